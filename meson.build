@@ -1,0 +1,43 @@
+project('ktr', 'c',
+  version: '0.1.0',
+  license: 'MIT',
+  meson_version: '>=0.61',
+  default_options: ['c_std=gnu11', 'warning_level=2', 'buildtype=debugoptimized'])
+
+cc = meson.get_compiler('c')
+add_project_arguments(
+  '-D_GNU_SOURCE', '-D_FILE_OFFSET_BITS=64',
+  cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla',
+    '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
+  language: 'c')
+
+threads = dependency('threads')
+zstd = dependency('libzstd')
+xxhash = dependency('libxxhash')
+libtracefs = dependency('libtracefs', include_type: 'system')
+libm = cc.find_library('m')
+libdl = cc.find_library('dl', required: false)
+zlib = dependency('zlib', required: get_option('zlib'))
+libdw = dependency('libdw', required: get_option('elf'))
+libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h',
+  required: get_option('demangle'))
+zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('decoder'))
+cc.has_header('uthash.h', required: true)
+
+config = configuration_data()
+config.set_quoted('KTR_VERSION', meson.project_version())
+config.set_quoted('KTR_PLUGIN_DIR', get_option('prefix') / get_option('libdir') / 'ktr/plugins')
+config.set10('HAVE_ZLIB', zlib.found())
+config.set10('HAVE_ELF', libdw.found())
+config.set10('HAVE_DEMANGLE', libiberty.found())
+config.set10('HAVE_DECODER', zydis.found())
+configure_file(output: 'config.h', configuration: config)
+
+subdir('src')
+
+ktr = executable('ktr', 'src/cli/main.c', dependencies: layer['cli'], install: true)
+
+cunit = dependency('cunit', required: get_option('tests'))
+if cunit.found()
+  subdir('tests')
+endif

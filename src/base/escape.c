@@ -1,0 +1,147 @@
+#include "base/escape.h"
+
+#define EACH_BYTE 0x0101010101010101ULL
+
+size_t utf8_length(struct bytes text)
+{
+	static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
+	const uint8_t *at = (const uint8_t *)text.data;
+
+	if (!text.size || at[0] < 0x80)
+		return !!text.size;
+	size_t length = at[0] >= 0xf8   ? 0
+			: at[0] >= 0xf0 ? 4
+			: at[0] >= 0xe0 ? 3
+			: at[0] >= 0xc0 ? 2
+					: 0;
+
+	if (!length || length > text.size)
+		return 0;
+	uint32_t code = at[0] & (0x7f >> length);
+
+	for (size_t i = 1; i < length; i++) {
+		if ((at[i] & 0xc0) != 0x80)
+			return 0;
+		code = code << 6 | (at[i] & 0x3f);
+	}
+	bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
+
+	return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
+}
+
+size_t utf8_width(struct bytes text)
+{
+	size_t width = 0;
+
+	for (size_t i = 0; i < text.size; i++)
+		width += ((uint8_t)text.data[i] & 0xc0) != 0x80;
+	return width;
+}
+
+/* How many leading bytes are printable ASCII, eight at a time. */
+static size_t printable_prefix(struct bytes text)
+{
+	size_t i = 0;
+
+	for (; i + 8 <= text.size; i += 8) {
+		uint64_t word = load_uint(text.data + i, 8, HOST_IS_BIG_ENDIAN);
+
+		if (((word - EACH_BYTE * ' ') | (word + EACH_BYTE) | word) & EACH_BYTE * 0x80)
+			break;
+	}
+	while (i < text.size && text.data[i] >= ' ' && text.data[i] <= '~')
+		i++;
+	return i;
+}
+
+static void skip(struct bytes *text, size_t count)
+{
+	text->data += count;
+	text->size -= count;
+}
+
+static void pass(struct buffer *out, struct bytes *text, size_t count)
+{
+	buffer_add(out, text->data, count);
+	skip(text, count);
+}
+
+/* Of a valid character of `length` bytes. Terminals obey U+0080 to U+009F too. */
+static bool is_control(const char *at, size_t length)
+{
+	return length == 1 ? *at < ' ' || *at == 0x7f
+			   : (uint8_t)at[0] == 0xc2 && (uint8_t)at[1] < 0xa0;
+}
+
+void escape_for_terminal(struct buffer *out, struct bytes text)
+{
+	for (;;) {
+		pass(out, &text, printable_prefix(text));
+		if (!text.size)
+			return;
+		size_t length = utf8_length(text);
+
+		if (length && (*text.data == '\t' || !is_control(text.data, length))) {
+			pass(out, &text, length);
+			continue;
+		}
+		if (*text.data == '\n')
+			buffer_add_text(out, "\\n");
+		else
+			buffer_printf(out, "\\x%02x", (uint8_t)*text.data);
+		skip(&text, 1);
+	}
+}
+
+static bool is_plain_json(char c)
+{
+	return c >= ' ' && c <= '~' && c != '"' && c != '\\';
+}
+
+void escape_for_json(struct buffer *out, struct bytes text)
+{
+	buffer_add_char(out, '"');
+	for (;;) {
+		size_t length = 0;
+
+		while (length < text.size && is_plain_json(text.data[length]))
+			length++;
+		pass(out, &text, length);
+		if (!text.size)
+			break;
+		length = utf8_length(text);
+		if (!length)
+			buffer_add_text(out, "\\ufffd");
+		else if (*text.data == '"' || *text.data == '\\' || *text.data == '\n')
+			buffer_printf(out, "\\%c", *text.data == '\n' ? 'n' : *text.data);
+		else if (is_control(text.data, length))
+			buffer_printf(out, "\\u%04x", (uint8_t)text.data[length - 1]);
+		else
+			buffer_add(out, text.data, length);
+		skip(&text, MAX(length, 1));
+	}
+	buffer_add_char(out, '"');
+}
+
+void escape_for_csv(struct buffer *out, struct bytes text)
+{
+	if (!text.size)
+		return;
+	bool quoted = memchr(text.data, ',', text.size) || memchr(text.data, '"', text.size);
+	const char *quote;
+
+	if (quoted)
+		buffer_add_char(out, '"');
+	if (*text.data && strchr("=+-@\t", *text.data))
+		buffer_add_char(out, '\'');
+	while ((quote = memchr(text.data, '"', text.size))) {
+		size_t length = quote - text.data + 1;
+
+		escape_for_terminal(out, (struct bytes){text.data, length});
+		buffer_add_char(out, '"');
+		skip(&text, length);
+	}
+	escape_for_terminal(out, text);
+	if (quoted)
+		buffer_add_char(out, '"');
+}

@@ -1,0 +1,16 @@
+/* A name from a trace may hold any bytes. These keep it mere text in each kind of output. */
+#pragma once
+
+#include "base/buffer.h"
+
+/* The length of the valid UTF-8 character that starts `text`, or 0. */
+size_t utf8_length(struct bytes text);
+/* The columns that valid UTF-8 takes, at one a character. */
+size_t utf8_width(struct bytes text);
+
+/* Control characters other than tab, and invalid UTF-8, become \n or \xNN. */
+void escape_for_terminal(struct buffer *out, struct bytes text);
+/* A quoted JSON string. Invalid UTF-8 becomes U+FFFD. */
+void escape_for_json(struct buffer *out, struct bytes text);
+/* One CSV cell, quoted if need be. A ' goes before what a spreadsheet would run as a formula. */
+void escape_for_csv(struct buffer *out, struct bytes text);

@@ -1,0 +1,12 @@
+sources += files(
+  'array.c',
+  'buffer.c',
+  'cursor.c',
+  'error.c',
+  'escape.c',
+  'intern.c',
+  'io.c',
+  'map.c',
+  'suggest.c',
+  'units.c',
+)

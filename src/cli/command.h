@@ -1,0 +1,78 @@
+/* Commands and their options are tables, from which parsing and help are both made. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/array.h"
+#include "base/error.h"
+
+enum exit_status {
+	EXIT_DONE = 0,
+	EXIT_FAILED = 1,
+	EXIT_USAGE = 2,
+	EXIT_PARTIAL = 3,
+};
+
+struct flag {
+	char letter;       /* 0 if none */
+	const char *name;  /* without the dashes; NULL if none */
+	const char *value; /* "FILE" if it takes one, "[=HZ]" if it may, else NULL */
+	const char *help;  /* one line; NULL hides the flag from help */
+	/* `target` is the group's struct plus `offset`. `value` is NULL if none was given. */
+	int (*apply)(void *target, const char *value, struct error *err);
+	size_t offset;
+	const void *detail; /* if set, `apply` gets it in place of an absent value */
+};
+
+/* Ready-made ways to apply a flag, with the type of their target. */
+int set_true(void *target, const char *value, struct error *err);     /* bool */
+int set_text(void *target, const char *value, struct error *err);     /* const char * */
+int set_count(void *target, const char *value, struct error *err);    /* uint64_t, above 0 */
+int set_duration(void *target, const char *value, struct error *err); /* uint64_t, in ns */
+int add_text(void *target, const char *value, struct error *err);     /* struct strings */
+int add_pids(void *target, const char *value, struct error *err);     /* struct ids */
+int add_cpus(void *target, const char *value, struct error *err);     /* struct ids */
+int ignore_flag(void *target, const char *value, struct error *err);
+
+/* Flags that fill one struct, which lies at `offset` in the command's settings. */
+struct flag_group {
+	const char *title;
+	const struct flag *flags; /* ends with a zeroed one */
+	size_t offset;
+};
+
+struct arguments {
+	char **words; /* those that are no options; ends with NULL */
+	int count;
+	int after_dashes; /* the index of the first word after "--", or -1 */
+	char **whole;     /* the program's own argv */
+};
+
+struct command {
+	const char *name;
+	const char *summary;             /* one line, for the list of commands */
+	const char *usage;               /* what follows "ktr NAME" */
+	const char *description;         /* wrapped at 80 columns */
+	const char *examples;            /* lines of a command, a tab, and what it does */
+	const struct flag_group *groups; /* ends with a zeroed one; may be NULL */
+	bool first_word_ends_options;    /* the rest is a COMMAND to run */
+	size_t settings_size;            /* they start zeroed */
+	/* Returns the exit status, or -1 for an error. */
+	int (*run)(void *settings, const struct arguments *arguments, struct error *err);
+	void (*free_settings)(void *settings); /* what they hold; may be NULL */
+};
+
+/* Both end with NULL. */
+extern const struct command *const kernel_commands[];
+extern const struct command *const file_commands[];
+
+/* Runs a whole command line, errors printed. Returns the exit status. */
+int run_command_line(int argc, char **argv);
+
+/* Applies the options in `argv` and gathers the other words. Returns 0, 1 for --help, or -1. */
+int parse_options(const struct command *command, void *settings, char **argv,
+		  struct arguments *arguments, struct error *err);
+
+void print_help(FILE *to, const struct command *command);
+void print_overview(FILE *to);
+void print_version(FILE *to);

@@ -1,0 +1,97 @@
+#include "cli/command.h"
+
+#include "base/bytes.h"
+#include "config.h"
+
+#define HELP_COLUMN 26
+#define SCREEN_WIDTH 80
+
+/* Continues a line that has reached `column`, wrapping under HELP_COLUMN. */
+static void print_wrapped(FILE *to, const char *text, int column)
+{
+	if (column > HELP_COLUMN - 2) {
+		fputc('\n', to);
+		column = 0;
+	}
+	while (*text) {
+		int length = (int)strlen(text);
+
+		if (length > SCREEN_WIDTH - HELP_COLUMN) {
+			const char *space = memrchr(text, ' ', SCREEN_WIDTH - HELP_COLUMN + 1);
+
+			length = space ? (int)(space - text) : length;
+		}
+		fprintf(to, "%*s%.*s\n", HELP_COLUMN - column, "", length, text);
+		text += length + (text[length] == ' ');
+		column = 0;
+	}
+}
+
+static void print_flag(FILE *to, const struct flag *flag)
+{
+	int column = flag->letter ? fprintf(to, "  -%c%s", flag->letter, flag->name ? ", " : "")
+				  : fprintf(to, "      ");
+
+	if (flag->name)
+		column += fprintf(to, "--%s", flag->name);
+	if (flag->value)
+		column += fprintf(to, "%s%s", flag->value[0] == '[' ? "" : " ", flag->value);
+	print_wrapped(to, flag->help, column);
+}
+
+static void print_examples(FILE *to, const char *examples)
+{
+	struct bytes rest = bytes_of(examples), line;
+
+	fputs("\nExamples:\n", to);
+	while (bytes_next_line(&rest, &line)) {
+		int length = (int)strcspn(line.data, "\t\n");
+
+		fprintf(to, "  %.*s\n", length, line.data);
+		if ((size_t)length < line.size)
+			fprintf(to, "      %.*s\n", (int)line.size - length - 1,
+				line.data + length + 1);
+	}
+}
+
+void print_help(FILE *to, const struct command *command)
+{
+	fprintf(to, "Usage: ktr %s%s%s\n\n%s\n", command->name, *command->usage ? " " : "",
+		command->usage, command->description);
+	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
+		if (group->title)
+			fprintf(to, "\n%s:\n", group->title);
+		for (const struct flag *flag = group->flags; flag->apply; flag++)
+			if (flag->help)
+				print_flag(to, flag);
+	}
+	print_examples(to, command->examples);
+}
+
+static void print_summaries(FILE *to, const char *title, const struct command *const *commands)
+{
+	fprintf(to, "\n%s:\n", title);
+	for (; *commands; commands++)
+		fprintf(to, "  %-9s%s\n", (*commands)->name, (*commands)->summary);
+}
+
+void print_overview(FILE *to)
+{
+	fputs("Usage: ktr COMMAND [OPTION...]\n\n"
+	      "Records what the Linux kernel does, and tells where the time went.\n",
+	      to);
+	print_summaries(to, "On this machine's kernel", kernel_commands);
+	print_summaries(to, "On a recording, anywhere", file_commands);
+	print_examples(to,
+		       "ktr record -e sched -a sleep 5\tRecord the scheduler for five seconds.\n"
+		       "ktr report\tList what was recorded.\n"
+		       "ktr export && kernelshark trace.dat\tLook at it in KernelShark.");
+	fputs("\n'ktr COMMAND --help' gives a command's options and examples.\n", to);
+}
+
+void print_version(FILE *to)
+{
+	fprintf(to, "ktr %s\nfeatures: %celf %cdemangle %cdecoder %czlib\n", KTR_VERSION,
+		HAVE_ELF ? '+' : '-', HAVE_DEMANGLE ? '+' : '-', HAVE_DECODER ? '+' : '-',
+		HAVE_ZLIB ? '+' : '-');
+}

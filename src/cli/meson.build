@@ -1,0 +1,7 @@
+sources += files(
+  'commands.c',
+  'help.c',
+  'options.c',
+  'terminal.c',
+)
+subdir('record')

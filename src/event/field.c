@@ -1,0 +1,43 @@
+#include "event/field.h"
+
+struct bytes field_bytes(const struct field *field, const struct record *record)
+{
+	const struct bytes nothing = {"", 0};
+
+	if (!field || field->offset > record->size)
+		return nothing;
+	uint64_t start = field->offset, size = field->size;
+
+	if (field->place == FIELD_TRAILING) {
+		size = record->size - start;
+	} else if (field->place != FIELD_FIXED) {
+		if (start + 4 > record->size)
+			return nothing;
+		uint32_t location = load_uint(record->data + start, 4, field->big_endian);
+
+		start = (location & 0xffff) + (field->place == FIELD_REL_LOC ? start + 4 : 0);
+		size = location >> 16;
+	}
+	if (start > record->size)
+		return nothing;
+	return (struct bytes){record->data + start, MIN(size, record->size - start)};
+}
+
+struct bytes field_string(const struct field *field, const struct record *record)
+{
+	struct bytes bytes = field_bytes(field, record);
+
+	bytes.size = strnlen(bytes.data, bytes.size);
+	return bytes;
+}
+
+uint64_t field_element(const struct field *field, struct bytes bytes, size_t index)
+{
+	size_t size = field->element_size;
+
+	if (index >= bytes.size / size)
+		return 0;
+	uint64_t value = load_uint(bytes.data + index * size, size, field->big_endian);
+
+	return field->is_signed ? (uint64_t)sign_extend(value, size) : value;
+}

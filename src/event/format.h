@@ -1,0 +1,57 @@
+/* An event's `format` file, parsed. The text may come from any file, so nothing in it is trusted.
+ */
+#pragma once
+
+#include "event/field.h"
+
+/* Of the kernel that recorded. */
+struct abi {
+	bool big_endian;
+	uint8_t long_size;
+};
+
+struct fields {
+	struct field *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct format {
+	uint32_t id;
+	struct abi abi;
+	char *system;
+	char *name;
+	char *full_name;   /* "system:name" */
+	char *text;        /* the whole file */
+	const char *print; /* within `text`: what follows "print fmt: ", or "" */
+	struct fields common;
+	struct fields fields; /* the event's own */
+	/* Within `common`; NULL if absent. */
+	const struct field *pid, *flags, *preempt_count;
+};
+
+/* Bits of common_flags. */
+enum {
+	FLAG_IRQS_OFF = 0x01,
+	FLAG_NEED_RESCHED = 0x04,
+	FLAG_HARDIRQ = 0x08,
+	FLAG_SOFTIRQ = 0x10,
+	FLAG_PREEMPT_RESCHED = 0x20,
+	FLAG_NMI = 0x40,
+	FLAG_BH_OFF = 0x80,
+	FLAGS_CONTEXT = FLAG_HARDIRQ | FLAG_SOFTIRQ | FLAG_NMI,
+};
+
+struct format *format_parse(const char *system, struct bytes text, struct abi abi,
+			    struct error *err);
+void format_free(struct format *format);
+/* Looks among the event's own fields, then the common ones. NULL if absent or `format` is NULL. */
+const struct field *format_field(const struct format *format, const char *name);
+
+/* Parses the "field:" lines of any such text, header_page's too. False when out of memory. */
+bool fields_parse(struct fields *fields, struct bytes text, struct abi abi);
+const struct field *fields_find(const struct fields *fields, const char *name);
+void fields_free(struct fields *fields);
+
+/* The frames in a record of ftrace:kernel_stack or ftrace:user_stack, innermost first. */
+size_t format_stack_depth(const struct format *format, const struct record *record);

@@ -1,0 +1,7 @@
+sources += files(
+  'catalog.c',
+  'field.c',
+  'format.c',
+  'page.c',
+  'record.c',
+)

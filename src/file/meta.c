@@ -1,0 +1,134 @@
+#include "file/meta.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static const char *keep(struct meta *meta, const char *text)
+{
+	return intern(&meta->strings, bytes_of(text ? text : ""));
+}
+
+bool meta_set(struct meta *meta, const char *key, struct bytes value)
+{
+	struct property added = {keep(meta, key), intern(&meta->strings, value)};
+
+	if (!added.key || !added.value)
+		return false;
+	array_each (property, &meta->properties) {
+		if (property->key == added.key) {
+			*property = added;
+			return true;
+		}
+	}
+	return array_add(&meta->properties, added);
+}
+
+bool meta_set_number(struct meta *meta, const char *key, uint64_t value)
+{
+	char digits[24];
+
+	snprintf(digits, sizeof(digits), "%" PRIu64, value);
+	return meta_set(meta, key, bytes_of(digits));
+}
+
+const char *meta_get(const struct meta *meta, const char *key)
+{
+	array_each (property, &meta->properties)
+		if (!strcmp(property->key, key))
+			return property->value;
+	return NULL;
+}
+
+uint64_t meta_get_number(const struct meta *meta, const char *key)
+{
+	const char *value = meta_get(meta, key);
+
+	return value ? strtoull(value, NULL, 10) : 0;
+}
+
+bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes comm)
+{
+	struct task_note *task = map_obtain(&meta->tasks, (uint32_t)pid, sizeof(*task));
+
+	if (!task)
+		return false;
+	if (tgid)
+		task->tgid = tgid;
+	if (comm.size && !bytes_equal(comm, "<...>"))
+		snprintf(task->comm, sizeof(task->comm), "%.*s", (int)MIN(comm.size, COMM_SIZE),
+			 comm.data);
+	return true;
+}
+
+bool meta_set_lane_stats(struct meta *meta, uint32_t buffer, uint32_t cpu, struct lane_stats stats)
+{
+	struct lane_stats *kept =
+		map_obtain(&meta->lane_stats, map_pair(buffer, cpu), sizeof(*kept));
+
+	if (kept)
+		*kept = stats;
+	return kept;
+}
+
+bool meta_set_probe(struct meta *meta, uint32_t event_id, const struct probe_note *probe)
+{
+	struct probe_note copy = *probe;
+
+	copy.function = keep(meta, probe->function);
+	copy.object = keep(meta, probe->object);
+	copy.file = keep(meta, probe->file);
+	if (!copy.function || !copy.object || !copy.file)
+		return false;
+	struct probe_note *kept = map_obtain(&meta->probes, event_id, sizeof(*kept));
+
+	if (kept)
+		*kept = copy;
+	return kept;
+}
+
+bool meta_set_printk(struct meta *meta, uint64_t address, struct bytes text)
+{
+	const char *kept = intern(&meta->strings, text);
+
+	return kept && map_put(&meta->printk, address, (void *)kept);
+}
+
+struct trace_buffer *meta_buffer(struct meta *meta, uint32_t index)
+{
+	return index < MAX_BUFFERS ? array_at(&meta->buffers, index) : NULL;
+}
+
+const char *meta_clock(const struct meta *meta)
+{
+	return meta->buffers.count ? meta->buffers.items[0].clock : "";
+}
+
+bool clock_is_nanoseconds(const char *clock)
+{
+	static const char *const counting[] = {"counter", "uptime", "x86-tsc", "ppc-tb", "ticks"};
+
+	for (size_t i = 0; i < COUNT_OF(counting); i++)
+		if (!strcmp(clock, counting[i]))
+			return false;
+	return true;
+}
+
+void meta_free(struct meta *meta)
+{
+	array_each (buffer, &meta->buffers) {
+		ids_free(&buffer->pids);
+		ids_free(&buffer->cpus);
+		ids_free(&buffer->enabled);
+		ids_free(&buffer->filtered);
+	}
+	array_free(&meta->buffers);
+	array_free(&meta->properties);
+	catalog_free(&meta->catalog);
+	map_free_values(&meta->lane_stats);
+	map_free_values(&meta->tasks);
+	map_free_values(&meta->probes);
+	map_free(&meta->printk);
+	symtab_free(&meta->kernel);
+	intern_free(&meta->strings);
+	meta->abi = (struct abi){0};
+}

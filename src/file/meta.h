@@ -1,0 +1,119 @@
+/*
+ * All that a trace knows besides its events. A zeroed one is empty. It only grows, and adding
+ * what it already holds changes nothing, so a recorder hands over just what is new.
+ */
+#pragma once
+
+#include "base/map.h"
+#include "base/units.h"
+#include "event/catalog.h"
+#include "symbols/symtab.h"
+
+#define COMM_SIZE 64
+
+/* Properties of the whole trace. docs/file-format.md says what each holds. */
+#define META_KERNEL "kernel"             /* uname's release */
+#define META_ARCH "arch"                 /* uname's machine */
+#define META_HOST "host"                 /* uname's node name */
+#define META_CPUS "cpus"                 /* the highest CPU that was online, plus one */
+#define META_RECORDER "recorder"         /* "ktr 0.1.0" */
+#define META_COMMAND "command"           /* the command line that recorded */
+#define META_START "start_ns"            /* when recording began, on the trace's clock */
+#define META_END "end_ns"                /* and when it ended */
+#define META_DATE "date_ns"              /* the time since 1970 at META_START */
+#define META_THRESHOLD "threshold_ns"    /* function_graph kept only calls at least this long */
+#define META_HEADER_PAGE "header_page"   /* the text of events/header_page */
+#define META_HEADER_EVENT "header_event" /* the text of events/header_event */
+
+enum coverage {
+	COVERS_UNKNOWN, /* another tool's file does not say */
+	COVERS_MACHINE,
+	COVERS_TASKS, /* `pids`, with their threads and children */
+};
+
+struct trace_buffer {
+	char name[64]; /* "" for the main one, which is buffer 0 */
+	char clock[32];
+	char tracer[32];
+	uint32_t page_size;
+	uint64_t size_kb; /* per CPU; 0 if unknown */
+	enum coverage coverage;
+	struct ids pids;
+	struct ids cpus;     /* those recorded; empty for all */
+	struct ids enabled;  /* ids of the events that were on; empty if unknown */
+	struct ids filtered; /* those of them that had a kernel filter */
+};
+
+/* The kernel's own loss counters for one lane, as totals. */
+struct lane_stats {
+	uint64_t overrun; /* overwritten: the same events that loss records mark */
+	uint64_t dropped; /* refused: nothing marks these */
+};
+
+struct task_note {
+	int32_t tgid;         /* 0 if unknown */
+	char comm[COMM_SIZE]; /* "" if unknown */
+};
+
+enum probe_role {
+	PROBE_POINT, /* an entry or a line, with no return to pair it with */
+	PROBE_ENTRY,
+	PROBE_RETURN,
+};
+
+/* Fields that ktr adds to its probes. All others are the function's arguments. */
+#define PROBE_FIELD_RESULT "ret"
+#define PROBE_FIELD_STACK "__ktr_sp" /* the stack pointer, which pairs a return with its entry */
+#define PROBE_FIELD_FIBER "__ktr_g"  /* the goroutine, in its place, where stacks move */
+
+struct probe_note {
+	uint32_t site; /* shared by the entry and return events of one function */
+	enum probe_role role;
+	bool is_user;
+	uint64_t address; /* of the function, in the kernel or in its object */
+	uint64_t missed;  /* hits that the kernel could not record */
+	const char *function;
+	const char *object; /* a path, a module, or "" for the kernel proper */
+	const char *file;   /* where the function is defined; "" if unknown */
+	uint32_t line;
+};
+
+struct property {
+	const char *key;
+	const char *value;
+};
+
+struct meta {
+	struct abi abi; /* `long_size` is 0 until it is known */
+	ARRAY(struct property) properties;
+	ARRAY(struct trace_buffer) buffers;
+	struct catalog catalog;
+	struct map lane_stats; /* map_pair(buffer, cpu) to struct lane_stats */
+	struct map tasks;      /* pid to struct task_note */
+	struct map probes;     /* event id to struct probe_note */
+	struct map printk;     /* a kernel address to its string, unescaped */
+	struct symtab kernel;
+	struct intern strings; /* holds the strings above */
+};
+
+/* These copy what they are given, replace an older value, and are false when out of memory. */
+bool meta_set(struct meta *meta, const char *key, struct bytes value);
+bool meta_set_number(struct meta *meta, const char *key, uint64_t value);
+/* An empty `comm` or a zero `tgid` leaves what is known of it. */
+bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes comm);
+bool meta_set_lane_stats(struct meta *meta, uint32_t buffer, uint32_t cpu, struct lane_stats stats);
+bool meta_set_probe(struct meta *meta, uint32_t event_id, const struct probe_note *probe);
+bool meta_set_printk(struct meta *meta, uint64_t address, struct bytes text);
+
+/* NULL or 0 if absent. */
+const char *meta_get(const struct meta *meta, const char *key);
+uint64_t meta_get_number(const struct meta *meta, const char *key);
+
+/* Adds buffers up to `index` if need be. NULL when out of memory, or past MAX_BUFFERS. */
+struct trace_buffer *meta_buffer(struct meta *meta, uint32_t index);
+/* The main buffer's clock, or "" if unknown. */
+const char *meta_clock(const struct meta *meta);
+/* False for a clock that counts ticks, such as "counter" or "x86-tsc". */
+bool clock_is_nanoseconds(const char *clock);
+
+void meta_free(struct meta *meta);

@@ -1,0 +1,61 @@
+/* Where a trace comes from: a .ktr file, a trace.dat, text, or a recording under way. */
+#pragma once
+
+#include "file/census.h"
+
+/* A hint: a source may leave out what is not wanted. Losses and damage always come. */
+struct source_wants {
+	uint64_t from, to; /* inclusive */
+	const bool *kinds; /* RECORD_LOSS of them, by event id; NULL for all */
+};
+
+struct source;
+
+struct source_ops {
+	/* As source_next(). The batch comes empty. Counts all that it passes into the census. */
+	int (*next)(struct source *source, struct batch *batch, uint64_t *horizon,
+		    struct error *err);
+	/* Starts again at the first batch. The census has been emptied. NULL for a pipe. */
+	int (*rewind)(struct source *source, struct error *err);
+	/* Frees the kind's own parts, and the struct. */
+	void (*free)(struct source *source);
+};
+
+/* The first member of each kind of source. */
+struct source {
+	const struct source_ops *ops;
+	char kind[48];        /* for people: "trace.dat version 7, zstd" */
+	uint64_t size;        /* of the file; 0 for a pipe */
+	uint64_t position;    /* roughly how much of that has been read */
+	struct meta meta;     /* from a pipe, names and symbols keep arriving */
+	struct census census; /* of the whole trace, wanted or not, once the last batch was read */
+	struct source_wants wants;
+	struct strings faults;  /* what is cut or damaged; none in a whole file */
+	struct strings remarks; /* what else the user should know, such as an unknown option */
+	int fd;                 /* closed with the source, unless it is -1 */
+};
+
+enum source_access {
+	SOURCE_ONCE,       /* a .ktr on a pipe is read as it arrives */
+	SOURCE_REWINDABLE, /* a pipe is spooled first */
+};
+
+/* Tells the format from the content. "-" is standard input. */
+struct source *source_open(const char *path, enum source_access access, struct error *err);
+/* The same for an open file, which it takes over. */
+struct source *source_open_fd(int fd, enum source_access access, struct error *err);
+
+/*
+ * Fills `batch`, which then owns its storage, with the next records of some lane. No later batch
+ * starts before `*horizon`. The batch may be empty, to move the horizon alone.
+ * Returns 1, or 0 at the end, or -1. Damage is no error: it goes to `faults`, and reading goes on.
+ */
+int source_next(struct source *source, struct batch *batch, uint64_t *horizon, struct error *err);
+int source_rewind(struct source *source, struct error *err);
+void source_close(struct source *source);
+DEFINE_AUTO(struct source *, source_close)
+
+/* For the kinds of source. A repeated message is kept once, and past a few, none is kept. */
+void source_init(struct source *source, const struct source_ops *ops);
+void source_fault(struct source *source, const char *format, ...) PRINTF_LIKE(2);
+void source_remark(struct source *source, const char *format, ...) PRINTF_LIKE(2);

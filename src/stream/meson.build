@@ -1,0 +1,3 @@
+subdir('filter')
+subdir('print')
+subdir('frames')

@@ -1,0 +1,6 @@
+sources += files(
+  'kallsyms.c',
+  'symtab.c',
+)
+subdir('user')
+subdir('unwind')
