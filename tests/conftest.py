@@ -1,0 +1,51 @@
+"""
+A test that takes `guest` runs once on each kernel of --kernels, in a guest shared with the others.
+@pytest.mark.kernels("6.12", "6.12-rt") names other kernels for one test.
+"""
+import pytest
+
+pytest.register_assert_rewrite("support")
+
+from support.guest import Guest  # noqa: E402
+
+USUAL_KERNELS = ("6.1", "6.12")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--kernels", default="6.1,6.12,6.12-rt", help="the guests to use")
+
+
+def pytest_configure(config):
+    config.addinivalue_line("markers", "kernels(*names): the guest kernels that a test runs on")
+
+
+def pytest_generate_tests(metafunc):
+    if "kernel" in metafunc.fixturenames:
+        marker = metafunc.definition.get_closest_marker("kernels")
+        metafunc.parametrize("kernel", marker.args if marker else USUAL_KERNELS)
+
+
+def pytest_collection_modifyitems(config, items):
+    def kernel_of(item):
+        return item.callspec.params.get("kernel", "") if hasattr(item, "callspec") else ""
+
+    chosen = ["", *config.getoption("kernels").split(",")]
+    items[:] = sorted((item for item in items if kernel_of(item) in chosen), key=kernel_of)
+
+
+@pytest.fixture(scope="session")
+def running_guests():
+    guests = {}
+    yield guests
+    for guest in guests.values():
+        guest.close()
+
+
+@pytest.fixture
+def guest(kernel, running_guests):
+    if kernel not in running_guests:
+        while running_guests:
+            running_guests.popitem()[1].close()
+        running_guests[kernel] = Guest(kernel)
+    running_guests[kernel].enter_new_folder()
+    return running_guests[kernel]

@@ -1,0 +1,8 @@
+# Traced as ordinary programs, so they stay free of sanitizers whatever the build.
+plain = ['b_sanitize=none', 'optimization=1', 'debug=true', 'werror=false', 'warning_level=0']
+executable('known', 'known.c', dependencies: threads, override_options: plain,
+  c_args: ['-fno-omit-frame-pointer', '-fno-sanitize=all', '-w'],
+  link_args: '-fno-sanitize=all')
+subdir('record')
+subdir('probes')
+subdir('stacks')
