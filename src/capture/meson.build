@@ -1,3 +1,5 @@
-sources += files()
+sources += files(
+  'plan.c',
+)
 subdir('probes')
 subdir('sideband')

@@ -1,0 +1,74 @@
+/* How an optional part, such as the probes or the perf side band, joins a recording. */
+#pragma once
+
+#include "capture/kernel_symbols.h"
+#include "capture/plan.h"
+#include "file/sink.h"
+#include "tracefs/journal.h"
+
+/* An event that is on, and that an analysis wants a stack with. */
+struct stack_request {
+	const char *event;  /* "system:name" */
+	uint32_t id;        /* of its format, which is also perf's number for the tracepoint */
+	const char *filter; /* or NULL */
+};
+
+/* Shared by the parts, and valid until they are released. */
+struct part_context {
+	const struct plan *plan;
+	const struct tracedir *top;
+	const struct warnings *warnings;
+	/* NULL in a dry run, where prepare() changes nothing, and only release() follows it. */
+	struct journal *journal;
+	/* prepare() adds a line for each thing that it does, for --dry-run to print. */
+	struct buffer description;
+
+	/* prepare() adds the "system:name" of events that it defined. They are then turned on. */
+	struct strings defined_events;
+	ARRAY(struct stack_request) stack_requests;
+	/* Set by prepare() or attach() of a part that serves them. If not, ftrace's stacks do. */
+	bool stacks_served;
+
+	/*
+	 * Metadata not yet written, for use within a hook only. It goes to the sink after attach(),
+	 * then after each flush() and stop(), and is emptied each time. Until the first time it
+	 * holds the ABI and the ftrace buffers: a part adds a buffer of its own, at index
+	 * `news->buffers.count`, and its formats in prepare() or attach().
+	 */
+	struct meta *news;
+	/* From start() on, any thread may call sink_batch() on it. Nothing else. */
+	struct sink *sink;
+	struct kernel_symbols *symbols;
+};
+
+/* Whom the recording covers. Ids are those of ktr's pid namespace, as perf and /proc want them. */
+struct part_targets {
+	bool whole_machine;
+	pid_t command;         /* forked, and held before its exec; 0 for none */
+	pid_t command_traced;  /* the same task as ftrace numbers it */
+	struct ids processes;  /* of -P */
+	struct ids threads;    /* all of theirs */
+	bool in_pid_namespace; /* ftrace's ids are not these */
+};
+
+/* Hooks are called in this order, from one thread. Any but prepare() may be NULL. */
+struct part {
+	/* Leaves `*state` NULL to stay out of this recording. If set, release() always follows. */
+	int (*prepare)(struct part_context *context, void **state, struct error *err);
+	/* Not called by `ktr start`, nor are start(), flush() and stop(). */
+	int (*attach)(void *state, const struct part_targets *targets, struct error *err);
+	/* Just before tracing goes on and the command is let go. */
+	int (*start)(void *state, struct error *err);
+	/*
+	 * Before each watermark, 1 to 10 times a second. Hands the sink all that is older than
+	 * `*watermark`, or lowers that; and adds the metadata that those events need to `news`.
+	 */
+	int (*flush)(void *state, uint64_t *watermark, struct error *err);
+	/* Tracing is off, and the probes still exist. Hands over the rest, and ends its threads. */
+	int (*stop)(void *state, struct error *err);
+	/* Before the journal is undone. After a failure, it may come without stop(). */
+	void (*release)(void *state);
+};
+
+extern const struct part probe_part;
+extern const struct part sideband_part;

@@ -1,0 +1,31 @@
+#include "capture/plan.h"
+
+bool plan_need(struct plan *plan, const struct event_need *need)
+{
+	return array_add(&plan->needs, *need);
+}
+
+bool plan_is_empty(const struct plan *plan)
+{
+	const struct tracer_settings *tracer = &plan->tracer;
+
+	return !plan->choices.count && !plan->needs.count && !tracer->name && !tracer->only.count &&
+	       !tracer->roots.count && !plan->probes.kprobes.count && !plan->probes.uprobes.count &&
+	       !plan->sideband.profile_hz && !plan->sideband.profile_event;
+}
+
+void plan_free(struct plan *plan)
+{
+	array_each (choice, &plan->choices)
+		strings_free(&choice->triggers);
+	array_free(&plan->choices);
+	array_free(&plan->needs);
+	strings_free(&plan->tracer.only);
+	strings_free(&plan->tracer.never);
+	strings_free(&plan->tracer.roots);
+	strings_free(&plan->tracer.options);
+	strings_free(&plan->probes.kprobes);
+	strings_free(&plan->probes.uprobes);
+	ids_free(&plan->pids);
+	ids_free(&plan->cpus);
+}

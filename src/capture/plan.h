@@ -1,0 +1,90 @@
+/* What to record, of whom and how, as asked for. A zeroed plan is empty. It owns its lists. */
+#pragma once
+
+#include "base/units.h"
+
+/* One -e, with the -f and -R that follow it. */
+struct event_choice {
+	const char *patterns; /* separated by commas */
+	bool excludes;
+	const char *filter;
+	struct strings triggers;
+};
+
+/* An event that an analysis reads. The strings must outlive the plan. */
+struct event_need {
+	const char *name;   /* a pattern, as for -e */
+	const char *filter; /* or NULL */
+	bool optional;      /* a kernel may lack it */
+	bool machine_wide;  /* of no use under a pid filter */
+	bool wants_stack;
+};
+
+struct tracer_settings {
+	const char *name;        /* -p */
+	struct strings only;     /* -l */
+	struct strings never;    /* -n */
+	struct strings roots;    /* -g */
+	struct strings options;  /* -O */
+	uint64_t max_depth;      /* 0 for any */
+	uint64_t threshold_ns;   /* 0 for none */
+	bool stack_per_function; /* --func-stack */
+};
+
+struct probe_settings {
+	struct strings kprobes;
+	struct strings uprobes;
+	bool force;
+};
+
+enum unwind_method {
+	UNWIND_DWARF,
+	UNWIND_FRAME_POINTERS,
+};
+
+#define DEFAULT_PROFILE_HZ 999
+
+struct sideband_settings {
+	enum unwind_method unwind;
+	uint64_t profile_hz;       /* 0 for no sampling */
+	const char *profile_event; /* NULL for the CPU clock */
+};
+
+struct plan {
+	/* What. */
+	ARRAY(struct event_choice) choices;
+	bool excluding; /* -v was seen */
+	ARRAY(struct event_need) needs;
+	bool stack_per_event; /* -T */
+	struct tracer_settings tracer;
+	struct probe_settings probes;
+	struct sideband_settings sideband;
+
+	/* Who. */
+	char **command;  /* ends with NULL; NULL for none */
+	struct ids pids; /* processes, as this pid namespace numbers them */
+	bool all_tasks;  /* -a */
+	struct ids cpus; /* empty for all */
+
+	/* How. */
+	uint64_t duration_ns;  /* 0 for no limit */
+	uint64_t buffer_bytes; /* per CPU; 0 to choose */
+	const char *clock;     /* NULL for the default: use plan_clock() */
+	const char *user;      /* who runs the command */
+};
+
+/* False when out of memory. */
+bool plan_need(struct plan *plan, const struct event_need *need);
+/* Whether nothing at all was asked for. */
+bool plan_is_empty(const struct plan *plan);
+void plan_free(struct plan *plan);
+
+static inline bool plan_covers_machine(const struct plan *plan)
+{
+	return plan->all_tasks || (!plan->command && !plan->pids.count);
+}
+
+static inline const char *plan_clock(const struct plan *plan)
+{
+	return plan->clock ? plan->clock : "mono";
+}

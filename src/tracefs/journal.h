@@ -1,0 +1,41 @@
+/*
+ * The undo journal: a file that says how to take back each change to the kernel, written before the
+ * change is made. It is replayed, last entry first, by the ktr that wrote it; by its guard process
+ * if that ktr is killed; and by the next ktr if both are.
+ */
+#pragma once
+
+#include "tracefs/tracedir.h"
+
+struct journal;
+
+/* Forks the guard. `top` must outlive the journal. */
+struct journal *journal_open(const struct tracedir *top, struct error *err);
+/* Unique to this run, and fit to name an instance or a group of probes: "ktr_1234_9f3a". */
+const char *journal_name(const struct journal *journal);
+
+/* Each of these notes how to undo a change, then makes it. */
+
+/* Makes an instance named after the journal, plus `suffix`. */
+struct tracedir *journal_add_instance(struct journal *journal, const char *suffix,
+				      struct error *err);
+/*
+ * Appends `definition` to `file`, which is "kprobe_events", "uprobe_events" or "dynamic_events".
+ * `event` is the "group/name" that it defines. It is removed after the instances are.
+ */
+int journal_add_dynamic_event(struct journal *journal, const char *file, const char *event,
+			      const char *definition, struct error *err);
+/* Writes a file of the top level that holds one value, which is put back. */
+int journal_set(struct journal *journal, const char *file, const char *value, struct error *err);
+
+/* These only note what to do to a file of the top level: write `text`, or append it. */
+int journal_will_write(struct journal *journal, const char *file, const char *text,
+		       struct error *err);
+int journal_will_append(struct journal *journal, const char *file, const char *text,
+			struct error *err);
+
+/*
+ * Undoes everything, and frees the journal, which may be NULL. Close the files of its instances
+ * first. What cannot be undone is warned of, and stays in the file for `ktr reset`.
+ */
+void journal_undo(struct journal *journal, const struct warnings *warnings);
