@@ -1,0 +1,42 @@
+/* What the files that implement elf_file.h share. */
+#pragma once
+
+#include "base/array.h"
+#include "base/intern.h"
+#include "base/map.h"
+#include "symbols/user/elf_file.h"
+
+struct elf_image {
+	int fd;
+	Elf *elf; /* NULL if not open */
+};
+
+struct die_range {
+	uint64_t start, end;
+	Dwarf_Die die;
+};
+
+struct die_ranges {
+	struct die_range *items;
+	size_t count;
+	size_t capacity;
+};
+
+struct elf_file {
+	char *root; /* "" for none */
+	char *path;
+	struct elf_image main, debug, shared_debug;
+	GElf_Ehdr header;
+	ARRAY(GElf_Phdr) segments;
+	Dwarf *dwarf, *shared_dwarf;
+	ARRAY(struct elf_symbol) symbols;
+	struct intern names;
+	struct die_ranges units;
+	struct map functions; /* the address of a unit's DIE to its struct die_ranges */
+	bool sought_debug, sought_dwarf, read_symbols, read_units;
+};
+
+/* Takes `fd`, and closes it on failure. */
+bool elf_image_begin(struct elf_image *image, int fd);
+void elf_image_end(struct elf_image *image);
+struct bytes elf_image_build_id(const struct elf_image *image);
