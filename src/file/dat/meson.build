@@ -1,1 +1,17 @@
-sources += files()
+sources += files(
+  'bodies_in.c',
+  'bodies_out.c',
+  'clock.c',
+  'index.c',
+  'index_v6.c',
+  'index_v7.c',
+  'input.c',
+  'lane.c',
+  'options.c',
+  'output.c',
+  'pager.c',
+  'salvage.c',
+  'sink.c',
+  'source.c',
+  'spool.c',
+)
