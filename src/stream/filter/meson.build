@@ -1,1 +1,1 @@
-sources += files()
+sources += files('filter.c', 'syntax.c', 'test.c')

@@ -1,1 +1,16 @@
-sources += files()
+sources += files(
+  'build.c',
+  'conversion.c',
+  'ctype.c',
+  'evaluate.c',
+  'ftrace.c',
+  'helpers.c',
+  'parse.c',
+  'pointer.c',
+  'printer.c',
+  'printk.c',
+  'probe.c',
+  'statement.c',
+  'template.c',
+  'token.c',
+)

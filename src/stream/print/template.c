@@ -1,0 +1,158 @@
+#include "stream/print/template.h"
+
+#include "stream/print/parser.h"
+#include "stream/print/pointer.h"
+
+#define LONGEST_PRINT_FORMAT (128 << 10)
+#define MAX_STEPS 1024
+
+static enum step_path path_for(const struct step *step)
+{
+	const struct conversion *c = &step->conversion;
+
+	if (!c->letter)
+		return PATH_LITERAL;
+	if (c->width >= 0 || c->precision >= 0 || step->width || step->precision || c->plus ||
+	    c->space || step->value->kind == NODE_CALL)
+		return PATH_GENERAL;
+	if (c->is_signed || c->letter == 'u')
+		return PATH_DECIMAL;
+	return c->letter == 's' ? PATH_STRING : PATH_GENERAL;
+}
+
+static bool bind_argument(struct parser *parser, bool wanted, const struct node **node)
+{
+	if (!wanted)
+		return true;
+	if (!parser_accept(parser, ","))
+		return false;
+	*node = parse_argument(parser);
+	return true;
+}
+
+/* Without one value to show, the raw fields say more. */
+static bool shows_something(const struct print_template *compiled)
+{
+	bool has_values = false;
+
+	array_each (step, &compiled->steps) {
+		if (step->value && step->value->kind != NODE_UNKNOWN)
+			return true;
+		has_values |= step->value != NULL;
+	}
+	return !has_values;
+}
+
+static bool compile_steps(struct print_template *compiled, struct parser *parser)
+{
+	const struct node *string = parse_argument(parser);
+
+	if (string->kind != NODE_STRING)
+		return false;
+	for (struct bytes rest = string->text; rest.size;) {
+		struct step step = {0};
+		const struct conversion *conversion = &step.conversion;
+
+		if (!conversion_next(&rest, compiled->arena.abi, &step.literal, &step.conversion) ||
+		    !bind_argument(parser, conversion->width_is_argument, &step.width) ||
+		    !bind_argument(parser, conversion->precision_is_argument, &step.precision) ||
+		    !bind_argument(parser, conversion->letter, &step.value))
+			return false;
+		step.path = path_for(&step);
+		if (compiled->steps.count == MAX_STEPS || !array_add(&compiled->steps, step))
+			return false;
+	}
+	return shows_something(compiled);
+}
+
+bool template_compile(struct print_template *compiled, const struct format *format)
+{
+	struct tokens tokens = {0};
+	bool usable = false;
+
+	compiled->arena.abi = format->abi;
+	if (strlen(format->print) <= LONGEST_PRINT_FORMAT && tokens_scan(&tokens, format->print)) {
+		struct parser parser = {&compiled->arena, format, tokens.items};
+
+		usable = compile_steps(compiled, &parser);
+	}
+	array_free(&tokens);
+	return usable;
+}
+
+void template_free(struct print_template *compiled)
+{
+	arena_free(&compiled->arena);
+	array_free(&compiled->steps);
+}
+
+static void print_general(const struct step *step, struct scope *scope, struct buffer *out)
+{
+	struct conversion conversion = step->conversion;
+	const struct node *value = step->value;
+	size_t start = out->size;
+
+	if (step->width)
+		conversion_set_width(&conversion, (int)node_number(step->width, scope));
+	if (step->precision)
+		conversion_set_precision(&conversion, (int)node_number(step->precision, scope));
+
+	if (value->kind == NODE_CALL) {
+		node_print(value, scope, out);
+	} else if (conversion.letter == 's') {
+		node_print(value, scope, out);
+		conversion_fit_text(&conversion, start, out);
+	} else if (conversion.letter != 'p') {
+		conversion_print_integer(&conversion, node_number(value, scope), out);
+	} else if (!pointer_is_followed(&conversion)) {
+		print_pointer(&conversion, scope->meta, node_number(value, scope), out);
+	} else if (!print_pointee(&conversion, node_bytes(value, scope), scope->abi, out)) {
+		scope->unknown = true;
+	}
+}
+
+static inline void print_decimal(const struct step *step, struct scope *scope, struct buffer *out)
+{
+	const struct conversion *conversion = &step->conversion;
+	uint64_t value =
+		narrow(node_number(step->value, scope), conversion->size, conversion->is_signed);
+
+	if (conversion->is_signed)
+		buffer_add_signed(out, (int64_t)value);
+	else
+		buffer_add_decimal(out, value, 0, ' ');
+}
+
+static inline void print_value(const struct step *step, struct scope *scope, struct buffer *out)
+{
+	size_t start = out->size;
+
+	if (step->path == PATH_DECIMAL)
+		print_decimal(step, scope, out);
+	else if (step->path == PATH_STRING)
+		node_print(step->value, scope, out);
+	else if (step->path == PATH_GENERAL)
+		print_general(step, scope, out);
+	if (unlikely(scope->unknown)) {
+		scope->unknown = false;
+		out->size = start;
+		buffer_add_char(out, '?');
+	}
+}
+
+void step_print_value(const struct step *step, struct scope *scope, struct buffer *out)
+{
+	print_value(step, scope, out);
+}
+
+void template_print(const struct print_template *compiled, struct scope *scope, struct buffer *out)
+{
+	size_t limit = out->size + MAX_TEXT;
+
+	array_each (step, &compiled->steps) {
+		buffer_add(out, step->literal.data, step->literal.size);
+		print_value(step, scope, out);
+		if (unlikely(out->size > limit))
+			return;
+	}
+}
