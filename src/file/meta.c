@@ -128,6 +128,7 @@ void meta_free(struct meta *meta)
 	map_free_values(&meta->tasks);
 	map_free_values(&meta->probes);
 	map_free(&meta->printk);
+	meta_free_objects(meta);
 	symtab_free(&meta->kernel);
 	intern_free(&meta->strings);
 	meta->abi = (struct abi){0};

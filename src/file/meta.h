@@ -7,23 +7,28 @@
 #include "base/map.h"
 #include "base/units.h"
 #include "event/catalog.h"
+#include "file/meta_object.h"
 #include "symbols/symtab.h"
 
 #define COMM_SIZE 64
 
 /* Properties of the whole trace. docs/file-format.md says what each holds. */
-#define META_KERNEL "kernel"             /* uname's release */
-#define META_ARCH "arch"                 /* uname's machine */
-#define META_HOST "host"                 /* uname's node name */
-#define META_CPUS "cpus"                 /* the highest CPU that was online, plus one */
-#define META_RECORDER "recorder"         /* "ktr 0.1.0" */
-#define META_COMMAND "command"           /* the command line that recorded */
-#define META_START "start_ns"            /* when recording began, on the trace's clock */
-#define META_END "end_ns"                /* and when it ended */
-#define META_DATE "date_ns"              /* the time since 1970 at META_START */
-#define META_THRESHOLD "threshold_ns"    /* function_graph kept only calls at least this long */
-#define META_HEADER_PAGE "header_page"   /* the text of events/header_page */
-#define META_HEADER_EVENT "header_event" /* the text of events/header_event */
+#define META_KERNEL "kernel"               /* uname's release */
+#define META_ARCH "arch"                   /* uname's machine */
+#define META_HOST "host"                   /* uname's node name */
+#define META_CPUS "cpus"                   /* the highest CPU that was online, plus one */
+#define META_RECORDER "recorder"           /* "ktr 0.1.0" */
+#define META_COMMAND "command"             /* the command line that recorded */
+#define META_START "start_ns"              /* when recording began, on the trace's clock */
+#define META_END "end_ns"                  /* and when it ended */
+#define META_DATE "date_ns"                /* the time since 1970 at META_START */
+#define META_THRESHOLD "threshold_ns"      /* function_graph kept only calls at least this long */
+#define META_PROFILE_EVENT "profile_event" /* what ktr:sample counts: "cycles", "cpu-clock" */
+#define META_PROFILE_HZ "profile_hz"       /* samples a second of running time */
+#define META_THROTTLED "throttled"         /* how often the kernel suspended sampling */
+#define META_UNWIND "unwind"               /* "dwarf" or "fp" */
+#define META_HEADER_PAGE "header_page"     /* the text of events/header_page */
+#define META_HEADER_EVENT "header_event"   /* the text of events/header_event */
 
 enum coverage {
 	COVERS_UNKNOWN, /* another tool's file does not say */
@@ -92,6 +97,7 @@ struct meta {
 	struct map tasks;      /* pid to struct task_note */
 	struct map probes;     /* event id to struct probe_note */
 	struct map printk;     /* a kernel address to its string, unescaped */
+	struct map objects;    /* a user object's number to struct object_note */
 	struct symtab kernel;
 	struct intern strings; /* holds the strings above */
 };

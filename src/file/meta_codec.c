@@ -15,6 +15,8 @@ enum tag {
 	TAG_PROBE,
 	TAG_PRINTK,
 	TAG_KERNEL_SYMBOL,
+	TAG_OBJECT,
+	TAG_OBJECT_SYMBOL,
 };
 
 #define MAX_PROPERTIES 1024
@@ -280,6 +282,58 @@ static bool decode_kernel_symbol(struct meta *meta, struct cursor *in)
 	return get_symbol(in, &meta->kernel);
 }
 
+static void encode_objects(struct encoder *encoder, struct meta *meta)
+{
+	map_each (slot, &meta->objects) {
+		struct object_note *object = slot->value;
+
+		put_number(encoder, slot->key);
+		put_string(encoder, object->path);
+		put_string(encoder, object->build_id);
+		put_number(encoder, object->segment_count);
+		for (uint32_t i = 0; i < object->segment_count; i++) {
+			put_number(encoder, object->segments[i].offset);
+			put_number(encoder, object->segments[i].size);
+			put_number(encoder, object->segments[i].address);
+		}
+		end_entry(encoder, TAG_OBJECT);
+		symtab_settle(&object->symbols);
+		array_each (symbol, &object->symbols.symbols) {
+			put_number(encoder, slot->key);
+			put_symbol(encoder, symbol);
+			end_entry(encoder, TAG_OBJECT_SYMBOL);
+		}
+	}
+}
+
+static bool decode_object(struct meta *meta, struct cursor *in)
+{
+	uint32_t id = cursor_varint_up_to(in, MAX_OBJECT_ID);
+	const char *path = cursor_string(in), *build_id = cursor_string(in);
+	uint32_t count = cursor_varint_up_to(in, MAX_OBJECT_SEGMENTS);
+
+	if (in->failed)
+		return true;
+	struct object_note *object = meta_set_object(meta, id, path, build_id);
+
+	if (!object)
+		return false;
+	object->segment_count = count;
+	for (uint32_t i = 0; i < count; i++) {
+		object->segments[i].offset = cursor_varint(in);
+		object->segments[i].size = cursor_varint(in);
+		object->segments[i].address = cursor_varint(in);
+	}
+	return true;
+}
+
+static bool decode_object_symbol(struct meta *meta, struct cursor *in)
+{
+	struct object_note *object = meta_object(meta, cursor_varint_up_to(in, MAX_OBJECT_ID));
+
+	return object && get_symbol(in, &object->symbols);
+}
+
 void meta_encode(struct meta *meta, enum meta_parts parts, struct buffer *out)
 {
 	struct encoder encoder = {.out = out};
@@ -288,6 +342,7 @@ void meta_encode(struct meta *meta, enum meta_parts parts, struct buffer *out)
 	encode_buffers(&encoder, meta);
 	encode_tasks(&encoder, meta);
 	encode_probes(&encoder, meta);
+	encode_objects(&encoder, meta);
 	if (parts == META_ALL) {
 		encode_formats(&encoder, meta);
 		encode_kernel_symbols(&encoder, meta);
@@ -307,6 +362,8 @@ int meta_decode(struct meta *meta, struct bytes encoded, struct error *err)
 		[TAG_PROBE] = decode_probe,
 		[TAG_PRINTK] = decode_printk,
 		[TAG_KERNEL_SYMBOL] = decode_kernel_symbol,
+		[TAG_OBJECT] = decode_object,
+		[TAG_OBJECT_SYMBOL] = decode_object_symbol,
 	};
 	struct cursor in = cursor_over(encoded, false);
 	bool malformed = false;

@@ -1,1 +1,5 @@
-sources += files()
+sources += files(
+  'frames.c',
+  'names.c',
+  'spaces.c',
+)

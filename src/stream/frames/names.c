@@ -1,0 +1,150 @@
+#include "stream/frames/names.h"
+
+#include <fnmatch.h>
+#include <inttypes.h>
+
+/* What stands between an event and the taking of its stack. */
+static bool is_tracer_function(const char *name)
+{
+	static const char *const patterns[] = {
+		"perf_trace_*",
+		"perf_tp_event*",
+		"perf_syscall_e*",
+		"__traceiter_*",
+		"trace_event_raw_event_*",
+		"trace_event_buffer_commit*",
+		"trace_buffer_unlock_commit*",
+		"__ftrace_trace_stack*",
+		"__trace_stack*",
+		"trace_dump_stack*",
+		"stack_trace_save*",
+		"stacktrace_*trigger*",
+		"event_triggers_*call*",
+		"ftrace_syscall_e*",
+		"function_stack_trace_call*",
+		"ftrace_stacktrace*",
+		"ftrace_ops_*_func*",
+		"arch_ftrace_ops_list_func*",
+		"ftrace_*call",
+		"ftrace_*caller",
+		"ftrace_trampoline",
+		"return_to_handler",
+		"k*probe_trace_func*",
+		"k*probe_perf_func*",
+		"k*probe_dispatcher*",
+		"kprobe_ftrace_handler*",
+		"trace_contention_begin*",
+	};
+
+	for (size_t i = 0; i < COUNT_OF(patterns); i++)
+		if (!fnmatch(patterns[i], name, 0))
+			return true;
+	return false;
+}
+
+static const char *keep(struct frame_names *names, struct buffer *text)
+{
+	const char *kept = text->failed ? NULL : intern(&names->strings, buffer_bytes(text));
+
+	buffer_free(text);
+	return kept;
+}
+
+static const char *name_by_address(struct frame_names *names, const char *object, uint64_t address)
+{
+	struct buffer text = {0};
+
+	buffer_printf(&text, "%s%s0x%" PRIx64, object, *object ? "+" : "", address);
+	return keep(names, &text);
+}
+
+const char *name_within(struct frame_names *names, const struct symbol *symbol, uint64_t address)
+{
+	return address == symbol->start
+		       ? symbol->name
+		       : name_by_address(names, symbol->name, address - symbol->start);
+}
+
+static struct frame describe(uint32_t object, uint64_t address, const struct symbol *symbol)
+{
+	return (struct frame){
+		.address = address,
+		.function_start = symbol ? symbol->start : address,
+		.object = object,
+		.has_symbol = symbol,
+		.name = symbol ? symbol->name : NULL,
+		.object_path = "",
+		.file = symbol ? symbol->file : "",
+		.line = symbol ? symbol->line : 0,
+	};
+}
+
+static const struct frame *add(struct frame_names *names, struct map *known, struct frame *frame)
+{
+	if (!frame->name || !frame->object_name)
+		return NULL;
+	struct frame *kept = map_obtain(known, frame->address, sizeof(*kept));
+
+	if (kept) {
+		frame->index = names->count++;
+		*kept = *frame;
+	}
+	return kept;
+}
+
+static const struct frame *add_kernel(struct frame_names *names, uint64_t address)
+{
+	const struct symbol *symbol = symtab_find_code(&names->meta->kernel, address);
+	struct frame frame = describe(KERNEL_OBJECT, address, symbol);
+	struct buffer module = {0};
+
+	buffer_printf(&module, "[%s]", symbol && *symbol->module ? symbol->module : "kernel");
+	frame.object_name = keep(names, &module);
+	frame.is_kernel = true;
+	frame.is_tracer = symbol && is_tracer_function(symbol->name);
+	if (!symbol)
+		frame.name = name_by_address(names, "", address);
+	return add(names, &names->kernel, &frame);
+}
+
+const struct frame *frame_of_kernel(struct frame_names *names, uint64_t address)
+{
+	const struct frame *frame = map_get(&names->kernel, address);
+
+	return likely(frame) ? frame : add_kernel(names, address);
+}
+
+static const struct frame *add_user(struct frame_names *names, uint32_t id, uint64_t address)
+{
+	struct map *known = map_obtain(&names->objects, id, sizeof(*known));
+	struct object_note *object = id ? map_get(&names->meta->objects, id) : NULL;
+	const struct symbol *symbol = object ? symtab_find_code(&object->symbols, address) : NULL;
+	struct frame frame = describe(id, address, symbol);
+
+	if (object)
+		frame.object_path = object->path;
+	const char *slash = strrchr(frame.object_path, '/');
+	const char *base = slash ? slash + 1 : frame.object_path;
+
+	frame.object_name = *base ? base : "[unknown]";
+	if (!symbol)
+		frame.name = name_by_address(names, base, address);
+	return known ? add(names, known, &frame) : NULL;
+}
+
+const struct frame *frame_of_user(struct frame_names *names, uint32_t object, uint64_t address)
+{
+	const struct map *known = map_get(&names->objects, object);
+	const struct frame *frame = known ? map_get(known, address) : NULL;
+
+	return likely(frame) ? frame : add_user(names, object, address);
+}
+
+void frame_names_free(struct frame_names *names)
+{
+	map_each (slot, &names->objects)
+		map_free_values(slot->value);
+	map_free_values(&names->objects);
+	map_free_values(&names->kernel);
+	intern_free(&names->strings);
+}

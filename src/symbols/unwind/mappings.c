@@ -1,0 +1,76 @@
+#include "symbols/unwind/mappings.h"
+
+#include <string.h>
+
+/* How many start at or below the address. */
+static size_t count_up_to(const struct mappings *mappings, uint64_t address)
+{
+	size_t low = 0, high = mappings->count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (mappings->items[middle].start <= address)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low;
+}
+
+struct mapping *mappings_before(const struct mappings *mappings, uint64_t address)
+{
+	size_t count = count_up_to(mappings, address);
+
+	return count ? &mappings->items[count - 1] : NULL;
+}
+
+struct mapping *mappings_find(const struct mappings *mappings, uint64_t address)
+{
+	struct mapping *mapping = mappings_before(mappings, address);
+
+	return mapping && address < mapping->end ? mapping : NULL;
+}
+
+bool mappings_add(struct mappings *mappings, const struct mapping *added)
+{
+	if (added->start >= added->end)
+		return true;
+	if (!array_reserve(mappings, mappings->count + 2))
+		return false;
+	struct mapping *items = mappings->items, pieces[3];
+	size_t first = count_up_to(mappings, added->start), count = 0;
+	size_t after = count_up_to(mappings, added->end - 1);
+
+	if (first && items[first - 1].end > added->start)
+		first--;
+	if (first < after && items[first].start < added->start) {
+		pieces[count] = items[first];
+		pieces[count++].end = added->start;
+	}
+	pieces[count++] = *added;
+	if (first < after && items[after - 1].end > added->end) {
+		pieces[count] = items[after - 1];
+		pieces[count].offset = mapping_offset(&items[after - 1], added->end);
+		pieces[count++].start = added->end;
+	}
+	memmove(items + first + count, items + after, (mappings->count - after) * sizeof(*items));
+	memcpy(items + first, pieces, count * sizeof(*items));
+	mappings->count += count - (after - first);
+	return true;
+}
+
+bool mappings_copy(struct mappings *to, const struct mappings *from)
+{
+	if (!array_reserve(to, from->count))
+		return false;
+	if (from->count)
+		memcpy(to->items, from->items, from->count * sizeof(*from->items));
+	to->count = from->count;
+	return true;
+}
+
+void mappings_free(struct mappings *mappings)
+{
+	array_free(mappings);
+}
