@@ -7,8 +7,7 @@
 
 struct mapping {
 	uint64_t start, end;
-	uint64_t offset;    /* in the file, of `start` */
-	uint64_t stated_at; /* when a recorder last wrote it down */
+	uint64_t offset; /* in the file, of `start` */
 	uint32_t object;
 };
 
