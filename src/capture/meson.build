@@ -1,4 +1,5 @@
 sources += files(
+  'kernel_symbols.c',
   'plan.c',
 )
 subdir('probes')

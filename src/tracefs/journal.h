@@ -27,6 +27,9 @@ int journal_add_dynamic_event(struct journal *journal, const char *file, const c
 			      const char *definition, struct error *err);
 /* Writes a file of the top level that holds one value, which is put back. */
 int journal_set(struct journal *journal, const char *file, const char *value, struct error *err);
+/* Writes an instance's option. If the kernel shares it with the top level, it is put back. */
+int journal_set_option(struct journal *journal, const struct tracedir *instance, const char *file,
+		       const char *value, struct error *err);
 
 /* These only note what to do to a file of the top level: write `text`, or append it. */
 int journal_will_write(struct journal *journal, const char *file, const char *text,
@@ -39,3 +42,31 @@ int journal_will_append(struct journal *journal, const char *file, const char *t
  * first. What cannot be undone is warned of, and stays in the file for `ktr reset`.
  */
 void journal_undo(struct journal *journal, const struct warnings *warnings);
+
+/* Waits until no other ktr is changing what instances share. Closing the result unlocks. */
+int journal_lock_shared_settings(const struct journal *journal, struct error *err);
+
+/* Leaves the changes in place when ktr ends, with `state` for whoever takes the journal up. */
+int journal_keep(struct journal *journal, struct bytes state, struct error *err);
+bool journal_any_kept(void);
+/* Takes up the journal that was kept, to undo it or to leave it again. */
+struct journal *journal_resume(const struct tracedir *top, struct buffer *state, struct error *err);
+/* Frees a journal that is kept, and undoes nothing. */
+void journal_leave(struct journal *journal);
+
+struct leftovers {
+	unsigned running; /* journals of a ktr that is alive */
+	unsigned kept;
+	unsigned dead;  /* the rest */
+	unsigned stuck; /* those that could not be undone in full */
+};
+
+enum sweep {
+	SWEEP_NOTHING, /* only count */
+	SWEEP_DEAD,
+	SWEEP_KEPT_TOO,
+};
+
+/* Counts the journals on this machine, and undoes those chosen. */
+struct leftovers journal_sweep(const struct tracedir *top, enum sweep sweep,
+			       const struct warnings *warnings);

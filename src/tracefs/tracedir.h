@@ -10,6 +10,11 @@ struct tracedir {
 	char path[320]; /* works in this process and its forks, even if tracefs is not mounted */
 };
 
+/* A file name or a short value, made as by printf. It lasts to the end of the enclosing block. */
+#define SHORT_TEXT_SIZE 512
+#define TEXT(...) format_short_text((char[SHORT_TEXT_SIZE]){0}, __VA_ARGS__)
+const char *format_short_text(char *text, const char *format, ...) PRINTF_LIKE(2);
+
 /* Where tracefs is not mounted, uses a mount that only this process sees. */
 struct tracedir *tracedir_open_top(struct error *err);
 /* One that exists. journal_add_instance() makes one. */
@@ -24,6 +29,17 @@ int tracedir_open_file(const struct tracedir *dir, const char *file, int flags, 
 /* Appends the whole file to `contents`. */
 int tracedir_read(const struct tracedir *dir, const char *file, struct buffer *contents,
 		  struct error *err);
+/* The names in a folder, sorted. */
+int tracedir_list(const struct tracedir *dir, const char *folder, struct strings *names,
+		  struct error *err);
+
+struct setting {
+	char text[2560]; /* enough for a mask of 8192 CPUs */
+};
+
+/* The value of a file that holds one, as it would be written: "mono" of "local [mono] boot". */
+int tracedir_read_setting(const struct tracedir *dir, const char *file, struct setting *setting,
+			  struct error *err);
 /* The number that the file starts with. */
 int tracedir_read_number(const struct tracedir *dir, const char *file, uint64_t *number,
 			 struct error *err);
@@ -42,5 +58,7 @@ int tracedir_append(const struct tracedir *dir, const char *file, const char *te
 int tracedir_write_number(const struct tracedir *dir, const char *file, uint64_t number,
 			  struct error *err);
 
+/* Adds the next step, if `err->code` tells of a lack of rights. Returns -1. */
+int tracedir_explain(struct error *err);
 /* Whether lockdown is at "confidentiality", where the kernel refuses most tracing. */
 bool kernel_is_locked_down(void);

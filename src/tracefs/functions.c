@@ -1,0 +1,110 @@
+#include "tracefs/functions.h"
+
+#include <fnmatch.h>
+#include <stdio.h>
+
+#include "base/suggest.h"
+
+#define LIST_FILE "available_filter_functions"
+
+int kernel_functions_load(const struct tracedir *top, struct kernel_functions *functions,
+			  struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	char *rest;
+
+	if (!tracedir_has(top, LIST_FILE))
+		return fail(err, "this kernel cannot trace chosen functions\nIt must be built with "
+				 "CONFIG_FUNCTION_TRACER and CONFIG_DYNAMIC_FTRACE.");
+	if (tracedir_read(top, LIST_FILE, &text, err))
+		return error_context(err, "function tracing");
+	functions->text = buffer_take(&text);
+	if (!functions->text)
+		return fail_memory(err);
+	for (char *line = strtok_r(functions->text, "\n", &rest); line;
+	     line = strtok_r(NULL, "\n", &rest)) {
+		struct kernel_function function = {.name = strsep(&line, " "), .module = ""};
+
+		if (line && *line++ == '[')
+			function.module = strsep(&line, "]");
+		if (!starts_with(function.name, "__ftrace_invalid_address") &&
+		    !array_add(&functions->all, function))
+			return fail_memory(err);
+	}
+	return 0;
+}
+
+void kernel_functions_free(struct kernel_functions *functions)
+{
+	array_free(&functions->all);
+	free(take(functions->text));
+}
+
+int function_pattern_parse(struct function_pattern *pattern, const char *text, struct error *err)
+{
+	const char *command = strstr(text, ":mod:"), *colon = strchr(text, ':');
+	struct bytes name = bytes_of(text), module = {"", 0};
+
+	if (command) {
+		name.size = command - text;
+		module = bytes_of(command + strlen(":mod:"));
+	} else if (colon) {
+		module = (struct bytes){text, colon - text};
+		name = bytes_of(colon + 1);
+	}
+	if (!*text || (colon && !module.size) || memchr(name.data, ':', name.size) ||
+	    name.size >= sizeof(pattern->name) || module.size >= sizeof(pattern->module))
+		return fail_usage(err, "'%s' is neither FUNCTION nor MODULE:FUNCTION", text);
+	if (!name.size)
+		name = bytes_of("*");
+	snprintf(pattern->name, sizeof(pattern->name), "%.*s", (int)name.size, name.data);
+	snprintf(pattern->module, sizeof(pattern->module), "%.*s", (int)module.size, module.data);
+	return 0;
+}
+
+static bool module_matches(const struct function_pattern *pattern,
+			   const struct kernel_function *function)
+{
+	return !*pattern->module ||
+	       (*function->module && !fnmatch(pattern->module, function->module, 0));
+}
+
+bool function_pattern_matches(const struct function_pattern *pattern,
+			      const struct kernel_function *function)
+{
+	return module_matches(pattern, function) && !fnmatch(pattern->name, function->name, 0);
+}
+
+static int fail_unmatched(const struct kernel_functions *functions, const char *text,
+			  const struct function_pattern *pattern, struct error *err)
+{
+	struct suggest names = {.wanted = pattern->name}, modules = {.wanted = pattern->module};
+	const char *last_module = "";
+	bool has_module = false;
+
+	array_each (function, &functions->all) {
+		if (module_matches(pattern, function)) {
+			has_module = true;
+			suggest_offer(&names, function->name);
+		} else if (*function->module && strcmp(function->module, last_module) != 0) {
+			suggest_offer(&modules, last_module = function->module);
+		}
+	}
+	fail(err, "no function that can be traced matches '%s'", text);
+	if (!has_module)
+		error_hint(err, "No module '%s' is loaded.", pattern->module);
+	suggest_hint(has_module ? &names : &modules, err);
+	return error_hint(err,
+			  "'ktr list functions GLOB' shows them. An inlined function is not one.");
+}
+
+int kernel_functions_match(const struct kernel_functions *functions, const char *text,
+			   struct function_pattern *pattern, size_t *count, struct error *err)
+{
+	if (function_pattern_parse(pattern, text, err))
+		return -1;
+	*count = 0;
+	array_each (function, &functions->all)
+		*count += function_pattern_matches(pattern, function);
+	return *count ? 0 : fail_unmatched(functions, text, pattern, err);
+}

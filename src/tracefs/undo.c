@@ -1,0 +1,136 @@
+#include "tracefs/undo.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+
+/* The files of a killed ktr may be closed a moment after its guard wakes. */
+#define BUSY_TRIES 60
+#define BUSY_PAUSE_US 50000
+
+struct entry {
+	const char *verb, *file, *text, *expected;
+	bool failed;
+};
+
+static int remove_instance(const struct tracedir *top, const char *name, struct error *err)
+{
+	struct error ignored;
+
+	/* If someone holds the instance open, it should at least cost nothing. */
+	tracedir_write(top, TEXT("instances/%s/tracing_on", name), "0", &ignored);
+	if (!unlinkat(top->fd, TEXT("instances/%s", name), AT_REMOVEDIR) || errno == ENOENT)
+		return 0;
+	fail_errno(err, "cannot remove the tracefs instance %s", name);
+	tracedir_write(top, TEXT("instances/%s/set_event", name), "", &ignored);
+	tracedir_write(top, TEXT("instances/%s/current_tracer", name), "nop", &ignored);
+	return -1;
+}
+
+static bool was_changed_since(const struct tracedir *top, const struct entry *entry)
+{
+	struct setting now;
+	struct error ignored;
+
+	return *entry->expected && !tracedir_read_setting(top, entry->file, &now, &ignored) &&
+	       strcmp(now.text, entry->expected) != 0;
+}
+
+static int carry_out(const struct tracedir *top, const struct entry *entry, struct error *err)
+{
+	if (!strcmp(entry->verb, UNDO_INSTANCE))
+		return remove_instance(top, entry->file, err);
+	if (!strcmp(entry->verb, UNDO_EVENT))
+		return tracedir_append(top, entry->file, TEXT("-:%s", entry->text), err);
+	if (!strcmp(entry->verb, UNDO_APPEND))
+		return tracedir_append(top, entry->file, entry->text, err);
+	if (strcmp(entry->verb, UNDO_WRITE) != 0)
+		return fail(err, "the journal has an entry '%s', from a newer ktr", entry->verb);
+	if (was_changed_since(top, entry))
+		return 0;
+	return tracedir_write(top, entry->file, entry->text, err);
+}
+
+/* `patience` is shared by all entries, so that a stuck journal delays ktr only so long. */
+static void undo(const struct tracedir *top, struct entry *entry, int *patience,
+		 const struct warnings *warnings)
+{
+	struct error err;
+
+	/* An entry is written before its change, so there may be nothing to undo. */
+	while (carry_out(top, entry, &err) && err.code != ENOENT) {
+		if (err.code != EBUSY || --*patience < 0) {
+			entry->failed = true;
+			warn(warnings, "%s\nOnce nothing else uses it, run 'ktr reset'.",
+			     err.message);
+			return;
+		}
+		usleep(BUSY_PAUSE_US);
+	}
+}
+
+static const char *next_part(char **line)
+{
+	return *line ? strsep(line, "\t") : "";
+}
+
+static struct entry parse_entry(char *line)
+{
+	struct entry entry = {.verb = next_part(&line)};
+
+	entry.file = next_part(&line);
+	entry.text = next_part(&line);
+	entry.expected = "";
+	return entry;
+}
+
+static void print_entry(struct buffer *out, const struct entry *entry)
+{
+	buffer_printf(out, "%s\t%s\t%s\n", entry->verb, entry->file, entry->text);
+	if (*entry->expected)
+		buffer_printf(out, UNDO_ONLY_IF "\t%s\t%s\n", entry->file, entry->expected);
+}
+
+static char *read_journal(int fd)
+{
+	struct stat about;
+	char *text = fstat(fd, &about) ? NULL : calloc(1, about.st_size + 1);
+
+	if (text && pread_all(fd, text, about.st_size, 0) < 0) {
+		free(text);
+		return NULL;
+	}
+	return text;
+}
+
+bool undo_entries(const struct tracedir *top, int journal_fd, const struct warnings *warnings)
+{
+	AUTO(free) char *text = read_journal(journal_fd);
+	CLEANUP(buffer_free) struct buffer left = {0};
+	ARRAY(struct entry) entries = {0};
+	int patience = BUSY_TRIES;
+	bool ok = text;
+
+	/* A line without its end was cut short, before its change was made. */
+	for (char *line = text, *end; ok && (end = strchr(line, '\n')); line = end + 1) {
+		*end = '\0';
+		struct entry entry = parse_entry(line);
+
+		if (entries.count && !strcmp(entry.verb, UNDO_ONLY_IF))
+			entries.items[entries.count - 1].expected = entry.text;
+		else
+			ok = array_add(&entries, entry);
+	}
+	/* An event can go only once no instance has it on. */
+	for (int events = 0; ok && events <= 1; events++)
+		for (size_t i = entries.count; i--;)
+			if ((strcmp(entries.items[i].verb, UNDO_EVENT) == 0) == events)
+				undo(top, &entries.items[i], &patience, warnings);
+	array_each (entry, &entries)
+		if (entry->failed)
+			print_entry(&left, entry);
+	array_free(&entries);
+	return ok && !left.failed && !ftruncate(journal_fd, 0) &&
+	       !write_all(journal_fd, left.data, left.size) && !left.size;
+}
