@@ -2,6 +2,7 @@ sources += files(
   'commands.c',
   'help.c',
   'options.c',
+  'output_file.c',
   'terminal.c',
 )
 subdir('record')

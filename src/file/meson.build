@@ -3,7 +3,9 @@ sources += files(
   'meta.c',
   'meta_codec.c',
   'meta_object.c',
+  'open.c',
   'source.c',
 )
 subdir('dat')
+subdir('ktr')
 subdir('text')

@@ -1,0 +1,40 @@
+/*
+ * The data blocks of a .ktr file, in the order in which to merge them, from its index or from a
+ * scan. Metadata goes to the source as it is met, and so does word of anything missing.
+ */
+#pragma once
+
+#include "file/ktr/scanner.h"
+#include "file/ktr/summary.h"
+#include "file/source.h"
+
+struct entry {
+	uint64_t key;    /* when it starts; never before its lane's previous entry */
+	uint64_t serial; /* its place in the file */
+	uint32_t buffer, cpu;
+	uint64_t offset; /* of its block; 0 if it stands for blocks that are missing */
+	char *kept;      /* the block's body from a pipe; from a file, the summary that starts it */
+	uint32_t kept_size;
+};
+
+struct directory {
+	struct source *source;
+	struct scanner scanner;
+	ARRAY(struct entry) entries;
+	uint64_t watermark; /* entries before it are all known; UINT64_MAX at the end */
+	struct map lanes;
+	uint64_t next_serial, next_sequence;
+	bool saw_end;
+};
+
+/* Lists a whole file. */
+int directory_load(struct directory *directory, struct error *err);
+/* Reads on to the next watermark, or to the end. */
+int directory_scan(struct directory *directory, struct error *err);
+void directory_sort(struct directory *directory);
+/* Frees the first `count` entries. */
+void directory_drop(struct directory *directory, size_t count);
+void directory_free(struct directory *directory);
+
+/* Splits the body of a data block. False if it is malformed. */
+bool split_data_block(struct bytes body, struct summary *summary, struct bytes *frames);

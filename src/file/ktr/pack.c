@@ -1,0 +1,185 @@
+#include "file/ktr/pack.h"
+
+#include "base/map.h"
+#include "file/ktr/block.h"
+#include "file/ktr/columns.h"
+#include "file/ktr/summary.h"
+
+struct group {
+	uint32_t kind, size, count;
+	uint32_t next;    /* where its next record goes in the grouped arrays */
+	uint16_t arrival; /* its number before the groups were sorted */
+};
+
+/* Sized for the largest block; a small one touches only the start of each array. */
+struct packer {
+	ZSTD_CCtx *zstd;
+	struct stretches plain;
+	struct map group_of; /* map_pair(kind, size) to struct group */
+	size_t group_count;
+	struct group groups[MAX_BLOCK_RECORDS];
+	uint16_t rank[MAX_BLOCK_RECORDS];  /* by arrival: a group's place once sorted */
+	uint16_t order[MAX_BLOCK_RECORDS]; /* by record: its group */
+	/* Grouped: all of the first group's records, then the second's. */
+	const char *payloads[MAX_BLOCK_RECORDS];
+	uint64_t ts[MAX_BLOCK_RECORDS];
+	uint64_t deltas[MAX_BLOCK_RECORDS];
+	char holes[MAX_BLOCK_RECORDS][HOLE_PAYLOAD_SIZE];
+};
+
+struct packer *packer_new(void)
+{
+	struct packer *packer = calloc(1, sizeof(*packer));
+
+	if (packer && (packer->zstd = ZSTD_createCCtx())) {
+		ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_contentSizeFlag, 0);
+		return packer;
+	}
+	free(packer);
+	return NULL;
+}
+
+void packer_free(struct packer *packer)
+{
+	if (!packer)
+		return;
+	ZSTD_freeCCtx(packer->zstd);
+	buffer_free(&packer->plain.bytes);
+	ids_free(&packer->plain.cuts);
+	map_free(&packer->group_of);
+	free(packer);
+}
+
+static bool find_groups(struct packer *packer, const struct batch *batch)
+{
+	map_free(&packer->group_of);
+	packer->group_count = 0;
+	for (size_t i = 0; i < batch->records.count; i++) {
+		const struct record *record = &batch->records.items[i];
+		uint32_t size = record_is_event(record) ? record->size : HOLE_PAYLOAD_SIZE;
+		struct group *group = map_get(&packer->group_of, map_pair(record->kind, size));
+
+		if (unlikely(!group)) {
+			group = &packer->groups[packer->group_count];
+			*group = (struct group){record->kind, size,
+						.arrival = packer->group_count++};
+			if (!map_put(&packer->group_of, map_pair(record->kind, size), group))
+				return false;
+		}
+		group->count++;
+		packer->order[i] = group->arrival;
+	}
+	return true;
+}
+
+static int by_kind_and_size(const void *left, const void *right)
+{
+	const struct group *a = left, *b = right;
+
+	return COMPARE(map_pair(a->kind, a->size), map_pair(b->kind, b->size));
+}
+
+/* Returns how many bytes the largest time delta has. */
+static size_t distribute(struct packer *packer, const struct batch *batch)
+{
+	uint64_t previous = batch->records.items[0].ts, bits = 0;
+	uint32_t start = 0, holes = 0;
+
+	qsort(packer->groups, packer->group_count, sizeof(*packer->groups), by_kind_and_size);
+	for (size_t i = 0; i < packer->group_count; i++) {
+		packer->rank[packer->groups[i].arrival] = i;
+		packer->groups[i].next = start;
+		start += packer->groups[i].count;
+	}
+	for (size_t i = 0; i < batch->records.count; i++) {
+		const struct record *record = &batch->records.items[i];
+
+		packer->order[i] = packer->rank[packer->order[i]];
+		uint32_t place = packer->groups[packer->order[i]].next++;
+
+		if (likely(record_is_event(record))) {
+			packer->payloads[place] = record->data;
+		} else {
+			store_uint(packer->holes[holes], record->lost, HOLE_PAYLOAD_SIZE, false);
+			packer->payloads[place] = packer->holes[holes++];
+		}
+		packer->ts[place] = record->ts;
+		bits |= packer->deltas[place] = record->ts - previous;
+		previous = record->ts;
+	}
+	return bits ? 8 - __builtin_clzll(bits) / 8 : 0;
+}
+
+static void flush_frame(struct packer *packer, struct buffer *out)
+{
+	struct stretches *plain = &packer->plain;
+
+	frame_put(packer->zstd, buffer_bytes(&plain->bytes), plain->cuts.items, plain->cuts.count,
+		  out);
+	out->failed |= plain->bytes.failed;
+	plain->bytes.size = plain->cuts.count = 0;
+}
+
+static void put_layout(struct packer *packer, size_t count, size_t time_planes)
+{
+	struct stretches *plain = &packer->plain;
+	size_t order_planes = packer->group_count > 256 ? 2 : 1;
+
+	buffer_put_varint(&plain->bytes, packer->group_count);
+	for (size_t i = 0; i < packer->group_count; i++) {
+		buffer_put_varint(&plain->bytes, packer->groups[i].kind);
+		buffer_put_varint(&plain->bytes, packer->groups[i].size);
+		buffer_put_varint(&plain->bytes, packer->groups[i].count);
+	}
+	buffer_put_varint(&plain->bytes, time_planes);
+	for (size_t plane = 0; plane < order_planes; plane++) {
+		char *at = stretches_extend(plain, count);
+
+		for (size_t i = 0; at && i < count; i++)
+			at[i] = (char)(packer->order[i] >> 8 * plane);
+	}
+	for (size_t plane = 0; plane < time_planes; plane++) {
+		const uint64_t *deltas = packer->deltas;
+
+		/* Each group has delays of its own, which its own tables code better. */
+		for (size_t i = 0; i < packer->group_count; i++) {
+			size_t members = packer->groups[i].count;
+			char *at = stretches_extend(plain, members);
+
+			for (size_t j = 0; at && j < members; j++)
+				at[j] = (char)(deltas[j] >> 8 * plane);
+			deltas += members;
+		}
+	}
+}
+
+static void put_kinds(struct packer *packer, struct buffer *kinds, struct buffer *out)
+{
+	size_t first = 0, first_of_kind = 0;
+
+	for (size_t i = 0; i < packer->group_count; i++) {
+		const struct group *group = &packer->groups[i];
+		struct rows rows = {group->count, group->size, packer->ts + first};
+
+		columns_encode(&rows, packer->payloads + first, &packer->plain);
+		first += group->count;
+		if (i + 1 < packer->group_count && group[1].kind == group->kind)
+			continue;
+		flush_frame(packer, out);
+		buffer_put_varint(kinds, group->kind);
+		buffer_put_varint(kinds, first - first_of_kind);
+		first_of_kind = first;
+	}
+}
+
+bool pack(struct packer *packer, const struct batch *batch, int level, struct buffer *kinds,
+	  struct buffer *out)
+{
+	if (!find_groups(packer, batch))
+		return false;
+	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, level);
+	put_layout(packer, batch->records.count, distribute(packer, batch));
+	flush_frame(packer, out);
+	put_kinds(packer, kinds, out);
+	return !out->failed && !kinds->failed;
+}

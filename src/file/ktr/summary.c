@@ -1,0 +1,93 @@
+#include "file/ktr/summary.h"
+
+void summary_encode(const struct summary *summary, struct buffer *out)
+{
+	const struct lane_census *lane = &summary->lane;
+	const uint64_t numbers[] = {
+		summary->buffer,
+		summary->cpu,
+		summary->ordinal,
+		summary->start_ts,
+		lane->events,
+		lane->first_ts - summary->start_ts,
+		lane->last_ts - lane->first_ts,
+		lane->lost,
+		lane->uncounted_holes,
+		lane->starts_with_loss,
+	};
+
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		buffer_put_varint(out, numbers[i]);
+	buffer_put_counted(out, summary->kinds);
+}
+
+static bool next_kind(struct cursor *kinds, uint32_t *kind, uint64_t *count)
+{
+	if (!kinds->left)
+		return false;
+	*kind = cursor_varint_up_to(kinds, RECORD_KINDS - 1);
+	*count = cursor_varint_up_to(kinds, MAX_BLOCK_RECORDS);
+	return !kinds->failed;
+}
+
+bool summary_decode(struct summary *summary, struct bytes encoded)
+{
+	struct cursor in = cursor_over(encoded, false);
+	struct lane_census *lane = &summary->lane;
+	uint64_t count, events = 0;
+	uint32_t kind;
+
+	summary->buffer = cursor_varint_up_to(&in, MAX_BUFFERS - 1);
+	summary->cpu = cursor_varint_up_to(&in, MAX_CPUS - 1);
+	summary->ordinal = cursor_varint(&in);
+	summary->start_ts = cursor_varint(&in);
+	lane->events = cursor_varint(&in);
+	lane->first_ts = summary->start_ts + cursor_varint(&in);
+	lane->last_ts = lane->first_ts + cursor_varint(&in);
+	lane->lost = cursor_varint(&in);
+	lane->uncounted_holes = cursor_varint_up_to(&in, MAX_BLOCK_RECORDS);
+	lane->starts_with_loss = cursor_varint_up_to(&in, 1);
+	summary->kinds = cursor_counted(&in);
+
+	struct cursor kinds = cursor_over(summary->kinds, false);
+
+	while (next_kind(&kinds, &kind, &count))
+		events += kind < RECORD_LOSS ? count : 0;
+	return !in.failed && !kinds.failed && events == lane->events;
+}
+
+bool summary_add_to_census(const struct summary *summary, struct census *census)
+{
+	struct cursor kinds = cursor_over(summary->kinds, false);
+	uint64_t count;
+	uint32_t kind;
+
+	while (next_kind(&kinds, &kind, &count))
+		if (kind < RECORD_LOSS && !census_add_kind(census, kind, count))
+			return false;
+	return census_add_lane(census, summary->buffer, summary->cpu, &summary->lane);
+}
+
+bool summary_has_holes(const struct summary *summary)
+{
+	struct cursor kinds = cursor_over(summary->kinds, false);
+	uint64_t count;
+	uint32_t kind;
+
+	while (next_kind(&kinds, &kind, &count))
+		if (kind >= RECORD_LOSS)
+			return true;
+	return false;
+}
+
+bool summary_has_kinds(const struct summary *summary, const bool *wanted)
+{
+	struct cursor kinds = cursor_over(summary->kinds, false);
+	uint64_t count;
+	uint32_t kind;
+
+	while (next_kind(&kinds, &kind, &count))
+		if (kind < RECORD_LOSS && wanted[kind])
+			return true;
+	return false;
+}

@@ -1,0 +1,26 @@
+/* What a data block holds, stated uncompressed at its start and again in the index. */
+#pragma once
+
+#include "base/cursor.h"
+#include "file/census.h"
+
+#define MAX_BLOCK_RECORDS 65535
+#define MAX_BLOCK_PAYLOAD (8U << 20)
+
+struct summary {
+	uint32_t buffer, cpu;
+	uint64_t ordinal;  /* among its lane's blocks, so that a missing one shows */
+	uint64_t start_ts; /* of the first record, which may be a hole */
+	struct lane_census lane;
+	struct bytes kinds; /* pairs of varints: a record kind, and how many there are */
+};
+
+void summary_encode(const struct summary *summary, struct buffer *out);
+/* `kinds` points into `encoded`. False if it is malformed. */
+bool summary_decode(struct summary *summary, struct bytes encoded);
+
+/* False when out of memory. */
+bool summary_add_to_census(const struct summary *summary, struct census *census);
+bool summary_has_holes(const struct summary *summary);
+/* `wanted` is indexed by event id. */
+bool summary_has_kinds(const struct summary *summary, const bool *wanted);

@@ -1,0 +1,275 @@
+/* The .ktr sink. Callers pack on their own threads, and take the lock only to append. */
+#include "file/sink.h"
+
+#include <pthread.h>
+
+#include "base/io.h"
+#include "file/ktr/block.h"
+#include "file/ktr/pack.h"
+#include "file/ktr/summary.h"
+#include "file/meta_codec.h"
+
+#define DATA_LEVEL 1
+#define HURRIED_LEVEL (-8)
+/* Past this the index is left out, so that memory stays flat; readers then scan the file. */
+#define LARGEST_INDEX (8U << 20)
+
+struct workbench {
+	struct packer *packer;
+	struct buffer kinds, summary, frames, block;
+	struct workbench *next;
+};
+
+struct writer {
+	struct sink sink;
+	int fd;
+	pthread_mutex_t lock; /* guards all below */
+	struct workbench *idle;
+	struct map ordinals; /* lane to uint64_t */
+	uint64_t sequence;
+	int write_error;
+	struct buffer index;
+	struct buffer first_meta;
+};
+
+static struct writer *writer_of(struct sink *sink)
+{
+	return container_of(sink, struct writer, sink);
+}
+
+static void add_to_index(struct writer *writer, enum block_type type, struct bytes summary)
+{
+	if ((type != BLOCK_META && type != BLOCK_DATA) || writer->index.size > LARGEST_INDEX)
+		return;
+	buffer_put_varint(&writer->index, type);
+	buffer_put_varint(&writer->index, writer->sink.bytes_written);
+	buffer_put_counted(&writer->index, summary);
+}
+
+static void start_block(struct buffer *block)
+{
+	block->size = 0;
+	buffer_extend(block, BLOCK_HEADER_SIZE);
+}
+
+/* `block` was begun with start_block(). */
+static int append(struct writer *writer, enum block_type type, enum block_codec codec,
+		  struct buffer *block, struct bytes summary, struct error *err)
+{
+	if (block->failed)
+		return fail_memory(err);
+	struct bytes body = {block->data + BLOCK_HEADER_SIZE, block->size - BLOCK_HEADER_SIZE};
+	struct block header = {type, codec, .size = body.size, .checksum = block_checksum(body)};
+
+	pthread_mutex_lock(&writer->lock);
+	header.sequence = writer->sequence++;
+	block_encode(&header, block->data);
+	/* Nothing follows a failed write, so the file is cut in one place only. */
+	if (!writer->write_error && write_all(writer->fd, block->data, block->size))
+		writer->write_error = errno;
+	int code = writer->write_error;
+
+	if (!code) {
+		add_to_index(writer, type, summary);
+		writer->sink.bytes_written += block->size;
+	}
+	pthread_mutex_unlock(&writer->lock);
+	errno = code;
+	return code ? fail_errno(err, "cannot write the recording") : 0;
+}
+
+static int append_compressed(struct writer *writer, enum block_type type,
+			     const struct buffer *plain, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer block = {0};
+	ZSTD_CCtx *zstd = ZSTD_createCCtx();
+
+	if (!zstd)
+		return fail_memory(err);
+	start_block(&block);
+	frame_put(zstd, buffer_bytes(plain), NULL, 0, &block);
+	ZSTD_freeCCtx(zstd);
+	block.failed |= plain->failed;
+	return append(writer, type, CODEC_ZSTD, &block, (struct bytes){0}, err);
+}
+
+static int append_number(struct writer *writer, enum block_type type, uint64_t number,
+			 struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer block = {0};
+
+	start_block(&block);
+	buffer_put_uint(&block, number, 8, false);
+	return append(writer, type, CODEC_PLAIN, &block, (struct bytes){0}, err);
+}
+
+static int write_meta(struct sink *sink, struct meta *news, struct error *err)
+{
+	struct writer *writer = writer_of(sink);
+	CLEANUP(buffer_free) struct buffer plain = {0};
+
+	meta_encode(news, META_ALL, &plain);
+	if (!plain.size && !plain.failed)
+		return 0;
+	pthread_mutex_lock(&writer->lock);
+	if (!writer->first_meta.size)
+		buffer_add(&writer->first_meta, plain.data, plain.size);
+	pthread_mutex_unlock(&writer->lock);
+	return append_compressed(writer, BLOCK_META, &plain, err);
+}
+
+static void workbench_free(struct workbench *bench)
+{
+	packer_free(bench->packer);
+	buffer_free(&bench->kinds);
+	buffer_free(&bench->summary);
+	buffer_free(&bench->frames);
+	buffer_free(&bench->block);
+	free(bench);
+}
+
+static struct workbench *borrow_workbench(struct writer *writer)
+{
+	pthread_mutex_lock(&writer->lock);
+	struct workbench *bench = writer->idle;
+
+	if (bench)
+		writer->idle = bench->next;
+	pthread_mutex_unlock(&writer->lock);
+	if (bench)
+		return bench;
+	bench = calloc(1, sizeof(*bench));
+	if (bench && (bench->packer = packer_new()))
+		return bench;
+	free(bench);
+	return NULL;
+}
+
+static void return_workbench(struct writer *writer, struct workbench *bench)
+{
+	pthread_mutex_lock(&writer->lock);
+	bench->next = writer->idle;
+	writer->idle = bench;
+	pthread_mutex_unlock(&writer->lock);
+}
+
+static int write_block(struct writer *writer, struct workbench *bench, const struct batch *batch,
+		       struct error *err)
+{
+	pthread_mutex_lock(&writer->lock);
+	uint64_t *ordinal = map_obtain(&writer->ordinals, map_pair(batch->buffer, batch->cpu),
+				       sizeof(*ordinal));
+
+	pthread_mutex_unlock(&writer->lock);
+	bench->kinds.size = bench->summary.size = bench->frames.size = 0;
+	if (!ordinal || !pack(bench->packer, batch, writer->sink.hurry ? HURRIED_LEVEL : DATA_LEVEL,
+			      &bench->kinds, &bench->frames))
+		return fail_memory(err);
+	summary_encode(&(struct summary){.buffer = batch->buffer,
+					 .cpu = batch->cpu,
+					 .ordinal = (*ordinal)++,
+					 .start_ts = batch->records.items[0].ts,
+					 .lane = census_of_batch(batch),
+					 .kinds = buffer_bytes(&bench->kinds)},
+		       &bench->summary);
+	start_block(&bench->block);
+	buffer_put_counted(&bench->block, buffer_bytes(&bench->summary));
+	buffer_add(&bench->block, bench->frames.data, bench->frames.size);
+	bench->block.failed |= bench->summary.failed;
+	return append(writer, BLOCK_DATA, CODEC_GROUPED, &bench->block,
+		      buffer_bytes(&bench->summary), err);
+}
+
+/* How many records, from `first` on, one block can hold; 0 if the first can go in none. */
+static size_t count_fitting(const struct batch *batch, size_t first)
+{
+	size_t count = 0, payload = 0;
+
+	for (; first + count < batch->records.count && count < MAX_BLOCK_RECORDS; count++) {
+		const struct record *record = &batch->records.items[first + count];
+		uint32_t size = record_is_event(record) ? record->size : HOLE_PAYLOAD_SIZE;
+
+		payload += size;
+		if (!size || size % 4 || size > MAX_RECORD_SIZE || payload > MAX_BLOCK_PAYLOAD)
+			break;
+	}
+	return count;
+}
+
+static int write_batch(struct sink *sink, const struct batch *batch, struct error *err)
+{
+	struct writer *writer = writer_of(sink);
+	struct workbench *bench = borrow_workbench(writer);
+	struct batch part = {.buffer = batch->buffer, .cpu = batch->cpu};
+	int result = 0;
+
+	if (!bench)
+		return fail_memory(err);
+	for (size_t first = 0; !result && first < batch->records.count;
+	     first += part.records.count) {
+		part.records.items = batch->records.items + first;
+		part.records.count = count_fitting(batch, first);
+		result = part.records.count ? write_block(writer, bench, &part, err)
+					    : fail(err, "cannot store an event of %u bytes",
+						   part.records.items->size);
+	}
+	return_workbench(writer, bench);
+	return result;
+}
+
+static int write_watermark(struct sink *sink, uint64_t ts, struct error *err)
+{
+	return append_number(writer_of(sink), BLOCK_WATERMARK, ts, err);
+}
+
+static int finish(struct sink *sink, struct error *err)
+{
+	struct writer *writer = writer_of(sink);
+
+	if (append_compressed(writer, BLOCK_SPARE_META, &writer->first_meta, err))
+		return -1;
+	uint64_t index_at = writer->index.size > LARGEST_INDEX ? 0 : sink->bytes_written;
+
+	if (index_at && append_compressed(writer, BLOCK_INDEX, &writer->index, err))
+		return -1;
+	return append_number(writer, BLOCK_END, index_at, err);
+}
+
+static void writer_free(struct sink *sink)
+{
+	struct writer *writer = writer_of(sink);
+
+	for (struct workbench *bench = writer->idle, *next; bench; bench = next) {
+		next = bench->next;
+		workbench_free(bench);
+	}
+	map_free_values(&writer->ordinals);
+	buffer_free(&writer->index);
+	buffer_free(&writer->first_meta);
+	pthread_mutex_destroy(&writer->lock);
+	free(writer);
+}
+
+struct sink *ktr_sink_open(int fd, struct error *err)
+{
+	static const struct sink_ops ops = {write_meta, write_batch, write_watermark, finish,
+					    writer_free};
+	char header[KTR_HEADER_SIZE];
+
+	file_header_encode(header);
+	if (write_all(fd, header, sizeof(header))) {
+		fail_errno(err, "cannot write the recording");
+		return NULL;
+	}
+	struct writer *writer = calloc(1, sizeof(*writer));
+
+	if (!writer) {
+		fail_memory(err);
+		return NULL;
+	}
+	writer->sink.ops = &ops;
+	writer->sink.bytes_written = sizeof(header);
+	writer->fd = fd;
+	pthread_mutex_init(&writer->lock, NULL);
+	return &writer->sink;
+}
