@@ -62,6 +62,8 @@ struct command {
 	void (*free_settings)(void *settings); /* what they hold; may be NULL */
 };
 
+extern const struct command export_command, info_command, report_command;
+
 /* Both end with NULL. */
 extern const struct command *const kernel_commands[];
 extern const struct command *const file_commands[];

@@ -8,6 +8,9 @@
 #include <string.h>
 
 const struct command *const file_commands[] = {
+	&report_command,
+	&info_command,
+	&export_command,
 	NULL,
 };
 

@@ -1,1 +1,4 @@
-sources += files()
+sources += files(
+  'describe.c',
+  'listing.c',
+)

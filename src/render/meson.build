@@ -1,1 +1,6 @@
-sources += files()
+sources += files(
+  'info.c',
+  'json.c',
+  'listing.c',
+  'outlet.c',
+)

@@ -1,0 +1,131 @@
+#include "cli/input.h"
+
+#include "cli/terminal.h"
+#include "engine/describe.h"
+#include "render/outlet.h"
+
+#define QUICK_FILE_SIZE (16 << 20)
+
+static int add_patterns(void *target, const char *value, struct error *err)
+{
+	if (!value[strspn(value, ", ")])
+		return fail_usage(err, "no event is named");
+	return strings_split(target, value, ", ") ? 0 : fail_memory(err);
+}
+
+static int set_moment(void *target, const char *value, struct error *err)
+{
+	return moment_parse(target, value, err);
+}
+
+#define AT(member) offsetof(struct input, member)
+
+const struct flag input_flags[] = {
+	{'i', "input", "FILE", "the trace to read, as FILE is; - is standard input", set_text,
+	 AT(path)},
+	{0, "strict", NULL, "exit with 3 if events were lost", set_true, AT(strict)},
+	{0},
+};
+
+const struct flag select_flags[] = {
+	{'e', "event", "EVENTS",
+	 "only these: a system, an event, system:event, a glob, or a comma list", add_patterns,
+	 AT(selection.events)},
+	{'F', "filter", "FILTER",
+	 "only events whose fields match, as in 'sched_switch: next_prio < 100'", add_text,
+	 AT(selection.filters)},
+	{0, "pid", "PID,...", "only these threads", add_pids, AT(selection.pids)},
+	{0, "tgid", "PID,...", "only the threads of these processes", add_pids,
+	 AT(selection.tgids)},
+	{0, "comm", "NAME", "only tasks of this name, or glob", add_text, AT(selection.comms)},
+	{0, "cpu", "LIST", "only these CPUs, as in 0,2-5", add_cpus, AT(selection.cpus)},
+	{0, "from", "TIME", "start at a timestamp from the listing, or at +DURATION from the start",
+	 set_moment, AT(selection.from)},
+	{0, "to", "TIME", "end there", set_moment, AT(selection.to)},
+	{0},
+};
+
+static int choose_path(struct input *input, const struct arguments *arguments, struct error *err)
+{
+	static const char *const defaults[] = {"trace.ktr", "trace.dat"};
+
+	if (arguments->count + !!input->path > 1)
+		return fail_usage(err, "one trace at a time: '%s' and '%s' were both given",
+				  input->path ? input->path : arguments->words[0],
+				  arguments->words[!input->path]);
+	if (arguments->count)
+		input->path = arguments->words[0];
+	for (size_t i = 0; !input->path && i < COUNT_OF(defaults); i++)
+		if (!access(defaults[i], F_OK))
+			input->path = defaults[i];
+	if (!input->path)
+		return fail(err, "there is no trace.ktr or trace.dat here\n"
+				 "Name a file, or make one: ktr record -e sched -a sleep 5");
+	return 0;
+}
+
+struct source *input_open(struct input *input, const struct arguments *arguments,
+			  enum source_access access, struct error *err)
+{
+	return choose_path(input, arguments, err) ? NULL : source_open(input->path, access, err);
+}
+
+int input_verdict(const struct input *input, const struct source *source, struct error *err)
+{
+	CLEANUP(trace_info_free) struct trace_info info = {0};
+	const char *name = input->path && strcmp(input->path, "-") != 0 ? input->path : "the trace";
+
+	clear_status();
+	if (describe_trace(source, &info, err))
+		return -1;
+	array_each (remark, &source->remarks)
+		say("%s: %s", name, *remark);
+	array_each (fault, &source->faults)
+		say("warning: %s: %s", name, *fault);
+	if (info.lost)
+		say("warning: %s%s event%s lost while recording\n"
+		    "'ktr info' shows on which CPUs. A larger -b, or fewer events, loses less.",
+		    info.lost_is_exact ? "" : "at least ", show_count(info.lost).text,
+		    info.lost == 1 ? " was" : "s were");
+	if (info.missed_probes)
+		say("warning: the kernel missed %s probe hit%s",
+		    show_count(info.missed_probes).text, plural(info.missed_probes));
+	bool lost_any = info.lost || info.missed_probes;
+
+	return source->faults.count || (input->strict && lost_any) ? EXIT_PARTIAL : EXIT_DONE;
+}
+
+void input_explain_nothing(const struct stream *stream)
+{
+	CLEANUP(buffer_free) struct buffer range = {0};
+	struct time_style style = {!clock_is_nanoseconds(meta_clock(&stream->source->meta))};
+
+	if (!stream->source->census.events) {
+		say("the trace holds no events");
+	} else if (stream->selector.from > stream_end(stream) ||
+		   stream->selector.to < stream->start) {
+		add_timestamp(&range, stream->start, style, 0);
+		buffer_add_text(&range, " to ");
+		add_timestamp(&range, stream_end(stream), style, 0);
+		say("the window lies outside the trace, which runs from %s\n"
+		    "A time from its start takes a plus: --from +2s.",
+		    buffer_text(&range));
+	} else {
+		say("none of the trace's %s events is selected",
+		    show_count(stream->source->census.events).text);
+	}
+}
+
+void input_show_progress(void *stream)
+{
+	const struct source *source = ((const struct stream *)stream)->source;
+
+	if (source->size > QUICK_FILE_SIZE)
+		show_status("reading: %u%%",
+			    (unsigned)MIN(source->position * 100 / source->size, 99));
+}
+
+void input_free(void *input)
+{
+	selection_free(&((struct input *)input)->selection);
+}

@@ -1,0 +1,25 @@
+/* What the commands that read a trace share: FILE, SELECT, and the verdict on the file. */
+#pragma once
+
+#include "cli/command.h"
+#include "stream/stream.h"
+
+struct input {
+	const char *path;
+	bool strict;
+	struct selection selection;
+};
+
+/* Both fill a struct input. */
+extern const struct flag input_flags[], select_flags[];
+
+/* Opens FILE, or -i, or the default. Leaves the name chosen in `path`. */
+struct source *input_open(struct input *input, const struct arguments *arguments,
+			  enum source_access access, struct error *err);
+/* Says what was wrong with a source that has been read. Returns the exit status, or -1. */
+int input_verdict(const struct input *input, const struct source *source, struct error *err);
+/* Warns that the selection matched nothing, and why if it can tell. */
+void input_explain_nothing(const struct stream *stream);
+/* Shows on a terminal how far a long read has come. `stream` is a struct stream. */
+void input_show_progress(void *stream);
+void input_free(void *input);

@@ -1,0 +1,234 @@
+#include "render/info.h"
+
+#include <time.h>
+
+#include "base/escape.h"
+#include "base/units.h"
+#include "render/json.h"
+
+#define PIDS_SHOWN 8
+
+static void json_buffers(struct buffer *out, const struct trace_info *info)
+{
+	json_open(out, "buffers", '[');
+	array_each (buffer, &info->buffers) {
+		json_open(out, NULL, '{');
+		json_text(out, "name", buffer->name);
+		json_text(out, "tracer", buffer->tracer);
+		json_text(out, "covers", buffer->covers);
+		json_unsigned(out, "size_kb", buffer->size_kb);
+		json_open(out, "pids", '[');
+		for (size_t i = 0; i < buffer->pid_count; i++)
+			json_unsigned(out, NULL, buffer->pids[i]);
+		buffer_add_text(out, "]}");
+	}
+	buffer_add_char(out, ']');
+	json_open(out, "per_cpu", '[');
+	array_each (lane, &info->lanes) {
+		json_open(out, NULL, '{');
+		json_text(out, "buffer", lane->buffer);
+		json_unsigned(out, "cpu", lane->cpu);
+		json_unsigned(out, "events", lane->events);
+		json_unsigned(out, "lost", lane->lost);
+		buffer_add_char(out, '}');
+	}
+	buffer_add_char(out, ']');
+}
+
+void json_trace_info(struct buffer *out, const char *key, const struct trace_info *info)
+{
+	json_open(out, key, '{');
+	json_unsigned(out, "events", info->events);
+	json_unsigned(out, "lost", info->lost);
+	json_bool(out, "lost_is_exact", info->lost_is_exact);
+	json_unsigned(out, "missed_probes", info->missed_probes);
+	json_bool(out, "complete", !info->faults->count);
+	json_unsigned(out, "duration_ns", info->end - info->start);
+	json_unsigned(out, "start_ns", info->start);
+	json_unsigned(out, "end_ns", info->end);
+	json_unsigned(out, "all_cpus_from_ns", info->all_cpus_from);
+	json_unsigned(out, "cpus", info->cpus);
+	json_text(out, "kernel", info->kernel);
+	json_text(out, "arch", info->arch);
+	json_text(out, "host", info->host);
+	json_text(out, "clock", info->clock);
+	json_text(out, "time_unit", info->is_nanoseconds ? "ns" : "ticks");
+	json_text(out, "command", info->command);
+	json_text(out, "format", info->file_format);
+	json_open(out, "event_counts", '{');
+	array_each (event, &info->event_counts)
+		json_unsigned(out, event->name, event->count);
+	buffer_add_char(out, '}');
+	json_buffers(out, info);
+	json_open(out, "faults", '[');
+	array_each (fault, info->faults)
+		json_text(out, NULL, *fault);
+	buffer_add_text(out, "]}");
+}
+
+static void label(struct outlet *outlet, const char *name)
+{
+	outlet_style(outlet, STYLE_BOLD);
+	buffer_printf(&outlet->text, "%-10s", name);
+	outlet_style(outlet, STYLE_PLAIN);
+}
+
+static void line(struct outlet *outlet, const char *name, const char *value)
+{
+	if (!value)
+		return;
+	label(outlet, name);
+	outlet_name(outlet, value);
+	buffer_add_char(&outlet->text, '\n');
+}
+
+static void text_machine(struct outlet *outlet, const struct trace_info *info)
+{
+	const char *const parts[] = {info->host, info->kernel, info->arch};
+
+	label(outlet, "Machine");
+	for (size_t i = 0; i < COUNT_OF(parts); i++) {
+		if (parts[i]) {
+			outlet_name(outlet, parts[i]);
+			buffer_add_text(&outlet->text, ", ");
+		}
+	}
+	buffer_printf(&outlet->text, "%u CPU%s\n", info->cpus, plural(info->cpus));
+}
+
+static void text_time(struct outlet *outlet, const struct trace_info *info)
+{
+	struct time_style style = {.is_ticks = !info->is_nanoseconds};
+	struct buffer *out = &outlet->text;
+	uint64_t length = info->end - info->start;
+
+	label(outlet, "Time");
+	buffer_printf(out, "%s%s, from ",
+		      (style.is_ticks ? show_count(length) : show_duration(length)).text,
+		      style.is_ticks ? " ticks" : "");
+	add_timestamp(out, info->start, style, 0);
+	buffer_add_text(out, " to ");
+	add_timestamp(out, info->end, style, 0);
+	if (info->clock) {
+		buffer_add_text(out, " on the clock ");
+		outlet_name(outlet, info->clock);
+	}
+	if (info->all_cpus_from > info->start) {
+		buffer_add_text(out, "\n          all CPUs are covered from ");
+		add_timestamp(out, info->all_cpus_from, style, 0);
+	}
+	buffer_add_char(out, '\n');
+}
+
+static void text_events(struct outlet *outlet, const struct trace_info *info)
+{
+	struct buffer *out = &outlet->text;
+
+	label(outlet, "Events");
+	buffer_printf(out, "%s, ", show_count(info->events).text);
+	outlet_style(outlet, info->lost || info->missed_probes ? STYLE_ALERT : STYLE_PLAIN);
+	buffer_printf(out, "%s%s lost", info->lost_is_exact ? "" : "at least ",
+		      info->lost ? show_count(info->lost).text : "none");
+	if (info->missed_probes)
+		buffer_printf(out, ", %s probe hits missed", show_count(info->missed_probes).text);
+	outlet_style(outlet, STYLE_PLAIN);
+	buffer_printf(out, "; the file is %s\n", info->faults->count ? "incomplete" : "complete");
+}
+
+void render_info_head(struct outlet *outlet, const struct trace_info *info)
+{
+	line(outlet, "Command", info->command);
+	text_machine(outlet, info);
+	text_time(outlet, info);
+	text_events(outlet, info);
+}
+
+static void text_file(struct outlet *outlet, const struct trace_info *info)
+{
+	time_t seconds = (time_t)(info->date_ns / NS_PER_S);
+	struct tm date;
+	char shown[64];
+
+	label(outlet, "File");
+	outlet_name(outlet, info->file_format);
+	if (info->file_size)
+		buffer_printf(&outlet->text, ", %s", show_size(info->file_size).text);
+	if (seconds && localtime_r(&seconds, &date) &&
+	    strftime(shown, sizeof(shown), "%F %T %Z", &date))
+		buffer_printf(&outlet->text, ", recorded %s", shown);
+	buffer_add_char(&outlet->text, '\n');
+}
+
+static void text_buffer(struct outlet *outlet, const struct buffer_info *buffer)
+{
+	struct buffer *out = &outlet->text;
+
+	label(outlet, "Buffer");
+	outlet_name(outlet, *buffer->name ? buffer->name : "main");
+	if (buffer->tracer) {
+		buffer_add_text(out, ", tracer ");
+		outlet_name(outlet, buffer->tracer);
+	}
+	if (buffer->size_kb)
+		buffer_printf(out, ", %s per CPU", show_size(buffer->size_kb << 10).text);
+	if (buffer->covers && !buffer->pid_count)
+		buffer_printf(out, ", the whole %s", buffer->covers);
+	for (size_t i = 0; i < MIN(buffer->pid_count, PIDS_SHOWN); i++)
+		buffer_printf(out, "%s%u", i ? "," : ", pid ", buffer->pids[i]);
+	if (buffer->pid_count)
+		buffer_printf(out, "%s and offspring",
+			      buffer->pid_count > PIDS_SHOWN ? ",..." : "");
+	buffer_add_char(out, '\n');
+}
+
+static void heading(struct outlet *outlet, const char *text)
+{
+	buffer_add_char(&outlet->text, '\n');
+	outlet_style(outlet, STYLE_BOLD);
+	buffer_add_text(&outlet->text, text);
+	outlet_style(outlet, STYLE_PLAIN);
+	buffer_add_char(&outlet->text, '\n');
+}
+
+static void text_info(struct outlet *outlet, const struct trace_info *info)
+{
+	struct buffer *out = &outlet->text;
+
+	text_file(outlet, info);
+	render_info_head(outlet, info);
+	array_each (buffer, &info->buffers)
+		text_buffer(outlet, buffer);
+	if (info->event_counts.count)
+		heading(outlet, "        COUNT  EVENT");
+	array_each (event, &info->event_counts) {
+		buffer_printf(out, "%13s  ", show_count(event->count).text);
+		outlet_name(outlet, event->name);
+		buffer_add_char(out, '\n');
+	}
+	if (info->lanes.count)
+		heading(outlet, "       EVENTS           LOST   CPU");
+	array_each (lane, &info->lanes) {
+		buffer_printf(out, "%13s  %13s  %4u%s", show_count(lane->events).text,
+			      show_count(lane->lost).text, lane->cpu, *lane->buffer ? "  " : "");
+		outlet_name(outlet, lane->buffer);
+		buffer_add_char(out, '\n');
+	}
+}
+
+void render_info(struct outlet *outlet, const struct trace_info *info)
+{
+	struct buffer *out = &outlet->text;
+
+	if (outlet->format == OUTPUT_TEXT) {
+		text_info(outlet, info);
+	} else if (outlet->format == OUTPUT_JSON) {
+		json_trace_info(out, NULL, info);
+		buffer_add_char(out, '\n');
+	} else {
+		buffer_add_text(out, "event,count\n");
+		array_each (event, &info->event_counts) {
+			escape_for_csv(out, bytes_of(event->name));
+			buffer_printf(out, ",%llu\n", (unsigned long long)event->count);
+		}
+	}
+}

@@ -1,0 +1,206 @@
+#include "render/listing.h"
+
+#include "base/escape.h"
+#include "render/json.h"
+
+#define COMM_WIDTH 16
+#define PID_WIDTH 7
+
+static struct listing_renderer *renderer_of(struct listing_sink *sink)
+{
+	return container_of(sink, struct listing_renderer, sink);
+}
+
+void add_task_column(struct buffer *out, struct bytes comm, int32_t pid)
+{
+	buffer_repeat(out, ' ', COMM_WIDTH - MIN(comm.size, COMM_WIDTH));
+	escape_for_terminal(out, comm);
+	buffer_add_char(out, '-');
+	size_t start = out->size;
+
+	buffer_add_signed(out, pid);
+	buffer_repeat(out, ' ', PID_WIDTH - MIN(out->size - start, PID_WIDTH));
+}
+
+/* The kernel's five columns: interrupts off, reschedule, context, preempt and migrate depth. */
+static void add_flags(struct buffer *out, unsigned flags, unsigned depths)
+{
+	const char letters[] = {
+		".dbD"[(flags & 0x01) | (flags & 0x80) >> 6],
+		".npN"[(flags & 0x04) >> 2 | (flags & 0x20) >> 4],
+		".hsHzZzZ"[(flags & 0x18) >> 3 | (flags & 0x40) >> 4],
+		".123456789abcdef"[depths & 15],
+		".123456789abcdef"[depths >> 4 & 15],
+		' ',
+	};
+
+	buffer_add(out, letters, sizeof(letters));
+}
+
+void add_loss_text(struct outlet *outlet, const struct listing_row *row)
+{
+	struct buffer *out = &outlet->text;
+
+	outlet_style(outlet, STYLE_ALERT);
+	buffer_printf(out, "CPU:%u [", row->cpu);
+	if (row->kind == LISTING_DAMAGE)
+		buffer_add_text(out, "EVENTS MISSING FROM THE FILE]");
+	else if (row->lost)
+		buffer_printf(out, "LOST %llu EVENTS]", (unsigned long long)row->lost);
+	else
+		buffer_add_text(out, "LOST EVENTS]");
+	outlet_style(outlet, STYLE_PLAIN);
+}
+
+static void add_event_text(struct buffer *out, const struct listing_row *row)
+{
+	struct bytes rest = row->text, line;
+
+	if (likely(!row->is_multiline)) {
+		escape_for_terminal(out, rest);
+		return;
+	}
+	while (bytes_next_line(&rest, &line)) {
+		escape_for_terminal(out, line);
+		if (rest.size)
+			buffer_add_char(out, '\n');
+	}
+}
+
+static void add_event_line(struct listing_renderer *renderer, const struct listing_row *row)
+{
+	struct outlet *outlet = renderer->outlet;
+	struct buffer *out = &outlet->text;
+
+	add_task_column(out, row->comm, row->pid);
+	buffer_add_text(out, " [");
+	buffer_add_decimal(out, row->cpu, 3, '0');
+	buffer_add_text(out, "] ");
+	if (renderer->style.show_flags)
+		add_flags(out, row->flags, row->preempt_count);
+	add_timestamp(out, row->ts, renderer->style.time, 5);
+	buffer_add_text(out, ": ");
+	if (*row->label) {
+		outlet_style(outlet, STYLE_BOLD);
+		outlet_name(outlet, row->label);
+		outlet_style(outlet, STYLE_PLAIN);
+		buffer_add_text(out, ": ");
+	}
+	add_event_text(out, row);
+}
+
+static bool text_row(struct listing_sink *sink, const struct listing_row *row)
+{
+	struct outlet *outlet = renderer_of(sink)->outlet;
+
+	if (unlikely(*row->buffer)) {
+		outlet_name(outlet, row->buffer);
+		buffer_add_text(&outlet->text, ": ");
+	}
+	if (likely(row->kind == LISTING_EVENT))
+		add_event_line(renderer_of(sink), row);
+	else
+		add_loss_text(outlet, row);
+	buffer_add_char(&outlet->text, '\n');
+	return outlet_flush_if_full(outlet);
+}
+
+static void json_number(struct buffer *out, const char *key, uint64_t number, bool is_signed)
+{
+	if (is_signed)
+		json_signed(out, key, (int64_t)number);
+	else
+		json_unsigned(out, key, number);
+}
+
+static void json_value(struct buffer *out, const struct named_value *value)
+{
+	if (value->type == VALUE_NUMBER) {
+		json_number(out, value->name, value->number, value->is_signed);
+	} else if (value->type == VALUE_TEXT) {
+		json_bytes(out, value->name, value->text);
+	} else if (value->type == VALUE_NULL) {
+		json_null(out, value->name);
+	} else {
+		json_open(out, value->name, '[');
+		for (size_t i = 0; i < value->count; i++) {
+			if (value->type == VALUE_TEXTS)
+				json_text(out, NULL, value->texts[i]);
+			else
+				json_number(out, NULL, value->numbers[i], value->is_signed);
+		}
+		buffer_add_char(out, ']');
+	}
+}
+
+static bool json_row(struct listing_sink *sink, const struct listing_row *row)
+{
+	struct outlet *outlet = renderer_of(sink)->outlet;
+	struct buffer *out = &outlet->text;
+
+	buffer_add_text(out, "{\"ts_ns\":");
+	buffer_add_decimal(out, row->ts, 0, ' ');
+	json_unsigned(out, "cpu", row->cpu);
+	if (*row->buffer)
+		json_text(out, "buffer", row->buffer);
+	if (row->kind == LISTING_EVENT) {
+		json_signed(out, "pid", row->pid);
+		json_bytes(out, "comm", row->comm);
+		json_text(out, "event", row->event);
+		json_open(out, "fields", '{');
+		for (size_t i = 0; i < row->field_count; i++)
+			json_value(out, &row->fields[i]);
+		buffer_add_char(out, '}');
+	} else if (row->lost) {
+		json_unsigned(out, "lost", row->lost);
+	} else {
+		json_null(out, "lost");
+	}
+	if (row->kind == LISTING_DAMAGE)
+		json_bool(out, "damaged", true);
+	buffer_add_text(out, "}\n");
+	return outlet_flush_if_full(outlet);
+}
+
+static bool csv_row(struct listing_sink *sink, const struct listing_row *row)
+{
+	struct outlet *outlet = renderer_of(sink)->outlet;
+	struct buffer *out = &outlet->text;
+
+	buffer_add_decimal(out, row->ts, 0, ' ');
+	buffer_add_char(out, ',');
+	buffer_add_decimal(out, row->cpu, 0, ' ');
+	buffer_add_char(out, ',');
+	if (row->kind == LISTING_EVENT) {
+		buffer_add_signed(out, row->pid);
+		buffer_add_char(out, ',');
+		escape_for_csv(out, row->comm);
+		buffer_add_char(out, ',');
+		escape_for_csv(out, bytes_of(row->event));
+		buffer_add_char(out, ',');
+		escape_for_csv(out, row->text);
+		buffer_add_char(out, ',');
+	} else if (row->lost) {
+		buffer_printf(out, ",,,,%llu", (unsigned long long)row->lost);
+	} else {
+		buffer_add_text(out, ",,,,unknown");
+	}
+	buffer_add_char(out, ',');
+	escape_for_csv(out, bytes_of(row->buffer));
+	buffer_add_char(out, '\n');
+	return outlet_flush_if_full(outlet);
+}
+
+void listing_renderer_init(struct listing_renderer *renderer, struct outlet *outlet,
+			   struct listing_style style)
+{
+	const struct listing_sink sinks[] = {
+		[OUTPUT_TEXT] = {style.raw ? LISTING_RAW_TEXT : LISTING_TEXT, text_row},
+		[OUTPUT_JSON] = {LISTING_FIELDS, json_row},
+		[OUTPUT_CSV] = {LISTING_RAW_TEXT, csv_row},
+	};
+
+	*renderer = (struct listing_renderer){sinks[outlet->format], outlet, style};
+	if (outlet->format == OUTPUT_CSV)
+		buffer_add_text(&outlet->text, "ts_ns,cpu,pid,comm,event,fields,lost,buffer\n");
+}

@@ -1,0 +1,55 @@
+#include "render/outlet.h"
+
+#include "base/escape.h"
+#include "base/io.h"
+#include "base/units.h"
+
+bool outlet_flush(struct outlet *outlet)
+{
+	if (outlet->text.failed && !outlet->write_error)
+		outlet->write_error = ENOMEM;
+	if (!outlet->write_error && write_all(outlet->fd, outlet->text.data, outlet->text.size))
+		outlet->write_error = errno;
+	outlet->text.size = 0;
+	return !outlet->write_error;
+}
+
+int outlet_finish(struct outlet *outlet, struct error *err)
+{
+	bool ok = outlet_flush(outlet);
+
+	buffer_free(&outlet->text);
+	errno = outlet->write_error;
+	return ok ? 0 : fail_errno(err, "cannot write the output");
+}
+
+void outlet_style(struct outlet *outlet, enum style style)
+{
+	static const char *const codes[] = {
+		[STYLE_PLAIN] = "\033[0m",  [STYLE_BOLD] = "\033[1m", [STYLE_DIM] = "\033[2m",
+		[STYLE_ALERT] = "\033[31m", [STYLE_BAR] = "\033[36m",
+	};
+
+	if (outlet->colour)
+		buffer_add_text(&outlet->text, codes[style]);
+}
+
+void outlet_name(struct outlet *outlet, const char *name)
+{
+	escape_for_terminal(&outlet->text, bytes_of(name));
+}
+
+void add_timestamp(struct buffer *out, uint64_t ts, struct time_style style, size_t width)
+{
+	if (style.is_ticks) {
+		buffer_add_decimal(out, ts, width ? width + 7 : 0, ' ');
+		return;
+	}
+	uint64_t scale = style.all_digits ? NS_PER_S : NS_PER_S / NS_PER_US;
+
+	if (!style.all_digits)
+		ts = ts / NS_PER_US + (ts % NS_PER_US >= NS_PER_US / 2);
+	buffer_add_decimal(out, ts / scale, width, ' ');
+	buffer_add_char(out, '.');
+	buffer_add_decimal(out, ts % scale, style.all_digits ? 9 : 6, '0');
+}

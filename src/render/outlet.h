@@ -1,0 +1,52 @@
+/* Where rendered results go, and what that place can show. */
+#pragma once
+
+#include "base/buffer.h"
+
+enum output_format {
+	OUTPUT_TEXT,
+	OUTPUT_JSON,
+	OUTPUT_CSV,
+};
+
+#define OUTLET_CHUNK (128 << 10)
+
+struct outlet {
+	int fd;
+	enum output_format format;
+	bool colour;
+	unsigned width; /* of the terminal; 0 for none */
+	struct buffer text;
+	int write_error;
+};
+
+/* False once a write has failed. */
+bool outlet_flush(struct outlet *outlet);
+/* Flushes, frees, and reports the first failure. */
+int outlet_finish(struct outlet *outlet, struct error *err);
+
+static inline bool outlet_flush_if_full(struct outlet *outlet)
+{
+	return likely(outlet->text.size < OUTLET_CHUNK) ? !outlet->write_error
+							: outlet_flush(outlet);
+}
+
+enum style {
+	STYLE_PLAIN,
+	STYLE_BOLD,
+	STYLE_DIM,
+	STYLE_ALERT,
+	STYLE_BAR,
+};
+
+void outlet_style(struct outlet *outlet, enum style style);
+/* Text from a trace. */
+void outlet_name(struct outlet *outlet, const char *name);
+
+struct time_style {
+	bool is_ticks;
+	bool all_digits; /* nanoseconds, rather than rounded microseconds */
+};
+
+/* Seconds as the kernel shows them, padded to `width` digits before the point. */
+void add_timestamp(struct buffer *out, uint64_t ts, struct time_style style, size_t width);

@@ -1,0 +1,64 @@
+/* The event listing: rows that are rendered as they arrive, and never kept. */
+#pragma once
+
+#include "base/bytes.h"
+
+enum value_type {
+	VALUE_NULL,
+	VALUE_NUMBER,
+	VALUE_TEXT,
+	VALUE_NUMBERS,
+	VALUE_TEXTS,
+};
+
+struct named_value {
+	const char *name;
+	enum value_type type;
+	bool is_signed;
+	union {
+		uint64_t number;
+		struct bytes text;
+		struct {
+			const uint64_t *numbers;
+			const char *const *texts;
+			size_t count;
+		};
+	};
+};
+
+enum listing_kind {
+	LISTING_EVENT,
+	LISTING_LOSS,
+	LISTING_DAMAGE,
+};
+
+struct listing_row {
+	enum listing_kind kind;
+	uint64_t ts;
+	uint32_t cpu;
+	const char *buffer; /* "" for the main one */
+	uint64_t lost;      /* 0 if unknown */
+	int32_t pid;
+	uint8_t flags, preempt_count;
+	struct bytes comm;
+	const char *event; /* "system:event" */
+	/* Either these, as the kernel prints them... */
+	const char *label;
+	struct bytes text;
+	bool is_multiline; /* its newlines are ktr's own */
+	/* ...or these. */
+	const struct named_value *fields;
+	size_t field_count;
+};
+
+enum listing_detail {
+	LISTING_TEXT,
+	LISTING_RAW_TEXT,
+	LISTING_FIELDS,
+};
+
+struct listing_sink {
+	enum listing_detail detail;
+	/* False once nothing more can be written. */
+	bool (*row)(struct listing_sink *sink, const struct listing_row *row);
+};

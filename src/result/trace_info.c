@@ -1,0 +1,8 @@
+#include "result/trace_info.h"
+
+void trace_info_free(struct trace_info *info)
+{
+	array_free(&info->event_counts);
+	array_free(&info->lanes);
+	array_free(&info->buffers);
+}

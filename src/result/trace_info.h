@@ -1,0 +1,44 @@
+/* What `ktr info` tells of a trace, and every JSON report repeats. Strings are borrowed. */
+#pragma once
+
+#include <stdint.h>
+
+#include "base/array.h"
+
+struct event_count {
+	const char *name; /* "system:event" */
+	uint64_t count;
+};
+
+struct lane_info {
+	const char *buffer;
+	uint32_t cpu;
+	uint64_t events, lost;
+};
+
+struct buffer_info {
+	const char *name, *tracer;
+	const char *covers; /* "machine" or "tasks"; NULL if the file does not say */
+	const uint32_t *pids;
+	size_t pid_count;
+	uint64_t size_kb;
+};
+
+struct trace_info {
+	const char *file_format;
+	const char *kernel, *arch, *host, *clock, *command; /* NULL if unknown */
+	bool is_nanoseconds;                                /* else times are ticks */
+	bool lost_is_exact;                                 /* else at least that many */
+	uint32_t cpus;
+	uint64_t file_size, date_ns; /* 0 if unknown */
+	uint64_t events, lost, missed_probes;
+	uint64_t start, end;
+	uint64_t
+		all_cpus_from; /* later than `start` if some CPU's oldest events were overwritten */
+	ARRAY(struct event_count) event_counts; /* largest first */
+	ARRAY(struct lane_info) lanes;
+	ARRAY(struct buffer_info) buffers;
+	const struct strings *faults; /* none in a complete file */
+};
+
+void trace_info_free(struct trace_info *info);

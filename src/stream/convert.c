@@ -1,0 +1,143 @@
+#include "stream/convert.h"
+
+#include "file/meta_codec.h"
+
+/* Lanes are written together, so that a watermark can follow; this bounds what they hold. */
+#define PENDING_PER_LANE SINK_BATCH_BYTES
+#define MOST_PENDING (32 << 20)
+
+struct converter {
+	struct stream *stream;
+	struct sink *sink;
+	struct map batches; /* lane to struct batch */
+	size_t pending;
+	size_t open_holes;
+};
+
+static int flush(struct converter *converter, struct error *err)
+{
+	converter->pending = 0;
+	map_each (slot, &converter->batches) {
+		struct batch *batch = slot->value;
+
+		if (batch->records.count && sink_batch(converter->sink, batch, err))
+			return -1;
+		batch_free(batch);
+	}
+	return 0;
+}
+
+static int add(struct converter *converter, const struct item *item, struct error *err)
+{
+	struct batch *batch =
+		map_obtain(&converter->batches, map_pair(item->buffer, item->cpu), sizeof(*batch));
+
+	if (!batch || !batch_add_copy(batch, &item->record))
+		return fail_memory(err);
+	batch->buffer = item->buffer;
+	batch->cpu = item->cpu;
+	converter->pending += item->record.size;
+	if (converter->pending < MIN(converter->batches.count * PENDING_PER_LANE, MOST_PENDING))
+		return 0;
+	if (flush(converter, err))
+		return -1;
+	/* An open hole is written when it closes, with the time at which it opened. */
+	return converter->open_holes ? 0 : sink_watermark(converter->sink, item->ts, err);
+}
+
+/* A copy of a part must not pass for a record of the whole. */
+static bool describe_part(struct meta *meta, const struct stream *stream)
+{
+	const struct selector *selector = &stream->selector;
+	const struct selection *asked = selector->asked;
+
+	if (asked->from.is_set || asked->to.is_set || asked->cpus.count)
+		map_free_values(&meta->lane_stats);
+	array_each (buffer, &meta->buffers) {
+		array_each (cpu, &asked->cpus)
+			if (!ids_contain(&buffer->cpus, *cpu) && !array_add(&buffer->cpus, *cpu))
+				return false;
+		array_each (format, &meta->catalog.formats) {
+			bool is_thinned = selector->by_task || selector->filters.count ||
+					  (selector->kinds && !selector->kinds[(*format)->id]);
+
+			if (is_thinned && !array_add(&buffer->filtered, (*format)->id))
+				return false;
+		}
+	}
+	return true;
+}
+
+static int write_head(struct converter *converter, struct error *err)
+{
+	CLEANUP(meta_free) struct meta meta = {0};
+
+	if (meta_merge(&meta, &converter->stream->source->meta, err))
+		return -1;
+	if (!describe_part(&meta, converter->stream))
+		return fail_memory(err);
+	return sink_meta(converter->sink, &meta, err);
+}
+
+/* The events that named a task may not be among those copied. */
+static int write_tail(struct converter *converter, struct error *err)
+{
+	const struct stream *stream = converter->stream;
+	const struct selector *selector = &stream->selector;
+	uint64_t date = meta_get_number(&stream->source->meta, META_DATE);
+	CLEANUP(meta_free) struct meta news = {0};
+	bool ok = true;
+
+	array_each (entry, &stream->tasks.all) {
+		const struct task *task = *entry;
+
+		if (task->pid && task->is_named)
+			ok &= meta_set_task(&news, task->pid, task->tgid, bytes_of(task->comm));
+	}
+	if (selector->from > stream->start) {
+		ok &= meta_set_number(&news, META_START, selector->from);
+		ok &= !date ||
+		      meta_set_number(&news, META_DATE, date + selector->from - stream->start);
+	}
+	if (selector->to < stream_end(stream))
+		ok &= meta_set_number(&news, META_END, selector->to);
+	return ok ? sink_meta(converter->sink, &news, err) : fail_memory(err);
+}
+
+/* Stacks make no sense without the mappings that came before them, whatever their task. */
+static bool is_copied(const struct selector *selector, const struct item *item)
+{
+	if (item->type == ITEM_EVENT && !selector->kinds && item->ts <= selector->to &&
+	    !strcmp(item->format->system, "ktr") && !format_field(item->format, "frames"))
+		return true;
+	return item->type != ITEM_HOLE && selects_item(selector, item);
+}
+
+static int copy_items(struct converter *converter, uint64_t *events, struct error *err)
+{
+	struct item item;
+	int got;
+
+	while ((got = stream_next(converter->stream, &item, err)) > 0) {
+		converter->open_holes += (item.type == ITEM_HOLE) - (item.type == ITEM_LOSS);
+		if (!is_copied(&converter->stream->selector, &item))
+			continue;
+		*events += item.type == ITEM_EVENT;
+		if (add(converter, &item, err))
+			return -1;
+	}
+	return got;
+}
+
+int stream_convert(struct stream *stream, struct sink *sink, uint64_t *events, struct error *err)
+{
+	struct converter converter = {stream, sink};
+	bool failed = stream_narrow(stream, err) || write_head(&converter, err) ||
+		      copy_items(&converter, events, err) || flush(&converter, err) ||
+		      write_tail(&converter, err) || sink_finish(sink, err);
+
+	map_each (slot, &converter.batches)
+		batch_free(slot->value);
+	map_free_values(&converter.batches);
+	return failed ? -1 : 0;
+}

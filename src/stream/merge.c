@@ -1,0 +1,173 @@
+#include "stream/merge.h"
+
+struct merge_batch {
+	struct batch batch;
+	struct merge_batch *next;
+};
+
+struct merge_lane {
+	uint64_t ts; /* of `record` */
+	uint64_t id;
+	const struct record *record, *end;
+	struct merge_batch *first, *last; /* NULL while the lane is out of the heap */
+	bool in_hole;
+	struct record hole;
+};
+
+static inline bool is_before(const struct merge_lane *a, const struct merge_lane *b)
+{
+	return a->ts < b->ts || (a->ts == b->ts && a->id < b->id);
+}
+
+static inline void sift_down(struct merge *merge)
+{
+	struct merge_lane **heap = merge->heap.items, *lane = heap[0];
+	size_t at = 0, count = merge->heap.count;
+
+	for (size_t child; (child = 2 * at + 1) < count; at = child) {
+		child += child + 1 < count && is_before(heap[child + 1], heap[child]);
+		if (!is_before(heap[child], lane))
+			break;
+		heap[at] = heap[child];
+	}
+	heap[at] = lane;
+}
+
+static bool heap_add(struct merge *merge, struct merge_lane *lane)
+{
+	if (!array_add(&merge->heap, lane))
+		return false;
+	struct merge_lane **heap = merge->heap.items;
+	size_t at = merge->heap.count - 1;
+
+	for (; at && is_before(lane, heap[(at - 1) / 2]); at = (at - 1) / 2)
+		heap[at] = heap[(at - 1) / 2];
+	heap[at] = lane;
+	return true;
+}
+
+static void start_batch(struct merge_lane *lane)
+{
+	const struct batch *batch = &lane->first->batch;
+
+	lane->record = batch->records.items;
+	lane->end = batch->records.items + batch->records.count;
+	lane->ts = lane->record->ts;
+}
+
+/* Steps over the record at the top of the heap. */
+static inline void advance(struct merge *merge, struct merge_lane *lane)
+{
+	if (likely(++lane->record < lane->end)) {
+		lane->ts = lane->record->ts;
+	} else {
+		struct merge_batch *done = lane->first;
+
+		lane->first = done->next;
+		done->next = merge->spare;
+		merge->spare = done;
+		if (lane->first)
+			start_batch(lane);
+		else
+			merge->heap.items[0] = merge->heap.items[--merge->heap.count];
+	}
+	sift_down(merge);
+}
+
+static int read_batch(struct merge *merge, struct error *err)
+{
+	if (!merge->spare && !(merge->spare = calloc(1, sizeof(*merge->spare))))
+		return fail_memory(err);
+	struct merge_batch *node = merge->spare;
+
+	if (merge->before_read)
+		merge->before_read(merge->context);
+	int got = source_next(merge->source, &node->batch, &merge->horizon, err);
+
+	merge->ended = !got;
+	if (got <= 0 || !node->batch.records.count)
+		return MIN(got, 0);
+	uint64_t id = map_pair(node->batch.buffer, node->batch.cpu);
+	struct merge_lane *lane = map_obtain(&merge->lanes, id, sizeof(*lane));
+
+	if (!lane)
+		return fail_memory(err);
+	merge->spare = take(node->next);
+	if (lane->first) {
+		lane->last = lane->last->next = node;
+		return 0;
+	}
+	lane->id = id;
+	lane->first = lane->last = node;
+	start_batch(lane);
+	return heap_add(merge, lane) ? 0 : fail_memory(err);
+}
+
+static inline int emit(struct item *item, enum item_type type, const struct merge_lane *lane,
+		       uint64_t ts, const struct record *record)
+{
+	*item = (struct item){type, lane->id >> 32, (uint32_t)lane->id, ts, *record};
+	return 1;
+}
+
+static int close_hole(struct merge_lane *lane, uint64_t ts, struct item *item)
+{
+	lane->in_hole = false;
+	return emit(item, ITEM_LOSS, lane, ts, &lane->hole);
+}
+
+static int close_last_holes(struct merge *merge, struct item *item)
+{
+	struct merge_lane *lowest = NULL;
+
+	map_each (slot, &merge->lanes) {
+		struct merge_lane *lane = slot->value;
+
+		if (lane->in_hole && (!lowest || lane->id < lowest->id))
+			lowest = lane;
+	}
+	return lowest ? close_hole(lowest, merge->now, item) : 0;
+}
+
+int merge_next(struct merge *merge, struct item *item, struct error *err)
+{
+	if (merge->last)
+		advance(merge, take(merge->last));
+	while (!merge->ended && (!merge->heap.count || merge->heap.items[0]->ts >= merge->horizon))
+		if (read_batch(merge, err))
+			return -1;
+	if (unlikely(!merge->heap.count))
+		return close_last_holes(merge, item);
+
+	struct merge_lane *lane = merge->heap.items[0];
+
+	merge->now = MAX(merge->now, lane->ts);
+	if (unlikely(lane->in_hole))
+		return close_hole(lane, merge->now, item);
+	merge->last = lane;
+	if (likely(record_is_event(lane->record)))
+		return emit(item, ITEM_EVENT, lane, lane->ts, lane->record);
+	lane->in_hole = true;
+	lane->hole = *lane->record;
+	return emit(item, ITEM_HOLE, lane, merge->now, lane->record);
+}
+
+static void free_batches(struct merge_batch *node)
+{
+	while (node) {
+		struct merge_batch *next = node->next;
+
+		batch_free(&node->batch);
+		free(node);
+		node = next;
+	}
+}
+
+void merge_free(struct merge *merge)
+{
+	map_each (slot, &merge->lanes)
+		free_batches(((struct merge_lane *)slot->value)->first);
+	map_free_values(&merge->lanes);
+	free_batches(take(merge->spare));
+	array_free(&merge->heap);
+}

@@ -1,0 +1,178 @@
+#include "stream/select.h"
+
+#include <fnmatch.h>
+
+#include "base/suggest.h"
+
+int moment_parse(struct moment *moment, const char *text, struct error *err)
+{
+	const char *point = strchr(text, '.');
+	bool is_bare = !text[strspn(text, "0123456789.")];
+
+	*moment = (struct moment){.is_set = true, .is_relative = *text == '+'};
+	if (moment->is_relative)
+		return parse_duration(text + 1, NS_PER_S, &moment->ns, err);
+	if (is_bare && point && strlen(point + 1) == 6)
+		moment->slack = NS_PER_US / 2;
+	/* Too many digits for seconds: a ts_ns from the JSON listing, or a count of ticks. */
+	if (!parse_duration(text, NS_PER_S, &moment->ns, err) ||
+	    (is_bare && !point && !parse_count(text, UINT64_MAX, &moment->ns, err)))
+		return 0;
+	return fail_usage(
+		err,
+		"'%s' is not a time\nGive a timestamp from the listing, like 1234.567890, "
+		"or a time from the start, like +2.5s.",
+		text);
+}
+
+bool selection_is_all(const struct selection *selection)
+{
+	return !selection->events.count && !selection->filters.count && !selection->comms.count &&
+	       !selection->pids.count && !selection->tgids.count && !selection->cpus.count &&
+	       !selection->from.is_set && !selection->to.is_set;
+}
+
+void selection_free(struct selection *selection)
+{
+	strings_free(&selection->events);
+	strings_free(&selection->filters);
+	strings_free(&selection->comms);
+	ids_free(&selection->pids);
+	ids_free(&selection->tgids);
+	ids_free(&selection->cpus);
+}
+
+static int mark_kinds(bool *kinds, const char *pattern, const struct catalog *catalog,
+		      struct error *err)
+{
+	struct suggest suggest = {.wanted = pattern};
+	bool matched = false;
+
+	array_each (entry, &catalog->formats) {
+		const struct format *format = *entry;
+
+		if (event_pattern_matches(pattern, format->system, format->name))
+			matched = kinds[format->id] = true;
+	}
+	if (matched)
+		return 0;
+	array_each (entry, &catalog->formats) {
+		suggest_offer_as(&suggest,
+				 strchr(pattern, ':') ? (*entry)->full_name : (*entry)->name,
+				 (*entry)->full_name);
+		if (!strchr(pattern, ':'))
+			suggest_offer(&suggest, (*entry)->system);
+	}
+	fail(err, "the trace has no event that matches '%s'", pattern);
+	suggest_hint(&suggest, err);
+	return error_hint(err, "'ktr info' lists the events that it holds.");
+}
+
+static void narrow_to_filters(struct selector *selector, const struct catalog *catalog)
+{
+	array_each (format, &catalog->formats) {
+		uint32_t id = (*format)->id;
+		bool concerned = false;
+
+		array_each (filter, &selector->filters)
+			concerned |= filter_concerns(*filter, id);
+		selector->kinds[id] =
+			concerned && (selector->kinds[id] || !selector->asked->events.count);
+	}
+}
+
+int selector_init(struct selector *selector, const struct selection *asked, struct meta *meta,
+		  struct error *err)
+{
+	*selector = (struct selector){
+		.asked = asked,
+		.by_task = asked->pids.count || asked->tgids.count || asked->comms.count,
+		.to = UINT64_MAX,
+	};
+	if (asked->from.is_set && asked->to.is_set &&
+	    asked->from.is_relative == asked->to.is_relative && asked->from.ns > asked->to.ns)
+		return fail_usage(err, "--from is later than --to");
+	if (!asked->events.count && !asked->filters.count)
+		return 0;
+	selector->kinds = calloc(RECORD_LOSS, sizeof(*selector->kinds));
+	if (!selector->kinds || !array_reserve(&selector->filters, asked->filters.count))
+		return fail_memory(err);
+	array_each (pattern, &asked->events)
+		if (mark_kinds(selector->kinds, *pattern, &meta->catalog, err))
+			return -1;
+	array_each (text, &asked->filters) {
+		struct filter *filter = filter_compile(meta, *text, err);
+
+		if (!filter)
+			return -1;
+		selector->filters.items[selector->filters.count++] = filter;
+	}
+	if (selector->filters.count)
+		narrow_to_filters(selector, &meta->catalog);
+	return 0;
+}
+
+/* Where the clock counts ticks, what was read as whole seconds was a count of them. */
+static uint64_t time_of(const struct moment *moment, uint64_t start, bool is_nanoseconds)
+{
+	uint64_t value =
+		is_nanoseconds || moment->ns % NS_PER_S ? moment->ns : moment->ns / NS_PER_S;
+
+	return moment->is_relative ? start + MIN(value, UINT64_MAX - start) : value;
+}
+
+void selector_set_start(struct selector *selector, uint64_t start, bool is_nanoseconds)
+{
+	const struct moment *from = &selector->asked->from, *to = &selector->asked->to;
+
+	if (from->is_set)
+		selector->from = time_of(from, start, is_nanoseconds) - MIN(from->slack, from->ns);
+	if (to->is_set)
+		selector->to = time_of(to, start, is_nanoseconds) + (to->slack ? to->slack - 1 : 0);
+}
+
+void selector_free(struct selector *selector)
+{
+	array_each (filter, &selector->filters)
+		filter_free(*filter);
+	array_free(&selector->filters);
+	free(take(selector->kinds));
+}
+
+/* Tasks named in different ways add up. */
+bool selects_task(const struct selector *selector, const struct task *task)
+{
+	const struct selection *asked = selector->asked;
+
+	if (!selector->by_task || ids_contain(&asked->pids, task->pid) ||
+	    ids_contain(&asked->tgids, task->tgid ? task->tgid : task->pid))
+		return true;
+	array_each (comm, &asked->comms)
+		if (!strcmp(*comm, task->comm) || !fnmatch(*comm, task->comm, 0))
+			return true;
+	return false;
+}
+
+bool selects_cpu(const struct selector *selector, uint32_t cpu)
+{
+	return !selector->asked->cpus.count || ids_contain(&selector->asked->cpus, cpu);
+}
+
+bool selects_record(const struct selector *selector, const struct item *item)
+{
+	if (selector->kinds && !selector->kinds[item->record.kind])
+		return false;
+	array_each (filter, &selector->filters)
+		if (filter_matches(*filter, &item->record, item->cpu, item->task->comm))
+			return true;
+	return !selector->filters.count;
+}
+
+bool selects_item(const struct selector *selector, const struct item *item)
+{
+	if (item->ts < selector->from || item->record.ts > selector->to ||
+	    !selects_cpu(selector, item->cpu))
+		return false;
+	return item->type != ITEM_EVENT ||
+	       (selects_record(selector, item) && selects_task(selector, item->task));
+}

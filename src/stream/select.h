@@ -1,0 +1,46 @@
+/* The part of a trace that a command is asked about. */
+#pragma once
+
+#include "stream/filter/filter.h"
+#include "stream/tasks.h"
+
+struct moment {
+	bool is_set;
+	bool is_relative; /* to the start of the trace */
+	uint64_t ns;
+	uint64_t slack; /* a time copied from the listing was rounded to the microsecond */
+};
+
+/* As asked on the command line. A zeroed one selects all. */
+struct selection {
+	struct strings events, filters, comms;
+	struct ids pids, tgids, cpus;
+	struct moment from, to;
+};
+
+/* A TIME: seconds as in the listing, or "+DURATION". */
+int moment_parse(struct moment *moment, const char *text, struct error *err);
+bool selection_is_all(const struct selection *selection);
+void selection_free(struct selection *selection);
+
+/* A selection bound to one trace. */
+struct selector {
+	const struct selection *asked;
+	bool *kinds; /* by event id; NULL for all */
+	ARRAY(struct filter *) filters;
+	bool by_task;
+	uint64_t from, to; /* inclusive */
+};
+
+int selector_init(struct selector *selector, const struct selection *asked, struct meta *meta,
+		  struct error *err);
+/* Fixes the window, once the trace's start is known. */
+void selector_set_start(struct selector *selector, uint64_t start, bool is_nanoseconds);
+void selector_free(struct selector *selector);
+
+bool selects_task(const struct selector *selector, const struct task *task);
+bool selects_cpu(const struct selector *selector, uint32_t cpu);
+/* By kind and by filter alone. */
+bool selects_record(const struct selector *selector, const struct item *item);
+/* By everything. A loss is selected if its CPU is, and its hole touches the window. */
+bool selects_item(const struct selector *selector, const struct item *item);

@@ -1,0 +1,86 @@
+#include "stream/stream.h"
+
+int stream_open(struct stream *stream, struct source *source, const struct selection *selection,
+		struct error *err)
+{
+	*stream = (struct stream){.source = source, .merge.source = source, .tasks.source = source};
+	return selector_init(&stream->selector, selection, &source->meta, err);
+}
+
+int stream_narrow(struct stream *stream, struct error *err)
+{
+	const bool *selected = stream->selector.kinds;
+
+	stream->stops_at_window = true;
+	if (!selected)
+		return 0;
+	stream->kinds = calloc(RECORD_LOSS, sizeof(*stream->kinds));
+	if (!stream->kinds)
+		return fail_memory(err);
+	/* Names must come out the same whatever is selected. */
+	array_each (format, &stream->source->meta.catalog.formats)
+		stream->kinds[(*format)->id] = selected[(*format)->id] || tasks_named_by(*format) ||
+					       !strcmp((*format)->system, "ktr");
+	stream->source->wants.kinds = stream->kinds;
+	return 0;
+}
+
+static void start(struct stream *stream, uint64_t ts)
+{
+	struct source *source = stream->source;
+	uint64_t stated = meta_get_number(&source->meta, META_START);
+
+	/* The census also knows of events that were skipped. */
+	stream->start = source->census.events ? MIN(ts, source->census.first_ts) : ts;
+	if (stated)
+		stream->start = MIN(stream->start, stated);
+	stream->has_started = true;
+	selector_set_start(&stream->selector, stream->start,
+			   clock_is_nanoseconds(meta_clock(&source->meta)));
+	if (stream->stops_at_window)
+		source->wants.to = stream->selector.to;
+}
+
+int stream_next(struct stream *stream, struct item *item, struct error *err)
+{
+	int got;
+
+	while ((got = merge_next(&stream->merge, item, err)) > 0) {
+		if (unlikely(!stream->has_started) && item->type != ITEM_HOLE)
+			start(stream, item->ts);
+		if (unlikely(item->type != ITEM_EVENT))
+			return 1;
+		item->format = catalog_get(&stream->source->meta.catalog, item->record.kind);
+		if (likely(item->format))
+			return tasks_note(&stream->tasks, item) ? 1 : fail_memory(err);
+		stream->unreadable++;
+	}
+	if (!got && !stream->has_started)
+		start(stream, stream->source->census.events
+				      ? UINT64_MAX
+				      : meta_get_number(&stream->source->meta, META_START));
+	if (!got && stream->unreadable)
+		source_fault(stream->source,
+			     "%s event%s cannot be read: the trace lacks their format",
+			     show_count(stream->unreadable).text, plural(stream->unreadable));
+	return got;
+}
+
+uint64_t stream_end(const struct stream *stream)
+{
+	const struct source *source = stream->source;
+
+	return MAX(stream->start,
+		   MAX(source->census.last_ts, meta_get_number(&source->meta, META_END)));
+}
+
+void stream_close(struct stream *stream)
+{
+	if (!stream->source)
+		return;
+	stream->source->wants = (struct source_wants){.to = UINT64_MAX};
+	merge_free(&stream->merge);
+	tasks_free(&stream->tasks);
+	selector_free(&stream->selector);
+	free(take(stream->kinds));
+}

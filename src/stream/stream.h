@@ -1,0 +1,29 @@
+/* A whole trace in time order, each event with its format and its task. */
+#pragma once
+
+#include "stream/merge.h"
+#include "stream/select.h"
+
+struct stream {
+	struct source *source;
+	struct merge merge;
+	struct tasks tasks;
+	struct selector selector; /* for the reader to apply: an analysis needs all the events */
+	bool *kinds;              /* that the source is asked for; NULL for all */
+	bool has_started;
+	bool stops_at_window;
+	uint64_t start;      /* of the trace, once it has started */
+	uint64_t unreadable; /* events left out because the trace lacks their format */
+};
+
+/* The stream must not move, and is to be closed even if this fails. */
+int stream_open(struct stream *stream, struct source *source, const struct selection *selection,
+		struct error *err);
+/* Lets the source skip what the selection rules out, for a reader that wants nothing else. */
+int stream_narrow(struct stream *stream, struct error *err);
+/* Returns 1, or 0 at the end, or -1. */
+int stream_next(struct stream *stream, struct item *item, struct error *err);
+/* When the recording ended, once the stream has. */
+uint64_t stream_end(const struct stream *stream);
+/* Leaves the source open. */
+void stream_close(struct stream *stream);

@@ -1,0 +1,275 @@
+#include "stream/tasks.h"
+
+#include <fcntl.h>
+#include <sched.h>
+
+#define KERNEL_COMM_LENGTH 15
+#define IDLE_KEY(cpu) map_pair(1, cpu)
+
+/* Where one kind of event names tasks. */
+struct naming {
+	struct name_fields {
+		const struct field *comm, *pid;
+	} names[2];
+	size_t count;
+	const struct field *born, *clone_flags, *exec_file, *exec_old_pid, *tgid;
+};
+
+struct later_name {
+	uint64_t ts;
+	const char *comm;
+};
+
+static void find_names(const struct format *format, struct naming *naming)
+{
+	static const char *const pairs[][2] = {
+		{"prev_comm", "prev_pid"},     {"next_comm", "next_pid"},   {"comm", "pid"},
+		{"parent_comm", "parent_pid"}, {"child_comm", "child_pid"}, {"newcomm", "pid"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(pairs) && naming->count < COUNT_OF(naming->names); i++) {
+		struct name_fields found = {format_field(format, pairs[i][0]),
+					    format_field(format, pairs[i][1])};
+
+		/* Some kernels' task_rename has no pid. */
+		if (!found.pid && !strcmp(pairs[i][0], "newcomm"))
+			found.pid = format->pid;
+		if (found.comm && found.pid && found.comm->shape == FIELD_STRING)
+			naming->names[naming->count++] = found;
+	}
+}
+
+static struct naming naming_of(const struct format *format)
+{
+	/* Elsewhere, "pid" may be a process, or in another namespace, or not the owner of "comm".
+	 */
+	static const char *const systems[] = {"sched", "task", "signal", "ktr"};
+	struct naming naming = {0};
+
+	for (size_t i = 0; i < COUNT_OF(systems); i++)
+		if (!strcmp(format->system, systems[i]))
+			find_names(format, &naming);
+	if (!strcmp(format->full_name, "task:task_newtask")) {
+		naming.born = format_field(format, "pid");
+		naming.clone_flags = format_field(format, "clone_flags");
+	} else if (!strcmp(format->full_name, "sched:sched_process_fork")) {
+		naming.born = format_field(format, "child_pid");
+	} else if (!strcmp(format->full_name, "sched:sched_process_exec")) {
+		naming.exec_file = format_field(format, "filename");
+		naming.exec_old_pid = format_field(format, "old_pid");
+	} else if (!strcmp(format->full_name, "ftrace:user_stack")) {
+		naming.tgid = format_field(format, "tgid");
+	}
+	return naming;
+}
+
+bool tasks_named_by(const struct format *format)
+{
+	struct naming naming = naming_of(format);
+
+	return naming.count || naming.exec_file || naming.tgid;
+}
+
+static const struct naming *naming_for(struct tasks *tasks, const struct format *format)
+{
+	if (likely(format->id < tasks->namings.count && tasks->namings.items[format->id]))
+		return tasks->namings.items[format->id];
+	struct naming **slot = array_at(&tasks->namings, format->id);
+
+	if (!slot || !(*slot = malloc(sizeof(**slot))))
+		return NULL;
+	**slot = naming_of(format);
+	return *slot;
+}
+
+static struct bytes name_after_exec(const struct naming *naming, const struct record *record)
+{
+	struct bytes path = field_string(naming->exec_file, record);
+	const char *slash = memrchr(path.data, '/', path.size);
+	size_t start = slash ? slash + 1 - path.data : 0;
+
+	return (struct bytes){path.data + start, MIN(path.size - start, KERNEL_COMM_LENGTH)};
+}
+
+static void keep_later_name(struct tasks *tasks, uint32_t pid, uint64_t ts, struct bytes comm)
+{
+	struct later_name *name = map_obtain(&tasks->later_names, pid, sizeof(*name));
+
+	if (name && comm.size && (!name->comm || ts < name->ts))
+		*name = (struct later_name){ts, intern(&tasks->names, comm)};
+}
+
+static void gather_names(struct tasks *tasks, const struct record *record)
+{
+	const struct format *format = catalog_get(&tasks->source->meta.catalog, record->kind);
+	const struct naming *naming = format ? naming_for(tasks, format) : NULL;
+
+	for (size_t i = 0; naming && i < naming->count; i++)
+		keep_later_name(tasks, field_number(naming->names[i].pid, record), record->ts,
+				field_string(naming->names[i].comm, record));
+	if (naming && naming->exec_file)
+		keep_later_name(tasks, field_number(format->pid, record), record->ts,
+				name_after_exec(naming, record));
+}
+
+/* Reads the file once more, on the side. If that fails, some tasks merely stay unnamed. */
+static void look_ahead(struct tasks *tasks)
+{
+	AUTO(free) bool *kinds = calloc(RECORD_LOSS, sizeof(*kinds));
+	CLEANUP(batch_free) struct batch batch = {0};
+	struct error ignored;
+	uint64_t horizon;
+	bool any = false;
+
+	tasks->looked_ahead = true;
+	if (!kinds || !tasks->source->size)
+		return;
+	array_each (format, &tasks->source->meta.catalog.formats)
+		any |= kinds[(*format)->id] = tasks_named_by(*format);
+	AUTO(source_close)
+	struct source *source = any ? source_open_fd(fcntl(tasks->source->fd, F_DUPFD_CLOEXEC, 0),
+						     SOURCE_ONCE, &ignored)
+				    : NULL;
+
+	if (!source)
+		return;
+	source->wants.kinds = kinds;
+	while (source_next(source, &batch, &horizon, &ignored) > 0)
+		array_each (record, &batch.records)
+			if (record_is_event(record) && kinds[record->kind])
+				gather_names(tasks, record);
+}
+
+static inline bool rename_task(struct tasks *tasks, struct task *task, struct bytes comm)
+{
+	if (likely(comm.size == task->comm_size && !memcmp(task->comm, comm.data, comm.size)) ||
+	    !comm.size || !task->pid)
+		return true;
+	const char *kept = intern(&tasks->names, comm);
+
+	if (kept) {
+		task->comm = kept;
+		task->comm_size = comm.size;
+		task->is_named = true;
+	}
+	return kept;
+}
+
+/* For a task that no event has named so far. From a pipe, the file's table is still growing. */
+static bool name_from_file(struct tasks *tasks, struct task *task, bool may_look_ahead)
+{
+	const struct task_note *note = map_get(&tasks->source->meta.tasks, (uint32_t)task->pid);
+
+	if (note && !task->tgid)
+		task->tgid = note->tgid;
+	if (note && *note->comm)
+		return rename_task(tasks, task, bytes_of(note->comm));
+	if (may_look_ahead && !tasks->looked_ahead)
+		look_ahead(tasks);
+	const struct later_name *later = map_get(&tasks->later_names, (uint32_t)task->pid);
+
+	return !later || !later->comm || rename_task(tasks, task, bytes_of(later->comm));
+}
+
+static struct task *new_task(struct tasks *tasks, int32_t pid, uint64_t key)
+{
+	struct task *task = calloc(1, sizeof(*task));
+
+	if (!task || !array_add(&tasks->all, task)) {
+		free(task);
+		return NULL;
+	}
+	*task = (struct task){.pid = pid,
+			      .comm = pid ? UNKNOWN_COMM : "<idle>",
+			      .number = tasks->all.count - 1,
+			      .is_named = !pid};
+	task->comm_size = strlen(task->comm);
+	return map_put(&tasks->by_pid, key, task) && name_from_file(tasks, task, false) ? task
+											: NULL;
+}
+
+struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu)
+{
+	uint64_t key = pid ? (uint32_t)pid : IDLE_KEY(cpu);
+	struct task *task = map_get(&tasks->by_pid, key);
+
+	return likely(task) ? task : new_task(tasks, pid, key);
+}
+
+static bool note_birth(struct tasks *tasks, const struct naming *naming, const struct item *item)
+{
+	int32_t pid = field_number(naming->born, &item->record);
+	struct task *child = map_get(&tasks->by_pid, (uint32_t)pid);
+
+	if (!pid)
+		return true;
+	/* task_newtask and then sched_process_fork announce one and the same birth. */
+	if (!child || child->has_run || (child->parent && child->parent != item->task))
+		child = new_task(tasks, pid, (uint32_t)pid);
+	if (!child)
+		return false;
+	child->parent = item->task;
+	if (!naming->clone_flags)
+		return true;
+	if (!(field_number(naming->clone_flags, &item->record) & CLONE_THREAD))
+		child->tgid = pid;
+	else if (item->task->tgid)
+		child->tgid = item->task->tgid;
+	return true;
+}
+
+static bool note_exec(struct tasks *tasks, const struct naming *naming, struct item *item)
+{
+	int32_t pid = item->task->pid;
+	uint32_t old_pid = field_number(naming->exec_old_pid, &item->record);
+
+	/* A thread that execs takes over its leader's pid. */
+	if (pid && old_pid && old_pid != (uint32_t)pid && map_get(&tasks->by_pid, old_pid)) {
+		item->task = map_remove(&tasks->by_pid, old_pid);
+		item->task->pid = pid;
+		if (!map_put(&tasks->by_pid, (uint32_t)pid, item->task))
+			return false;
+	}
+	item->task->tgid = pid;
+	return rename_task(tasks, item->task, name_after_exec(naming, &item->record));
+}
+
+bool tasks_note(struct tasks *tasks, struct item *item)
+{
+	const struct naming *naming = naming_for(tasks, item->format);
+	const struct record *record = &item->record;
+
+	item->task = tasks_get(tasks, field_number(item->format->pid, record), item->cpu);
+	if (unlikely(!naming || !item->task))
+		return false;
+	item->task->has_run = true;
+	if (unlikely(naming->born) && !note_birth(tasks, naming, item))
+		return false;
+	if (unlikely(naming->exec_file) && !note_exec(tasks, naming, item))
+		return false;
+	if (unlikely(naming->tgid))
+		item->task->tgid = field_number(naming->tgid, record);
+	for (size_t i = 0; i < naming->count; i++) {
+		int32_t pid = field_number(naming->names[i].pid, record);
+		struct task *named =
+			pid == item->task->pid ? item->task : tasks_get(tasks, pid, item->cpu);
+
+		if (!named ||
+		    !rename_task(tasks, named, field_string(naming->names[i].comm, record)))
+			return false;
+	}
+	return likely(item->task->is_named) || name_from_file(tasks, item->task, true);
+}
+
+void tasks_free(struct tasks *tasks)
+{
+	array_each (task, &tasks->all)
+		free(*task);
+	array_each (naming, &tasks->namings)
+		free(*naming);
+	array_free(&tasks->all);
+	array_free(&tasks->namings);
+	map_free(&tasks->by_pid);
+	map_free_values(&tasks->later_names);
+	intern_free(&tasks->names);
+}
