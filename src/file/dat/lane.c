@@ -4,6 +4,7 @@
 
 /* Damaged chunks may make us read an extent this many times over before we give it up. */
 #define MOST_REREADS 8
+#define FALSE_START_COST 256
 
 struct chunk {
 	uint32_t packed_size, size;
@@ -116,13 +117,15 @@ static bool chunk_at(struct dat_lane *lane, uint64_t offset, struct chunk *chunk
 static bool find_chunk(struct dat_lane *lane)
 {
 	struct dat_file *file = &lane->index->file;
-	struct bytes magic = bytes_of(file->codec == DAT_ZLIB ? "\x78" : "\x28\xb5\x2f\xfd");
+	struct bytes magic = bytes_of(file->codec == DAT_ZLIB ? DAT_ZLIB_START : DAT_ZSTD_START);
 	uint64_t limit = lane->extent->limit, found = lane->at + DAT_CHUNK_HEADER_SIZE;
 	struct chunk chunk;
 
-	if (lane->wasted / MOST_REREADS > limit - lane->extent->offset)
-		return false;
-	while ((found = dat_search(file, magic, found + 1, limit)) < limit) {
+	for (; lane->wasted / MOST_REREADS <= limit - lane->extent->offset;
+	     lane->wasted += FALSE_START_COST) {
+		found = dat_search(file, magic, found + 1, limit);
+		if (found == limit)
+			break;
 		lane->at = found - DAT_CHUNK_HEADER_SIZE;
 		if (chunk_at(lane, lane->at, &chunk) && chunk.size && chunk.size <= DAT_MAX_PIECE)
 			return true;

@@ -10,8 +10,9 @@
 #define DAT_TAG_OPTIONS "options  "
 #define DAT_TAG_LATENCY "latency  "
 #define DAT_TAG_PAGES "flyrecord"
-#define DAT_TAG_KTR "ktr-notes" /* in the padding before the first page, where nobody else looks \
-				 */
+#define DAT_TAG_KTR                                                                  \
+	"ktr-notes" /* in the padding before the first page, where nobody else looks \
+		     */
 #define DAT_TAG_SIZE 10
 
 /* Options, and the version 7 sections that go with them. */
@@ -54,6 +55,9 @@ enum dat_id {
 #define DAT_SECTION_HEADER_SIZE 16
 #define DAT_SECTION_COMPRESSED 1
 #define DAT_CHUNK_HEADER_SIZE 8
+/* How the compressed bytes of a chunk begin. */
+#define DAT_ZSTD_START "\x28\xb5\x2f\xfd"
+#define DAT_ZLIB_START "\x78"
 
 static inline uint64_t dat_align(uint64_t offset, uint32_t page_size)
 {

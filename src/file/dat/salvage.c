@@ -14,6 +14,17 @@ static uint64_t number_at(struct dat_index *index, uint64_t offset, size_t size)
 	return load_uint(bytes, size, index->file.big_endian);
 }
 
+/* ktr leaves no gap between CPUs. trace-cmd's gaps hold zeros. */
+static bool starts_chunks(struct dat_index *index, uint64_t at)
+{
+	uint32_t chunks = number_at(index, at, 4), packed_size = number_at(index, at + 4, 4);
+	uint32_t size = number_at(index, at + 8, 4);
+	char first_byte = (char)number_at(index, at + 12, 1);
+
+	return chunks && packed_size && size && size % index->layout.size == 0 &&
+	       first_byte == (index->file.codec == DAT_ZLIB ? DAT_ZLIB_START : DAT_ZSTD_START)[0];
+}
+
 static uint64_t end_of_chunks(struct dat_index *index, uint64_t at, uint64_t end)
 {
 	uint32_t chunks = number_at(index, at, 4);
@@ -75,7 +86,9 @@ void dat_salvage(struct dat_index *index, const struct dat_section *section)
 	if (section->size && section->size < end - at)
 		end = at + section->size;
 	for (; extent.cpu < MAX_CPUS; extent.cpu++) {
-		extent.offset = dat_align(at, index->layout.size);
+		bool is_adjacent = extent.compressed && starts_chunks(index, at);
+
+		extent.offset = is_adjacent ? at : dat_align(at, index->layout.size);
 		if (extent.offset + 8 > end)
 			return;
 		at = extent.compressed ? end_of_chunks(index, extent.offset, end)

@@ -1,1 +1,1 @@
-units = []
+units = ['damage', 'round_trip']
