@@ -3,6 +3,8 @@
 #include <ctype.h>
 #include <fnmatch.h>
 
+#include "base/suggest.h"
+
 struct binder {
 	const struct clause *clause;
 	const struct test *test;
@@ -80,24 +82,33 @@ static int bind_string(const struct binder *binder)
 			"is a string, so it takes == != ~ =~ or !~");
 }
 
+/* The function is given by its name, by any address within it, or by a pattern. */
 static int find_function(const struct binder *binder, struct bound_test *bound)
 {
 	struct symtab *kernel = &binder->meta->kernel;
 	const struct test *test = binder->test;
-	uint64_t address;
+	struct suggest suggest = {.wanted = test->value};
+	uint64_t address = 0;
 	bool is_negative;
 
-	bound->function = test->value;
+	if (test->comparison != COMPARE_EQUAL)
+		return 0;
 	if (!parse_integer(test->value, &address, &is_negative))
-		return 0;
-	const struct symbol *symbol = symtab_find_code(kernel, address);
-
-	if (symbol) {
-		bound->function = symbol->name;
-		return 0;
+		address = 0;
+	symtab_settle(kernel);
+	array_each (symbol, &kernel->symbols) {
+		if (symbol->is_code && (address ? address - symbol->start < symbol->size
+						: !strcmp(symbol->name, test->value))) {
+			bound->function = symbol->name;
+			return 0;
+		}
 	}
-	fail_usage(binder->err, "the trace knows no kernel function at %s", test->value);
-	return clause_point_at(binder->clause, test->value_at, binder->err);
+	array_each (symbol, &kernel->symbols)
+		if (symbol->is_code)
+			suggest_offer(&suggest, symbol->name);
+	fail_usage(binder->err, "the trace knows no kernel function %s", test->value);
+	clause_point_at(binder->clause, test->value_at, binder->err);
+	return suggest_hint(&suggest, binder->err);
 }
 
 static int bind_function(const struct binder *binder, struct bound_test *bound)

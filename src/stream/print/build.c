@@ -3,7 +3,7 @@
 
 void *arena_copy(struct arena *arena, const void *data, size_t size)
 {
-	void *block = malloc(size + 1);
+	void *block = calloc(1, size + ARENA_SLACK);
 
 	if (!block || !array_add(&arena->blocks, block)) {
 		free(block);
@@ -171,6 +171,24 @@ const struct node *node_choice(struct arena *arena, const struct node *condition
 	return node_make(arena, (struct node){NODE_CHOICE, type, .operands = {condition, yes, no}});
 }
 
+/* An element at a fixed place, as a field of its own, which prints faster. NULL for any other. */
+static const struct field *fixed_element(struct arena *arena, const struct node *array,
+					 const struct node *index)
+{
+	if (array->kind != NODE_MEMORY || index->kind != NODE_CONSTANT)
+		return NULL;
+	struct field element = *array->field;
+
+	if (element.place != FIELD_FIXED || element.element_size != array->type.pointee_size ||
+	    index->value >= element.size / element.element_size)
+		return NULL;
+	element.shape = FIELD_NUMBER;
+	element.size = element.element_size;
+	element.offset += index->value * element.size;
+	element.is_signed = array->type.is_signed;
+	return arena_copy(arena, &element, sizeof(element));
+}
+
 const struct node *node_index(struct arena *arena, const struct node *array,
 			      const struct node *index)
 {
@@ -178,5 +196,7 @@ const struct node *node_index(struct arena *arena, const struct node *array,
 
 	if (!type.size)
 		return node_unknown();
-	return node_make(arena, (struct node){NODE_INDEX, type, .operands = {array, index}});
+	const struct field *element = fixed_element(arena, array, index);
+
+	return node_make(arena, (struct node){element ? NODE_FIELD : NODE_INDEX, type, .field = element, .operands = {array, index}});
 }

@@ -1,7 +1,10 @@
 #include "stream/print/conversion.h"
 
 #include <ctype.h>
+#include <inttypes.h>
+#include <stdio.h>
 
+#include "stream/print/digits.h"
 #include "stream/print/expr.h"
 
 static char peek(const struct bytes *text)
@@ -107,17 +110,14 @@ void conversion_set_precision(struct conversion *conversion, int precision)
 	conversion->precision = MAX(MIN(precision, MAX_WIDTH), 0);
 }
 
-/* Writes backwards from `end`, and returns the start. */
-static char *write_digits(char *end, uint64_t value, char letter)
+/* Returns the end. */
+static char *write_digits(char *at, uint64_t value, char letter)
 {
-	const char *digits = letter == 'X' ? "0123456789ABCDEF" : "0123456789abcdef";
-	unsigned bits = letter == 'o' ? 3 : letter == 'x' || letter == 'X' ? 4 : 0;
-
-	do {
-		*--end = digits[bits ? value & ((1U << bits) - 1) : value % 10];
-		value = bits ? value >> bits : value / 10;
-	} while (value);
-	return end;
+	if (letter == 'x')
+		return write_hex(at, value);
+	if (letter == 'X' || letter == 'o')
+		return at + snprintf(at, MAX_DIGITS + 1, letter == 'o' ? "%" PRIo64 : "%" PRIX64, value);
+	return write_decimal(at, value);
 }
 
 static const char *prefix_of(const struct conversion *conversion, uint64_t value)
@@ -155,8 +155,8 @@ void conversion_print_integer(const struct conversion *conversion, uint64_t valu
 	value = narrow(value, conversion->size, conversion->is_signed);
 
 	const char *prefix = prefix_of(conversion, value);
-	char room[24], *end = room + sizeof(room);
-	char *digits = write_digits(end, *prefix == '-' ? -value : value, conversion->letter);
+	char digits[MAX_DIGITS + 1];
+	char *end = write_digits(digits, *prefix == '-' ? -value : value, conversion->letter);
 	int count = (int)(end - digits), zeros = MAX(conversion->precision - count, 0);
 	int padding = MAX(conversion->width - (int)strlen(prefix) - zeros - count, 0);
 

@@ -286,6 +286,8 @@ void node_print(const struct node *node, struct scope *scope, struct buffer *out
 {
 	struct bytes bytes;
 
+	while (node->kind == NODE_CHOICE || node->kind == NODE_CAST)
+		node = node->kind == NODE_CAST ? node->operands[0] : chosen(node, scope);
 	switch (node->kind) {
 	case NODE_STRING:
 		buffer_add(out, node->text.data, node->text.size);
@@ -294,12 +296,6 @@ void node_print(const struct node *node, struct scope *scope, struct buffer *out
 	case NODE_OFFSET:
 		bytes = node_bytes(node, scope);
 		buffer_add(out, bytes.data, strnlen(bytes.data, bytes.size));
-		break;
-	case NODE_CAST:
-		node_print(node->operands[0], scope, out);
-		break;
-	case NODE_CHOICE:
-		node_print(chosen(node, scope), scope, out);
 		break;
 	case NODE_FLAGS:
 		print_flags(node, scope, out);

@@ -89,6 +89,9 @@ struct arena {
 	ARRAY(void *) blocks;
 };
 
+/* A copy may be read this far past its end. */
+#define ARENA_SLACK 16
+
 /* NULL when out of memory. */
 void *arena_copy(struct arena *arena, const void *data, size_t size);
 void arena_free(struct arena *arena);

@@ -194,10 +194,11 @@ static const struct node *parse_cast_operand(struct parser *parser)
 
 static const struct node *address_of(struct arena *arena, const struct node *node)
 {
+	/* An element of an array has the array and the index as its operands. */
+	if ((node->kind == NODE_INDEX || node->kind == NODE_FIELD) && node->operand_count)
+		return node_binary(arena, NODE_ADD, node->operands[0], node->operands[1]);
 	if (node->kind == NODE_FIELD || node->kind == NODE_MEMORY)
 		return node_memory(arena, node->field);
-	if (node->kind == NODE_INDEX)
-		return node_binary(arena, NODE_ADD, node->operands[0], node->operands[1]);
 	return node_unknown();
 }
 

@@ -1,10 +1,13 @@
 #include "stream/print/template.h"
 
+#include "stream/print/digits.h"
 #include "stream/print/parser.h"
 #include "stream/print/pointer.h"
 
 #define LONGEST_PRINT_FORMAT (128 << 10)
 #define MAX_STEPS 1024
+#define TASK_NAME_SIZE 16
+#define ROOM_FOR_VALUE 32 /* for any integer, a task name, or ARENA_SLACK */
 
 static enum step_path path_for(const struct step *step)
 {
@@ -12,12 +15,16 @@ static enum step_path path_for(const struct step *step)
 
 	if (!c->letter)
 		return PATH_LITERAL;
+	enum node_kind kind = step->value->kind;
+
 	if (c->width >= 0 || c->precision >= 0 || step->width || step->precision || c->plus ||
-	    c->space || step->value->kind == NODE_CALL)
+	    c->space || c->alternate)
 		return PATH_GENERAL;
-	if (c->is_signed || c->letter == 'u')
-		return PATH_DECIMAL;
-	return c->letter == 's' ? PATH_STRING : PATH_GENERAL;
+	if (c->letter == 's')
+		return kind == NODE_MEMORY ? PATH_FIELD_STRING : PATH_STRING;
+	if (kind == NODE_FIELD && (c->is_signed || c->letter == 'u'))
+		return PATH_FIELD_DECIMAL;
+	return kind == NODE_FIELD && c->letter == 'x' ? PATH_FIELD_HEX : PATH_GENERAL;
 }
 
 static bool bind_argument(struct parser *parser, bool wanted, const struct node **node)
@@ -111,27 +118,13 @@ static void print_general(const struct step *step, struct scope *scope, struct b
 	}
 }
 
-static inline void print_decimal(const struct step *step, struct scope *scope, struct buffer *out)
-{
-	const struct conversion *conversion = &step->conversion;
-	uint64_t value =
-		narrow(node_number(step->value, scope), conversion->size, conversion->is_signed);
-
-	if (conversion->is_signed)
-		buffer_add_signed(out, (int64_t)value);
-	else
-		buffer_add_decimal(out, value, 0, ' ');
-}
-
-static inline void print_value(const struct step *step, struct scope *scope, struct buffer *out)
+void step_print_value(const struct step *step, struct scope *scope, struct buffer *out)
 {
 	size_t start = out->size;
 
-	if (step->path == PATH_DECIMAL)
-		print_decimal(step, scope, out);
-	else if (step->path == PATH_STRING)
+	if (step->path == PATH_STRING)
 		node_print(step->value, scope, out);
-	else if (step->path == PATH_GENERAL)
+	else if (step->path != PATH_LITERAL)
 		print_general(step, scope, out);
 	if (unlikely(scope->unknown)) {
 		scope->unknown = false;
@@ -140,19 +133,58 @@ static inline void print_value(const struct step *step, struct scope *scope, str
 	}
 }
 
-void step_print_value(const struct step *step, struct scope *scope, struct buffer *out)
+/* Whole chunks need no call. The arena, and the room reserved for a step, allow for the excess. */
+static inline char *write_literal(char *at, struct bytes literal)
 {
-	print_value(step, scope, out);
+	for (size_t done = 0; done < literal.size; done += ARENA_SLACK)
+		memcpy(at + done, literal.data + done, ARENA_SLACK);
+	return at + literal.size;
+}
+
+/* Writes the value if it is a short one that has a short cut. Otherwise NULL. */
+static inline char *write_field(char *at, const struct step *step, const struct record *record)
+{
+	if (step->path < PATH_FIELD_STRING)
+		return step->path == PATH_LITERAL ? at : NULL;
+	const struct field *field = step->value->field;
+	const struct conversion *conversion = &step->conversion;
+
+	if (unlikely(!field_fits(field, record)))
+		return NULL;
+	if (step->path == PATH_FIELD_STRING) {
+		if (field->place != FIELD_FIXED || field->size != TASK_NAME_SIZE)
+			return NULL;
+		memcpy(at, record->data + field->offset, TASK_NAME_SIZE);
+		return at + strnlen(record->data + field->offset, TASK_NAME_SIZE);
+	}
+	uint64_t value = narrow(field_number(field, record), conversion->size, conversion->is_signed);
+
+	if (step->path == PATH_FIELD_HEX)
+		return write_hex(at, value);
+	if (conversion->is_signed && (int64_t)value < 0) {
+		*at++ = '-';
+		value = -value;
+	}
+	return write_decimal(at, value);
 }
 
 void template_print(const struct print_template *compiled, struct scope *scope, struct buffer *out)
 {
+	const struct step *step = compiled->steps.items;
+	const struct record record = *scope->record;
 	size_t limit = out->size + MAX_TEXT;
 
-	array_each (step, &compiled->steps) {
-		buffer_add(out, step->literal.data, step->literal.size);
-		print_value(step, scope, out);
-		if (unlikely(out->size > limit))
+	for (size_t left = compiled->steps.count; left && out->size <= limit; left--, step++) {
+		char *at = buffer_reserve(out, step->literal.size + ROOM_FOR_VALUE);
+
+		if (unlikely(!at))
 			return;
+		at = write_literal(at, step->literal);
+
+		char *end = write_field(at, step, &record);
+
+		out->size = (end ? end : at) - out->data;
+		if (!end)
+			step_print_value(step, scope, out);
 	}
 }

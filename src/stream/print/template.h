@@ -7,9 +7,11 @@
 /* The commonest steps have a short cut. */
 enum step_path {
 	PATH_GENERAL,
-	PATH_LITERAL, /* there is no value */
-	PATH_DECIMAL, /* a bare %d or %u */
-	PATH_STRING,  /* a bare %s */
+	PATH_LITERAL,       /* there is no value */
+	PATH_STRING,        /* a bare %s */
+	PATH_FIELD_STRING,  /* a bare %s of a field */
+	PATH_FIELD_DECIMAL, /* a bare %d or %u of a field */
+	PATH_FIELD_HEX,     /* a bare %x of a field */
 };
 
 struct step {
