@@ -198,5 +198,6 @@ const struct node *node_index(struct arena *arena, const struct node *array,
 		return node_unknown();
 	const struct field *element = fixed_element(arena, array, index);
 
-	return node_make(arena, (struct node){element ? NODE_FIELD : NODE_INDEX, type, .field = element, .operands = {array, index}});
+	return node_make(arena, (struct node){element ? NODE_FIELD : NODE_INDEX, type,
+					      .field = element, .operands = {array, index}});
 }

@@ -116,7 +116,8 @@ static char *write_digits(char *at, uint64_t value, char letter)
 	if (letter == 'x')
 		return write_hex(at, value);
 	if (letter == 'X' || letter == 'o')
-		return at + snprintf(at, MAX_DIGITS + 1, letter == 'o' ? "%" PRIo64 : "%" PRIX64, value);
+		return at +
+		       snprintf(at, MAX_DIGITS + 1, letter == 'o' ? "%" PRIo64 : "%" PRIX64, value);
 	return write_decimal(at, value);
 }
 

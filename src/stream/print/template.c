@@ -157,7 +157,8 @@ static inline char *write_field(char *at, const struct step *step, const struct 
 		memcpy(at, record->data + field->offset, TASK_NAME_SIZE);
 		return at + strnlen(record->data + field->offset, TASK_NAME_SIZE);
 	}
-	uint64_t value = narrow(field_number(field, record), conversion->size, conversion->is_signed);
+	uint64_t value =
+		narrow(field_number(field, record), conversion->size, conversion->is_signed);
 
 	if (step->path == PATH_FIELD_HEX)
 		return write_hex(at, value);

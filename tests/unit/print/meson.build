@@ -1,1 +1,1 @@
-units = []
+units = ['expressions', 'events', 'filters', 'oracle', 'mutations']
