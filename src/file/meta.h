@@ -11,6 +11,9 @@
 #include "symbols/symtab.h"
 
 #define COMM_SIZE 64
+/* The buffer of the `ktr` events. A loss in it is one of stacks and samples, not of other events.
+ */
+#define STACKS_BUFFER "stacks"
 
 /* Properties of the whole trace. docs/file-format.md says what each holds. */
 #define META_KERNEL "kernel"               /* uname's release */

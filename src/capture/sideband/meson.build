@@ -1,1 +1,15 @@
-sources += files()
+sources += files(
+  'counters.c',
+  'jit_map.c',
+  'naming.c',
+  'objects.c',
+  'outbox.c',
+  'perf_record.c',
+  'proc.c',
+  'pump.c',
+  'ring.c',
+  'roster.c',
+  'sideband.c',
+  'taps.c',
+  'translator.c',
+)

@@ -1,0 +1,69 @@
+/* The events of the system `ktr`, and their way to the sink. docs/stacks.md has their layout. */
+#pragma once
+
+#include "file/sink.h"
+#include "symbols/unwind/mappings.h"
+#include "symbols/unwind/unwind.h"
+
+/* With MAX_USER_FRAMES, this keeps a record within the smallest ring-buffer page. */
+#define MAX_KERNEL_FRAMES 127
+#define TASK_NAME_SIZE 16
+
+enum side_event {
+	SIDE_STACK,
+	SIDE_SAMPLE,
+	SIDE_MMAP,
+	SIDE_FORK,
+	SIDE_COMM,
+	SIDE_EVENTS,
+};
+
+/* When, where and to whom an event happened. Ids are ftrace's. */
+struct occasion {
+	uint64_t ts;
+	uint32_t cpu;
+	int32_t pid, tgid;
+	uint8_t flags, preempt_count;
+};
+
+struct taken_stack {
+	uint64_t kernel[MAX_KERNEL_FRAMES];
+	uint32_t kernel_depth;
+	struct user_stack user;
+};
+
+struct outbox_lane {
+	struct batch batch;
+	uint64_t last_ts;
+	uint64_t lost; /* since the last event */
+};
+
+/* A zeroed one is empty. When memory runs out, `failed` is set and stays set. */
+struct outbox {
+	uint32_t buffer;
+	uint16_t ids[SIDE_EVENTS];
+	ARRAY(struct outbox_lane) by_cpu;
+	uint64_t earliest; /* a later event that is older is moved up to this time */
+	struct buffer payload;
+	bool failed;
+};
+
+/* Adds the formats, and a buffer that the caller goes on to describe. */
+struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, struct error *err);
+void outbox_free(struct outbox *outbox);
+
+void outbox_add_stack(struct outbox *outbox, const struct occasion *at,
+		      const struct taken_stack *stack, uint16_t cause);
+void outbox_add_sample(struct outbox *outbox, const struct occasion *at,
+		       const struct taken_stack *stack, uint64_t period, uint64_t cpu_ns);
+void outbox_add_mmap(struct outbox *outbox, const struct occasion *at,
+		     const struct mapping *mapping);
+void outbox_add_fork(struct outbox *outbox, const struct occasion *at, int32_t pid, int32_t tgid);
+void outbox_add_comm(struct outbox *outbox, const struct occasion *at, const char *name,
+		     bool is_exec);
+void outbox_add_loss(struct outbox *outbox, uint32_t cpu, uint64_t count);
+
+/* Hands over one lane, if it holds enough for a good batch. */
+int outbox_send_full(struct outbox *outbox, uint32_t cpu, struct sink *sink, struct error *err);
+/* Hands over all. A loss waits for the event that ends it, unless `is_last`. */
+int outbox_send(struct outbox *outbox, bool is_last, struct sink *sink, struct error *err);

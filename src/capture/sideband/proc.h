@@ -1,0 +1,37 @@
+/* What /proc says of a process. It may be gone at any moment, so a failure here is no error. */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/buffer.h"
+#include "base/units.h"
+
+/* A new executable mapping, from a perf record or from /proc/PID/maps. */
+struct mapped_file {
+	uint32_t process;
+	uint64_t start, end, offset;
+	uint64_t device, inode;
+	const char *path;
+	uint64_t age_ns; /* how long ago it was mapped; 0 if unknown */
+};
+
+struct proc_identity {
+	pid_t own_pid; /* in its own pid namespace */
+	uid_t user;
+	time_t born;
+};
+
+int proc_open(pid_t process, const char *file, int flags);
+bool proc_read(pid_t process, const char *file, struct buffer *contents);
+bool proc_read_identity(pid_t process, struct proc_identity *identity);
+/* False when out of memory. */
+bool proc_list(struct ids *processes);
+
+/* False unless the line of /proc/PID/maps is of executable memory. `file` points into the line. */
+bool proc_parse_mapping(const char *line, struct mapped_file *file);
+/* Opens the very file that was mapped, even if it was deleted or is in a container; or gives -1. */
+int proc_open_mapped(const struct mapped_file *file);
+/* A file in memory that holds the vDSO, which is the same in every process of our kind; or -1. */
+int proc_open_vdso(void);
+/* From an O_PATH descriptor to one that reads. Opening a device or a pipe could act, or block. */
+int reopen_regular_file(int handle);

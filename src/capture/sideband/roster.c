@@ -1,0 +1,131 @@
+#include "capture/sideband/roster.h"
+
+#include <signal.h>
+
+struct thread *roster_thread(struct roster *roster, uint32_t id)
+{
+	struct thread *thread = map_obtain(&roster->threads, id, sizeof(*thread));
+
+	if (thread && !roster->ids_differ)
+		thread->traced_id = id;
+	return thread;
+}
+
+struct process *roster_process(struct roster *roster, uint32_t id)
+{
+	return map_obtain(&roster->processes, id, sizeof(struct process));
+}
+
+int32_t roster_traced_id(const struct roster *roster, uint32_t id)
+{
+	if (!roster->ids_differ)
+		return id;
+	const struct thread *thread = map_get(&roster->threads, id);
+
+	return thread ? thread->traced_id : 0;
+}
+
+bool roster_map(struct roster *roster, const struct mapped_file *file, struct mapping *mapping)
+{
+	struct process *process = roster_process(roster, file->process);
+
+	return process && objects_map(roster->objects, file, &process->jit, mapping) &&
+	       mappings_add(&process->mappings, mapping);
+}
+
+bool roster_scan(struct roster *roster, uint32_t id)
+{
+	CLEANUP(buffer_free) struct buffer maps = {0};
+	struct process *process = roster_process(roster, id);
+	char *rest;
+
+	if (!process)
+		return false;
+	process->mappings.count = 0;
+	process->stated_at = 0;
+	if (!proc_read(id, "maps", &maps) || !*buffer_text(&maps))
+		return true;
+	for (char *line = strtok_r(maps.data, "\n", &rest); line;
+	     line = strtok_r(NULL, "\n", &rest)) {
+		struct mapped_file file = {.process = id};
+		struct mapping mapping;
+
+		if (proc_parse_mapping(line, &file) && !roster_map(roster, &file, &mapping))
+			return false;
+	}
+	return true;
+}
+
+bool roster_scan_known(struct roster *roster)
+{
+	CLEANUP(ids_free) struct ids known = {0};
+
+	map_each (slot, &roster->processes)
+		if (!array_add(&known, slot->key))
+			return false;
+	array_each (id, &known)
+		if (!roster_scan(roster, *id))
+			return false;
+	return true;
+}
+
+bool roster_fork_process(struct roster *roster, uint32_t parent_id, uint32_t child_id)
+{
+	const struct process *parent = roster_process(roster, parent_id);
+	struct process *child = roster_process(roster, child_id);
+
+	if (!parent || !child)
+		return false;
+	*child = (struct process){.mappings = child->mappings, .stated_at = parent->stated_at};
+	return child == parent || mappings_copy(&child->mappings, &parent->mappings);
+}
+
+/* Its last records may still be in the rings when it is first seen to be gone. */
+static bool has_been_gone(uint32_t id, bool *is_gone)
+{
+	bool was_gone = *is_gone;
+
+	*is_gone = kill(id, 0) && errno == ESRCH;
+	return was_gone && *is_gone;
+}
+
+static void process_free(struct process *process)
+{
+	mappings_free(&process->mappings);
+	free(process);
+}
+
+bool roster_sweep(struct roster *roster)
+{
+	CLEANUP(ids_free) struct ids threads = {0};
+	CLEANUP(ids_free) struct ids processes = {0};
+
+	map_each (slot, &roster->threads) {
+		struct thread *thread = slot->value;
+
+		if (has_been_gone(slot->key, &thread->is_gone) && !array_add(&threads, slot->key))
+			return false;
+	}
+	map_each (slot, &roster->processes) {
+		struct process *process = slot->value;
+
+		if (!has_been_gone(slot->key, &process->is_gone))
+			objects_keep(roster->objects, &process->mappings);
+		else if (!array_add(&processes, slot->key))
+			return false;
+	}
+	array_each (id, &threads)
+		free(map_remove(&roster->threads, *id));
+	array_each (id, &processes)
+		process_free(map_remove(&roster->processes, *id));
+	objects_sweep(roster->objects);
+	return true;
+}
+
+void roster_free(struct roster *roster)
+{
+	map_each (slot, &roster->processes)
+		process_free(slot->value);
+	map_free(&roster->processes);
+	map_free_values(&roster->threads);
+}

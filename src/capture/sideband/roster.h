@@ -1,0 +1,46 @@
+/* The traced threads and processes, by their ids in ktr's pid namespace. */
+#pragma once
+
+#include "capture/sideband/objects.h"
+#include "capture/sideband/outbox.h"
+
+struct thread {
+	int32_t traced_id; /* ftrace's; 0 until it is known */
+	bool is_noted;     /* the trace has its name */
+	bool is_gone;
+	char name[TASK_NAME_SIZE];
+	/* In a pid namespace: the task that it has just made, until ftrace's id for that follows.
+	 */
+	uint32_t new_thread, new_process;
+};
+
+struct process {
+	struct mappings mappings;
+	uint32_t jit;
+	uint64_t stated_at; /* when the trace last heard of all its mappings; 0 for never */
+	bool is_gone;
+};
+
+/* Start one with `objects`. */
+struct roster {
+	struct objects *objects;
+	bool ids_differ; /* from ftrace's, and must be learnt */
+	struct map threads;
+	struct map processes;
+};
+
+/* These make one that is new, and give NULL or false when out of memory. */
+struct thread *roster_thread(struct roster *roster, uint32_t id);
+struct process *roster_process(struct roster *roster, uint32_t id);
+/* Fills in `mapping`, and adds it to the process. */
+bool roster_map(struct roster *roster, const struct mapped_file *file, struct mapping *mapping);
+/* Replaces a process's mappings by what /proc shows. */
+bool roster_scan(struct roster *roster, uint32_t id);
+bool roster_scan_known(struct roster *roster);
+bool roster_fork_process(struct roster *roster, uint32_t parent_id, uint32_t child_id);
+
+/* 0 if it is unknown. */
+int32_t roster_traced_id(const struct roster *roster, uint32_t id);
+/* Forgets those that were gone at the last sweep already, and the objects that only they had. */
+bool roster_sweep(struct roster *roster);
+void roster_free(struct roster *roster);

@@ -1,0 +1,320 @@
+#include "capture/sideband/translator.h"
+
+#include <stdio.h>
+
+/* A busy process's mappings are stated again, so that a window of the trace can name its locks. */
+#define RESTATE_AFTER_NS (5 * NS_PER_S)
+
+/* Every tracepoint's record starts so, as do ours. */
+struct common_fields {
+	uint16_t type;
+	uint8_t flags, preempt_count;
+	int32_t pid;
+};
+
+struct lookup {
+	struct objects *objects;
+	const struct mappings *mappings;
+};
+
+void translator_init(struct translator *translator, const struct machine *machine)
+{
+	translator->taps.machine = translator->objects.machine = machine;
+	translator->objects.news = &translator->news;
+	translator->roster.objects = &translator->objects;
+}
+
+void translator_free(struct translator *translator)
+{
+	taps_close(&translator->taps);
+	roster_free(&translator->roster);
+	objects_free(&translator->objects);
+	outbox_free(&translator->outbox);
+	meta_free(&translator->news);
+	array_free(&translator->fresh_kernel);
+	map_free(&translator->seen_kernel);
+	map_each (slot, &translator->repeats)
+		buffer_free(&((struct repeat *)slot->value)->raw);
+	map_free_values(&translator->repeats);
+}
+
+bool translator_scan(struct translator *translator)
+{
+	CLEANUP(ids_free) struct ids all = {0};
+
+	if (translator->covers_machine && !proc_list(&all))
+		return false;
+	array_each (id, &all)
+		if (!roster_process(&translator->roster, *id))
+			return false;
+	return roster_scan_known(&translator->roster);
+}
+
+static void identify(const struct translator *translator, struct perf_task task,
+		     struct occasion *at)
+{
+	at->pid = roster_traced_id(&translator->roster, task.thread);
+	at->tgid = roster_traced_id(&translator->roster, task.process);
+}
+
+/* Without sched events, nothing else would tell the trace a task's name. */
+static bool note_thread(struct translator *translator, struct perf_task task,
+			const struct occasion *at)
+{
+	struct thread *thread = roster_thread(&translator->roster, task.thread);
+
+	if (!thread || thread->is_noted || !task.thread || !at->pid)
+		return thread;
+	CLEANUP(buffer_free) struct buffer name = {0};
+
+	if (!*thread->name && proc_read(task.thread, "comm", &name) && name.size)
+		snprintf(thread->name, sizeof(thread->name), "%.*s", (int)name.size - 1, name.data);
+	thread->is_noted = true;
+	return meta_set_task(&translator->news, at->pid, at->tgid, bytes_of(thread->name));
+}
+
+static bool take_kernel_frames(struct translator *translator, struct chain chain)
+{
+	struct taken_stack *stack = &translator->stack;
+
+	stack->kernel_depth = MIN(chain.count, MAX_KERNEL_FRAMES);
+	for (uint32_t i = 0; i < stack->kernel_depth; i++) {
+		uint64_t address = chain.addresses[i] - !!i;
+
+		stack->kernel[i] = address;
+		if (unlikely(!map_get(&translator->seen_kernel, address)) &&
+		    (!map_put(&translator->seen_kernel, address, translator) ||
+		     !array_add(&translator->fresh_kernel, address)))
+			return false;
+	}
+	return true;
+}
+
+static const struct place *locate(void *context, uint64_t address)
+{
+	const struct lookup *lookup = context;
+
+	return objects_locate(lookup->objects, lookup->mappings, address);
+}
+
+static void take_user_frames(struct translator *translator, struct perf_sample *sample,
+			     const struct process *process)
+{
+	static const struct mappings none;
+	struct lookup lookup = {&translator->objects, process ? &process->mappings : &none};
+	struct address_space space = {locate, &lookup};
+	struct user_stack *stack = &translator->stack.user;
+
+	/* A task that is exiting still has registers, but no memory, and so no chain. */
+	if (sample->has_state && sample->user.count)
+		unwind_by_rules(translator->taps.machine, &space, &sample->state, sample->user,
+				stack);
+	else
+		unwind_by_chain(&space, sample->user, stack);
+	if (!sample->has_state || !sample->user.count)
+		stack->is_cut |= sample->kernel.count + sample->user.count >= PERF_MAX_STACK_DEPTH;
+}
+
+static void restate(struct translator *translator, struct process *process,
+		    const struct occasion *at)
+{
+	if (!at->tgid || (process->stated_at && at->ts < process->stated_at + RESTATE_AFTER_NS))
+		return;
+	process->stated_at = at->ts;
+	array_each (mapping, &process->mappings)
+		outbox_add_mmap(&translator->outbox, at, mapping);
+}
+
+static bool is_repeat(struct translator *translator, const struct perf_sample *sample, uint32_t cpu)
+{
+	struct repeat *last = map_obtain(&translator->repeats, cpu, sizeof(*last));
+
+	if (!last)
+		return false;
+	bool is_same = last->stream != sample->stream && last->raw.size == sample->raw.size &&
+		       last->raw.size && !memcmp(last->raw.data, sample->raw.data, last->raw.size);
+
+	last->stream = sample->stream;
+	last->raw.size = 0;
+	if (!is_same)
+		buffer_add(&last->raw, sample->raw.data, sample->raw.size);
+	return is_same;
+}
+
+static bool add_stack(struct translator *translator, struct perf_sample *sample,
+		      const struct occasion *at)
+{
+	const struct tap *tap = sample->tap;
+	struct process *process = map_get(&translator->roster.processes, sample->task.process);
+
+	if (tap->comes_twice && is_repeat(translator, sample, at->cpu))
+		return true;
+	if (!note_thread(translator, sample->task, at) ||
+	    !take_kernel_frames(translator, sample->kernel))
+		return false;
+	take_user_frames(translator, sample, process);
+	if (process)
+		restate(translator, process, at);
+	if (tap->role == TAP_STACK)
+		outbox_add_stack(&translator->outbox, at, &translator->stack, tap->attr.config);
+	else
+		outbox_add_sample(&translator->outbox, at, &translator->stack, sample->period,
+				  tap->counts_time ? sample->period : 0);
+	return !translator->objects.failed;
+}
+
+static bool add_fork(struct translator *translator, struct perf_task child,
+		     const struct occasion *at)
+{
+	struct occasion of_child = *at;
+
+	identify(translator, child, &of_child);
+	if (at->pid)
+		outbox_add_fork(&translator->outbox, at, of_child.pid, of_child.tgid);
+	return note_thread(translator, child, &of_child);
+}
+
+static bool finish_fork(struct translator *translator, struct thread *parent,
+			const struct perf_sample *sample, const struct occasion *at)
+{
+	struct perf_task made = {parent->new_process, parent->new_thread};
+	struct record raw = {.data = sample->raw.data, .size = sample->raw.size};
+
+	if (!made.thread)
+		return true;
+	struct thread *child = roster_thread(&translator->roster, made.thread);
+
+	if (!child)
+		return false;
+	parent->new_thread = 0;
+	child->traced_id = field_number(&translator->new_task, &raw);
+	return add_fork(translator, made, at);
+}
+
+static bool on_tracepoint(struct translator *translator, struct perf_sample *sample,
+			  struct occasion *at)
+{
+	struct thread *thread = roster_thread(&translator->roster, sample->task.thread);
+	struct common_fields common;
+
+	if (!thread || sample->raw.size < sizeof(common))
+		return thread;
+	memcpy(&common, sample->raw.data, sizeof(common));
+	if (sample->task.thread)
+		thread->traced_id = common.pid;
+	identify(translator, sample->task, at);
+	at->pid = common.pid;
+	at->flags = common.flags;
+	at->preempt_count = common.preempt_count;
+	if (sample->tap->role == TAP_NEW_TASK)
+		return finish_fork(translator, thread, sample, at);
+	return sample->tap->role != TAP_STACK || add_stack(translator, sample, at);
+}
+
+static bool on_sample(struct translator *translator, struct bytes record, struct occasion *at)
+{
+	struct perf_sample sample;
+
+	if (!perf_read_sample(record, &translator->taps, &sample))
+		return true;
+	if (sample.tap->role != TAP_SAMPLE)
+		return on_tracepoint(translator, &sample, at);
+	identify(translator, sample.task, at);
+	if (at->pid || !translator->roster.ids_differ)
+		return add_stack(translator, &sample, at);
+	translator->strangers++;
+	return true;
+}
+
+static bool on_mmap(struct translator *translator, struct bytes record, struct occasion *at,
+		    uint64_t age_ns)
+{
+	struct perf_task task;
+	struct mapped_file file;
+	struct mapping mapping;
+
+	if (!perf_read_mmap(record, &task, &file) || !task.process)
+		return true;
+	file.age_ns = age_ns;
+	if (!roster_map(&translator->roster, &file, &mapping))
+		return false;
+	identify(translator, task, at);
+	if (at->pid && at->tgid)
+		outbox_add_mmap(&translator->outbox, at, &mapping);
+	return true;
+}
+
+static bool on_comm(struct translator *translator, struct bytes record, struct occasion *at)
+{
+	struct perf_comm comm;
+
+	if (!perf_read_comm(record, &comm) || !comm.task.thread)
+		return true;
+	struct thread *thread = roster_thread(&translator->roster, comm.task.thread);
+	struct process *process = roster_process(&translator->roster, comm.task.process);
+
+	if (!thread || !process)
+		return false;
+	if (comm.is_exec) {
+		process->mappings.count = 0;
+		process->jit = 0;
+		process->stated_at = at->ts;
+	}
+	snprintf(thread->name, sizeof(thread->name), "%s", comm.name);
+	thread->is_noted = false;
+	identify(translator, comm.task, at);
+	if (at->pid)
+		outbox_add_comm(&translator->outbox, at, comm.name, comm.is_exec);
+	return note_thread(translator, comm.task, at);
+}
+
+static bool on_fork(struct translator *translator, struct bytes record, struct occasion *at)
+{
+	struct roster *roster = &translator->roster;
+	struct perf_fork fork;
+
+	if (!perf_read_fork(record, &fork) || !fork.child.thread)
+		return true;
+	struct thread *parent = roster_thread(roster, fork.parent.thread);
+	struct thread *child = roster_thread(roster, fork.child.thread);
+
+	if (!parent || !child ||
+	    (fork.child.process != fork.parent.process &&
+	     !roster_fork_process(roster, fork.parent.process, fork.child.process)))
+		return false;
+	*child = (struct thread){0};
+	memcpy(child->name, parent->name, sizeof(child->name));
+	if (roster->ids_differ) {
+		parent->new_thread = fork.child.thread;
+		parent->new_process = fork.child.process;
+		return true;
+	}
+	identify(translator, fork.parent, at);
+	return add_fork(translator, fork.child, at);
+}
+
+bool translate(struct translator *translator, const struct ring *ring, struct bytes record,
+	       uint64_t age_ns)
+{
+	struct occasion at = {.ts = perf_record_time(record), .cpu = ring->cpu};
+
+	switch (perf_record_type(record)) {
+	case PERF_RECORD_SAMPLE:
+		return on_sample(translator, record, &at);
+	case PERF_RECORD_MMAP2:
+		return on_mmap(translator, record, &at, age_ns);
+	case PERF_RECORD_COMM:
+		return on_comm(translator, record, &at);
+	case PERF_RECORD_FORK:
+		return on_fork(translator, record, &at);
+	case PERF_RECORD_LOST:
+		outbox_add_loss(&translator->outbox, ring->cpu, perf_record_lost(record));
+		/* With an exec or a mapping missed, what is known would give wrong names. */
+		return !ring_holds_tasks(&translator->taps, ring) || translator_scan(translator);
+	case PERF_RECORD_THROTTLE:
+		translator->throttled++;
+		return true;
+	default:
+		return true;
+	}
+}

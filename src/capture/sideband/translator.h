@@ -1,0 +1,40 @@
+/* Turns perf's records, which come in time order, into the trace's events. */
+#pragma once
+
+#include "capture/sideband/perf_record.h"
+#include "capture/sideband/roster.h"
+
+/* The last stack on a CPU that the kernel may send again. */
+struct repeat {
+	uint64_t stream;
+	struct buffer raw;
+};
+
+struct translator {
+	struct taps taps;
+	struct objects objects;
+	struct roster roster;
+	struct outbox outbox;
+
+	/* What the trace has yet to hear of. */
+	struct meta news;
+	struct addresses fresh_kernel;
+
+	struct map seen_kernel;
+	struct map repeats;    /* by CPU */
+	struct field new_task; /* the child's id, in task:task_newtask */
+	bool covers_machine;
+	uint64_t throttled;
+	uint64_t strangers; /* samples left out, of tasks that ftrace's id is not known for */
+	struct taken_stack stack;
+};
+
+/* Without a `machine`, frame pointers are followed. */
+void translator_init(struct translator *translator, const struct machine *machine);
+void translator_free(struct translator *translator);
+
+/* These are false when out of memory. `age_ns` is how long ago the record was written. */
+bool translate(struct translator *translator, const struct ring *ring, struct bytes record,
+	       uint64_t age_ns);
+/* Reads the mappings of the processes that are known, or of all if the machine is covered. */
+bool translator_scan(struct translator *translator);
