@@ -1,4 +1,6 @@
 """What trace-cmd reads in a trace.dat, to hold ktr's reports and exports against."""
+import bisect
+import functools
 import re
 from dataclasses import dataclass
 
@@ -66,6 +68,8 @@ def _same_number(printed, value):
 
 def _same_array(printed, values):
     """trace-cmd shows the bytes of the declared length, which a stack may exceed or not reach."""
+    if not printed.startswith("ARRAY["):
+        return printed == "0"  # all that it shows of an array declared without a length
     data = bytes.fromhex(printed.removeprefix("ARRAY[").removesuffix("]").replace(",", ""))
     for size in (1, 2, 4, 8):
         for order in ("little", "big"):
@@ -75,19 +79,29 @@ def _same_array(printed, values):
     return False
 
 
-def _number(value):
-    return int(value, 0) if isinstance(value, str) else value
-
-
 def same_value(printed, value):
     """Whether a raw field from trace-cmd is `value`, from ktr's JSON."""
     if isinstance(value, list):
-        return _same_array(printed, [_number(item) for item in value])
-    if isinstance(value, str) and printed.rstrip("\n") == value.rstrip("\n"):
-        return True
-    if isinstance(value, str) and not re.fullmatch("0x[0-9a-f]+", value):
-        return False
-    return _same_number(printed, _number(value))
+        return _same_array(printed, value)
+    if isinstance(value, str):
+        return printed.rstrip("\n") == value.rstrip("\n")
+    return _same_number(printed, value)
+
+
+def _symbolizer(trace):
+    """Gives the names that trace-cmd has for an address: those of the last symbol before it."""
+    @functools.cache
+    def table():
+        names = {}
+        for address, name in re.findall(r"^([0-9a-f]+) (\S+)", report(trace, "-f"), re.MULTILINE):
+            names.setdefault(int(address, 16), []).append(name)
+        return sorted(names), names
+
+    def names_at(address):
+        starts, names = table()
+        after = bisect.bisect_right(starts, address)
+        return names[starts[after - 1]] if after else []
+    return names_at
 
 
 def assert_agrees(trace, lines):
@@ -95,8 +109,11 @@ def assert_agrees(trace, lines):
     theirs = sorted(events(trace), key=lambda event: (event.cpu, event.ts, event.name))
     ours = sorted(lines, key=lambda line: (line["cpu"], line["ts_ns"], line["event"].split(":")[1]))
     assert len(theirs) == len(ours)
+    names_at = _symbolizer(trace)
     for event, line in zip(theirs, ours):
         assert (event.ts, event.cpu, event.pid, event.name) == \
             (line["ts_ns"], line["cpu"], line["pid"], line["event"].split(":")[1])
         for name, printed in raw_fields(event.text, line["fields"]).items():
-            assert same_value(printed, line["fields"][name]), (name, event, line)
+            value = line["fields"][name]
+            assert (same_value(printed, value) or isinstance(value, int)
+                    and printed.split("+")[0] in names_at(value)), (name, event, line)

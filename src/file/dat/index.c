@@ -36,14 +36,13 @@ void dat_add_extent(struct dat_index *index, struct dat_extent extent)
 		dat_allocated(index, array_add(&index->extents, extent));
 }
 
-void dat_set_clock(struct dat_index *index, uint32_t buffer, struct bytes text)
+void dat_parse_clock(char clock[DAT_CLOCK_SIZE], struct bytes text)
 {
-	struct trace_buffer *to = &index->source->meta.buffers.items[buffer];
 	const char *open = memchr(text.data, '[', text.size);
 	const char *close = open ? memchr(open, ']', text.data + text.size - open) : NULL;
 
 	if (close)
-		snprintf(to->clock, sizeof(to->clock), "%.*s", (int)(close - open - 1), open + 1);
+		snprintf(clock, DAT_CLOCK_SIZE, "%.*s", (int)(close - open - 1), open + 1);
 }
 
 static int read_codec(struct dat_index *index, struct dat_input *in, struct error *err)
@@ -128,6 +127,22 @@ static void separate_extents(struct dat_index *index)
 	}
 }
 
+/*
+ * When it records into an instance, trace-cmd announces the right clock, but labels every buffer
+ * with that of the idle main buffer.
+ */
+static void apply_announced_clock(struct dat_index *index)
+{
+	struct meta *meta = &index->source->meta;
+
+	if (!*index->announced_clock)
+		return;
+	for (size_t i = meta->buffers.count; i--;)
+		if (!strcmp(meta->buffers.items[i].clock, meta_clock(meta)))
+			memcpy(meta->buffers.items[i].clock, index->announced_clock,
+			       DAT_CLOCK_SIZE);
+}
+
 /* The trace's clock is that of buffer 0, which is idle when only an instance was recorded. */
 static void settle_clocks(struct dat_index *index)
 {
@@ -160,6 +175,7 @@ static void settle_meta(struct dat_index *index)
 	struct error ignored;
 
 	dat_apply_stats(index);
+	apply_announced_clock(index);
 	if (meta_decode(meta, buffer_bytes(&index->notes), &ignored))
 		source_fault(index->source, "ktr's own section is damaged");
 	buffer_free(&index->notes);

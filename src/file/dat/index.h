@@ -8,6 +8,7 @@
 #include "file/source.h"
 
 #define DAT_MAX_LANES 65536
+#define DAT_CLOCK_SIZE sizeof(((struct trace_buffer *)0)->clock)
 
 /* The pages of one CPU of one buffer. */
 struct dat_extent {
@@ -36,6 +37,7 @@ struct dat_index {
 	/* What the options said. */
 	uint32_t cpus;
 	bool has_clock_option;
+	char announced_clock[DAT_CLOCK_SIZE];
 	bool has_main_buffer;
 	bool is_latency_text;
 	uint64_t body_offsets[DAT_LAST_BODY + 1];
@@ -70,7 +72,7 @@ static inline bool dat_is_page_size(uint64_t size)
 int dat_add_buffer(struct dat_index *index, const char *name);
 void dat_add_extent(struct dat_index *index, struct dat_extent extent);
 /* Takes the name in brackets from the text of trace_clock. */
-void dat_set_clock(struct dat_index *index, uint32_t buffer, struct bytes text);
+void dat_parse_clock(char clock[DAT_CLOCK_SIZE], struct bytes text);
 
 /* `in` stands after the page size. */
 void dat_read_v6(struct dat_index *index, struct dat_input *in);

@@ -61,7 +61,8 @@ static void read_table(struct dat_index *index, struct dat_input *in, uint32_t b
 		dat_add_extent(index, extent);
 	}
 	if (index->has_clock_option)
-		dat_set_clock(index, buffer, dat_input_counted(in, 8));
+		dat_parse_clock(index->source->meta.buffers.items[buffer].clock,
+				dat_input_counted(in, 8));
 }
 
 static void read_instance(struct dat_index *index, const struct dat_instance *instance,

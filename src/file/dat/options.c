@@ -181,8 +181,7 @@ static void read_option(struct dat_index *index, unsigned id, struct cursor *in)
 		break;
 	case DAT_TRACECLOCK:
 		index->has_clock_option = true;
-		if (!index->has_main_buffer || !*meta_clock(&index->source->meta))
-			dat_set_clock(index, 0, option_text(in));
+		dat_parse_clock(index->announced_clock, option_text(in));
 		break;
 	case DAT_CPUSTAT:
 		read_stats(index, in);

@@ -151,7 +151,7 @@ static void put_clock(const struct output *out, struct buffer *to, uint32_t buff
 {
 	const char *clock = clock_of(out, buffer);
 
-	buffer_printf(to, "[%s]", strcmp(clock, "uptime") ? clock : "jiffies");
+	buffer_printf(to, "[%s]", strcmp(clock, "uptime") ? clock : "counter");
 }
 
 static void put_stats(const struct output *out, struct buffer *to, uint32_t buffer)
