@@ -1,13 +1,23 @@
 sources += files(
+  'call_abi.c',
   'demangle.c',
+  'instruction.c',
   'root_path.c',
 )
 if libdw.found()
   sources += files(
+    'code.c',
     'debug_file.c',
     'dwarf_index.c',
+    'dwarf_type.c',
     'elf_file.c',
     'elf_symbols.c',
+    'find_binary.c',
+    'function_body.c',
+    'imports.c',
+    'return_address.c',
+    'signature.c',
+    'source_lines.c',
   )
 else
   sources += files('elf_absent.c')
