@@ -20,7 +20,7 @@ struct call_abi {
 	bool has_stack_arguments;
 	const char *stack_pointer;
 	const char *result;
-	const char *goroutine; /* Go alone */
+	const char *goroutine;                                          /* Go alone */
 	struct machine_register arguments[MOST_ARGUMENT_REGISTERS + 1]; /* ends with a zeroed one */
 };
 

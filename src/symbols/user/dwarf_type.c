@@ -70,8 +70,8 @@ static struct type_shape scalar_shape(Dwarf_Die *type)
 	case DW_TAG_base_type:
 		return number_shape(die_number(type, DW_AT_encoding, 0), dwarf_bytesize(type));
 	case DW_TAG_enumeration_type:
-		return number_shape(die_number(type_of(type, &under) ? &under : type, DW_AT_encoding,
-					       DW_ATE_signed),
+		return number_shape(die_number(type_of(type, &under) ? &under : type,
+					       DW_AT_encoding, DW_ATE_signed),
 				    dwarf_bytesize(type));
 	case DW_TAG_pointer_type:
 	case DW_TAG_reference_type:
@@ -136,7 +136,8 @@ static bool add_members(struct layout *layout, Dwarf_Die *type, uint64_t offset)
 {
 	unsigned before = layout->members;
 
-	die_each_child(child, type) {
+	die_each_child(child, type)
+	{
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_inheritance || tag == DW_TAG_variant_part ||

@@ -30,7 +30,7 @@ uint64_t die_number(Dwarf_Die *die, unsigned attribute, uint64_t otherwise);
 
 /* Declares `child`, a Dwarf_Die. */
 /* NOLINTBEGIN(bugprone-macro-parentheses): `child` is a name being declared */
-#define die_each_child(child, parent)                                                  \
+#define die_each_child(child, parent)                                                      \
 	for (Dwarf_Die child, *more_##child = dwarf_child(parent, &child) ? NULL : &child; \
 	     more_##child; more_##child = dwarf_siblingof(&child, &child) ? NULL : &child)
 /* NOLINTEND(bugprone-macro-parentheses) */

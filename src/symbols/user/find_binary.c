@@ -23,7 +23,7 @@ bool is_same_file(const struct elf_file *a, const struct elf_file *b)
 
 void elf_files_free(struct elf_files *files)
 {
-	array_each(file, files)
+	array_each (file, files)
 		elf_file_close(*file);
 	array_free(files);
 }
@@ -35,7 +35,7 @@ static bool keep(struct elf_files *found, struct elf_file *file)
 
 	if (!file)
 		return false;
-	array_each(other, found)
+	array_each (other, found)
 		is_known |= is_same_file(*other, file);
 	if (!is_known && array_add(found, file))
 		return true;
@@ -98,7 +98,7 @@ static void search_process(const char *name, uint32_t pid, struct elf_files *fou
 
 	snprintf(path, sizeof(path), "/proc/%u/maps", pid);
 	if (!read_file(path, &maps) && strings_split(&lines, buffer_text(&maps), "\n"))
-		array_each(line, &lines)
+		array_each (line, &lines)
 			is_mapped |= try_mapping(real ? real : name, pid, *line, found);
 	snprintf(path, sizeof(path), "/proc/%u/root", pid);
 	if (!is_mapped && *name == '/')
@@ -121,7 +121,8 @@ static struct elf_file *try_file(const char *folder, const char *name, unsigned 
 	buffer_printf(&path, "%s/%s", folder, name);
 	AUTO(elf_file_close) struct elf_file *file = open_real_path(buffer_text(&path), &ignored);
 
-	return file && (!machine || elf_file_header(file)->e_machine == machine) ? take(file) : NULL;
+	return file && (!machine || elf_file_header(file)->e_machine == machine) ? take(file)
+										 : NULL;
 }
 
 static struct elf_file *find_program(const char *name)
@@ -218,7 +219,7 @@ static struct elf_file *find_library(const char *name, const char *command)
 		search.machine = elf_file_header(user ? user : self)->e_machine;
 	/* Of several versions, it is the one that the program asks for. */
 	if (user && imports_dynamic_strings(user, DT_NEEDED, &needed))
-		array_each(library, &needed)
+		array_each (library, &needed)
 			if (names_library(name, *library))
 				search.name = basename(*library);
 

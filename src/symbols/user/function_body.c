@@ -91,7 +91,7 @@ static struct step *step_after(const struct reading *reading, const struct step 
 /* False if a jump lands inside what we took for an instruction: then we misread the code. */
 static bool mark_targets(struct reading *reading)
 {
-	array_each(step, &reading->steps) {
+	array_each (step, &reading->steps) {
 		if (!is_jump(&step->is) || !is_inside(reading, step->is.target))
 			continue;
 		struct step *target = step_at(reading, step->is.target);
@@ -202,8 +202,8 @@ static void note_jump(struct reading *reading, const struct step *step, struct f
 {
 	const struct instruction *jump = &step->is;
 	uint64_t start = reading->parts[0].start;
-	bool repeats_entry = jump->target == body->entry ||
-			     (jump->target == start && !reading->code->is_go);
+	bool repeats_entry =
+		jump->target == body->entry || (jump->target == start && !reading->code->is_go);
 
 	if (repeats_entry && (jump->flow == FLOW_BRANCH || reading->code->is_go))
 		body->loops_to_entry = true;
@@ -218,7 +218,7 @@ static void note_jump(struct reading *reading, const struct step *step, struct f
 
 static void find_exits(struct reading *reading, struct function_body *body)
 {
-	array_each(step, &reading->steps) {
+	array_each (step, &reading->steps) {
 		if (!step->is_reached && !reading->has_unseen_paths)
 			continue;
 		if (runs_off_the_end(reading, step) ||
@@ -238,8 +238,8 @@ bool function_body_read(struct code *code, struct extent function, struct functi
 	*body = (struct function_body){.is_understood = decode_all(&reading)};
 	if (!body->is_understood)
 		reading.steps.count = 0;
-	body->entry =
-		first_probeable(&reading, code->is_go ? skip_stack_check(&reading) : function.start);
+	body->entry = first_probeable(&reading,
+				      code->is_go ? skip_stack_check(&reading) : function.start);
 	if (body->entry)
 		find_exits(&reading, body);
 	array_free(&reading.steps);

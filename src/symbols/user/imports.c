@@ -32,7 +32,8 @@ const char *import_at_slot(struct elf_file *file, uint64_t slot)
 
 		for (int i = 0; gelf_getrela(data, i, &relocation); i++)
 			if (relocation.r_offset == slot)
-				return symbol_name(elf, header.sh_link, GELF_R_SYM(relocation.r_info));
+				return symbol_name(elf, header.sh_link,
+						   GELF_R_SYM(relocation.r_info));
 	}
 	return NULL;
 }
@@ -61,8 +62,9 @@ bool imports_dynamic_strings(struct elf_file *file, int64_t tag, struct strings 
 	Elf_Scn *section = next_of_type(elf, NULL, SHT_DYNAMIC, &header);
 
 	for (int i = 0; section && gelf_getdyn(elf_getdata(section, NULL), i, &entry); i++) {
-		const char *value =
-			entry.d_tag == tag ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
+		const char *value = entry.d_tag == tag
+					    ? elf_strptr(elf, header.sh_link, entry.d_un.d_val)
+					    : NULL;
 
 		if (value && !strings_split(values, value, ":"))
 			return false;

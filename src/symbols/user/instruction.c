@@ -63,7 +63,8 @@ static bool x86_is_inert(const ZydisDecodedInstruction *raw, const ZydisDecodedO
 	return true;
 }
 
-static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister wide, ZydisRegister narrow)
+static bool is_register(const ZydisDecodedOperand *operand, ZydisRegister wide,
+			ZydisRegister narrow)
 {
 	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
 	       (operand->reg.value == wide || operand->reg.value == narrow);
@@ -74,7 +75,8 @@ static bool x86_switches_stack(ZydisMnemonic mnemonic, const ZydisDecodedOperand
 	bool to_stack = is_register(&operands[0], ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_ESP);
 
 	if (mnemonic == ZYDIS_MNEMONIC_XCHG)
-		return to_stack || is_register(&operands[1], ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_ESP);
+		return to_stack ||
+		       is_register(&operands[1], ZYDIS_REGISTER_RSP, ZYDIS_REGISTER_ESP);
 	return to_stack && (mnemonic == ZYDIS_MNEMONIC_POP ||
 			    (mnemonic == ZYDIS_MNEMONIC_MOV &&
 			     !is_register(&operands[1], ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_EBP)));
@@ -92,7 +94,8 @@ static void x86_find_addresses(const ZydisDecodedInstruction *raw,
 			*(in_memory ? &out->slot : &out->target) = address;
 		out->is_indexed = in_memory && operands[0].mem.index != ZYDIS_REGISTER_NONE;
 	} else if (raw->mnemonic == ZYDIS_MNEMONIC_LEA) {
-		if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(raw, &operands[1], out->address, &address)))
+		if (ZYAN_SUCCESS(
+			    ZydisCalcAbsoluteAddress(raw, &operands[1], out->address, &address)))
 			out->pointer = address;
 	} else if (raw->mnemonic == ZYDIS_MNEMONIC_MOV &&
 		   operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
@@ -119,8 +122,8 @@ static bool decode_x86(bool is_64, struct bytes bytes, struct instruction *out)
 	out->adds_registers = raw.mnemonic == ZYDIS_MNEMONIC_ADD &&
 			      operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
 			      operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
-	out->enters_kernel = raw.meta.category == ZYDIS_CATEGORY_SYSCALL ||
-			     raw.mnemonic == ZYDIS_MNEMONIC_INT;
+	out->enters_kernel =
+		raw.meta.category == ZYDIS_CATEGORY_SYSCALL || raw.mnemonic == ZYDIS_MNEMONIC_INT;
 	out->switches_stack = x86_switches_stack(raw.mnemonic, operands);
 	x86_find_addresses(&raw, operands, out);
 	return true;

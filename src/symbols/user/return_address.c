@@ -19,20 +19,46 @@ static bool matches_any(const char *name, const char *const *patterns)
 
 bool needs_its_return_address(const char *symbol)
 {
-	static const char *const names[] = {
-		"_start",  "*setjmp*", "*longjmp*", "*vfork",     "*clone",        "*clone3",
-		"*[gs]etcontext", "*swapcontext", "*start_context", "*_fcontext", "__restore*", "_dl_*", "*mcount*",
-		"__fentry__", "_Unwind_*", "__x86*_thunk*", NULL};
+	static const char *const names[] = {"_start",
+					    "*setjmp*",
+					    "*longjmp*",
+					    "*vfork",
+					    "*clone",
+					    "*clone3",
+					    "*[gs]etcontext",
+					    "*swapcontext",
+					    "*start_context",
+					    "*_fcontext",
+					    "__restore*",
+					    "_dl_*",
+					    "*mcount*",
+					    "__fentry__",
+					    "_Unwind_*",
+					    "__x86*_thunk*",
+					    NULL};
 
 	return matches_any(symbol, names);
 }
 
 static bool unwinds_or_loads(const char *symbol)
 {
-	static const char *const names[] = {
-		"_Unwind_*",   "__cxa_throw",  "__g??_personality_*", "rust_*",      "*swapcontext",
-		"*setcontext", "*makecontext", "pthread_cancel",      "pthread_exit", "thrd_exit",
-		"dlopen",      "dlmopen",      "dlsym",               "dlvsym",       "backtrace", "sigaltstack", NULL};
+	static const char *const names[] = {"_Unwind_*",
+					    "__cxa_throw",
+					    "__g??_personality_*",
+					    "rust_*",
+					    "*swapcontext",
+					    "*setcontext",
+					    "*makecontext",
+					    "pthread_cancel",
+					    "pthread_exit",
+					    "thrd_exit",
+					    "dlopen",
+					    "dlmopen",
+					    "dlsym",
+					    "dlvsym",
+					    "backtrace",
+					    "sigaltstack",
+					    NULL};
 
 	return matches_any(symbol, names);
 }
@@ -48,12 +74,37 @@ static bool is_c_library(const char *name)
 /* These neither throw, call back, nor act on a thread's cancellation. */
 static bool is_harmless_import(const char *symbol)
 {
-	static const char *const names[] = {
-		"memchr",  "memcmp",  "memcpy",  "memmove", "memset",  "bcmp",   "strlen",  "strnlen",
-		"strcmp",  "strncmp", "strchr",  "strrchr", "strcpy",  "strncpy", "strstr", "strdup",
-		"strtol",  "strtoul", "malloc",  "calloc",  "realloc", "free",   "_Zd[la]Pv*", "abort",
-		"__assert_fail", "__stack_chk_fail", "__errno_location", "clock_gettime",
-		"pthread_mutex_lock", "pthread_mutex_unlock", NULL};
+	static const char *const names[] = {"memchr",
+					    "memcmp",
+					    "memcpy",
+					    "memmove",
+					    "memset",
+					    "bcmp",
+					    "strlen",
+					    "strnlen",
+					    "strcmp",
+					    "strncmp",
+					    "strchr",
+					    "strrchr",
+					    "strcpy",
+					    "strncpy",
+					    "strstr",
+					    "strdup",
+					    "strtol",
+					    "strtoul",
+					    "malloc",
+					    "calloc",
+					    "realloc",
+					    "free",
+					    "_Zd[la]Pv*",
+					    "abort",
+					    "__assert_fail",
+					    "__stack_chk_fail",
+					    "__errno_location",
+					    "clock_gettime",
+					    "pthread_mutex_lock",
+					    "pthread_mutex_unlock",
+					    NULL};
 
 	return symbol && matches_any(symbol, names);
 }
@@ -85,10 +136,10 @@ static bool uses_only_plain_c(struct elf_file *file)
 	    !imports_list(file, &imports) ||
 	    elf_find_section(elf_file_elf(file), ".gcc_except_table"))
 		return false;
-	array_each(library, &libraries)
+	array_each (library, &libraries)
 		if (!is_c_library(*library))
 			return false;
-	array_each(import, &imports)
+	array_each (import, &imports)
 		if (unwinds_or_loads(*import))
 			return false;
 	for (size_t i = 0; i < symbols.count; i++)

@@ -26,9 +26,14 @@ struct placer {
 
 static bool is_c_family(Dwarf_Die *unit)
 {
-	static const int languages[] = {DW_LANG_C89, DW_LANG_C, DW_LANG_C99, DW_LANG_C11,
-					DW_LANG_C_plus_plus, DW_LANG_C_plus_plus_03,
-					DW_LANG_C_plus_plus_11, DW_LANG_C_plus_plus_14};
+	static const int languages[] = {DW_LANG_C89,
+					DW_LANG_C,
+					DW_LANG_C99,
+					DW_LANG_C11,
+					DW_LANG_C_plus_plus,
+					DW_LANG_C_plus_plus_03,
+					DW_LANG_C_plus_plus_11,
+					DW_LANG_C_plus_plus_14};
 
 	for (size_t i = 0; i < COUNT_OF(languages); i++)
 		if (dwarf_srclang(unit) == languages[i])
@@ -137,7 +142,8 @@ static struct place place_by_location(const struct function *function, Dwarf_Die
 {
 	const Dwarf_Op *location = location_at_entry(function, parameter);
 
-	for (const struct machine_register *at = function->abi->arguments; location && at->name; at++)
+	for (const struct machine_register *at = function->abi->arguments; location && at->name;
+	     at++)
 		if (location->atom == DW_OP_reg0 + at->dwarf_number)
 			return (struct place){at->name};
 	return (struct place){0};
@@ -164,7 +170,8 @@ static bool keeps_convention(struct function *function)
 {
 	const struct elf_symbol *symbol = function->symbol;
 
-	if (!symbol || die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
+	if (!symbol ||
+	    die_number(&function->die, DW_AT_calling_convention, DW_CC_normal) != DW_CC_normal)
 		return false;
 	if (!is_c_family(&function->unit))
 		return dwarf_srclang(&function->unit) == DW_LANG_Rust &&
@@ -177,7 +184,8 @@ static bool keeps_convention(struct function *function)
 
 static void collect_parameters(struct function *function, Dwarf_Die *parent)
 {
-	die_each_child(child, parent) {
+	die_each_child(child, parent)
+	{
 		int tag = dwarf_tag(&child);
 
 		if (tag == DW_TAG_GNU_formal_parameter_pack && parent == &function->die)
@@ -215,7 +223,8 @@ static bool lists_every_parameter(struct function *function)
 				      &declared) &&
 		    declared.addr == origin.parameters[i].addr)
 			matched++;
-		else if (!name || (strcmp(name, "__in_chrg") != 0 && strcmp(name, "__vtt_parm") != 0))
+		else if (!name ||
+			 (strcmp(name, "__in_chrg") != 0 && strcmp(name, "__vtt_parm") != 0))
 			return false;
 	}
 	return matched == function->count;

@@ -40,7 +40,8 @@ static bool unit_has_source(Dwarf_Die *unit, const char *source)
 /* The innermost function or inlined copy within `parent` that holds the address. */
 static const void *copy_at(Dwarf_Die *parent, uint64_t address, const void *outer)
 {
-	die_each_child(child, parent) {
+	die_each_child(child, parent)
+	{
 		bool is_copy = dwarf_tag(&child) == DW_TAG_inlined_subroutine;
 
 		if (dwarf_haspc(&child, address) == 1)
@@ -111,10 +112,12 @@ int find_source_line(struct elf_file *file, const char *source, uint32_t line,
 	if (addresses->count)
 		return 0;
 	if (!search.has_source)
-		return fail(err, "%s was not built from a file named %s", elf_file_path(file), source);
+		return fail(err, "%s was not built from a file named %s", elf_file_path(file),
+			    source);
 	(void)fail(err, "%s has no code for %s:%u", elf_file_path(file), source, line);
-	return search.next_line ? error_hint(err, "The next line with code is %u.", search.next_line)
-				: -1;
+	return search.next_line
+		       ? error_hint(err, "The next line with code is %u.", search.next_line)
+		       : -1;
 }
 
 static int stop_at_inlined(Dwarf_Die *function, void *name)
@@ -129,7 +132,8 @@ bool has_inlined_function(struct elf_file *file, const char *name)
 	Dwarf *dwarf = elf_file_dwarf(file);
 	Dwarf_Die unit;
 
-	for (Dwarf_CU *cu = NULL; dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);)
+	for (Dwarf_CU *cu = NULL;
+	     dwarf && !dwarf_get_units(dwarf, cu, &cu, NULL, NULL, &unit, NULL);)
 		if (unit.addr && dwarf_getfuncs(&unit, stop_at_inlined, (void *)name, 0) > 0)
 			return true;
 	return false;

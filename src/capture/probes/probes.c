@@ -1,0 +1,181 @@
+#include "capture/probes/probes.h"
+
+#include <inttypes.h>
+
+#include "base/escape.h"
+#include "base/io.h"
+#include "capture/probes/kernel_sites.h"
+#include "capture/probes/misses.h"
+#include "capture/probes/user_sites.h"
+
+#define MOST_REMARKS 8
+
+struct probes {
+	struct part_context *context;
+	struct sites sites;
+	struct probe_events events;
+	uint64_t next_miss_check;
+};
+
+static int check_support(const struct part_context *context, const char *file, const char *option,
+			 struct error *err)
+{
+	if (tracedir_has(context->top, file))
+		return 0;
+	return fail(err, "this kernel has no %s\nIt needs to be built with %s.", file, option);
+}
+
+static int resolve_uprobes(struct probes *probes, struct error *err)
+{
+	const struct plan *plan = probes->context->plan;
+	struct binary_search search = {&plan->pids, plan->command ? plan->command[0] : NULL};
+
+	array_each (text, &plan->probes.uprobes) {
+		CLEANUP(probe_spec_free) struct probe_spec spec = {0};
+
+		if (probe_spec_parse(&spec, *text, true, err) ||
+		    add_user_sites(&probes->sites, &spec, &search, plan->probes.force, err))
+			return -1;
+	}
+	return check_support(probes->context, "uprobe_events", "CONFIG_UPROBE_EVENTS", err);
+}
+
+static int resolve(struct probes *probes, struct error *err)
+{
+	const struct part_context *context = probes->context;
+	const struct probe_settings *settings = &context->plan->probes;
+	struct sites *sites = &probes->sites;
+
+	if (settings->uprobes.count && resolve_uprobes(probes, err))
+		return -1;
+	if (settings->kprobes.count &&
+	    (check_support(context, "kprobe_events", "CONFIG_KPROBE_EVENTS", err) ||
+	     add_kernel_sites(sites, &settings->kprobes, context->top, settings->force, err)))
+		return -1;
+	if (sites->out_of_memory)
+		return fail_memory(err);
+	if (!sites->all.count)
+		return fail(err, "nothing that matches can be probed\n%s",
+			    sites->left_out.count ? sites->left_out.items[0] : "");
+	return 0;
+}
+
+static void describe_site(struct buffer *out, const struct site *site)
+{
+	const struct probe_note *note = &site->note;
+	CLEANUP(buffer_free) struct buffer line = {0};
+
+	buffer_printf(&line, "%s %s at 0x%" PRIx64 "%s%s", note->is_user ? "uprobe" : "kprobe",
+		      note->function, note->address, *note->object ? " in " : "", note->object);
+	if (*site->fields.entry)
+		buffer_printf(&line, ", fetching%s", site->fields.entry);
+	if (site->hooks_return)
+		buffer_add_text(&line, "; a return probe");
+	else if (site_has_exit(site))
+		buffer_printf(&line, "; %zu return instruction%s and %zu tail call%s",
+			      site->returns.count, plural(site->returns.count),
+			      site->tail_calls.count, plural(site->tail_calls.count));
+	if (site_has_exit(site) && *site->fields.exit)
+		buffer_printf(&line, ", fetching%s", site->fields.exit);
+	if (site->remark)
+		buffer_printf(&line, " (%s)", site->remark);
+	escape_for_terminal(out, buffer_bytes(&line));
+	buffer_add_char(out, '\n');
+}
+
+static void describe(struct buffer *out, const struct sites *sites)
+{
+	array_each (site, &sites->all)
+		describe_site(out, site);
+	array_each (remark, &sites->left_out) {
+		escape_for_terminal(out, bytes_of(*remark));
+		buffer_add_char(out, '\n');
+	}
+}
+
+static void warn_of_remarks(const struct warnings *warnings, struct sites *sites)
+{
+	CLEANUP(strings_free) struct strings lines = {0};
+
+	array_each (remark, &sites->left_out)
+		strings_add(&lines, *remark);
+	array_each (site, &sites->all) {
+		const char *line = site->remark ? sites_text(sites, "%s: %s", site->note.function,
+							     site->remark)
+						: NULL;
+
+		if (line && !strings_contain(&lines, line))
+			strings_add(&lines, line);
+	}
+	for (size_t i = 0; i < MIN(lines.count, MOST_REMARKS); i++)
+		warn(warnings, "%s", lines.items[i]);
+	if (lines.count > MOST_REMARKS)
+		warn(warnings, "and %zu more such remarks; --dry-run lists each probe",
+		     lines.count - MOST_REMARKS);
+}
+
+static int prepare(struct part_context *context, void **state, struct error *err)
+{
+	if (!context->plan->probes.kprobes.count && !context->plan->probes.uprobes.count)
+		return 0;
+	struct probes *probes = *state = calloc(1, sizeof(*probes));
+
+	if (!probes)
+		return fail_memory(err);
+	probes->context = context;
+	if (resolve(probes, err))
+		return -1;
+	describe(&context->description, &probes->sites);
+	if (!context->journal)
+		return 0;
+	if (define_sites(context, &probes->sites, &probes->events, err))
+		return -1;
+	warn_of_remarks(context->warnings, &probes->sites);
+	return 0;
+}
+
+/* Misses are not worth the recording, so a failure to read them is a warning. */
+static void update_misses(struct probes *probes)
+{
+	struct error err;
+
+	if (!probes->context->plan->probes.kprobes.count || probes->next_miss_check == UINT64_MAX ||
+	    !read_misses(probes->context, &probes->events, &err))
+		return;
+	warn(probes->context->warnings, "missed probe hits are not counted: %s", err.message);
+	probes->next_miss_check = UINT64_MAX;
+}
+
+/* So that a recording that is cut short still has its counts. */
+static int flush(void *state, uint64_t *watermark, struct error *err)
+{
+	struct probes *probes = state;
+	uint64_t now = monotonic_ns();
+
+	if (now >= probes->next_miss_check) {
+		probes->next_miss_check = now + NS_PER_S;
+		update_misses(probes);
+	}
+	return 0;
+}
+
+static int stop(void *state, struct error *err)
+{
+	struct probes *probes = state;
+
+	update_misses(probes);
+	warn_of_misses(probes->context->warnings, &probes->events);
+	return 0;
+}
+
+static void release(void *state)
+{
+	struct probes *probes = state;
+
+	array_free(&probes->events);
+	sites_free(&probes->sites);
+	free(probes);
+}
+
+const struct part probe_part = {
+	.prepare = prepare, .flush = flush, .stop = stop, .release = release};

@@ -1,0 +1,61 @@
+#include "capture/probes/site.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#define MOST_MATCHES 1000
+
+const char *sites_text(struct sites *sites, const char *format, ...)
+{
+	const char *kept = NULL;
+	char *text;
+	va_list arguments;
+
+	va_start(arguments, format);
+	if (vasprintf(&text, format, arguments) >= 0) {
+		kept = intern(&sites->strings, bytes_of(text));
+		free(text);
+	}
+	va_end(arguments);
+	sites->out_of_memory |= !kept;
+	return kept ? kept : "";
+}
+
+struct site *sites_add(struct sites *sites, const char *place)
+{
+	uintptr_t key = (uintptr_t)sites_text(sites, "%s", place);
+
+	if (map_get(&sites->taken, key))
+		return NULL;
+	struct site *site = map_put(&sites->taken, key, sites) ? array_push(&sites->all) : NULL;
+
+	sites->out_of_memory |= !site;
+	if (site)
+		*site = (struct site){.note.file = "", .entry = (const char *)key};
+	return site;
+}
+
+void sites_free(struct sites *sites)
+{
+	array_each (site, &sites->all) {
+		strings_free(&site->returns);
+		strings_free(&site->tail_calls);
+	}
+	array_free(&sites->all);
+	map_free(&sites->taken);
+	strings_free(&sites->left_out);
+	intern_free(&sites->strings);
+	array_each (binary, &sites->binaries)
+		elf_file_close(*binary);
+	array_free(&sites->binaries);
+}
+
+int check_match_count(const struct probe_spec *spec, size_t count, bool force, struct error *err)
+{
+	if (count <= MOST_MATCHES || force)
+		return 0;
+	return fail(err,
+		    "'%s' matches %s functions, and so many probes slow the whole machine\n"
+		    "Narrow it to %d or fewer (see `ktr list`), or add --force.",
+		    spec->text, show_count(count).text, MOST_MATCHES);
+}
