@@ -83,7 +83,7 @@ static int add_function(struct resolver *resolver, const struct kernel_function 
 			"To tell them apart, set the sysctl kernel.kptr_restrict to 1 or 0.",
 			function->name);
 
-	struct site *site = sites_add(sites, place);
+	struct site *site = sites_add(sites, place, !offset);
 
 	if (!site)
 		return 0;

@@ -21,9 +21,9 @@ const char *sites_text(struct sites *sites, const char *format, ...)
 	return kept ? kept : "";
 }
 
-struct site *sites_add(struct sites *sites, const char *place)
+struct site *sites_add(struct sites *sites, const char *place, bool is_call)
 {
-	uintptr_t key = (uintptr_t)sites_text(sites, "%s", place);
+	uintptr_t key = (uintptr_t)sites_text(sites, "%s %d", place, is_call);
 
 	if (map_get(&sites->taken, key))
 		return NULL;
@@ -31,7 +31,7 @@ struct site *sites_add(struct sites *sites, const char *place)
 
 	sites->out_of_memory |= !site;
 	if (site)
-		*site = (struct site){.note.file = "", .entry = (const char *)key};
+		*site = (struct site){.note.file = "", .entry = sites_text(sites, "%s", place)};
 	return site;
 }
 

@@ -36,8 +36,8 @@ struct sites {
 
 /* Text that lasts as long as the sites; "" when out of memory. */
 const char *sites_text(struct sites *sites, const char *format, ...) PRINTF_LIKE(2);
-/* A new site, valid until the next. NULL if `place` has one already, or when out of memory. */
-struct site *sites_add(struct sites *sites, const char *place);
+/* A new site, valid until the next. NULL if the same is there already, or when out of memory. */
+struct site *sites_add(struct sites *sites, const char *place, bool is_call);
 void sites_free(struct sites *sites);
 /* Each function costs the kernel time to arm and disarm, so a wide glob needs --force. */
 int check_match_count(const struct probe_spec *spec, size_t count, bool force, struct error *err);

@@ -46,10 +46,12 @@ static void add_remark(struct resolver *resolver, struct site *site, const char 
 					  site->remark ? "; " : "", remark);
 }
 
+/* `body` is NULL for a point that is no call. */
 static struct site *new_site(struct resolver *resolver, const char *name, uint64_t address,
-			     uint64_t probed)
+			     const struct function_body *body)
 {
-	struct site *site = sites_add(resolver->sites, place_of(resolver, probed));
+	const char *place = place_of(resolver, body ? body->entry : address);
+	struct site *site = sites_add(resolver->sites, place, body);
 
 	if (!site)
 		return NULL;
@@ -137,7 +139,7 @@ static int add_function(struct resolver *resolver, const char *name, uint64_t ad
 			      "Probe a later one, as in BINARY:FUNCTION+OFFSET.",
 			      err);
 
-	struct site *site = new_site(resolver, name, address, body.entry);
+	struct site *site = new_site(resolver, name, address, &body);
 
 	if (!site)
 		return 0;
@@ -221,7 +223,7 @@ static int add_point(struct resolver *resolver, const char *name, uint64_t addre
 			      "the kernel cannot probe the instruction there\nProbe one nearby.",
 			      err);
 
-	struct site *site = new_site(resolver, name, address, address);
+	struct site *site = new_site(resolver, name, address, NULL);
 
 	if (!site)
 		return 0;
