@@ -1,1 +1,7 @@
-units = []
+units = ['frames', 'mappings']
+if libdw.found()
+  units += 'unwind_arm64'
+  if host_machine.cpu_family() == 'x86_64'
+    units += 'unwind_self'
+  endif
+endif
