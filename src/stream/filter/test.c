@@ -62,12 +62,21 @@ static int bind_number(const struct binder *binder, size_t size, struct bound_te
 				"is a number, so it takes == != < <= > >= or &");
 	if (test->is_quoted || !parse_integer(test->value, &magnitude, &is_negative))
 		return mismatch(binder, test->value_at, "needs a number, such as 12, -1 or 0xff");
-	if (magnitude > (is_negative ? all_bits(size) / 2 + 1 : all_bits(size)))
-		return mismatch(binder, test->value_at, "is too narrow to hold this number");
-	/* As in the kernel, the number takes the field's type: 0xffffffff is an int's -1. */
-	bound->number = (is_negative ? -magnitude : magnitude) & all_bits(size);
-	if (bound->is_signed)
-		bound->number = sign_extend(bound->number, size);
+	if (is_negative && magnitude > (uint64_t)INT64_MAX + 1)
+		return mismatch(binder, test->value_at, "needs a number of at most 64 bits");
+	bound->number = is_negative ? -magnitude : magnitude;
+	if (test->comparison == COMPARE_BITS) {
+		bound->number &= all_bits(size);
+	} else if (magnitude <= (is_negative ? all_bits(size) / 2 + 1 : all_bits(size))) {
+		/* As in the kernel, it takes the field's type: 0xffffffff is an int's -1. */
+		bound->number &= all_bits(size);
+		if (bound->is_signed)
+			bound->number = sign_extend(bound->number, size);
+	} else {
+		/* The kernel would cut it, and so make a byte equal to 256. */
+		bound->number = is_negative ? bound->number : MIN(magnitude, (uint64_t)INT64_MAX);
+		bound->is_signed = true;
+	}
 	return 0;
 }
 

@@ -166,6 +166,8 @@ const struct node *node_choice(struct arena *arena, const struct node *condition
 		yes = node_cast(arena, yes, type);
 		no = node_cast(arena, no, type);
 	}
+	if (condition->kind == NODE_MEMORY) /* an array is never NULL */
+		return yes;
 	if (condition->kind == NODE_CONSTANT)
 		return condition->value ? yes : no;
 	return node_make(arena, (struct node){NODE_CHOICE, type, .operands = {condition, yes, no}});

@@ -127,6 +127,9 @@ uint64_t node_number(const struct node *node, struct scope *scope)
 		return node_number(chosen(node, scope), scope);
 	case NODE_INDEX:
 		return element(node, scope);
+	case NODE_OFFSET:
+		value = operand(node, 0, scope) + operand(node, 1, scope) * node->type.pointee_size;
+		return narrow(value, node->type.size, false);
 	case NODE_AND:
 		return operand(node, 0, scope) && operand(node, 1, scope);
 	case NODE_OR:

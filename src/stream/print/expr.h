@@ -29,11 +29,11 @@ enum node_kind {
 	NODE_CAST,
 	NODE_CHOICE, /* ?: */
 	NODE_INDEX,
+	NODE_OFFSET, /* a pointer plus an integer */
 
 	/* These point to bytes that the file holds, so they have no numeric value. */
 	NODE_STRING,
 	NODE_MEMORY, /* the bytes of `field` */
-	NODE_OFFSET, /* a pointer plus an integer */
 
 	/* These make text. */
 	NODE_FLAGS,

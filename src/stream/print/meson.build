@@ -2,6 +2,7 @@ sources += files(
   'build.c',
   'conversion.c',
   'ctype.c',
+  'enumerators.c',
   'evaluate.c',
   'ftrace.c',
   'helpers.c',

@@ -54,9 +54,10 @@ const struct field *parse_field_name(struct parser *parser);
 /* ctype.c: false, with nothing consumed, if no type name stands here. */
 bool parse_type(struct parser *parser, struct ctype *type);
 
-/* helpers.c: what follows "name(", and the value of an enumerator that the kernel left as a name.
- */
+/* helpers.c: what follows "name(". */
 const struct node *parse_call(struct parser *parser, struct bytes name);
+
+/* enumerators.c */
 const struct node *known_enumerator(struct arena *arena, struct bytes name);
 
 /* statement.c: what follows "({", up to and with the "}". */

@@ -107,6 +107,8 @@ static void strings_come_from_every_place(void)
 	PRINTS("Start context switch", "%s", REC->why);
 	PRINTS("0xffffffff81000010", "%s", (char *)REC->ip);
 	PRINTS("name sh u", "%s %s %c", &REC->name[4], __get_str(path) + 5, REC->name[1]);
+	PRINTS("/bin/sh", "%s", __get_str(path) ? __get_str(path) : "none");
+	PRINTS("first+0x18/0x40", "%pS", (u32 *)REC->ip + 2);
 	PRINTS("yes", "%s", __get_str(path)[0] ? "yes" : "no");
 	PRINTS("8 48879 28", "%u %u %zu", __get_dynamic_array_len(list), ((u32 *)__get_dynamic_array(list))[1], sizeof(REC->data));
 }

@@ -48,6 +48,8 @@ static void numbers_take_the_type_of_their_field(void)
 	MATCHES("big > 0x7fffffff && big == 4294967280 && big == -16", "1");
 	MATCHES("neg == 0xfffffffb && tiny < 0 && byte > 127 && byte == 0310", "1");
 	MATCHES("ip > 1 && wide == 0x123456789abcdef0 && why == 0xffffffff83000000", "1");
+	MATCHES("byte < 256 && byte != 456 && byte > -312 && neg < 0xffffffffffffffff", "1");
+	MATCHES("tiny & 0x100", "");
 	MATCHES("byte & 8", "1");
 	MATCHES("byte&7", "");
 	MATCHES("common_pid==77", "123");
@@ -152,10 +154,6 @@ static void mistakes_in_types_name_the_field(void)
 	MATCHES("neg == 1x",
 		"in the filter, neg of test:sample needs a number, such as 12, -1 or 0xff\n"
 		"    neg == 1x\n"
-		"           ^");
-	MATCHES("byte < 256",
-		"in the filter, byte of test:sample is too narrow to hold this number\n"
-		"    byte < 256\n"
 		"           ^");
 	MATCHES("path < a",
 		"in the filter, path of test:sample is a string, so it takes == != ~ =~ or !~\n"

@@ -1,5 +1,8 @@
 /* libtraceevent as an independent reader of a real kernel's formats, and of filters. */
 #include <event-parse.h>
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/lsan_interface.h>
+#endif
 
 #include "base/io.h"
 #include "sample.h"
@@ -129,6 +132,20 @@ static void text_agrees(void)
 	}
 }
 
+/* The library's parser leaks two bytes, which is not this test's concern. */
+static bool add_their_filter(struct tep_event_filter *filter, const char *text)
+{
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_disable();
+#endif
+	bool added = !tep_filter_add_filter_str(filter, text);
+
+#ifdef __SANITIZE_ADDRESS__
+	__lsan_enable();
+#endif
+	return added;
+}
+
 static void check_filter(struct both *both, const char *text)
 {
 	const struct format *format = catalog_find(&both->meta.catalog, "sched_switch");
@@ -139,7 +156,7 @@ static void check_filter(struct both *both, const char *text)
 	uint64_t seed = 2;
 	int matches = 0;
 
-	REQUIRE(format && ours && theirs && !tep_filter_add_filter_str(theirs, text));
+	REQUIRE(format && ours && theirs && add_their_filter(theirs, text));
 	for (int round = 0; round < 1000; round++) {
 		struct tep_record record = {.data = data, .size = sizeof(data)};
 
