@@ -282,21 +282,28 @@ static bool decode_kernel_symbol(struct meta *meta, struct cursor *in)
 	return get_symbol(in, &meta->kernel);
 }
 
+static void encode_object(struct encoder *encoder, uint32_t id, const struct object_note *object)
+{
+	put_number(encoder, id);
+	put_string(encoder, object->path);
+	put_string(encoder, object->build_id);
+	put_number(encoder, object->segment_count);
+	for (uint32_t i = 0; i < object->segment_count; i++) {
+		put_number(encoder, object->segments[i].offset);
+		put_number(encoder, object->segments[i].size);
+		put_number(encoder, object->segments[i].address);
+	}
+	end_entry(encoder, TAG_OBJECT);
+}
+
+/* A note without a path only brings more symbols for an object that was described earlier. */
 static void encode_objects(struct encoder *encoder, struct meta *meta)
 {
 	map_each (slot, &meta->objects) {
 		struct object_note *object = slot->value;
 
-		put_number(encoder, slot->key);
-		put_string(encoder, object->path);
-		put_string(encoder, object->build_id);
-		put_number(encoder, object->segment_count);
-		for (uint32_t i = 0; i < object->segment_count; i++) {
-			put_number(encoder, object->segments[i].offset);
-			put_number(encoder, object->segments[i].size);
-			put_number(encoder, object->segments[i].address);
-		}
-		end_entry(encoder, TAG_OBJECT);
+		if (*object->path)
+			encode_object(encoder, slot->key, object);
 		symtab_settle(&object->symbols);
 		array_each (symbol, &object->symbols.symbols) {
 			put_number(encoder, slot->key);

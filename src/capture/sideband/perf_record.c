@@ -88,8 +88,10 @@ static void read_state(struct cursor *in, const struct machine *machine, struct 
 
 	if (abi != PERF_SAMPLE_REGS_ABI_64)
 		return;
-	for (unsigned i = 0; i < machine->register_count; i++)
-		state->registers[machine->from_perf[i]] = cursor_uint(in, 8);
+	struct bytes values = cursor_bytes(in, 8 * machine->register_count);
+
+	for (size_t i = 0; i < values.size / 8; i++)
+		memcpy(&state->registers[machine->from_perf[i]], values.data + 8 * i, 8);
 	state->stack_address = state->registers[machine->sp];
 	state->stack = cursor_bytes(in, cursor_uint(in, 8));
 	if (state->stack.size) {

@@ -298,7 +298,22 @@ static void objects_travel_in_a_trace_dat_too(void)
 	CHECK(symtab_find_code(&app->symbols, 0x2020));
 }
 
+static void later_symbols_leave_an_object_as_it_was_described(void)
+{
+	CLEANUP(trace_close) struct trace trace;
+	CLEANUP(meta_free) struct meta news = {0};
+	struct error err;
+
+	trace_open(&trace);
+	REQUIRE(symtab_add(&meta_object(&news, 1)->symbols, &(struct symbol){0x5000, 8, "late"}));
+	REQUIRE(!meta_merge(&trace.meta, &news, &err));
+	map_app(&trace);
+	CHECK_TEXT(meta_object(&trace.meta, 1)->path, "/opt/app");
+	CHECK_TEXT(variable(&trace, 10, LOADED + 0x5000), "late");
+}
+
 const struct test_case cases[] = {
+	CASE(later_symbols_leave_an_object_as_it_was_described),
 	CASE(an_address_outside_a_function_never_takes_its_name),
 	CASE(a_sample_keeps_the_tracers_frames),
 	CASE(variables_follow_fork_and_exec),

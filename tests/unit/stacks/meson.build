@@ -5,3 +5,4 @@ if libdw.found()
     units += 'unwind_self'
   endif
 endif
+executable('print-stacks', 'print_stacks.c', dependencies: layer['stream'])

@@ -7,3 +7,5 @@ foreach name : ['first', 'second']
   shared_module(name, 'library.c', override_options: plain,
     c_args: [unchecked, '-DENTRY=' + name + '_nap'], link_args: unchecked)
 endforeach
+executable('without-perf', 'without_perf.c', override_options: plain, c_args: unchecked,
+  link_args: unchecked)
