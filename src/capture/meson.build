@@ -1,6 +1,24 @@
 sources += files(
+  'capture.c',
+  'collector.c',
+  'dry_run.c',
+  'enable.c',
   'kernel_symbols.c',
+  'lane.c',
+  'mentions.c',
   'plan.c',
+  'readers.c',
+  'saved.c',
+  'event_set.c',
+  'setup.c',
+  'signals.c',
+  'station.c',
+  'targets.c',
+  'task_names.c',
+  'tasks.c',
+  'tracer.c',
+  'tracer_check.c',
+  'workload.c',
 )
 subdir('probes')
 subdir('sideband')

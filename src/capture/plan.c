@@ -11,7 +11,7 @@ bool plan_is_empty(const struct plan *plan)
 
 	return !plan->choices.count && !plan->needs.count && !tracer->name && !tracer->only.count &&
 	       !tracer->roots.count && !plan->probes.kprobes.count && !plan->probes.uprobes.count &&
-	       !plan->sideband.profile_hz && !plan->sideband.profile_event;
+	       !plan_samples(plan);
 }
 
 void plan_free(struct plan *plan)

@@ -71,6 +71,8 @@ struct plan {
 	uint64_t buffer_bytes; /* per CPU; 0 to choose */
 	const char *clock;     /* NULL for the default: use plan_clock() */
 	const char *user;      /* who runs the command */
+	bool output_to_stderr; /* the command's, since the trace goes to standard output */
+	char **command_line;   /* ktr's own, to be stored */
 };
 
 /* False when out of memory. */
@@ -82,6 +84,11 @@ void plan_free(struct plan *plan);
 static inline bool plan_covers_machine(const struct plan *plan)
 {
 	return plan->all_tasks || (!plan->command && !plan->pids.count);
+}
+
+static inline bool plan_samples(const struct plan *plan)
+{
+	return plan->sideband.profile_hz || plan->sideband.profile_event;
 }
 
 static inline const char *plan_clock(const struct plan *plan)

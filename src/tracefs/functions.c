@@ -1,5 +1,6 @@
 #include "tracefs/functions.h"
 
+#include <fcntl.h>
 #include <fnmatch.h>
 #include <stdio.h>
 
@@ -7,8 +8,14 @@
 
 #define LIST_FILE "available_filter_functions"
 
-int kernel_functions_load(const struct tracedir *top, struct kernel_functions *functions,
-			  struct error *err)
+int traceables_check_access(const struct tracedir *top, struct error *err)
+{
+	AUTO(close) int fd = tracedir_open_file(top, LIST_FILE, O_RDONLY, err);
+
+	return fd < 0 && err->code != ENOENT ? error_context(err, "function tracing") : 0;
+}
+
+int traceables_load(const struct tracedir *top, struct traceables *functions, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 	char *rest;
@@ -23,7 +30,7 @@ int kernel_functions_load(const struct tracedir *top, struct kernel_functions *f
 		return fail_memory(err);
 	for (char *line = strtok_r(functions->text, "\n", &rest); line;
 	     line = strtok_r(NULL, "\n", &rest)) {
-		struct kernel_function function = {.name = strsep(&line, " "), .module = ""};
+		struct traceable function = {.name = strsep(&line, " "), .module = ""};
 
 		if (line && *line++ == '[')
 			function.module = strsep(&line, "]");
@@ -34,7 +41,7 @@ int kernel_functions_load(const struct tracedir *top, struct kernel_functions *f
 	return 0;
 }
 
-void kernel_functions_free(struct kernel_functions *functions)
+void traceables_free(struct traceables *functions)
 {
 	array_free(&functions->all);
 	free(take(functions->text));
@@ -62,20 +69,19 @@ int function_pattern_parse(struct function_pattern *pattern, const char *text, s
 	return 0;
 }
 
-static bool module_matches(const struct function_pattern *pattern,
-			   const struct kernel_function *function)
+static bool module_matches(const struct function_pattern *pattern, const struct traceable *function)
 {
 	return !*pattern->module ||
 	       (*function->module && !fnmatch(pattern->module, function->module, 0));
 }
 
 bool function_pattern_matches(const struct function_pattern *pattern,
-			      const struct kernel_function *function)
+			      const struct traceable *function)
 {
 	return module_matches(pattern, function) && !fnmatch(pattern->name, function->name, 0);
 }
 
-static int fail_unmatched(const struct kernel_functions *functions, const char *text,
+static int fail_unmatched(const struct traceables *functions, const char *text,
 			  const struct function_pattern *pattern, struct error *err)
 {
 	struct suggest names = {.wanted = pattern->name}, modules = {.wanted = pattern->module};
@@ -98,8 +104,8 @@ static int fail_unmatched(const struct kernel_functions *functions, const char *
 			  "'ktr list functions GLOB' shows them. An inlined function is not one.");
 }
 
-int kernel_functions_match(const struct kernel_functions *functions, const char *text,
-			   struct function_pattern *pattern, size_t *count, struct error *err)
+int traceables_match(const struct traceables *functions, const char *text,
+		     struct function_pattern *pattern, size_t *count, struct error *err)
 {
 	if (function_pattern_parse(pattern, text, err))
 		return -1;

@@ -3,20 +3,21 @@
 
 #include "tracefs/tracedir.h"
 
-struct kernel_function {
+struct traceable {
 	const char *name;
 	const char *module; /* "" in the kernel proper */
 };
 
 /* A zeroed one is empty. */
-struct kernel_functions {
-	ARRAY(struct kernel_function) all;
+struct traceables {
+	ARRAY(struct traceable) all;
 	char *text; /* holds the names */
 };
 
-int kernel_functions_load(const struct tracedir *top, struct kernel_functions *functions,
-			  struct error *err);
-void kernel_functions_free(struct kernel_functions *functions);
+/* Fails if the kernel forbids function tracing. */
+int traceables_check_access(const struct tracedir *top, struct error *err);
+int traceables_load(const struct tracedir *top, struct traceables *functions, struct error *err);
+void traceables_free(struct traceables *functions);
 
 struct function_pattern {
 	char name[256];
@@ -26,7 +27,7 @@ struct function_pattern {
 /* From GLOB, MODULE:GLOB, or the kernel's own GLOB:mod:MODULE. An empty GLOB is "*". */
 int function_pattern_parse(struct function_pattern *pattern, const char *text, struct error *err);
 bool function_pattern_matches(const struct function_pattern *pattern,
-			      const struct kernel_function *function);
+			      const struct traceable *function);
 /* Parses `text`, and counts its matches. If there is none, fails with near misses. */
-int kernel_functions_match(const struct kernel_functions *functions, const char *text,
-			   struct function_pattern *pattern, size_t *count, struct error *err);
+int traceables_match(const struct traceables *functions, const char *text,
+		     struct function_pattern *pattern, size_t *count, struct error *err);

@@ -294,6 +294,13 @@ int journal_lock_shared_settings(const struct journal *journal, struct error *er
 	return take_fd(&fd);
 }
 
+void journal_unlock_at(const int *lock)
+{
+	if (*lock >= 0)
+		flock(*lock, LOCK_UN);
+	close_at(lock);
+}
+
 int journal_keep(struct journal *journal, struct bytes state, struct error *err)
 {
 	AUTO(close)

@@ -43,8 +43,10 @@ int journal_will_append(struct journal *journal, const char *file, const char *t
  */
 void journal_undo(struct journal *journal, const struct warnings *warnings);
 
-/* Waits until no other ktr is changing what instances share. Closing the result unlocks. */
+/* Waits until no other ktr is changing what instances share. Returns the lock. */
 int journal_lock_shared_settings(const struct journal *journal, struct error *err);
+/* For AUTO(journal_unlock). Closing is not enough, since a child may hold a copy. */
+void journal_unlock_at(const int *lock);
 
 /* Leaves the changes in place when ktr ends, with `state` for whoever takes the journal up. */
 int journal_keep(struct journal *journal, struct bytes state, struct error *err);

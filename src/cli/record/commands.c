@@ -1,5 +1,14 @@
-#include "cli/command.h"
+#include "cli/record/commands.h"
 
 const struct command *const kernel_commands[] = {
-	NULL,
+	&record_command, &start_command,  &stop_command,  &extract_command,
+	&list_command,   &doctor_command, &reset_command, NULL,
 };
+
+int expect_no_words(const char *command, const struct arguments *arguments, struct error *err)
+{
+	if (!arguments->count)
+		return 0;
+	return fail_usage(err, "%s does not take '%s'\nSee 'ktr %s --help'.", command,
+			  arguments->words[0], command);
+}

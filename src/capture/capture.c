@@ -1,0 +1,225 @@
+#include "capture/capture.h"
+
+#include <poll.h>
+
+#include "base/io.h"
+#include "capture/setup.h"
+#include "file/census.h"
+
+#define FILE_PERIOD_NS (500 * NS_PER_MS)
+#define LIVE_PERIOD_NS (125 * NS_PER_MS)
+/* A flush can take a while, and none should hold up the end. */
+#define LAST_FLUSH_NS (200 * NS_PER_MS)
+
+/* Counts what the parts write, on its way to the sink. */
+struct tally {
+	struct sink sink;
+	struct sink *onward;
+	_Atomic uint64_t events, lost;
+};
+
+struct capture {
+	struct setup setup;
+	struct tally tally;
+	int signals;
+	struct stop_signal stop;
+	uint64_t started_ns;
+	uint64_t drained_to, watermark;
+	struct buffer worst_case;
+};
+
+/* Declares `at`, a pointer to each part that has `hook`. */
+/* NOLINTBEGIN(bugprone-macro-parentheses): these are names */
+#define each_part_with(at, setup, hook)                                                          \
+	for (struct joined_part *at = (setup)->parts; at < (setup)->parts + (setup)->part_count; \
+	     at++)                                                                               \
+		if (at->part->hook)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+struct capture *capture_open(const struct plan *plan, const struct warnings *warnings,
+			     struct error *err)
+{
+	struct capture *capture = calloc(1, sizeof(*capture));
+
+	if (!capture) {
+		fail_memory(err);
+		return NULL;
+	}
+	capture->setup = (struct setup){plan, SETUP_TO_RECORD, warnings};
+	capture->signals = signals_open(err);
+	if (capture->signals >= 0 && !setup_build(&capture->setup, err)) {
+		if (!signals_take(capture->signals).number)
+			return capture;
+		fail(err, "interrupted before the recording began");
+	}
+	capture_close(capture);
+	return NULL;
+}
+
+static int tally_batch(struct sink *sink, const struct batch *batch, struct error *err)
+{
+	struct tally *tally = container_of(sink, struct tally, sink);
+	struct lane_census census = census_of_batch(batch);
+
+	tally->events += census.events;
+	tally->lost += census.lost + census.uncounted_holes;
+	return sink_batch(tally->onward, batch, err);
+}
+
+int capture_start(struct capture *capture, struct sink *sink, struct error *err)
+{
+	static const struct sink_ops tally_ops = {.batch = tally_batch};
+	struct setup *setup = &capture->setup;
+
+	capture->tally.sink.ops = &tally_ops;
+	capture->tally.onward = sink;
+	setup->context.sink = &capture->tally.sink;
+	if (collector_mark_start(&setup->collector, setup->stations[0]->dir, err) ||
+	    collector_start(&setup->collector, sink, err))
+		return -1;
+	each_part_with(at, setup, start) if (at->part->start(at->state, err)) return -1;
+	capture->started_ns = monotonic_ns();
+	return setup_go(setup, err);
+}
+
+/*
+ * An event gets its time before it can be read, and its writer may be held up in between. So the
+ * watermark stays one round behind what has been drained.
+ */
+static int flush(struct capture *capture, struct error *err)
+{
+	struct setup *setup = &capture->setup;
+	struct collector *collector = &setup->collector;
+	uint64_t watermark = capture->drained_to;
+
+	if (collector_now(collector, &capture->drained_to, err) ||
+	    readers_drain(collector->readers, capture->drained_to, err))
+		return -1;
+	each_part_with(at, setup, flush) if (at->part->flush(at->state, &watermark, err)) return -1;
+	if (collector_write_news(collector, err))
+		return -1;
+	if (watermark <= capture->watermark)
+		return 0;
+	capture->watermark = watermark;
+	return sink_watermark(collector->sink, watermark, err);
+}
+
+static void count(const struct capture *capture, struct capture_totals *totals)
+{
+	collector_count(&capture->setup.collector, totals);
+	totals->events += capture->tally.events;
+	totals->lost_stacks = capture->tally.lost;
+	totals->buffer_bytes = capture->setup.buffer_size;
+}
+
+static bool is_over(struct capture *capture)
+{
+	const struct setup *setup = &capture->setup;
+
+	capture->stop = signals_take(capture->signals);
+	if (capture->stop.number)
+		return true;
+	return setup->workload.pid ? workload_has_ended(&setup->workload)
+				   : targets_are_gone(&setup->targets);
+}
+
+static int follow(struct capture *capture, const struct capture_watcher *watcher, struct error *err)
+{
+	enum {
+		SIGNALS,
+		ALARM
+	};
+	struct pollfd waits[] = {
+		[SIGNALS] = {capture->signals, POLLIN},
+		[ALARM] = {readers_alarm(capture->setup.collector.readers), POLLIN},
+
+	};
+	uint64_t period = watcher->is_live ? LIVE_PERIOD_NS : FILE_PERIOD_NS;
+	uint64_t limit = capture->setup.plan->duration_ns, due = period;
+	struct capture_totals totals;
+
+	for (limit = limit ? limit : UINT64_MAX; !is_over(capture);) {
+		uint64_t now = monotonic_ns() - capture->started_ns;
+
+		if (now >= limit)
+			break;
+		if (due + LAST_FLUSH_NS > limit)
+			due = limit;
+		if (now < due && !waits[ALARM].revents) {
+			struct timespec pause = {(due - now) / NS_PER_S, (due - now) % NS_PER_S};
+
+			if (ppoll(waits, COUNT_OF(waits), &pause, NULL) < 0 && errno != EINTR)
+				return fail_errno(err, "cannot wait for the recording to end");
+			continue;
+		}
+		if (flush(capture, err))
+			return -1;
+		due = now + period;
+		count(capture, &totals);
+		totals.elapsed_ns = monotonic_ns() - capture->started_ns;
+		if (watcher->progress)
+			watcher->progress(watcher->context, &totals);
+	}
+	return 0;
+}
+
+static int finish(struct capture *capture, struct error *err)
+{
+	struct setup *setup = &capture->setup;
+	struct collector *collector = &setup->collector;
+
+	if (collector_mark_end(collector, setup->stations[0]->dir, err))
+		return -1;
+	each_part_with(at, setup, stop) if (at->part->stop(at->state, err)) return -1;
+	if (tracer_keeps_worst_case(&setup->tracer) &&
+	    collector_add_worst_case(collector, setup->tracer_station->dir, &capture->worst_case,
+				     err))
+		return -1;
+	return collector_finish(collector, err);
+}
+
+int capture_run(struct capture *capture, const struct capture_watcher *watcher,
+		struct capture_totals *totals, struct error *err)
+{
+	struct error later;
+	int status = follow(capture, watcher, err);
+	uint64_t elapsed = monotonic_ns() - capture->started_ns;
+
+	if (setup_halt(&capture->setup, status ? &later : err) || status || finish(capture, err))
+		status = -1;
+	count(capture, totals);
+	totals->elapsed_ns = elapsed;
+	/* After a failure too, no thread may go on writing to the sink. */
+	setup_release(&capture->setup);
+	return status;
+}
+
+const char *capture_worst_case(struct capture *capture)
+{
+	return capture->worst_case.size ? buffer_text(&capture->worst_case) : NULL;
+}
+
+int capture_close(struct capture *capture)
+{
+	struct setup *setup = &capture->setup;
+	const struct warnings *warnings = setup->warnings;
+	struct workload workload = {0};
+	int status = 0;
+
+	/* The kernel first: the command may take its time to end. */
+	if (!setup->workload.is_held) {
+		workload = setup->workload;
+		setup->workload = (struct workload){0};
+	}
+	bool has_ended = workload.pid && !capture->stop.number && workload_has_ended(&workload);
+
+	setup_free(setup);
+	if (workload.pid)
+		status = has_ended ? workload_wait(&workload)
+				   : workload_end(&workload, capture->stop, warnings);
+	workload_free(&workload);
+	close_at(&capture->signals);
+	buffer_free(&capture->worst_case);
+	free(capture);
+	return status;
+}

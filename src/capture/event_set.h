@@ -1,0 +1,29 @@
+/* The events that a plan's patterns and needs come to on this kernel. */
+#pragma once
+
+#include "capture/plan.h"
+
+struct chosen_event {
+	char *name;                             /* "system:event" */
+	char *filter;                           /* or NULL */
+	const struct event_choice *filtered_by; /* if the filter is the user's */
+	bool is_required;  /* named exactly, so that it is an error if it cannot be turned on */
+	bool machine_wide; /* of no use under a pid filter */
+	bool wants_stack;
+	uint32_t id; /* once its format is loaded */
+};
+
+/* A zeroed one is empty. */
+struct event_set {
+	ARRAY(struct chosen_event) events;
+	bool wants_markers;
+};
+
+/* `available` names the kernel's events. */
+int event_set_make(struct event_set *set, const struct plan *plan, const struct strings *available,
+		   struct error *err);
+/* Adds an event that ktr has defined. False when out of memory. */
+bool event_set_add(struct event_set *set, const char *name);
+void event_set_free(struct event_set *set);
+
+bool choice_matches(const struct event_choice *choice, const char *name);

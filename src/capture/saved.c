@@ -1,0 +1,217 @@
+#include "capture/saved.h"
+
+#include "base/cursor.h"
+#include "capture/setup.h"
+#include "file/meta_codec.h"
+#include "tracefs/events.h"
+
+struct saved {
+	const struct warnings *warnings;
+	struct tracedir *top;
+	struct journal *journal;
+	bool leaves_journal; /* so that a `stop` that fails early can be tried again */
+	struct tracedir *dirs[MAX_STATIONS];
+	size_t dir_count, buffer_count;
+	struct collector collector;
+};
+
+/* For `stop`: how many of the instances are buffers, their names, and the metadata. */
+static int keep(struct setup *setup, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer state = {0};
+
+	buffer_put_varint(&state, setup->station_count);
+	buffer_put_varint(&state, setup->buffer_count);
+	for (size_t i = 0; i < setup->station_count; i++)
+		buffer_add(&state, setup->stations[i]->dir->name,
+			   strlen(setup->stations[i]->dir->name) + 1);
+	meta_encode(&setup->collector.news, META_ALL, &state);
+	if (state.failed)
+		return fail_memory(err);
+	if (journal_keep(setup->journal, buffer_bytes(&state), err))
+		return -1;
+	journal_leave(take(setup->journal));
+	return 0;
+}
+
+int saved_start(const struct plan *plan, const struct warnings *warnings, struct error *err)
+{
+	CLEANUP(setup_free) struct setup setup = {plan, SETUP_TO_LEAVE, warnings};
+
+	if (journal_any_kept())
+		return fail(err, "a recording has been started already\n"
+				 "'ktr stop' saves it, and 'ktr reset --all' drops it.");
+	signals_block();
+	if (setup_build(&setup, err) ||
+	    collector_mark_start(&setup.collector, setup.stations[0]->dir, err) ||
+	    setup_go(&setup, err) || keep(&setup, err))
+		return -1;
+	signals_unblock();
+	return setup.workload.pid ? workload_wait(&setup.workload) : 0;
+}
+
+static struct saved *new_saved(const struct warnings *warnings, struct error *err)
+{
+	AUTO(saved_close) struct saved *saved = calloc(1, sizeof(*saved));
+
+	if (!saved) {
+		fail_memory(err);
+		return NULL;
+	}
+	signals_block();
+	saved->warnings = warnings;
+	saved->top = tracedir_open_top(err);
+	return saved->top ? take(saved) : NULL;
+}
+
+static int add_dir(struct saved *saved, const char *name, struct error *err)
+{
+	struct tracedir *dir =
+		name ? tracedir_open_instance(saved->top, name, err) : tracedir_open_top(err);
+
+	if (!dir)
+		return -1;
+	saved->dirs[saved->dir_count++] = dir;
+	return 0;
+}
+
+static int open_readers(struct saved *saved, bool snapshot, struct error *err)
+{
+	struct reader_input inputs[MAX_STATIONS] = {0};
+
+	for (size_t i = 0; i < saved->buffer_count; i++)
+		inputs[i] = (struct reader_input){saved->dirs[i], snapshot};
+	return collector_open(&saved->collector, saved->top, inputs, saved->buffer_count, err);
+}
+
+static int resume(struct saved *saved, struct bytes state, struct error *err)
+{
+	struct cursor in = cursor_over(state, false);
+	size_t count = cursor_varint_up_to(&in, MAX_STATIONS);
+
+	saved->buffer_count = cursor_varint_up_to(&in, count);
+	for (size_t i = 0; i < count; i++) {
+		const char *name = cursor_string(&in);
+
+		if (in.failed || add_dir(saved, *name ? name : NULL, err))
+			break;
+	}
+	if (in.failed || !saved->buffer_count)
+		return fail(err, "the journal is damaged");
+	if (saved->dir_count < count)
+		return -1;
+	for (size_t i = 0; i < count; i++)
+		if (tracedir_write(saved->dirs[i], "tracing_on", "0", err))
+			return -1;
+	saved->collector.symbols = kernel_symbols_new(saved->warnings);
+	if (!saved->collector.symbols)
+		return fail_memory(err);
+	return meta_decode(&saved->collector.news, cursor_bytes(&in, in.left), err);
+}
+
+struct saved *saved_open_started(const struct warnings *warnings, struct error *err)
+{
+	AUTO(saved_close) struct saved *saved = new_saved(warnings, err);
+	CLEANUP(buffer_free) struct buffer state = {0}, report = {0};
+
+	if (!saved || !(saved->journal = journal_resume(saved->top, &state, err)))
+		return NULL;
+	saved->leaves_journal = true;
+	if (resume(saved, buffer_bytes(&state), err) ||
+	    collector_mark_end(&saved->collector, saved->dirs[0], err) ||
+	    (saved->dir_count > saved->buffer_count &&
+	     collector_add_worst_case(&saved->collector, saved->dirs[saved->buffer_count], &report,
+				      err)) ||
+	    open_readers(saved, false, err)) {
+		error_hint(err, "'ktr reset --all' drops the recording that was started.");
+		return NULL;
+	}
+	return take(saved);
+}
+
+/* Otherwise reading the buffer could write to it, and push out what it was to save. */
+static int pause_tracing(struct saved *saved, struct error *err)
+{
+	const char *name = saved->dirs[0]->name;
+
+	saved->journal = journal_open(saved->top, err);
+	if (!saved->journal)
+		return -1;
+	return journal_set(saved->journal,
+			   *name ? TEXT("instances/%s/tracing_on", name) : "tracing_on", "0", err);
+}
+
+/* The buffer may hold events that have been turned off since, so any can occur. */
+static int load_all_formats(struct saved *saved, struct error *err)
+{
+	struct meta *news = &saved->collector.news;
+	CLEANUP(strings_free) struct strings names = {0};
+
+	if (events_list(saved->top, &names, err))
+		return -1;
+	array_each (name, &names)
+		if (!events_load_format(saved->top, *name, news->abi, &news->catalog, err) &&
+		    err->code != ENOENT)
+			return -1;
+	return describe_block_devices(news) ? 0 : fail_memory(err);
+}
+
+static int note_threshold(struct saved *saved, const struct trace_buffer *buffer, struct error *err)
+{
+	uint64_t threshold;
+
+	if (strcmp(buffer->tracer, "function_graph") != 0 ||
+	    tracedir_read_number(saved->top, "tracing_thresh", &threshold, err) || !threshold)
+		return 0;
+	return meta_set_number(&saved->collector.news, META_THRESHOLD, threshold * NS_PER_US)
+		       ? 0
+		       : fail_memory(err);
+}
+
+struct saved *saved_open_instance(const char *name, bool snapshot, char **command_line,
+				  const struct warnings *warnings, struct error *err)
+{
+	AUTO(saved_close) struct saved *saved = new_saved(warnings, err);
+
+	if (!saved || add_dir(saved, name, err) || (!snapshot && pause_tracing(saved, err)) ||
+	    collector_init(&saved->collector, saved->top, command_line, warnings, err))
+		return NULL;
+	const struct trace_buffer *buffer =
+		collector_describe_buffer(&saved->collector, 0, saved->dirs[0], err);
+
+	saved->buffer_count = 1;
+	if (!buffer || note_threshold(saved, buffer, err) || load_all_formats(saved, err) ||
+	    open_readers(saved, snapshot, err))
+		return NULL;
+	return take(saved);
+}
+
+int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *totals,
+		struct error *err)
+{
+	struct collector *collector = &saved->collector;
+
+	if (collector_start(collector, sink, err))
+		return -1;
+	saved->leaves_journal = false;
+	int status = collector_finish(collector, err);
+
+	collector_count(collector, totals);
+	collector_close(collector);
+	return status;
+}
+
+void saved_close(struct saved *saved)
+{
+	if (!saved)
+		return;
+	collector_close(&saved->collector);
+	for (size_t i = 0; i < saved->dir_count; i++)
+		tracedir_close(saved->dirs[i]);
+	if (saved->leaves_journal)
+		journal_leave(saved->journal);
+	else
+		journal_undo(saved->journal, saved->warnings);
+	tracedir_close(saved->top);
+	free(saved);
+}

@@ -1,0 +1,21 @@
+/* Recordings that the kernel keeps by itself, with no ktr running: start, stop and extract. */
+#pragma once
+
+#include "capture/capture.h"
+
+/* Sets tracing going, and leaves it so. Waits for the command, if any, and returns its status. */
+int saved_start(const struct plan *plan, const struct warnings *warnings, struct error *err);
+
+struct saved;
+
+/* Stops what saved_start() began. */
+struct saved *saved_open_started(const struct warnings *warnings, struct error *err);
+/* Pauses an instance that someone else set up, or with NULL the top level. */
+struct saved *saved_open_instance(const char *name, bool snapshot, char **command_line,
+				  const struct warnings *warnings, struct error *err);
+/* Moves the events to the sink, and gives it all but its finish. */
+int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *totals,
+		struct error *err);
+/* Lets a paused instance go on. What was started is removed, if its events have been taken. */
+void saved_close(struct saved *saved);
+DEFINE_AUTO(struct saved *, saved_close)

@@ -1,0 +1,486 @@
+#include "capture/setup.h"
+
+#include <stdio.h>
+
+#include "base/suggest.h"
+#include "capture/enable.h"
+#include "tracefs/events.h"
+
+/* For an instance that is expected to stay empty. */
+#define IDLE_BUFFER_SIZE (64 << 10)
+
+static int check_clock(const struct tracedir *top, const char *clock, struct error *err)
+{
+	CLEANUP(strings_free) struct strings clocks = {0};
+	struct suggest suggest = {.wanted = clock};
+
+	if (ring_list_clocks(top, &clocks, err))
+		return -1;
+	if (strings_contain(&clocks, clock))
+		return 0;
+	array_each (name, &clocks)
+		suggest_offer(&suggest, *name);
+	fail(err, "this kernel has no trace clock '%s'", clock);
+	suggest_hint(&suggest, err);
+	return error_hint(err, "'ktr list clocks' shows those that it has. For CPUs, use --cpus.");
+}
+
+static int check_cpus(const struct tracedir *top, const struct ids *cpus, struct error *err)
+{
+	CLEANUP(ids_free) struct ids possible = {0};
+
+	if (ring_list_cpus(top, &possible, err))
+		return -1;
+	array_each (cpu, cpus)
+		if (!ids_contain(&possible, *cpu))
+			return fail(err, "this machine has no CPU %u: its last is %u", *cpu,
+				    possible.items[possible.count - 1]);
+	return 0;
+}
+
+static int choose_events(struct setup *setup, struct error *err)
+{
+	const struct plan *plan = setup->plan;
+	CLEANUP(strings_free) struct strings available = {0};
+
+	if (!plan->choices.count && !plan->needs.count)
+		return 0;
+	if (events_list(setup->top, &available, err))
+		return -1;
+	return event_set_make(&setup->chosen, plan, &available, err);
+}
+
+static bool wants_probes(const struct plan *plan)
+{
+	return plan->probes.kprobes.count || plan->probes.uprobes.count;
+}
+
+static bool needs_unfiltered(const struct setup *setup)
+{
+	array_each (event, &setup->chosen.events)
+		if (event->machine_wide)
+			return !setup->targets.shared.whole_machine;
+	return false;
+}
+
+static bool has_own_events(const struct setup *setup)
+{
+	array_each (event, &setup->chosen.events)
+		if (!event->machine_wide || setup->targets.shared.whole_machine)
+			return true;
+	return wants_probes(setup->plan);
+}
+
+static int check_plan(struct setup *setup, struct error *err)
+{
+	const struct plan *plan = setup->plan;
+
+	if (check_clock(setup->top, plan_clock(plan), err) ||
+	    check_cpus(setup->top, &plan->cpus, err) || targets_check(&setup->targets, plan, err) ||
+	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
+	    choose_events(setup, err) ||
+	    tracer_check(&setup->tracer, &plan->tracer, setup->top, err))
+		return -1;
+	if (!setup->chosen.events.count && !setup->chosen.wants_markers && !setup->tracer.name &&
+	    !wants_probes(plan) && !plan_samples(plan))
+		return fail_usage(err,
+				  "nothing is left to record\nName events with -e, before any -v.");
+	return choose_buffer_size(plan, 1 + needs_unfiltered(setup), &setup->buffer_size, err);
+}
+
+static int place_tracer(struct setup *setup, struct error *err)
+{
+	const struct tracer *tracer = &setup->tracer;
+
+	if (!tracer_runs_in(tracer, setup->own.dir)) {
+		setup->tracer_station = &setup->borrowed;
+		return station_borrow(&setup->borrowed, setup->journal, tracer->name, err);
+	}
+	setup->tracer_station = tracer_keeps_worst_case(tracer) ? &setup->worst_case : &setup->own;
+	if (setup->tracer_station == &setup->own)
+		return 0;
+	return station_create(&setup->worst_case, setup->journal, "_latency", err);
+}
+
+/* Programs write to the top level's trace_marker, which only newer kernels copy to an instance. */
+static int place_markers(struct setup *setup, struct error *err)
+{
+	if (setup->borrowed.dir)
+		return 0;
+	if (tracedir_has(setup->own.dir, "options/copy_trace_marker"))
+		return station_set_option(&setup->own, "copy_trace_marker", true, err);
+	return station_borrow(&setup->borrowed, setup->journal, "recording trace_marker", err);
+}
+
+static bool own_is_idle(const struct setup *setup)
+{
+	return !has_own_events(setup) && setup->tracer_station != &setup->own &&
+	       (!setup->chosen.wants_markers || setup->borrowed.dir);
+}
+
+static void use(struct setup *setup, struct station *station)
+{
+	for (size_t i = 0; i < setup->station_count; i++)
+		if (setup->stations[i] == station)
+			return;
+	if (station && station->dir)
+		setup->stations[setup->station_count++] = station;
+}
+
+/* The first is the main buffer, which other tools show without a prefix. */
+static void order_stations(struct setup *setup)
+{
+	struct station *unread =
+		tracer_keeps_worst_case(&setup->tracer) ? setup->tracer_station : NULL;
+	struct station *borrowed = unread == &setup->borrowed ? NULL : &setup->borrowed;
+
+	if (!unread)
+		use(setup, setup->tracer_station);
+	if (own_is_idle(setup))
+		use(setup, borrowed);
+	if (!own_is_idle(setup) || !setup->station_count || setup->unfiltered.dir)
+		use(setup, &setup->own);
+	use(setup, &setup->unfiltered);
+	use(setup, borrowed);
+	setup->buffer_count = setup->station_count;
+	use(setup, unread);
+}
+
+static int make_stations(struct setup *setup, struct error *err)
+{
+	if (station_create(&setup->own, setup->journal, "", err) ||
+	    (needs_unfiltered(setup) &&
+	     station_create(&setup->unfiltered, setup->journal, "_machine", err)) ||
+	    (setup->tracer.name && place_tracer(setup, err)) ||
+	    (setup->chosen.wants_markers && place_markers(setup, err)))
+		return -1;
+	order_stations(setup);
+	return 0;
+}
+
+static bool holds_events(const struct setup *setup, const struct station *station)
+{
+	return station == &setup->own || station == &setup->unfiltered;
+}
+
+static int configure_station(struct setup *setup, struct station *station, struct error *err)
+{
+	bool is_idle = station == &setup->own && own_is_idle(setup);
+	bool has_function_tracer =
+		station == setup->tracer_station && tracer_follows_tasks(&setup->tracer);
+
+	if (station_configure(station, setup->plan, is_idle ? IDLE_BUFFER_SIZE : setup->buffer_size,
+			      err))
+		return -1;
+	if (setup->plan->stack_per_event && holds_events(setup, station) &&
+	    station_set_option(station, "stacktrace", true, err))
+		return error_hint(err, "Stacks need CONFIG_STACKTRACE.");
+	if (station == &setup->own && targets_follow(&setup->targets, station, false, err))
+		return -1;
+	if (!has_function_tracer)
+		return 0;
+	if (!setup->targets.shared.whole_machine)
+		return targets_follow(&setup->targets, station, true, err);
+	/* Reading a page calls more functions than fit in one. */
+	return setup->purpose == SETUP_TO_RECORD ? targets_spare_self(&setup->targets, station, err)
+						 : 0;
+}
+
+static int configure_stations(struct setup *setup, struct error *err)
+{
+	targets_await_exec(&setup->targets, setup->top, setup->stations, setup->station_count);
+	for (size_t i = 0; i < setup->station_count; i++)
+		if (configure_station(setup, setup->stations[i], err))
+			return -1;
+	if (setup->tracer.name &&
+	    tracer_install(&setup->tracer, setup->tracer_station, setup->top, err))
+		return -1;
+	array_each (option, &setup->plan->tracer.options)
+		if (apply_trace_option(*option, setup->stations, setup->station_count, setup->top,
+				       err))
+			return -1;
+	return 0;
+}
+
+static bool copy_ids(struct ids *to, const struct ids *from)
+{
+	array_each (id, from)
+		if (!array_add(to, *id))
+			return false;
+	return true;
+}
+
+static int describe_buffer(struct setup *setup, size_t index, struct error *err)
+{
+	const struct station *station = setup->stations[index];
+	const struct part_targets *targets = &setup->targets.shared;
+	struct trace_buffer *buffer =
+		collector_describe_buffer(&setup->collector, index, station->dir, err);
+	const char *name = station == &setup->own ? "events"
+			   : station->is_borrowed ? "markers"
+						  : "machine";
+
+	if (!buffer)
+		return -1;
+	snprintf(buffer->name, sizeof(buffer->name), "%s", index ? name : "");
+	buffer->coverage = station->follows_tasks ? COVERS_TASKS : COVERS_MACHINE;
+	if (!copy_ids(&buffer->cpus, &setup->plan->cpus))
+		return fail_memory(err);
+	if (station->follows_tasks &&
+	    !(targets->command ? array_add(&buffer->pids, targets->command_traced)
+			       : copy_ids(&buffer->pids, &targets->processes)))
+		return fail_memory(err);
+	return 0;
+}
+
+static bool records_block_events(const struct setup *setup)
+{
+	array_each (event, &setup->chosen.events)
+		if (starts_with(event->name, "block:"))
+			return true;
+	return false;
+}
+
+static int describe_recording(struct setup *setup, struct error *err)
+{
+	struct meta *news = &setup->collector.news;
+	const struct workload *workload = &setup->workload;
+	pid_t command = setup->targets.shared.command_traced;
+	uint64_t threshold = setup->plan->tracer.threshold_ns;
+
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		if (describe_buffer(setup, i, err))
+			return -1;
+	if (records_block_events(setup) && !describe_block_devices(news))
+		return fail_memory(err);
+	if ((threshold && !meta_set_number(news, META_THRESHOLD, threshold)) ||
+	    (command && !meta_set_task(news, command, command,
+				       bytes_of(TEXT("%.15s", strrchr(workload->path, '/') + 1)))))
+		return fail_memory(err);
+	return 0;
+}
+
+/* Two ktr that start together must not both find the top level, or the graph settings, free. */
+static int prepare_kernel(struct setup *setup, struct error *err)
+{
+	bool shares = setup->tracer.name || setup->chosen.wants_markers;
+
+	if (!(setup->journal = journal_open(setup->top, err)))
+		return -1;
+	AUTO(journal_unlock)
+	int lock = shares ? journal_lock_shared_settings(setup->journal, err) : -1;
+
+	if ((shares && lock < 0) || make_stations(setup, err) ||
+	    targets_launch(&setup->targets, setup->plan, &setup->workload, setup->own.dir, err) ||
+	    configure_stations(setup, err))
+		return -1;
+	return describe_recording(setup, err);
+}
+
+static int load_formats(struct setup *setup, struct error *err)
+{
+	struct meta *news = &setup->collector.news;
+
+	array_each (event, &setup->chosen.events) {
+		if (event->id)
+			continue;
+		const struct format *format =
+			events_load_format(setup->top, event->name, news->abi, &news->catalog, err);
+
+		if (!format)
+			return -1;
+		event->id = format->id;
+		if (event->wants_stack &&
+		    !array_add(&setup->context.stack_requests,
+			       (struct stack_request){event->name, event->id, event->filter}))
+			return fail_memory(err);
+	}
+	return 0;
+}
+
+/* "enable_event:SYSTEM:EVENT" brings in an event that was not chosen. */
+static void load_trigger_formats(struct setup *setup)
+{
+	struct meta *news = &setup->collector.news;
+	char system[128], event[128];
+	struct error ignored;
+
+	array_each (choice, &setup->plan->choices)
+		array_each (trigger, &choice->triggers)
+			if (sscanf(*trigger, " enable_event:%127[^:]:%127[^: ]", system, event) ==
+			    2)
+				events_load_format(setup->top, TEXT("%s:%s", system, event),
+						   news->abi, &news->catalog, &ignored);
+}
+
+static int join(struct setup *setup, const struct part *part, struct error *err)
+{
+	void *state = NULL;
+	int status = part->prepare(&setup->context, &state, err);
+
+	if (state)
+		setup->parts[setup->part_count++] = (struct joined_part){part, state};
+	return status;
+}
+
+static int prepare_parts(struct setup *setup, struct error *err)
+{
+	struct part_context *context = &setup->context;
+
+	*context = (struct part_context){
+		.plan = setup->plan,
+		.top = setup->top,
+		.warnings = setup->warnings,
+		.journal = setup->journal,
+		.news = &setup->collector.news,
+		.symbols = setup->collector.symbols,
+	};
+	load_trigger_formats(setup);
+	if (load_formats(setup, err))
+		return -1;
+	if (join(setup, &probe_part, err) ||
+	    (setup->purpose == SETUP_TO_RECORD && join(setup, &sideband_part, err)))
+		return -1;
+	if (setup->is_dry)
+		return 0;
+	array_each (name, &context->defined_events)
+		if (!event_set_add(&setup->chosen, *name))
+			return fail_memory(err);
+	return load_formats(setup, err);
+}
+
+static int open_readers(struct setup *setup, struct error *err)
+{
+	struct reader_input inputs[MAX_STATIONS] = {0};
+
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		inputs[i].dir = setup->stations[i]->dir;
+	return collector_open(&setup->collector, setup->top, inputs, setup->buffer_count, err);
+}
+
+static int attach_parts(struct setup *setup, struct error *err)
+{
+	for (struct joined_part *at = setup->parts; at < setup->parts + setup->part_count; at++)
+		if (at->part->attach && at->part->attach(at->state, &setup->targets.shared, err))
+			return -1;
+	return 0;
+}
+
+static struct trace_buffer *notes_of(struct setup *setup, const struct station *station)
+{
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		if (setup->stations[i] == station)
+			return &setup->collector.news.buffers.items[i];
+	return NULL;
+}
+
+static int turn_events_on(struct setup *setup, struct error *err)
+{
+	const struct station *unfiltered = setup->unfiltered.dir ? &setup->unfiltered : &setup->own;
+
+	CLEANUP(buffer_free) struct buffer not_self = {0};
+
+	if (setup->purpose == SETUP_TO_RECORD)
+		targets_filter_out_self(&setup->targets, &not_self);
+
+	struct enabling enabling = {
+		.plan = setup->plan,
+		.chosen = &setup->chosen,
+		.usual = &setup->own,
+		.unfiltered = unfiltered,
+		.usual_notes = notes_of(setup, &setup->own),
+		.unfiltered_notes = notes_of(setup, unfiltered),
+		.not_self = buffer_text(&not_self),
+
+		.warnings = setup->warnings,
+	};
+
+	/* A tracepoint calls its users in the order that they came, and a stack must follow its
+	 * event. */
+	if (enable_events(&enabling, err) ||
+	    (setup->purpose == SETUP_TO_RECORD && attach_parts(setup, err)))
+		return -1;
+	if (!setup->context.stack_requests.count || setup->context.stacks_served)
+		return 0;
+	if (setup->purpose == SETUP_TO_LEAVE)
+		warn(setup->warnings,
+		     "using ftrace's stacks, whose user part is at most 8 unnamed frames\n"
+		     "'ktr record' takes whole ones.");
+	return enable_stacks(&enabling, err);
+}
+
+static void remove_leftovers(const struct setup *setup)
+{
+	struct leftovers found = journal_sweep(setup->top, SWEEP_DEAD, setup->warnings);
+
+	if (found.dead > found.stuck)
+		warn(setup->warnings, "removed what an earlier ktr had left in the kernel");
+}
+
+int setup_build(struct setup *setup, struct error *err)
+{
+	bool is_dry = setup->is_dry;
+
+	if (!(setup->top = tracedir_open_top(err)))
+		return -1;
+	if (!is_dry)
+		remove_leftovers(setup);
+	if (check_plan(setup, err) ||
+	    collector_init(&setup->collector, setup->top, setup->plan->command_line,
+			   setup->warnings, err) ||
+	    (!is_dry && prepare_kernel(setup, err)) || prepare_parts(setup, err))
+		return -1;
+	if (is_dry)
+		return 0;
+	if (setup->purpose == SETUP_TO_RECORD && open_readers(setup, err))
+		return -1;
+	return turn_events_on(setup, err);
+}
+
+int setup_go(struct setup *setup, struct error *err)
+{
+	for (size_t i = 0; i < setup->station_count; i++)
+		if (!setup->stations[i]->starts_at_exec &&
+		    tracedir_write(setup->stations[i]->dir, "tracing_on", "1", err))
+			return -1;
+	return setup->workload.pid ? workload_release(&setup->workload, err) : 0;
+}
+
+int setup_halt(struct setup *setup, struct error *err)
+{
+	for (size_t i = 0; i < setup->station_count; i++)
+		if (tracedir_write(setup->stations[i]->dir, "tracing_on", "0", err))
+			return -1;
+	return 0;
+}
+
+void setup_release(struct setup *setup)
+{
+	while (setup->part_count) {
+		const struct joined_part *joined = &setup->parts[--setup->part_count];
+
+		if (joined->part->release)
+			joined->part->release(joined->state);
+	}
+	collector_close(&setup->collector);
+}
+
+void setup_free(struct setup *setup)
+{
+	setup_release(setup);
+	workload_free(&setup->workload);
+	station_close(&setup->own);
+	station_close(&setup->unfiltered);
+	station_close(&setup->borrowed);
+	station_close(&setup->worst_case);
+	journal_undo(setup->journal, setup->warnings);
+	tracedir_close(setup->top);
+
+	buffer_free(&setup->context.description);
+	strings_free(&setup->context.defined_events);
+	array_free(&setup->context.stack_requests);
+	event_set_free(&setup->chosen);
+	tracer_free(&setup->tracer);
+	targets_free(&setup->targets);
+	*setup = (struct setup){0};
+}

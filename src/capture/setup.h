@@ -1,0 +1,60 @@
+/* From a plan to a kernel that is ready to trace, and back. For the files of this layer. */
+#pragma once
+
+#include "capture/collector.h"
+#include "capture/event_set.h"
+#include "capture/targets.h"
+#include "capture/tracer.h"
+
+#define MAX_STATIONS 4
+#define MAX_PARTS 2
+
+enum setup_purpose {
+	SETUP_TO_RECORD,
+	SETUP_TO_LEAVE, /* ktr will exit, and the kernel go on tracing */
+};
+
+struct joined_part {
+	const struct part *part;
+	void *state;
+};
+
+/* Start one with its first four members. It must not move. */
+struct setup {
+	const struct plan *plan;
+	enum setup_purpose purpose;
+	const struct warnings *warnings;
+	bool is_dry;
+
+	struct tracedir *top;
+	struct journal *journal;
+	struct event_set chosen;
+	struct tracer tracer;
+	struct targets targets;
+	struct workload workload;
+	struct collector collector;
+	uint64_t buffer_size;
+
+	struct station own;        /* always made */
+	struct station unfiltered; /* for machine-wide events, beside a pid filter */
+	struct station borrowed;   /* for a tracer or markers that no instance can have */
+	struct station worst_case; /* for a latency tracer, which empties its buffer as it likes */
+	struct station *tracer_station;
+	/* Those in use. The first `buffer_count` are the trace's buffers, in order. */
+	struct station *stations[MAX_STATIONS];
+	size_t station_count, buffer_count;
+
+	struct part_context context;
+	struct joined_part parts[MAX_PARTS];
+	size_t part_count;
+};
+
+/* All but turning tracing on. In a dry run it changes nothing. */
+int setup_build(struct setup *setup, struct error *err);
+/* Turns tracing on, and lets the command go. */
+int setup_go(struct setup *setup, struct error *err);
+int setup_halt(struct setup *setup, struct error *err);
+/* Ends the parts and the readers, after which nothing touches the sink. */
+void setup_release(struct setup *setup);
+/* Also undoes the journal, unless the caller has taken it. */
+void setup_free(struct setup *setup);

@@ -1,0 +1,208 @@
+#include "capture/station.h"
+
+#include <inttypes.h>
+
+#include "base/io.h"
+#include "file/sink.h"
+#include "tracefs/ring.h"
+
+#define MIB (1ULL << 20)
+
+int station_create(struct station *station, struct journal *journal, const char *suffix,
+		   struct error *err)
+{
+	*station = (struct station){journal_add_instance(journal, suffix, err), journal};
+	return station->dir ? tracedir_write(station->dir, "tracing_on", "0", err) : -1;
+}
+
+/* Sets `*use` to what someone else has set up in the top level, if anything. */
+static int find_use(const struct tracedir *top, const char **use, struct error *err)
+{
+	static const struct {
+		const char *file, *idle, *use;
+	} signs[] = {
+		{"current_tracer", "nop", "current_tracer is not nop"},
+		{"set_event", "", "set_event lists events"},
+		{"set_ftrace_filter", "", "set_ftrace_filter is not empty"},
+		{"set_ftrace_notrace", "", "set_ftrace_notrace is not empty"},
+		{"set_ftrace_pid", "no", "set_ftrace_pid is not empty"},
+		{"set_ftrace_notrace_pid", "no", "set_ftrace_notrace_pid is not empty"},
+		{"set_event_pid", "", "set_event_pid is not empty"},
+		{"set_event_notrace_pid", "", "set_event_notrace_pid is not empty"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(signs) && !*use; i++) {
+		CLEANUP(strings_free) struct strings words = {0};
+
+		if (tracedir_has(top, signs[i].file) &&
+		    tracedir_read_words(top, signs[i].file, &words, err))
+			return -1;
+		if (words.count && strcmp(words.items[0], signs[i].idle) != 0)
+			*use = signs[i].use;
+	}
+	return 0;
+}
+
+static int check_unused(const struct tracedir *top, struct error *err)
+{
+	const char *use = NULL;
+	uint64_t unread;
+
+	if (find_use(top, &use, err) || ring_count_entries(top, &unread, err))
+		return -1;
+	if (use)
+		return fail(err,
+			    "it is in use: %s\nWait for the other tracer to end. If it is an "
+			    "earlier 'ktr start', run 'ktr stop'.",
+			    use);
+	if (unread)
+		return fail(err,
+			    "it holds %s unread event%s\n'ktr extract' saves them, and empties it.",
+			    show_count(unread).text, plural(unread));
+	return 0;
+}
+
+int station_borrow(struct station *station, struct journal *journal, const char *purpose,
+		   struct error *err)
+{
+	AUTO(tracedir_close) struct tracedir *top = tracedir_open_top(err);
+	struct setting on;
+
+	if (!top)
+		return -1;
+	if (check_unused(top, err))
+		return error_context(err, "on this kernel %s needs the top-level trace buffer",
+				     purpose);
+	/* Undone last: drop what was not read, then let it trace as before. */
+	if (tracedir_read_setting(top, "tracing_on", &on, err) ||
+	    journal_will_write(journal, "tracing_on", on.text, err) ||
+	    journal_will_write(journal, "trace", "", err) ||
+	    tracedir_write(top, "tracing_on", "0", err))
+		return -1;
+	*station = (struct station){take(top), journal, .is_borrowed = true};
+	return 0;
+}
+
+void station_close(struct station *station)
+{
+	tracedir_close(take(station->dir));
+}
+
+int station_set(const struct station *station, const char *file, const char *value,
+		struct error *err)
+{
+	if (station->is_borrowed)
+		return journal_set(station->journal, file, value, err);
+	return tracedir_write(station->dir, file, value, err);
+}
+
+int station_set_option(const struct station *station, const char *name, bool on, struct error *err)
+{
+	const char *file = TEXT("options/%s", name);
+
+	if (tracedir_has(station->dir, file))
+		return station_set(station, file, on ? "1" : "0", err);
+	return on ? fail(err, "this kernel lacks the trace option %s", name) : 0;
+}
+
+int station_add(const struct station *station, const char *file, const char *text,
+		struct error *err)
+{
+	if (!tracedir_has(station->dir, file))
+		return fail(err, "this kernel lacks the tracefs file %s", file);
+	if (station->is_borrowed && journal_will_write(station->journal, file, "", err))
+		return -1;
+	return tracedir_append(station->dir, file, text, err);
+}
+
+static int set_options(const struct station *station, struct error *err)
+{
+	/* Overwriting is the one way of losing events that leaves a mark in the pages. */
+	static const char *const on[] = {"overwrite", "markers", "record-cmd", "record-tgid",
+					 "function-trace"};
+	static const char *const off[] = {"block", "disable_on_free", "stacktrace",
+					  "userstacktrace", "pause-on-trace"};
+
+	for (size_t i = 0; i < COUNT_OF(on); i++)
+		if (tracedir_has(station->dir, TEXT("options/%s", on[i])) &&
+		    station_set_option(station, on[i], true, err))
+			return -1;
+	for (size_t i = 0; i < COUNT_OF(off); i++)
+		if (station_set_option(station, off[i], false, err))
+			return -1;
+	return 0;
+}
+
+static int set_size(const struct station *station, uint64_t size, struct error *err)
+{
+	uint64_t percent = MIN(MAX(100ULL * SINK_BATCH_BYTES / size, 1), 25);
+	struct setting now;
+
+	if (tracedir_read_setting(station->dir, "buffer_size_kb", &now, err))
+		return -1;
+	/* Sizes that someone has set CPU by CPU could not be put back. */
+	if (*now.text != 'X' &&
+	    station_set(station, "buffer_size_kb", TEXT("%" PRIu64, MAX(size / 1024, 1)), err))
+		return error_hint(err, "Ask for less with -b.");
+	if (!tracedir_has(station->dir, "buffer_percent"))
+		return 0;
+	return station_set(station, "buffer_percent", TEXT("%" PRIu64, percent), err);
+}
+
+static int set_cpus(const struct station *station, const struct ids *cpus, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer mask = {0};
+	CLEANUP(ids_free) struct ids all = {0};
+
+	if (!cpus->count && !station->is_borrowed)
+		return 0;
+	if (!cpus->count && ring_list_cpus(station->dir, &all, err))
+		return -1;
+	ring_format_cpumask(cpus->count ? cpus : &all, &mask);
+	return station_set(station, "tracing_cpumask", buffer_text(&mask), err);
+}
+
+int station_configure(const struct station *station, const struct plan *plan, uint64_t size,
+		      struct error *err)
+{
+	/* The clock first: setting it clears the buffer, which is quicker while that is small. */
+	if (station_set(station, "trace_clock", plan_clock(plan), err) ||
+	    set_size(station, size, err) || set_cpus(station, &plan->cpus, err))
+		return -1;
+	return set_options(station, err);
+}
+
+/* 16 MiB hold about a tenth of a second of the densest stream that one CPU can make. */
+uint64_t default_buffer_size(uint64_t free_memory, uint64_t lanes)
+{
+	uint64_t share = MIN(free_memory / 32, 512 * MIB) / lanes;
+
+	return MIN(MAX(share, MIB / 4), 16 * MIB) & ~0xffffULL;
+}
+
+static uint64_t available_memory(void)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	const char *line = read_file("/proc/meminfo", &text)
+				   ? NULL
+				   : strstr(buffer_text(&text), "MemAvailable:");
+
+	if (line)
+		return strtoull(line + strlen("MemAvailable:"), NULL, 10) * 1024;
+	return (uint64_t)sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
+}
+
+int choose_buffer_size(const struct plan *plan, unsigned buffers, uint64_t *size, struct error *err)
+{
+	uint64_t lanes = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1) * MAX(buffers, 1);
+	uint64_t memory = available_memory();
+
+	*size = plan->buffer_bytes ? plan->buffer_bytes : default_buffer_size(memory, lanes);
+	/* The kernel would try, and drive the machine out of memory before it gave up. */
+	if (*size > memory / 4 * 3 / lanes)
+		return fail(err,
+			    "%" PRIu64 " buffers of %s do not fit in the %s of free memory\n"
+			    "-b is the size for each CPU, and a bare number counts KiB.",
+			    lanes, show_size(*size).text, show_size(memory).text);
+	return 0;
+}

@@ -1,0 +1,39 @@
+/* An instance that a recording uses: one of its own, or the top level, borrowed. */
+#pragma once
+
+#include "capture/plan.h"
+#include "tracefs/journal.h"
+
+/* One whose `dir` is NULL is not in use. */
+struct station {
+	struct tracedir *dir;
+	struct journal *journal;
+	bool is_borrowed;    /* so that each change goes through the journal */
+	bool follows_tasks;  /* it has a pid filter */
+	bool starts_at_exec; /* a trigger will turn it on */
+};
+
+/* Both leave tracing off. Borrowing fails if someone uses the top level; `purpose` says what for.
+ */
+int station_create(struct station *station, struct journal *journal, const char *suffix,
+		   struct error *err);
+int station_borrow(struct station *station, struct journal *journal, const char *purpose,
+		   struct error *err);
+void station_close(struct station *station);
+
+/* Writes a file that holds one value. */
+int station_set(const struct station *station, const char *file, const char *value,
+		struct error *err);
+/* A core option. One that the kernel lacks counts as off. */
+int station_set_option(const struct station *station, const char *name, bool on, struct error *err);
+/* Appends to a list that was empty. */
+int station_add(const struct station *station, const char *file, const char *text,
+		struct error *err);
+/* Sets the size, the clock, the CPUs, and each option that an instance would otherwise inherit. */
+int station_configure(const struct station *station, const struct plan *plan, uint64_t size,
+		      struct error *err);
+
+/* The bytes per CPU for each of `buffers` buffers: what the plan asks, if it fits, or a default. */
+int choose_buffer_size(const struct plan *plan, unsigned buffers, uint64_t *size,
+		       struct error *err);
+uint64_t default_buffer_size(uint64_t free_memory, uint64_t lanes);

@@ -1,0 +1,34 @@
+/* Whom a recording covers, and when it begins. */
+#pragma once
+
+#include "capture/part.h"
+#include "capture/station.h"
+#include "capture/workload.h"
+
+/* A zeroed one is empty. */
+struct targets {
+	struct part_targets shared;
+	pid_t command; /* as ftrace numbers it, whether or not it is covered; 0 for none */
+	pid_t self;    /* the calling thread, likewise */
+};
+
+/* Checks the processes of -P. */
+int targets_check(struct targets *targets, const struct plan *plan, struct error *err);
+/* Forks the command, if any, and learns ftrace's ids with the help of `scratch`, an instance. */
+int targets_launch(struct targets *targets, const struct plan *plan, struct workload *workload,
+		   const struct tracedir *scratch, struct error *err);
+/* Sets `starts_at_exec` in those stations that can. Before they have a tracer or a pid filter. */
+void targets_await_exec(const struct targets *targets, const struct tracedir *top,
+			struct station *const *stations, size_t count);
+/* Limits a station's events, or its tracer, to the targets. */
+int targets_follow(struct targets *targets, struct station *station, bool tracer,
+		   struct error *err);
+/* Whether -P was given, and all its processes have ended. */
+bool targets_are_gone(const struct targets *targets);
+void targets_free(struct targets *targets);
+
+/* Keeps ktr's threads, and those that it starts later, from a tracer. */
+int targets_spare_self(const struct targets *targets, const struct station *station,
+		       struct error *err);
+/* A filter that passes all but what ktr's present threads do; empty if there is none. */
+void targets_filter_out_self(const struct targets *targets, struct buffer *filter);

@@ -1,0 +1,80 @@
+#include "capture/tasks.h"
+
+#include <dirent.h>
+#include <stdio.h>
+#include <sys/stat.h>
+
+#include "base/io.h"
+#include "tracefs/tracedir.h"
+
+/* PROC_PID_INIT_INO, which is part of the kernel's ABI. */
+#define FIRST_PID_NAMESPACE 0xeffffffcU
+#define KERNEL_COMM_LENGTH 15
+
+bool in_pid_namespace(void)
+{
+	struct stat about;
+
+	/* The file is absent from a kernel without namespaces; all of /proc/self, if it is foreign.
+	 */
+	if (stat("/proc/self/ns/pid", &about))
+		return access("/proc/self", F_OK) != 0;
+	return about.st_ino != FIRST_PID_NAMESPACE;
+}
+
+/* What follows the label in /proc/PID/status, or "". */
+static const char *status_line(pid_t tid, const char *label, struct buffer *text)
+{
+	if (read_file(TEXT("/proc/%d/status", tid), text))
+		return "";
+	const char *line = strstr(buffer_text(text), TEXT("\n%s:\t", label));
+
+	return line ? line + strlen(label) + 3 : "";
+}
+
+/* /proc adds a worker's present job to its name, and events do not. */
+static size_t length_in_events(const char *comm, size_t length)
+{
+	if (starts_with(comm, "kworker/") && !starts_with(comm, "kworker/R"))
+		length = MIN(length, strcspn(comm, "-+"));
+	return MIN(length, KERNEL_COMM_LENGTH);
+}
+
+void task_describe(pid_t tid, struct task_note *task)
+{
+	CLEANUP(buffer_free) struct buffer status = {0}, comm = {0};
+	long tgid = strtol(status_line(tid, "Tgid", &status), NULL, 10);
+
+	if (!tgid || read_file(TEXT("/proc/%d/comm", tid), &comm) || !comm.size)
+		return;
+	const char *name = buffer_text(&comm);
+
+	task->tgid = (int32_t)tgid;
+	snprintf(task->comm, sizeof(task->comm), "%.*s", (int)length_in_events(name, comm.size - 1),
+		 name);
+}
+
+int process_list_threads(pid_t pid, struct ids *threads)
+{
+	DIR *listing = opendir(TEXT("/proc/%d/task", pid));
+	bool ok = true;
+
+	if (!listing)
+		return -1;
+	for (struct dirent *entry; ok && (entry = readdir(listing));)
+		ok = *entry->d_name == '.' || array_add(threads, strtoul(entry->d_name, NULL, 10));
+	closedir(listing);
+	return ok ? 0 : -1;
+}
+
+bool process_is_alive(pid_t pid)
+{
+	CLEANUP(buffer_free) struct buffer status = {0};
+	CLEANUP(ids_free) struct ids threads = {0};
+	char state = *status_line(pid, "State", &status);
+
+	if (state != 'Z' && state != 'X')
+		return state;
+	/* The first thread may end before the others. */
+	return !process_list_threads(pid, &threads) && threads.count > 1;
+}

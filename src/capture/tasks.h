@@ -1,0 +1,12 @@
+/* What /proc says about tasks. */
+#pragma once
+
+#include "file/meta.h"
+
+/* Whether ids here differ from ftrace's, which are those of the first pid namespace. */
+bool in_pid_namespace(void);
+/* Leaves `task` alone if there is no such task. */
+void task_describe(pid_t tid, struct task_note *task);
+/* Appends the threads of the process that `pid` belongs to. -1 with errno if it is gone. */
+int process_list_threads(pid_t pid, struct ids *threads);
+bool process_is_alive(pid_t pid);

@@ -1,0 +1,28 @@
+/* The function tracers, and the others. */
+#pragma once
+
+#include "capture/station.h"
+
+/* The settings of a plan, checked against this kernel. A zeroed one is no tracer. */
+struct tracer {
+	const char *name;
+	const struct tracer_settings *settings;
+	struct strings only, never, roots; /* as the kernel's files take them */
+};
+
+int tracer_check(struct tracer *tracer, const struct tracer_settings *settings,
+		 const struct tracedir *top, struct error *err);
+void tracer_free(struct tracer *tracer);
+
+/* Whether it heeds set_ftrace_pid. */
+bool tracer_follows_tasks(const struct tracer *tracer);
+/* Whether it keeps only the worst case, in a buffer that the kernel gives out as text alone. */
+bool tracer_keeps_worst_case(const struct tracer *tracer);
+bool tracer_runs_in(const struct tracer *tracer, const struct tracedir *dir);
+
+/* Sets its filters and options, then starts it. The caller holds the lock on shared settings. */
+int tracer_install(const struct tracer *tracer, const struct station *station,
+		   const struct tracedir *top, struct error *err);
+/* Applies one -O to those of the stations that have it. */
+int apply_trace_option(const char *option, struct station *const *stations, size_t count,
+		       const struct tracedir *top, struct error *err);

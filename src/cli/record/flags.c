@@ -1,0 +1,200 @@
+#include "cli/record/recording.h"
+
+#include "tracefs/ring.h"
+
+#define IN_PLAN(member) offsetof(struct recording_settings, plan.member)
+#define WHOLE_PLAN offsetof(struct recording_settings, plan)
+#define MAX_PROFILE_HZ 100000
+
+static int add_choice(void *target, const char *value, struct error *err)
+{
+	struct plan *plan = target;
+
+	return array_add(&plan->choices, (struct event_choice){value, plan->excluding})
+		       ? 0
+		       : fail_memory(err);
+}
+
+static struct event_choice *last_choice(struct plan *plan, struct error *err)
+{
+	if (plan->choices.count && !plan->choices.items[plan->choices.count - 1].excludes)
+		return &plan->choices.items[plan->choices.count - 1];
+	fail_usage(err, "must follow the -e that it is for");
+	return NULL;
+}
+
+static int set_filter(void *target, const char *value, struct error *err)
+{
+	struct event_choice *choice = last_choice(target, err);
+
+	if (!choice)
+		return -1;
+	if (choice->filter)
+		return fail_usage(err, "-e %s has a filter already\nJoin them with && or ||.",
+				  choice->patterns);
+	if (!value[strspn(value, " \t")])
+		return fail_usage(err, "the filter is empty");
+	choice->filter = value;
+	return 0;
+}
+
+static int add_trigger(void *target, const char *value, struct error *err)
+{
+	struct event_choice *choice = last_choice(target, err);
+
+	return choice ? add_text(&choice->triggers, value, err) : -1;
+}
+
+const struct flag what_flags[] = {
+	{'e', "event", "EVENT", "a system, an event, SYSTEM:EVENT, a glob, a comma list, or all",
+	 add_choice, WHOLE_PLAN},
+	{'v', "exclude", NULL, "each later -e leaves events out", set_true, IN_PLAN(excluding)},
+	{'f', "filter", "FILTER", "a kernel filter for the -e before it: 'prev_pid != 0'",
+	 set_filter, WHOLE_PLAN},
+	{'R', "trigger", "TRIGGER", "a kernel trigger for the -e before it: 'stacktrace'",
+	 add_trigger, WHOLE_PLAN},
+	{'T', "stacktrace", NULL, "a kernel stack with every event", set_true,
+	 IN_PLAN(stack_per_event)},
+	{0, "kprobe", "PROBE", "calls of a kernel function: 'vfs_read', 'ext4:ext4_*'", add_text,
+	 IN_PLAN(probes.kprobes)},
+	{0, "uprobe", "PROBE", "calls of a program's function: './bin:func', 'libc:malloc'",
+	 add_text, IN_PLAN(probes.uprobes)},
+	{0},
+};
+
+static int set_tracer(void *target, const char *value, struct error *err)
+{
+	const char **name = target;
+
+	if (*name && strcmp(*name, value) != 0)
+		return fail_usage(err, "a recording has one tracer, and %s was named before",
+				  *name);
+	*name = value;
+	return 0;
+}
+
+const struct flag tracer_flags[] = {
+	{'p', "tracer", "TRACER", "function, function_graph, or another of 'ktr list tracers'",
+	 set_tracer, IN_PLAN(tracer.name)},
+	{'l', "only", "FUNC", "trace only these functions: a name, a glob, or MODULE:GLOB",
+	 add_text, IN_PLAN(tracer.only)},
+	{'n', "never", "FUNC", "never trace these functions", add_text, IN_PLAN(tracer.never)},
+	{'g', "graph", "FUNC", "these functions and all that they call; implies function_graph",
+	 add_text, IN_PLAN(tracer.roots)},
+	{0, "max-graph-depth", "N", "follow calls only this deep", set_count,
+	 IN_PLAN(tracer.max_depth)},
+	{0, "threshold", "DURATION", "keep only calls that take longer than this", set_duration,
+	 IN_PLAN(tracer.threshold_ns)},
+	{0, "func-stack", NULL, "a kernel stack at each function of -l", set_true,
+	 IN_PLAN(tracer.stack_per_function)},
+	{'O', "option", "OPTION", "an ftrace option: NAME, noNAME or NAME=VALUE", add_text,
+	 IN_PLAN(tracer.options)},
+	{0},
+};
+
+static int set_profile(void *target, const char *value, struct error *err)
+{
+	uint64_t *hz = target;
+
+	*hz = DEFAULT_PROFILE_HZ;
+	if (value && parse_count(value, MAX_PROFILE_HZ, hz, err))
+		return -1;
+	return *hz ? 0 : fail_usage(err, "must be at least 1");
+}
+
+static int set_unwind(void *target, const char *value, struct error *err)
+{
+	if (strcmp(value, "dwarf") != 0 && strcmp(value, "fp") != 0)
+		return fail_usage(err, "'%s' is not dwarf or fp", value);
+	*(enum unwind_method *)target = *value == 'd' ? UNWIND_DWARF : UNWIND_FRAME_POINTERS;
+	return 0;
+}
+
+const struct flag analysis_flags[] = {
+	{0, "profile", "[=HZ]", "sample the stacks of running code (999 times a second)",
+	 set_profile, IN_PLAN(sideband.profile_hz)},
+	{0, "profile-event", "COUNTER", "sample by this counter, such as cycles; implies --profile",
+	 set_text, IN_PLAN(sideband.profile_event)},
+	{0, "unwind", "dwarf|fp", "how to walk user stacks (dwarf)", set_unwind,
+	 IN_PLAN(sideband.unwind)},
+	{0},
+};
+
+static int add_cpumask(void *target, const char *value, struct error *err)
+{
+	return strcmp(value, "-1") ? ring_parse_cpumask(value, target, err) : 0;
+}
+
+const struct flag who_flags[] = {
+	{'a', "all", NULL, "the whole machine, as when nobody is named", set_true,
+	 IN_PLAN(all_tasks)},
+	{'P', "pid", "PID,...", "these processes, with all their threads and new children",
+	 add_pids, IN_PLAN(pids)},
+	{0, "cpus", "LIST", "only these CPUs: 0,2-5", add_cpus, IN_PLAN(cpus)},
+	{'M', "cpumask", "MASK", "the same, as a hexadecimal mask", add_cpumask, IN_PLAN(cpus)},
+	{'F', NULL, NULL, "only COMMAND, as is the default", ignore_flag},
+	{'c', NULL, NULL, "follow children, as is the default", ignore_flag},
+	{0},
+};
+
+static int set_limit(void *target, const char *value, struct error *err)
+{
+	if (set_duration(target, value, err))
+		return -1;
+	return *(uint64_t *)target ? 0 : fail_usage(err, "must be above 0");
+}
+
+static int set_buffer_size(void *target, const char *value, struct error *err)
+{
+	if (parse_size(value, 1024, target, err))
+		return -1;
+	return *(uint64_t *)target ? 0 : fail_usage(err, "must be above 0");
+}
+
+const struct flag how_flags[] = {
+	{'d', "duration", "DURATION", "end after this long: 500ms, 10s, 2m", set_limit,
+	 IN_PLAN(duration_ns)},
+	{'b', "buffer-size", "SIZE", "the kernel's buffer for each CPU: 64M; a bare number is KiB",
+	 set_buffer_size, IN_PLAN(buffer_bytes)},
+	{'C', "clock", "CLOCK", "one of 'ktr list clocks' (mono)", set_text, IN_PLAN(clock)},
+	{0, "user", "USER", "run COMMAND as this user", set_text, IN_PLAN(user)},
+	{0, "force", NULL, "place a probe that ktr cannot show to be safe", set_true,
+	 IN_PLAN(probes.force)},
+	{0, "dry-run", NULL, "print what would be recorded, and change nothing", set_true,
+	 offsetof(struct recording_settings, dry_run)},
+	{0},
+};
+
+const struct flag output_flags[] = {
+	{'o', "output", "FILE",
+	 "where to save (" DEFAULT_RECORDING "); - is standard output, and "
+	 "a name in .dat gives a trace.dat",
+	 set_text, offsetof(struct recording_settings, output)},
+	{0},
+};
+
+int recording_settle(struct recording_settings *settings, char **command, char **command_line,
+		     struct error *err)
+{
+	struct plan *plan = &settings->plan;
+
+	plan->command = command && *command ? command : NULL;
+	plan->command_line = command_line;
+	if (!settings->output)
+		settings->output = DEFAULT_RECORDING;
+	plan->output_to_stderr =
+		!strcmp(settings->output, "-") || !strcmp(settings->output, "/dev/stdout");
+	if (plan->all_tasks && plan->pids.count)
+		return fail_usage(err,
+				  "-a is the whole machine and -P is some processes: give one");
+	if (plan->user && !plan->command)
+		return fail_usage(err, "--user says who runs COMMAND, and there is none");
+	if (plan_is_empty(plan) || (plan->sideband.profile_event && !plan->sideband.profile_hz))
+		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
+	return 0;
+}
+
+void recording_settings_free(void *settings)
+{
+	plan_free(&((struct recording_settings *)settings)->plan);
+}

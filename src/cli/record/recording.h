@@ -1,0 +1,56 @@
+/* What the commands that record have in common: their flags, and the run itself. */
+#pragma once
+
+#include "capture/capture.h"
+#include "cli/command.h"
+
+#define DEFAULT_RECORDING "trace.ktr"
+
+struct recording_settings {
+	struct plan plan;
+	const char *output;
+	bool dry_run;
+};
+
+/* Each fills a struct recording_settings. */
+extern const struct flag what_flags[];     /* -e and its kin, and probes */
+extern const struct flag tracer_flags[];   /* -p and its kin */
+extern const struct flag analysis_flags[]; /* --sched, --profile and so on */
+extern const struct flag who_flags[];
+extern const struct flag how_flags[];    /* without -o */
+extern const struct flag output_flags[]; /* -o */
+
+/* The groups of a command whose struct recording_settings lies at `offset`, without -o. */
+/* clang-format off */
+#define WHAT_GROUPS(offset) \
+	{"What: events and probes", what_flags, offset}, \
+	{"What: tracers", tracer_flags, offset}, \
+	{"What: analyses", analysis_flags, offset}
+#define WHO_AND_HOW_GROUPS(offset) {"Who", who_flags, offset}, {"How", how_flags, offset}
+/* clang-format on */
+
+/* Takes the COMMAND, which may be empty, checks the flags together, and fills in the defaults. */
+int recording_settle(struct recording_settings *settings, char **command, char **command_line,
+		     struct error *err);
+void recording_settings_free(void *settings);
+
+/* A zeroed one is a plain `ktr record`. */
+struct recording_use {
+	/*
+	 * Also gets the trace, from several threads, and is finished unless the set-up fails. If it
+	 * fails, the recording ends in good order, and its error is returned.
+	 */
+	struct sink *live;
+	bool no_file;
+	bool no_status_line;
+	bool no_next_step;            /* leave the line that suggests `ktr report` out */
+	struct capture_totals totals; /* set by the run */
+};
+
+/*
+ * Records, or with --dry-run prints what it would, after recording_settle(). Returns the command's
+ * status, or -1. SIGINT or SIGTERM, sent to the process, ends it. To run it in a thread of its own,
+ * call signals_block() of capture/signals.h before starting any thread.
+ */
+int recording_run(const struct recording_settings *settings, struct recording_use *use,
+		  struct error *err);

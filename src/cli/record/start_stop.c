@@ -1,0 +1,140 @@
+/* start, stop and extract: the kernel's buffer alone. */
+#include "capture/saved.h"
+#include "cli/record/commands.h"
+#include "cli/record/destination.h"
+#include "cli/record/recording.h"
+#include "cli/terminal.h"
+
+static int run_start(void *data, const struct arguments *arguments, struct error *err)
+{
+	struct recording_settings *settings = data;
+	struct plan *plan = &settings->plan;
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	if (plan_samples(plan))
+		return fail_usage(err, "a profile needs a process to take its samples\n"
+				       "Use 'ktr record --profile'.");
+	if (plan->duration_ns)
+		return fail_usage(err, "-d needs a process to keep the time\nUse 'ktr record -d'.");
+	if (recording_settle(settings, arguments->words, arguments->whole, err))
+		return -1;
+	plan->sideband.profile_hz = 0;
+	if (settings->dry_run) {
+		if (capture_describe(plan, true, &terminal_warnings, &text, err))
+			return -1;
+		fputs(buffer_text(&text), stdout);
+		return EXIT_DONE;
+	}
+	int status = saved_start(plan, &terminal_warnings, err);
+
+	if (status >= 0)
+		say("the kernel is recording, and keeps the latest events\nNext: ktr stop");
+	return status;
+}
+
+const struct command start_command = {
+	.name = "start",
+	.summary = "let the kernel record by itself, keeping the latest events",
+	.usage = "[WHAT] [WHO] [HOW] [[--] COMMAND...]",
+	.description =
+		"Sets tracing going and exits, after COMMAND if there is one. The kernel keeps as\n"
+		"many of the latest events as fit in -b, until 'ktr stop' saves them. No process\n"
+		"stays, so there is no profile, and stacks are ftrace's own.",
+	.examples = "ktr start -e sched -e irq -b 64M\tThen, once the fault has shown itself:\n"
+		    "ktr stop -o fault.ktr",
+	.groups = (const struct flag_group[]){WHAT_GROUPS(0), WHO_AND_HOW_GROUPS(0), {0}},
+	.first_word_ends_options = true,
+	.settings_size = sizeof(struct recording_settings),
+	.run = run_start,
+	.free_settings = recording_settings_free,
+};
+
+struct save_settings {
+	struct recording_settings recording; /* for -o */
+	const char *instance;
+	bool snapshot;
+};
+
+/* Takes `saved`, which is NULL if it could not be opened. */
+static int save(struct saved *saved, struct destination *destination, struct error *err)
+{
+	struct capture_totals totals = {0};
+
+	if (!saved)
+		return -1;
+	/* Reading takes the events from the kernel, so the file must be there to stay. */
+	int failed = destination_publish(destination, err) ||
+		     (saved_write(saved, destination->sink, &totals, err) &&
+		      destination_explain(destination, err)) ||
+		     destination_finish(destination, err);
+
+	saved_close(saved);
+	if (failed || destination_convert(destination, err))
+		return -1;
+	say_losses(&totals, "The latest were kept. A larger buffer reaches further back.");
+	say_saved(destination, &totals, "");
+	return EXIT_DONE;
+}
+
+static const char *output_of(const struct save_settings *settings)
+{
+	return settings->recording.output ? settings->recording.output : DEFAULT_RECORDING;
+}
+
+static int run_stop(void *settings, const struct arguments *arguments, struct error *err)
+{
+	CLEANUP(destination_close) struct destination destination = {0};
+
+	if (expect_no_words("stop", arguments, err) ||
+	    destination_open(&destination, output_of(settings), err))
+		return -1;
+	return save(saved_open_started(&terminal_warnings, err), &destination, err);
+}
+
+const struct command stop_command = {
+	.name = "stop",
+	.summary = "save what 'ktr start' has recorded, and clean up",
+	.usage = "[-o FILE]",
+	.description =
+		"Ends the recording that 'ktr start' began, saves it, and restores the kernel.",
+	.examples = "ktr stop\tSave to trace.ktr.\nktr stop -o trace.dat\tSave for KernelShark.",
+	.groups = (const struct flag_group[]){{"Options", output_flags}, {0}},
+	.settings_size = sizeof(struct save_settings),
+	.run = run_stop,
+};
+
+static int run_extract(void *data, const struct arguments *arguments, struct error *err)
+{
+	const struct save_settings *settings = data;
+	CLEANUP(destination_close) struct destination destination = {0};
+
+	if (expect_no_words("extract", arguments, err) ||
+	    destination_open(&destination, output_of(settings), err))
+		return -1;
+	return save(saved_open_instance(settings->instance, settings->snapshot, arguments->whole,
+					&terminal_warnings, err),
+		    &destination, err);
+}
+
+static const struct flag extract_flags[] = {
+	{'B', "instance", "INSTANCE", "this instance, and not the top level", set_text,
+	 offsetof(struct save_settings, instance)},
+	{'s', "snapshot", NULL, "its snapshot buffer", set_true,
+	 offsetof(struct save_settings, snapshot)},
+	{0},
+};
+
+const struct command extract_command = {
+	.name = "extract",
+	.summary = "save a buffer that was set up by hand or at boot",
+	.usage = "[-B INSTANCE] [-s] [-o FILE]",
+	.description =
+		"Moves the events of a trace buffer to a file. Tracing pauses meanwhile, and then\n"
+		"goes on as it was set up, with an empty buffer.",
+	.examples = "ktr extract\tSave the top-level buffer, as after booting with trace_event=.\n"
+		    "ktr extract -B wifi -o wifi.ktr\tSave /sys/kernel/tracing/instances/wifi.",
+	.groups =
+		(const struct flag_group[]){{"Options", extract_flags}, {NULL, output_flags}, {0}},
+	.settings_size = sizeof(struct save_settings),
+	.run = run_extract,
+};
