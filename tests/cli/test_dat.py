@@ -272,6 +272,15 @@ def test_a_cut_file_gives_what_comes_before_the_cut(tmp_path, version, codec):
     assert "cut" in ktr("report", tmp_path / "t.dat", status=3).err
 
 
+@pytest.mark.parametrize("version, codec", [(6, "none"), (7, "none"), (7, "zstd")])
+def test_cpus_that_a_cut_took_whole_are_marked(tmp_path, version, codec):
+    made = DatFile(some_pings(cpus=range(3)), version, codec)
+    data = made.bytes()
+    (tmp_path / "t.dat").write_bytes(data[:data.index(made.lane(1)) + 500])
+    assert {line["cpu"] for line in listing(tmp_path / "t.dat", status=3)
+            if "event" not in line} == {1, 2}
+
+
 @pytest.mark.parametrize("name", ["v7", "v7-instance"])
 def test_recovers_a_recording_that_lacks_its_table_of_cpus(recorded, name):
     trace = recorded(name)

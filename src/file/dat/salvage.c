@@ -73,6 +73,15 @@ static uint32_t next_cpu(const struct dat_index *index, uint32_t at_least)
 						 : at_least;
 }
 
+/* An extent beyond the end of the file gives a lane that has nothing but the mark of damage. */
+static void add_missing_cpus(struct dat_index *index, struct dat_extent extent)
+{
+	extent.offset = index->file.size;
+	extent.size = 1;
+	for (; extent.cpu < index->cpus; extent.cpu++)
+		dat_add_extent(index, extent);
+}
+
 void dat_salvage(struct dat_index *index, const struct dat_section *section)
 {
 	uint64_t at = section->offset + DAT_SECTION_HEADER_SIZE, end = index->file.size;
@@ -83,14 +92,16 @@ void dat_salvage(struct dat_index *index, const struct dat_section *section)
 	if (buffer < 0)
 		return;
 	/* The size is still 0 if the writer died in this section. */
-	if (section->size && section->size < end - at)
+	bool is_whole = section->size && section->size <= end - at;
+
+	if (is_whole)
 		end = at + section->size;
 	for (; extent.cpu < MAX_CPUS; extent.cpu++) {
 		bool is_adjacent = extent.compressed && starts_chunks(index, at);
 
 		extent.offset = is_adjacent ? at : dat_align(at, index->layout.size);
 		if (extent.offset + 8 > end)
-			return;
+			break;
 		at = extent.compressed ? end_of_chunks(index, extent.offset, end)
 				       : end_of_pages(index, extent.offset, end);
 		extent.size = at - extent.offset;
@@ -100,4 +111,6 @@ void dat_salvage(struct dat_index *index, const struct dat_section *section)
 			     "the table of CPUs is lost: their numbers are inferred, "
 			     "and the later ones may be missing");
 	}
+	if (!is_whole)
+		add_missing_cpus(index, extent);
 }
