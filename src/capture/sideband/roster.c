@@ -13,7 +13,11 @@ struct thread *roster_thread(struct roster *roster, uint32_t id)
 
 struct process *roster_process(struct roster *roster, uint32_t id)
 {
-	return map_obtain(&roster->processes, id, sizeof(struct process));
+	struct process *process = map_get(&roster->processes, id);
+
+	if (!process && (process = map_obtain(&roster->processes, id, sizeof(*process))))
+		process->is_stale = true;
+	return process;
 }
 
 int32_t roster_traced_id(const struct roster *roster, uint32_t id)
@@ -43,6 +47,7 @@ bool roster_scan(struct roster *roster, uint32_t id)
 		return false;
 	process->mappings.count = 0;
 	process->stated_at = 0;
+	process->is_stale = false;
 	if (!proc_read(id, "maps", &maps) || !*buffer_text(&maps))
 		return true;
 	for (char *line = strtok_r(maps.data, "\n", &rest); line;
@@ -56,27 +61,36 @@ bool roster_scan(struct roster *roster, uint32_t id)
 	return true;
 }
 
-bool roster_scan_known(struct roster *roster)
+void roster_distrust(struct roster *roster)
 {
-	CLEANUP(ids_free) struct ids known = {0};
-
+	roster->has_gaps = true;
 	map_each (slot, &roster->processes)
-		if (!array_add(&known, slot->key))
-			return false;
-	array_each (id, &known)
-		if (!roster_scan(roster, *id))
-			return false;
-	return true;
+		((struct process *)slot->value)->is_stale = true;
+}
+
+bool roster_current(struct roster *roster, uint32_t id, struct process **process)
+{
+	*process = map_get(&roster->processes, id);
+	if (!id || !(*process ? (*process)->is_stale : roster->has_gaps))
+		return true;
+	*process = roster_process(roster, id);
+	return *process && roster_scan(roster, id);
 }
 
 bool roster_fork_process(struct roster *roster, uint32_t parent_id, uint32_t child_id)
 {
-	const struct process *parent = roster_process(roster, parent_id);
+	const struct process *parent = map_get(&roster->processes, parent_id);
 	struct process *child = roster_process(roster, child_id);
 
-	if (!parent || !child)
+	if (!child)
 		return false;
-	*child = (struct process){.mappings = child->mappings, .stated_at = parent->stated_at};
+	if (!parent) {
+		child->is_stale = true;
+		return true;
+	}
+	*child = (struct process){.mappings = child->mappings,
+				  .stated_at = parent->stated_at,
+				  .is_stale = parent->is_stale};
 	return child == parent || mappings_copy(&child->mappings, &parent->mappings);
 }
 

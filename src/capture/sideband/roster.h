@@ -18,6 +18,7 @@ struct process {
 	struct mappings mappings;
 	uint32_t jit;
 	uint64_t stated_at; /* when the trace last heard of all its mappings; 0 for never */
+	bool is_stale;      /* its mappings are not to be trusted */
 	bool is_gone;
 };
 
@@ -25,6 +26,7 @@ struct process {
 struct roster {
 	struct objects *objects;
 	bool ids_differ; /* from ftrace's, and must be learnt */
+	bool has_gaps;   /* a fork may have been missed */
 	struct map threads;
 	struct map processes;
 };
@@ -36,7 +38,10 @@ struct process *roster_process(struct roster *roster, uint32_t id);
 bool roster_map(struct roster *roster, const struct mapped_file *file, struct mapping *mapping);
 /* Replaces a process's mappings by what /proc shows. */
 bool roster_scan(struct roster *roster, uint32_t id);
-bool roster_scan_known(struct roster *roster);
+/* After a missed exec or mapping, what is known would give wrong names. */
+void roster_distrust(struct roster *roster);
+/* Finds a process, scanned anew if need be. It is NULL for one that is not followed. */
+bool roster_current(struct roster *roster, uint32_t id, struct process **process);
 bool roster_fork_process(struct roster *roster, uint32_t parent_id, uint32_t child_id);
 
 /* 0 if it is unknown. */

@@ -19,6 +19,8 @@ struct sideband {
 	struct part_context *context;
 	const struct counter *counter; /* NULL unless sampling */
 	bool is_attached;
+	bool covers_machine;
+	struct ids processes; /* those that exist at the start */
 	struct translator translator;
 	struct pump pump;
 	struct naming naming;
@@ -211,13 +213,10 @@ static bool records_futexes(const struct catalog *catalog)
 
 static int follow(struct sideband *sideband, const struct part_targets *targets, struct error *err)
 {
-	struct translator *translator = &sideband->translator;
-
-	translator->covers_machine = targets->whole_machine;
-	array_each (process, &targets->processes)
-		if (!roster_process(&translator->roster, *process))
-			return fail_memory(err);
-	if (targets->command && !roster_process(&translator->roster, targets->command))
+	sideband->covers_machine = targets->whole_machine;
+	if (!targets->whole_machine &&
+	    (!copy_ids(&sideband->processes, &targets->processes) ||
+	     (targets->command && !array_add(&sideband->processes, targets->command))))
 		return fail_memory(err);
 	sideband->naming.wants_variables = records_futexes(&sideband->context->news->catalog);
 	sideband->is_attached = true;
@@ -263,8 +262,11 @@ static int start(void *state, struct error *err)
 	if (!sideband->is_attached)
 		return 0;
 	taps_enable(&sideband->translator.taps, true);
-	if (!translator_scan(&sideband->translator))
+	if (sideband->covers_machine && !proc_list(&sideband->processes))
 		return fail_memory(err);
+	array_each (process, &sideband->processes)
+		if (!roster_scan(&sideband->translator.roster, *process))
+			return fail_memory(err);
 	sideband->pump.translator = &sideband->translator;
 	sideband->pump.sink = sideband->context->sink;
 	if (pump_start(&sideband->pump, err))
@@ -377,6 +379,7 @@ static void release(void *state)
 	pump_free(&sideband->pump);
 	naming_free(&sideband->naming);
 	translator_free(&sideband->translator);
+	ids_free(&sideband->processes);
 	free(sideband);
 }
 

@@ -38,18 +38,6 @@ void translator_free(struct translator *translator)
 	map_free_values(&translator->repeats);
 }
 
-bool translator_scan(struct translator *translator)
-{
-	CLEANUP(ids_free) struct ids all = {0};
-
-	if (translator->covers_machine && !proc_list(&all))
-		return false;
-	array_each (id, &all)
-		if (!roster_process(&translator->roster, *id))
-			return false;
-	return roster_scan_known(&translator->roster);
-}
-
 static void identify(const struct translator *translator, struct perf_task task,
 		     struct occasion *at)
 {
@@ -105,14 +93,14 @@ static void take_user_frames(struct translator *translator, struct perf_sample *
 	struct address_space space = {locate, &lookup};
 	struct user_stack *stack = &translator->stack.user;
 
-	/* A task that is exiting still has registers, but no memory, and so no chain. */
-	if (sample->has_state && sample->user.count)
+	/* A task that is exiting has registers but no chain, and an io_uring worker's are zero. */
+	if (sample->has_state && sample->user.count && sample->user.addresses[0]) {
 		unwind_by_rules(translator->taps.machine, &space, &sample->state, sample->user,
 				stack);
-	else
-		unwind_by_chain(&space, sample->user, stack);
-	if (!sample->has_state || !sample->user.count)
-		stack->is_cut |= sample->kernel.count + sample->user.count >= PERF_MAX_STACK_DEPTH;
+		return;
+	}
+	unwind_by_chain(&space, sample->user, stack);
+	stack->is_cut |= sample->kernel.count + sample->user.count >= PERF_MAX_STACK_DEPTH;
 }
 
 static void restate(struct translator *translator, struct process *process,
@@ -145,11 +133,12 @@ static bool add_stack(struct translator *translator, struct perf_sample *sample,
 		      const struct occasion *at)
 {
 	const struct tap *tap = sample->tap;
-	struct process *process = map_get(&translator->roster.processes, sample->task.process);
+	struct process *process;
 
 	if (tap->comes_twice && is_repeat(translator, sample, at->cpu))
 		return true;
-	if (!note_thread(translator, sample->task, at) ||
+	if (!roster_current(&translator->roster, sample->task.process, &process) ||
+	    !note_thread(translator, sample->task, at) ||
 	    !take_kernel_frames(translator, sample->kernel))
 		return false;
 	take_user_frames(translator, sample, process);
@@ -258,6 +247,7 @@ static bool on_comm(struct translator *translator, struct bytes record, struct o
 	if (comm.is_exec) {
 		process->mappings.count = 0;
 		process->jit = 0;
+		process->is_stale = false;
 		process->stated_at = at->ts;
 	}
 	snprintf(thread->name, sizeof(thread->name), "%s", comm.name);
@@ -309,8 +299,9 @@ bool translate(struct translator *translator, const struct ring *ring, struct by
 		return on_fork(translator, record, &at);
 	case PERF_RECORD_LOST:
 		outbox_add_loss(&translator->outbox, ring->cpu, perf_record_lost(record));
-		/* With an exec or a mapping missed, what is known would give wrong names. */
-		return !ring_holds_tasks(&translator->taps, ring) || translator_scan(translator);
+		if (ring_holds_tasks(&translator->taps, ring))
+			roster_distrust(&translator->roster);
+		return true;
 	case PERF_RECORD_THROTTLE:
 		translator->throttled++;
 		return true;

@@ -23,7 +23,6 @@ struct translator {
 	struct map seen_kernel;
 	struct map repeats;    /* by CPU */
 	struct field new_task; /* the child's id, in task:task_newtask */
-	bool covers_machine;
 	uint64_t throttled;
 	uint64_t strangers; /* samples left out, of tasks that ftrace's id is not known for */
 	struct taken_stack stack;
@@ -33,8 +32,6 @@ struct translator {
 void translator_init(struct translator *translator, const struct machine *machine);
 void translator_free(struct translator *translator);
 
-/* These are false when out of memory. `age_ns` is how long ago the record was written. */
+/* False when out of memory. `age_ns` is how long ago the record was written. */
 bool translate(struct translator *translator, const struct ring *ring, struct bytes record,
 	       uint64_t age_ns);
-/* Reads the mappings of the processes that are known, or of all if the machine is covered. */
-bool translator_scan(struct translator *translator);

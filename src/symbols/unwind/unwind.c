@@ -82,13 +82,17 @@ static bool step_by_record(struct walk *walk)
  * Retraces the kernel's walk from the first frame record. Gives the index in the chain of the
  * return address in `wanted`, or 0 if the walk did not come by there.
  */
-static size_t index_in_chain(const struct thread_state *state, uint64_t record, uint64_t wanted,
+static size_t index_in_chain(const struct walk *walk, uint64_t record, uint64_t wanted,
 			     struct chain chain)
 {
 	for (size_t index = 1; index < chain.count; index++) {
+		uint64_t link;
+
 		if (record == wanted)
 			return index;
-		if (!stack_word(state, record, &record))
+		if (!stack_word(walk->state, record + 8, &link) ||
+		    (link ^ chain.addresses[index]) & walk->machine->code_mask ||
+		    !stack_word(walk->state, record, &record))
 			break;
 	}
 	return 0;
@@ -99,7 +103,7 @@ static bool finish_by_chain(const struct walk *walk, const struct place *place,
 			    uint64_t first_record, struct chain chain)
 {
 	uint64_t record = walk->state->registers[walk->machine->fp];
-	size_t index = index_in_chain(walk->state, first_record, record, chain);
+	size_t index = index_in_chain(walk, first_record, record, chain);
 
 	if (!index || record < walk->state->registers[walk->machine->sp])
 		return false;

@@ -242,7 +242,27 @@ static void sweeps_drop_what_has_gone_and_keep_the_rest(void)
 	self_free(self);
 }
 
+static void after_a_gap_mappings_are_read_again(void)
+{
+	struct self *self = self_new();
+	uintptr_t code = (uintptr_t)snapshot;
+	uint32_t own = locate(self, code)->object;
+	struct mapped_file outdated = {getpid(), code, code + 1, .inode = 1,
+				       .path = "/no/such/file"};
+	struct mapping mapping;
+	struct process *process;
+
+	REQUIRE(roster_map(&self->roster, &outdated, &mapping));
+	CHECK(roster_current(&self->roster, getpid(), &process));
+	CHECK_NUMBER(locate(self, code)->object, mapping.object);
+	roster_distrust(&self->roster);
+	CHECK(roster_current(&self->roster, getpid(), &process));
+	CHECK_NUMBER(locate(self, code)->object, own);
+	self_free(self);
+}
+
 const struct test_case cases[] = {
+	CASE(after_a_gap_mappings_are_read_again),
 	CASE(through_libc_without_frame_pointers),
 	CASE(through_a_signal_handler),
 	CASE(through_a_realigned_frame),

@@ -44,13 +44,13 @@ KEPT static void descend(int levels)
 
 KEPT static void on_signal(int number)
 {
-	inner(); /* NOLINT(bugprone-signal-handler): raise() calls it at a known point */
+	inner();
 	AFTER_CALL();
 }
 
 KEPT static void interrupted(void)
 {
-	signal(SIGUSR1, on_signal);
+	sigaction(SIGUSR1, &(struct sigaction){.sa_handler = on_signal}, NULL);
 	raise(SIGUSR1);
 	AFTER_CALL();
 }
