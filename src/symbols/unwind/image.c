@@ -18,6 +18,7 @@ struct image {
 	struct intern rules;
 	Dwarf_CFI *eh_frame;
 	Dwarf *dwarf; /* for .debug_frame, which is all that Go has */
+	bool is_go;
 	bool tried_eh_frame, tried_debug_frame;
 };
 
@@ -66,6 +67,7 @@ struct image *image_open(int fd, const struct machine *machine)
 		return NULL;
 	}
 	read_build_id(image->elf, &image->layout);
+	image->is_go = elf_find_section(image->elf, ".note.go.buildid");
 	if (machine && header.e_machine == machine->elf_machine &&
 	    header.e_ident[EI_CLASS] == ELFCLASS64)
 		image->machine = machine;
@@ -113,7 +115,11 @@ const struct rule *image_rule(struct image *image, uint64_t address)
 		return NULL;
 	const struct rule *rule = cfi_rule(eh_frame(image), image->machine, address, &image->rules);
 
-	return rule ? rule : cfi_rule(debug_frame(image), image->machine, address, &image->rules);
+	if (rule)
+		return rule;
+	rule = cfi_rule(debug_frame(image), image->machine, address, &image->rules);
+	/* Go switches stacks without saying so in its rules, but each frame has a frame pointer. */
+	return rule && image->is_go && rule->frame_address.offset > 8 ? NULL : rule;
 }
 #else
 struct image *image_open(int fd, const struct machine *machine)

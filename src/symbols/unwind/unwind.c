@@ -105,7 +105,7 @@ static bool finish_by_chain(const struct walk *walk, const struct place *place,
 	uint64_t record = walk->state->registers[walk->machine->fp];
 	size_t index = index_in_chain(walk, first_record, record, chain);
 
-	if (!index || record < walk->state->registers[walk->machine->sp])
+	if (!index)
 		return false;
 	while (place && index < chain.count && (!place->rule || place->rule->has_record))
 		place = enter(walk->space, walk->stack,
