@@ -19,6 +19,7 @@ struct process {
 	uint32_t jit;
 	uint64_t stated_at; /* when the trace last heard of all its mappings; 0 for never */
 	bool is_stale;      /* its mappings are not to be trusted */
+	bool is_in_exec;    /* its registers may still be those of the old program */
 	bool is_gone;
 };
 

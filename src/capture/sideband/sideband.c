@@ -214,9 +214,7 @@ static bool records_futexes(const struct catalog *catalog)
 static int follow(struct sideband *sideband, const struct part_targets *targets, struct error *err)
 {
 	sideband->covers_machine = targets->whole_machine;
-	if (!targets->whole_machine &&
-	    (!copy_ids(&sideband->processes, &targets->processes) ||
-	     (targets->command && !array_add(&sideband->processes, targets->command))))
+	if (!targets->whole_machine && !copy_ids(&sideband->processes, &targets->processes))
 		return fail_memory(err);
 	sideband->naming.wants_variables = records_futexes(&sideband->context->news->catalog);
 	sideband->is_attached = true;

@@ -115,8 +115,8 @@ static int open_rings(struct taps *taps, const struct ids *online, size_t size)
 static int open_event(struct taps *taps, struct tap *tap, pid_t pid, struct ring *ring,
 		      const char *filter)
 {
-	/* Until its exec, the command is a copy of ktr, which has no place in its profile. */
-	tap->attr.enable_on_exec = tap->role == TAP_SAMPLE && pid == taps->targets->command;
+	/* Until its exec, the command is a copy of ktr, whose stacks are of no interest. */
+	tap->attr.enable_on_exec = !ring_holds_tasks(taps, ring) && pid == taps->targets->command;
 
 	CLEANUP(close_at) int fd = perf_open(&tap->attr, pid, ring->cpu);
 	uint64_t id;

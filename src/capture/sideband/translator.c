@@ -103,6 +103,16 @@ static void take_user_frames(struct translator *translator, struct perf_sample *
 	stack->is_cut |= sample->kernel.count + sample->user.count >= PERF_MAX_STACK_DEPTH;
 }
 
+static void drop_old_program(struct process *process, struct user_stack *stack)
+{
+	if (stack->depth && stack->objects[0])
+		process->is_in_exec = false;
+	if (process->is_in_exec) {
+		stack->depth = 0;
+		stack->is_cut = false;
+	}
+}
+
 static void restate(struct translator *translator, struct process *process,
 		    const struct occasion *at)
 {
@@ -142,8 +152,10 @@ static bool add_stack(struct translator *translator, struct perf_sample *sample,
 	    !take_kernel_frames(translator, sample->kernel))
 		return false;
 	take_user_frames(translator, sample, process);
-	if (process)
+	if (process) {
+		drop_old_program(process, &translator->stack.user);
 		restate(translator, process, at);
+	}
 	if (tap->role == TAP_STACK)
 		outbox_add_stack(&translator->outbox, at, &translator->stack, tap->attr.config);
 	else
@@ -248,6 +260,7 @@ static bool on_comm(struct translator *translator, struct bytes record, struct o
 		process->mappings.count = 0;
 		process->jit = 0;
 		process->is_stale = false;
+		process->is_in_exec = true;
 		process->stated_at = at->ts;
 	}
 	snprintf(thread->name, sizeof(thread->name), "%s", comm.name);
