@@ -25,8 +25,8 @@ static bool uretprobe_is_safe(struct exit_chooser *chooser, uint64_t function)
 /* The kernel does not promise which of two probes on one instruction fires first. */
 static bool exits_at_entry(const struct function_body *body)
 {
-	return (body->returns.count && body->returns.items[0] == body->entry) ||
-	       (body->tail_calls.count && body->tail_calls.items[0] == body->entry);
+	return addresses_contain(&body->returns, body->entry) ||
+	       addresses_contain(&body->tail_calls, body->entry);
 }
 
 static struct exit_choice without_uretprobe(const struct code *code,

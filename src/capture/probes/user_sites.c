@@ -174,7 +174,8 @@ static bool find_implementations(struct resolver *resolver, const struct elf_sym
 	for (uint64_t at = 0; at < symbol->size; at += instruction.size) {
 		if (!code_decode(&resolver->code, symbol->address + at, &instruction))
 			break;
-		if (instruction.pointer && starts_function(resolver, instruction.pointer) &&
+		if (instruction.pointer && !addresses_contain(found, instruction.pointer) &&
+		    starts_function(resolver, instruction.pointer) &&
 		    !array_add(found, instruction.pointer))
 			return false;
 	}

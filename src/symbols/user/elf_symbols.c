@@ -108,8 +108,7 @@ static int by_address_then_name(const void *left, const void *right)
 {
 	const struct elf_symbol *a = left, *b = right;
 
-	return COMPARE(a->address, b->address) ?: strcmp(a->name, b->name)
-					       ?: COMPARE(a->is_old_version, b->is_old_version)
+	return COMPARE(a->address, b->address) ?: strcmp(a->name, b->name) ?: COMPARE(!*a->version, !*b->version) ?: COMPARE(a->is_old_version, b->is_old_version)
 					       ?: strcmp(b->version, a->version);
 }
 

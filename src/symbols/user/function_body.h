@@ -10,6 +10,14 @@ struct addresses {
 	size_t capacity;
 };
 
+static inline bool addresses_contain(const struct addresses *addresses, uint64_t wanted)
+{
+	array_each (address, addresses)
+		if (*address == wanted)
+			return true;
+	return false;
+}
+
 struct function_body {
 	/*
 	 * The instruction that runs once in each call, with the arguments in place: the first, or

@@ -109,6 +109,20 @@ static bool is_harmless_import(const char *symbol)
 	return symbol && matches_any(symbol, names);
 }
 
+/* These are harmless too, but for a thread that is cancelled while it waits in one. */
+static bool is_waiting_import(const char *symbol)
+{
+	static const char *const names[] = {
+		"sleep",   "usleep", "nanosleep",    "clock_nanosleep", "open",
+		"open64",  "close",  "read",         "write",           "pread",
+		"pread64", "pwrite", "pwrite64",     "fsync",           "fdatasync",
+		"send",    "recv",   "poll",         "epoll_wait",      "puts",
+		"putchar", "printf", "__printf_chk", "sem_wait",        "pthread_cond_wait",
+		NULL};
+
+	return symbol && matches_any(symbol, names);
+}
+
 static bool is_program(struct elf_file *file)
 {
 	CLEANUP(strings_free) struct strings names = {0};
@@ -170,6 +184,14 @@ bool is_plain_c_program(struct code *code)
 	       !has_own_coroutines(code);
 }
 
+static bool cancels_no_thread(struct elf_file *file)
+{
+	CLEANUP(strings_free) struct strings imports = {0};
+
+	return is_program(file) && imports_list(file, &imports) &&
+	       !strings_contain(&imports, "pthread_cancel");
+}
+
 struct walk {
 	struct code *code;
 	struct addresses pending;
@@ -180,8 +202,11 @@ static bool follow_transfer(struct walk *walk, const struct instruction *instruc
 {
 	if (instruction->target)
 		return array_add(&walk->pending, instruction->target);
-	return instruction->slot &&
-	       is_harmless_import(import_at_slot(walk->code->file, instruction->slot));
+
+	struct elf_file *file = walk->code->file;
+	const char *import = instruction->slot ? import_at_slot(file, instruction->slot) : NULL;
+
+	return is_harmless_import(import) || (is_waiting_import(import) && cancels_no_thread(file));
 }
 
 /* Checks the run of instructions from `address`, and queues the places that it leads to. */

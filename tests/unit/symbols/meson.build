@@ -1,1 +1,2 @@
-units = []
+units = ['names', 'machines', 'spec']
+executable('resolve-uprobe', 'resolve_uprobe.c', dependencies: layer['cli'])

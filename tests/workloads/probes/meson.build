@@ -1,1 +1,2 @@
-# Workloads for the probes tests.
+# tests/support/probe_workloads.py builds these when a test first needs them, since they take
+# compilers that ktr itself does not.

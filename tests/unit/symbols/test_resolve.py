@@ -1,0 +1,191 @@
+"""What a uprobe resolves to, held against binutils and the calling conventions."""
+import json
+import random
+import re
+import shutil
+
+import pytest
+
+from support.probe_workloads import build_all, line_of
+from support.tools import BUILD, run
+
+RESOLVE = BUILD / "tests/unit/symbols/resolve-uprobe"
+
+
+@pytest.fixture(scope="module")
+def built():
+    return build_all()
+
+
+def sites(*words, **options):
+    return [json.loads(line) for line in run(RESOLVE, *words, **options).out.splitlines()]
+
+
+def site(*words):
+    only, = sites(*words)
+    return only
+
+
+def refusal(*words):
+    return run(RESOLVE, *words, status=1).err
+
+
+def fetched(fields):
+    return " ".join(field for field in fields.split() if not field.startswith("__ktr_"))
+
+
+def address_of(binary, name):
+    return int(re.search(rf"^(\w+) \w {name}$", run("nm", binary).out, re.M)[1], 16)
+
+
+@pytest.mark.parametrize("binary", ["pie", "no-pie", "static", "lld", "stripped"])
+def test_offset_is_objdumps(built, binary):
+    text = run("objdump", "-F", "--disassemble=add", built / binary).out
+    address, offset = (int(number, 16) for number in re.search(
+        r"^(\w+) <add\S*> \(File Offset: (\w+)\):", text, re.M).groups())
+    for place in ("add", hex(address), hex(offset)):
+        found = site(f"{built / binary}:{place}")
+        assert (found["function"], found["address"], found["offset"]) == ("add", address, offset)
+
+
+@pytest.mark.parametrize("library", ["libc", "libstdc++"])
+def test_every_exit_is_an_instruction_that_objdump_sees(library):
+    found = sites("--force", f"{library}:*")
+    text = run("objdump", "-d", "--no-show-raw-insn", found[0]["object"]).out
+    code = {int(at, 16): words for at, words in re.findall(r"^ *(\w+):\t(.*)", text, re.M)}
+    assert len(found) > 2000
+    for one in found:
+        assert one["offset"] in code
+        assert all("ret" in code[at] for at in one["returns"]), one
+        assert all("jmp" in code[at] for at in one["tail_calls"]), one
+    assert sum(not one["remark"] for one in found) > len(found) / 2
+
+
+def test_nothing_that_can_unwind_or_switch_stacks_gets_a_uretprobe(built):
+    names = ["qsort", "qsort_r", "bsearch", "*setjmp*", "*longjmp*", "vfork", "*context", "clone",
+             "dlopen", "dlsym", "pthread_once", "pthread_exit", "read", "usleep", "exit"]
+    probes = [*(f"libc:{name}" for name in names), "libstdc++:operator new*",
+              "libstdc++:__cxa_throw", f"{built}/libdemo.so.1:forward", f"{built}/pie:_start",
+              f"{built}/coroutines:pass_turn", f"{built}/handwritten:falls_through",
+              f"{built}/deep:*"]
+    for probe in probes:
+        assert not any(one["uretprobe"] for one in sites("--force", probe)), probe
+
+
+def test_a_tail_call_gets_a_uretprobe_only_where_that_is_safe(built):
+    assert site(f"{built}/shapes:naps_by_tail_call")["uretprobe"]
+    forward = site(f"{built}/libdemo.so.1:forward")
+    assert len(forward["tail_calls"]) == 1 and "timed up to that jump" in forward["remark"]
+
+
+def test_handwritten_code(built):
+    def of(name):
+        return site(f"{built}/handwritten:{name}")
+
+    assert [at - of("holds_a_table")["offset"] for at in of("holds_a_table")["returns"]] == [7]
+    assert [at - of("hides_a_return")["offset"] for at in of("hides_a_return")["returns"]] == [5]
+    assert "each pass" in of("loops_to_start")["remark"]
+    assert "only entries" in of("falls_through")["remark"]
+    assert of("starts_with_vector")["offset"] == of("starts_with_vector")["address"] + 4
+    assert "first instruction" in refusal(f"{built}/handwritten:starts_with_lock")
+
+
+def test_an_offset_inside_an_instruction_needs_force(built):
+    start = address_of(built / "handwritten", "hides_a_return")
+    for place in ("hides_a_return+1", hex(start + 1)):
+        assert "--force" in refusal(f"{built}/handwritten:{place}")
+        assert site("--force", f"{built}/handwritten:{place}")["offset"] == start + 1
+    assert site(f"{built}/handwritten:{start + 5:#x}")["function"] == "hides_a_return+0x5"
+    assert "no code" in refusal("--force", f"{built}/handwritten:0xffffff")
+
+
+def test_a_stripped_function_is_found_by_its_unwind_entry(built, tmp_path):
+    run("strip", "-o", tmp_path / "bare", built / "shapes")
+    named = site(f"{built}/shapes:with_cold_part")
+    assert len(named["returns"]) >= 1
+    assert site(f"{tmp_path}/bare:{named['address']:#x}")["returns"] == named["returns"]
+    assert "stripped" in refusal(f"{tmp_path}/bare:with_cold_part")
+
+
+@pytest.mark.parametrize("machine, function, fields", [
+    ("arm64", "after_floats", "a=%x0:s32 b=%x1:s64"),
+    ("arm64", "returns_big", "a=%x0:s32"),
+    ("riscv64", "after_floats", "a=%a0:s32 b=%a1:s64"),
+    ("arm", "on_stack", "a=%r0:s32 b=%r1:s32 c=%r2:s32 d=%r3:s32 e=+0(%sp):s32 f=+4(%sp):s32 "
+                        "g=+8(%sp):s32 h=+0(+12(%sp)):string"),
+    ("arm", "narrow(_, n:u16)", "n=%r1:u16"),
+])
+def test_other_machines(built, machine, function, fields):
+    assert fetched(site(f"{built / machine}:{function}")["entry"]) == fields
+
+
+def test_arm64_returns_are_decoded_and_thumb_is_refused(built):
+    code = (built / "arm64").read_bytes()
+    found = site(f"{built}/arm64:narrow")
+    assert [code[at:at + 4].hex() for at in found["returns"]] == ["c0035fd6"]
+    assert "cannot decode" in site(f"{built}/riscv64:narrow")["remark"]
+    assert "Thumb" in refusal(f"{built}/thumb:narrow")
+
+
+@pytest.mark.parametrize("pattern, names", [
+    ("shop::Cart::add", ["shop::Cart::add"] * 2),
+    ("Cart::add", ["shop::Cart::add"] * 2),
+    ("_ZN4shop4Cart3addEi", ["shop::Cart::add"]),
+    ("shop::c*", ["shop::checkout"]),
+    ("apply", ["(anonymous namespace)::apply<int (int)>"]),
+    ("(anonymous namespace)::apply<int (int)>", ["(anonymous namespace)::apply<int (int)>"]),
+])
+def test_cxx_names(built, pattern, names):
+    assert [one["function"] for one in sites(f"{built}/throws:{pattern}")] == names
+
+
+def test_same_named_statics_are_apart(built):
+    found = {one["file"].split("/")[-1]: one["line"] for one in sites(f"{built}/shapes:twin")}
+    assert found == {name: line_of(name, " int twin(") for name in ("shapes.c", "twin.c")}
+
+
+def test_versions_and_short_names(built):
+    def names(probe):
+        return sorted(one["function"] for one in sites(probe, built / "throws"))
+
+    assert names("libdemo:scale") == names("demo:scale") == ["scale", "scale@V1"]
+    assert names("libdemo.so.1:scale@V1") == ["scale@V1"]
+    assert names("libdemo:scale@@V2") == ["scale"]
+    assert "no program or library" in refusal("libdemo:scale")
+
+
+def test_debug_files(built, tmp_path):
+    assert fetched(site(f"{built}/debuglink:add")["entry"]) == "a=%di:s64 b=%si:s64"
+    assert fetched(site("libc:malloc")["entry"]) == "bytes=%di:u64"  # by build id
+    shutil.copy(built / "debuglink", tmp_path)
+    shutil.copy(built / "lld", tmp_path / "debuglink.debug")
+    assert "stripped" in refusal(f"{tmp_path}/debuglink:add")
+
+
+def test_errors_say_why(built, tmp_path):
+    (tmp_path / "script").write_text("#!/bin/sh\n")
+    for probe, reason in [
+            ("pie:gret", "Did you mean greet"),
+            ("pie:usleep", "libc:usleep"),
+            ("shapes:only_inlined", "inlined everywhere"),
+            ("shapes:shapes.c:1", "next line with code"),
+            ("shapes:apes.c:20", "not built from"),
+            ("stripped:known.c:50", "-g"),
+            ("pie:add+4000", "past the end"),
+            ("absent:f", "No such file")]:
+        assert reason in refusal(f"{built}/{probe}"), probe
+    assert "not an ELF" in refusal(f"{tmp_path}/script:f")
+    assert "IFUNC" in refusal("libc:gettimeofday")
+    assert "--force" in refusal("libc:*")
+
+
+def test_a_damaged_binary_does_no_harm(built, tmp_path):
+    generator = random.Random(1)
+    whole = (built / "shapes").read_bytes()
+    for turn in range(150):
+        damaged = bytearray(whole if turn % 10 else whole[:generator.randrange(len(whole))])
+        for _ in range(40):
+            damaged[generator.randrange(len(damaged))] = generator.randrange(256)
+        (tmp_path / "damaged").write_bytes(damaged)
+        place = ["*", "shapes.c:20", "only_inlined"][turn % 3]
+        assert run(RESOLVE, f"{tmp_path}/damaged:{place}", status=None).status in (0, 1)
