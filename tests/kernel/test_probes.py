@@ -147,6 +147,11 @@ def test_a_bystander_survives_every_function_being_probed(guest, built):
     assert not hits(guest)
 
 
+def test_a_program_under_seccomp_survives(guest, built):
+    result = guest.sh(f"ktr record {uprobes(built / 'sandboxed', 'say')} {built}/sandboxed")
+    assert result.out == "alive\n" and counts(guest) == {"say": 1}
+
+
 def test_go(guest, built):
     probes = uprobes(built / "deep", "main.descend", "main.(*Counter).Add")
     assert "total 1604" in guest.sh(f"ktr record {probes} {built}/deep").err
@@ -225,20 +230,17 @@ def test_kprobe_errors(guest):
 
 
 def test_many_sleepers_all_return(guest, built):
-    result = guest.sh(f"ktr record --kprobe hrtimer_nanosleep {built}/sleepers 200")
-    row, = functions(guest)
-    assert row["count"] == 200 and row["min_ns"] >= 2e9
+    result = guest.sh(f"ktr record --kprobe __sys_recvfrom {built}/sleepers 200")
+    assert counts(guest) == {"__sys_recvfrom": 200}
     assert "missed" not in result.err
 
 
 def test_missed_returns_are_counted(guest, built):
-    """Enough probes shrink each one's share of the slots to 512."""
-    result = guest.sh(f"""
-        cat >many.s <<<"$(seq -f 'f%g: ret' 512)"
-        ktr record --kprobe hrtimer_nanosleep {built}/sleepers 600""")
-    missed = int(re.search(r"missed (\d+) returns of hrtimer_nanosleep", result.err)[1])
-    assert missed > 0 and counts(guest)["hrtimer_nanosleep"] + missed == 600
-    assert f"{missed}" in ktr("report", guest / "trace.ktr", "--functions").err
+    """There are more sleepers than the kernel's most return slots, 4096."""
+    result = guest.sh(f"ktr record --kprobe __sys_recvfrom {built}/sleepers 4300")
+    missed = int(re.search(r"missed (\d+) returns of __sys_recvfrom", result.err)[1])
+    assert missed > 0 and counts(guest)["__sys_recvfrom"] + missed == 4300
+    assert re.search(rf"\b{missed}\b", ktr("report", guest / "trace.ktr", "--functions").err)
 
 
 @pytest.mark.parametrize("signal", ["TERM", "KILL"])

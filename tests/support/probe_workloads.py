@@ -31,6 +31,7 @@ RECIPES = {
     "riscv64": f"{FOREIGN} --target=riscv64-linux-gnu -mno-relax $S/arguments.c -o $T",
     "shapes": "gcc -O2 -g $S/shapes.c $S/twin.c -o $T",
     "coroutines": "gcc -O2 -g $S/coroutines.c -o $T",
+    "sandboxed": "gcc -O2 -g $S/sandboxed.c -o $T",
     "sleepers": "gcc -O1 -pthread $S/sleepers.c -o $T",
     "handwritten": "gcc -shared $S/handwritten.S -o $T",
     "libdemo.so.1": f"{LIBRARY} -fuse-ld=lld -Wl,-soname,$T -o $T",

@@ -11,6 +11,7 @@ sources += files(
 )
 if libdw.found()
   sources += files(
+    'seccomp_check.c',
     'user_exits.c',
     'user_list.c',
     'user_match.c',

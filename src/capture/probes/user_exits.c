@@ -1,5 +1,6 @@
 #include "capture/probes/user_exits.h"
 
+#include "capture/probes/seccomp_check.h"
 #include "symbols/user/return_address.h"
 
 #define ENTRIES_ONLY "only entries are recorded, since "
@@ -14,12 +15,15 @@ static bool uretprobe_is_safe(struct exit_chooser *chooser, uint64_t function)
 	if (function == elf_file_header(code->file)->e_entry || code_holds_frame(code, function) ||
 	    (symbol && needs_its_return_address(symbol->name)))
 		return false;
+	if (!chooser->survives_seccomp)
+		chooser->survives_seccomp = uretprobes_survive_seccomp() ? ANSWER_YES : ANSWER_NO;
+	if (chooser->survives_seccomp == ANSWER_NO)
+		return false;
 	if (is_self_contained(code, function))
 		return true;
-	if (!chooser->has_checked_program)
-		chooser->is_plain_program = is_plain_c_program(code);
-	chooser->has_checked_program = true;
-	return chooser->is_plain_program;
+	if (!chooser->is_plain_program)
+		chooser->is_plain_program = is_plain_c_program(code) ? ANSWER_YES : ANSWER_NO;
+	return chooser->is_plain_program == ANSWER_YES;
 }
 
 /* The kernel does not promise which of two probes on one instruction fires first. */

@@ -14,10 +14,16 @@ struct exit_choice {
 	const char *remark; /* what is given up, and why; or NULL */
 };
 
+enum answer {
+	NOT_ASKED,
+	ANSWER_NO,
+	ANSWER_YES,
+};
+
 /* Start one as {.code = code}. It remembers what it learned of the whole binary. */
 struct exit_chooser {
 	struct code *code;
-	bool has_checked_program, is_plain_program;
+	enum answer is_plain_program, survives_seccomp;
 };
 
 struct exit_choice choose_exits(struct exit_chooser *chooser, uint64_t function,

@@ -1,31 +1,44 @@
-/* sleepers N: N threads all sleep in the kernel at once. */
+/* sleepers N: N threads all sleep in recv() at once, for a second or more. */
 #include <pthread.h>
+#include <semaphore.h>
 #include <stdlib.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
-#define MOST_THREADS 1000
+struct shared {
+	int sockets[2];
+	sem_t started;
+};
 
-static void *sleep_a_while(void *everyone)
+static void *wait_for_the_end(void *argument)
 {
-	pthread_barrier_wait(everyone);
-	sleep(2);
+	struct shared *shared = argument;
+	char byte;
+
+	sem_post(&shared->started);
+	recv(shared->sockets[0], &byte, 1, 0);
 	return NULL;
 }
 
 int main(int argc, char **argv)
 {
-	pthread_t threads[MOST_THREADS];
-	pthread_barrier_t everyone;
-	pthread_attr_t small;
 	int count = atoi(argv[1]);
+	pthread_t *threads = calloc(count, sizeof(*threads));
+	pthread_attr_t small;
+	struct shared shared;
 
 	pthread_attr_init(&small);
 	pthread_attr_setstacksize(&small, 65536);
-	pthread_barrier_init(&everyone, NULL, count);
+	sem_init(&shared.started, 0, 0);
+	if (!threads || socketpair(AF_UNIX, SOCK_STREAM, 0, shared.sockets))
+		abort();
 	for (int i = 0; i < count; i++)
-		if (i == MOST_THREADS ||
-		    pthread_create(&threads[i], &small, sleep_a_while, &everyone))
+		if (pthread_create(&threads[i], &small, wait_for_the_end, &shared))
 			abort();
+	for (int i = 0; i < count; i++)
+		sem_wait(&shared.started);
+	sleep(1);
+	close(shared.sockets[1]);
 	for (int i = 0; i < count; i++)
 		pthread_join(threads[i], NULL);
 	return 0;
