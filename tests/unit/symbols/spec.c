@@ -10,7 +10,7 @@ static void forms(void)
 		bool is_user;
 		const char *object, *name;
 		enum spec_form form;
-		uint64_t number;
+		uint32_t number;
 		size_t arguments, fetches;
 	} known[] = {
 		{"./bin:parse_*", true, "./bin", "parse_*"},
@@ -29,8 +29,7 @@ static void forms(void)
 		 .arguments = 2},
 		{"ext4:ext4_*", false, "ext4", "ext4_*"},
 		{"f a=%di:u8 b=+0(%si):string", false, "", "f", .fetches = 2},
-		{"0xffffffff81000000", false, "", "0xffffffff81000000", SPEC_ADDRESS,
-		 0xffffffff81000000},
+		{"0xc1000000", false, "", "0xc1000000", SPEC_ADDRESS, 0xc1000000},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(known); i++) {

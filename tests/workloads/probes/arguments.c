@@ -87,7 +87,7 @@ int main(int argc, char **argv)
 	sink = returns_big(41).words[0];
 	sink = returns_pair(42).first;
 	sink = after_long_double(51, 1.0L, 52);
-	sink = *awkward_names(61, 62);
+	sink = (long)awkward_names(61, 62);
 	shrunk(argc + 70, argc + 71);
 	return 0;
 }
