@@ -11,6 +11,7 @@ sources += files(
   'printer.c',
   'printk.c',
   'probe.c',
+  'stack.c',
   'statement.c',
   'template.c',
   'token.c',

@@ -19,8 +19,10 @@ struct printer *printer_new(struct meta *meta)
 
 static void style_free(struct style *style)
 {
-	if (style)
-		template_free(&style->compiled);
+	if (!style)
+		return;
+	template_free(&style->compiled);
+	frames_free(style->frames);
 	free(style);
 }
 
@@ -114,7 +116,7 @@ static const struct style *add_style(struct printer *printer, const struct forma
 		return style;
 	if (!template_compile(&style->compiled, format))
 		style->print = print_by_fields;
-	else if (!style_for_probe(style))
+	else if (!style_for_probe(style) && !style_for_stack(style, printer->meta))
 		style->print = print_by_template;
 	return style;
 }

@@ -1,6 +1,7 @@
 /* How one kind of event is printed. The kernel prints some with code, not by their print format. */
 #pragma once
 
+#include "stream/frames/frames.h"
 #include "stream/print/template.h"
 
 #define STYLE_FIELDS 4
@@ -16,12 +17,14 @@ struct style {
 	style_printer *print;
 	const struct field *fields[STYLE_FIELDS]; /* those that `print` needs */
 	struct print_template compiled;
+	struct frames *frames; /* NULL unless it is one of ktr's stacks */
 };
 
 /* Each sets `print` and `fields`, if the event is one of its own. */
 bool style_for_ftrace(struct style *style);
 bool style_for_syscall(struct style *style);
-/* This one needs `compiled`. */
+/* These need `compiled`. */
+bool style_for_stack(struct style *style, struct meta *meta);
 bool style_for_probe(struct style *style);
 
 /* The text of trace_printk(), from its format and the arguments that vbin_printf() packed. */

@@ -73,6 +73,13 @@ static void stacks(void)
 	      FIELD("unsigned long caller[8]", 16, 64, 0), .words = {0, 0x7f0000001234});
 }
 
+static void own_stacks_name_their_frames(void)
+{
+	SHOWS("sample: cut=1\n => first ([kernel])\n => ext4_sync ([ext4])\n => ...", "ktr",
+	      "sample", FIELD("__data_loc u64[] kernel", 8, 4, 0) FIELD("u8 cut", 12, 1, 0),
+	      "\"cut=%u\", REC->cut", {1ULL << 32 | 16 << 16 | 16, FUNCTION_AT, MODULE_AT});
+}
+
 static void messages(void)
 {
 	const char *marker = IP FIELD("char buf[]", 16, 0, 0);
@@ -135,6 +142,7 @@ const struct test_case cases[] = {
 	CASE(system_calls),
 	CASE(functions),
 	CASE(stacks),
+	CASE(own_stacks_name_their_frames),
 	CASE(messages),
 	CASE(packed_arguments_keep_their_alignment),
 	CASE(probes),

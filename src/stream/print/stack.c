@@ -1,0 +1,33 @@
+/* ktr's own stacks and samples: their print format, then a line for each frame. */
+#include "stream/print/style.h"
+
+static const char *print_frames(const struct style *style, struct scope *scope, struct buffer *out)
+{
+	size_t limit = out->size + MAX_TEXT;
+	struct stack stack;
+
+	template_print(&style->compiled, scope, out);
+	if (!frames_read(style->frames, style->format, scope->record, &stack))
+		out->failed = true;
+	for (size_t i = 0; i < stack.depth && out->size < limit; i++) {
+		buffer_add_text(out, "\n => ");
+		buffer_add_text(out, stack.frames[i]->name);
+		buffer_add_text(out, " (");
+		buffer_add_text(out, stack.frames[i]->object_name);
+		buffer_add_char(out, ')');
+	}
+	if (stack.is_cut)
+		buffer_add_text(out, "\n => ...");
+	return style->format->name;
+}
+
+bool style_for_stack(struct style *style, struct meta *meta)
+{
+	enum stack_origin origin = frames_origin(style->format);
+
+	if (origin == STACK_AT_EVENT || origin == STACK_SAMPLE)
+		style->frames = frames_new(meta);
+	if (style->frames)
+		style->print = print_frames;
+	return style->frames;
+}
