@@ -5,6 +5,7 @@ sources += files(
   'meta_object.c',
   'open.c',
   'source.c',
+  'unwrap.c',
 )
 subdir('dat')
 subdir('ktr')

@@ -1,21 +1,52 @@
 /* Tells a trace's format from its first bytes, and opens the right kind of source. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/stat.h>
 
 #include "base/io.h"
 #include "file/readers.h"
+#include "file/unwrap.h"
 
-static int refuse(struct bytes start, struct error *err)
+#define MOST_WRAPPERS 3
+#define PEEK_SIZE 4096
+
+struct input {
+	int fd;
+	uint64_t size; /* 0 for a pipe, from which `start` has been read */
+	struct bytes start;
+	char first[PEEK_SIZE];
+	const char *wrapper; /* the outermost */
+	const char *damaged_wrapper;
+};
+
+static void input_free(struct input *input)
+{
+	close_at(&input->fd);
+}
+
+/* Names may hold any bytes, and a serial console adds a few, so some are let through. */
+static bool looks_like_text(struct bytes start)
+{
+	size_t controls = 0;
+
+	for (size_t i = 0; i < start.size; i++)
+		controls += (uint8_t)start.data[i] < '\t' ||
+			    ((uint8_t)start.data[i] > '\r' && (uint8_t)start.data[i] < ' ');
+	return controls <= start.size / 20;
+}
+
+static int vet(struct bytes start, struct error *err)
 {
 	static const struct {
 		const char *magic, *what;
 	} strangers[] = {
 		{"PERFILE2", "a perf.data file, which ktr does not read\nTry 'perf report'."},
-		{"\177ELF", "a program, not a trace\nRecord it with 'ktr record PROGRAM'."},
-		{"\x1f\x8b", "compressed with gzip\nUnpack it first: zcat FILE | ktr report -"},
-		{"\x28\xb5\x2f\xfd",
-		 "compressed with zstd\nUnpack it first: zstdcat FILE | ktr report -"},
+		{"2ELIFREP", "a perf.data file, which ktr does not read\nTry 'perf report'."},
+		{"\177ELF",
+		 "an ELF file, not a trace\nRecord a program with 'ktr record PROGRAM'."},
 		{"\3757zXZ", "compressed with xz\nUnpack it first: xzcat FILE | ktr report -"},
+		{"BZh9", "compressed with bzip2\nUnpack it first: bzcat FILE | ktr report -"},
+		{"PK\3\4", "a zip archive\nUnpack the trace from it first."},
 	};
 
 	if (!start.size)
@@ -26,72 +57,127 @@ static int refuse(struct bytes start, struct error *err)
 		if (start.size >= length && !memcmp(start.data, strangers[i].magic, length))
 			return fail(err, "it is %s", strangers[i].what);
 	}
-	return fail(err, "it is neither a .ktr recording nor a trace.dat");
+	if (is_ktr(start) || is_dat(start) || is_wrapped(start) || looks_like_text(start))
+		return 0;
+	return fail(err, "it is neither a .ktr recording, a trace.dat, nor text");
 }
 
-/* Replaces the pipe, from which `start` was read, with a file that holds all of it. */
-static int spool(int *fd, struct bytes start, uint64_t *size, struct error *err)
+static int peek(struct input *input, struct error *err)
+{
+	ssize_t got = input->size ? pread_all(input->fd, input->first, PEEK_SIZE, 0)
+				  : read_all(input->fd, input->first, SNIFF_SIZE);
+
+	/* A live .ktr may be slow to come, and is told from less. */
+	if (!input->size && got == SNIFF_SIZE && !is_ktr((struct bytes){input->first, got})) {
+		ssize_t more = read_all(input->fd, input->first + got, PEEK_SIZE - got);
+
+		got = more < 0 ? more : got + more;
+	}
+	if (got < 0)
+		return fail_errno(err, "cannot read");
+	input->start = (struct bytes){input->first, got};
+	return vet(input->start, err);
+}
+
+static void replace_file(struct input *input, int fd, uint64_t size)
+{
+	close(input->fd);
+	input->fd = fd;
+	input->size = size;
+}
+
+/* Replaces the pipe with a file that holds all of it. */
+static int spool(struct input *input, struct error *err)
 {
 	AUTO(close) int file = open_scratch_file();
 	char chunk[64 << 10];
+	uint64_t size = 0;
 
 	if (file < 0)
 		return fail_errno(err, "cannot make a temporary file");
-	for (struct bytes part = start; part.size;) {
+	for (struct bytes part = input->start; part.size;) {
 		if (write_all(file, part.data, part.size))
 			return fail_errno(err, "cannot copy it to a temporary file");
-		*size += part.size;
-		ssize_t got = read_all(*fd, chunk, sizeof(chunk));
+		size += part.size;
+		ssize_t got = read_all(input->fd, chunk, sizeof(chunk));
 
 		if (got < 0)
 			return fail_errno(err, "cannot read");
 		part = (struct bytes){chunk, got};
 	}
-	close(*fd);
-	*fd = take_fd(&file);
+	replace_file(input, take_fd(&file), size);
 	return 0;
 }
 
-/* Leaves `size` 0 for a pipe that is to be read as it comes. */
-static int sniff(int *fd, enum source_access access, char *first, struct bytes *start,
-		 uint64_t *size, struct error *err)
+static int remove_wrappers(struct input *input, struct error *err)
+{
+	for (int count = 0; is_wrapped(input->start); count++) {
+		struct unwrapped inner;
+
+		if (count == MOST_WRAPPERS)
+			return fail(err, "it is compressed more often than the limit of %d times",
+				    MOST_WRAPPERS);
+		if (unwrap(input->fd, input->size, input->start, &inner, err))
+			return -1;
+		replace_file(input, inner.fd, inner.size);
+		if (!count)
+			input->wrapper = inner.wrapper;
+		if (inner.is_damaged)
+			input->damaged_wrapper = inner.wrapper;
+		if (!inner.size)
+			return fail(err, "its %s data is %s", inner.wrapper,
+				    inner.is_damaged ? "cut or damaged" : "empty");
+		if (peek(input, err))
+			return -1;
+	}
+	return 0;
+}
+
+static int prepare(struct input *input, enum source_access access, struct error *err)
 {
 	struct stat status;
 
-	if (fstat(*fd, &status))
+	if (fstat(input->fd, &status))
 		return fail_errno(err, "cannot read");
 	if (S_ISDIR(status.st_mode))
 		return fail(err, "it is a folder, not a trace");
-	if (isatty(*fd))
+	if (isatty(input->fd))
 		return fail(err, "it is a terminal, not a trace");
-	*size = S_ISREG(status.st_mode) ? status.st_size : 0;
-	ssize_t got =
-		*size ? pread_all(*fd, first, SNIFF_SIZE, 0) : read_all(*fd, first, SNIFF_SIZE);
+	input->size = S_ISREG(status.st_mode) ? status.st_size : 0;
+	if (peek(input, err))
+		return -1;
+	if (!input->size && !(is_ktr(input->start) && access == SOURCE_ONCE) && spool(input, err))
+		return -1;
+	return remove_wrappers(input, err);
+}
 
-	if (got < 0)
-		return fail_errno(err, "cannot read");
-	*start = (struct bytes){first, got};
-	if (!is_ktr(*start) && !is_dat(*start))
-		return refuse(*start, err);
-	if (*size || (is_ktr(*start) && access == SOURCE_ONCE))
-		return 0;
-	return spool(fd, *start, size, err);
+static struct source *open_kind(const struct input *input, struct error *err)
+{
+	if (is_ktr(input->start))
+		return ktr_source_open(
+			input->fd, input->size,
+			(struct bytes){input->first, MIN(input->start.size, SNIFF_SIZE)}, err);
+	if (is_dat(input->start))
+		return dat_source_open(input->fd, input->size, err);
+	return text_source_open(input->fd, input->size, err);
 }
 
 struct source *source_open_fd(int fd, enum source_access access, struct error *err)
 {
-	AUTO(close) int owned = fd;
-	char first[SNIFF_SIZE];
-	struct bytes start;
-	uint64_t size;
+	CLEANUP(input_free) struct input input = {.fd = fd};
+	struct source *source = prepare(&input, access, err) ? NULL : open_kind(&input, err);
 
-	if (sniff(&owned, access, first, &start, &size, err))
+	if (!source)
 		return NULL;
-	struct source *source = is_ktr(start) ? ktr_source_open(owned, size, start, err)
-					      : dat_source_open(owned, size, err);
+	source->fd = take_fd(&input.fd);
+	if (input.wrapper) {
+		size_t used = strlen(source->kind);
 
-	if (source)
-		source->fd = take_fd(&owned);
+		snprintf(source->kind + used, sizeof(source->kind) - used, ", in %s",
+			 input.wrapper);
+	}
+	if (input.damaged_wrapper)
+		source_fault(source, "its %s data is cut or damaged", input.damaged_wrapper);
 	return source;
 }
 

@@ -13,3 +13,6 @@ struct source *ktr_source_open(int fd, uint64_t size, struct bytes start, struct
 bool is_dat(struct bytes start);
 /* `fd` is a regular file of `size` bytes. */
 struct source *dat_source_open(int fd, uint64_t size, struct error *err);
+
+/* Anything else. `fd` is a regular file of `size` bytes, which is not 0. */
+struct source *text_source_open(int fd, uint64_t size, struct error *err);

@@ -1,1 +1,20 @@
-sources += files()
+sources += files(
+  'addresses.c',
+  'body.c',
+  'emit.c',
+  'format_file.c',
+  'graph.c',
+  'head.c',
+  'kinds.c',
+  'known.c',
+  'lines.c',
+  'notes.c',
+  'parser.c',
+  'pending.c',
+  'queue.c',
+  'scan.c',
+  'source.c',
+  'states.c',
+  'syscalls.c',
+  'values.c',
+)

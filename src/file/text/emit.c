@@ -1,0 +1,97 @@
+/* Where the passes part: the first learns from an event, and the second makes its record. */
+#include "file/text/parser.h"
+#include "file/text/scan.h"
+
+static int find_buffer(struct parser *parser, struct bytes name, uint32_t *index)
+{
+	struct meta *meta = parser->meta;
+
+	name.size = strnlen(name.data, MIN(name.size, sizeof(meta->buffers.items->name) - 1));
+	for (*index = 0; *index < meta->buffers.count; ++*index)
+		if (bytes_equal(name, meta->buffers.items[*index].name))
+			return 0;
+	if (*index == MAX_BUFFERS)
+		return fail(parser->err, "it has more instances than the limit of %d", MAX_BUFFERS);
+	struct trace_buffer *buffer = meta_buffer(meta, *index);
+
+	if (!buffer)
+		return fail_memory(parser->err);
+	memcpy(buffer->name, name.data, name.size);
+	return 0;
+}
+
+static bool note_task(struct meta *meta, const struct head *head)
+{
+	const struct task_note *known = map_get(&meta->tasks, (uint32_t)head->pid);
+
+	if (!head->has_task || !head->pid ||
+	    (known && bytes_equal(head->comm, known->comm) && known->tgid == head->tgid))
+		return true;
+	return meta_set_task(meta, head->pid, head->tgid, head->comm);
+}
+
+int parser_place(struct parser *parser, struct head *head)
+{
+	if (head->cpu >= MAX_CPUS)
+		return fail(parser->err, "CPU %u is past the limit of %d CPUs", head->cpu,
+			    MAX_CPUS);
+	if (head->instance.size && find_buffer(parser, head->instance, &head->buffer))
+		return -1;
+	if (parser->queue.is_surveyed)
+		return 0;
+	parser->highest_cpu = MAX(parser->highest_cpu, head->cpu);
+	parser->has_ticks |= head->time == TIME_TICKS;
+	return note_task(parser->meta, head) ? 0 : fail_memory(parser->err);
+}
+
+enum verdict parser_emit(struct parser *parser, const struct head *head, struct kind *kind)
+{
+	struct queue *queue = &parser->queue;
+	size_t offset = queue->payloads.size;
+
+	if (!queue->is_surveyed) {
+		if (!kind_learn(&parser->kinds, kind, &parser->values))
+			return fail_memory(parser->err);
+	} else if (kind->id) {
+		kind_encode(kind, head, &parser->values, &queue->payloads);
+	} else {
+		return fail(parser->err, "the file changed while it was read");
+	}
+	if (parser->addresses.failed ||
+	    !queue_add(queue, lane_of_head(head), head->ts, kind->id, offset))
+		return fail_memory(parser->err);
+	return LINE_READ;
+}
+
+enum verdict parser_emit_own(struct parser *parser, const struct head *head, enum own_event event)
+{
+#define FRAME(n) ", (void *)REC->caller[" #n "]"
+#define FRAMES                                                                                \
+	"\"\\t=> %ps\\n\\t=> %ps\\n\\t=> %ps\\n\\t=> %ps\\n\\t=> %ps\\n\\t=> %ps\\n\\t=> %ps" \
+	"\\n\\t=> %ps\\n\"" FRAME(0) FRAME(1) FRAME(2) FRAME(3) FRAME(4) FRAME(5) FRAME(6)    \
+		FRAME(7)
+	/* The system in the name keeps these apart from any event that a line can name. */
+	static const struct {
+		const char *full_name, *print;
+	} own[] = {
+		[OWN_FUNCTION] = {"ftrace:function",
+				  "\" %ps <-- %ps\", (void *)REC->ip, (void *)REC->parent_ip"},
+		[OWN_MESSAGE] = {"ftrace:print", "\"%ps: %s\", (void *)REC->ip, REC->buf"},
+		[OWN_PRINTK] = {"ftrace:bprint", "\"%ps: %s\", (void *)REC->ip, REC->fmt"},
+		[OWN_KERNEL_STACK] = {"ftrace:kernel_stack", FRAMES},
+		[OWN_USER_STACK] = {"ftrace:user_stack", FRAMES},
+		[OWN_GRAPH_ENTRY] = {"ftrace:funcgraph_entry",
+				     "\"--> %ps (%d)\", (void *)REC->func, REC->depth"},
+		[OWN_GRAPH_EXIT] = {"ftrace:funcgraph_exit",
+				    "\"<-- %ps (%d) (start: %llx  end: %llx)\", (void *)REC->func, "
+				    "REC->depth, REC->calltime, REC->rettime"},
+	};
+	struct kind *kind = kinds_get(&parser->kinds, bytes_of(own[event].full_name), parser->err);
+
+	if (!kind)
+		return LINE_FAILED;
+	kind->system = "ftrace";
+	kind->name = own[event].full_name + strlen("ftrace:");
+	kind->print = own[event].print;
+	return parser_emit(parser, head, kind);
+}

@@ -1,0 +1,98 @@
+#include "file/text/lines.h"
+
+#include <inttypes.h>
+
+#include "base/io.h"
+#include "base/units.h"
+#include "file/text/scan.h"
+
+#define READ_SIZE (64U << 10)
+
+static int read_more(struct lines *lines, struct error *err)
+{
+	struct buffer *window = &lines->window;
+	size_t wanted = MIN(READ_SIZE, lines->size - lines->offset);
+
+	if (lines->at) {
+		window->size -= lines->at;
+		memmove(window->data, window->data + lines->at, window->size);
+		lines->at = 0;
+	}
+	char *room = buffer_reserve(window, wanted);
+
+	if (!room)
+		return fail_memory(err);
+	ssize_t got = pread_all(lines->fd, room, wanted, lines->offset);
+
+	if (got < 0)
+		return fail_errno(err, "cannot read");
+	if ((size_t)got < wanted)
+		return fail(err, "the file became shorter while it was read");
+	window->size += got;
+	lines->offset += got;
+	return 0;
+}
+
+static const char *find_end(struct bytes text)
+{
+	for (size_t at = 0, step = 256; at < text.size; at += step) {
+		size_t size = MIN(step, text.size - at);
+		const char *feed = memchr(text.data + at, '\n', size);
+		const char *back =
+			memchr(text.data + at, '\r', feed ? (size_t)(feed - text.data) - at : size);
+
+		if (back || feed)
+			return back ? back : feed;
+	}
+	return NULL;
+}
+
+static int next_piece(struct lines *lines, struct bytes *line, struct error *err)
+{
+	for (;;) {
+		struct bytes rest = buffer_bytes(&lines->window);
+
+		scan_take(&rest, lines->at);
+		const char *end = find_end(rest);
+
+		*line = (struct bytes){rest.data, end ? (size_t)(end - rest.data) : rest.size};
+		if (line->size > MAX_LINE_SIZE)
+			return fail(err, "line %" PRIu64 " is longer than the limit of %s",
+				    lines->number + 1, show_size(MAX_LINE_SIZE).text);
+		if (end || lines->offset == lines->size) {
+			/* adb ends its lines with \r\r\n, which is one ending too. */
+			lines->number += line->size || !lines->after_return;
+			lines->after_return = end && *end == '\r';
+			lines->is_unended = !end;
+			lines->at += line->size + !!end;
+			return end || line->size;
+		}
+		if (read_more(lines, err))
+			return -1;
+	}
+}
+
+int lines_next(struct lines *lines, struct bytes *line, struct error *err)
+{
+	int got;
+
+	while ((got = next_piece(lines, line, err)) > 0) {
+		scan_literal(line, "\xef\xbb\xbf");
+		while (line->size && (uint8_t)line->data[line->size - 1] <= ' ')
+			line->size--;
+		if (line->size)
+			break;
+	}
+	return got;
+}
+
+void lines_rewind(struct lines *lines)
+{
+	lines->window.size = 0;
+	*lines = (struct lines){.fd = lines->fd, .size = lines->size, .window = lines->window};
+}
+
+void lines_free(struct lines *lines)
+{
+	buffer_free(&lines->window);
+}

@@ -1,0 +1,97 @@
+/* The lines of a trace that hold no event: headers, losses and decoration. */
+#include <stdio.h>
+
+#include "file/text/parser.h"
+#include "file/text/scan.h"
+
+/* "CPU:1 [LOST 12 EVENTS]", or trace-cmd's "name: CPU:1 [12 EVENTS DROPPED]". */
+static enum verdict read_loss(struct parser *parser, struct bytes line)
+{
+	struct head head = {0};
+	uint64_t cpu, lost = 0;
+
+	if (!scan_past(&line, "CPU:", &head.instance) || !scan_decimal(&line, &cpu) ||
+	    !scan_literal(&line, " ["))
+		return LINE_FOREIGN;
+	head.instance = trimmed(head.instance);
+	if (head.instance.size && !scan_suffix(&head.instance, ":"))
+		return LINE_FOREIGN;
+	scan_literal(&line, "LOST ");
+	scan_decimal(&line, &lost);
+	scan_blanks(&line);
+	if (!bytes_equal(line, "EVENTS]") && !bytes_equal(line, "EVENTS DROPPED]"))
+		return LINE_FOREIGN;
+	head.cpu = MIN(cpu, UINT32_MAX);
+	if (pending_flush(parser) || parser_place(parser, &head))
+		return LINE_FAILED;
+	parser->graph.losses++;
+	return queue_add_hole(&parser->queue, lane_of_head(&head), RECORD_LOSS, lost)
+		       ? LINE_READ
+		       : fail_memory(parser->err);
+}
+
+static void read_entries(struct parser *parser, struct bytes text)
+{
+	uint64_t kept, written;
+
+	if (scan_decimal(&text, &kept) && scan_literal(&text, "/") &&
+	    scan_decimal(&text, &written)) {
+		parser->kept = kept;
+		parser->written = written;
+		parser->has_overwritten |= written > kept;
+	}
+}
+
+static enum verdict read_comment(struct parser *parser, struct bytes line)
+{
+	struct bytes rest = line;
+
+	if (scan_literal(&rest, "# tracer: ")) {
+		struct trace_buffer *buffer = parser->meta->buffers.items;
+
+		parser->has_header = true;
+		parser->graph.is_expected |= bytes_equal(rest, "function_graph");
+		rest = scan_word(&rest);
+		if (!bytes_equal(rest, "nop"))
+			snprintf(buffer->tracer, sizeof(buffer->tracer), "%.*s",
+				 (int)MIN(rest.size, sizeof(buffer->tracer)), rest.data);
+	} else if (scan_past(&rest, "entries-written: ", NULL) ||
+		   scan_past(&rest, " us, #", NULL)) {
+		read_entries(parser, rest);
+	} else if (scan_past(&rest, " latency trace v", NULL) && scan_past(&rest, " on ", NULL)) {
+		if (!meta_set(parser->meta, META_KERNEL, rest))
+			return fail_memory(parser->err);
+	}
+	parser->has_overwritten |= has_suffix(line, "buffer started ####");
+	if (scan_past(&line, "#P:", NULL))
+		scan_decimal(&line, &parser->stated_cpus);
+	return LINE_READ;
+}
+
+static bool is_rule(struct bytes line)
+{
+	while (scan_literal(&line, "-"))
+		;
+	return !line.size;
+}
+
+enum verdict notes_read(struct parser *parser, struct bytes line)
+{
+	enum verdict verdict = read_loss(parser, line);
+
+	if (verdict != LINE_FOREIGN)
+		return verdict;
+	scan_blanks(&line);
+	if (has_prefix(line, "#"))
+		return read_comment(parser, line);
+	if (scan_literal(&line, "cpus=")) {
+		parser->has_header = true;
+		return scan_decimal(&line, &parser->stated_cpus) ? LINE_READ : LINE_FOREIGN;
+	}
+	bool is_decoration = has_prefix(line, "version = ") ||
+			     has_prefix(line, "capturing trace") || bytes_equal(line, "TRACE:") ||
+			     is_rule(line) ||
+			     (has_prefix(line, "CPU ") && has_suffix(line, " is empty"));
+
+	return is_decoration ? LINE_READ : LINE_FOREIGN;
+}

@@ -1,0 +1,210 @@
+#include "file/unwrap.h"
+
+#include <iconv.h>
+#include <zstd.h>
+#include <zstd_errors.h>
+
+#include "base/io.h"
+#include "base/units.h"
+#include "config.h"
+
+#if HAVE_ZLIB
+#include <zlib.h>
+#endif
+
+#define CHUNK (64U << 10)
+
+struct pump {
+	int from;
+	uint64_t offset, limit;
+	struct unwrapped *out;
+	struct error *err;
+	char input[CHUNK], output[CHUNK];
+};
+
+static ssize_t pump_read(struct pump *pump)
+{
+	ssize_t got = pread_all(pump->from, pump->input, CHUNK, pump->offset);
+
+	if (got < 0)
+		return fail_errno(pump->err, "cannot read");
+	pump->offset += got;
+	return got;
+}
+
+static int pump_write(struct pump *pump, size_t size)
+{
+	pump->out->size += size;
+	if (pump->out->size > pump->limit)
+		return fail(pump->err,
+			    "its decompressed size is past the limit of %s and %d times its own\n"
+			    "If it really is a trace, unpack it first.",
+			    show_size(UNWRAP_ALLOWANCE).text, UNWRAP_RATIO);
+	if (write_all(pump->out->fd, pump->output, size))
+		return fail_errno(pump->err, "cannot unpack it to a temporary file");
+	return 0;
+}
+
+static void free_zstd(ZSTD_DCtx **context)
+{
+	ZSTD_freeDCtx(*context);
+}
+
+static int pump_zstd(struct pump *pump)
+{
+	CLEANUP(free_zstd) ZSTD_DCtx *context = ZSTD_createDCtx();
+	size_t result = 0;
+	ssize_t got = 0;
+
+	if (!context)
+		return fail_memory(pump->err);
+	while (!ZSTD_isError(result) && (got = pump_read(pump)) > 0) {
+		ZSTD_inBuffer input = {pump->input, got, 0};
+		ZSTD_outBuffer output;
+
+		do {
+			output = (ZSTD_outBuffer){pump->output, CHUNK, 0};
+			result = ZSTD_decompressStream(context, &output, &input);
+			if (pump_write(pump, output.pos))
+				return -1;
+		} while (!ZSTD_isError(result) &&
+			 (input.pos < input.size || (result && output.pos == CHUNK)));
+	}
+	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
+		return fail_memory(pump->err);
+	if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
+		return fail(pump->err, "its zstd window is past the limit of 128 MiB\n"
+				       "Unpack it first, with 'zstd -d --long=31'.");
+	pump->out->is_damaged = result;
+	return got < 0 ? -1 : 0;
+}
+
+#if HAVE_ZLIB
+static void free_inflater(z_stream *stream)
+{
+	inflateEnd(stream);
+}
+
+static int pump_deflate(struct pump *pump)
+{
+	CLEANUP(free_inflater) z_stream stream = {0};
+	int result = inflateInit2(&stream, MAX_WBITS + 32); /* either kind of header */
+
+	while (result == Z_OK || result == Z_STREAM_END) {
+		if (!stream.avail_in) {
+			ssize_t got = pump_read(pump);
+
+			if (got < 0)
+				return -1;
+			stream.next_in = (Bytef *)pump->input;
+			stream.avail_in = got;
+		}
+		/* gzip files may be joined. Padding may follow the last. */
+		if (result == Z_STREAM_END) {
+			if (!stream.avail_in || !*stream.next_in || *stream.next_in == '\n')
+				return 0;
+			inflateReset(&stream);
+		}
+		stream.next_out = (Bytef *)pump->output;
+		stream.avail_out = CHUNK;
+		result = inflate(&stream, Z_NO_FLUSH);
+		if (pump_write(pump, CHUNK - stream.avail_out))
+			return -1;
+	}
+	pump->out->is_damaged = true;
+	return result == Z_MEM_ERROR ? fail_memory(pump->err) : 0;
+}
+#else
+static int pump_deflate(struct pump *pump)
+{
+	return fail(pump->err,
+		    "it is compressed with %s, and this ktr was built without zlib\n"
+		    "Unpack it first.",
+		    pump->out->wrapper);
+}
+#endif
+
+static void free_converter(iconv_t *converter)
+{
+	if (*converter != (iconv_t)-1)
+		iconv_close(*converter);
+}
+
+/* What PowerShell makes of a command's redirected output. */
+static int pump_utf16(struct pump *pump)
+{
+	CLEANUP(free_converter) iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	ssize_t got;
+
+	if (converter == (iconv_t)-1)
+		return fail_errno(pump->err, "cannot convert it from UTF-16");
+	while ((got = pump_read(pump)) > 0) {
+		char *input = pump->input, *output = pump->output;
+		size_t left = got, room = CHUNK;
+
+		iconv(converter, &input, &left, &output, &room);
+		if (pump_write(pump, CHUNK - room))
+			return -1;
+		if (left == (size_t)got) {
+			pump->out->is_damaged = true;
+			break;
+		}
+		pump->offset -= left;
+	}
+	return got < 0 ? -1 : 0;
+}
+
+struct wrapper {
+	const char *name, *magic;
+	int (*pump)(struct pump *pump);
+	bool follows_magic; /* the stream begins at the magic's last byte */
+};
+
+static const struct wrapper *find_wrapper(struct bytes start)
+{
+	static const struct wrapper wrappers[] = {
+		{"gzip", "\x1f\x8b", pump_deflate},
+		{"zstd", "\x28\xb5\x2f\xfd", pump_zstd},
+		{"zstd", "\x50\x2a\x4d\x18", pump_zstd}, /* pzstd begins with a skippable frame */
+		{"UTF-16", "\xff\xfe", pump_utf16},
+		{"UTF-16", "\xfe\xff", pump_utf16},
+		{"deflate", "TRACE:\nx", pump_deflate, true},
+		{"deflate", "capturing trace... done\nTRACE:\nx", pump_deflate, true},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
+		size_t length = strlen(wrappers[i].magic);
+
+		if (start.size >= length && !memcmp(start.data, wrappers[i].magic, length))
+			return &wrappers[i];
+	}
+	return NULL;
+}
+
+bool is_wrapped(struct bytes start)
+{
+	return find_wrapper(start);
+}
+
+int unwrap(int fd, uint64_t size, struct bytes start, struct unwrapped *out, struct error *err)
+{
+	const struct wrapper *wrapper = find_wrapper(start);
+	AUTO(close) int contents = open_scratch_file();
+
+	if (contents < 0)
+		return fail_errno(err, "cannot make a temporary file");
+	AUTO(free) struct pump *pump = malloc(sizeof(*pump));
+
+	if (!pump)
+		return fail_memory(err);
+	*out = (struct unwrapped){.wrapper = wrapper->name, .fd = contents};
+	pump->from = fd;
+	pump->offset = wrapper->follows_magic ? strlen(wrapper->magic) - 1 : 0;
+	pump->limit = UNWRAP_ALLOWANCE + UNWRAP_RATIO * size;
+	pump->out = out;
+	pump->err = err;
+	if (wrapper->pump(pump))
+		return -1;
+	take_fd(&contents);
+	return 0;
+}
