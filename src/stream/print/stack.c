@@ -21,13 +21,23 @@ static const char *print_frames(const struct style *style, struct scope *scope, 
 	return style->format->name;
 }
 
+/* The frames' lines say the same, and better. */
+static void leave_out_addresses(struct print_template *compiled)
+{
+	array_each (step, &compiled->steps)
+		if (step->value && step->value->kind == NODE_ARRAY)
+			compiled->steps.count = step - compiled->steps.items;
+}
+
 bool style_for_stack(struct style *style, struct meta *meta)
 {
 	enum stack_origin origin = frames_origin(style->format);
 
 	if (origin == STACK_AT_EVENT || origin == STACK_SAMPLE)
 		style->frames = frames_new(meta);
-	if (style->frames)
-		style->print = print_frames;
-	return style->frames;
+	if (!style->frames)
+		return false;
+	leave_out_addresses(&style->compiled);
+	style->print = print_frames;
+	return true;
 }

@@ -77,7 +77,8 @@ static void own_stacks_name_their_frames(void)
 {
 	SHOWS("sample: cut=1\n => first ([kernel])\n => ext4_sync ([ext4])\n => ...", "ktr",
 	      "sample", FIELD("__data_loc u64[] kernel", 8, 4, 0) FIELD("u8 cut", 12, 1, 0),
-	      "\"cut=%u\", REC->cut", {1ULL << 32 | 16 << 16 | 16, FUNCTION_AT, MODULE_AT});
+	      "\"cut=%u kernel=%s\", REC->cut, __print_dynamic_array(kernel, 8)",
+	      {1ULL << 32 | 16 << 16 | 16, FUNCTION_AT, MODULE_AT});
 }
 
 static void messages(void)
