@@ -107,17 +107,28 @@ bool code_function_at(struct code *code, uint64_t address, struct extent *functi
 	return symbol->kind != ELF_SYMBOL_DATA;
 }
 
+/* From .eh_frame, or else .debug_frame. For the caller to free; NULL if neither has it. */
+static Dwarf_Frame *frame_at(struct code *code, uint64_t address)
+{
+	Dwarf_Frame *frame;
+
+	if (code->frames && !dwarf_cfi_addrframe(code->frames, address, &frame))
+		return frame;
+	Dwarf_CFI *debug_frames = dwarf_getcfi(elf_file_dwarf(code->file));
+
+	return debug_frames && !dwarf_cfi_addrframe(debug_frames, address, &frame) ? frame : NULL;
+}
+
 bool code_holds_frame(struct code *code, uint64_t address)
 {
 	/* The stack pointer's DWARF number, and what a call pushes. */
 	unsigned stack = code->machine == EM_X86_64 ? 7 : code->machine == EM_386 ? 4 : 31;
 	unsigned pushed = code->machine == EM_X86_64 ? 8 : code->machine == EM_386 ? 4 : 0;
-	AUTO(free) Dwarf_Frame *frame = NULL;
+	AUTO(free) Dwarf_Frame *frame = frame_at(code, address);
 	Dwarf_Op *rule;
 	size_t length;
 
-	if (!code->frames || dwarf_cfi_addrframe(code->frames, address, &frame) ||
-	    dwarf_frame_cfa(frame, &rule, &length) || !length)
+	if (!frame || dwarf_frame_cfa(frame, &rule, &length) || !length)
 		return false;
 	return rule->atom != DW_OP_bregx || rule->number != stack || rule->number2 != pushed;
 }

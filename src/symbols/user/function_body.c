@@ -188,6 +188,14 @@ static bool is_dispatch(const struct reading *reading, const struct step *jump)
 	return reading->code->is_go;
 }
 
+/* The table may hold functions, or labels of this one. */
+static bool jumps_by_table(const struct reading *reading, const struct step *jump)
+{
+	if (jump->is.target || jump->is.slot)
+		return false;
+	return jump->is.is_indexed || (jump > reading->steps.items && jump[-1].is.is_indexed);
+}
+
 /* Compilers leave padding after a call that never returns. */
 static bool runs_off_the_end(const struct reading *reading, const struct step *step)
 {
@@ -210,7 +218,7 @@ static void note_jump(struct reading *reading, const struct step *step, struct f
 	else if ((is_inside(reading, jump->target) && !repeats_entry) ||
 		 is_dispatch(reading, step) || code_holds_frame(reading->code, jump->address))
 		return;
-	else if (jump->flow == FLOW_BRANCH || jump->is_indexed || jump->is_unprobeable)
+	else if (jump->flow == FLOW_BRANCH || jumps_by_table(reading, step) || jump->is_unprobeable)
 		body->has_hidden_exit = true;
 	else
 		reading->out_of_memory |= !array_add(&body->tail_calls, jump->address);

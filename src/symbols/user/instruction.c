@@ -82,6 +82,12 @@ static bool x86_switches_stack(ZydisMnemonic mnemonic, const ZydisDecodedOperand
 			     !is_register(&operands[1], ZYDIS_REGISTER_RBP, ZYDIS_REGISTER_EBP)));
 }
 
+static bool is_indexed(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_MEMORY &&
+	       operand->mem.index != ZYDIS_REGISTER_NONE;
+}
+
 static void x86_find_addresses(const ZydisDecodedInstruction *raw,
 			       const ZydisDecodedOperand *operands, struct instruction *out)
 {
@@ -92,7 +98,7 @@ static void x86_find_addresses(const ZydisDecodedInstruction *raw,
 
 		if (ZYAN_SUCCESS(ZydisCalcAbsoluteAddress(raw, operands, out->address, &address)))
 			*(in_memory ? &out->slot : &out->target) = address;
-		out->is_indexed = in_memory && operands[0].mem.index != ZYDIS_REGISTER_NONE;
+		out->is_indexed = is_indexed(&operands[0]);
 	} else if (raw->mnemonic == ZYDIS_MNEMONIC_LEA) {
 		if (ZYAN_SUCCESS(
 			    ZydisCalcAbsoluteAddress(raw, &operands[1], out->address, &address)))
@@ -100,6 +106,8 @@ static void x86_find_addresses(const ZydisDecodedInstruction *raw,
 	} else if (raw->mnemonic == ZYDIS_MNEMONIC_MOV &&
 		   operands[1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
 		out->pointer = operands[1].imm.value.u;
+	} else if (raw->mnemonic == ZYDIS_MNEMONIC_MOV) {
+		out->is_indexed = is_indexed(&operands[1]);
 	}
 }
 

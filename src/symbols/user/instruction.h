@@ -24,7 +24,7 @@ struct instruction {
 	bool is_unprobeable; /* the kernel would refuse it, or run it wrongly */
 	bool is_inert;       /* changes neither memory nor a general register */
 	bool is_padding;
-	bool is_indexed;     /* takes its target from a table */
+	bool is_indexed;     /* loads its target, or a register, from a table */
 	bool adds_registers; /* as the dispatch of a switch does, just before it jumps */
 	bool enters_kernel;
 	bool switches_stack;
