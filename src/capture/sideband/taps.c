@@ -298,7 +298,7 @@ int taps_add_samples(struct taps *taps, const struct counter *counter, uint64_t 
 	ask_for_stack(taps, &tap.attr, STACK_COPY_AT_SAMPLE);
 	if (!add_tap(taps, &tap, NULL))
 		return 0;
-	tap.attr.exclude_kernel = tap.attr.exclude_hv = 1;
+	tap.attr.exclude_kernel = tap.attr.exclude_callchain_kernel = tap.attr.exclude_hv = 1;
 	if (errno == EACCES && !add_tap(taps, &tap, NULL)) {
 		warn(warnings,
 		     "time in the kernel is not sampled: that takes root, or kernel.perf_event_paranoid of 1 or less");
