@@ -183,6 +183,11 @@ int capture_run(struct capture *capture, const struct capture_watcher *watcher,
 {
 	struct error later;
 	int status = follow(capture, watcher, err);
+	const struct tracer *tracer = &capture->setup.tracer;
+
+	/* A tracer's own threads end when it does, so look their names up first. */
+	if (!status && tracer->name && !tracer_follows_tasks(tracer))
+		status = flush(capture, err);
 	uint64_t elapsed = monotonic_ns() - capture->started_ns;
 
 	if (setup_halt(&capture->setup, status ? &later : err) || status || finish(capture, err))

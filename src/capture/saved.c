@@ -134,9 +134,6 @@ static int pause_tracing(struct saved *saved, struct error *err)
 {
 	const char *name = saved->dirs[0]->name;
 
-	saved->journal = journal_open(saved->top, err);
-	if (!saved->journal)
-		return -1;
 	return journal_set(saved->journal,
 			   *name ? TEXT("instances/%s/tracing_on", name) : "tracing_on", "0", err);
 }
@@ -156,11 +153,14 @@ static int load_all_formats(struct saved *saved, struct error *err)
 	return describe_block_devices(news) ? 0 : fail_memory(err);
 }
 
-static int note_threshold(struct saved *saved, const struct trace_buffer *buffer, struct error *err)
+static int note_tracer(struct saved *saved, const char *name, struct error *err)
 {
+	CLEANUP(buffer_free) struct buffer report = {0};
 	uint64_t threshold;
 
-	if (strcmp(buffer->tracer, "function_graph") != 0 ||
+	if (tracer_keeps_worst_case(&(struct tracer){.name = name}))
+		return collector_add_worst_case(&saved->collector, saved->dirs[0], &report, err);
+	if (strcmp(name, "function_graph") != 0 ||
 	    tracedir_read_number(saved->top, "tracing_thresh", &threshold, err) || !threshold)
 		return 0;
 	return meta_set_number(&saved->collector.news, META_THRESHOLD, threshold * NS_PER_US)
@@ -173,15 +173,17 @@ struct saved *saved_open_instance(const char *name, bool snapshot, char **comman
 {
 	AUTO(saved_close) struct saved *saved = new_saved(warnings, err);
 
-	if (!saved || add_dir(saved, name, err) || (!snapshot && pause_tracing(saved, err)) ||
+	if (!saved || add_dir(saved, name, err) ||
+	    !(saved->journal = journal_open(saved->top, err)) ||
 	    collector_init(&saved->collector, saved->top, command_line, warnings, err))
 		return NULL;
 	const struct trace_buffer *buffer =
 		collector_describe_buffer(&saved->collector, 0, saved->dirs[0], err);
 
 	saved->buffer_count = 1;
-	if (!buffer || note_threshold(saved, buffer, err) || load_all_formats(saved, err) ||
-	    open_readers(saved, snapshot, err))
+	/* The pause comes last: when it ends, some tracers empty the buffer. */
+	if (!buffer || note_tracer(saved, buffer->tracer, err) || load_all_formats(saved, err) ||
+	    open_readers(saved, snapshot, err) || (!snapshot && pause_tracing(saved, err)))
 		return NULL;
 	return take(saved);
 }

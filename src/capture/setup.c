@@ -138,7 +138,8 @@ static void order_stations(struct setup *setup)
 		use(setup, setup->tracer_station);
 	if (own_is_idle(setup))
 		use(setup, borrowed);
-	if (!own_is_idle(setup) || !setup->station_count || setup->unfiltered.dir)
+	if (!own_is_idle(setup) || !setup->station_count || setup->unfiltered.dir ||
+	    plan_samples(setup->plan))
 		use(setup, &setup->own);
 	use(setup, &setup->unfiltered);
 	use(setup, borrowed);
@@ -186,20 +187,33 @@ static int configure_station(struct setup *setup, struct station *station, struc
 						 : 0;
 }
 
+/* Tracers with threads of their own start these only on a write to tracing_on. */
+static void await_exec(struct setup *setup)
+{
+	struct station *stations[MAX_STATIONS];
+	size_t count = 0;
+
+	for (size_t i = 0; i < setup->station_count; i++)
+		if (setup->stations[i] != setup->tracer_station ||
+		    tracer_follows_tasks(&setup->tracer))
+			stations[count++] = setup->stations[i];
+	targets_await_exec(&setup->targets, setup->top, stations, count);
+}
+
 static int configure_stations(struct setup *setup, struct error *err)
 {
-	targets_await_exec(&setup->targets, setup->top, setup->stations, setup->station_count);
+	await_exec(setup);
 	for (size_t i = 0; i < setup->station_count; i++)
 		if (configure_station(setup, setup->stations[i], err))
 			return -1;
 	if (setup->tracer.name &&
-	    tracer_install(&setup->tracer, setup->tracer_station, setup->top, err))
+	    tracer_prepare(&setup->tracer, setup->tracer_station, setup->top, err))
 		return -1;
 	array_each (option, &setup->plan->tracer.options)
 		if (apply_trace_option(*option, setup->stations, setup->station_count, setup->top,
 				       err))
 			return -1;
-	return 0;
+	return setup->tracer.name ? tracer_start(&setup->tracer, setup->tracer_station, err) : 0;
 }
 
 static bool copy_ids(struct ids *to, const struct ids *from)
@@ -443,6 +457,10 @@ int setup_go(struct setup *setup, struct error *err)
 		if (!setup->stations[i]->starts_at_exec &&
 		    tracedir_write(setup->stations[i]->dir, "tracing_on", "1", err))
 			return -1;
+	/* A latency tracer has been measuring all along, with nowhere to write. */
+	if (tracer_keeps_worst_case(&setup->tracer) &&
+	    tracedir_write(setup->tracer_station->dir, "tracing_max_latency", "0", err))
+		return -1;
 	return setup->workload.pid ? workload_release(&setup->workload, err) : 0;
 }
 

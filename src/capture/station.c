@@ -12,7 +12,14 @@ int station_create(struct station *station, struct journal *journal, const char 
 		   struct error *err)
 {
 	*station = (struct station){journal_add_instance(journal, suffix, err), journal};
-	return station->dir ? tracedir_write(station->dir, "tracing_on", "0", err) : -1;
+	if (!station->dir || tracedir_write(station->dir, "tracing_on", "0", err))
+		return -1;
+	/*
+	 * The top-level buffer grows from a stub at the first use of tracing. Older kernels take
+	 * the resizing of any instance for that, and would leave it a stub for good: so use tracing
+	 * first.
+	 */
+	return tracedir_write(station->dir, "events/task/enable", "0", err);
 }
 
 /* Sets `*use` to what someone else has set up in the top level, if anything. */

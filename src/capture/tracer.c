@@ -227,17 +227,24 @@ static int set_filter(const struct station *station, const char *file, const str
 	return 0;
 }
 
-int tracer_install(const struct tracer *tracer, const struct station *station,
+int tracer_prepare(const struct tracer *tracer, const struct station *station,
 		   const struct tracedir *top, struct error *err)
 {
+	struct setting worst;
 	if (set_shared_settings(tracer, station->journal, top, err) ||
 	    set_filter(station, "set_ftrace_filter", &tracer->only, err) ||
 	    set_filter(station, "set_ftrace_notrace", &tracer->never, err) ||
 	    set_tracer_options(tracer, station, top, err))
 		return -1;
-	if (tracer_keeps_worst_case(tracer) &&
-	    station_set(station, "tracing_max_latency", "0", err))
+	if (!tracer_keeps_worst_case(tracer) || !station->is_borrowed)
+		return 0;
+	if (tracedir_read_setting(top, "tracing_max_latency", &worst, err))
 		return -1;
+	return journal_will_write(station->journal, "tracing_max_latency", worst.text, err);
+}
+
+int tracer_start(const struct tracer *tracer, const struct station *station, struct error *err)
+{
 	if (!station_set(station, "current_tracer", tracer->name, err))
 		return 0;
 	if (err->code == EBUSY)

@@ -20,9 +20,10 @@ bool tracer_follows_tasks(const struct tracer *tracer);
 bool tracer_keeps_worst_case(const struct tracer *tracer);
 bool tracer_runs_in(const struct tracer *tracer, const struct tracedir *dir);
 
-/* Sets its filters and options, then starts it. The caller holds the lock on shared settings. */
-int tracer_install(const struct tracer *tracer, const struct station *station,
+/* Sets its filters and options. The caller holds the lock on shared settings. */
+int tracer_prepare(const struct tracer *tracer, const struct station *station,
 		   const struct tracedir *top, struct error *err);
+int tracer_start(const struct tracer *tracer, const struct station *station, struct error *err);
 /* Applies one -O to those of the stations that have it. */
 int apply_trace_option(const char *option, struct station *const *stations, size_t count,
 		       const struct tracedir *top, struct error *err);

@@ -94,11 +94,12 @@ static __attribute__((noreturn)) void run_child(const struct workload *workload,
 {
 	const char *slash = strrchr(workload->path, '/');
 	int code = 0;
-	char go;
+	/* On the stack, as the kernel may not fault a marker's page in. */
+	char mark[] = {'k', 't', 'r'}, go;
 
 	/* No event should call this task ktr. */
 	prctl(PR_SET_NAME, slash + 1);
-	if ((marker >= 0 && write_all(marker, "ktr", 3)) ||
+	if ((marker >= 0 && write_all(marker, mark, sizeof(mark))) ||
 	    (output_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0) ||
 	    (workload->user.name && become(&workload->user)))
 		code = errno;

@@ -92,7 +92,7 @@ void say_saved(const struct destination *destination, const struct capture_total
 	buffer_printf(&line, "saved %s event%s", show_count(totals->events).text,
 		      plural(totals->events));
 	if (totals->elapsed_ns)
-		buffer_printf(&line, " of %s", show_duration(totals->elapsed_ns).text);
+		buffer_printf(&line, " over %s", show_duration(totals->elapsed_ns).text);
 	buffer_printf(&line, " to %s (%s)", is_piped ? "standard output" : destination->path,
 		      show_size(destination->size).text);
 	if (view && !is_piped && totals->events) {

@@ -2,6 +2,7 @@
 
 #include <stdatomic.h>
 
+#include "base/escape.h"
 #include "capture/signals.h"
 #include "cli/record/destination.h"
 #include "cli/terminal.h"
@@ -97,8 +98,6 @@ static void say_closing_lines(const struct plan *plan, const struct recording_us
 	if (use->no_file)
 		return;
 	say_saved(destination, totals, use->no_next_step ? NULL : view_for(plan));
-	if (!totals->events && !plan_covers_machine(plan))
-		say("none of these events happened in the tasks recorded; -a records all tasks");
 }
 
 static int record(struct capture *capture, struct tee *tee, struct destination *destination,
@@ -120,9 +119,21 @@ static int record(struct capture *capture, struct tee *tee, struct destination *
 		return -1;
 	if (has_reader(tee) && sink_finish(tee->live, &tee->live_failure))
 		tee->live_has_failed = true;
-	if (capture_worst_case(capture))
-		say("the worst case, which is also in the trace:\n%s", capture_worst_case(capture));
 	return 0;
+}
+
+/* The kernel gives this out as text only, so it is a result as it stands. */
+static bool print_worst_case(struct capture *capture, const struct plan *plan)
+{
+	CLEANUP(buffer_free) struct buffer out = {0};
+	const char *text = capture_worst_case(capture);
+
+	for (struct bytes rest = bytes_of(text ? text : ""), line; bytes_next_line(&rest, &line);) {
+		escape_for_terminal(&out, line);
+		buffer_add_char(&out, '\n');
+	}
+	fputs(buffer_text(&out), plan->output_to_stderr ? stderr : stdout);
+	return text;
 }
 
 static int print_plan(const struct recording_settings *settings, const struct recording_use *use,
@@ -154,11 +165,14 @@ int recording_run(const struct recording_settings *settings, struct recording_us
 	struct tee tee = {.sink.ops = &tee_ops, .file = destination.sink, .live = use->live};
 
 	failed = failed || record(capture, &tee, &destination, use, err);
+	bool has_worst_case = !failed && print_worst_case(capture, &settings->plan);
 	int status = capture_close(capture);
 
 	if (failed || destination_convert(&destination, err))
 		return -1;
 	say_closing_lines(&settings->plan, use, &destination);
+	if (!use->totals.events && !has_worst_case && !plan_covers_machine(&settings->plan))
+		say("none of this happened in the tasks that were recorded; -a records all tasks");
 	if (!tee.live_has_failed)
 		return status;
 	*err = tee.live_failure;

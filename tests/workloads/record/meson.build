@@ -1,1 +1,2 @@
-# Workloads for the record tests.
+executable('waiter', 'waiter.c', dependencies: threads, override_options: plain,
+  c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all')
