@@ -74,7 +74,7 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	capture->tally.sink.ops = &tally_ops;
 	capture->tally.onward = sink;
 	setup->context.sink = &capture->tally.sink;
-	if (collector_mark_start(&setup->collector, setup->stations[0]->dir, err) ||
+	if (collector_mark_start(&setup->collector, setup_main_dir(setup), err) ||
 	    collector_start(&setup->collector, sink, err))
 		return -1;
 	each_part_with(at, setup, start) if (at->part->start(at->state, err)) return -1;
@@ -168,7 +168,7 @@ static int finish(struct capture *capture, struct error *err)
 	struct setup *setup = &capture->setup;
 	struct collector *collector = &setup->collector;
 
-	if (collector_mark_end(collector, setup->stations[0]->dir, err))
+	if (collector_mark_end(collector, setup_main_dir(setup), err))
 		return -1;
 	each_part_with(at, setup, stop) if (at->part->stop(at->state, err)) return -1;
 	if (tracer_keeps_worst_case(&setup->tracer) &&

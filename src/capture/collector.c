@@ -111,11 +111,9 @@ static int copy_file(struct meta *meta, const char *key, const struct tracedir *
 	return meta_set(meta, key, buffer_bytes(&text)) ? 0 : fail_memory(err);
 }
 
-int collector_init(struct collector *collector, const struct tracedir *top, char **command_line,
-		   const struct warnings *warnings, struct error *err)
+static int describe_ftrace(struct meta *news, const struct tracedir *top, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer printk = {0};
-	struct meta *news = &collector->news;
 	struct page_layout layout;
 	struct error ignored;
 
@@ -124,13 +122,21 @@ int collector_init(struct collector *collector, const struct tracedir *top, char
 	news->abi = layout.abi;
 	/* Without it, a few events show a string's address in place of the string. */
 	tracedir_read(top, "printk_formats", &printk, &ignored);
-	collector->symbols = kernel_symbols_new(warnings);
-	if (!collector->symbols || !describe_machine(news, command_line) ||
-	    !printk_formats_parse(news, buffer_bytes(&printk)))
+	if (!printk_formats_parse(news, buffer_bytes(&printk)))
 		return fail_memory(err);
 	if (copy_file(news, META_HEADER_EVENT, top, "events/header_event", err))
 		return -1;
 	return events_load_ftrace_formats(top, news->abi, &news->catalog, err);
+}
+
+int collector_init(struct collector *collector, const struct tracedir *top, char **command_line,
+		   const struct warnings *warnings, struct error *err)
+{
+	collector->news.abi = (struct abi){HOST_IS_BIG_ENDIAN, sizeof(long)};
+	collector->symbols = kernel_symbols_new(warnings);
+	if (!collector->symbols || !describe_machine(&collector->news, command_line))
+		return fail_memory(err);
+	return top ? describe_ftrace(&collector->news, top, err) : 0;
 }
 
 struct trace_buffer *collector_describe_buffer(struct collector *collector, uint32_t index,
@@ -162,7 +168,7 @@ struct trace_buffer *collector_describe_buffer(struct collector *collector, uint
 int collector_open(struct collector *collector, const struct tracedir *top,
 		   const struct reader_input *inputs, size_t count, struct error *err)
 {
-	collector->clock_dir = inputs[0].dir;
+	collector->clock_dir = count ? inputs[0].dir : NULL;
 	collector->names = task_names_new(top, !in_pid_namespace());
 	collector->mentions = mentions_new(&collector->news, collector->symbols, collector->names);
 	if (!collector->names || !collector->mentions)
@@ -182,10 +188,10 @@ int collector_start(struct collector *collector, struct sink *sink, struct error
 
 static int read_clock(const struct tracedir *dir, uint64_t *now, struct error *err)
 {
-	struct ring_stats stats;
+	struct ring_stats stats = {.now = monotonic_ns()};
 
 	/* CPU 0 is always listed, and tells the time even when it is offline. */
-	if (ring_read_stats(dir, 0, &stats, err))
+	if (dir && ring_read_stats(dir, 0, &stats, err))
 		return -1;
 	*now = stats.now;
 	return 0;
@@ -212,10 +218,11 @@ int collector_mark_start(struct collector *collector, const struct tracedir *dir
 
 int collector_mark_end(struct collector *collector, const struct tracedir *dir, struct error *err)
 {
-	struct setting clock;
+	struct setting clock = {"mono"};
 	uint64_t now;
 
-	if (read_clock(dir, &now, err) || tracedir_read_setting(dir, "trace_clock", &clock, err))
+	if (read_clock(dir, &now, err) ||
+	    (dir && tracedir_read_setting(dir, "trace_clock", &clock, err)))
 		return -1;
 	now += clock_is_nanoseconds(clock.text) ? NS_PER_US : 0;
 	return meta_set_number(&collector->news, META_END, now) ? 0 : fail_memory(err);

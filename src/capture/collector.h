@@ -7,7 +7,7 @@
 /* The text of a latency tracer's worst case. */
 #define META_WORST_CASE "latency_trace"
 
-/* A zeroed one may be closed. */
+/* A zeroed one may be closed. Without tracefs, `top` and `dir` are NULL, and there is no input. */
 struct collector {
 	const struct tracedir *clock_dir;
 	struct task_names *names;

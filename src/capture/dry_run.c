@@ -69,7 +69,8 @@ static void describe_scope(const struct setup *setup, struct buffer *out)
 	buffer_add_text(out, "cpus     ");
 	describe_ids(out, &plan->cpus);
 	buffer_add_text(out, plan->cpus.count ? "\n" : "all\n");
-	buffer_printf(out, "buffer   %s per CPU\n", show_size(setup->buffer_size).text);
+	if (setup->buffer_size)
+		buffer_printf(out, "buffer   %s per CPU\n", show_size(setup->buffer_size).text);
 	buffer_printf(out, "clock    %s\n", plan_clock(plan));
 	if (plan->duration_ns)
 		buffer_printf(out, "limit    %s\n", show_duration(plan->duration_ns).text);

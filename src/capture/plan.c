@@ -5,13 +5,17 @@ bool plan_need(struct plan *plan, const struct event_need *need)
 	return array_add(&plan->needs, *need);
 }
 
-bool plan_is_empty(const struct plan *plan)
+bool plan_needs_ftrace(const struct plan *plan)
 {
 	const struct tracer_settings *tracer = &plan->tracer;
 
-	return !plan->choices.count && !plan->needs.count && !tracer->name && !tracer->only.count &&
-	       !tracer->roots.count && !plan->probes.kprobes.count && !plan->probes.uprobes.count &&
-	       !plan_samples(plan);
+	return plan->choices.count || plan->needs.count || tracer->name || tracer->only.count ||
+	       tracer->roots.count || plan->probes.kprobes.count || plan->probes.uprobes.count;
+}
+
+bool plan_is_empty(const struct plan *plan)
+{
+	return !plan_needs_ftrace(plan) && !plan_samples(plan);
 }
 
 void plan_free(struct plan *plan)

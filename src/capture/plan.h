@@ -77,6 +77,8 @@ struct plan {
 
 /* False when out of memory. */
 bool plan_need(struct plan *plan, const struct event_need *need);
+/* Whether anything was asked for besides a profile. */
+bool plan_needs_ftrace(const struct plan *plan);
 /* Whether nothing at all was asked for. */
 bool plan_is_empty(const struct plan *plan);
 void plan_free(struct plan *plan);

@@ -431,12 +431,38 @@ static void remove_leftovers(const struct setup *setup)
 		warn(setup->warnings, "removed what an earlier ktr had left in the kernel");
 }
 
+/* A profile needs no tracefs, and so works for a user whom perf_event_paranoid allows. */
+static int build_for_perf_alone(struct setup *setup, struct error *err)
+{
+	const struct plan *plan = setup->plan;
+
+	if (targets_check(&setup->targets, plan, err) ||
+	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
+	    collector_init(&setup->collector, NULL, plan->command_line, setup->warnings, err) ||
+	    prepare_parts(setup, err))
+		return -1;
+	if (setup->is_dry)
+		return 0;
+	if (targets_launch(&setup->targets, plan, &setup->workload, NULL, err) ||
+	    targets_list_threads(&setup->targets, err) || describe_recording(setup, err) ||
+	    open_readers(setup, err))
+		return -1;
+	return attach_parts(setup, err);
+}
+
+const struct tracedir *setup_main_dir(const struct setup *setup)
+{
+	return setup->buffer_count ? setup->stations[0]->dir : NULL;
+}
+
 int setup_build(struct setup *setup, struct error *err)
 {
 	bool is_dry = setup->is_dry;
 
 	if (!(setup->top = tracedir_open_top(err)))
-		return -1;
+		return plan_needs_ftrace(setup->plan) || setup->plan->clock
+			       ? -1
+			       : build_for_perf_alone(setup, err);
 	if (!is_dry)
 		remove_leftovers(setup);
 	if (check_plan(setup, err) ||

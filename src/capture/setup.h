@@ -51,6 +51,8 @@ struct setup {
 
 /* All but turning tracing on. In a dry run it changes nothing. */
 int setup_build(struct setup *setup, struct error *err);
+/* The instance of buffer 0; NULL for a profile without tracefs. */
+const struct tracedir *setup_main_dir(const struct setup *setup);
 /* Turns tracing on, and lets the command go. */
 int setup_go(struct setup *setup, struct error *err);
 int setup_halt(struct setup *setup, struct error *err);

@@ -76,7 +76,7 @@ static int launch_in_namespace(struct targets *targets, const struct plan *plan,
 int targets_launch(struct targets *targets, const struct plan *plan, struct workload *workload,
 		   const struct tracedir *scratch, struct error *err)
 {
-	if (targets->shared.in_pid_namespace) {
+	if (targets->shared.in_pid_namespace && scratch) {
 		if (launch_in_namespace(targets, plan, workload, scratch, err))
 			return -1;
 	} else {
@@ -195,6 +195,14 @@ int targets_follow(struct targets *targets, struct station *station, bool tracer
 	if (targets->shared.command)
 		return station_add(station, file, TEXT("%d", targets->command), err);
 	return follow_processes(&targets->shared, station, file, err);
+}
+
+int targets_list_threads(struct targets *targets, struct error *err)
+{
+	array_each (process, &targets->shared.processes)
+		if (process_list_threads((pid_t)*process, &targets->shared.threads))
+			return fail_errno(err, "cannot list the threads of process %u", *process);
+	return 0;
 }
 
 bool targets_are_gone(const struct targets *targets)

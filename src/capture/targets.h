@@ -14,7 +14,7 @@ struct targets {
 
 /* Checks the processes of -P. */
 int targets_check(struct targets *targets, const struct plan *plan, struct error *err);
-/* Forks the command, if any, and learns ftrace's ids with the help of `scratch`, an instance. */
+/* Forks the command, if any, and learns ftrace's ids with the help of `scratch`, if not NULL. */
 int targets_launch(struct targets *targets, const struct plan *plan, struct workload *workload,
 		   const struct tracedir *scratch, struct error *err);
 /* Sets `starts_at_exec` in those stations that can. Before they have a tracer or a pid filter. */
@@ -23,6 +23,8 @@ void targets_await_exec(const struct targets *targets, const struct tracedir *to
 /* Limits a station's events, or its tracer, to the targets. */
 int targets_follow(struct targets *targets, struct station *station, bool tracer,
 		   struct error *err);
+/* In place of that, where there is no station. */
+int targets_list_threads(struct targets *targets, struct error *err);
 /* Whether -P was given, and all its processes have ended. */
 bool targets_are_gone(const struct targets *targets);
 void targets_free(struct targets *targets);

@@ -116,6 +116,19 @@ def test_without_permission(guest):
     assert done.out.startswith("1\n") and done.out.endswith("\n1\n")
 
 
+def test_a_profile_needs_no_tracefs(guest):
+    guest.sh("""
+        install $(command -v ktr known) /tmp
+        read -r before </proc/sys/kernel/perf_event_paranoid
+        echo 2 >/proc/sys/kernel/perf_event_paranoid
+        setpriv --reuid 65534 --regid 65534 --clear-groups \\
+            /tmp/ktr record --profile=99 -o - /tmp/known burn 3 >trace.ktr
+        status=$?
+        echo $before >/proc/sys/kernel/perf_event_paranoid; rm /tmp/ktr /tmp/known
+        exit $status""")
+    assert info(guest / "trace.ktr")["event_counts"]["ktr:sample"] >= 5
+
+
 def test_two_at_once_and_a_reset_between(busy):
     done = busy.sh(RECORDING + f"""
         ktr record -o second.ktr {PROBED} known syscalls 7

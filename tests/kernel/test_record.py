@@ -5,8 +5,9 @@ import pytest
 
 from support.guest import Guest
 from support.state import AWAIT, TRACEFS, unchanged
-from support.tools import events, info, ktr, listing, run
+from support.tools import WORKLOADS, events, info, ktr, listing, run
 
+WAITER = WORKLOADS / "record/waiter"
 GETPPID = "syscalls:sys_enter_getppid"
 
 
@@ -59,7 +60,7 @@ def test_triggers_and_stacks_keep_to_the_command(guest):
 
 def test_a_process_with_its_threads_and_children(guest):
     guest.sh(AWAIT + f"""
-        waiter 25 & target=$!
+        {WAITER} 25 & target=$!
         await '[[ -e ready ]]'
         ktr record -P $target -e {GETPPID} & recorder=$!
         await '[[ -e trace.ktr ]]'
@@ -96,7 +97,7 @@ def test_chosen_cpus_and_clock(guest):
 
 def test_losses_add_up(guest):
     done = guest.sh(AWAIT + f"""
-        ktr record -b 9 -e {GETPPID} waiter 5000 & recorder=$!
+        ktr record -b 9 -e {GETPPID} {WAITER} 5000 & recorder=$!
         await '[[ -e ready ]]'
         read -r size <{TRACEFS}/instances/ktr_*/buffer_size_kb; echo $size
         child=$(pgrep -P $recorder -x waiter)

@@ -8,8 +8,9 @@ from collections import Counter
 import pytest
 
 from support.state import AWAIT, TRACEFS, unchanged
-from support.tools import events, info, ktr
+from support.tools import WORKLOADS, events, info, ktr
 
+WAITER = WORKLOADS / "record/waiter"
 GETPPID = "__do_sys_getppid"  # it calls __task_pid_nr_ns
 BOTH = f"-l {GETPPID},__task_pid_nr_ns"
 
@@ -38,7 +39,7 @@ def test_function_counts_and_stacks(guest):
 
 def test_functions_of_a_process_and_of_the_machine(guest):
     guest.sh(AWAIT + f"""
-        waiter 10 & target=$!
+        {WAITER} 10 & target=$!
         await '[[ -e ready ]]'
         ktr record -o process.ktr -P $target -l {GETPPID} & first=$!
         ktr record -o machine.ktr -p function -l {GETPPID} -l vfs_read & second=$!

@@ -1,1 +1,1 @@
-units = []
+units = ['choices', 'reading']
