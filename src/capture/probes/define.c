@@ -130,7 +130,8 @@ static int handle_refusal(struct definer *definer, struct error *err)
 
 		return strings_add(&definer->sites->left_out, remark) ? 0 : fail_memory(err);
 	}
-	if (!site->note.is_user && err->code == EINVAL && !strstr(err->message, "\n"))
+	if (!site->note.is_user && err->code == EINVAL &&
+	    (!strchr(err->message, '\n') || strstr(err->message, "Failed to register")))
 		error_hint(
 			err,
 			"Code that runs only at boot, or that tracing itself needs, cannot be probed.");
