@@ -11,6 +11,7 @@
 
 #define LARGEST_FUNCTION (256 << 10)
 #define MOST_CANDIDATES_SHOWN 12
+#define SHOW_ADDRESSES "To tell them apart by address, set the sysctl kernel.kptr_restrict to 1."
 
 struct resolver {
 	struct sites *sites;
@@ -79,8 +80,7 @@ static int add_function(struct resolver *resolver, const struct kernel_function 
 	if (!place)
 		return fail(
 			err,
-			"several kernel functions are named %s, and their addresses are hidden\n"
-			"To tell them apart, set the sysctl kernel.kptr_restrict to 1 or 0.",
+			"several kernel functions are named %s, and their addresses are hidden\n" SHOW_ADDRESSES,
 			function->name);
 
 	struct site *site = sites_add(sites, place, !offset);
@@ -189,6 +189,8 @@ static int explain_ambiguity(struct resolver *resolver, const struct candidates 
 	const char *name = resolver->spec->name;
 
 	(void)fail(err, "%s is ambiguous: %zu kernel functions have that name", name, found->count);
+	if (!found->items[0]->address)
+		return error_hint(err, SHOW_ADDRESSES);
 	for (size_t i = 0; i < MIN(found->count, MOST_CANDIDATES_SHOWN); i++) {
 		const struct kernel_function *function = found->items[i];
 

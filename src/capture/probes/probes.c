@@ -8,7 +8,7 @@
 #include "capture/probes/misses.h"
 #include "capture/probes/user_sites.h"
 
-#define MOST_REMARKS 8
+#define MOST_NAMED 4
 
 struct probes {
 	struct part_context *context;
@@ -93,25 +93,37 @@ static void describe(struct buffer *out, const struct sites *sites)
 	}
 }
 
-static void warn_of_remarks(const struct warnings *warnings, struct sites *sites)
+/* Names the first few functions that share a site's remark. */
+static void warn_of_remark(const struct warnings *warnings, const struct sites *sites,
+			   const char *remark)
 {
-	CLEANUP(strings_free) struct strings lines = {0};
+	CLEANUP(strings_free) struct strings names = {0};
+	CLEANUP(buffer_free) struct buffer list = {0};
 
-	array_each (remark, &sites->left_out)
-		strings_add(&lines, *remark);
-	array_each (site, &sites->all) {
-		const char *line = site->remark ? sites_text(sites, "%s: %s", site->note.function,
-							     site->remark)
-						: NULL;
+	array_each (site, &sites->all)
+		if (site->remark && !strcmp(site->remark, remark) &&
+		    !strings_contain(&names, site->note.function))
+			strings_add(&names, site->note.function);
+	for (size_t i = 0; i < MIN(names.count, MOST_NAMED); i++)
+		buffer_printf(&list, "%s%s", i ? ", " : "", names.items[i]);
+	if (names.count > MOST_NAMED)
+		buffer_printf(&list, " and %zu more (see --dry-run)", names.count - MOST_NAMED);
+	warn(warnings, "%s: %s", buffer_text(&list), remark);
+}
 
-		if (line && !strings_contain(&lines, line))
-			strings_add(&lines, line);
-	}
-	for (size_t i = 0; i < MIN(lines.count, MOST_REMARKS); i++)
-		warn(warnings, "%s", lines.items[i]);
-	if (lines.count > MOST_REMARKS)
-		warn(warnings, "and %zu more such remarks; --dry-run lists each probe",
-		     lines.count - MOST_REMARKS);
+static void warn_of_remarks(const struct warnings *warnings, const struct sites *sites)
+{
+	CLEANUP(strings_free) struct strings said = {0};
+
+	for (size_t i = 0; i < MIN(sites->left_out.count, MOST_NAMED); i++)
+		warn(warnings, "%s", sites->left_out.items[i]);
+	if (sites->left_out.count > MOST_NAMED)
+		warn(warnings, "%zu more functions are left out",
+		     sites->left_out.count - MOST_NAMED);
+	array_each (site, &sites->all)
+		if (site->remark && !strings_contain(&said, site->remark) &&
+		    strings_add(&said, site->remark))
+			warn_of_remark(warnings, sites, site->remark);
 }
 
 static int prepare(struct part_context *context, void **state, struct error *err)

@@ -3,7 +3,7 @@
 #define MOST_PARTS 8
 #define LARGEST_FUNCTION (4 << 20)
 #define LONGEST_STACK_CHECK 8 /* instructions */
-#define LONGEST_DISPATCH 4
+#define LONGEST_DISPATCH 32
 
 struct step {
 	struct instruction is;
@@ -175,25 +175,32 @@ static uint64_t first_probeable(const struct reading *reading, uint64_t address)
 	return 0;
 }
 
+/* What last set the register of an indirect jump, if that is shortly before it; or else the jump.
+ */
+static const struct instruction *target_source(const struct reading *reading,
+					       const struct step *jump)
+{
+	for (int i = 1; i <= LONGEST_DISPATCH && i <= jump - reading->steps.items; i++) {
+		if (!jump->is.jump_register || jump[-i].is.flow == FLOW_CALL ||
+		    jump[-i].is.flow >= FLOW_JUMP)
+			break;
+		if (jump[-i].is.result_register == jump->is.jump_register)
+			return &jump[-i].is;
+	}
+	return &jump->is;
+}
+
+/* Only a switch computes its target. Go has no indirect tail calls. */
 static bool is_dispatch(const struct reading *reading, const struct step *jump)
 {
-	if (jump->is.target || jump->is.slot)
-		return false;
-	for (int i = 1; i <= LONGEST_DISPATCH && i <= jump - reading->steps.items; i++) {
-		if (jump[-i].is.adds_registers)
-			return true;
-		if (jump[-i].is.flow != FLOW_NEXT)
-			break;
-	}
-	return reading->code->is_go;
+	return !jump->is.target &&
+	       (reading->code->is_go || target_source(reading, jump)->adds_registers);
 }
 
 /* The table may hold functions, or labels of this one. */
 static bool jumps_by_table(const struct reading *reading, const struct step *jump)
 {
-	if (jump->is.target || jump->is.slot)
-		return false;
-	return jump->is.is_indexed || (jump > reading->steps.items && jump[-1].is.is_indexed);
+	return !jump->is.target && target_source(reading, jump)->is_indexed;
 }
 
 /* Compilers leave padding after a call that never returns. */

@@ -88,6 +88,14 @@ static bool is_indexed(const ZydisDecodedOperand *operand)
 	       operand->mem.index != ZYDIS_REGISTER_NONE;
 }
 
+static bool x86_adds_registers(ZydisMnemonic mnemonic, const ZydisDecodedOperand *operands)
+{
+	if (mnemonic == ZYDIS_MNEMONIC_LEA)
+		return is_indexed(&operands[1]);
+	return mnemonic == ZYDIS_MNEMONIC_ADD && operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
+	       operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
+}
+
 static void x86_find_addresses(const ZydisDecodedInstruction *raw,
 			       const ZydisDecodedOperand *operands, struct instruction *out)
 {
@@ -111,6 +119,22 @@ static void x86_find_addresses(const ZydisDecodedInstruction *raw,
 	}
 }
 
+static uint16_t whole_register(const ZydisDecodedOperand *operand)
+{
+	return operand->type == ZYDIS_OPERAND_TYPE_REGISTER
+		       ? ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64,
+							  operand->reg.value)
+		       : 0;
+}
+
+static void x86_find_registers(const ZydisDecodedOperand *operands, struct instruction *out)
+{
+	if (out->flow == FLOW_JUMP)
+		out->jump_register = whole_register(&operands[0]);
+	else if (operands[0].actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+		out->result_register = whole_register(&operands[0]);
+}
+
 static bool decode_x86(bool is_64, struct bytes bytes, struct instruction *out)
 {
 	ZydisDecoder decoder;
@@ -127,13 +151,12 @@ static bool decode_x86(bool is_64, struct bytes bytes, struct instruction *out)
 	out->is_unprobeable = x86_is_unprobeable(&raw);
 	out->is_inert = out->flow == FLOW_NEXT && x86_is_inert(&raw, operands);
 	out->is_padding = raw.mnemonic == ZYDIS_MNEMONIC_NOP;
-	out->adds_registers = raw.mnemonic == ZYDIS_MNEMONIC_ADD &&
-			      operands[0].type == ZYDIS_OPERAND_TYPE_REGISTER &&
-			      operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
+	out->adds_registers = x86_adds_registers(raw.mnemonic, operands);
 	out->enters_kernel =
 		raw.meta.category == ZYDIS_CATEGORY_SYSCALL || raw.mnemonic == ZYDIS_MNEMONIC_INT;
 	out->switches_stack = x86_switches_stack(raw.mnemonic, operands);
 	x86_find_addresses(&raw, operands, out);
+	x86_find_registers(operands, out);
 	return true;
 }
 #else
@@ -182,6 +205,10 @@ static bool decode_arm64(struct bytes bytes, struct instruction *out)
 	unsigned source = word >> 5 & 31;
 
 	out->size = 4;
+	/* True of the additions and loads that matter to a jump. */
+	out->result_register = 1 + (word & 31);
+	out->jump_register = 1 + source;
+	out->is_indexed = (word & 0xffe00c00) == 0xf8600800; /* ldr x, [x, x] */
 	out->is_padding = out->is_inert = word == 0xd503201f;
 	out->adds_registers = (word & 0xff000000) == 0x8b000000;
 	out->enters_kernel = (word & 0xffe0001f) == 0xd4000001;

@@ -21,11 +21,14 @@ struct instruction {
 	uint64_t pointer; /* a constant that it loads, which may be an address; or 0 */
 	enum flow flow;
 	uint8_t size;
+	/* Numbers that are only good to compare; 0 for none. */
+	uint16_t jump_register; /* holds the target of an indirect jump */
+	uint16_t result_register;
 	bool is_unprobeable; /* the kernel would refuse it, or run it wrongly */
 	bool is_inert;       /* changes neither memory nor a general register */
 	bool is_padding;
 	bool is_indexed;     /* loads its target, or a register, from a table */
-	bool adds_registers; /* as the dispatch of a switch does, just before it jumps */
+	bool adds_registers; /* as a switch does, to get the target of its jump */
 	bool enters_kernel;
 	bool switches_stack;
 };

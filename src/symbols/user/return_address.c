@@ -90,8 +90,13 @@ static bool is_harmless_import(const char *symbol)
 					    "strncpy",
 					    "strstr",
 					    "strdup",
-					    "strtol",
+					    "strto[dfl]",
+					    "strtol[dl]",
 					    "strtoul",
+					    "strtoull",
+					    "ato[fil]",
+					    "memalign",
+					    "aligned_alloc",
 					    "malloc",
 					    "calloc",
 					    "realloc",
@@ -121,6 +126,14 @@ static bool is_waiting_import(const char *symbol)
 		NULL};
 
 	return symbol && matches_any(symbol, names);
+}
+
+static bool is_the_c_library(struct elf_file *file)
+{
+	CLEANUP(strings_free) struct strings names = {0};
+
+	return imports_dynamic_strings(file, DT_SONAME, &names) && names.count &&
+	       is_c_library(names.items[0]);
 }
 
 static bool is_program(struct elf_file *file)
@@ -194,6 +207,7 @@ static bool cancels_no_thread(struct elf_file *file)
 
 struct walk {
 	struct code *code;
+	bool is_in_c_library;
 	struct addresses pending;
 	struct map seen;
 };
@@ -217,6 +231,8 @@ static bool check_run(struct walk *walk, uint64_t address)
 
 	if (symbol && needs_its_return_address(symbol->name))
 		return false;
+	if (symbol && walk->is_in_c_library && is_harmless_import(symbol->name))
+		return true;
 	for (; !map_get(&walk->seen, address); address += instruction.size) {
 		if (walk->seen.count == MOST_INSTRUCTIONS || !map_put(&walk->seen, address, walk) ||
 		    !code_decode(walk->code, address, &instruction) || instruction.enters_kernel ||
@@ -234,7 +250,7 @@ static bool check_run(struct walk *walk, uint64_t address)
 
 bool is_self_contained(struct code *code, uint64_t function)
 {
-	struct walk walk = {.code = code};
+	struct walk walk = {code, is_the_c_library(code->file)};
 	bool ok = !code->is_go && array_add(&walk.pending, function);
 
 	while (ok && walk.pending.count)

@@ -85,6 +85,7 @@ def test_handwritten_code(built):
 
     assert [at - of("holds_a_table")["offset"] for at in of("holds_a_table")["returns"]] == [7]
     assert [at - of("hides_a_return")["offset"] for at in of("hides_a_return")["returns"]] == [5]
+    assert (len(of("dispatches")["returns"]), of("dispatches")["tail_calls"]) == (2, [])
     assert "each pass" in of("loops_to_start")["remark"]
     assert "only entries" in of("falls_through")["remark"]
     assert of("starts_with_vector")["offset"] == of("starts_with_vector")["address"] + 4

@@ -19,6 +19,19 @@ function hides_a_return
 	ret
 	.size hides_a_return, . - hides_a_return
 
+function dispatches
+	lea rdx, [rip + 3f]
+	movsxd rax, dword ptr [rdx + rdi * 4]
+	lea rdx, [rdx + rax]
+	pxor xmm0, xmm0
+	jmp rdx
+1:	ret
+2:	ret
+	.size dispatches, . - dispatches
+	.pushsection .rodata
+3:	.long 1b - 3b, 2b - 3b
+	.popsection
+
 function loops_to_start
 	dec edi
 	jnz loops_to_start
