@@ -22,6 +22,7 @@ libdw = dependency('libdw', required: get_option('elf'))
 libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h',
   required: get_option('demangle'))
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('decoder'))
+seccomp = dependency('libseccomp', required: get_option('syscall_names'))
 cc.has_header('uthash.h', required: true)
 
 config = configuration_data()
@@ -31,11 +32,18 @@ config.set10('HAVE_ZLIB', zlib.found())
 config.set10('HAVE_ELF', libdw.found())
 config.set10('HAVE_DEMANGLE', libiberty.found())
 config.set10('HAVE_DECODER', zydis.found())
+config.set10('HAVE_SYSCALL_NAMES', seccomp.found())
 configure_file(output: 'config.h', configuration: config)
 
+subdir('plugins')
 subdir('src')
 
-ktr = executable('ktr', 'src/cli/main.c', dependencies: layer['cli'], install: true)
+ktr = executable('ktr', 'src/cli/main.c', dependencies: layer['cli'], install: true,
+  link_args: '-Wl,--dynamic-list=' + meson.current_source_dir() / 'src/engine/exported.list')
+
+install_subdir('include/ktr', install_dir: get_option('includedir'))
+import('pkgconfig').generate(name: 'ktr', description: 'The plugin interface of the ktr tracer',
+  version: meson.project_version(), variables: 'plugindir=${prefix}' / get_option('libdir') / 'ktr/plugins')
 
 cunit = dependency('cunit', required: get_option('tests'))
 if cunit.found()

@@ -8,7 +8,7 @@ layers = [
   ['tracefs', ['event', 'symbols'], [libtracefs]],
   ['capture', ['tracefs', 'file'], []],
   ['stream', ['file'], []],
-  ['model', ['stream'], []],
+  ['model', ['stream'], [seccomp]],
   ['result', ['base'], []],
   ['engine', ['model', 'result'], [libdl]],
   ['render', ['result'], []],
@@ -33,9 +33,15 @@ foreach entry : layers
   subdir(name)
   checked = custom_target(name + '-layer', input: sources, output: name + '-layer.h',
     command: [check_layers, meson.current_source_dir() / name, allowed], capture: true)
+  headers = []
+  foreach need : needs
+    headers += need.partial_dependency(compile_args: true, includes: true)
+  endforeach
   archive = static_library(name, sources, checked, include_directories: include,
-    dependencies: needs)
-  layer += {name: declare_dependency(link_with: archive, include_directories: include,
-    dependencies: needs)}
+    dependencies: headers)
+  # Nothing in ktr refers to the built-in plugins, or to every function that a loaded one may call.
+  layer += {name: declare_dependency(include_directories: include, dependencies: needs,
+    link_with: name == 'engine' ? [] : archive,
+    link_whole: name == 'engine' ? [archive, plugins] : [])}
   visible += {name: allowed}
 endforeach

@@ -1,11 +1,11 @@
-/* Events, tasks and stacks, as an analysis sees them. Include <ktr/plugin.h>. */
+/* Events, tasks, functions and stacks, as an analysis sees them. Include <ktr/plugin.h>. */
 #pragma once
 
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 
-struct ktr_run;	  /* one analysis at work on one trace */
+struct ktr_run;   /* one analysis at work on one trace */
 struct ktr_event; /* lasts for the callback that it is given to */
 struct ktr_field; /* these three last for the run */
 struct ktr_task;
@@ -23,16 +23,26 @@ uint64_t ktr_event_number(const struct ktr_event *event, const struct ktr_field 
 /* Lasts for the run. Equal texts have equal addresses. */
 const char *ktr_event_text(const struct ktr_event *event, const struct ktr_field *field);
 
-/* A task is one thread. A pid that is used again is another task, and so is each CPU's idle task. */
+/* A task is one thread. A pid that is used again is another task, and so is each CPU's idle task.
+ */
 int32_t ktr_task_pid(const struct ktr_task *task);
-int32_t ktr_task_tgid(const struct ktr_task *task);	/* 0 if unknown */
+int32_t ktr_task_tgid(const struct ktr_task *task);     /* 0 if unknown */
 const char *ktr_task_comm(const struct ktr_task *task); /* its latest name so far */
+
+/* One for each object and address, so two functions of one name stay two. Lasts for the run. */
+struct ktr_function {
+	const char *name;   /* without a symbol, "libc.so.6+0x1234" or the address in hex */
+	const char *object; /* "libc.so.6", "[kernel]", "[ext4]" */
+	const char *path;   /* of a user object; else "" */
+	const char *file;   /* where it is defined; "" if unknown */
+	uint32_t line;
+	uint32_t number; /* counts from 0 in order of appearance */
+	uint64_t address;
+	bool in_kernel;
+};
 
 /* Equal stacks have equal addresses. Frame 0 is the innermost. NULL is a stack of no frames. */
 size_t ktr_stack_depth(const struct ktr_stack *stack);
-const char *ktr_stack_function(const struct ktr_stack *stack, size_t frame);
-const char *ktr_stack_object(const struct ktr_stack *stack, size_t frame);
-bool ktr_stack_in_kernel(const struct ktr_stack *stack, size_t frame);
-
-/* The kernel function that holds the address, or the address in hex. Lasts for the run. */
-const char *ktr_kernel_function(struct ktr_run *run, uint64_t address);
+const struct ktr_function *ktr_stack_frame(const struct ktr_stack *stack, size_t frame);
+/* Whether outer frames are missing. */
+bool ktr_stack_is_cut(const struct ktr_stack *stack);

@@ -4,14 +4,6 @@
 #include <stdio.h>
 #include <string.h>
 
-#define FORMAT_INTO(text, format)                                 \
-	do {                                                      \
-		va_list arguments;                                \
-		va_start(arguments, format);                      \
-		vsnprintf(text, sizeof(text), format, arguments); \
-		va_end(arguments);                                \
-	} while (0)
-
 void error_set(struct error *err, bool is_usage, int code, const char *format, ...)
 {
 	char text[sizeof(err->message)];

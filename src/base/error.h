@@ -5,9 +5,20 @@
 #pragma once
 
 #include <errno.h>
+#include <stdarg.h>
 #include <stdbool.h>
+#include <stdio.h>
 
 #define PRINTF_LIKE(format_at) __attribute__((format(printf, (format_at), (format_at) + 1)))
+
+/* In a PRINTF_LIKE function: formats its arguments into the array `text`. */
+#define FORMAT_INTO(text, format)                                 \
+	do {                                                      \
+		va_list arguments;                                \
+		va_start(arguments, format);                      \
+		vsnprintf(text, sizeof(text), format, arguments); \
+		va_end(arguments);                                \
+	} while (0)
 
 struct error {
 	bool is_usage; /* the command line is at fault */

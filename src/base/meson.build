@@ -1,4 +1,5 @@
 sources += files(
+  'arena.c',
   'array.c',
   'buffer.c',
   'cursor.c',

@@ -8,8 +8,8 @@ int convert_stream(struct stream *stream, int fd, enum trace_format format, stru
 		   struct error *err)
 {
 	AUTO(sink_free)
-	struct sink *sink =
-		format == TRACE_KTR ? ktr_sink_open(fd, err)
+	struct sink *sink = format == TRACE_KTR
+				    ? ktr_sink_open(fd, err)
 				    : dat_sink_open(fd, format == TRACE_DAT_6 ? 6 : 7, err);
 
 	*done = (struct converted){0};

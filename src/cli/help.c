@@ -91,7 +91,7 @@ void print_overview(FILE *to)
 
 void print_version(FILE *to)
 {
-	fprintf(to, "ktr %s\nfeatures: %celf %cdemangle %cdecoder %czlib\n", KTR_VERSION,
-		HAVE_ELF ? '+' : '-', HAVE_DEMANGLE ? '+' : '-', HAVE_DECODER ? '+' : '-',
-		HAVE_ZLIB ? '+' : '-');
+	fprintf(to, "ktr %s\nfeatures: %celf %cdemangle %cdecoder %czlib %csyscall_names\n",
+		KTR_VERSION, HAVE_ELF ? '+' : '-', HAVE_DEMANGLE ? '+' : '-',
+		HAVE_DECODER ? '+' : '-', HAVE_ZLIB ? '+' : '-', HAVE_SYSCALL_NAMES ? '+' : '-');
 }

@@ -10,5 +10,6 @@ sources += files(
   'report.c',
   'screen.c',
   'terminal.c',
+  'views.c',
 )
 subdir('record')

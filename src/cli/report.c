@@ -1,5 +1,4 @@
-#include "cli/input.h"
-#include "cli/screen.h"
+#include "cli/views.h"
 #include "engine/listing.h"
 #include "render/listing.h"
 
@@ -7,6 +6,7 @@ struct settings {
 	struct input input;
 	struct screen_options screen;
 	struct listing_style style;
+	struct view_settings views;
 };
 
 static const struct flag listing_flags[] = {
@@ -19,43 +19,88 @@ static const struct flag listing_flags[] = {
 	{0},
 };
 
+static int refuse_shaping(const struct view_settings *views, struct error *err)
+{
+	const struct analysis_options *options = &views->options;
+
+	if (options->by || options->sort || options->stacks || options->model.min_ns ||
+	    options->model.depth || options->model.root || views->table)
+		return fail_usage(
+			err,
+			"--by, --sort, --min, --depth, --root, --stacks and --table shape a view\n"
+			"Name one, such as --graph, --functions or --sched.");
+	return 0;
+}
+
+static int list_events(const struct settings *settings, struct stream *stream, struct error *err)
+{
+	uint64_t limit = settings->views.options.top, listed = 0;
+	struct listing_renderer renderer;
+	struct screen screen;
+
+	screen_open(&screen, &settings->screen);
+	listing_renderer_init(&renderer, &screen.outlet, settings->style);
+	if (screen_close(&screen, run_listing(stream, &renderer.sink, limit, &listed, err), err))
+		return -1;
+	if (!listed)
+		input_explain_nothing(stream);
+	return 0;
+}
+
 static int run(void *state, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = state;
+	bool has_views = views_are_asked(&settings->views);
+
+	if (!has_views && refuse_shaping(&settings->views, err))
+		return -1;
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, arguments, SOURCE_ONCE, err);
 	CLEANUP(stream_close) struct stream stream = {0};
-	struct listing_renderer renderer;
-	struct screen screen;
-	uint64_t listed = 0;
 
 	if (!source || stream_open(&stream, source, &settings->input.selection, err))
 		return -1;
 	settings->style.time.is_ticks = !clock_is_nanoseconds(meta_clock(&source->meta));
-	screen_open(&screen, &settings->screen);
-	listing_renderer_init(&renderer, &screen.outlet, settings->style);
-	if (screen_close(&screen, run_listing(&stream, &renderer.sink, 0, &listed, err), err))
+	if (has_views ? views_show(&settings->views, &stream, &settings->screen,
+				   settings->style.time, err)
+		      : list_events(settings, &stream, err))
 		return -1;
-	if (!listed)
-		input_explain_nothing(&stream);
 	return input_verdict(&settings->input, source, err);
+}
+
+static void free_settings(void *state)
+{
+	struct settings *settings = state;
+
+	input_free(&settings->input);
+	views_free(&settings->views);
 }
 
 const struct command report_command = {
 	.name = "report",
-	.summary = "list a trace's events",
-	.usage = "[FILE] [OPTION...]",
-	.description = "Lists the events of a .ktr file or a trace.dat in time order.",
-	.examples = "ktr report\tList trace.ktr.",
+	.summary = "list a trace's events, or analyse them",
+	.usage = "[FILE] [VIEW...] [OPTION...]",
+	.description =
+		"With no view, lists the events in time order. Several views share one pass over\n"
+		"the file. FILE is trace.ktr, or else trace.dat. A cut or damaged file gives all\n"
+		"that is intact, and exits with 3.",
+	.examples =
+		"ktr report --summary\tSee what a trace holds, and where to look next.\n"
+		"ktr report -e sched_switch --comm nginx --from +2s\tList one program's context switches, from two seconds in.\n"
+		"ktr report --graph --min 100us\tShow the calls that took at least 100 microseconds.\n"
+		"ktr report --hist wakeup --by comm\tCompare wakeup latencies by program.\n"
+		"ktr report --sched --format json | jq .tables.tasks\tTake the scheduler's figures into a script.",
 	.groups =
 		(const struct flag_group[]){
+			{"Views", view_flags, offsetof(struct settings, views)},
+			{"Select", select_flags, offsetof(struct settings, input)},
+			{"Shape a view", shaping_flags, offsetof(struct settings, views)},
+			{"The listing", listing_flags, offsetof(struct settings, style)},
 			{"Input and output", input_flags, offsetof(struct settings, input)},
 			{NULL, screen_flags, offsetof(struct settings, screen)},
-			{"The listing", listing_flags, offsetof(struct settings, style)},
-			{"Select", select_flags, offsetof(struct settings, input)},
 			{0},
 		},
 	.settings_size = sizeof(struct settings),
 	.run = run,
-	.free_settings = input_free,
+	.free_settings = free_settings,
 };

@@ -41,14 +41,11 @@ void clear_status(void)
 void show_status(const char *format, ...)
 {
 	char text[256];
-	va_list arguments;
 
 	/* A job in the background must not write over the prompt. */
 	if (!is_terminal(STDERR_FILENO) || tcgetpgrp(STDERR_FILENO) != getpgrp())
 		return;
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	fprintf(stderr, ERASE_LINE "%.*s\r", (int)terminal_width(STDERR_FILENO) - 1, text);
 }
 
@@ -56,11 +53,8 @@ void say(const char *format, ...)
 {
 	CLEANUP(buffer_free) struct buffer out = {0};
 	char text[4096];
-	va_list arguments;
 
-	va_start(arguments, format);
-	vsnprintf(text, sizeof(text), format, arguments);
-	va_end(arguments);
+	FORMAT_INTO(text, format);
 	for (struct bytes rest = bytes_of(text), line; bytes_next_line(&rest, &line);) {
 		buffer_add_text(&out, out.size ? "     " : "ktr: ");
 		escape_for_terminal(&out, line);

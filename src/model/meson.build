@@ -1,1 +1,16 @@
-sources += files()
+sources += files(
+  'block.c',
+  'calls.c',
+  'irqs.c',
+  'lock_names.c',
+  'locks.c',
+  'marks.c',
+  'model.c',
+  'pairs.c',
+  'spans.c',
+  'stacks.c',
+  'syscalls.c',
+  'task_states.c',
+  'timeline.c',
+  'timeline_queries.c',
+)

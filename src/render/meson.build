@@ -1,6 +1,10 @@
 sources += files(
+  'graph.c',
   'info.c',
   'json.c',
   'listing.c',
   'outlet.c',
+  'results.c',
+  'table_data.c',
+  'table_text.c',
 )

@@ -1,3 +1,5 @@
 sources += files(
+  'histogram.c',
+  'table.c',
   'trace_info.c',
 )

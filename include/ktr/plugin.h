@@ -1,0 +1,93 @@
+/*
+ * ktr's plugin interface. An analysis takes events and spans, and makes tables; it never prints.
+ *
+ * All memory comes from the run, and is freed with it. No function here fails: when memory runs
+ * out, the call does not return, and ktr ends the run with an error.
+ */
+#pragma once
+
+#include "table.h"
+
+/* Changes only if an existing plugin could no longer work. */
+#define KTR_ABI 1
+
+enum ktr_need_flags {
+	KTR_OPTIONAL = 1,     /* the analysis runs without it */
+	KTR_MACHINE_WIDE = 2, /* a pid filter would hide too many of them */
+	KTR_WITH_STACK = 4,
+	KTR_ALTERNATIVE = 8, /* any one of the needs so marked is enough */
+	KTR_READ_ONLY = 16,  /* used where a trace has it, and not recorded */
+};
+
+/* Decides what `ktr record --NAME` records, and which traces `ktr report --NAME` accepts. */
+struct ktr_need {
+	const char *event; /* a pattern, as for -e */
+	unsigned flags;
+	const char *filter; /* for the kernel, or NULL */
+};
+
+struct ktr_plugin {
+	uint32_t abi, size; /* KTR_PLUGIN fills these in */
+	const char *name;
+	const char *summary;          /* one line */
+	const char *argument;         /* "SPAN" if `--NAME SPAN` takes one, else NULL */
+	const struct ktr_need *needs; /* ends with a NULL event; may be NULL */
+	const char *record_with;      /* flags that record its events, if not --NAME */
+	size_t state_size;            /* of the zeroed `state` that every callback gets */
+	void (*start)(struct ktr_run *run, void *state);  /* says what to be called for */
+	void (*finish)(struct ktr_run *run, void *state); /* makes the tables */
+};
+
+/* Once in a file: KTR_PLUGIN(.name = "mine", .summary = "...", .start = start, ...); */
+#ifdef KTR_BUILT_IN
+#define KTR_PLUGIN(...)                                                                    \
+	static const struct ktr_plugin *const ktr_built_in                                 \
+		__attribute__((used, section("ktr_plugins"))) = &(const struct ktr_plugin) \
+	{                                                                                  \
+		KTR_ABI, sizeof(struct ktr_plugin), __VA_ARGS__                            \
+	}
+#else
+#define KTR_PLUGIN(...)                        \
+	__attribute__((visibility("default"))) \
+	const struct ktr_plugin ktr_plugin = {KTR_ABI, sizeof(struct ktr_plugin), __VA_ARGS__}
+#endif
+
+/* For `start`. Callbacks get what the command line selects, in the order in which it ended. */
+void ktr_on_event(struct ktr_run *run, const char *pattern,
+		  void (*callback)(void *state, const struct ktr_event *event));
+/* `span` is a SPAN: "wakeup", "call:vfs_*", "irq_handler_entry..irq_handler_exit@irq". */
+void ktr_on_span(struct ktr_run *run, const char *span,
+		 void (*callback)(void *state, const struct ktr_span *span));
+void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit));
+void ktr_on_interval(struct ktr_run *run,
+		     void (*callback)(void *state, const struct ktr_interval *interval));
+
+/* The value of `--NAME VALUE` or `--run NAME=VALUE`, or NULL. */
+const char *ktr_argument(const struct ktr_run *run);
+/* --min, which spans already obey; 0 if it was not given. */
+uint64_t ktr_min_duration(const struct ktr_run *run);
+/* Whether --stacks was given. */
+bool ktr_wants_stacks(const struct ktr_run *run);
+
+/* For `finish`: how long the selected part of the trace is, and how many such events it has in all.
+ */
+uint64_t ktr_duration(const struct ktr_run *run);
+uint64_t ktr_event_count(const struct ktr_run *run, const char *pattern);
+/* False if a pid filter hid the context switches of other tasks. */
+bool ktr_sees_all_tasks(const struct ktr_run *run);
+/* Who ran on a CPU during a recent time, longest first. Returns how many, or 0 if unknown. */
+size_t ktr_cpu_shares(struct ktr_run *run, uint32_t cpu, uint64_t from_ns, uint64_t to_ns,
+		      struct ktr_share *shares, size_t most);
+
+#define KTR_PRINTF(at) __attribute__((format(printf, (at), (at) + 1)))
+
+void *ktr_alloc(struct ktr_run *run, size_t size); /* zeroed */
+/* Equal texts have equal addresses. */
+const char *ktr_format(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
+const char *ktr_show_duration(struct ktr_run *run, uint64_t ns); /* "1.25 ms" */
+/* A remark beside the result: what was left out, or how to see more. */
+void ktr_note(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
+/* The usual one for unpaired spans, if there are any. `what` is singular: "call". */
+void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what);
+/* Ends the run with an error. */
+void ktr_fail(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2) __attribute__((noreturn));

@@ -1,0 +1,115 @@
+/*
+ * What ktr makes of events before an analysis sees them. Include <ktr/plugin.h>.
+ * These structs last for the callback that they are given to, and may grow at their ends.
+ */
+#pragma once
+
+#include "event.h"
+
+/* Where a thread's time went. */
+struct ktr_split {
+	uint64_t running_ns, irq_ns, runqueue_ns, sleeping_ns;
+};
+
+struct ktr_call {
+	const struct ktr_function *function;
+	const struct ktr_function *caller; /* the traced call around it, or NULL */
+	uint64_t self_ns;                  /* outside the traced calls within it */
+	/* The duration, less that of calls of the same function within it: these add up. */
+	uint64_t own_ns;
+	struct ktr_split split; /* of `own_ns` */
+	bool has_split;         /* the trace holds the thread's context switches */
+	uint32_t depth;         /* 0 for an outermost call */
+};
+
+/* Part of a wait for a lock. Nothing records holders: this is who woke a waiter at its end. */
+struct ktr_hold {
+	const struct ktr_task *holder;
+	uint64_t duration_ns;
+	uint64_t preempted_ns;               /* of that, the holder was waiting for a CPU */
+	const struct ktr_task *preempted_by; /* or NULL */
+	int32_t priority;                    /* the holder's own; lower is more urgent */
+};
+
+struct ktr_lock {
+	const void *lock; /* the same for every wait on one lock */
+	const char *kind; /* "spinlock", "rwsem:R", "mutex", "condvar", "join", "futex"... */
+	uint64_t address;
+	bool in_kernel;
+	bool is_named;                     /* the span's name is a symbol, and not the address */
+	const struct ktr_function *caller; /* the first outside the locking code, or NULL */
+	int32_t priority;                  /* the waiter's; KTR_NO_PRIORITY if unknown */
+	const struct ktr_hold *holds;
+	size_t hold_count;
+};
+
+#define KTR_NO_PRIORITY INT32_MIN
+
+/* The span runs from issue to completion. Its task is the one that asked for the I/O. */
+struct ktr_io {
+	const char *device;    /* "8:0" */
+	const char *direction; /* "read", "write", "flush", "discard" or "other" */
+	uint64_t sector, bytes;
+	uint64_t queued_ns; /* before it was issued */
+	uint32_t depth;     /* in flight on the device once it was issued */
+	bool is_bio;        /* the device has no requests, as with md and dm */
+	bool failed;
+};
+
+struct ktr_span {
+	const char *kind;     /* as in a SPAN: "call", "wakeup"... or "pair" for START..END */
+	const char *name;     /* equal names have equal addresses */
+	const void *identity; /* what to sum it under: its function or its lock, else its name */
+	const struct ktr_task *task;
+	uint32_t cpu;
+	/* If not, an end is missing or events were lost within it: count it, and use no time of it.
+	 */
+	bool is_paired;
+	uint64_t start_ns, duration_ns;
+	const struct ktr_stack *stack; /* at its start, or NULL */
+	const char *label;             /* the value of the field that --by names, or NULL */
+	int64_t result;                /* of a syscall */
+	bool is_soft;                  /* of an irq */
+	/* Set for a paired span of that kind. */
+	const struct ktr_call *call;
+	const struct ktr_lock *lock;
+	const struct ktr_io *io;
+};
+
+/* A function was entered, and no return is recorded: the function tracer, or a lone probe. */
+struct ktr_hit {
+	const struct ktr_function *function;
+	const struct ktr_function *caller; /* or NULL */
+	const struct ktr_event *event;
+	const char *label; /* as of a span */
+};
+
+enum ktr_state {
+	KTR_RUNNING,
+	KTR_RUNNABLE,
+	KTR_BLOCKED,
+};
+
+/* A stretch of one thread's timeline, given once it is over and cut to --from and --to. */
+struct ktr_interval {
+	const struct ktr_task *task;
+	enum ktr_state state;
+	uint32_t cpu;
+	uint64_t start_ns, duration_ns;
+	bool is_known;    /* if not, events were lost: its end happened, and its length is 0 */
+	bool is_selected; /* by task and CPU; the others are given too */
+	bool open_at_start, open_at_end; /* it goes on beyond the trace or the window */
+	bool is_preemption;              /* running: it ended in one; runnable: it began with one */
+	bool has_migrated;               /* running: the thread last ran on another CPU */
+	const char *sleep_state;         /* blocked: "S", "D"..., or "?" if open at the start */
+	const struct ktr_stack *stack;   /* where it left the CPU, or NULL */
+	const struct ktr_task *waker;    /* blocked: NULL if unknown, or if it was an interrupt */
+	const char *waker_irq;           /* blocked: that interrupt, or NULL */
+};
+
+/* A share of some CPU's time. */
+struct ktr_share {
+	const struct ktr_task *task;
+	uint64_t duration_ns;
+	int32_t priority;
+};

@@ -1,0 +1,128 @@
+/* What an analysis sums up with, and the tables that are its result. Include <ktr/plugin.h>. */
+#pragma once
+
+#include "span.h"
+
+/* Count, total, minimum and maximum are exact, and percentiles within 1%. NULL is empty. */
+struct ktr_stats;
+
+/* Makes `*stats` if it is NULL. `at_ns` is kept for the largest. */
+void ktr_stats_add(struct ktr_run *run, struct ktr_stats **stats, uint64_t ns, uint64_t at_ns);
+uint64_t ktr_stats_count(const struct ktr_stats *stats);
+uint64_t ktr_stats_total(const struct ktr_stats *stats);
+uint64_t ktr_stats_max_at(const struct ktr_stats *stats);
+/* 990 gives p99. */
+uint64_t ktr_stats_percentile(const struct ktr_stats *stats, unsigned per_mille);
+void ktr_stats_merge(struct ktr_run *run, struct ktr_stats **into, const struct ktr_stats *from);
+
+/* Rows that are found by two keys of the analysis's own, and by whatever --by says. */
+struct ktr_tally;
+struct ktr_group;
+
+#define KTR_SUMS 10
+
+struct ktr_row {
+	const void *key, *subkey;
+	const struct ktr_group *group;
+	struct ktr_stats *stats;
+	uint64_t unpaired;
+	uint64_t sums[KTR_SUMS]; /* the analysis's own; added up where rows are merged */
+	void *data;              /* the analysis's own too; a merge keeps the first row's */
+};
+
+/* `by` is "pid", "tgid", "comm", "cpu" or NULL. With `obeys_by`, --by replaces it. */
+struct ktr_tally *ktr_tally_new(struct ktr_run *run, const char *by, bool obeys_by);
+/* `task` and `label` may be NULL. */
+struct ktr_row *ktr_tally_row(struct ktr_tally *tally, const void *key, const void *subkey,
+			      const struct ktr_task *task, uint32_t cpu, const char *label);
+/* Finds the span's row, and adds the span to its stats or to its unpaired ones. */
+struct ktr_row *ktr_tally_span(struct ktr_tally *tally, const void *key, const void *subkey,
+			       const struct ktr_span *span);
+/* For `finish`: each row in turn, starting from NULL. Tasks group under their last names. */
+const struct ktr_row *ktr_tally_next(struct ktr_tally *tally, const struct ktr_row *previous);
+/*
+ * For `finish`: of the rows that have this key, the one whose `sums[sum]` is largest, or NULL.
+ * `group`, from a tally that groups alike, narrows them to one group; it may be NULL.
+ */
+const struct ktr_row *ktr_tally_largest(struct ktr_tally *tally, const void *key,
+					const struct ktr_group *group, size_t sum);
+
+enum ktr_type {
+	KTR_TEXT,
+	KTR_COUNT,
+	KTR_INTEGER,  /* signed, and shown without separators: a pid or a CPU */
+	KTR_DURATION, /* its name ends in _ns */
+	KTR_TIME,     /* so does this one's */
+	KTR_BYTES,
+	KTR_REAL,
+	KTR_PERCENT,
+	KTR_FLAG,
+	KTR_STACK,
+	KTR_BAR, /* a count, with a bar beside it in text */
+	/* These stand for several columns. */
+	KTR_STATS, /* count, total_ns, min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns */
+	KTR_GROUP, /* pid and comm, tgid and comm, comm, cpu, a field, or none */
+};
+
+enum ktr_column_flags {
+	KTR_SORTS = 1,        /* largest first; of KTR_STATS, by the total */
+	KTR_WIDE = 2,         /* text leaves it out unless there is room */
+	KTR_EXTRA_WIDE = 4,   /* the same, and before those */
+	KTR_HIDDEN = 8,       /* text always leaves it out */
+	KTR_UNLESS_ZERO = 16, /* text leaves it out if it is 0 in every row */
+	KTR_ONCE = 32, /* text shows it once for a run of rows, and scales bars within the run */
+};
+
+struct ktr_column {
+	const char *name;  /* in JSON and CSV */
+	const char *title; /* in text; of KTR_STATS, the count's */
+	enum ktr_type type;
+	unsigned flags;
+};
+
+struct ktr_table;
+
+/*
+ * The first table is the main one. `columns` ends with a NULL name. `tally` is needed for a
+ * KTR_GROUP column. Text leaves out a column that is null in every row.
+ */
+struct ktr_table *ktr_table_new(struct ktr_run *run, const char *name, const char *title,
+				const struct ktr_column *columns, const struct ktr_tally *tally);
+/* Text shows this many rows, 20 by default and with 0 all, unless --top is given. */
+void ktr_table_limit(struct ktr_table *table, size_t rows);
+/* The same, for a table that --top makes no sense for. */
+void ktr_table_fix_limit(struct ktr_table *table, size_t rows);
+/* Sorts the row that is being filled after all that have a lower rank. The default is 0. */
+void ktr_table_rank(struct ktr_table *table, uint32_t rank);
+
+/* Cells are put from left to right, and row after row. Text is copied; NULL gives null. */
+void ktr_put_null(struct ktr_table *table);
+void ktr_put_text(struct ktr_table *table, const char *text);
+void ktr_put_number(struct ktr_table *table, uint64_t number);
+void ktr_put_number_if(struct ktr_table *table, bool is_known, uint64_t number);
+void ktr_put_real(struct ktr_table *table, double real);
+void ktr_put_real_if(struct ktr_table *table, bool is_known, double real);
+void ktr_put_stack(struct ktr_table *table, const struct ktr_stack *stack);
+/* As text, "comm-pid". */
+void ktr_put_task(struct ktr_table *table, const struct ktr_task *task);
+void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats);
+/* The same, with another count and total: a total that counts recursion once, say. */
+void ktr_put_stats_as(struct ktr_table *table, const struct ktr_stats *stats, uint64_t count,
+		      uint64_t total_ns);
+void ktr_put_group(struct ktr_table *table, const struct ktr_group *group);
+
+/* Calls back for each power of two from the lowest in use to the highest. */
+void ktr_stats_buckets(const struct ktr_stats *stats,
+		       void (*bucket)(void *context, uint64_t from_ns, uint64_t to_ns,
+				      uint64_t count),
+		       void *context);
+
+/* The longest spans: ten, or as many as --top says. */
+struct ktr_worst;
+
+struct ktr_worst *ktr_worst_new(struct ktr_run *run);
+/* If the span is among the longest so far, returns where to leave a text about it. Else NULL. */
+const char **ktr_worst_offer(struct ktr_worst *worst, const struct ktr_span *span);
+/* `detail` names the column of those texts, or is NULL. */
+void ktr_worst_table(struct ktr_worst *worst, const char *name, const char *title,
+		     const char *detail);

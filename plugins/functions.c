@@ -1,0 +1,219 @@
+/* Calls by function, with their times; for the function tracer and lone probes, hits and callers.
+ */
+#include <ktr/plugin.h>
+
+enum {
+	HITS,
+	OWN_NS,
+	SELF_NS,
+	SPLIT_CALLS,
+	RUNNING_NS,
+	IRQ_NS,
+	RUNQUEUE_NS,
+	SLEEPING_NS
+};
+
+struct state {
+	struct ktr_tally *functions, *callers;
+	struct ktr_worst *worst;
+};
+
+static void on_call(void *context, const struct ktr_span *span)
+{
+	struct state *state = context;
+	struct ktr_row *row = ktr_tally_span(state->functions, span->identity, NULL, span);
+	const struct ktr_call *call = span->call;
+
+	if (!call)
+		return;
+	row->sums[OWN_NS] += call->own_ns;
+	row->sums[SELF_NS] += call->self_ns;
+	ktr_worst_offer(state->worst, span);
+	if (!call->has_split)
+		return;
+	row->sums[SPLIT_CALLS]++;
+	row->sums[RUNNING_NS] += call->split.running_ns;
+	row->sums[IRQ_NS] += call->split.irq_ns;
+	row->sums[RUNQUEUE_NS] += call->split.runqueue_ns;
+	row->sums[SLEEPING_NS] += call->split.sleeping_ns;
+}
+
+static void on_hit(void *context, const struct ktr_hit *hit)
+{
+	struct state *state = context;
+	const struct ktr_task *task = ktr_event_task(hit->event);
+
+	ktr_tally_row(state->functions, hit->function, NULL, task, ktr_event_cpu(hit->event),
+		      hit->label)
+		->sums[HITS]++;
+	if (hit->caller)
+		ktr_tally_row(state->callers, hit->function, hit->caller, NULL, 0, NULL)
+			->sums[HITS]++;
+}
+
+static void start(struct ktr_run *run, void *context)
+{
+	struct state *state = context;
+
+	*state = (struct state){ktr_tally_new(run, NULL, true), ktr_tally_new(run, NULL, false),
+				ktr_worst_new(run)};
+	ktr_on_span(run, "call", on_call);
+	ktr_on_hit(run, on_hit);
+}
+
+static void put_function(struct ktr_run *run, struct ktr_table *table,
+			 const struct ktr_function *function)
+{
+	ktr_put_text(table, function->name);
+	ktr_put_text(table, function->object);
+	ktr_put_text(table, *function->file
+				    ? ktr_format(run, "%s:%u", function->file, function->line)
+				    : NULL);
+	ktr_put_text(table, ktr_format(run, "0x%llx", (unsigned long long)function->address));
+}
+
+static void put_split(struct ktr_table *table, const struct ktr_row *row, bool has_irqs)
+{
+	bool is_known = row->stats && row->sums[SPLIT_CALLS] == ktr_stats_count(row->stats);
+
+	ktr_put_number_if(table, is_known, row->sums[RUNNING_NS]);
+	ktr_put_number_if(table, is_known && has_irqs, row->sums[IRQ_NS]);
+	ktr_put_number_if(table, is_known, row->sums[RUNQUEUE_NS]);
+	ktr_put_number_if(table, is_known, row->sums[SLEEPING_NS]);
+}
+
+/* What text needs to show, in order to tell the rows apart. */
+struct survey {
+	bool has_times, has_namesakes, has_objects;
+	uint64_t unpaired;
+};
+
+static struct survey survey_rows(struct ktr_run *run, struct ktr_tally *functions)
+{
+	struct ktr_tally *names = ktr_tally_new(run, NULL, false);
+	struct survey survey = {0};
+	const char *object = NULL;
+
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(functions, row));) {
+		const struct ktr_function *function = row->key;
+		uint64_t *first =
+			ktr_tally_row(names, function->name, function->object, NULL, 0, NULL)->sums;
+
+		*first = *first ? *first : function->number + 1;
+		survey.has_namesakes |= *first != function->number + 1;
+		survey.has_objects |= object && object != function->object;
+		survey.has_times |= row->stats != NULL;
+		survey.unpaired += row->unpaired;
+		object = function->object;
+	}
+	return survey;
+}
+
+static void make_functions(struct ktr_run *run, struct state *state, struct survey survey,
+			   bool has_irqs)
+{
+	const struct ktr_column columns[] = {
+		{"name", "FUNCTION", KTR_TEXT},
+		{"object", "OBJECT", KTR_TEXT, survey.has_objects ? 0 : KTR_HIDDEN},
+		{"source", "SOURCE", KTR_TEXT, survey.has_namesakes ? 0 : KTR_HIDDEN},
+		{"address", "ADDRESS", KTR_TEXT, survey.has_namesakes ? KTR_WIDE : KTR_HIDDEN},
+		{"", NULL, KTR_GROUP},
+		{"", survey.has_times ? "CALLS" : "HITS", KTR_STATS, KTR_SORTS},
+		{"self_ns", "SELF", KTR_DURATION},
+		{"max_at_ns", "MAX AT", KTR_TIME, KTR_WIDE},
+		{"unpaired", "UNPAIRED", KTR_COUNT, KTR_UNLESS_ZERO | KTR_WIDE},
+		{"caller", "MAIN CALLER", KTR_TEXT},
+		{"running_ns", NULL, KTR_DURATION, KTR_HIDDEN},
+		{"irq_ns", NULL, KTR_DURATION, KTR_HIDDEN},
+		{"runqueue_ns", NULL, KTR_DURATION, KTR_HIDDEN},
+		{"sleeping_ns", NULL, KTR_DURATION, KTR_HIDDEN},
+		{0},
+	};
+	struct ktr_table *table =
+		ktr_table_new(run, "functions", "Functions", columns, state->functions);
+
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->functions, row));) {
+		const struct ktr_row *main_caller =
+			ktr_tally_largest(state->callers, row->key, NULL, HITS);
+
+		put_function(run, table, row->key);
+		ktr_put_group(table, row->group);
+		ktr_put_stats_as(table, row->stats, ktr_stats_count(row->stats) + row->sums[HITS],
+				 row->sums[OWN_NS]);
+		ktr_put_number_if(table, row->stats, row->sums[SELF_NS]);
+		ktr_put_number_if(table, row->stats, ktr_stats_max_at(row->stats));
+		ktr_put_number(table, row->unpaired);
+		ktr_put_text(table,
+			     main_caller ? ((const struct ktr_function *)main_caller->subkey)->name
+					 : NULL);
+		put_split(table, row, has_irqs);
+	}
+}
+
+static void make_splits(struct ktr_run *run, struct state *state, bool has_irqs)
+{
+	static const struct ktr_column columns[] = {
+		{"name", "FUNCTION", KTR_TEXT},
+		{"", NULL, KTR_GROUP},
+		{"total_ns", "TOTAL", KTR_DURATION, KTR_SORTS},
+		{"running_ns", "RUNNING", KTR_DURATION},
+		{"irq_ns", "INTERRUPTS", KTR_DURATION},
+		{"runqueue_ns", "RUN QUEUE", KTR_DURATION},
+		{"sleeping_ns", "SLEEPING", KTR_DURATION},
+		{0},
+	};
+	struct ktr_table *table =
+		ktr_table_new(run, "splits", "Where their time went", columns, state->functions);
+
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->functions, row));) {
+		if (!row->sums[SPLIT_CALLS])
+			continue;
+		ktr_put_text(table, ((const struct ktr_function *)row->key)->name);
+		ktr_put_group(table, row->group);
+		ktr_put_number(table, row->sums[OWN_NS]);
+		put_split(table, row, has_irqs);
+	}
+}
+
+static void make_callers(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		{"name", "FUNCTION", KTR_TEXT},
+		{"caller", "CALLER", KTR_TEXT},
+		{"count", "HITS", KTR_COUNT, KTR_SORTS},
+		{0},
+	};
+	struct ktr_table *table = ktr_table_new(run, "callers", "Callers", columns, NULL);
+
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->callers, row));) {
+		ktr_put_text(table, ((const struct ktr_function *)row->key)->name);
+		ktr_put_text(table, ((const struct ktr_function *)row->subkey)->name);
+		ktr_put_number(table, row->sums[HITS]);
+	}
+}
+
+static void finish(struct ktr_run *run, void *context)
+{
+	struct state *state = context;
+	struct survey survey = survey_rows(run, state->functions);
+	bool has_irqs = ktr_event_count(run, "irq") || ktr_event_count(run, "irq_vectors");
+
+	make_functions(run, state, survey, has_irqs);
+	make_splits(run, state, has_irqs);
+	make_callers(run, state);
+	ktr_worst_table(state->worst, "worst_calls", "Longest calls", NULL);
+	ktr_note_unpaired(run, survey.unpaired, "call");
+}
+
+static const struct ktr_need needs[] = {
+	{"ftrace:funcgraph_exit", KTR_ALTERNATIVE | KTR_READ_ONLY},
+	{"ftrace:function", KTR_ALTERNATIVE | KTR_READ_ONLY},
+	{"probes", KTR_ALTERNATIVE | KTR_READ_ONLY},
+	{0},
+};
+
+KTR_PLUGIN(.name = "functions",
+	   .summary = "calls by function: total and self time, percentiles, worst call",
+	   .needs = needs,
+	   .record_with = "-p function_graph, -p function, -g FUNC, --kprobe or --uprobe",
+	   .state_size = sizeof(struct state), .start = start, .finish = finish);

@@ -1,0 +1,278 @@
+/* Kernel and user locks: who waited for which, from where, and who seems to have held it. */
+#include <ktr/plugin.h>
+#include <string.h>
+
+enum {
+	TIME_NS,
+	PREEMPTED_NS,
+	INVERSIONS
+};
+
+/* One lock, waited for in one way. */
+struct subject {
+	const char *name, *kind;
+	uint64_t address;
+	bool in_kernel;
+};
+
+struct state {
+	struct ktr_run *run;
+	struct ktr_tally *subjects, *locks, *callers, *holders, *all_holders, *stacks;
+	struct ktr_worst *worst, *inversions;
+	uint64_t unpaired;
+	bool has_holders;
+};
+
+static const struct subject *subject_of(struct state *state, const struct ktr_span *span)
+{
+	const struct ktr_lock *lock = span->lock;
+	struct ktr_row *row = ktr_tally_row(state->subjects, lock->lock, lock->kind, NULL, 0, NULL);
+
+	if (!row->data) {
+		struct subject *subject = row->data = ktr_alloc(state->run, sizeof(*subject));
+
+		*subject = (struct subject){span->name, lock->kind, lock->address, lock->in_kernel};
+	}
+	return row->data;
+}
+
+/* Such a wait is for something to happen, and no sign of contention. */
+static bool is_signal(const char *kind)
+{
+	return !strcmp(kind, "condvar") || !strcmp(kind, "join") || !strcmp(kind, "barrier");
+}
+
+static const char *name_task(struct ktr_run *run, const struct ktr_task *task)
+{
+	return ktr_format(run, "%s-%d", ktr_task_comm(task), ktr_task_pid(task));
+}
+
+/* The holder is less urgent than the task that waits for it. */
+static bool is_inversion(const struct ktr_span *span, const struct ktr_hold *hold)
+{
+	return span->lock->priority != KTR_NO_PRIORITY && hold->priority > span->lock->priority &&
+	       !is_signal(span->lock->kind);
+}
+
+static void offer_inversion(struct state *state, const struct ktr_span *span,
+			    const struct ktr_hold *hold)
+{
+	struct ktr_run *run = state->run;
+	const char **text = ktr_worst_offer(state->inversions, span);
+	bool was_preempted = hold->preempted_by && hold->preempted_by != span->task &&
+			     ktr_task_pid(hold->preempted_by);
+
+	if (!text)
+		return;
+	*text = ktr_format(run, "priority %d waited for %s at %d", span->lock->priority,
+			   name_task(run, hold->holder), hold->priority);
+	if (was_preempted)
+		*text = ktr_format(run, "%s, which waited %s behind %s", *text,
+				   ktr_show_duration(run, hold->preempted_ns),
+				   name_task(run, hold->preempted_by));
+}
+
+static void count_holds(struct state *state, const struct subject *subject, struct ktr_row *lock,
+			const struct ktr_span *span)
+{
+	const struct ktr_hold *inverted = NULL;
+
+	for (size_t i = 0; i < span->lock->hold_count; i++) {
+		const struct ktr_hold *hold = &span->lock->holds[i];
+		struct ktr_row *all =
+			ktr_tally_row(state->all_holders, subject, hold->holder, NULL, 0, NULL);
+
+		ktr_tally_row(state->holders, subject, hold->holder, span->task, span->cpu,
+			      span->label)
+			->sums[TIME_NS] += hold->duration_ns;
+		all->sums[TIME_NS] += hold->duration_ns;
+		all->sums[PREEMPTED_NS] += hold->preempted_ns;
+		if (is_inversion(span, hold) &&
+		    (!inverted || hold->duration_ns > inverted->duration_ns))
+			inverted = hold;
+		state->has_holders = true;
+	}
+	if (inverted) {
+		lock->sums[INVERSIONS]++;
+		offer_inversion(state, span, inverted);
+	}
+}
+
+static void on_wait(void *context, const struct ktr_span *span)
+{
+	struct state *state = context;
+
+	if (!span->is_paired) {
+		state->unpaired++;
+		return;
+	}
+	const struct subject *subject = subject_of(state, span);
+	const struct ktr_function *caller = span->lock->caller;
+	const char **place = is_signal(subject->kind) ? NULL : ktr_worst_offer(state->worst, span);
+
+	if (place && caller)
+		*place = caller->name;
+	if (caller)
+		ktr_tally_span(state->callers, subject, caller, span)->sums[TIME_NS] +=
+			span->duration_ns;
+	if (ktr_wants_stacks(state->run))
+		ktr_tally_span(state->stacks, subject, span->stack, span);
+	count_holds(state, subject, ktr_tally_span(state->locks, subject, NULL, span), span);
+}
+
+static void start(struct ktr_run *run, void *context)
+{
+	*(struct state *)context = (struct state){
+		.run = run,
+		.subjects = ktr_tally_new(run, NULL, false),
+		.locks = ktr_tally_new(run, NULL, true),
+		.callers = ktr_tally_new(run, NULL, true),
+		.holders = ktr_tally_new(run, NULL, true),
+		.all_holders = ktr_tally_new(run, NULL, false),
+		.stacks = ktr_tally_new(run, NULL, true),
+		.worst = ktr_worst_new(run),
+		.inversions = ktr_worst_new(run),
+	};
+	ktr_on_span(run, "lock", on_wait);
+}
+
+/* The columns that most of the tables start with. */
+static void put_waits(struct ktr_table *table, const struct ktr_row *row)
+{
+	const struct subject *subject = row->key;
+
+	ktr_put_text(table, subject->name);
+	ktr_table_rank(table, is_signal(subject->kind));
+	ktr_put_text(table, subject->kind);
+	ktr_put_group(table, row->group);
+	ktr_put_stats(table, row->stats);
+}
+
+#define WAIT_COLUMNS                                                                   \
+	{"name", "LOCK", KTR_TEXT}, {"kind", "KIND", KTR_TEXT}, {"", NULL, KTR_GROUP}, \
+	{                                                                              \
+		"", "WAITS", KTR_STATS, KTR_SORTS | KTR_WIDE                           \
+	}
+
+static void make_locks(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		WAIT_COLUMNS,
+		{"caller", "CALLER", KTR_TEXT},
+		{"holder", "HOLDER (INFERRED)", KTR_TEXT},
+		{"holder_inferred", NULL, KTR_FLAG, KTR_HIDDEN},
+		{"inversions", NULL, KTR_COUNT, KTR_HIDDEN},
+		{"space", NULL, KTR_TEXT, KTR_HIDDEN},
+		{"address", NULL, KTR_TEXT, KTR_HIDDEN},
+		{0},
+	};
+	struct ktr_table *table = ktr_table_new(run, "locks", "Locks", columns, state->locks);
+
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->locks, row));) {
+		const struct subject *subject = row->key;
+		const struct ktr_row *caller =
+			ktr_tally_largest(state->callers, subject, row->group, TIME_NS);
+		const struct ktr_row *holder =
+			ktr_tally_largest(state->holders, subject, row->group, TIME_NS);
+
+		put_waits(table, row);
+		ktr_put_text(table,
+			     caller ? ((const struct ktr_function *)caller->subkey)->name : NULL);
+		ktr_put_task(table, holder ? holder->subkey : NULL);
+		ktr_put_number_if(table, holder, true);
+		ktr_put_number(table, row->sums[INVERSIONS]);
+		ktr_put_text(table, subject->in_kernel ? "kernel" : "user");
+		ktr_put_text(table,
+			     ktr_format(run, "0x%llx", (unsigned long long)subject->address));
+	}
+}
+
+static void make_callers(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		WAIT_COLUMNS, {"caller", "CALLER", KTR_TEXT}, {0}};
+	struct ktr_table *table =
+		ktr_table_new(run, "lock_callers", "By caller", columns, state->callers);
+
+	ktr_table_limit(table, 10);
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->callers, row));) {
+		put_waits(table, row);
+		ktr_put_text(table, ((const struct ktr_function *)row->subkey)->name);
+	}
+}
+
+static void make_stacks(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {WAIT_COLUMNS, {"stack", NULL, KTR_STACK}, {0}};
+	struct ktr_table *table =
+		ktr_table_new(run, "lock_stacks", "By stack", columns, state->stacks);
+
+	ktr_table_limit(table, 10);
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->stacks, row));) {
+		put_waits(table, row);
+		ktr_put_stack(table, row->subkey);
+	}
+}
+
+static void make_holders(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		{"name", "LOCK", KTR_TEXT},
+		{"kind", "KIND", KTR_TEXT},
+		{"pid", "PID", KTR_INTEGER},
+		{"comm", "HOLDER", KTR_TEXT},
+		{"waited_ns", "OTHERS WAITED", KTR_DURATION, KTR_SORTS},
+		{"preempted_ns", "ITSELF PREEMPTED", KTR_DURATION, KTR_WIDE},
+		{0},
+	};
+	struct ktr_table *table =
+		ktr_table_new(run, "holders", "Holders, inferred from wakeups", columns, NULL);
+
+	ktr_table_limit(table, 10);
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->all_holders, row));) {
+		const struct subject *subject = row->key;
+
+		ktr_put_text(table, subject->name);
+		ktr_table_rank(table, is_signal(subject->kind));
+		ktr_put_text(table, subject->kind);
+		ktr_put_number(table, ktr_task_pid(row->subkey));
+		ktr_put_text(table, ktr_task_comm(row->subkey));
+		ktr_put_number(table, row->sums[TIME_NS]);
+		ktr_put_number(table, row->sums[PREEMPTED_NS]);
+	}
+}
+
+static void finish(struct ktr_run *run, void *context)
+{
+	struct state *state = context;
+
+	make_locks(run, state);
+	make_callers(run, state);
+	make_holders(run, state);
+	if (ktr_wants_stacks(run))
+		make_stacks(run, state);
+	ktr_worst_table(state->worst, "worst_waits", "Longest waits", "caller");
+	ktr_worst_table(state->inversions, "inversions",
+			"Priority inversion: waits for a less urgent holder", "detail");
+	ktr_note_unpaired(run, state->unpaired, "wait");
+	if (state->has_holders)
+		ktr_note(
+			run,
+			"Nothing records who holds a lock. A holder here is a task that woke a waiter, and so "
+			"had just let go; one wait often spans several.");
+}
+
+static const struct ktr_need needs[] = {
+	{"lock:contention_begin", KTR_ALTERNATIVE | KTR_WITH_STACK},
+	{"lock:contention_end", KTR_OPTIONAL},
+	{"syscalls:sys_enter_futex", KTR_ALTERNATIVE | KTR_WITH_STACK},
+	{"syscalls:sys_exit_futex", KTR_OPTIONAL},
+	{"raw_syscalls:sys_enter", KTR_ALTERNATIVE | KTR_READ_ONLY},
+	{"sched:sched_switch", KTR_OPTIONAL},
+	{"sched:sched_waking", KTR_OPTIONAL},
+	{"task:task_newtask", KTR_OPTIONAL},
+	{0},
+};
+
+KTR_PLUGIN(.name = "locks", .summary = "waits for kernel and user locks, with callers and holders",
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);

@@ -1,0 +1,12 @@
+# In the order that --summary shows them. They see include/ktr/ and nothing else of ktr.
+plugins = static_library('plugins', files(
+    'functions.c',
+    'sched.c',
+    'offcpu.c',
+    'locks.c',
+    'syscalls.c',
+    'io.c',
+    'irq.c',
+    'hist.c',
+  ),
+  include_directories: '../include', c_args: '-DKTR_BUILT_IN')

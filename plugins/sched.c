@@ -1,0 +1,235 @@
+/* The scheduler: who ran, who waited for a CPU and behind whom, and who woke whom. */
+#include <ktr/plugin.h>
+
+#define SHARES_NAMED 3
+
+enum {
+	RUN_NS,
+	SWITCHES,
+	PREEMPTIONS,
+	MIGRATIONS,
+	KNOWN_NS,
+	WAKEUPS
+};
+
+struct state {
+	struct ktr_run *run;
+	struct ktr_tally *tasks, *wakeups, *cpus, *wakers, *irq_wakers;
+	struct ktr_worst *worst;
+	uint64_t unknown_runs;
+};
+
+static void count_run(struct state *state, const struct ktr_interval *run)
+{
+	struct ktr_row *cpu = ktr_tally_row(state->cpus, NULL, NULL, NULL, run->cpu, NULL);
+	bool is_idle = !ktr_task_pid(run->task);
+
+	cpu->sums[KNOWN_NS] += run->duration_ns;
+	cpu->sums[RUN_NS] += is_idle ? 0 : run->duration_ns;
+	cpu->sums[SWITCHES] += !run->open_at_end;
+	if (is_idle || !run->is_selected)
+		return;
+	struct ktr_row *task = ktr_tally_row(state->tasks, NULL, NULL, run->task, run->cpu, NULL);
+
+	task->sums[RUN_NS] += run->duration_ns;
+	task->sums[SWITCHES] += !run->open_at_end;
+	task->sums[PREEMPTIONS] += !run->open_at_end && run->is_preemption;
+	task->sums[MIGRATIONS] += !run->open_at_start && run->has_migrated;
+	state->unknown_runs += !run->is_known;
+}
+
+static void on_interval(void *context, const struct ktr_interval *interval)
+{
+	struct state *state = context;
+
+	if (interval->state == KTR_RUNNING)
+		count_run(state, interval);
+	if (interval->state != KTR_BLOCKED || !interval->is_selected || interval->open_at_end)
+		return;
+	if (interval->waker)
+		ktr_tally_row(state->wakers, interval->task, interval->waker, NULL, 0, NULL)
+			->sums[WAKEUPS]++;
+	else if (interval->waker_irq)
+		ktr_tally_row(state->irq_wakers, interval->task, interval->waker_irq, NULL, 0, NULL)
+			->sums[WAKEUPS]++;
+}
+
+static const char *describe_holders(struct ktr_run *run, const struct ktr_span *span)
+{
+	struct ktr_share shares[SHARES_NAMED];
+	size_t count = ktr_cpu_shares(run, span->cpu, span->start_ns,
+				      span->start_ns + span->duration_ns, shares, SHARES_NAMED);
+	const char *text = NULL;
+
+	for (size_t i = 0; i < count; i++)
+		text = ktr_format(run, "%s%s%s-%d (%s)", text ? text : "", text ? ", " : "",
+				  ktr_task_comm(shares[i].task), ktr_task_pid(shares[i].task),
+				  ktr_show_duration(run, shares[i].duration_ns));
+	return text;
+}
+
+static void on_runqueue(void *context, const struct ktr_span *span)
+{
+	struct state *state = context;
+	const char **holders = ktr_worst_offer(state->worst, span);
+
+	ktr_tally_span(state->tasks, NULL, NULL, span);
+	if (holders)
+		*holders = describe_holders(state->run, span);
+}
+
+static void on_wakeup(void *context, const struct ktr_span *span)
+{
+	ktr_tally_span(((struct state *)context)->wakeups, NULL, NULL, span);
+}
+
+static void start(struct ktr_run *run, void *context)
+{
+	*(struct state *)context = (struct state){
+		.run = run,
+		.tasks = ktr_tally_new(run, "pid", true),
+		.wakeups = ktr_tally_new(run, "pid", true),
+		.cpus = ktr_tally_new(run, "cpu", false),
+		.wakers = ktr_tally_new(run, NULL, false),
+		.irq_wakers = ktr_tally_new(run, NULL, false),
+		.worst = ktr_worst_new(run),
+	};
+	ktr_on_interval(run, on_interval);
+	ktr_on_span(run, "runqueue", on_runqueue);
+	ktr_on_span(run, "wakeup", on_wakeup);
+}
+
+static void make_tasks(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		{"", NULL, KTR_GROUP},
+		{"run_ns", "RUN", KTR_DURATION, KTR_SORTS},
+		{"switches", "SWITCHES", KTR_COUNT},
+		{"preemptions", "PREEMPTED", KTR_COUNT, KTR_WIDE},
+		{"migrations", "MIGRATED", KTR_COUNT, KTR_WIDE},
+		{"", "WAITS", KTR_STATS, KTR_WIDE},
+		{"unpaired", NULL, KTR_COUNT, KTR_HIDDEN},
+		{0},
+	};
+	struct ktr_table *table = ktr_table_new(run, "tasks", "Tasks, and their waits for a CPU",
+						columns, state->tasks);
+	uint64_t unpaired = 0;
+
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->tasks, row));) {
+		ktr_put_group(table, row->group);
+		for (int sum = RUN_NS; sum <= MIGRATIONS; sum++)
+			ktr_put_number(table, row->sums[sum]);
+		ktr_put_stats(table, row->stats);
+		ktr_put_number(table, row->unpaired);
+		unpaired += row->unpaired;
+	}
+	ktr_note_unpaired(run, unpaired, "wait");
+	ktr_note_unpaired(run, state->unknown_runs, "run");
+}
+
+static void make_wakeups(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		{"", NULL, KTR_GROUP},
+		{"", "WAKEUPS", KTR_STATS, KTR_SORTS},
+		{0},
+	};
+	struct ktr_table *table =
+		ktr_table_new(run, "wakeups", "Wakeup latency", columns, state->wakeups);
+
+	ktr_table_limit(table, 10);
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->wakeups, row));) {
+		if (row->stats) {
+			ktr_put_group(table, row->group);
+			ktr_put_stats(table, row->stats);
+		}
+	}
+}
+
+static void make_cpus(struct ktr_run *run, struct state *state)
+{
+	bool is_known = ktr_sees_all_tasks(run);
+	const struct ktr_column columns[] = {
+		{"", NULL, KTR_GROUP, KTR_SORTS},           {"busy_ns", "BUSY", KTR_DURATION},
+		{"busy_percent", "SHARE", KTR_PERCENT},     {"switches", "SWITCHES", KTR_COUNT},
+		{"switches_per_s", "PER SECOND", KTR_REAL}, {0},
+	};
+	struct ktr_table *table = ktr_table_new(run, "cpus", "CPUs", columns, state->cpus);
+
+	ktr_table_fix_limit(table, 0);
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->cpus, row));) {
+		double known_ns = (double)row->sums[KNOWN_NS],
+		       seconds = (double)ktr_duration(run) / 1e9;
+
+		ktr_put_group(table, row->group);
+		ktr_put_number_if(table, is_known, row->sums[RUN_NS]);
+		ktr_put_real_if(table, is_known && known_ns > 0,
+				100 * (double)row->sums[RUN_NS] / known_ns);
+		ktr_put_number_if(table, is_known, row->sums[SWITCHES]);
+		ktr_put_real_if(table, is_known && seconds > 0,
+				(double)row->sums[SWITCHES] / seconds);
+	}
+	if (!is_known)
+		ktr_note(
+			run,
+			"Only some tasks were recorded. Record with -a to see how busy each CPU was, and who "
+			"held it during a wait.");
+}
+
+static void put_wakers(struct ktr_run *run, struct ktr_table *table, struct ktr_tally *wakers,
+		       bool are_irqs)
+{
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(wakers, row));) {
+		ktr_put_number_if(table, !are_irqs, are_irqs ? 0 : ktr_task_pid(row->subkey));
+		ktr_put_text(table, are_irqs ? ktr_format(run, "[%s]", (const char *)row->subkey)
+					     : ktr_task_comm(row->subkey));
+		ktr_put_number(table, ktr_task_pid(row->key));
+		ktr_put_text(table, ktr_task_comm(row->key));
+		ktr_put_number(table, row->sums[WAKEUPS]);
+	}
+}
+
+static void make_wakers(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		{"waker_pid", "PID", KTR_INTEGER},
+		{"waker", "WAKER", KTR_TEXT},
+		{"pid", "PID", KTR_INTEGER},
+		{"comm", "WOKEN", KTR_TEXT},
+		{"count", "TIMES", KTR_COUNT, KTR_SORTS},
+		{0},
+	};
+	struct ktr_table *table = ktr_table_new(run, "wakers", "Who wakes whom", columns, NULL);
+
+	ktr_table_limit(table, 10);
+	put_wakers(run, table, state->wakers, false);
+	put_wakers(run, table, state->irq_wakers, true);
+}
+
+static void finish(struct ktr_run *run, void *context)
+{
+	struct state *state = context;
+
+	make_tasks(run, state);
+	make_wakeups(run, state);
+	make_cpus(run, state);
+	make_wakers(run, state);
+	ktr_worst_table(state->worst, "worst_delays", "Longest waits for a CPU", "held_by");
+	if (!ktr_event_count(run, "sched:sched_wak*"))
+		ktr_note(
+			run,
+			"The trace has no wakeup events, so only the waits after a preemption are counted.");
+}
+
+static const struct ktr_need needs[] = {
+	{"sched:sched_switch"},
+	{"sched:sched_waking", KTR_OPTIONAL},
+	{"sched:sched_wakeup_new", KTR_OPTIONAL},
+	{"sched:sched_process_exec", KTR_OPTIONAL},
+	{"task:task_newtask", KTR_OPTIONAL},
+	{"task:task_rename", KTR_OPTIONAL},
+	{0},
+};
+
+KTR_PLUGIN(.name = "sched", .summary = "run time, switches and waits for a CPU, by task and by CPU",
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);

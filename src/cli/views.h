@@ -1,0 +1,25 @@
+/* Choosing analyses on the command line, running them, and showing their results. */
+#pragma once
+
+#include "cli/input.h"
+#include "cli/screen.h"
+#include "engine/analysis.h"
+#include "engine/registry.h"
+
+struct view_settings {
+	struct strings runs; /* each "NAME" or "NAME=VALUE" */
+	struct strings plugin_files;
+	bool summary, graph;
+	const char *table;
+	struct analysis_options options;
+};
+
+/* Both fill a struct view_settings. */
+extern const struct flag view_flags[], shaping_flags[];
+
+/* False if the listing is wanted. */
+bool views_are_asked(const struct view_settings *views);
+/* Runs the views over a newly opened stream, and shows the results. */
+int views_show(const struct view_settings *views, struct stream *stream,
+	       const struct screen_options *screen, struct time_style time, struct error *err);
+void views_free(struct view_settings *views);

@@ -1,0 +1,113 @@
+#include "engine/run.h"
+
+static void check_label_field(struct analysis *analysis)
+{
+	const char *field = analysis->model.options.label_field;
+
+	if (!field)
+		return;
+	array_each (format, &analysis->model.meta->catalog.formats)
+		if (format_field(*format, field))
+			return;
+	fail_usage(analysis->arena.err,
+		   "--by: no event in the trace has a field '%s'\n"
+		   "Group by pid, tgid, comm, cpu, object, or a field that 'ktr report -R' shows.",
+		   field);
+	arena_escape(&analysis->arena);
+}
+
+static void start_view(struct analysis *analysis, struct view view)
+{
+	struct ktr_run *run = arena_new(&analysis->arena, struct ktr_run);
+
+	*run = (struct ktr_run){analysis,
+				&analysis->arena,
+				&analysis->model,
+				view,
+				arena_alloc(&analysis->arena, view.plugin->state_size),
+				{view.plugin->name}};
+	if (view.plugin->argument && !view.argument) {
+		fail_usage(run->arena->err, "the analysis %s needs a value: --run %s=%s",
+			   view.plugin->name, view.plugin->name, view.plugin->argument);
+		arena_escape(run->arena);
+	}
+	const char *missing = needs_missing(run, false);
+
+	if (missing && !view.is_glance)
+		needs_refuse(run, missing);
+	if (missing)
+		return;
+	*arena_push(&analysis->arena, &analysis->runs) = run;
+	view.plugin->start(run, run->state);
+}
+
+int analysis_start(struct analysis *analysis, struct error *err)
+{
+	struct model_options *options = &analysis->options.model;
+
+	analysis->arena.err = err;
+	if (setjmp(analysis->arena.escape))
+		return -1;
+	options->by_object = analysis->options.by && !strcmp(analysis->options.by, "object");
+	if (grouping_named(analysis->options.by) == BY_LABEL && !options->by_object)
+		options->label_field = analysis->options.by;
+	model_init(&analysis->model, &analysis->arena, analysis->stream, *options);
+	analysis->results.is_ticks = !clock_is_nanoseconds(meta_clock(analysis->model.meta));
+	check_label_field(analysis);
+	array_each (view, &analysis->views)
+		start_view(analysis, *view);
+	if (analysis->graph)
+		graph_start(analysis);
+	return 0;
+}
+
+static void finish_view(struct ktr_run *run)
+{
+	const char *missing = needs_missing(run, true);
+
+	if (missing && !run->view.is_glance)
+		needs_refuse(run, missing);
+	if (missing)
+		return;
+	run->view.plugin->finish(run, run->state);
+	needs_note_gaps(run);
+	finish_tables(run);
+	if (run->section.tables.count || !run->view.is_glance)
+		*arena_push(run->arena, &run->analysis->results.sections) = run->section;
+}
+
+static int read_all_items(struct analysis *analysis, struct error *err)
+{
+	struct item item;
+	int got = 0;
+
+	while (!analysis->has_stopped && (got = stream_next(analysis->stream, &item, err)) > 0) {
+		model_take(&analysis->model, &item);
+		if (unlikely(item.type == ITEM_LOSS) && analysis->graph_state)
+			graph_take_loss(analysis->graph_state, &item);
+	}
+	return got;
+}
+
+int analysis_run(struct analysis *analysis, struct error *err)
+{
+	analysis->arena.err = err;
+	if (setjmp(analysis->arena.escape))
+		return -1;
+	if (read_all_items(analysis, err) < 0)
+		return -1;
+	if (analysis->has_stopped)
+		return 0;
+	model_finish(&analysis->model);
+	array_each (run, &analysis->runs)
+		finish_view(*run);
+	return 0;
+}
+
+void analysis_free(struct analysis *analysis)
+{
+	graph_free(take(analysis->graph_state));
+	model_free(&analysis->model);
+	arena_free(&analysis->arena);
+	array_free(&analysis->views);
+}

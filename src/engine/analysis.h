@@ -1,0 +1,45 @@
+/* The one event loop: runs any number of plugins, and the call graph, over one pass of a stream. */
+#pragma once
+
+#include <ktr/plugin.h>
+
+#include "model/model.h"
+#include "result/graph.h"
+#include "result/table.h"
+
+struct view {
+	const struct ktr_plugin *plugin;
+	const char *argument; /* or NULL */
+	/* For a summary: only its first rows, and nothing at all if the trace is not of its kind.
+	 */
+	bool is_glance;
+};
+
+struct analysis_options {
+	const char *by, *sort; /* or NULL */
+	uint64_t top;          /* 0 for the default */
+	bool stacks;
+	struct model_options model;
+};
+
+struct analysis {
+	/* Set by the caller, the rest being zero. */
+	struct stream *stream;
+	struct analysis_options options;
+	ARRAY(struct view) views;
+	struct graph_sink *graph; /* NULL for none */
+	bool graph_is_live;       /* each call as it returns, and no other events */
+
+	struct results results; /* lasts until analysis_free() */
+	struct arena arena;
+	struct model model;
+	ARRAY(struct ktr_run *) runs;
+	struct graph *graph_state;
+	bool has_stopped; /* the graph's reader has gone */
+};
+
+/* Checks that the trace can serve, as far as that is known before reading it. */
+int analysis_start(struct analysis *analysis, struct error *err);
+/* Reads the stream to its end, and makes the results. */
+int analysis_run(struct analysis *analysis, struct error *err);
+void analysis_free(struct analysis *analysis);

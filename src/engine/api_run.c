@@ -1,0 +1,148 @@
+/* <ktr/plugin.h>: what a plugin asks of its run. */
+#include "engine/run.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+
+#include "model/calls.h"
+#include "model/stacks.h"
+#include "model/timeline.h"
+
+#define LONGEST_TEXT 2048
+
+struct event_callback {
+	void (*call)(void *state, const struct ktr_event *event);
+	void *state;
+};
+
+static void pass_if_selected(void *context, const struct ktr_event *event)
+{
+	const struct event_callback *callback = context;
+
+	if (selects_item(&event->model->stream->selector, &event->item))
+		callback->call(callback->state, event);
+}
+
+void ktr_on_event(struct ktr_run *run, const char *pattern,
+		  void (*callback)(void *state, const struct ktr_event *event))
+{
+	struct event_callback *kept = arena_new(run->arena, struct event_callback);
+
+	*kept = (struct event_callback){callback, run->state};
+	array_each (format, &run->model->meta->catalog.formats)
+		if (event_pattern_matches(pattern, (*format)->system, (*format)->name))
+			model_listen(run->model, *format, pass_if_selected, kept);
+}
+
+/* Stacks cost time to read, so only a plugin that records them gets them. */
+static void follow_stacks_if_needed(struct ktr_run *run)
+{
+	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++)
+		if (need->flags & KTR_WITH_STACK)
+			stacks_start(run->model);
+}
+
+void ktr_on_span(struct ktr_run *run, const char *span,
+		 void (*callback)(void *state, const struct ktr_span *span))
+{
+	follow_stacks_if_needed(run);
+	spans_listen(run->model, span, callback, run->state);
+}
+
+void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit))
+{
+	calls_listen_for_hits(run->model, callback, run->state);
+}
+
+void ktr_on_interval(struct ktr_run *run,
+		     void (*callback)(void *state, const struct ktr_interval *interval))
+{
+	follow_stacks_if_needed(run);
+	timeline_listen(run->model, callback, run->state);
+}
+
+const char *ktr_argument(const struct ktr_run *run)
+{
+	return run->view.argument;
+}
+
+uint64_t ktr_min_duration(const struct ktr_run *run)
+{
+	return run->model->options.min_ns;
+}
+
+bool ktr_wants_stacks(const struct ktr_run *run)
+{
+	return run->analysis->options.stacks;
+}
+
+uint64_t ktr_duration(const struct ktr_run *run)
+{
+	const struct stream *stream = run->model->stream;
+	uint64_t from = MAX(stream->start, stream->selector.from);
+	uint64_t to = MIN(stream_end(stream), stream->selector.to);
+
+	return to > from ? to - from : 0;
+}
+
+uint64_t ktr_event_count(const struct ktr_run *run, const char *pattern)
+{
+	return model_event_count(run->model, pattern);
+}
+
+bool ktr_sees_all_tasks(const struct ktr_run *run)
+{
+	return timeline_sees_all(run->model);
+}
+
+size_t ktr_cpu_shares(struct ktr_run *run, uint32_t cpu, uint64_t from_ns, uint64_t to_ns,
+		      struct ktr_share *shares, size_t most)
+{
+	return timeline_shares(run->model, cpu, from_ns, to_ns, shares, most);
+}
+
+void *ktr_alloc(struct ktr_run *run, size_t size)
+{
+	return arena_alloc(run->arena, size);
+}
+
+const char *ktr_format(struct ktr_run *run, const char *format, ...)
+{
+	char text[LONGEST_TEXT];
+
+	FORMAT_INTO(text, format);
+	return arena_intern(run->arena, bytes_of(text));
+}
+
+const char *ktr_show_duration(struct ktr_run *run, uint64_t ns)
+{
+	if (run->analysis->results.is_ticks)
+		return ktr_format(run, "%s ticks", show_count(ns).text);
+	return ktr_format(run, "%s", show_duration(ns).text);
+}
+
+void ktr_note(struct ktr_run *run, const char *format, ...)
+{
+	char text[LONGEST_TEXT];
+
+	FORMAT_INTO(text, format);
+	*arena_push(run->arena, &run->section.notes) = arena_intern(run->arena, bytes_of(text));
+}
+
+void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what)
+{
+	if (count)
+		ktr_note(
+			run,
+			"Left out: %s %s%s cut by an end of the trace, by lost events or by a missing end.",
+			show_count(count).text, what, plural(count));
+}
+
+void ktr_fail(struct ktr_run *run, const char *format, ...)
+{
+	char text[LONGEST_TEXT];
+
+	FORMAT_INTO(text, format);
+	fail(run->arena->err, "%s", text);
+	arena_escape(run->arena);
+}

@@ -1,0 +1,310 @@
+/* <ktr/table.h>: building tables. */
+#include "engine/run.h"
+
+#include "model/stacks.h"
+#include "result/histogram.h"
+
+#define DEFAULT_TEXT_ROWS 20
+#define GLANCE_ROWS 5
+
+struct ktr_table {
+	struct ktr_run *run;
+	struct table table;
+	size_t filled; /* cells of the last row */
+	int sort_column;
+};
+
+static void add_column(struct ktr_table *table, struct ktr_column column)
+{
+	if (column.flags & KTR_SORTS)
+		table->sort_column = (int)table->table.columns.count;
+	if (!column.title)
+		column.title = column.name;
+	*arena_push(table->run->arena, &table->table.columns) = column;
+}
+
+static void add_stats_columns(struct ktr_table *table, const struct ktr_column *stats)
+{
+	const struct ktr_column columns[] = {
+		{"count", stats->title, KTR_COUNT},
+		{"total_ns", "TOTAL", KTR_DURATION, stats->flags & KTR_SORTS},
+		{"min_ns", "MIN", KTR_DURATION, KTR_EXTRA_WIDE},
+		{"p50_ns", "P50", KTR_DURATION, stats->flags & KTR_WIDE},
+		{"p90_ns", "P90", KTR_DURATION, KTR_EXTRA_WIDE},
+		{"p99_ns", "P99", KTR_DURATION, stats->flags & KTR_WIDE},
+		{"p999_ns", "P99.9", KTR_DURATION, KTR_EXTRA_WIDE},
+		{"max_ns", "MAX", KTR_DURATION},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(columns); i++)
+		add_column(table, columns[i]);
+}
+
+/* A field may share its name with one of the table's own columns, as `name` and `count` do. */
+static const char *name_for_label(struct ktr_run *run, const struct ktr_column *columns)
+{
+	const char *by = run->analysis->options.by;
+	bool is_taken = !strcmp(by, "count");
+
+	for (; columns->name; columns++)
+		is_taken |= !strcmp(columns->name, by);
+	return is_taken ? arena_format(run->arena, "by_%s", by) : by;
+}
+
+static void add_group_columns(struct ktr_table *table, enum grouping by,
+			      const struct ktr_column *columns)
+{
+	if (by == BY_PID)
+		add_column(table, (struct ktr_column){"pid", "PID", KTR_INTEGER});
+	if (by == BY_TGID)
+		add_column(table, (struct ktr_column){"tgid", "TGID", KTR_INTEGER});
+	if (by == BY_PID || by == BY_TGID || by == BY_COMM)
+		add_column(table, (struct ktr_column){"comm", "COMM", KTR_TEXT});
+	if (by == BY_CPU)
+		add_column(table, (struct ktr_column){"cpu", "CPU", KTR_INTEGER});
+	if (by == BY_LABEL)
+		add_column(table, (struct ktr_column){name_for_label(table->run, columns),
+						      table->run->analysis->options.by, KTR_TEXT});
+}
+
+struct ktr_table *ktr_table_new(struct ktr_run *run, const char *name, const char *title,
+				const struct ktr_column *columns, const struct ktr_tally *tally)
+{
+	struct ktr_table *table = arena_new(run->arena, struct ktr_table);
+
+	*table = (struct ktr_table){run,
+				    {ktr_format(run, "%s", name), ktr_format(run, "%s", title),
+				     .text_limit = DEFAULT_TEXT_ROWS},
+				    .sort_column = -1};
+	for (const struct ktr_column *column = columns; column->name; column++) {
+		size_t first = table->table.columns.count;
+
+		if (column->type == KTR_STATS)
+			add_stats_columns(table, column);
+		else if (column->type == KTR_GROUP)
+			add_group_columns(table, tally_grouping(tally), columns);
+		else
+			add_column(table, *column);
+		if (column->type == KTR_GROUP && column->flags & KTR_SORTS &&
+		    table->table.columns.count > first)
+			table->sort_column = (int)first;
+		for (size_t i = first; i < table->table.columns.count; i++)
+			table->table.columns.items[i].flags |=
+				column->flags & (KTR_HIDDEN | KTR_ONCE);
+	}
+	if (!table->table.columns.count)
+		ktr_fail(run, "%s makes a table with no columns", run->view.plugin->name);
+	table->filled = table->table.columns.count;
+	*arena_push(run->arena, &run->tables) = table;
+	return table;
+}
+
+void ktr_table_limit(struct ktr_table *table, size_t rows)
+{
+	table->table.text_limit = rows;
+}
+
+void ktr_table_fix_limit(struct ktr_table *table, size_t rows)
+{
+	table->table.text_limit = rows;
+	table->table.has_fixed_limit = true;
+}
+
+void ktr_table_rank(struct ktr_table *table, uint32_t rank)
+{
+	if (table->table.rows.count)
+		table->table.rows.items[table->table.rows.count - 1].rank = rank;
+}
+
+static enum ktr_type storage_of(enum ktr_type type)
+{
+	return type == KTR_TEXT || type == KTR_STACK     ? type
+	       : type == KTR_REAL || type == KTR_PERCENT ? KTR_REAL
+							 : KTR_COUNT;
+}
+
+static void put(struct ktr_table *table, enum ktr_type storage, struct cell cell)
+{
+	struct table *made = &table->table;
+
+	if (table->filled == made->columns.count) {
+		struct cell *cells =
+			arena_alloc(table->run->arena, made->columns.count * sizeof(*cells));
+
+		arena_push(table->run->arena, &made->rows)->cells = cells;
+		table->filled = 0;
+	}
+	const struct ktr_column *column = &made->columns.items[table->filled];
+
+	if (!cell.is_null && storage_of(column->type) != storage)
+		ktr_fail(table->run, "%s puts a value of the wrong type in the column %s of %s",
+			 table->run->view.plugin->name, column->name, made->name);
+	made->rows.items[made->rows.count - 1].cells[table->filled++] = cell;
+}
+
+void ktr_put_null(struct ktr_table *table)
+{
+	put(table, KTR_COUNT, (struct cell){.is_null = true});
+}
+
+void ktr_put_text(struct ktr_table *table, const char *text)
+{
+	put(table, KTR_TEXT,
+	    (struct cell){!text,
+			  .text = text ? arena_intern(table->run->arena, bytes_of(text)) : NULL});
+}
+
+void ktr_put_number(struct ktr_table *table, uint64_t number)
+{
+	put(table, KTR_COUNT, (struct cell){.number = number});
+}
+
+void ktr_put_number_if(struct ktr_table *table, bool is_known, uint64_t number)
+{
+	put(table, KTR_COUNT, (struct cell){!is_known, .number = is_known ? number : 0});
+}
+
+void ktr_put_real(struct ktr_table *table, double real)
+{
+	put(table, KTR_REAL, (struct cell){.real = real});
+}
+
+void ktr_put_real_if(struct ktr_table *table, bool is_known, double real)
+{
+	put(table, KTR_REAL, (struct cell){!is_known, .real = is_known ? real : 0});
+}
+
+void ktr_put_stack(struct ktr_table *table, const struct ktr_stack *stack)
+{
+	size_t depth = ktr_stack_depth(stack), cut = ktr_stack_is_cut(stack);
+	const char **frames = arena_alloc(table->run->arena, (depth + 1) * sizeof(*frames));
+
+	frames[0] = "[cut]";
+	for (size_t i = 0; i < depth; i++)
+		frames[cut + i] = stack->frames[depth - 1 - i]->name;
+	put(table, KTR_STACK, (struct cell){.frame_count = cut + depth, .frames = frames});
+}
+
+void ktr_put_task(struct ktr_table *table, const struct ktr_task *task)
+{
+	ktr_put_text(table,
+		     task ? ktr_format(table->run, "%s-%d", task->task->comm, task->task->pid)
+			  : NULL);
+}
+
+void ktr_put_stats_as(struct ktr_table *table, const struct ktr_stats *stats, uint64_t count,
+		      uint64_t total_ns)
+{
+	static const unsigned percentiles[] = {500, 900, 990, 999};
+
+	ktr_put_number(table, count);
+	ktr_put_number_if(table, stats || !count || total_ns, total_ns);
+	ktr_put_number_if(table, stats, stats ? stats->min : 0);
+	for (size_t i = 0; i < COUNT_OF(percentiles); i++)
+		ktr_put_number_if(table, stats, ktr_stats_percentile(stats, percentiles[i]));
+	ktr_put_number_if(table, stats, stats ? stats->max : 0);
+}
+
+void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats)
+{
+	ktr_put_stats_as(table, stats, ktr_stats_count(stats), ktr_stats_total(stats));
+}
+
+/* A process goes by its leader's name. */
+static const char *name_of_process(const struct model *model, const struct task *member)
+{
+	const struct task *leader = map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
+	const struct task_note *note = map_get(&model->meta->tasks, (uint32_t)member->tgid);
+
+	if (member->pid == member->tgid || !member->tgid)
+		return member->comm;
+	return leader && leader->is_named ? leader->comm
+	       : note && *note->comm      ? note->comm
+					  : member->comm;
+}
+
+void ktr_put_group(struct ktr_table *table, const struct ktr_group *group)
+{
+	const struct task *task = group->task ? group->task->task : NULL;
+
+	if (group->by == BY_PID)
+		ktr_put_number_if(table, task, task ? task->pid : 0);
+	if (group->by == BY_TGID) {
+		ktr_put_number_if(table, task && (task->tgid || !task->pid), task ? task->tgid : 0);
+		ktr_put_text(table, task ? name_of_process(table->run->model, task) : NULL);
+	}
+	if (group->by == BY_PID || group->by == BY_COMM)
+		ktr_put_text(table, task ? task->comm : NULL);
+	if (group->by == BY_CPU)
+		ktr_put_number(table, group->cpu);
+	if (group->by == BY_LABEL)
+		ktr_put_text(table, group->label);
+}
+
+static void sort_as_asked(struct ktr_run *run, struct table *table, const char *name)
+{
+	int column = table_find_column(table, name);
+	const char *list = NULL;
+
+	if (column >= 0) {
+		table_sort(table, column, false);
+		return;
+	}
+	if (run->view.is_glance)
+		return;
+	array_each (other, &table->columns)
+		list = list ? arena_format(run->arena, "%s, %s", list, other->name) : other->name;
+	fail_usage(run->arena->err, "--sort: the table %s has no column '%s'\nIt has: %s.",
+		   table->name, name, list);
+	arena_escape(run->arena);
+}
+
+/* Views that share a pass must not share a table's name: a later one gets a number. */
+static void make_name_unique(struct ktr_run *run, struct table *table)
+{
+	const char *name = table->name;
+
+	for (unsigned number = 2; results_find_table(&run->analysis->results, table->name);
+	     number++)
+		table->name = arena_format(run->arena, "%s_%u", name, number);
+}
+
+static void finish_table(struct ktr_table *built, bool is_main)
+{
+	struct ktr_run *run = built->run;
+	const struct analysis_options *options = &run->analysis->options;
+	struct table *table = &built->table;
+
+	if (built->filled != table->columns.count)
+		ktr_fail(run, "%s leaves the last row of %s unfinished", run->view.plugin->name,
+			 table->name);
+	if (built->sort_column >= 0)
+		table_sort(table, built->sort_column, true);
+	if (is_main && options->sort)
+		sort_as_asked(run, table, options->sort);
+	if (run->view.is_glance)
+		table->text_limit = GLANCE_ROWS;
+	if (options->top && !table->has_fixed_limit)
+		table->limit = table->text_limit = options->top;
+	make_name_unique(run, table);
+	*arena_push(run->arena, &run->section.tables) = table;
+}
+
+void finish_tables(struct ktr_run *run)
+{
+	if (!run->view.is_glance) {
+		array_each (table, &run->tables)
+			finish_table(*table, table == run->tables.items);
+		return;
+	}
+	run->section.notes.count = 0;
+	if (!run->tables.count || !run->tables.items[0]->table.rows.count)
+		return;
+	struct table *main = &run->tables.items[0]->table;
+
+	main->title = arena_format(run->arena, "%s  (ktr report --%s%s%s)", main->title,
+				   run->view.plugin->name, run->view.argument ? " " : "",
+				   run->view.argument ? run->view.argument : "");
+	main->is_glance = true;
+	finish_table(run->tables.items[0], true);
+}

@@ -1,0 +1,324 @@
+/*
+ * Turns calls into rows of the call graph. Each thread's rows are held until its outermost call
+ * ends, so that a tree is shown in one piece, and a call that proves too short can be taken back.
+ */
+#include "engine/run.h"
+
+#include "engine/call_text.h"
+#include "engine/listing.h"
+#include "model/calls.h"
+
+#define MOST_HELD_ROWS 16384
+#define CALL_EVENTS "ftrace:funcgraph_*,probes"
+#define NO_TEXT SIZE_MAX
+
+struct held_row {
+	struct graph_row row;
+	size_t arguments, result; /* offsets in the thread's texts */
+};
+
+struct thread {
+	ARRAY(struct held_row) rows;
+	struct buffer texts;
+	uint64_t released; /* rows before these */
+	uint32_t open_calls;
+};
+
+struct graph {
+	struct analysis *analysis;
+	struct model *model;
+	struct lister lister;
+	struct map threads;  /* by task number */
+	bool *is_call_event; /* by event id */
+};
+
+static struct thread *thread_of(struct graph *graph, const struct ktr_task *task)
+{
+	struct thread *thread = map_obtain(&graph->threads, task->task->number, sizeof(*thread));
+
+	arena_require(graph->model->arena, thread);
+	return thread;
+}
+
+static void send_row(struct graph *graph, const struct graph_row *row)
+{
+	struct analysis *analysis = graph->analysis;
+
+	analysis->has_stopped =
+		analysis->has_stopped || !analysis->graph->row(analysis->graph, row);
+}
+
+static void send_held(struct graph *graph, const struct thread *thread, struct held_row *held)
+{
+	arena_require(graph->model->arena, !thread->texts.failed);
+	held->row.arguments =
+		held->arguments == NO_TEXT ? NULL : thread->texts.data + held->arguments;
+	held->row.result = held->result == NO_TEXT ? NULL : thread->texts.data + held->result;
+	send_row(graph, &held->row);
+}
+
+static void release(struct graph *graph, struct thread *thread)
+{
+	array_each (held, &thread->rows)
+		send_held(graph, thread, held);
+	thread->released += thread->rows.count;
+	thread->rows.count = thread->texts.size = 0;
+}
+
+static struct held_row *hold(struct graph *graph, struct thread *thread, enum graph_kind kind,
+			     const struct ktr_task *task, uint32_t depth)
+{
+	struct held_row *held = array_push(&thread->rows);
+
+	arena_require(graph->model->arena, held);
+	*held = (struct held_row){{kind, graph->model->now, graph->model->now, 0, depth,
+				   task->task->pid, task->task->comm},
+				  NO_TEXT,
+				  NO_TEXT};
+	return held;
+}
+
+static size_t keep_text(struct thread *thread, const struct ktr_event *event,
+			void (*describe)(const struct ktr_event *event, struct buffer *out))
+{
+	size_t start = thread->texts.size;
+
+	if (event)
+		describe(event, &thread->texts);
+	if (thread->texts.size == start)
+		return NO_TEXT;
+	buffer_add_char(&thread->texts, '\0');
+	return start;
+}
+
+static void start_call(struct graph *graph, const struct call_step *step)
+{
+	struct thread *thread = thread_of(graph, step->task);
+	struct held_row *held = hold(graph, thread, GRAPH_ENTER, step->task, step->depth);
+
+	held->row.cpu = step->event->item.cpu;
+	held->row.name = step->function->name;
+	held->row.object = step->function->object;
+	held->arguments = keep_text(thread, step->event, describe_arguments);
+	*step->memo = thread->released + thread->rows.count;
+	thread->open_calls++;
+}
+
+static bool is_wanted(const struct model *model, const struct call_step *step)
+{
+	const struct selector *selector = &model->stream->selector;
+	const struct ktr_span *span = step->span;
+
+	return (span->is_paired ? span->duration_ns : model->now - span->start_ns) >=
+		       model->options.min_ns &&
+	       model->now >= selector->from && span->start_ns <= selector->to &&
+	       selects_task(selector, step->task->task) && selects_cpu(selector, span->cpu);
+}
+
+static void sum_up(struct held_row *held, const struct call_step *step, size_t result)
+{
+	const struct ktr_span *span = step->span;
+
+	held->row.ts = span->start_ns;
+	held->row.name = step->function->name;
+	held->row.object = step->function->object;
+	held->row.is_cut = !span->is_paired;
+	held->row.duration_ns = span->duration_ns;
+	held->row.self_ns = span->call->self_ns;
+	held->result = result;
+}
+
+/* The row of the call's start, if it is still held. */
+static struct held_row *start_of(struct thread *thread, const struct call_step *step)
+{
+	uint64_t place = step->had_start ? *step->memo : 0;
+
+	if (place <= thread->released || place - thread->released > thread->rows.count)
+		return NULL;
+	struct held_row *held = &thread->rows.items[place - thread->released - 1];
+
+	return held->row.kind == GRAPH_ENTER && held->row.name == step->function->name ? held
+										       : NULL;
+}
+
+/* Another call that is still open keeps its start, and all that comes after it. */
+static void take_back(struct thread *thread, struct held_row *start)
+{
+	for (const struct held_row *held = start + 1;
+	     held < thread->rows.items + thread->rows.count; held++) {
+		if (held->row.kind == GRAPH_ENTER && !held->row.sums_up) {
+			start->row.kind = GRAPH_LEAF;
+			return;
+		}
+	}
+	thread->rows.count = start - thread->rows.items;
+}
+
+static void close_rows(struct graph *graph, struct thread *thread, struct held_row *start,
+		       const struct call_step *step)
+{
+	size_t result = keep_text(thread, step->event, describe_result);
+
+	if (start) {
+		sum_up(start, step, result);
+		start->row.sums_up = true;
+	}
+	if (start && start == &thread->rows.items[thread->rows.count - 1]) {
+		start->row.kind = GRAPH_LEAF;
+		return;
+	}
+	bool has_start = start;
+	struct held_row *end = hold(graph, thread, GRAPH_LEAVE, step->task, step->depth);
+
+	sum_up(end, step, result);
+	end->row.cpu = step->event ? step->event->item.cpu : step->span->cpu;
+	end->row.sums_up = end->row.stands_alone = !has_start;
+}
+
+static void send_at_once(struct graph *graph, struct thread *thread, struct held_row *start,
+			 const struct call_step *step)
+{
+	if (!start)
+		return;
+	sum_up(start, step, keep_text(thread, step->event, describe_result));
+	start->row.kind = GRAPH_LEAF;
+	send_held(graph, thread, start);
+	if (start->arguments != NO_TEXT && start == &thread->rows.items[thread->rows.count - 1])
+		thread->texts.size = start->arguments;
+	take_back(thread, start);
+}
+
+static void end_call(struct graph *graph, const struct call_step *step)
+{
+	struct thread *thread = thread_of(graph, step->task);
+	struct held_row *start = start_of(thread, step);
+
+	thread->open_calls -= step->had_start && thread->open_calls;
+	if (graph->analysis->graph_is_live) {
+		send_at_once(graph, thread, start, step);
+		if (!thread->open_calls)
+			thread->rows.count = thread->texts.size = 0;
+		return;
+	}
+	if (is_wanted(graph->model, step) || (step->had_start && !start))
+		close_rows(graph, thread, start, step);
+	else if (start)
+		take_back(thread, start);
+	if (!thread->open_calls || thread->rows.count > MOST_HELD_ROWS)
+		release(graph, thread);
+}
+
+static void on_step(void *context, const struct call_step *step)
+{
+	if (step->is_shown)
+		(step->span ? end_call : start_call)(context, step);
+}
+
+static void on_hit(void *context, const struct ktr_hit *hit)
+{
+	struct graph *graph = context;
+	struct thread *thread = thread_of(graph, hit->event->task);
+	size_t texts_size = thread->texts.size;
+	struct held_row *held = hold(graph, thread, GRAPH_HIT, hit->event->task, 0);
+
+	calls_depth_of(graph->model, hit->event->task, &held->row.depth);
+	held->row.cpu = hit->event->item.cpu;
+	held->row.name = hit->function->name;
+	held->arguments = keep_text(thread, hit->event, describe_arguments);
+	send_held(graph, thread, held);
+	thread->rows.count--;
+	thread->texts.size = texts_size;
+}
+
+static void on_event(void *context, const struct ktr_event *event)
+{
+	struct graph *graph = context;
+	struct listing_row listed;
+	uint32_t depth;
+
+	if (graph->is_call_event[event->item.record.kind] ||
+	    !selects_item(&graph->model->stream->selector, &event->item) ||
+	    !calls_depth_of(graph->model, event->task, &depth))
+		return;
+	struct thread *thread = thread_of(graph, event->task);
+
+	if (graph->model->options.min_ns && !thread->open_calls)
+		return;
+	struct held_row *held = hold(graph, thread, GRAPH_EVENT, event->task, depth);
+
+	arena_require(graph->model->arena,
+		      lister_describe(&graph->lister, &event->item, LISTING_TEXT, &listed));
+	held->row.cpu = event->item.cpu;
+	held->row.name = listed.label;
+	held->arguments = thread->texts.size;
+	for (size_t i = 0; i < listed.text.size; i++)
+		if (!listed.is_multiline || listed.text.data[i] != '\n')
+			buffer_add_char(&thread->texts, listed.text.data[i]);
+	buffer_add_char(&thread->texts, '\0');
+	if (!thread->open_calls || thread->rows.count > MOST_HELD_ROWS)
+		release(graph, thread);
+}
+
+void graph_take_loss(struct graph *graph, const struct item *item)
+{
+	struct listing_row listed;
+
+	lister_describe(&graph->lister, item, LISTING_TEXT, &listed);
+	if (selects_item(&graph->model->stream->selector, item))
+		send_row(graph, &(struct graph_row){GRAPH_LOSS, .loss = &listed});
+}
+
+static __attribute__((noreturn)) void refuse(struct model *model)
+{
+	fail(model->arena->err,
+	     "the trace has no calls to draw a graph of\n"
+	     "Record with: ktr record -p function_graph, -g FUNC, --kprobe or --uprobe");
+	arena_escape(model->arena);
+}
+
+static void finish(void *context)
+{
+	struct graph *graph = context;
+
+	map_each (slot, &graph->threads)
+		if (!graph->analysis->graph_is_live)
+			release(graph, slot->value);
+	if (!graph->analysis->graph_is_live && !trace_has(graph->model, CALL_EVENTS, true))
+		refuse(graph->model);
+}
+
+void graph_start(struct analysis *analysis)
+{
+	struct model *model = &analysis->model;
+	struct graph *graph = analysis->graph_state = arena_new(model->arena, struct graph);
+
+	*graph = (struct graph){analysis, model,
+				.is_call_event = arena_alloc(model->arena, RECORD_LOSS)};
+	if (!trace_has(model, CALL_EVENTS, false))
+		refuse(model);
+	if (lister_init(&graph->lister, model->meta, model->arena->err))
+		arena_escape(model->arena);
+	array_each (format, &model->meta->catalog.formats)
+		graph->is_call_event[(*format)->id] =
+			calls_are_made_of(model, *format) || !strcmp((*format)->system, "ktr");
+	calls_watch(model, on_step, graph);
+	if (analysis->graph_is_live)
+		calls_listen_for_hits(model, on_hit, graph);
+	else
+		*arena_push(model->arena, &model->any_event) = (struct listener){on_event, graph};
+	model_at_end(model, finish, graph);
+}
+
+void graph_free(struct graph *graph)
+{
+	if (!graph)
+		return;
+	map_each (slot, &graph->threads) {
+		struct thread *thread = slot->value;
+
+		array_free(&thread->rows);
+		buffer_free(&thread->texts);
+	}
+	map_free_values(&graph->threads);
+	lister_free(&graph->lister);
+}

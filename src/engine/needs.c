@@ -1,0 +1,138 @@
+/* Whether a trace holds what an analysis needs, and what to say when it does not. */
+#include "engine/run.h"
+
+#include <stdio.h>
+
+#include "engine/registry.h"
+#include "model/spans.h"
+
+static bool matches(const struct meta *meta, const struct format *format, const char *patterns)
+{
+	char pattern[128];
+
+	for (const char *at = patterns; *at; at += strcspn(at, ","), at += *at == ',') {
+		snprintf(pattern, sizeof(pattern), "%.*s", (int)strcspn(at, ","), at);
+		if (!strcmp(pattern, "probes")
+			    ? map_get(&meta->probes, format->id) != NULL
+			    : event_pattern_matches(pattern, format->system, format->name))
+			return true;
+	}
+	return false;
+}
+
+/* An event that was on and never fired is there, in the sense that matters: nothing happened. */
+static bool was_on(const struct meta *meta, const struct format *format)
+{
+	array_each (buffer, &meta->buffers) {
+		bool is_tracers = !strcmp(format->system, "ftrace") &&
+				  starts_with(format->name, "func") &&
+				  starts_with(buffer->tracer, "function") &&
+				  starts_with(format->name, "funcgraph") ==
+					  ends_with(buffer->tracer, "graph");
+
+		if (is_tracers || ids_contain(&buffer->enabled, format->id))
+			return true;
+	}
+	return !strcmp(format->full_name, "ktr:sample") && meta_get(meta, META_PROFILE_HZ);
+}
+
+bool trace_has(const struct model *model, const char *patterns, bool has_been_read)
+{
+	const struct census *census = &model->stream->source->census;
+
+	array_each (entry, &model->meta->catalog.formats) {
+		const struct format *format = *entry;
+		bool has_fired =
+			format->id < census->by_kind.count && census->by_kind.items[format->id];
+
+		if (matches(model->meta, format, patterns) &&
+		    (!has_been_read || has_fired || was_on(model->meta, format)))
+			return true;
+	}
+	return false;
+}
+
+static bool takes_span(const struct view *view)
+{
+	return view->plugin->argument && !strcmp(view->plugin->argument, "SPAN");
+}
+
+const char *needs_missing(const struct ktr_run *run, bool has_been_read)
+{
+	const char *alternative = NULL, *events = NULL, *flags;
+	bool has_alternative = false;
+
+	if (takes_span(&run->view))
+		spans_describe(run->view.argument, &events, &flags);
+	if (events && !trace_has(run->model, events, has_been_read))
+		return arena_format(run->arena, "%.*s", (int)strcspn(run->view.argument, ":"),
+				    run->view.argument);
+	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++) {
+		bool is_there = trace_has(run->model, need->event, has_been_read);
+
+		if (need->flags & KTR_ALTERNATIVE) {
+			alternative = alternative ? alternative : need->event;
+			has_alternative |= is_there;
+		} else if (!is_there && !(need->flags & (KTR_OPTIONAL | KTR_READ_ONLY))) {
+			return need->event;
+		}
+	}
+	return has_alternative ? NULL : alternative;
+}
+
+void needs_refuse(struct ktr_run *run, const char *missing)
+{
+	const struct ktr_plugin *plugin = run->view.plugin;
+	const char *events, *flags = NULL;
+
+	if (takes_span(&run->view))
+		spans_describe(run->view.argument, &events, &flags);
+	if (!flags)
+		flags = plugin->record_with;
+	if (!flags)
+		flags = arena_format(run->arena,
+				     built_in_plugin_named(plugin->name) ? "--%s" : "--run %s",
+				     plugin->name);
+	ktr_fail(run, "the trace has no %s events, which %s needs\nRecord with: ktr record %s",
+		 missing, plugin->name, flags);
+}
+
+static bool reads(const struct ktr_run *run, const struct format *format)
+{
+	const char *events = NULL, *flags;
+
+	if (takes_span(&run->view))
+		spans_describe(run->view.argument, &events, &flags);
+	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++)
+		if (!need->filter && !(need->flags & KTR_OPTIONAL) &&
+		    matches(run->model->meta, format, need->event))
+			return true;
+	return events && matches(run->model->meta, format, events);
+}
+
+void needs_note_gaps(struct ktr_run *run)
+{
+	const struct meta *meta = run->model->meta;
+
+	array_each (buffer, &meta->buffers) {
+		array_each (id, &buffer->filtered) {
+			const struct format *format = catalog_get(&meta->catalog, *id);
+
+			if (format && reads(run, format)) {
+				ktr_note(
+					run,
+					"Only some %s events were kept, by a filter, so these figures may be "
+					"incomplete or pair the wrong events.",
+					format->full_name);
+				return;
+			}
+		}
+		if (buffer->cpus.count && buffer->cpus.count < meta_get_number(meta, META_CPUS)) {
+			ktr_note(
+				run,
+				"Only some CPUs were recorded, so the figures for a task that also ran on "
+				"others may be wrong.");
+			return;
+		}
+	}
+}

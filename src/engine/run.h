@@ -1,0 +1,48 @@
+/* One plugin at work, as the engine's own files see it. */
+#pragma once
+
+#include "engine/analysis.h"
+
+struct ktr_run {
+	struct analysis *analysis;
+	struct arena *arena;
+	struct model *model;
+	struct view view;
+	void *state;
+	struct section section;
+	ARRAY(struct ktr_table *) tables;
+};
+
+enum grouping {
+	BY_NOTHING,
+	BY_PID,
+	BY_TGID,
+	BY_COMM,
+	BY_CPU,
+	BY_LABEL,
+};
+
+struct ktr_group {
+	enum grouping by;
+	const struct ktr_task *task; /* for a process or a name, one that stands for it */
+	uint32_t cpu;
+	const char *label;
+};
+
+enum grouping grouping_named(const char *by);
+enum grouping tally_grouping(const struct ktr_tally *tally);
+/* Sorts and limits the run's tables, and moves them to its section. */
+void finish_tables(struct ktr_run *run);
+
+/* NULL if the trace has what the view needs; else the events that it lacks. */
+const char *needs_missing(const struct ktr_run *run, bool has_been_read);
+/* Ends the run with an error that says how to record them. */
+__attribute__((noreturn)) void needs_refuse(struct ktr_run *run, const char *missing);
+/* Notes whatever about the recording makes the view's figures partial. */
+void needs_note_gaps(struct ktr_run *run);
+/* For a comma list of patterns, where "probes" stands for ktr's own. */
+bool trace_has(const struct model *model, const char *patterns, bool has_been_read);
+
+void graph_start(struct analysis *analysis);
+void graph_take_loss(struct graph *graph, const struct item *item);
+void graph_free(struct graph *graph);

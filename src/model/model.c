@@ -1,0 +1,155 @@
+#include "model/model.h"
+
+#include <inttypes.h>
+
+#include "model/stacks.h"
+
+struct cpu_holes {
+	uint32_t open;
+	uint64_t last_end;
+};
+
+void model_init(struct model *model, struct arena *arena, struct stream *stream,
+		struct model_options options)
+{
+	*model = (struct model){arena, stream, &stream->source->meta, options};
+	model->cpu_holes = arena_map(arena);
+}
+
+void model_free(struct model *model)
+{
+	stacks_free(take(model->stacks));
+}
+
+const struct format *model_format(const struct model *model, const char *name)
+{
+	return catalog_find(&model->meta->catalog, name);
+}
+
+void model_listen(struct model *model, const struct format *format, event_handler *handle,
+		  void *context)
+{
+	if (!format)
+		return;
+	while (model->listeners.count <= format->id)
+		arena_push(model->arena, &model->listeners);
+	*arena_push(model->arena, &model->listeners.items[format->id]) =
+		(struct listener){handle, context};
+}
+
+void model_at_end(struct model *model, void (*run)(void *context), void *context)
+{
+	*arena_push(model->arena, &model->endings) = (struct ending){run, context};
+}
+
+static struct ktr_task *adopt(struct model *model, struct task *task)
+{
+	while (model->tasks.count <= task->number)
+		arena_push(model->arena, &model->tasks);
+	struct ktr_task *adopted = arena_new(model->arena, struct ktr_task);
+
+	adopted->task = task;
+	return model->tasks.items[task->number] = adopted;
+}
+
+static inline struct ktr_task *side_of(struct model *model, struct task *task)
+{
+	if (likely(task->number < model->tasks.count && model->tasks.items[task->number]))
+		return model->tasks.items[task->number];
+	return adopt(model, task);
+}
+
+struct ktr_task *model_task(struct model *model, int32_t pid, uint32_t cpu)
+{
+	struct task *task = tasks_get(&model->stream->tasks, pid, cpu);
+
+	arena_require(model->arena, task);
+	return side_of(model, task);
+}
+
+uint64_t model_event_count(const struct model *model, const char *pattern)
+{
+	const struct census *census = &model->stream->source->census;
+	uint64_t count = 0;
+
+	array_each (entry, &model->meta->catalog.formats) {
+		const struct format *format = *entry;
+
+		if (format->id < census->by_kind.count && census->by_kind.items[format->id] &&
+		    event_pattern_matches(pattern, format->system, format->name))
+			count += census->by_kind.items[format->id];
+	}
+	return count;
+}
+
+bool model_cpu_intact_since(const struct model *model, uint32_t cpu, uint64_t ts)
+{
+	const struct cpu_holes *holes = map_get(model->cpu_holes, cpu);
+
+	return !holes || (!holes->open && ts >= holes->last_end);
+}
+
+static void take_hole(struct model *model, const struct item *item)
+{
+	const struct meta *meta = model->meta;
+
+	/* A hole among the stacks leaves some events without one, and breaks no pair. */
+	if (item->buffer < meta->buffers.count &&
+	    !strcmp(meta->buffers.items[item->buffer].name, "stacks"))
+		return;
+	struct cpu_holes *holes =
+		arena_map_at(model->arena, model->cpu_holes, item->cpu, sizeof(*holes));
+	int change = item->type == ITEM_HOLE ? 1 : -1;
+
+	model->open_holes += change;
+	holes->open += change;
+	model->last_hole_end = holes->last_end = item->ts;
+}
+
+void model_take(struct model *model, const struct item *item)
+{
+	/* A clock that steps back must not make a span negative. */
+	model->now = MAX(model->now, item->ts);
+	if (unlikely(item->type != ITEM_EVENT)) {
+		take_hole(model, item);
+		return;
+	}
+	struct ktr_event event = {*item, side_of(model, item->task), model};
+
+	if (unlikely(event.task->claim))
+		stacks_expire_claim(&event);
+	if (item->record.kind < model->listeners.count)
+		array_each (listener, &model->listeners.items[item->record.kind])
+			listener->handle(listener->context, &event);
+	array_each (listener, &model->any_event)
+		listener->handle(listener->context, &event);
+}
+
+void model_finish(struct model *model)
+{
+	/* A hole that closed with the last event never really did. */
+	if (model->last_hole_end && model->last_hole_end >= model->now)
+		model->last_hole_end = UINT64_MAX;
+	model->now = MAX(model->now, stream_end(model->stream));
+	array_each (ending, &model->endings)
+		ending->run(ending->context);
+}
+
+const char *text_in(const struct ktr_event *event, const struct field *field)
+{
+	struct model *model = event->model;
+
+	if (!field || field->shape != FIELD_NUMBER)
+		return arena_intern(model->arena, field_string(field, &event->item.record));
+	uint64_t value = number_in(event, field);
+	bool may_be_code = field->size == model->meta->abi.long_size &&
+			   value >> (8 * field->size - 1) && !field->is_signed;
+	const struct symbol *symbol =
+		may_be_code ? symtab_find_code(&model->meta->kernel, value) : NULL;
+
+	if (symbol)
+		return arena_intern(model->arena, bytes_of(symbol->name));
+	if (field->is_pointer)
+		return arena_format(model->arena, "0x%" PRIx64, value);
+	return arena_format(model->arena, field->is_signed ? "%" PRId64 : "%" PRIu64, value);
+}

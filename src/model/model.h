@@ -1,0 +1,114 @@
+/*
+ * What events mean: spans, thread timelines and stacks. Each part is set up when something first
+ * asks for it, listens for its kinds of event, and takes its memory from the arena.
+ */
+#pragma once
+
+#include <ktr/span.h>
+
+#include "base/arena.h"
+#include "stream/stream.h"
+
+/* The model's side of a task. */
+struct ktr_task {
+	struct task *task;
+	/* Where the stack of its latest event goes, should one follow. */
+	const struct ktr_stack **claim;
+	uint32_t claim_kind, claim_context;
+	/* Each part's own state, made on first use. */
+	struct schedule *schedule;
+	struct call_stacks *calls;
+	struct open_marks *marks;
+	struct open_syscall *syscall;
+	struct open_waits *waits;
+	struct open_irq *softirq;
+};
+
+struct ktr_event {
+	struct item item;
+	struct ktr_task *task;
+	struct model *model;
+};
+
+typedef void event_handler(void *context, const struct ktr_event *event);
+
+struct listener {
+	event_handler *handle;
+	void *context;
+};
+
+struct ending {
+	void (*run)(void *context);
+	void *context;
+};
+
+/* What shapes spans, beyond the stream's selection. */
+struct model_options {
+	const char *label_field; /* --by FIELD */
+	bool by_object;          /* --by object */
+	const char *root;        /* a glob: only calls of such functions, and those within them */
+	uint64_t depth;          /* only this many levels of calls; 0 for all */
+	uint64_t min_ns;
+};
+
+struct model {
+	struct arena *arena;
+	struct stream *stream;
+	struct meta *meta;
+	struct model_options options;
+	uint64_t now;
+	ARRAY(struct ktr_task *) tasks;          /* by task number */
+	ARRAY(ARRAY(struct listener)) listeners; /* by event id */
+	ARRAY(struct listener) any_event;        /* called after those */
+	ARRAY(struct ending) endings;            /* called at the end of the trace, in order */
+	uint32_t open_holes;
+	uint64_t last_hole_end;
+	struct map *cpu_holes;
+	struct spans *spans;
+	struct stacks *stacks;
+	struct timeline *timeline;
+	struct irqs *irqs;
+	struct calls *calls;
+};
+
+/* The model must not move. */
+void model_init(struct model *model, struct arena *arena, struct stream *stream,
+		struct model_options options);
+void model_take(struct model *model, const struct item *item);
+/* Closes what is still open. */
+void model_finish(struct model *model);
+void model_free(struct model *model);
+
+/* By "system:event". NULL if the trace has no such format. */
+const struct format *model_format(const struct model *model, const char *name);
+/* `format` may be NULL. */
+void model_listen(struct model *model, const struct format *format, event_handler *handle,
+		  void *context);
+void model_at_end(struct model *model, void (*run)(void *context), void *context);
+/* The task that has this pid now. */
+struct ktr_task *model_task(struct model *model, int32_t pid, uint32_t cpu);
+/* How many events that match an -e pattern have been read. */
+uint64_t model_event_count(const struct model *model, const char *pattern);
+
+/* Whether no events can be missing between `ts` and now. */
+static inline bool model_intact_since(const struct model *model, uint64_t ts)
+{
+	return !model->open_holes && ts >= model->last_hole_end;
+}
+
+/* The same for one CPU. */
+bool model_cpu_intact_since(const struct model *model, uint32_t cpu, uint64_t ts);
+
+static inline uint64_t number_in(const struct ktr_event *event, const struct field *field)
+{
+	return field_number(field, &event->item.record);
+}
+
+/* Which of FLAGS_CONTEXT the event has: 0 unless it happened in an interrupt. */
+static inline uint32_t context_of(const struct ktr_event *event)
+{
+	return number_in(event, event->item.format->flags) & FLAGS_CONTEXT;
+}
+
+/* Any field as an interned text; an address of a kernel function as its name. */
+const char *text_in(const struct ktr_event *event, const struct field *field);

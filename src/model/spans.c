@@ -1,0 +1,216 @@
+#include "model/spans.h"
+
+#include <fnmatch.h>
+
+#include "base/suggest.h"
+
+struct span_listener {
+	span_handler *handle;
+	void *context;
+	const char *pattern;  /* for names; NULL for all */
+	struct map *verdicts; /* by name, since matching is slow */
+};
+
+struct spans {
+	struct audience audiences[SPAN_KINDS];
+	bool started[SPAN_KINDS];
+	struct map *label_fields; /* by event id */
+};
+
+static const struct kind {
+	const char *name;
+	void (*start)(struct model *model);
+	bool has_names;
+	const char *events, *record_with;
+} kinds[SPAN_KINDS] = {
+	[SPAN_CALL] = {"call", calls_start, true, "ftrace:funcgraph_exit,probes",
+		       "-p function_graph, -g FUNC, --kprobe or --uprobe"},
+	[SPAN_WAKEUP] = {"wakeup", timeline_start, false, "sched:sched_wak*", "--sched"},
+	[SPAN_RUNQUEUE] = {"runqueue", timeline_start, false, "sched:sched_switch", "--sched"},
+	[SPAN_OFFCPU] = {"offcpu", timeline_start, false, "sched:sched_switch", "--offcpu"},
+	[SPAN_SYSCALL] = {"syscall", syscalls_start, true, "raw_syscalls,syscalls", "--syscalls"},
+	[SPAN_LOCK] = {"lock", locks_start, true,
+		       "lock:contention_end,sys_exit_futex*,raw_syscalls", "--locks"},
+	[SPAN_IO] = {"io", block_start, true, "block:block_*_complete", "--io"},
+	[SPAN_IRQ] = {"irq", irqs_start, true, "irq,irq_vectors,ipi:ipi_exit", "--irq"},
+	[SPAN_MARK] = {"mark", marks_start, true, "ftrace:print", "-e ftrace:print"},
+};
+
+static struct spans *spans_of(struct model *model)
+{
+	if (model->spans)
+		return model->spans;
+	model->spans = arena_new(model->arena, struct spans);
+	model->spans->label_fields = arena_map(model->arena);
+	for (size_t i = 0; i < SPAN_KINDS; i++)
+		model->spans->audiences[i].kind = kinds[i].name;
+	return model->spans;
+}
+
+struct audience *spans_audience(struct model *model, enum span_kind kind)
+{
+	return &spans_of(model)->audiences[kind];
+}
+
+static const struct kind *find_kind(const char *spec)
+{
+	for (size_t i = 0; i < SPAN_KINDS; i++)
+		if (bytes_equal((struct bytes){spec, strcspn(spec, ":")}, kinds[i].name))
+			return &kinds[i];
+	return NULL;
+}
+
+/* "lock:a..lock:b" pairs two events, while "mark:wait..." is a mark's name. */
+static bool is_pair(const char *spec)
+{
+	return strstr(spec, "..") && !starts_with(spec, "mark:") && !starts_with(spec, "call:");
+}
+
+void spans_describe(const char *spec, const char **events, const char **record_with)
+{
+	const struct kind *kind = is_pair(spec) ? NULL : find_kind(spec);
+
+	*events = kind ? kind->events : NULL;
+	*record_with = kind ? kind->record_with : NULL;
+}
+
+static __attribute__((noreturn)) void refuse(struct model *model, const char *spec)
+{
+	struct suggest suggest = {.wanted = spec};
+	struct error *err = model->arena->err;
+
+	for (size_t i = 0; i < SPAN_KINDS; i++)
+		suggest_offer(&suggest, kinds[i].name);
+	fail_usage(err, "'%s' is not a span", spec);
+	suggest_hint(&suggest, err);
+	error_hint(
+		err,
+		"A span is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME],\n"
+		"io, irq[:NAME], mark[:NAME], or START..END[@FIELD[=FIELD]] for any two events.");
+	arena_escape(model->arena);
+}
+
+void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context)
+{
+	struct span_listener listener = {handle, context};
+	struct spans *spans = spans_of(model);
+	const struct kind *kind = find_kind(spec);
+	const char *colon = strchr(spec, ':');
+	struct audience *audience;
+
+	if (is_pair(spec)) {
+		audience = arena_new(model->arena, struct audience);
+		audience->kind = "pair";
+		pairs_start(model, spec, audience);
+	} else if (!kind || (colon && (!kind->has_names || !colon[1]))) {
+		refuse(model, spec);
+	} else {
+		audience = &spans->audiences[kind - kinds];
+		listener.pattern = colon ? arena_intern(model->arena, bytes_of(colon + 1)) : NULL;
+		listener.verdicts = arena_map(model->arena);
+		if (!spans->started[kind - kinds])
+			kind->start(model);
+		spans->started[kind - kinds] = true;
+	}
+	*arena_push(model->arena, &audience->listeners) = listener;
+}
+
+const char *spans_label(const struct ktr_event *event)
+{
+	struct model *model = event->model;
+
+	if (!model->options.label_field)
+		return NULL;
+	struct binding {
+		bool is_bound;
+		const struct field *field;
+	} *binding = arena_map_at(model->arena, spans_of(model)->label_fields,
+				  event->item.record.kind, sizeof(*binding));
+
+	if (!binding->is_bound)
+		*binding = (struct binding){
+			true, format_field(event->item.format, model->options.label_field)};
+	return binding->field ? text_in(event, binding->field) : NULL;
+}
+
+void span_open(struct opening *opening, const struct ktr_event *event)
+{
+	struct model *model = event->model;
+	const struct selector *selector = &model->stream->selector;
+
+	*opening = (struct opening){
+		.is_open = true,
+		.is_selected = !selector->kinds || selects_record(selector, &event->item),
+		.cpu = event->item.cpu,
+		.ts = model->now,
+		.task = event->task,
+		.label = model->options.label_field ? spans_label(event) : NULL,
+	};
+}
+
+void span_fill(struct model *model, struct opening *opening, const struct ktr_event *end,
+	       struct ktr_span *span)
+{
+	span->is_paired = opening->is_open && end && model_intact_since(model, opening->ts);
+	if (!opening->is_open && end)
+		span_open(opening, end);
+	opening->is_open = false;
+	span->task = opening->task;
+	span->cpu = opening->cpu;
+	span->start_ns = opening->ts;
+	span->duration_ns = model->now - opening->ts;
+	span->stack = opening->stack;
+	span->label = opening->label;
+	if (model->options.label_field && !span->label && end)
+		span->label = spans_label(end);
+}
+
+static bool wants_name(struct model *model, const struct span_listener *listener, const char *name)
+{
+	struct verdict {
+		bool is_made, matches;
+	} *verdict =
+		arena_map_at(model->arena, listener->verdicts, (uintptr_t)name, sizeof(*verdict));
+
+	if (!verdict->is_made)
+		*verdict = (struct verdict){true, !strcmp(listener->pattern, name) ||
+							  !fnmatch(listener->pattern, name, 0)};
+	return verdict->matches;
+}
+
+void span_emit(struct model *model, struct audience *audience, const struct opening *opening,
+	       struct ktr_span *span)
+{
+	const struct selector *selector = &model->stream->selector;
+
+	if (!opening->is_selected || span->start_ns < selector->from ||
+	    span->start_ns > selector->to ||
+	    (span->is_paired && span->duration_ns < model->options.min_ns) ||
+	    (selector->by_task && !selects_task(selector, span->task->task)) ||
+	    (selector->asked->cpus.count && !selects_cpu(selector, span->cpu)))
+		return;
+	span->kind = audience->kind;
+	if (!span->identity)
+		span->identity = span->name;
+	if (!span->is_paired)
+		*span = (struct ktr_span){span->kind,
+					  span->name,
+					  span->identity,
+					  span->task,
+					  span->cpu,
+					  .start_ns = span->start_ns,
+					  .label = span->label,
+					  .is_soft = span->is_soft};
+	array_each (listener, &audience->listeners)
+		if (!listener->pattern || wants_name(model, listener, span->name))
+			listener->handle(listener->context, span);
+}
+
+void span_close(struct model *model, struct audience *audience, struct opening *opening,
+		const struct ktr_event *end, struct ktr_span *span)
+{
+	if (!opening->is_open && !end)
+		return;
+	span_fill(model, opening, end, span);
+	span_emit(model, audience, opening, span);
+}

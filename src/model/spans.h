@@ -1,0 +1,71 @@
+/* The pairing that all kinds of span share, and the SPAN syntax that asks for them. */
+#pragma once
+
+#include "model/model.h"
+
+enum span_kind {
+	SPAN_CALL,
+	SPAN_WAKEUP,
+	SPAN_RUNQUEUE,
+	SPAN_OFFCPU,
+	SPAN_SYSCALL,
+	SPAN_LOCK,
+	SPAN_IO,
+	SPAN_IRQ,
+	SPAN_MARK,
+	SPAN_KINDS,
+};
+
+typedef void span_handler(void *context, const struct ktr_span *span);
+
+/* Those who get one kind of span. */
+struct audience {
+	const char *kind;
+	ARRAY(struct span_listener) listeners;
+};
+
+/* Escapes with a usage error if `spec` is no SPAN. */
+void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context);
+/* The events that a kind of SPAN is made from, as patterns, and the flags that record them. */
+void spans_describe(const char *spec, const char **events, const char **record_with);
+
+struct audience *spans_audience(struct model *model, enum span_kind kind);
+
+/* The start of a span that waits for its end. */
+struct opening {
+	bool is_open;
+	bool is_selected; /* by -e and -F */
+	uint32_t cpu;
+	uint64_t ts;
+	struct ktr_task *task;
+	const char *label;
+	const struct ktr_stack *stack;
+};
+
+/* The value of the field that --by names, or NULL. */
+const char *spans_label(const struct ktr_event *event);
+
+void span_open(struct opening *opening, const struct ktr_event *event);
+/*
+ * Ends an opening now, and hands the span to the audience. The caller has set the span's name and
+ * its own details. It is paired only if both ends are there and no events were lost in between;
+ * `end` is NULL if there is none.
+ */
+void span_close(struct model *model, struct audience *audience, struct opening *opening,
+		const struct ktr_event *end, struct ktr_span *span);
+/* The two halves of that, for a kind that judges or times its spans itself. */
+void span_fill(struct model *model, struct opening *opening, const struct ktr_event *end,
+	       struct ktr_span *span);
+void span_emit(struct model *model, struct audience *audience, const struct opening *opening,
+	       struct ktr_span *span);
+
+/* What makes each kind. */
+void calls_start(struct model *model);
+void timeline_start(struct model *model);
+void syscalls_start(struct model *model);
+void locks_start(struct model *model);
+void block_start(struct model *model);
+void irqs_start(struct model *model);
+void marks_start(struct model *model);
+/* `spec` is "START..END[@FIELD[=FIELD]]". */
+void pairs_start(struct model *model, const char *spec, struct audience *audience);

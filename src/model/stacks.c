@@ -1,0 +1,226 @@
+#include "model/stacks.h"
+
+#include <inttypes.h>
+
+struct stacks {
+	struct frames *frames;
+	bool is_following;
+	uint32_t function_count;
+	struct map *by_kernel_address;
+	struct map *objects;                         /* each a map from a function's start to it */
+	ARRAY(const struct ktr_function *) by_frame; /* by frame index */
+	struct ktr_stack *scratch;
+};
+
+static struct stacks *stacks_of(struct model *model)
+{
+	struct arena *arena = model->arena;
+
+	if (likely(model->stacks))
+		return model->stacks;
+	struct stacks *stacks = model->stacks = arena_new(arena, struct stacks);
+
+	stacks->by_kernel_address = arena_map(arena);
+	stacks->objects = arena_map(arena);
+	stacks->scratch =
+		arena_alloc(arena, sizeof(struct ktr_stack) + MAX_STACK_DEPTH * sizeof(void *));
+	stacks->frames = frames_new(model->meta);
+	arena_require(arena, stacks->frames);
+	return stacks;
+}
+
+void stacks_free(struct stacks *stacks)
+{
+	if (stacks)
+		frames_free(stacks->frames);
+}
+
+const struct ktr_function *new_function(struct model *model, struct ktr_function function)
+{
+	struct ktr_function *kept = arena_new(model->arena, struct ktr_function);
+
+	*kept = function;
+	kept->name = arena_intern(model->arena, bytes_of(function.name));
+	kept->object = arena_intern(model->arena, bytes_of(function.object));
+	kept->path = arena_intern(model->arena, bytes_of(function.path));
+	kept->file = arena_intern(model->arena, bytes_of(function.file));
+	kept->number = stacks_of(model)->function_count++;
+	return kept;
+}
+
+static const struct ktr_function *function_in(struct model *model, uint32_t object,
+					      struct ktr_function function)
+{
+	struct map **functions =
+		arena_map_at(model->arena, stacks_of(model)->objects, object, sizeof(*functions));
+
+	if (!*functions)
+		*functions = arena_map(model->arena);
+	const struct ktr_function *known = map_get(*functions, function.address);
+
+	if (!known) {
+		known = new_function(model, function);
+		arena_require(model->arena, map_put(*functions, function.address, (void *)known));
+	}
+	return known;
+}
+
+const struct ktr_function *kernel_function_at(struct model *model, uint64_t address)
+{
+	struct map *cache = stacks_of(model)->by_kernel_address;
+	const struct ktr_function *known = map_get(cache, address);
+
+	if (likely(known))
+		return known;
+	const struct symbol *symbol = symtab_find_code(&model->meta->kernel, address);
+	bool in_module = symbol && *symbol->module;
+
+	known = function_in(
+		model, KERNEL_OBJECT,
+		(struct ktr_function){
+			.name = symbol ? symbol->name
+				       : arena_format(model->arena, "0x%" PRIx64, address),
+			.object = in_module ? arena_format(model->arena, "[%s]", symbol->module)
+					    : "[kernel]",
+			.path = "",
+			.file = "",
+			.address = symbol ? symbol->start : address,
+			.in_kernel = true,
+		});
+	arena_require(model->arena, map_put(cache, address, (void *)known));
+	return known;
+}
+
+static const struct ktr_function *function_of_frame(struct model *model, const struct frame *frame)
+{
+	struct stacks *stacks = model->stacks;
+
+	while (stacks->by_frame.count <= frame->index)
+		arena_push(model->arena, &stacks->by_frame);
+	if (unlikely(!stacks->by_frame.items[frame->index]))
+		stacks->by_frame.items[frame->index] = function_in(
+			model, frame->object,
+			(struct ktr_function){frame->name, frame->object_name, frame->object_path,
+					      frame->file, frame->line, 0, frame->function_start,
+					      frame->is_kernel});
+	return stacks->by_frame.items[frame->index];
+}
+
+static const struct ktr_stack *keep_scratch(struct model *model)
+{
+	const struct ktr_stack *stack = model->stacks->scratch;
+	struct bytes bytes = {(const char *)stack, sizeof(*stack) + stack->depth * sizeof(void *)};
+
+	return stack->depth ? (const void *)arena_intern(model->arena, bytes) : NULL;
+}
+
+static const struct ktr_stack *convert(struct model *model, const struct stack *raw)
+{
+	struct ktr_stack *stack = model->stacks->scratch;
+
+	stack->depth = MIN(raw->depth, MAX_STACK_DEPTH);
+	stack->is_cut = raw->is_cut || raw->depth > MAX_STACK_DEPTH;
+	for (uint32_t i = 0; i < stack->depth; i++)
+		stack->frames[i] = function_of_frame(model, raw->frames[i]);
+	return keep_scratch(model);
+}
+
+/* ftrace records the two halves apart, in either order, and the kernel's perhaps twice. */
+static const struct ktr_stack *join_halves(struct model *model, const struct ktr_stack *first,
+					   const struct ktr_stack *second)
+{
+	struct ktr_stack *stack = model->stacks->scratch;
+
+	if (!first || !second)
+		return first ? first : second;
+	const struct ktr_stack *inner = first->frames[0]->in_kernel ? first : second;
+	const struct ktr_stack *outer = inner == first ? second : first;
+
+	if (outer->frames[0]->in_kernel || !inner->frames[inner->depth - 1]->in_kernel)
+		return first;
+	stack->depth = MIN(inner->depth + outer->depth, MAX_STACK_DEPTH);
+	stack->is_cut = outer->is_cut;
+	for (uint32_t i = 0; i < stack->depth; i++)
+		stack->frames[i] =
+			i < inner->depth ? inner->frames[i] : outer->frames[i - inner->depth];
+	return keep_scratch(model);
+}
+
+const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack *raw)
+{
+	struct model *model = event->model;
+
+	arena_require(model->arena, frames_read(stacks_of(model)->frames, event->item.format,
+						&event->item.record, raw));
+	return convert(model, raw);
+}
+
+void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination)
+{
+	*destination = NULL;
+	if (!event->model->stacks || !event->model->stacks->is_following)
+		return;
+	event->task->claim = destination;
+	event->task->claim_kind = event->item.record.kind;
+	event->task->claim_context = context_of(event);
+}
+
+void stacks_expire_claim(const struct ktr_event *event)
+{
+	const char *system = event->item.format->system;
+	bool may_be_stack =
+		*system == 'k' ? !strcmp(system, "ktr")
+			       : *system == 'f' && frames_origin(event->item.format) != STACK_NONE;
+
+	if (!may_be_stack && context_of(event) == event->task->claim_context)
+		event->task->claim = NULL;
+}
+
+static void on_stack(void *context, const struct ktr_event *event)
+{
+	struct ktr_task *task = event->task;
+	struct stack raw;
+
+	if (!task->claim || context_of(event) != task->claim_context)
+		return;
+	const struct ktr_stack *stack = stacks_read(event, &raw);
+
+	if (raw.origin != STACK_AT_EVENT) {
+		*task->claim = join_halves(event->model, *task->claim, stack);
+	} else if (raw.cause == task->claim_kind) {
+		*task->claim = stack;
+		task->claim = NULL;
+	}
+}
+
+static void on_mapping(void *context, const struct ktr_event *event)
+{
+	struct model *model = event->model;
+
+	arena_require(model->arena,
+		      frames_note(model->stacks->frames, event->item.format, &event->item.record));
+}
+
+void stacks_start(struct model *model)
+{
+	struct stacks *stacks = stacks_of(model);
+
+	if (stacks->is_following)
+		return;
+	stacks->is_following = true;
+	array_each (format, &model->meta->catalog.formats) {
+		enum stack_origin origin = frames_origin(*format);
+
+		if (frames_wants(*format))
+			model_listen(model, *format, on_mapping, NULL);
+		if (origin != STACK_NONE && origin != STACK_SAMPLE)
+			model_listen(model, *format, on_stack, NULL);
+	}
+}
+
+const char *data_symbol_at(struct model *model, const struct ktr_task *task, uint64_t address)
+{
+	const char *name = frames_data_symbol(stacks_of(model)->frames, task->task->pid, address);
+
+	return name ? arena_intern(model->arena, bytes_of(name)) : NULL;
+}

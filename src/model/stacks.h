@@ -1,0 +1,30 @@
+/* Functions, and the stacks that follow events: each distinct one exists once. */
+#pragma once
+
+#include "model/model.h"
+#include "stream/frames/frames.h"
+
+#define MAX_STACK_DEPTH 512
+
+struct ktr_stack {
+	uint32_t depth;
+	uint32_t is_cut;
+	const struct ktr_function *frames[];
+};
+
+/* Starts following the trace's stacks and mappings. */
+void stacks_start(struct model *model);
+void stacks_free(struct stacks *stacks);
+
+/* If a stack follows this event, it is stored at `destination`, which must not move. */
+void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination);
+/* A task's next event means that no stack is coming for its last. */
+void stacks_expire_claim(const struct ktr_event *event);
+/* The stack in a stack record or a sample, whose other details go in `raw`. */
+const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack *raw);
+
+const struct ktr_function *kernel_function_at(struct model *model, uint64_t address);
+/* A function that is not found by its address. `path` is "" in the kernel. */
+const struct ktr_function *new_function(struct model *model, struct ktr_function function);
+/* "ledger_lock", or NULL. */
+const char *data_symbol_at(struct model *model, const struct ktr_task *task, uint64_t address);

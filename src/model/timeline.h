@@ -1,0 +1,29 @@
+/* Each thread's state at each moment: running, runnable or blocked. */
+#pragma once
+
+#include "model/spans.h"
+
+typedef void interval_handler(void *context, const struct ktr_interval *interval);
+
+void timeline_listen(struct model *model, interval_handler *handle, void *context);
+
+/* How long the task has been interrupted, runnable and asleep so far. `running_ns` stays 0. */
+struct ktr_split timeline_clock(struct model *model, const struct ktr_task *task);
+void timeline_charge_irq(struct model *model, struct ktr_task *task, uint64_t ns);
+/* Whether the trace has shown a context switch, and would show all of this task's. */
+bool timeline_follows(struct model *model, const struct ktr_task *task);
+bool timeline_sees_all(const struct model *model);
+
+/* As of its latest switch; KTR_NO_PRIORITY if it has had none. */
+int32_t timeline_priority(const struct ktr_task *task);
+/* Where it last left the CPU, if that was after `since`. */
+const struct ktr_stack *timeline_sleep_stack(const struct ktr_task *task, uint64_t since);
+/* How long it has waited for a CPU since then, going by its latest waits, and behind whom. */
+uint64_t timeline_runnable_since(const struct ktr_task *task, uint64_t since,
+				 const struct ktr_task **behind);
+/* As ktr_cpu_shares(). */
+size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
+		       struct ktr_share *shares, size_t most);
+
+/* The interrupt that an event happened in: a handler's name where the trace has it. */
+const char *irqs_name_context(const struct ktr_event *event);

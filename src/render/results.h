@@ -1,0 +1,18 @@
+/* All that the views of one report found, as one document. */
+#pragma once
+
+#include "render/outlet.h"
+#include "result/table.h"
+#include "result/trace_info.h"
+
+struct showing {
+	const struct results *results;
+	const struct trace_info *info;
+	const struct table *only; /* or NULL for all; CSV then has the first */
+	bool with_head;           /* text starts with what the trace holds */
+	bool after_graph;         /* the call graph came first */
+};
+
+/* Before anything else, the call graph included. */
+void render_results_start(struct outlet *outlet);
+void render_results(struct outlet *outlet, const struct showing *showing);

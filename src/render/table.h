@@ -1,0 +1,14 @@
+/* Tables as text, JSON or CSV. */
+#pragma once
+
+#include "render/outlet.h"
+#include "result/table.h"
+
+/* Fitted to the terminal, if there is one. */
+void render_table_text(struct outlet *outlet, const struct table *table, bool is_ticks);
+void render_table_csv(struct outlet *outlet, const struct table *table);
+/* As a member of the open JSON object. */
+void render_table_json(struct outlet *outlet, const struct table *table);
+
+/* Every table, each analysis's notes below its own. */
+void render_results_text(struct outlet *outlet, const struct results *results);

@@ -1,0 +1,57 @@
+/* Typed tables: what analyses make, and every renderer takes. Their memory is an arena's. */
+#pragma once
+
+#include <ktr/table.h>
+
+#include "base/arena.h"
+
+struct cell {
+	bool is_null;
+	uint32_t frame_count;
+	union {
+		uint64_t number;
+		double real;
+		const char *text;
+		const char *const *frames; /* outermost first */
+	};
+};
+
+struct table_row {
+	struct cell *cells;
+	uint32_t rank;
+	uint32_t place; /* before the latest sort */
+};
+
+struct table {
+	const char *name, *title;
+	ARRAY(struct ktr_column) columns; /* none is KTR_STATS or KTR_GROUP */
+	ARRAY(struct table_row) rows;
+	size_t text_limit;    /* 0 for all */
+	size_t limit;         /* for JSON and CSV; 0 for all */
+	bool has_fixed_limit; /* --top does not change it */
+	bool is_glance;       /* part of a summary: text keeps each row to a line */
+};
+
+/* What one analysis found. */
+struct section {
+	const char *name;
+	ARRAY(struct table *) tables; /* the main one first */
+	ARRAY(const char *) notes;
+};
+
+struct results {
+	ARRAY(struct section) sections;
+	bool is_ticks; /* times and durations count ticks of the trace's clock */
+};
+
+/* `name` may lack its "_ns". -1 if there is no such column. */
+int table_find_column(const struct table *table, const char *name);
+/* Amounts go largest first; texts, ids and times upwards. Ties go by the count. */
+void table_sort(struct table *table, size_t column, bool by_rank);
+/* NULL if absent. */
+struct table *results_find_table(const struct results *results, const char *name);
+
+static inline size_t table_rows_within(const struct table *table, size_t limit)
+{
+	return limit && limit < table->rows.count ? limit : table->rows.count;
+}
