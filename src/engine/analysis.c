@@ -57,7 +57,7 @@ int analysis_start(struct analysis *analysis, struct error *err)
 	array_each (view, &analysis->views)
 		start_view(analysis, *view);
 	if (analysis->graph)
-		graph_start(analysis);
+		call_graph_start(analysis);
 	return 0;
 }
 
@@ -84,7 +84,7 @@ static int read_all_items(struct analysis *analysis, struct error *err)
 	while (!analysis->has_stopped && (got = stream_next(analysis->stream, &item, err)) > 0) {
 		model_take(&analysis->model, &item);
 		if (unlikely(item.type == ITEM_LOSS) && analysis->graph_state)
-			graph_take_loss(analysis->graph_state, &item);
+			call_graph_take_loss(analysis->graph_state, &item);
 	}
 	return got;
 }
@@ -106,7 +106,7 @@ int analysis_run(struct analysis *analysis, struct error *err)
 
 void analysis_free(struct analysis *analysis)
 {
-	graph_free(take(analysis->graph_state));
+	call_graph_free(take(analysis->graph_state));
 	model_free(&analysis->model);
 	arena_free(&analysis->arena);
 	array_free(&analysis->views);

@@ -259,7 +259,7 @@ static void on_event(void *context, const struct ktr_event *event)
 		release(graph, thread);
 }
 
-void graph_take_loss(struct graph *graph, const struct item *item)
+void call_graph_take_loss(struct graph *graph, const struct item *item)
 {
 	struct listing_row listed;
 
@@ -287,7 +287,7 @@ static void finish(void *context)
 		refuse(graph->model);
 }
 
-void graph_start(struct analysis *analysis)
+void call_graph_start(struct analysis *analysis)
 {
 	struct model *model = &analysis->model;
 	struct graph *graph = analysis->graph_state = arena_new(model->arena, struct graph);
@@ -309,7 +309,7 @@ void graph_start(struct analysis *analysis)
 	model_at_end(model, finish, graph);
 }
 
-void graph_free(struct graph *graph)
+void call_graph_free(struct graph *graph)
 {
 	if (!graph)
 		return;

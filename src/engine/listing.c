@@ -1,5 +1,7 @@
 #include "engine/listing.h"
 
+#include "stream/frames/frames.h"
+
 int lister_init(struct lister *lister, struct meta *meta, struct error *err)
 {
 	*lister = (struct lister){.meta = meta, .printer = printer_new(meta)};
@@ -98,7 +100,7 @@ bool lister_describe(struct lister *lister, const struct item *item, enum listin
 	lister->text.size = 0;
 	if (detail == LISTING_TEXT) {
 		row->label = printer_print(lister->printer, format, record, &lister->text);
-		row->is_multiline = is_stack(format);
+		row->is_multiline = (*format->system == 'f' || *format->system == 'k') && frames_origin(format) != STACK_NONE;
 	} else {
 		row->label = format->name;
 		printer_print_raw(lister->printer, format, record, &lister->text);

@@ -43,6 +43,6 @@ void needs_note_gaps(struct ktr_run *run);
 /* For a comma list of patterns, where "probes" stands for ktr's own. */
 bool trace_has(const struct model *model, const char *patterns, bool has_been_read);
 
-void graph_start(struct analysis *analysis);
-void graph_take_loss(struct graph *graph, const struct item *item);
-void graph_free(struct graph *graph);
+void call_graph_start(struct analysis *analysis);
+void call_graph_take_loss(struct graph *graph, const struct item *item);
+void call_graph_free(struct graph *graph);

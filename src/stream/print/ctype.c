@@ -82,7 +82,7 @@ static bool parse_typedef(struct parser *parser, struct ctype *type)
 
 	*type = (struct ctype){0};
 	if (name->kind != TOKEN_NAME ||
-	    !(typedef_of_kernel(name->text, parser->arena->abi, type) ||
+	    !(typedef_of_kernel(name->text, parser->pool->abi, type) ||
 	      typedef_of_field(name->text, parser->format, type) || must_be_typedef(name)))
 		return false;
 	parser->at++;
@@ -110,7 +110,7 @@ static bool parse_integer_type(struct parser *parser, struct ctype *type)
 		else if (parser_accept(parser, "short"))
 			type->size = 2;
 		else if (parser_accept(parser, "long"))
-			type->size = longs++ ? 8 : ctype_long(parser->arena->abi, true).size;
+			type->size = longs++ ? 8 : ctype_long(parser->pool->abi, true).size;
 		else if (!parser_accept(parser, "int"))
 			break;
 	}
@@ -158,6 +158,6 @@ bool parse_type(struct parser *parser, struct ctype *type)
 		return false;
 	}
 	for (skip_qualifiers(parser); parser_accept(parser, "*"); skip_qualifiers(parser))
-		*type = ctype_pointer(parser->arena->abi, *type);
+		*type = ctype_pointer(parser->pool->abi, *type);
 	return true;
 }

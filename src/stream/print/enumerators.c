@@ -54,10 +54,10 @@ static const struct {
 	{"PM_QOS_REMOVE_REQ", 2},
 };
 
-const struct node *known_enumerator(struct arena *arena, struct bytes name)
+const struct node *known_enumerator(struct pool *pool, struct bytes name)
 {
 	for (size_t i = 0; i < COUNT_OF(enumerators); i++)
 		if (bytes_equal(name, enumerators[i].name))
-			return node_constant(arena, enumerators[i].value, CTYPE_INT);
+			return node_constant(pool, enumerators[i].value, CTYPE_INT);
 	return node_unknown();
 }

@@ -84,7 +84,7 @@ struct node {
 };
 
 /* Owns nodes and what they point to. Start one as {.abi = ...}. */
-struct arena {
+struct pool {
 	struct abi abi;
 	ARRAY(void *) blocks;
 };
@@ -93,22 +93,22 @@ struct arena {
 #define ARENA_SLACK 16
 
 /* NULL when out of memory. */
-void *arena_copy(struct arena *arena, const void *data, size_t size);
-void arena_free(struct arena *arena);
+void *pool_copy(struct pool *pool, const void *data, size_t size);
+void pool_free(struct pool *pool);
 
 /* These fold constants, and apply C's conversions. */
 const struct node *node_unknown(void);
-const struct node *node_make(struct arena *arena, struct node node);
-const struct node *node_constant(struct arena *arena, uint64_t value, struct ctype type);
-const struct node *node_string(struct arena *arena, struct bytes text);
-const struct node *node_field(struct arena *arena, const struct field *field);
-const struct node *node_memory(struct arena *arena, const struct field *field);
-const struct node *node_cast(struct arena *arena, const struct node *operand, struct ctype type);
-const struct node *node_binary(struct arena *arena, enum node_kind kind, const struct node *left,
+const struct node *node_make(struct pool *pool, struct node node);
+const struct node *node_constant(struct pool *pool, uint64_t value, struct ctype type);
+const struct node *node_string(struct pool *pool, struct bytes text);
+const struct node *node_field(struct pool *pool, const struct field *field);
+const struct node *node_memory(struct pool *pool, const struct field *field);
+const struct node *node_cast(struct pool *pool, const struct node *operand, struct ctype type);
+const struct node *node_binary(struct pool *pool, enum node_kind kind, const struct node *left,
 			       const struct node *right);
-const struct node *node_choice(struct arena *arena, const struct node *condition,
+const struct node *node_choice(struct pool *pool, const struct node *condition,
 			       const struct node *yes, const struct node *no);
-const struct node *node_index(struct arena *arena, const struct node *array,
+const struct node *node_index(struct pool *pool, const struct node *array,
 			      const struct node *index);
 
 static inline struct ctype ctype_long(struct abi abi, bool is_signed)

@@ -12,8 +12,8 @@ struct helper {
 
 static const struct node *make_text(struct parser *parser, struct node node)
 {
-	node.type = ctype_pointer(parser->arena->abi, (struct ctype){.size = 1});
-	return node_make(parser->arena, node);
+	node.type = ctype_pointer(parser->pool->abi, (struct ctype){.size = 1});
+	return node_make(parser->pool, node);
 }
 
 static const struct node *next_operand(struct parser *parser)
@@ -28,7 +28,7 @@ static const struct node *parse_getter(struct parser *parser, const struct helpe
 
 	if (!node.field)
 		return node_unknown();
-	return node.kind == NODE_LENGTH ? node_make(parser->arena, node) : make_text(parser, node);
+	return node.kind == NODE_LENGTH ? node_make(parser->pool, node) : make_text(parser, node);
 }
 
 /* Rows whose value is a name that the kernel did not resolve are left out. */
@@ -41,7 +41,7 @@ static void parse_rows(struct parser *parser, struct ctype type, struct node *ta
 		const struct node *value = node_unknown(), *name = node_unknown();
 
 		if (!token_is(parser->at, "}")) {
-			value = node_cast(parser->arena, parse_expression(parser), type);
+			value = node_cast(parser->pool, parse_expression(parser), type);
 			name = next_operand(parser);
 		}
 		parser_expect(parser, "}");
@@ -50,7 +50,7 @@ static void parse_rows(struct parser *parser, struct ctype type, struct node *ta
 		    !array_add(&rows, (struct value_name){value->value, name->text}))
 			parser_fail(parser);
 	}
-	table->names = arena_copy(parser->arena, rows.items, rows.count * sizeof(*rows.items));
+	table->names = pool_copy(parser->pool, rows.items, rows.count * sizeof(*rows.items));
 	table->name_count = rows.count;
 	if (!table->names)
 		parser_fail(parser);
@@ -60,10 +60,10 @@ static void parse_rows(struct parser *parser, struct ctype type, struct node *ta
 static const struct node *parse_table(struct parser *parser, const struct helper *helper)
 {
 	struct ctype type =
-		helper->is_wide ? (struct ctype){.size = 8} : ctype_long(parser->arena->abi, false);
+		helper->is_wide ? (struct ctype){.size = 8} : ctype_long(parser->pool->abi, false);
 	struct node table = {helper->kind};
 
-	table.operands[0] = node_cast(parser->arena, parse_expression(parser), type);
+	table.operands[0] = node_cast(parser->pool, parse_expression(parser), type);
 	if (helper->kind == NODE_FLAGS) {
 		const struct node *delimiter = next_operand(parser);
 
@@ -79,7 +79,7 @@ static const struct node *parse_dump(struct parser *parser, const struct helper 
 	struct node dump = {helper->kind};
 
 	dump.operands[0] = parse_expression(parser);
-	dump.operands[1] = node_cast(parser->arena, next_operand(parser), CTYPE_INT);
+	dump.operands[1] = node_cast(parser->pool, next_operand(parser), CTYPE_INT);
 	if (helper->kind == NODE_ARRAY)
 		dump.operands[2] = next_operand(parser);
 	return make_text(parser, dump);
@@ -89,14 +89,14 @@ static const struct node *parse_dynamic_array(struct parser *parser, const struc
 {
 	const struct field *field = parse_field_name(parser);
 	const struct node *size = next_operand(parser);
-	struct arena *arena = parser->arena;
+	struct pool *pool = parser->pool;
 
 	if (!field)
 		return node_unknown();
-	const struct node *all = node_constant(arena, INT32_MAX, CTYPE_INT);
+	const struct node *all = node_constant(pool, INT32_MAX, CTYPE_INT);
 
 	return make_text(parser, (struct node){NODE_ARRAY,
-					       .operands = {node_memory(arena, field), all, size}});
+					       .operands = {node_memory(pool, field), all, size}});
 }
 
 static const struct node *parse_expect(struct parser *parser, const struct helper *helper)
@@ -104,15 +104,15 @@ static const struct node *parse_expect(struct parser *parser, const struct helpe
 	const struct node *value = parse_expression(parser);
 
 	next_operand(parser);
-	return node_cast(parser->arena, value, ctype_long(parser->arena->abi, true));
+	return node_cast(parser->pool, value, ctype_long(parser->pool->abi, true));
 }
 
 static const struct node *parse_seconds(struct parser *parser, const struct helper *helper)
 {
 	const struct node *second =
-		node_constant(parser->arena, NS_PER_S, (struct ctype){.size = 8});
+		node_constant(parser->pool, NS_PER_S, (struct ctype){.size = 8});
 
-	return node_binary(parser->arena, helper->kind, parse_expression(parser), second);
+	return node_binary(parser->pool, helper->kind, parse_expression(parser), second);
 }
 
 static const struct node *parse_kernel_function(struct parser *parser, struct bytes name)
@@ -130,7 +130,7 @@ static const struct node *parse_kernel_function(struct parser *parser, struct by
 		if (!parser_accept(parser, ","))
 			break;
 	}
-	return node_make(parser->arena, call);
+	return node_make(parser->pool, call);
 }
 
 const struct node *parse_call(struct parser *parser, struct bytes name)

@@ -7,7 +7,7 @@ static const struct node *parse_unary(struct parser *parser);
 
 static const struct node *int_constant(struct parser *parser, int value)
 {
-	return node_constant(parser->arena, value, CTYPE_INT);
+	return node_constant(parser->pool, value, CTYPE_INT);
 }
 
 /* The first type that holds the value, among those that the base and the suffix allow. */
@@ -38,8 +38,8 @@ static const struct node *parse_number(struct parser *parser)
 
 	if (suffix[strspn(suffix, "uUlL")])
 		return parser_fail(parser);
-	return node_constant(parser->arena, value,
-			     literal_type(value, *digits != '0', suffix, parser->arena->abi));
+	return node_constant(parser->pool, value,
+			     literal_type(value, *digits != '0', suffix, parser->pool->abi));
 }
 
 static const struct node *parse_quoted(struct parser *parser)
@@ -53,7 +53,7 @@ static const struct node *parse_quoted(struct parser *parser)
 	}
 	while (parser->at->kind == TOKEN_STRING)
 		token_unescape(parser->at++, &text);
-	return text.failed ? node_unknown() : node_string(parser->arena, buffer_bytes(&text));
+	return text.failed ? node_unknown() : node_string(parser->pool, buffer_bytes(&text));
 }
 
 const struct field *parse_field_name(struct parser *parser)
@@ -98,7 +98,7 @@ static const struct node *parse_name(struct parser *parser)
 
 	if (parser_accept(parser, "("))
 		return parse_call(parser, name);
-	return variable ? variable->value : known_enumerator(parser->arena, name);
+	return variable ? variable->value : known_enumerator(parser->pool, name);
 }
 
 static const struct node *parse_primary(struct parser *parser)
@@ -106,7 +106,7 @@ static const struct node *parse_primary(struct parser *parser)
 	if (accept_record(parser)) {
 		const struct field *field = parse_field_name(parser);
 
-		return field ? node_field(parser->arena, field) : node_unknown();
+		return field ? node_field(parser->pool, field) : node_unknown();
 	}
 	if (parser_accept(parser, "(")) {
 		const struct node *inner = parser_accept(parser, "{")
@@ -135,7 +135,7 @@ static const struct node *parse_postfix(struct parser *parser)
 
 	for (;;) {
 		if (parser_accept(parser, "[")) {
-			node = node_index(parser->arena, node, parse_expression(parser));
+			node = node_index(parser->pool, node, parse_expression(parser));
 			parser_expect(parser, "]");
 		} else if (parser_accept(parser, ".")) {
 			/* ktime_t was once a union with this one member. Others have no layout. */
@@ -174,7 +174,7 @@ static const struct node *parse_sizeof(struct parser *parser)
 		       : operand->kind == NODE_STRING ? operand->text.size + 1
 						      : operand->type.size;
 	}
-	return size ? node_constant(parser->arena, size, ctype_long(parser->arena->abi, false))
+	return size ? node_constant(parser->pool, size, ctype_long(parser->pool->abi, false))
 		    : node_unknown();
 }
 
@@ -192,13 +192,13 @@ static const struct node *parse_cast_operand(struct parser *parser)
 	return member;
 }
 
-static const struct node *address_of(struct arena *arena, const struct node *node)
+static const struct node *address_of(struct pool *pool, const struct node *node)
 {
 	/* An element of an array has the array and the index as its operands. */
 	if ((node->kind == NODE_INDEX || node->kind == NODE_FIELD) && node->operand_count)
-		return node_binary(arena, NODE_ADD, node->operands[0], node->operands[1]);
+		return node_binary(pool, NODE_ADD, node->operands[0], node->operands[1]);
 	if (node->kind == NODE_FIELD || node->kind == NODE_MEMORY)
-		return node_memory(arena, node->field);
+		return node_memory(pool, node->field);
 	return node_unknown();
 }
 
@@ -215,22 +215,22 @@ static const struct node *parse_prefixed(struct parser *parser)
 		{"~", NODE_BIT_XOR, -1},
 		{"!", NODE_EQUAL, 0},
 	};
-	struct arena *arena = parser->arena;
+	struct pool *pool = parser->pool;
 	struct ctype type;
 
 	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
 		if (parser_accept(parser, prefixes[i].mark))
-			return node_binary(arena, prefixes[i].kind,
+			return node_binary(pool, prefixes[i].kind,
 					   int_constant(parser, prefixes[i].left),
 					   parse_unary(parser));
 	if (parser_accept(parser, "*"))
-		return node_index(arena, parse_unary(parser), int_constant(parser, 0));
+		return node_index(pool, parse_unary(parser), int_constant(parser, 0));
 	if (parser_accept(parser, "&"))
-		return address_of(arena, parse_unary(parser));
+		return address_of(pool, parse_unary(parser));
 	if (parser_accept(parser, "sizeof"))
 		return parse_sizeof(parser);
 	if (parse_parenthesised_type(parser, &type))
-		return node_cast(arena, parse_cast_operand(parser), type);
+		return node_cast(pool, parse_cast_operand(parser), type);
 	return parse_postfix(parser);
 }
 
@@ -298,7 +298,7 @@ static const struct node *parse_binary(struct parser *parser, int above)
 		if (parser->failed || !op || op->precedence <= above)
 			return left;
 		parser->at++;
-		left = node_binary(parser->arena, op->kind, left,
+		left = node_binary(parser->pool, op->kind, left,
 				   parse_binary(parser, op->precedence));
 	}
 }
@@ -312,7 +312,7 @@ static const struct node *parse_conditional(struct parser *parser)
 	const struct node *yes = token_is(parser->at, ":") ? condition : parse_expression(parser);
 
 	parser_expect(parser, ":");
-	return node_choice(parser->arena, condition, yes, parse_expression(parser));
+	return node_choice(parser->pool, condition, yes, parse_expression(parser));
 }
 
 const struct node *parse_expression(struct parser *parser)

@@ -15,7 +15,7 @@ struct variable {
 };
 
 struct parser {
-	struct arena *arena;
+	struct pool *pool;
 	const struct format *format;
 	const struct token *at; /* never moves past TOKEN_END */
 	unsigned nesting;
@@ -58,7 +58,7 @@ bool parse_type(struct parser *parser, struct ctype *type);
 const struct node *parse_call(struct parser *parser, struct bytes name);
 
 /* enumerators.c */
-const struct node *known_enumerator(struct arena *arena, struct bytes name);
+const struct node *known_enumerator(struct pool *pool, struct bytes name);
 
 /* statement.c: what follows "({", up to and with the "}". */
 const struct node *parse_statement_expression(struct parser *parser);

@@ -16,7 +16,7 @@ static const struct node *parse_statement(struct parser *parser, struct flow *fl
 
 static const struct node *truth(struct parser *parser, bool value)
 {
-	return node_constant(parser->arena, value, CTYPE_INT);
+	return node_constant(parser->pool, value, CTYPE_INT);
 }
 
 struct variable *parser_variable(struct parser *parser, struct bytes name)
@@ -40,7 +40,7 @@ static void parse_declaration(struct parser *parser, struct ctype type)
 	struct variable variable = {parser->at++->text, type, node_unknown()};
 
 	if (parser_accept(parser, "="))
-		variable.value = node_cast(parser->arena, parse_expression(parser), type);
+		variable.value = node_cast(parser->pool, parse_expression(parser), type);
 	if (parser->variable_count < MAX_VARIABLES)
 		parser->variables[parser->variable_count++] = variable;
 	else
@@ -58,9 +58,9 @@ static bool parse_assignment(struct parser *parser, const struct flow *flow)
 	parser->at += 2;
 
 	const struct node *value =
-		node_cast(parser->arena, parse_expression(parser), variable->type);
+		node_cast(parser->pool, parse_expression(parser), variable->type);
 
-	variable->value = node_choice(parser->arena, flow->reached, value, variable->value);
+	variable->value = node_choice(parser->pool, flow->reached, value, variable->value);
 	return true;
 }
 
@@ -93,7 +93,7 @@ static void parse_switch(struct parser *parser, const struct flow *outer)
 
 static void parse_label(struct parser *parser, struct flow *flow, bool is_default)
 {
-	struct arena *arena = parser->arena;
+	struct pool *pool = parser->pool;
 	const struct node *entered = flow->unmatched;
 
 	if (!entered) {
@@ -103,12 +103,12 @@ static void parse_label(struct parser *parser, struct flow *flow, bool is_defaul
 	flow->unmatched = NULL;
 	if (!is_default) {
 		const struct node *fits =
-			node_binary(arena, NODE_EQUAL, flow->subject, parse_expression(parser));
+			node_binary(pool, NODE_EQUAL, flow->subject, parse_expression(parser));
 
-		flow->unmatched = node_choice(arena, fits, truth(parser, false), entered);
-		entered = node_binary(arena, NODE_AND, fits, entered);
+		flow->unmatched = node_choice(pool, fits, truth(parser, false), entered);
+		entered = node_binary(pool, NODE_AND, fits, entered);
 	}
-	flow->reached = node_binary(arena, NODE_OR, flow->reached, entered);
+	flow->reached = node_binary(pool, NODE_OR, flow->reached, entered);
 	parser_expect(parser, ":");
 }
 

@@ -60,7 +60,7 @@ static bool compile_steps(struct print_template *compiled, struct parser *parser
 		struct step step = {0};
 		const struct conversion *conversion = &step.conversion;
 
-		if (!conversion_next(&rest, compiled->arena.abi, &step.literal, &step.conversion) ||
+		if (!conversion_next(&rest, compiled->pool.abi, &step.literal, &step.conversion) ||
 		    !bind_argument(parser, conversion->width_is_argument, &step.width) ||
 		    !bind_argument(parser, conversion->precision_is_argument, &step.precision) ||
 		    !bind_argument(parser, conversion->letter, &step.value))
@@ -77,9 +77,9 @@ bool template_compile(struct print_template *compiled, const struct format *form
 	struct tokens tokens = {0};
 	bool usable = false;
 
-	compiled->arena.abi = format->abi;
+	compiled->pool.abi = format->abi;
 	if (strlen(format->print) <= LONGEST_PRINT_FORMAT && tokens_scan(&tokens, format->print)) {
-		struct parser parser = {&compiled->arena, format, tokens.items};
+		struct parser parser = {&compiled->pool, format, tokens.items};
 
 		usable = compile_steps(compiled, &parser);
 	}
@@ -89,7 +89,7 @@ bool template_compile(struct print_template *compiled, const struct format *form
 
 void template_free(struct print_template *compiled)
 {
-	arena_free(&compiled->arena);
+	pool_free(&compiled->pool);
 	array_free(&compiled->steps);
 }
 
@@ -133,7 +133,7 @@ void step_print_value(const struct step *step, struct scope *scope, struct buffe
 	}
 }
 
-/* Whole chunks need no call. The arena, and the room reserved for a step, allow for the excess. */
+/* Whole chunks need no call. The pool, and the room reserved for a step, allow for the excess. */
 static inline char *write_literal(char *at, struct bytes literal)
 {
 	for (size_t done = 0; done < literal.size; done += ARENA_SLACK)

@@ -23,7 +23,7 @@ struct step {
 };
 
 struct print_template {
-	struct arena arena;
+	struct pool pool;
 	ARRAY(struct step) steps;
 };
 
