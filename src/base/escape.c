@@ -93,6 +93,14 @@ void escape_for_terminal(struct buffer *out, struct bytes text)
 	}
 }
 
+void escape_lines_for_terminal(struct buffer *out, struct bytes text)
+{
+	for (struct bytes line; bytes_next_line(&text, &line);) {
+		escape_for_terminal(out, line);
+		buffer_add_char(out, '\n');
+	}
+}
+
 static bool is_plain_json(char c)
 {
 	return c >= ' ' && c <= '~' && c != '"' && c != '\\';

@@ -10,6 +10,8 @@ size_t utf8_width(struct bytes text);
 
 /* Control characters other than tab, and invalid UTF-8, become \n or \xNN. */
 void escape_for_terminal(struct buffer *out, struct bytes text);
+/* The same for each line of a text whose newlines are its own. The last line gets one too. */
+void escape_lines_for_terminal(struct buffer *out, struct bytes text);
 /* A quoted JSON string. Invalid UTF-8 becomes U+FFFD. */
 void escape_for_json(struct buffer *out, struct bytes text);
 /* One CSV cell, quoted if need be. A ' goes before what a spreadsheet would run as a formula. */

@@ -116,13 +116,14 @@ void input_explain_nothing(const struct stream *stream)
 	}
 }
 
-void input_show_progress(void *stream)
+bool input_show_progress(void *stream)
 {
 	const struct source *source = ((const struct stream *)stream)->source;
 
 	if (source->size > QUICK_FILE_SIZE)
 		show_status("reading: %u%%",
 			    (unsigned)MIN(source->position * 100 / source->size, 99));
+	return true;
 }
 
 void input_free(void *input)

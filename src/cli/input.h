@@ -21,5 +21,5 @@ int input_verdict(const struct input *input, const struct source *source, struct
 /* Warns that the selection matched nothing, and why if it can tell. */
 void input_explain_nothing(const struct stream *stream);
 /* Shows on a terminal how far a long read has come. `stream` is a struct stream. */
-void input_show_progress(void *stream);
+bool input_show_progress(void *stream);
 void input_free(void *input);

@@ -5,10 +5,13 @@ sources += files(
   'help.c',
   'info.c',
   'input.c',
+  'live.c',
   'options.c',
   'output_file.c',
+  'probe.c',
   'report.c',
   'screen.c',
+  'stream.c',
   'terminal.c',
   'views.c',
 )

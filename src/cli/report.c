@@ -1,3 +1,4 @@
+#include "base/escape.h"
 #include "cli/views.h"
 #include "engine/listing.h"
 #include "render/listing.h"
@@ -32,6 +33,16 @@ static int refuse_shaping(const struct view_settings *views, struct error *err)
 	return 0;
 }
 
+/* The kernel gives what a latency tracer found as text only. */
+static bool show_worst_case(struct outlet *outlet, const struct stream *stream)
+{
+	const char *text = meta_get(&stream->source->meta, "latency_trace");
+
+	if (text)
+		escape_lines_for_terminal(&outlet->text, bytes_of(text));
+	return text;
+}
+
 static int list_events(const struct settings *settings, struct stream *stream, struct error *err)
 {
 	uint64_t limit = settings->views.options.top, listed = 0;
@@ -39,10 +50,13 @@ static int list_events(const struct settings *settings, struct stream *stream, s
 	struct screen screen;
 
 	screen_open(&screen, &settings->screen);
+	bool has_worst_case =
+		settings->screen.format == OUTPUT_TEXT && show_worst_case(&screen.outlet, stream);
+
 	listing_renderer_init(&renderer, &screen.outlet, settings->style);
 	if (screen_close(&screen, run_listing(stream, &renderer.sink, limit, &listed, err), err))
 		return -1;
-	if (!listed)
+	if (!listed && !has_worst_case)
 		input_explain_nothing(stream);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "cli/screen.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <signal.h>
 #include <spawn.h>
 #include <sys/wait.h>
@@ -67,6 +68,17 @@ void screen_open(struct screen *screen, const struct screen_options *options)
 	clear_status();
 	if (is_text && !options->no_pager && is_terminal(STDOUT_FILENO))
 		start_pager(screen);
+}
+
+bool screen_flush(void *screen)
+{
+	struct outlet *outlet = &((struct screen *)screen)->outlet;
+	struct pollfd reader = {.fd = outlet->fd};
+
+	/* With nothing to write, a closed pipe would otherwise go unnoticed. */
+	if (poll(&reader, 1, 0) > 0 && reader.revents & POLLERR && !outlet->write_error)
+		outlet->write_error = EPIPE;
+	return outlet_flush(outlet);
 }
 
 int screen_close(struct screen *screen, int result, struct error *err)

@@ -20,5 +20,7 @@ struct screen {
 };
 
 void screen_open(struct screen *screen, const struct screen_options *options);
+/* For a merge's before_read. `screen` is a struct screen. False once its reader has gone. */
+bool screen_flush(void *screen);
 /* Waits for the pager. Returns `result` if it is a failure, else whether all was written. */
 int screen_close(struct screen *screen, int result, struct error *err);

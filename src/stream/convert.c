@@ -12,6 +12,7 @@ struct converter {
 	struct map batches; /* lane to struct batch */
 	size_t pending;
 	size_t open_holes;
+	struct meta news; /* for the end of the file */
 };
 
 static int flush(struct converter *converter, struct error *err)
@@ -76,32 +77,30 @@ static int write_head(struct converter *converter, struct error *err)
 		return -1;
 	if (!describe_part(&meta, converter->stream))
 		return fail_memory(err);
-	return sink_meta(converter->sink, &meta, err);
+	/* A .ktr file repeats its first metadata, and a trace.dat's symbols are megabytes. */
+	CLEANUP(meta_free) struct meta symbols = {.kernel = meta.kernel};
+
+	meta.kernel = (struct symtab){0};
+	return sink_meta(converter->sink, &meta, err) ? -1
+						      : sink_meta(converter->sink, &symbols, err);
 }
 
-/* The events that named a task may not be among those copied. */
 static int write_tail(struct converter *converter, struct error *err)
 {
 	const struct stream *stream = converter->stream;
 	const struct selector *selector = &stream->selector;
 	uint64_t date = meta_get_number(&stream->source->meta, META_DATE);
-	CLEANUP(meta_free) struct meta news = {0};
+	struct meta *news = &converter->news;
 	bool ok = true;
 
-	array_each (entry, &stream->tasks.all) {
-		const struct task *task = *entry;
-
-		if (task->pid && task->is_named)
-			ok &= meta_set_task(&news, task->pid, task->tgid, bytes_of(task->comm));
-	}
 	if (selector->from > stream->start) {
-		ok &= meta_set_number(&news, META_START, selector->from);
+		ok &= meta_set_number(news, META_START, selector->from);
 		ok &= !date ||
-		      meta_set_number(&news, META_DATE, date + selector->from - stream->start);
+		      meta_set_number(news, META_DATE, date + selector->from - stream->start);
 	}
 	if (selector->to < stream_end(stream))
-		ok &= meta_set_number(&news, META_END, selector->to);
-	return ok ? sink_meta(converter->sink, &news, err) : fail_memory(err);
+		ok &= meta_set_number(news, META_END, selector->to);
+	return ok ? sink_meta(converter->sink, news, err) : fail_memory(err);
 }
 
 /* Stacks make no sense without the mappings that came before them, whatever their task. */
@@ -111,6 +110,13 @@ static bool is_copied(const struct selector *selector, const struct item *item)
 	    !strcmp(item->format->system, "ktr") && !format_field(item->format, "frames"))
 		return true;
 	return item->type != ITEM_HOLE && selects_item(selector, item);
+}
+
+/* The events that named a task may not be copied, so it goes by its name at its first that is. */
+static bool keep_name(struct meta *news, const struct task *task)
+{
+	return !task->pid || !task->is_named || map_get(&news->tasks, (uint32_t)task->pid) ||
+	       meta_set_task(news, task->pid, task->tgid, bytes_of(task->comm));
 }
 
 static int copy_items(struct converter *converter, uint64_t *events, struct error *err)
@@ -123,6 +129,8 @@ static int copy_items(struct converter *converter, uint64_t *events, struct erro
 		if (!is_copied(&converter->stream->selector, &item))
 			continue;
 		*events += item.type == ITEM_EVENT;
+		if (item.type == ITEM_EVENT && !keep_name(&converter->news, item.task))
+			return fail_memory(err);
 		if (add(converter, &item, err))
 			return -1;
 	}
@@ -139,5 +147,6 @@ int stream_convert(struct stream *stream, struct sink *sink, uint64_t *events, s
 	map_each (slot, &converter.batches)
 		batch_free(slot->value);
 	map_free_values(&converter.batches);
+	meta_free(&converter.news);
 	return failed ? -1 : 0;
 }

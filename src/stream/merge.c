@@ -80,9 +80,8 @@ static int read_batch(struct merge *merge, struct error *err)
 		return fail_memory(err);
 	struct merge_batch *node = merge->spare;
 
-	if (merge->before_read)
-		merge->before_read(merge->context);
-	int got = source_next(merge->source, &node->batch, &merge->horizon, err);
+	bool is_wanted = !merge->before_read || merge->before_read(merge->context);
+	int got = is_wanted ? source_next(merge->source, &node->batch, &merge->horizon, err) : 0;
 
 	merge->ended = !got;
 	if (got <= 0 || !node->batch.records.count)

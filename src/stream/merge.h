@@ -8,8 +8,9 @@
 /* Start one as {.source = source}. */
 struct merge {
 	struct source *source;
-	/* Called before waiting for the source, if set: a live listing flushes its output here. */
-	void (*before_read)(void *context);
+	/* Called before waiting for the source, if set: a live listing flushes its output here.
+	 * False ends the merge. */
+	bool (*before_read)(void *context);
 	void *context;
 	struct map lanes;
 	ARRAY(struct merge_lane *) heap;

@@ -1,8 +1,17 @@
 #include "cli/record/commands.h"
 
 const struct command *const kernel_commands[] = {
-	&record_command, &start_command,  &stop_command,  &extract_command,
-	&list_command,   &doctor_command, &reset_command, NULL,
+	&record_command,
+	&uprobe_command,
+	&kprobe_command,
+	&stream_command,
+	&start_command,
+	&stop_command,
+	&extract_command,
+	&list_command,
+	&doctor_command,
+	&reset_command,
+	NULL,
 };
 
 int expect_no_words(const char *command, const struct arguments *arguments, struct error *err)

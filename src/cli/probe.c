@@ -1,0 +1,208 @@
+/* `ktr uprobe` and `ktr kprobe`: a recording of probes, shown live and summed up at the end. */
+#include "cli/live.h"
+#include "cli/screen.h"
+#include "cli/terminal.h"
+#include "engine/analysis.h"
+#include "engine/describe.h"
+#include "engine/registry.h"
+#include "render/graph.h"
+#include "render/results.h"
+
+struct settings {
+	struct recording_settings recording;
+	struct screen_options screen;
+	bool quiet;
+};
+
+/* What the reader of the recording holds on to. */
+struct watch {
+	struct stream stream;
+	struct analysis analysis;
+	struct graph_renderer calls;
+	struct screen screen;
+};
+
+static const struct flag probe_flags[] = {
+	{'q', "quiet", NULL, "do not print each call", set_true, offsetof(struct settings, quiet)},
+	{0},
+};
+
+static void watch_free(struct watch *watch)
+{
+	analysis_free(&watch->analysis);
+	stream_close(&watch->stream);
+}
+
+static int watch_calls(struct watch *watch, struct source *source, bool quiet, struct error *err)
+{
+	static const struct selection all;
+	struct analysis *analysis = &watch->analysis;
+
+	if (!source || stream_open(&watch->stream, source, &all, err))
+		return -1;
+	analysis->stream = &watch->stream;
+	if (!array_add(&analysis->views, (struct view){built_in_plugin_named("functions")}) ||
+	    !array_add(&analysis->views, (struct view){built_in_plugin_named("hist"), "call"}))
+		return fail_memory(err);
+	if (!quiet) {
+		struct time_style time = {!clock_is_nanoseconds(meta_clock(&source->meta))};
+
+		graph_renderer_init(&watch->calls, &watch->screen.outlet, time, true);
+		analysis->graph = &watch->calls.sink;
+		analysis->graph_is_live = true;
+		watch->stream.merge.before_read = screen_flush;
+		watch->stream.merge.context = &watch->screen;
+	}
+	if (analysis_start(analysis, err) || analysis_run(analysis, err))
+		return -1;
+	outlet_flush(&watch->screen.outlet);
+	return 0;
+}
+
+/* Of the histogram's tables, only the bars say something that the functions' do not. */
+static void keep_only_buckets(struct results *results)
+{
+	struct table *buckets = results_find_table(results, "buckets");
+	struct section *hist = &results->sections.items[1];
+
+	results->sections.items[0].tables.count = 1;
+	hist->tables.items[0] = buckets;
+	hist->tables.count = buckets && buckets->rows.count;
+	hist->notes.count = 0;
+}
+
+static int sum_up(struct watch *watch, struct error *err)
+{
+	CLEANUP(trace_info_free) struct trace_info info = {0};
+	struct outlet *outlet = &watch->screen.outlet;
+	struct results *results = &watch->analysis.results;
+
+	if (watch->analysis.has_stopped)
+		return 0;
+	if (describe_trace(watch->stream.source, &info, err))
+		return -1;
+	if (outlet->format == OUTPUT_TEXT)
+		keep_only_buckets(results);
+	render_results_start(outlet);
+	render_results(outlet, &(struct showing){results, &info, .after_graph = watch->calls.rows});
+	return 0;
+}
+
+static int take_probes(struct settings *settings, struct strings *probes,
+		       const struct arguments *arguments, struct error *err)
+{
+	int count = arguments->after_dashes < 0 ? arguments->count : arguments->after_dashes;
+	bool is_user = probes == &settings->recording.plan.probes.uprobes;
+
+	if (!count)
+		return fail_usage(err, "name a function to probe\nTry: ktr %s",
+				  is_user ? "uprobe ./program:function" : "kprobe vfs_read");
+	for (int i = 0; i < count; i++) {
+		const char *word = arguments->words[i];
+
+		if (i && (is_user ? !strchr(word, ':') : word[0] == '.' || word[0] == '/'))
+			return fail_usage(err,
+					  "'%s' is not a probe\nA command to run goes after '--'.",
+					  word);
+		if (!strings_add(probes, word))
+			return fail_memory(err);
+	}
+	if (settings->recording.output && !strcmp(settings->recording.output, "-"))
+		return fail_usage(
+			err,
+			"standard output is for the calls\nTo pipe the recording: ktr record --%cprobe PROBE -o -",
+			is_user ? 'u' : 'k');
+	return recording_settle(&settings->recording, arguments->words + count, arguments->whole,
+				err);
+}
+
+static int run(struct settings *settings, struct strings *probes, const struct arguments *arguments,
+	       struct error *err)
+{
+	bool is_text = settings->screen.format == OUTPUT_TEXT, quiet = settings->quiet || !is_text;
+	struct recording_use use = {.no_status_line = !quiet};
+
+	if (take_probes(settings, probes, arguments, err))
+		return -1;
+	if (settings->recording.dry_run)
+		return recording_run(&settings->recording, &use, err);
+	settings->recording.plan.output_to_stderr = !is_text;
+	settings->screen.no_pager = true;
+
+	AUTO(live_free) struct live *live = live_start(&settings->recording, &use, err);
+	CLEANUP(watch_free) struct watch watch = {0};
+
+	if (!live)
+		return -1;
+	if (live_source(live) && !quiet && !settings->recording.plan.command &&
+	    is_terminal(STDERR_FILENO))
+		say("watching; Ctrl-C ends it");
+	screen_open(&watch.screen, &settings->screen);
+	int status = live_finish(live, watch_calls(&watch, live_source(live), quiet, err), err);
+
+	if (status >= 0 && sum_up(&watch, err))
+		status = -1;
+	return screen_close(&watch.screen, status, err);
+}
+
+static int run_uprobe(void *state, const struct arguments *arguments, struct error *err)
+{
+	struct settings *settings = state;
+
+	return run(settings, &settings->recording.plan.probes.uprobes, arguments, err);
+}
+
+static int run_kprobe(void *state, const struct arguments *arguments, struct error *err)
+{
+	struct settings *settings = state;
+
+	return run(settings, &settings->recording.plan.probes.kprobes, arguments, err);
+}
+
+static const struct flag_group groups[] = {
+	{"Output", probe_flags},
+	{NULL, output_flags},
+	{NULL, screen_flags, offsetof(struct settings, screen)},
+	WHO_AND_HOW_GROUPS(0),
+	WHAT_GROUPS(0),
+	{0},
+};
+
+const struct command uprobe_command = {
+	.name = "uprobe",
+	.summary = "time a program's functions, and show each call",
+	.usage = "PROBE... [WHO] [HOW] [-- COMMAND...]",
+	.description =
+		"Prints each call as it returns, with its arguments, result and duration, and ends\n"
+		"with a table and a histogram. Leaves trace.ktr for 'ktr report --graph'. With\n"
+		"nobody named, it watches whoever runs the binary until Ctrl-C.\n\n"
+		"A PROBE is ./bin:func, ./bin:parse_*, libc:malloc, ./bin:ns::Class::method,\n"
+		"./bin:file.c:42 or ./bin:0x1234. Arguments come from DWARF, or by position:\n"
+		"./bin:func(name:string, n:s32).",
+	.examples =
+		"ktr uprobe ./server:handle_request\tWatch every call, in any process, until Ctrl-C.\n"
+		"ktr uprobe -q './app:parse_*' -- ./app input.txt\tTime a family of functions in one run.\n"
+		"ktr uprobe 'libc:getenv(name:string)' -P 1234\tSee what one process looks up.",
+	.groups = groups,
+	.settings_size = sizeof(struct settings),
+	.run = run_uprobe,
+	.free_settings = recording_settings_free,
+};
+
+const struct command kprobe_command = {
+	.name = "kprobe",
+	.summary = "time kernel functions, and show each call",
+	.usage = "PROBE... [WHO] [HOW] [-- COMMAND...]",
+	.description =
+		"Prints each call as it returns, with its arguments, result and duration, and ends\n"
+		"with a table and a histogram. Leaves trace.ktr for 'ktr report --graph'.\n\n"
+		"A PROBE is func, module:func or a glob. Arguments go by position,\n"
+		"func(fd:s32, path:ustring), or in the kernel's own form, 'func a=%di'.",
+	.examples =
+		"ktr kprobe 'do_sys_openat2(dfd:s32, path:ustring)' -- ls\tSee the files that ls opens.\n"
+		"ktr kprobe -q vfs_fsync_range -d 10s\tTime every fsync for ten seconds.",
+	.groups = groups,
+	.settings_size = sizeof(struct settings),
+	.run = run_kprobe,
+	.free_settings = recording_settings_free,
+};
