@@ -10,7 +10,7 @@ static bool scan_label(struct bytes *text, struct bytes *label)
 {
 	struct bytes rest = *text;
 
-	*label = scan_until(&rest, ": ");
+	*label = scan_until(&rest, ": (");
 	if (!label->size || label->size > LONGEST_EVENT_NAME || !scan_literal(&rest, ":") ||
 	    (rest.size && !is_blank(*rest.data)))
 		return false;
@@ -106,17 +106,20 @@ static enum verdict read_stack(struct parser *parser, const struct head *head, e
 	return LINE_READ;
 }
 
-/* Also shows each state to the first pass. */
 static bool read_known(struct parser *parser, const struct kind *kind, struct bytes text)
 {
 	struct values *values = &parser->values;
 
 	if (!known_parse(kind->known, text, values))
 		return false;
-	for (struct value *value = values->items; value < values->items + values->count; value++)
+	for (struct value *value = values->items; value < values->items + values->count; value++) {
 		if (value->type == TYPE_STATE &&
 		    !state_parse(&parser->states, value->text, &value->number))
 			return false;
+		if (value->type == TYPE_ARGUMENTS)
+			parser->has_wide_arguments |=
+				load_uint(value->text.data, 8, false) > UINT32_MAX;
+	}
 	return true;
 }
 

@@ -52,7 +52,7 @@ enum verdict parser_emit(struct parser *parser, const struct head *head, struct 
 	if (!queue->is_surveyed) {
 		if (!kind_learn(&parser->kinds, kind, &parser->values))
 			return fail_memory(parser->err);
-	} else if (kind->id) {
+	} else if (kind->is_seen) {
 		kind_encode(kind, head, &parser->values, &queue->payloads);
 	} else {
 		return fail(parser->err, "the file changed while it was read");
@@ -72,17 +72,18 @@ enum verdict parser_emit_own(struct parser *parser, const struct head *head, enu
 		FRAME(7)
 	/* The system in the name keeps these apart from any event that a line can name. */
 	static const struct {
+		uint32_t id; /* the kernel's: trace-cmd assumes that the ids near them are unused */
 		const char *full_name, *print;
 	} own[] = {
-		[OWN_FUNCTION] = {"ftrace:function",
+		[OWN_FUNCTION] = {1, "ftrace:function",
 				  "\" %ps <-- %ps\", (void *)REC->ip, (void *)REC->parent_ip"},
-		[OWN_MESSAGE] = {"ftrace:print", "\"%ps: %s\", (void *)REC->ip, REC->buf"},
-		[OWN_PRINTK] = {"ftrace:bprint", "\"%ps: %s\", (void *)REC->ip, REC->fmt"},
-		[OWN_KERNEL_STACK] = {"ftrace:kernel_stack", FRAMES},
-		[OWN_USER_STACK] = {"ftrace:user_stack", FRAMES},
-		[OWN_GRAPH_ENTRY] = {"ftrace:funcgraph_entry",
+		[OWN_MESSAGE] = {5, "ftrace:print", "\"%ps: %s\", (void *)REC->ip, REC->buf"},
+		[OWN_PRINTK] = {6, "ftrace:bprint", "\"%ps: %s\", (void *)REC->ip, REC->fmt"},
+		[OWN_KERNEL_STACK] = {4, "ftrace:kernel_stack", FRAMES},
+		[OWN_USER_STACK] = {12, "ftrace:user_stack", FRAMES},
+		[OWN_GRAPH_ENTRY] = {11, "ftrace:funcgraph_entry",
 				     "\"--> %ps (%d)\", (void *)REC->func, REC->depth"},
-		[OWN_GRAPH_EXIT] = {"ftrace:funcgraph_exit",
+		[OWN_GRAPH_EXIT] = {10, "ftrace:funcgraph_exit",
 				    "\"<-- %ps (%d) (start: %llx  end: %llx)\", (void *)REC->func, "
 				    "REC->depth, REC->calltime, REC->rettime"},
 	};
@@ -90,6 +91,7 @@ enum verdict parser_emit_own(struct parser *parser, const struct head *head, enu
 
 	if (!kind)
 		return LINE_FAILED;
+	kind->id = own[event].id;
 	kind->system = "ftrace";
 	kind->name = own[event].full_name + strlen("ftrace:");
 	kind->print = own[event].print;

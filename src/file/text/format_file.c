@@ -110,6 +110,22 @@ static void write_print(const struct kind *kind, struct buffer *out)
 	out->failed |= arguments.failed;
 }
 
+/* The first field is the call's number, which is not printed. */
+static void write_syscall_print(const struct kind *kind, struct buffer *out)
+{
+	if (starts_with(kind->name, "sys_exit_")) {
+		buffer_add_text(out, "\"0x%lx\", REC->ret");
+		return;
+	}
+	buffer_add_char(out, '"');
+	for (size_t i = 1; i < kind->columns.count; i++)
+		buffer_printf(out, "%s%s: 0x%%08lx", i > 1 ? ", " : "",
+			      kind->columns.items[i].name.data);
+	buffer_add_char(out, '"');
+	for (size_t i = 1; i < kind->columns.count; i++)
+		buffer_printf(out, ", REC->%s", kind->columns.items[i].name.data);
+}
+
 void kind_write_format(const struct kind *kind, struct buffer *out)
 {
 	buffer_printf(out, "name: %s\nID: %u\nformat:\n" COMMON_FIELDS, kind->name, kind->id);
@@ -118,6 +134,8 @@ void kind_write_format(const struct kind *kind, struct buffer *out)
 	buffer_add_text(out, "\nprint fmt: ");
 	if (kind->print)
 		buffer_add_text(out, kind->print);
+	else if (!strcmp(kind->system, "syscalls"))
+		write_syscall_print(kind, out);
 	else
 		write_print(kind, out);
 	buffer_add_char(out, '\n');

@@ -101,6 +101,8 @@ static uint64_t time_of_exit(struct graph_state *graph, const struct head *head,
 	if (head->time == TIME_ABSENT) {
 		if (entry->function)
 			graph->now = MAX(graph->now, MIN(entry->ts + duration, INT64_MAX));
+		else if (!graph->has_entries) /* as with tracing_thresh */
+			graph->now = MIN(graph->now + duration, INT64_MAX);
 		return graph->now;
 	}
 	/* A leaf's line has the time of its entry. Rounded down, it ends before the next line. */
@@ -126,6 +128,7 @@ static enum verdict read_call(struct parser *parser, struct head head, const str
 	if (!of_task || !of_cpu)
 		return fail_memory(parser->err);
 	if (call->enters) {
+		graph->has_entries = true;
 		*of_task = *of_cpu = (struct open_call){function, head.ts, graph->losses};
 		if (emit_half(parser, &head, OWN_GRAPH_ENTRY, function, &call->columns))
 			return LINE_FAILED;
@@ -227,44 +230,73 @@ enum verdict graph_read_line(struct parser *parser, struct bytes line)
 	return is_comment ? read_comment(parser, &head, line) : read_call(parser, head, &call);
 }
 
-static bool raw_number(struct values *values, const char *name, uint64_t *number)
+static struct bytes raw_text(struct values *values, const char *name)
 {
 	const struct value *value = values_find(values, bytes_of(name));
-	struct bytes text = value ? value->text : (struct bytes){"", 0};
 
-	return scan_integer(&text, number);
+	return value ? value->text : (struct bytes){"", 0};
 }
 
-/* trace-cmd -R. */
+/* The times are hexadecimal, with or without "0x". */
+static bool parse_numbers(struct call *call, struct bytes depth, struct bytes called,
+			  struct bytes returned)
+{
+	uint64_t level, start, end;
+
+	if (!call->name.size || !scan_integer(&depth, &level))
+		return false;
+	call->columns.depth = (int64_t)level < 0 ? 0 : MIN(level, MAX_GRAPH_DEPTH);
+	call->enters = !call->exits;
+	if (call->exits && scan_hex(&called, &start) && scan_hex(&returned, &end) && end >= start &&
+	    end - start <= INT64_MAX) {
+		call->columns.has_duration = true;
+		call->columns.duration = end - start;
+	}
+	return true;
+}
+
+/* trace-cmd -R: "func=f depth=1 overrun=0 calltime=1a rettime=2b". */
 static bool parse_raw_call(struct values *values, struct bytes text, struct call *call)
 {
-	uint64_t depth, called, returned;
-
 	values_add_pairs(values, text);
-	if (!values->count || !raw_number(values, "depth", &depth) || depth > UINT32_MAX)
+	call->name = raw_text(values, "func");
+	call->exits = raw_text(values, "overrun").size;
+	return parse_numbers(call, raw_text(values, "depth"), raw_text(values, "calltime"),
+			     raw_text(values, "rettime"));
+}
+
+/* trace-cmd -N: "--> f (1)" or "<-- f (1) (start: 1a  end: 2b) over: 0". */
+static bool parse_plain_call(struct bytes text, struct call *call)
+{
+	call->exits = scan_literal(&text, "<-- ");
+	if ((!call->exits && !scan_literal(&text, "--> ")) || !scan_past(&text, " (", &call->name))
 		return false;
-	call->name = values->items[0].text;
-	call->exits =
-		raw_number(values, "calltime", &called) && raw_number(values, "rettime", &returned);
-	call->enters = !call->exits;
-	call->columns.depth = depth;
-	if (call->exits && returned >= called && returned - called <= INT64_MAX) {
-		call->columns.has_duration = true;
-		call->columns.duration = returned - called;
-	}
-	return call->name.size;
+	struct bytes called = text, returned = text;
+
+	if (call->exits &&
+	    !(scan_past(&called, "start: ", NULL) && scan_past(&returned, "end: ", NULL)))
+		return false;
+	return parse_numbers(call, text, called, returned);
+}
+
+static bool parse_event(struct values *values, struct bytes text, struct call *call)
+{
+	struct bytes bare = trimmed(text);
+
+	if (has_prefix(bare, "func="))
+		return parse_raw_call(values, bare, call);
+	if (has_prefix(bare, "--> ") || has_prefix(bare, "<-- "))
+		return parse_plain_call(bare, call);
+	head_scan_duration(&text, &call->columns);
+	return parse_call(text, call);
 }
 
 enum verdict graph_read_event(struct parser *parser, const struct head *head, struct bytes text)
 {
 	struct call call = {0};
-	bool is_raw = has_prefix(trimmed(text), "func=");
 
-	if (!is_raw)
-		head_scan_duration(&text, &call.columns);
-	if (is_raw ? !parse_raw_call(&parser->values, text, &call) : !parse_call(text, &call))
-		return LINE_FOREIGN;
-	return read_call(parser, *head, &call);
+	return parse_event(&parser->values, text, &call) ? read_call(parser, *head, &call)
+							 : LINE_FOREIGN;
 }
 
 void graph_restart(struct graph_state *graph)

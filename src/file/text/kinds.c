@@ -2,6 +2,7 @@
 
 #include "file/text/scan.h"
 
+#define FIRST_FREE_ID 100 /* above the tracer's own events */
 #define COMMON_SIZE 8
 #define LONGEST_CHARS 255
 #define POINTER_DIGITS 16
@@ -129,14 +130,15 @@ static void lay_out(struct kind *kind)
 int kinds_publish(struct kinds *kinds, struct meta *meta, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
-	uint32_t last_id = 0;
+	uint32_t next_id = FIRST_FREE_ID;
 
 	array_each (slot, &kinds->all) {
 		struct kind *kind = *slot;
 
 		if (!kind->is_seen)
 			continue;
-		kind->id = ++last_id;
+		if (!kind->id)
+			kind->id = next_id++;
 		lay_out(kind);
 		text.size = 0;
 		kind_write_format(kind, &text);

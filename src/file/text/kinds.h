@@ -27,7 +27,7 @@ struct kind {
 	const struct known *known; /* NULL unless patterns parse it */
 	const char *print;         /* NULL to have one made */
 	bool is_seen;
-	uint32_t id; /* 0 until it has a format */
+	uint32_t id;
 	uint32_t fixed_size;
 	ARRAY(struct column) columns;
 };

@@ -53,7 +53,7 @@ struct graph_state {
 	struct map calls;      /* by task or CPU: what is open at each depth */
 	uint64_t now;          /* made up, for text without times */
 	uint64_t losses;
-	bool is_expected;
+	bool is_expected, has_entries;
 	bool lacks_times, lacks_cpus, lacks_durations;
 };
 
@@ -73,7 +73,7 @@ struct parser {
 	uint64_t kept, written; /* from the header */
 	uint64_t stated_cpus, highest_cpu;
 	uint64_t shortened;
-	bool has_header, has_overwritten, has_ticks, has_functions, is_cut;
+	bool has_header, has_overwritten, has_ticks, has_functions, has_wide_arguments, is_cut;
 	struct foreign_lines foreign, malformed, unsure;
 };
 

@@ -118,14 +118,36 @@ static bool note_overwritten(struct source *source, struct parser *parser)
 				   (struct lane_stats){.overrun = lost - (queue->lanes.count - 1)});
 }
 
+/* System calls are numbered by architecture, which a text shows only in passing. NULL if not. */
+static const char *evident_architecture(struct meta *meta, const struct parser *parser)
+{
+	static const char *const symbols[][2] = {
+		{"__x64_sys_", "x86_64"},    {"entry_SYSCALL_64", "x86_64"},
+		{"__arm64_sys_", "aarch64"}, {"el0_svc", "aarch64"},
+		{"__riscv_sys_", "riscv64"},
+	};
+
+	array_each (symbol, &meta->kernel.symbols)
+		for (size_t i = 0; i < COUNT_OF(symbols); i++)
+			if (starts_with(symbol->name, symbols[i][0]))
+				return symbols[i][1];
+	array_each (kind, &parser->kinds.all)
+		if (parser->has_wide_arguments && !strcmp((*kind)->system, "irq_vectors"))
+			return "x86_64";
+	return NULL;
+}
+
 static bool describe_trace(struct source *source, struct parser *parser)
 {
 	struct meta *meta = &source->meta;
+	const char *architecture = evident_architecture(meta, parser);
 	uint64_t cpus = MAX(parser->highest_cpu + 1, MIN(parser->stated_cpus, MAX_CPUS));
 
 	array_each (buffer, &meta->buffers)
 		if (parser->has_ticks)
 			strcpy(buffer->clock, "ticks");
+	if (architecture && !meta_set(meta, META_ARCH, bytes_of(architecture)))
+		return false;
 	return meta_set_number(meta, META_CPUS, cpus) && note_overwritten(source, parser);
 }
 

@@ -71,25 +71,31 @@ static bool scan_futex_operation(struct bytes *text, uint64_t *operation)
 	return true;
 }
 
+static bool parse_number(struct bytes text, uint64_t *number)
+{
+	return (scan_integer(&text, number) || scan_futex_operation(&text, number)) && !text.size;
+}
+
+/* Pairs that are no numbers, which only trace-cmd's plugins print, are left out. */
 static bool parse_pairs(struct values *values, struct bytes text, bool is_exit)
 {
-	values->count = 0;
-	if (!has_prefix(text, NUMBER_FIELD "=") && !has_prefix(text, "nr="))
-		begin(values);
-	size_t given = values->count;
-
+	begin(values);
+	if ((scan_literal(&text, NUMBER_FIELD "=") || scan_literal(&text, "nr=")) &&
+	    !scan_integer(&text, &values->items[0].number))
+		return false;
 	values_add_pairs(values, text);
-	for (size_t i = given; i < values->count; i++) {
-		struct value *value = &values->items[i];
-		struct bytes digits = value->text;
+	size_t count = values->count;
 
-		if (!scan_integer(&digits, &value->number) &&
-		    !scan_futex_operation(&digits, &value->number))
-			value->number = 0;
-		value->type = !i ? TYPE_INT : is_exit ? TYPE_LONG : TYPE_HEX;
+	values->count = 1;
+	for (size_t i = 1; i < count; i++) {
+		struct value value = values->items[i];
+
+		value.type = is_exit ? TYPE_LONG : TYPE_HEX;
+		if (parse_number(value.text, &value.number))
+			values_add(values, value);
 	}
-	values->items[0].name = bytes_of(NUMBER_FIELD);
-	return values->count > given && (!is_exit || values_find(values, bytes_of("ret")));
+	return is_exit ? values_find(values, bytes_of("ret")) != NULL
+		       : values->count > 1 || !text.size;
 }
 
 enum verdict syscall_read_named(struct parser *parser, const struct head *head, struct kind *kind,
