@@ -2,7 +2,7 @@
 harness = static_library('harness', 'harness.c', dependencies: [cunit, layer['base']])
 libtraceevent = dependency('libtraceevent', include_type: 'system')
 
-foreach folder : ['capture', 'core', 'dat', 'print', 'stacks', 'symbols']
+foreach folder : ['capture', 'core', 'dat', 'file', 'print', 'stacks', 'symbols']
   subdir(folder)
   foreach name : units
     program = executable(folder + '-' + name, folder / name + '.c', link_with: harness,

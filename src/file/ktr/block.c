@@ -57,8 +57,7 @@ bool block_decode(struct block *block, const char in[BLOCK_HEADER_SIZE])
 		.checksum = load_uint(in + 16, 8, false),
 		.size = load_uint(in + 24, 4, false),
 	};
-	return !memcmp(in, BLOCK_SYNC, BLOCK_SYNC_SIZE) && is_sealed(in, BLOCK_HEADER_SIZE) &&
-	       block->size <= MAX_BLOCK_SIZE;
+	return !memcmp(in, BLOCK_SYNC, BLOCK_SYNC_SIZE) && is_sealed(in, BLOCK_HEADER_SIZE);
 }
 
 static bool compress(ZSTD_CCtx *zstd, struct bytes plain, const uint32_t *cuts, size_t cut_count,

@@ -47,7 +47,7 @@ uint32_t file_header_version(const char in[KTR_HEADER_SIZE]);
 
 uint64_t block_checksum(struct bytes body);
 void block_encode(const struct block *block, char out[BLOCK_HEADER_SIZE]);
-/* False unless the bytes are an intact header. */
+/* False unless the bytes are an intact header. Its size may be past the limit. */
 bool block_decode(struct block *block, const char in[BLOCK_HEADER_SIZE]);
 
 /*

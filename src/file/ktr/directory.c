@@ -65,6 +65,9 @@ static int add_data(struct directory *directory, uint64_t offset, struct bytes b
 		note_malformed(directory, offset);
 		return 0;
 	}
+	if (summary.cpu >= MAX_CPUS || summary.buffer >= MAX_BUFFERS)
+		return fail(err, "CPU %u of buffer %u is past the limits of %d CPUs and %d buffers",
+			    summary.cpu, summary.buffer, MAX_CPUS, MAX_BUFFERS);
 	uint64_t id = map_pair(summary.buffer, summary.cpu);
 	struct lane *lane = map_obtain(&directory->lanes, id, sizeof(*lane));
 
@@ -94,14 +97,27 @@ static bool decompress(const struct found_block *block, struct buffer *plain)
 	return ok;
 }
 
-static void add_meta(struct directory *directory, const struct found_block *block)
+static int add_meta(struct directory *directory, const struct found_block *block, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer plain = {0};
+	struct cursor in = cursor_over(block->body, false);
 	struct error ignored;
 
+	if (block->header.codec == CODEC_ZSTD && cursor_varint(&in) > MAX_BLOCK_SIZE)
+		return fail(err, "the decompressed size of a block is past the limit of %s",
+			    show_size(MAX_BLOCK_SIZE).text);
 	if (!decompress(block, &plain) ||
 	    meta_decode(&directory->source->meta, buffer_bytes(&plain), &ignored))
 		note_malformed(directory, block->offset);
+	return plain.failed ? fail_memory(err) : 0;
+}
+
+int check_block_version(const struct block *header, struct error *err)
+{
+	if (header->needs_version <= KTR_FORMAT_VERSION)
+		return 0;
+	return fail(err, "it needs a ktr that reads format version %u; this one reads %u",
+		    header->needs_version, KTR_FORMAT_VERSION);
 }
 
 static int add_block(struct directory *directory, const struct found_block *block,
@@ -110,20 +126,21 @@ static int add_block(struct directory *directory, const struct found_block *bloc
 	struct cursor body = cursor_over(block->body, false);
 	enum block_type type = block->header.type;
 
-	if (block->header.needs_version > KTR_FORMAT_VERSION)
-		return fail(err, "it needs a ktr that reads format version %u; this one reads %u",
-			    block->header.needs_version, KTR_FORMAT_VERSION);
-	if (type == BLOCK_DATA)
+	if (check_block_version(&block->header, err))
+		return -1;
+	directory->saw_end = type == BLOCK_END;
+	if (type == BLOCK_DATA && block->header.codec != CODEC_GROUPED)
+		note_malformed(directory, block->offset);
+	else if (type == BLOCK_DATA)
 		return add_data(directory, block->offset, block->body, err);
 	if (type == BLOCK_META ||
 	    (type == BLOCK_SPARE_META && !directory->source->meta.catalog.formats.count))
-		add_meta(directory, block);
+		return add_meta(directory, block, err);
 	if (type == BLOCK_WATERMARK) {
 		uint64_t ts = cursor_uint(&body, 8);
 
 		directory->watermark = MAX(directory->watermark, MIN(ts, UINT64_MAX - 1));
 	}
-	directory->saw_end = type == BLOCK_END;
 	return 0;
 }
 
@@ -159,6 +176,9 @@ int directory_scan(struct directory *directory, struct error *err)
 
 		if (found < 0)
 			return fail_errno(err, "cannot read");
+		if (directory->scanner.met_oversized)
+			return fail(err, "a block is larger than the limit of %s",
+				    show_size(MAX_BLOCK_SIZE).text);
 		if (!found || directory->saw_end)
 			return end_scan(directory, intact_to, err);
 		if (block.offset != intact_to ||
@@ -239,6 +259,7 @@ int directory_load(struct directory *directory, struct error *err)
 		directory_drop(directory, directory->entries.count);
 		map_free_values(&directory->lanes);
 		directory->watermark = 0;
+		directory->saw_end = false;
 	}
 	while (directory->watermark != UINT64_MAX)
 		if (directory_scan(directory, err))

@@ -36,5 +36,7 @@ void directory_sort(struct directory *directory);
 void directory_drop(struct directory *directory, size_t count);
 void directory_free(struct directory *directory);
 
+/* Refuses an essential block of a later version. */
+int check_block_version(const struct block *header, struct error *err);
 /* Splits the body of a data block. False if it is malformed. */
 bool split_data_block(struct bytes body, struct summary *summary, struct bytes *frames);

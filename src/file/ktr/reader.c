@@ -7,12 +7,22 @@
 #include "file/ktr/directory.h"
 #include "file/ktr/pack.h"
 
+/* Blocks that overlap in time are all in memory at once, and a tiny one can unpack to megabytes. */
+#define MAX_OVERLAP (2ULL << 30)
+
+struct held_block {
+	uint64_t last_ts, size;
+};
+
 struct reader {
 	struct source source;
 	struct directory directory;
 	size_t next;
 	struct unpacker *unpacker;
 	struct buffer body;
+	struct block header; /* of the block last fetched */
+	ARRAY(struct held_block) held;
+	uint64_t held_size;
 };
 
 static struct reader *reader_of(struct source *source)
@@ -31,8 +41,11 @@ static bool fetch_frames(struct reader *reader, const struct entry *entry, struc
 
 	if (reader->directory.scanner.is_pipe)
 		return true;
-	if (!block_read_at(reader->directory.scanner.fd, entry->offset, &reader->body, &block) ||
-	    block.header.type != BLOCK_DATA || block.body.size < entry->kept_size ||
+	if (!block_read_at(reader->directory.scanner.fd, entry->offset, &reader->body, &block))
+		return false;
+	reader->header = block.header;
+	if (block.header.type != BLOCK_DATA || block.header.codec != CODEC_GROUPED ||
+	    block.body.size < entry->kept_size ||
 	    memcmp(block.body.data, entry->kept, entry->kept_size) != 0)
 		return false;
 	reader->source.position += BLOCK_HEADER_SIZE + block.body.size;
@@ -62,6 +75,37 @@ static bool read_entry(struct reader *reader, const struct entry *entry, struct 
 	return unpack(reader->unpacker, frames, summary->start_ts, wants->kinds, batch);
 }
 
+/* Forgets the blocks that end before `start` only when the sum calls for it, which is rarely. */
+static int count_held(struct reader *reader, uint64_t start, const struct batch *batch,
+		      struct error *err)
+{
+	struct held_block added = {.size = batch->storage.size +
+					   batch->records.count * sizeof(struct record) +
+					   (4 << 10)};
+	size_t kept = 0;
+
+	array_each (record, &batch->records)
+		added.last_ts = MAX(added.last_ts, record->ts);
+	if (!array_add(&reader->held, added))
+		return fail_memory(err);
+	reader->held_size += added.size;
+	if (reader->held_size <= MAX_OVERLAP + MAX_OVERLAP / 16)
+		return 0;
+	array_each (block, &reader->held) {
+		if (block->last_ts < start)
+			reader->held_size -= block->size;
+		else
+			reader->held.items[kept++] = *block;
+	}
+	reader->held.count = kept;
+	if (reader->held_size > MAX_OVERLAP)
+		return fail(err,
+			    "blocks that overlap in time unpack to more than the limit of %s\n"
+			    "Select fewer events with -e.",
+			    show_size(MAX_OVERLAP).text);
+	return 0;
+}
+
 static int fill_batch(struct reader *reader, const struct entry *entry, struct batch *batch,
 		      struct error *err)
 {
@@ -69,9 +113,14 @@ static int fill_batch(struct reader *reader, const struct entry *entry, struct b
 
 	batch->buffer = entry->buffer;
 	batch->cpu = entry->cpu;
-	if (entry->offset && read_entry(reader, entry, &summary, batch))
-		return summary_add_to_census(&summary, &reader->source.census) ? 0
-									       : fail_memory(err);
+	bool is_read = entry->offset && read_entry(reader, entry, &summary, batch);
+
+	if (check_block_version(&reader->header, err))
+		return -1;
+	if (is_read && !summary_add_to_census(&summary, &reader->source.census))
+		return fail_memory(err);
+	if (is_read)
+		return count_held(reader, entry->key, batch, err);
 	if (batch->storage.failed || reader->body.failed)
 		return fail_memory(err);
 	if (entry->offset)
@@ -121,7 +170,9 @@ static int next_batch(struct source *source, struct batch *batch, uint64_t *hori
 
 static int rewind_file(struct source *source, struct error *err)
 {
-	reader_of(source)->next = 0;
+	struct reader *reader = reader_of(source);
+
+	reader->next = reader->held.count = reader->held_size = 0;
 	return 0;
 }
 
@@ -132,6 +183,7 @@ static void reader_free(struct source *source)
 	directory_free(&reader->directory);
 	unpacker_free(reader->unpacker);
 	buffer_free(&reader->body);
+	array_free(&reader->held);
 	free(reader);
 }
 

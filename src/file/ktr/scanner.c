@@ -16,6 +16,8 @@ static int need(struct scanner *scanner, size_t size)
 
 	if (available(scanner) >= size)
 		return 1;
+	if (scanner->has_ended)
+		return 0;
 	if (scanner->start) {
 		memmove(window->data, window->data + scanner->start, available(scanner));
 		window->size -= scanner->start;
@@ -30,6 +32,7 @@ static int need(struct scanner *scanner, size_t size)
 					       : pread_all(scanner->fd, room, READ_AHEAD,
 							   scanner->offset + window->size);
 
+		scanner->has_ended = !got;
 		if (!got || (got < 0 && errno != EINTR))
 			return (int)got;
 		window->size += MAX(got, 0);
@@ -58,6 +61,10 @@ int scanner_next(struct scanner *scanner, struct found_block *found)
 	for (; (ready = need(scanner, BLOCK_HEADER_SIZE)) > 0; pass_to_next_sync(scanner)) {
 		if (!block_decode(&found->header, scanner->window.data + scanner->start))
 			continue;
+		if (found->header.size > MAX_BLOCK_SIZE) {
+			scanner->met_oversized = true;
+			continue;
+		}
 		size_t size = BLOCK_HEADER_SIZE + found->header.size;
 
 		ready = need(scanner, size);
@@ -70,6 +77,11 @@ int scanner_next(struct scanner *scanner, struct found_block *found)
 			pass(scanner, size);
 			return 1;
 		}
+		/* The next block may start within this one, but headers packed tight must not
+		 * stall. */
+		scanner->wasted += ready ? size : 0;
+		if (ready && scanner->wasted / 4 > scanner->offset + MAX_BLOCK_SIZE)
+			pass(scanner, size - BLOCK_HEADER_SIZE);
 	}
 	pass(scanner, available(scanner));
 	return ready;
@@ -80,7 +92,7 @@ bool block_read_at(int fd, uint64_t offset, struct buffer *storage, struct found
 	char header[BLOCK_HEADER_SIZE];
 
 	if (pread_all(fd, header, sizeof(header), offset) != sizeof(header) ||
-	    !block_decode(&found->header, header))
+	    !block_decode(&found->header, header) || found->header.size > MAX_BLOCK_SIZE)
 		return false;
 	storage->size = 0;
 	char *body = buffer_extend(storage, found->header.size);

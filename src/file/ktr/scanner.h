@@ -9,6 +9,8 @@ struct scanner {
 	uint64_t offset;      /* of the first byte not yet passed */
 	struct buffer window; /* bytes read ahead; those before `start` are passed */
 	size_t start;
+	uint64_t wasted; /* bytes summed up in vain, for bodies that were not intact */
+	bool met_oversized, has_ended;
 };
 
 struct found_block {

@@ -37,8 +37,8 @@ bool summary_decode(struct summary *summary, struct bytes encoded)
 	uint64_t count, events = 0;
 	uint32_t kind;
 
-	summary->buffer = cursor_varint_up_to(&in, MAX_BUFFERS - 1);
-	summary->cpu = cursor_varint_up_to(&in, MAX_CPUS - 1);
+	summary->buffer = cursor_varint_up_to(&in, UINT32_MAX);
+	summary->cpu = cursor_varint_up_to(&in, UINT32_MAX);
 	summary->ordinal = cursor_varint(&in);
 	summary->start_ts = cursor_varint(&in);
 	lane->events = cursor_varint(&in);

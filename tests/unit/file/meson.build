@@ -1,0 +1,1 @@
+units = ['codec', 'ktr_damage', 'merge_order']
