@@ -1,2 +1,5 @@
 subdir('workloads')
 subdir('unit')
+if get_option('fuzz')
+  subdir('fuzz')
+endif
