@@ -6,7 +6,7 @@
  */
 #pragma once
 
-#include "table.h"
+#include "profile.h"
 
 /* Changes only if an existing plugin could no longer work. */
 #define KTR_ABI 1

@@ -5,6 +5,7 @@
 
 #include "model/model.h"
 #include "result/graph.h"
+#include "result/stack_tree.h"
 #include "result/table.h"
 
 struct view {
@@ -15,10 +16,20 @@ struct view {
 	bool is_glance;
 };
 
+/* Asks for a stack tree. Any number of them share the pass with the views. */
+struct tree_order {
+	const char *weight; /* as for --weight; NULL for the options', or else what the trace has */
+	unsigned flags;     /* of enum ktr_tree_flags */
+	bool is_optional;   /* a trace that cannot give it is no error, and leaves `tree` NULL */
+
+	const struct stack_tree *tree; /* once it has run; lasts until analysis_free() */
+	struct ktr_profile *profile;
+};
+
 struct analysis_options {
-	const char *by, *sort; /* or NULL */
-	uint64_t top;          /* 0 for the default */
-	bool stacks;
+	const char *by, *sort, *weight, *sysroot; /* or NULL */
+	uint64_t top;                             /* 0 for the default */
+	bool stacks, invert;
 	struct model_options model;
 };
 
@@ -27,6 +38,7 @@ struct analysis {
 	struct stream *stream;
 	struct analysis_options options;
 	ARRAY(struct view) views;
+	ARRAY(struct tree_order) trees;
 	struct graph_sink *graph; /* NULL for none */
 	bool graph_is_live;       /* each call as it returns, and no other events */
 

@@ -1,5 +1,6 @@
 sources += files(
   'histogram.c',
+  'stack_tree.c',
   'table.c',
   'trace_info.c',
 )

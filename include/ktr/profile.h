@@ -1,0 +1,64 @@
+/* Weighted call stacks, and the tree that they make. Include <ktr/plugin.h>. */
+#pragma once
+
+#include "table.h"
+
+/* What a stack is charged with. */
+struct ktr_weight {
+	const char *name;  /* "cpu", "offcpu", "wall", "calls", "locks", "kmem:kmalloc.bytes_req" */
+	const char *title; /* "CPU time" */
+	const char *counts; /* what a sample's `count` counts, in the singular: "sample", "call" */
+	enum ktr_type type; /* KTR_DURATION or KTR_COUNT */
+};
+
+/* All that one task did on one CPU at one stack and address, summed up. Lasts for the run. */
+struct ktr_sample {
+	/* Never empty. It may hold frames such as "[cut]" and "[no stack]", whose object is "". */
+	const struct ktr_stack *stack;
+	const struct ktr_task *task;
+	uint32_t cpu;
+	bool is_off_cpu;
+	const char *label; /* the value of the field that --by names, or NULL */
+	uint64_t address;  /* of the instruction, in frame 0's object; 0 unless it was sampled */
+	uint64_t weight, count;
+};
+
+/* One path of calls. Lasts for the run. */
+struct ktr_node {
+	const struct ktr_function *function; /* NULL at the root, and for a task */
+	const char *label;                   /* as ktr_function_label(), or the task's name */
+	struct ktr_node *parent;
+	struct ktr_node *child, *sibling; /* heaviest first */
+	uint32_t depth;                   /* 0 at the root */
+	uint64_t self, total;
+	uint64_t off_cpu; /* of `total` */
+	uint64_t count;   /* of the samples that end here */
+};
+
+enum ktr_tree_flags {
+	KTR_INVERTED = 1, /* innermost functions first, and their callers below them */
+	/* The first level is the task's name, or what --by says. */
+	KTR_GROUPED = 2,
+};
+
+struct ktr_profile;
+
+/*
+ * For `start`. `weight` is as for --weight, or NULL for what the command line says. The run ends
+ * with an error if the trace cannot give it.
+ */
+struct ktr_profile *ktr_profile_new(struct ktr_run *run, const char *weight);
+
+/* The rest is for `finish`. */
+const struct ktr_weight *ktr_profile_weight(const struct ktr_profile *profile);
+uint64_t ktr_profile_total(const struct ktr_profile *profile);
+/* Each in turn, starting from NULL. */
+const struct ktr_sample *ktr_profile_next(const struct ktr_profile *profile,
+					  const struct ktr_sample *previous);
+const struct ktr_node *ktr_profile_tree(struct ktr_profile *profile, unsigned flags);
+/* The next in depth-first order, or NULL. With `descends` false, it skips the node's children. */
+const struct ktr_node *ktr_node_next(const struct ktr_node *node, bool descends);
+
+/* Its name, and as much as tells it from others of that name: "parse (json.c:40)". */
+const char *ktr_function_label(const struct ktr_profile *profile,
+			       const struct ktr_function *function);
