@@ -1,5 +1,6 @@
 # In the order that --summary shows them. They see include/ktr/ and nothing else of ktr.
 plugins = static_library('plugins', files(
+    'profile.c',
     'functions.c',
     'sched.c',
     'offcpu.c',
@@ -8,5 +9,7 @@ plugins = static_library('plugins', files(
     'io.c',
     'irq.c',
     'hist.c',
+    'tree.c',
+    'callers.c',
   ),
   include_directories: '../include', c_args: '-DKTR_BUILT_IN')

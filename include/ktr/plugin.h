@@ -68,6 +68,10 @@ const char *ktr_argument(const struct ktr_run *run);
 uint64_t ktr_min_duration(const struct ktr_run *run);
 /* Whether --stacks was given. */
 bool ktr_wants_stacks(const struct ktr_run *run);
+/* Whether --invert was given. */
+bool ktr_wants_inverted(const struct ktr_run *run);
+/* The value of --by, or NULL. */
+const char *ktr_grouping(const struct ktr_run *run);
 
 /* For `finish`: how long the selected part of the trace is, and how many such events it has in all.
  */

@@ -62,3 +62,14 @@ const struct ktr_node *ktr_node_next(const struct ktr_node *node, bool descends)
 /* Its name, and as much as tells it from others of that name: "parse (json.c:40)". */
 const char *ktr_function_label(const struct ktr_profile *profile,
 			       const struct ktr_function *function);
+/* "nginx", or what --by makes of the sample: "nginx-812", "CPU 3". Equal texts, equal addresses. */
+const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr_sample *sample);
+/* The functions with this name or label, or else that match it as a glob. Fails if there is none.
+ */
+size_t ktr_profile_find(struct ktr_profile *profile, const char *name,
+			const struct ktr_function *const **functions);
+
+/* If the weight is no time, turns each KTR_DURATION column "x_ns" into a KTR_COUNT "x". */
+void ktr_profile_columns(const struct ktr_profile *profile, struct ktr_column *columns);
+/* Two cells: a weight, and a KTR_PERCENT of the whole. */
+void ktr_put_share(struct ktr_table *table, uint64_t part, uint64_t whole);

@@ -94,6 +94,11 @@ void ktr_table_limit(struct ktr_table *table, size_t rows);
 void ktr_table_fix_limit(struct ktr_table *table, size_t rows);
 /* Sorts the row that is being filled after all that have a lower rank. The default is 0. */
 void ktr_table_rank(struct ktr_table *table, uint32_t rank);
+/*
+ * Makes the table a tree, whose rows are put in depth-first order. Text draws the branches in the
+ * last column. Where rows are limited, the heaviest are kept.
+ */
+void ktr_table_nest(struct ktr_table *table, uint32_t depth, uint64_t weight);
 
 /* Cells are put from left to right, and row after row. Text is copied; NULL gives null. */
 void ktr_put_null(struct ktr_table *table);

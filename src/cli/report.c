@@ -24,11 +24,11 @@ static int refuse_shaping(const struct view_settings *views, struct error *err)
 {
 	const struct analysis_options *options = &views->options;
 
-	if (options->by || options->sort || options->stacks || options->model.min_ns ||
-	    options->model.depth || options->model.root || views->table)
+	if (options->by || options->sort || options->stacks || options->weight || options->invert ||
+	    options->model.min_ns || options->model.depth || options->model.root || views->table)
 		return fail_usage(
 			err,
-			"--by, --sort, --min, --depth, --root, --stacks and --table shape a view\n"
+			"--by, --sort, --min, --depth, --root, --stacks, --weight, --invert and --table shape a view\n"
 			"Name one, such as --graph, --functions or --sched.");
 	return 0;
 }

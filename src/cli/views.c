@@ -5,13 +5,22 @@
 #include "render/graph.h"
 #include "render/results.h"
 
-static int add_hist(void *target, const char *value, struct error *err)
+static int add_run(void *runs, const char *name, const char *value, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer run = {0};
 
-	buffer_printf(&run, "hist=%s", value);
-	return run.failed ? fail_memory(err) : add_text(target, buffer_text(&run), err);
+	buffer_printf(&run, "%s=%s", name, value);
+	return run.failed ? fail_memory(err) : add_text(runs, buffer_text(&run), err);
 }
+
+#define DEFINE_ADD(name)                                                        \
+	static int add_##name(void *runs, const char *value, struct error *err) \
+	{                                                                       \
+		return add_run(runs, #name, value, err);                        \
+	}
+
+DEFINE_ADD(hist)
+DEFINE_ADD(callers)
 
 #define AT(member) offsetof(struct view_settings, member)
 #define BUILT_IN(name, help)                                  \
@@ -34,6 +43,10 @@ const struct flag view_flags[] = {
 	BUILT_IN("syscalls", "system calls, with their errors"),
 	BUILT_IN("io", "block I/O by device"),
 	BUILT_IN("irq", "hard and soft interrupt handlers"),
+	BUILT_IN("profile", "self and total time by function, from samples or any other --weight"),
+	BUILT_IN("tree", "the tree of call stacks, from the top down"),
+	{0, "callers", "FUNC", "who calls a function, and where its time goes", add_callers,
+	 AT(runs)},
 	{0, "run", "NAME[=VALUE]", "any analysis that 'ktr list plugins' shows", add_text,
 	 AT(runs)},
 	{0, "plugin", "FILE.so", "load an analysis; with no other view, run it", add_text,
@@ -54,6 +67,11 @@ const struct flag shaping_flags[] = {
 	{0, "root", "FUNC", "only calls of this function, or glob, and those within them", set_text,
 	 AT(options.model.root)},
 	{0, "stacks", NULL, "with --locks, also the waits by stack", set_true, AT(options.stacks)},
+	{0, "weight", "WEIGHT",
+	 "what stacks weigh: cpu, offcpu, wall, calls, locks, EVENT or EVENT.FIELD", set_text,
+	 AT(options.weight)},
+	{0, "invert", NULL, "with --tree, the innermost functions first", set_true,
+	 AT(options.invert)},
 	{0, "table", "NAME", "only this table; CSV otherwise has the main one", set_text,
 	 AT(table)},
 	{0},
@@ -95,10 +113,12 @@ static int add_named_view(struct analysis *analysis, const struct registry *regi
 
 static int add_glances(struct analysis *analysis, struct error *err)
 {
-	const struct ktr_plugin *plugin;
+	/* A few rows of it would say nothing that those of the profile do not. */
+	const struct ktr_plugin *tree = built_in_plugin_named("tree"), *plugin;
 
 	for (size_t i = 0; (plugin = built_in_plugin(i)); i++)
-		if (!plugin->argument && add_view(analysis, (struct view){plugin, NULL, true}, err))
+		if (!plugin->argument && plugin != tree &&
+		    add_view(analysis, (struct view){plugin, NULL, true}, err))
 			return -1;
 	return add_view(analysis, (struct view){built_in_plugin_named("hist"), "mark", true}, err);
 }

@@ -56,6 +56,8 @@ int analysis_start(struct analysis *analysis, struct error *err)
 	check_label_field(analysis);
 	array_each (view, &analysis->views)
 		start_view(analysis, *view);
+	array_each (order, &analysis->trees)
+		order->profile = profile_start(analysis, order->weight, order->is_optional);
 	if (analysis->graph)
 		call_graph_start(analysis);
 	return 0;
@@ -69,7 +71,11 @@ static void finish_view(struct ktr_run *run)
 		needs_refuse(run, missing);
 	if (missing)
 		return;
+	array_each (profile, &run->profiles)
+		profile_settle(*profile);
 	run->view.plugin->finish(run, run->state);
+	array_each (profile, &run->profiles)
+		profile_explain(*profile, run);
 	needs_note_gaps(run);
 	finish_tables(run);
 	if (run->section.tables.count || !run->view.is_glance)
@@ -101,6 +107,9 @@ int analysis_run(struct analysis *analysis, struct error *err)
 	model_finish(&analysis->model);
 	array_each (run, &analysis->runs)
 		finish_view(*run);
+	array_each (order, &analysis->trees)
+		if (profile_settle(order->profile))
+			order->tree = profile_tree(order->profile, order->flags);
 	return 0;
 }
 
@@ -110,4 +119,5 @@ void analysis_free(struct analysis *analysis)
 	model_free(&analysis->model);
 	arena_free(&analysis->arena);
 	array_free(&analysis->views);
+	array_free(&analysis->trees);
 }

@@ -46,6 +46,7 @@ struct analysis {
 	struct arena arena;
 	struct model model;
 	ARRAY(struct ktr_run *) runs;
+	struct profiles *profiles;
 	struct graph *graph_state;
 	bool has_stopped; /* the graph's reader has gone */
 };

@@ -5,6 +5,7 @@
 #include "result/histogram.h"
 
 #define DEFAULT_TEXT_ROWS 20
+#define NESTED_TEXT_ROWS 60
 #define GLANCE_ROWS 5
 
 struct ktr_table {
@@ -116,6 +117,18 @@ void ktr_table_rank(struct ktr_table *table, uint32_t rank)
 		table->table.rows.items[table->table.rows.count - 1].rank = rank;
 }
 
+void ktr_table_nest(struct ktr_table *table, uint32_t depth, uint64_t weight)
+{
+	if (!table->table.rows.count)
+		return;
+	struct table_row *row = &table->table.rows.items[table->table.rows.count - 1];
+
+	row->depth = row == table->table.rows.items ? 0 : MIN(depth, row[-1].depth + 1);
+	row->weight = weight;
+	table->table.is_nested = true;
+	table->table.text_limit = NESTED_TEXT_ROWS;
+}
+
 static enum ktr_type storage_of(enum ktr_type type)
 {
 	return type == KTR_TEXT || type == KTR_STACK     ? type
@@ -211,7 +224,7 @@ void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats)
 }
 
 /* A process goes by its leader's name. */
-static const char *name_of_process(const struct model *model, const struct task *member)
+const char *name_of_process(const struct model *model, const struct task *member)
 {
 	const struct task *leader = map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
 	const struct task_note *note = map_get(&model->meta->tasks, (uint32_t)member->tgid);
@@ -286,6 +299,8 @@ static void finish_table(struct ktr_table *built, bool is_main)
 		table->text_limit = GLANCE_ROWS;
 	if (options->top && !table->has_fixed_limit)
 		table->limit = table->text_limit = options->top;
+	if (table->is_nested)
+		table_lift_heaviest(table, table->limit);
 	make_name_unique(run, table);
 	*arena_push(run->arena, &run->section.tables) = table;
 }

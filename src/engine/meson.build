@@ -1,6 +1,7 @@
 sources += files(
   'analysis.c',
   'api_events.c',
+  'api_profile.c',
   'api_run.c',
   'api_tables.c',
   'api_tally.c',
@@ -8,6 +9,8 @@ sources += files(
   'call_text.c',
   'describe.c',
   'graph.c',
+  'labels.c',
+  'ledger.c',
   'listing.c',
   'needs.c',
   'registry.c',

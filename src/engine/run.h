@@ -11,6 +11,7 @@ struct ktr_run {
 	void *state;
 	struct section section;
 	ARRAY(struct ktr_table *) tables;
+	ARRAY(struct ktr_profile *) profiles;
 };
 
 enum grouping {
@@ -42,6 +43,16 @@ __attribute__((noreturn)) void needs_refuse(struct ktr_run *run, const char *mis
 void needs_note_gaps(struct ktr_run *run);
 /* For a comma list of patterns, where "probes" stands for ktr's own. */
 bool trace_has(const struct model *model, const char *patterns, bool has_been_read);
+
+const char *name_of_process(const struct model *model, const struct task *member);
+
+/* `weight` is NULL for that of the options, or else for the first that the trace has. */
+struct ktr_profile *profile_start(struct analysis *analysis, const char *weight, bool is_optional);
+/* Once the trace is read. False if an optional profile cannot be had: it is then empty. */
+bool profile_settle(struct ktr_profile *profile);
+const struct stack_tree *profile_tree(struct ktr_profile *profile, unsigned flags);
+/* Notes what makes its figures partial. */
+void profile_explain(const struct ktr_profile *profile, struct ktr_run *run);
 
 void call_graph_start(struct analysis *analysis);
 void call_graph_take_loss(struct graph *graph, const struct item *item);

@@ -62,6 +62,8 @@ struct calls {
 	ARRAY(struct hit_listener) hit_listeners;
 	struct map *sites, *fibers, *roots;
 	bool is_nanoseconds;
+	const struct call_stack *ending_in; /* where the span that is being given out was */
+	enum level ending_level;
 };
 
 /* One kind of event that starts or ends a call. */
@@ -200,6 +202,8 @@ static uint64_t finish_call(struct calls *calls, struct call_stack *stack, enum 
 		span->label = call->function->object;
 	if (unlikely(calls->watch))
 		tell_watcher(calls, call, end, span, had_start);
+	calls->ending_in = stack;
+	calls->ending_level = level;
 	if (is_shown(calls, call))
 		span_emit(model, calls->audience, &call->opening, span);
 	span->call = NULL;
@@ -538,6 +542,21 @@ void calls_listen_for_hits(struct model *model,
 	calls_start(model);
 	*arena_push(model->arena, &model->calls->hit_listeners) =
 		(struct hit_listener){handle, context};
+}
+
+size_t calls_around(const struct model *model, const struct ktr_task *task,
+		    const struct ktr_function **callers, size_t most)
+{
+	const struct call_stack *stack = model->calls->ending_in;
+	size_t count = 0;
+
+	for (enum level level = model->calls->ending_level;;
+	     stack = &task->calls->levels[--level]) {
+		for (size_t i = stack->count; i-- && count < most;)
+			callers[count++] = stack->items[i].function;
+		if (!level)
+			return count;
+	}
 }
 
 bool calls_depth_of(struct model *model, const struct ktr_task *task, uint32_t *depth)

@@ -19,6 +19,9 @@ void calls_watch(struct model *model, void (*watch)(void *context, const struct 
 		 void *context);
 void calls_listen_for_hits(struct model *model,
 			   void (*handle)(void *context, const struct ktr_hit *hit), void *context);
+/* For the handler of a call's span: the open calls around it, innermost first. Returns how many. */
+size_t calls_around(const struct model *model, const struct ktr_task *task,
+		    const struct ktr_function **callers, size_t most);
 /* How deep in shown calls the task is. False if --root rules out this moment. */
 bool calls_depth_of(struct model *model, const struct ktr_task *task, uint32_t *depth);
 /* Whether events of this kind start or end calls. */

@@ -13,4 +13,7 @@ sources += files(
   'task_states.c',
   'timeline.c',
   'timeline_queries.c',
+  'weigh_calls.c',
+  'weigh_events.c',
+  'weights.c',
 )

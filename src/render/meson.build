@@ -6,5 +6,6 @@ sources += files(
   'outlet.c',
   'results.c',
   'table_data.c',
+  'table_nested.c',
   'table_text.c',
 )

@@ -12,3 +12,5 @@ void render_table_json(struct outlet *outlet, const struct table *table);
 
 /* Every table, each analysis's notes below its own. */
 void render_results_text(struct outlet *outlet, const struct results *results);
+/* What render_table_text() does with a nested one. */
+void render_nested_table_text(struct outlet *outlet, const struct table *table, bool is_ticks);

@@ -248,6 +248,10 @@ void render_table_text(struct outlet *outlet, const struct table *table, bool is
 				MIN(table->columns.count, MOST_COLUMNS)};
 	size_t unshown = table->rows.count - layout.rows;
 
+	if (table->is_nested) {
+		render_nested_table_text(outlet, table, is_ticks);
+		return;
+	}
 	outlet_style(outlet, STYLE_BOLD);
 	outlet_name(outlet, table->title);
 	buffer_add_text(&outlet->text, is_ticks ? " (times in ticks)" : "");

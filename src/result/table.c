@@ -63,11 +63,37 @@ void table_sort(struct table *table, size_t column, bool by_rank)
 	struct ordering ordering = {column, table->columns.items[column].type, by_rank,
 				    table_find_column(table, "count")};
 
+	table->is_nested = false;
 	array_each (row, &table->rows)
 		row->place = row - table->rows.items;
 	if (table->rows.count)
 		qsort_r(table->rows.items, table->rows.count, sizeof(struct table_row),
 			compare_rows, &ordering);
+}
+
+static int earlier_first(const void *left, const void *right)
+{
+	const struct table_row *a = left, *b = right;
+
+	return COMPARE(a->place, b->place);
+}
+
+/* Of equals a parent comes first, so no row is lifted without its parent. */
+static int heavier_first(const void *left, const void *right)
+{
+	const struct table_row *a = left, *b = right;
+
+	return a->weight != b->weight ? COMPARE(b->weight, a->weight) : earlier_first(a, b);
+}
+
+void table_lift_heaviest(struct table *table, size_t count)
+{
+	if (!count || count >= table->rows.count)
+		return;
+	array_each (row, &table->rows)
+		row->place = row - table->rows.items;
+	array_sort(&table->rows, heavier_first);
+	qsort(table->rows.items, count, sizeof(struct table_row), earlier_first);
 }
 
 struct table *results_find_table(const struct results *results, const char *name)

@@ -19,7 +19,9 @@ struct cell {
 struct table_row {
 	struct cell *cells;
 	uint32_t rank;
-	uint32_t place; /* before the latest sort */
+	uint32_t place;  /* before the latest sort */
+	uint32_t depth;  /* in a nested table */
+	uint64_t weight; /* the same */
 };
 
 struct table {
@@ -29,6 +31,7 @@ struct table {
 	size_t text_limit;    /* 0 for all */
 	size_t limit;         /* for JSON and CSV; 0 for all */
 	bool has_fixed_limit; /* --top does not change it */
+	bool is_nested;       /* its rows are a tree in depth-first order */
 	bool is_glance;       /* part of a summary: text keeps each row to a line */
 };
 
@@ -48,6 +51,8 @@ struct results {
 int table_find_column(const struct table *table, const char *name);
 /* Amounts go largest first; texts, ids and times upwards. Ties go by the count. */
 void table_sort(struct table *table, size_t column, bool by_rank);
+/* Moves the `count` heaviest rows of a nested table to its start, where they are still a tree. */
+void table_lift_heaviest(struct table *table, size_t count);
 /* NULL if absent. */
 struct table *results_find_table(const struct results *results, const char *name);
 

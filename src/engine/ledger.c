@@ -1,0 +1,314 @@
+#include "engine/ledger.h"
+
+#include <fnmatch.h>
+
+#include "base/suggest.h"
+#include "engine/run.h"
+#include "model/spans.h"
+
+#define SAMPLES "ktr:sample"
+#define SWITCHES "sched:sched_switch"
+
+static const char *const named_weights[] = {"cpu", "offcpu", "wall", "calls", "locks"};
+
+struct profiles *profiles_of(struct analysis *analysis)
+{
+	if (!analysis->profiles) {
+		analysis->profiles = arena_new(&analysis->arena, struct profiles);
+		*analysis->profiles = (struct profiles){
+			analysis, .cut = stack_of_remark(&analysis->model, "[cut]"),
+			.no_stack = stack_of_remark(&analysis->model, "[no stack]")};
+	}
+	return analysis->profiles;
+}
+
+/* Applies --root, and gives a frame to what is missing. NULL if --root rules the stack out. */
+static const struct ktr_stack *shape(const struct ledger *ledger, const struct ktr_stack *stack)
+{
+	struct model *model = ledger->scale.model;
+	size_t depth = ktr_stack_depth(stack);
+
+	if (model->options.root) {
+		while (depth && fnmatch(model->options.root, stack->frames[depth - 1]->name, 0) &&
+		       strcmp(model->options.root, stack->frames[depth - 1]->name) != 0)
+			depth--;
+		return depth ? stack_of_frames(model, stack->frames, depth, false) : NULL;
+	}
+	if (!stack)
+		return ledger->profiles->no_stack;
+	if (!stack->is_cut)
+		return stack;
+	return stack_within(
+		model,
+		stack_of_frames(model, stack->frames, MIN(depth, MAX_STACK_DEPTH - 1), false),
+		ledger->profiles->cut);
+}
+
+static bool is_same_place(const struct ktr_sample *a, const struct ktr_sample *b)
+{
+	return a->stack == b->stack && a->task == b->task && a->cpu == b->cpu &&
+	       a->address == b->address && a->label == b->label && a->is_off_cpu == b->is_off_cpu;
+}
+
+static struct ktr_sample *sum_for(struct ledger *ledger, struct ktr_sample place)
+{
+	struct arena *arena = ledger->scale.model->arena;
+	uint64_t hash = (uintptr_t)place.stack + (uintptr_t)place.task * 0x9e3779b97f4a7c15ULL +
+			(place.address ^ (uintptr_t)place.label) * 0xc2b2ae3d27d4eb4fULL +
+			place.cpu;
+	struct ledger_entry *head = map_get(ledger->by_hash, hash), *entry = head;
+
+	while (entry && !is_same_place(&entry->sample, &place))
+		entry = entry->same_hash;
+	if (likely(entry))
+		return &entry->sample;
+	place.weight = place.count = 0;
+	entry = arena_new(arena, struct ledger_entry);
+	*entry = (struct ledger_entry){place, head};
+	arena_require(arena, map_put(ledger->by_hash, hash, entry));
+	*(ledger->last ? &ledger->last->next : &ledger->first) = entry;
+	ledger->last = entry;
+	ledger->profiles->labels = NULL;
+	return &entry->sample;
+}
+
+static void enter(struct scale *scale, const struct ktr_sample *sample)
+{
+	struct ledger *ledger = container_of(scale, struct ledger, scale);
+	struct arena *arena = scale->model->arena;
+	struct ktr_sample place = *sample;
+	struct shaped {
+		bool is_made;
+		const struct ktr_stack *stack;
+	} *shaped = arena_map_at(arena, ledger->shaped, (uintptr_t)sample->stack, sizeof(*shaped));
+
+	if (unlikely(!shaped->is_made))
+		*shaped = (struct shaped){true, shape(ledger, sample->stack)};
+	if (!shaped->stack)
+		return;
+	if (__builtin_add_overflow(ledger->total, sample->weight, &ledger->total)) {
+		(void)fail(arena->err,
+			   "the sum of the weight %s does not fit in 64 bits\n"
+			   "Weigh by an amount, such as a size, and not by an address.",
+			   ledger->weight.name);
+		arena_escape(arena);
+	}
+	place.stack = shaped->stack;
+	struct ktr_sample *sum = sum_for(ledger, place);
+
+	sum->weight += sample->weight;
+	sum->count += sample->count;
+	ledger->count += sample->count;
+	ledger->stackless += sample->stack ? 0 : sample->weight;
+	ledger->cut += ktr_stack_is_cut(sample->stack) ? sample->weight : 0;
+}
+
+/* False if `name` is not one of `named_weights`. */
+static bool describe_named(struct ledger *ledger, const char *name)
+{
+	struct model *model = ledger->scale.model;
+	const char *flags;
+
+	if (!strcmp(name, "cpu")) {
+		bool is_time = samples_are_time(model);
+
+		ledger->weight = (struct ktr_weight){
+			"cpu", is_time ? "CPU time" : meta_get(model->meta, META_PROFILE_EVENT),
+			"sample", is_time ? KTR_DURATION : KTR_COUNT};
+		ledger->needs[0] = SAMPLES;
+		ledger->record_with = "--profile";
+		ledger->has_samples = true;
+	} else if (!strcmp(name, "offcpu")) {
+		ledger->weight =
+			(struct ktr_weight){"offcpu", "Time off the CPU", "wait", KTR_DURATION};
+		ledger->needs[0] = SWITCHES;
+		ledger->record_with = "--offcpu";
+		ledger->has_sleeps = true;
+	} else if (!strcmp(name, "wall")) {
+		ledger->weight =
+			(struct ktr_weight){"wall", "Wall-clock time", "sample", KTR_DURATION};
+		ledger->needs[0] = SAMPLES;
+		ledger->needs[1] = SWITCHES;
+		ledger->record_with = "--profile --offcpu";
+		ledger->has_samples = ledger->has_sleeps = true;
+	} else if (!strcmp(name, "calls")) {
+		ledger->weight =
+			(struct ktr_weight){"calls", "Time in calls", "call", KTR_DURATION};
+		spans_describe("call", &ledger->needs[0], &flags);
+		ledger->record_with = flags;
+		ledger->is_of_calls = true;
+	} else if (!strcmp(name, "locks")) {
+		ledger->weight = (struct ktr_weight){"locks", "Time waiting for locks", "wait",
+						     KTR_DURATION};
+		spans_describe("lock", &ledger->needs[0], &flags);
+		ledger->record_with = "--locks";
+	}
+	return ledger->weight.name;
+}
+
+static int refuse_event(const struct model *model, const char *name, struct error *err)
+{
+	struct suggest suggest = {.wanted = name};
+
+	for (size_t i = 0; i < COUNT_OF(named_weights); i++)
+		suggest_offer(&suggest, named_weights[i]);
+	array_each (format, &model->meta->catalog.formats)
+		suggest_offer_as(&suggest,
+				 strchr(name, ':') ? (*format)->full_name : (*format)->name,
+				 (*format)->full_name);
+	(void)fail_usage(err, "--weight: '%s' is not a weight, nor an event of this trace", name);
+	suggest_hint(&suggest, err);
+	return error_hint(err, "Give cpu, offcpu, wall, calls, locks, EVENT or EVENT.FIELD.");
+}
+
+static int refuse_field(struct arena *arena, const struct format *format, const char *name,
+			struct error *err)
+{
+	const char *list = NULL;
+
+	array_each (field, &format->fields)
+		if (field->shape == FIELD_NUMBER && !starts_with(field->name, "common_"))
+			list = list ? arena_format(arena, "%s, %s", list, field->name)
+				    : field->name;
+	return fail_usage(err, "--weight: %s has no number named '%s'\nIts numbers are: %s.",
+			  format->full_name, name, list ? list : "none");
+}
+
+static int describe_event(struct ledger *ledger, const char *weight, const struct format **format,
+			  const struct field **field, struct error *err)
+{
+	struct model *model = ledger->scale.model;
+	const char *dot = strrchr(weight, '.');
+	const char *event =
+		dot ? arena_intern(model->arena, (struct bytes){weight, dot - weight}) : weight;
+
+	*format = model_format(model, event);
+	if (!*format)
+		return refuse_event(model, event, err);
+	*field = dot ? format_field(*format, dot + 1) : NULL;
+	if (dot && (!*field || (*field)->shape != FIELD_NUMBER))
+		return refuse_field(model->arena, *format, dot + 1, err);
+	const char *name = arena_format(model->arena, "%s%s", (*format)->full_name, dot ? dot : "");
+
+	ledger->weight = (struct ktr_weight){name, name, "event", KTR_COUNT};
+	ledger->needs[0] = (*format)->full_name;
+	ledger->record_with = arena_format(model->arena, "-e %s -T", (*format)->full_name);
+	return 0;
+}
+
+int ledger_check(const struct ledger *ledger, bool has_been_read, struct error *err)
+{
+	const struct model *model = ledger->scale.model;
+
+	for (size_t i = 0; i < COUNT_OF(ledger->needs) && ledger->needs[i]; i++) {
+		const char *events = ledger->needs[i];
+
+		if (!trace_has(model, events, has_been_read))
+			return fail(err,
+				    "the trace has no %s%s, which the weight %s needs\n"
+				    "Record with: ktr record %s",
+				    !strcmp(events, SAMPLES) ? "samples"
+				    : strchr(events, ',')    ? ledger->weight.name
+							     : events,
+				    strcmp(events, SAMPLES) && !strchr(events, ',') ? " events"
+										    : "",
+				    ledger->weight.name, ledger->record_with);
+	}
+	if (ledger->has_samples && ledger->has_sleeps && !samples_are_time(model))
+		return fail(err,
+			    "the trace's samples count %s, and the weight wall needs time\n"
+			    "Record with: ktr record %s",
+			    meta_get(model->meta, META_PROFILE_EVENT), ledger->record_with);
+	return 0;
+}
+
+static void start(struct ledger *ledger, const struct format *format, const struct field *field)
+{
+	struct arena *arena = ledger->scale.model->arena;
+
+	ledger->by_hash = arena_map(arena);
+	ledger->shaped = arena_map(arena);
+	*arena_push(arena, &ledger->profiles->ledgers) = ledger;
+	if (ledger->has_samples)
+		weigh_samples(&ledger->scale);
+	if (ledger->has_sleeps)
+		weigh_time_off_cpu(&ledger->scale);
+	if (ledger->is_of_calls)
+		weigh_calls(&ledger->scale);
+	if (!strcmp(ledger->weight.name, "locks"))
+		weigh_locks(&ledger->scale);
+	if (format)
+		weigh_events(&ledger->scale, format, field);
+}
+
+struct ledger *ledger_of(struct analysis *analysis, const char *weight, struct error *err)
+{
+	struct ledger *ledger = arena_new(&analysis->arena, struct ledger);
+	const struct format *format = NULL;
+	const struct field *field = NULL;
+
+	*ledger = (struct ledger){{&analysis->model, enter}, profiles_of(analysis)};
+	if ((!describe_named(ledger, weight) &&
+	     describe_event(ledger, weight, &format, &field, err)) ||
+	    ledger_check(ledger, false, err))
+		return NULL;
+	array_each (other, &ledger->profiles->ledgers)
+		if (!strcmp((*other)->weight.name, ledger->weight.name))
+			return *other;
+	start(ledger, format, field);
+	return ledger;
+}
+
+static uint64_t lost_stacks(const struct model *model)
+{
+	const struct census *census = &model->stream->source->census;
+	uint64_t lost = 0;
+
+	map_each (slot, &census->lanes) {
+		size_t buffer = slot->key >> 32;
+
+		if (buffer < model->meta->buffers.count &&
+		    !strcmp(model->meta->buffers.items[buffer].name, STACKS_BUFFER))
+			lost += census_lost(census, model->meta, slot->key);
+	}
+	return lost;
+}
+
+#define NOTE(...) note(context, arena_format(model->arena, __VA_ARGS__))
+
+void ledger_explain(const struct ledger *ledger, void (*note)(void *context, const char *text),
+		    void *context)
+{
+	const struct model *model = ledger->scale.model;
+	const struct scale *scale = &ledger->scale;
+	uint64_t lost = ledger->is_of_calls ? 0 : lost_stacks(model);
+	uint64_t throttled = ledger->has_samples ? meta_get_number(model->meta, META_THROTTLED) : 0;
+	double percent = 100.0 / (double)MAX(ledger->total, 1);
+
+	if (lost)
+		NOTE("Lost while recording: %s of the samples and stacks%s. A larger -b, a lower "
+		     "--profile=HZ or --unwind fp loses fewer.",
+		     show_count(lost).text,
+		     ledger->has_samples ? ", so the figures are too low" : "");
+	if (throttled)
+		NOTE("The kernel throttled sampling %s time%s, so the figures are too low. Record with a "
+		     "lower --profile=HZ.",
+		     show_count(throttled).text, plural(throttled));
+	if (scale->unpaired)
+		NOTE("Left out: %s %s%s cut by an end of the trace, by lost events or by a missing end.",
+		     show_count(scale->unpaired).text, ledger->is_of_calls ? "call" : "wait",
+		     plural(scale->unpaired));
+	if (scale->idle_ns)
+		NOTE("Left out: %s that kernel threads spent without work.",
+		     show_duration(scale->idle_ns).text);
+	if (scale->negative)
+		NOTE("Left out: %s event%s with a value below zero.",
+		     show_count(scale->negative).text, plural(scale->negative));
+	if (ledger->stackless && ledger->stackless == ledger->total)
+		NOTE("The trace has no stacks for this weight. Record with: ktr record %s",
+		     ledger->record_with);
+	if ((double)ledger->cut * percent >= 0.05 && !model->options.root)
+		NOTE("%.1f%% is in stacks that lack their outer frames, shown under [cut]: the totals of "
+		     "those callers are too low.",
+		     (double)ledger->cut * percent);
+}

@@ -1,0 +1,106 @@
+/*
+ * Any event, at the stack that follows it. This waits for stacks by itself, since the one claim
+ * that a task has may be a span's.
+ */
+#include "model/spans.h"
+#include "model/weights.h"
+
+struct event_scale {
+	struct scale *scale;
+	const struct format *format;
+	const struct field *field;
+	struct map
+		*pending; /* by task and context: a sample, whose `count` is 0 once it is taken */
+};
+
+static uint64_t key_of(const struct ktr_event *event)
+{
+	return map_pair(event->item.task->number, context_of(event));
+}
+
+static void settle(const struct event_scale *events, struct ktr_sample *sample)
+{
+	if (sample->count)
+		events->scale->add(events->scale, sample);
+	sample->count = 0;
+}
+
+/* ftrace records the two halves apart, in either order, and the kernel's perhaps twice. */
+static void add_half(struct model *model, struct ktr_sample *sample, const struct ktr_stack *half)
+{
+	const struct ktr_stack *first = sample->stack;
+
+	if (!first || !half)
+		sample->stack = first ? first : half;
+	else if (half->frames[0]->in_kernel && !first->frames[0]->in_kernel)
+		sample->stack = stack_within(model, half, first);
+	else if (!half->frames[0]->in_kernel && first->frames[first->depth - 1]->in_kernel)
+		sample->stack = stack_within(model, first, half);
+}
+
+static void follow(const struct event_scale *events, struct ktr_sample *sample,
+		   const struct ktr_event *event)
+{
+	enum stack_origin origin = frames_origin(event->item.format);
+	struct stack raw;
+
+	if (origin == STACK_NONE || origin == STACK_SAMPLE) {
+		if (strcmp(event->item.format->system, "ktr") != 0)
+			settle(events, sample);
+		return;
+	}
+	const struct ktr_stack *stack = stacks_read(event, &raw);
+
+	if (origin != STACK_AT_EVENT) {
+		add_half(event->model, sample, stack);
+	} else if (raw.cause == events->format->id) {
+		sample->stack = stack;
+		settle(events, sample);
+	}
+}
+
+static void on_event(void *context, const struct ktr_event *event)
+{
+	const struct event_scale *events = context;
+	struct model *model = event->model;
+	struct ktr_sample *sample = map_get(events->pending, key_of(event));
+
+	if (sample && sample->count)
+		follow(events, sample, event);
+	if (event->item.format != events->format ||
+	    !selects_item(&model->stream->selector, &event->item))
+		return;
+	uint64_t weight = events->field ? number_in(event, events->field) : 1;
+
+	if (events->field && events->field->is_signed && (int64_t)weight < 0) {
+		events->scale->negative++;
+		return;
+	}
+	sample = arena_map_at(model->arena, events->pending, key_of(event), sizeof(*sample));
+	settle(events, sample);
+	*sample = (struct ktr_sample){NULL,
+				      event->task,
+				      event->item.cpu,
+				      .label = spans_label(event),
+				      .weight = weight,
+				      .count = 1};
+}
+
+static void finish(void *context)
+{
+	const struct event_scale *events = context;
+
+	map_each (slot, events->pending)
+		settle(events, slot->value);
+}
+
+void weigh_events(struct scale *scale, const struct format *format, const struct field *field)
+{
+	struct model *model = scale->model;
+	struct event_scale *events = arena_new(model->arena, struct event_scale);
+
+	*events = (struct event_scale){scale, format, field, arena_map(model->arena)};
+	stacks_start(model);
+	*arena_push(model->arena, &model->any_event) = (struct listener){on_event, events};
+	model_at_end(model, finish, events);
+}

@@ -1,0 +1,125 @@
+#include "model/weights.h"
+
+#include "model/timeline.h"
+
+const struct ktr_stack *stack_of_frames(struct model *model,
+					const struct ktr_function *const *frames, size_t depth,
+					bool is_cut)
+{
+	union {
+		struct ktr_stack stack;
+		char room[sizeof(struct ktr_stack) + MAX_STACK_DEPTH * sizeof(void *)];
+	} made;
+
+	if (!depth)
+		return NULL;
+	made.stack.depth = MIN(depth, MAX_STACK_DEPTH);
+	made.stack.is_cut = is_cut || depth > MAX_STACK_DEPTH;
+	size_t size = made.stack.depth * sizeof(void *);
+
+	memcpy(made.room + sizeof(made.stack), frames, size);
+	return (const void *)arena_intern(model->arena,
+					  (struct bytes){made.room, sizeof(made.stack) + size});
+}
+
+const struct ktr_stack *stack_within(struct model *model, const struct ktr_stack *inner,
+				     const struct ktr_stack *outer)
+{
+	const struct ktr_function *frames[2 * MAX_STACK_DEPTH];
+
+	if (!inner || !outer)
+		return inner ? inner : outer;
+	memcpy(frames, inner->frames, inner->depth * sizeof(void *));
+	memcpy(frames + inner->depth, outer->frames, outer->depth * sizeof(void *));
+	return stack_of_frames(model, frames, inner->depth + outer->depth, outer->is_cut);
+}
+
+const struct ktr_stack *stack_of_remark(struct model *model, const char *remark)
+{
+	const struct ktr_function *function =
+		new_function(model, (struct ktr_function){remark, "", "", ""});
+
+	return stack_of_frames(model, &function, 1, false);
+}
+
+bool samples_are_time(const struct model *model)
+{
+	const char *counter = meta_get(model->meta, META_PROFILE_EVENT);
+
+	return !counter || ends_with(counter, "-clock");
+}
+
+static void on_sample(void *context, const struct ktr_event *event)
+{
+	struct scale *scale = context;
+	struct stack raw;
+
+	if (!selects_item(&event->model->stream->selector, &event->item))
+		return;
+	const struct ktr_stack *stack = stacks_read(event, &raw);
+
+	scale->add(scale,
+		   &(struct ktr_sample){
+			   stack, event->task, event->item.cpu, .label = spans_label(event),
+			   .address = raw.depth ? raw.frames[0]->address : 0,
+			   .weight = samples_are_time(event->model) ? raw.cpu_ns : raw.period,
+			   .count = 1});
+}
+
+void weigh_samples(struct scale *scale)
+{
+	model_listen(scale->model, model_format(scale->model, "ktr:sample"), on_sample, scale);
+}
+
+struct off_cpu {
+	struct scale *scale;
+	const struct ktr_stack *runnable;
+};
+
+static void on_interval(void *context, const struct ktr_interval *interval)
+{
+	const struct off_cpu *off_cpu = context;
+	struct scale *scale = off_cpu->scale;
+	bool is_asleep = interval->state == KTR_BLOCKED;
+
+	if (interval->state == KTR_RUNNING || !interval->is_selected || !interval->task->task->pid)
+		return;
+	scale->unpaired += !interval->is_known;
+	if (!interval->duration_ns || interval->duration_ns < scale->model->options.min_ns)
+		return;
+	if (is_asleep && (*interval->sleep_state == 'I' || strchr(interval->sleep_state, 'N'))) {
+		scale->idle_ns += interval->duration_ns;
+		return;
+	}
+	const struct ktr_stack *stack =
+		stack_within(scale->model, is_asleep ? NULL : off_cpu->runnable, interval->stack);
+
+	scale->add(scale, &(struct ktr_sample){stack, interval->task, interval->cpu, true,
+					       .weight = interval->duration_ns, .count = 1});
+}
+
+void weigh_time_off_cpu(struct scale *scale)
+{
+	struct off_cpu *off_cpu = arena_new(scale->model->arena, struct off_cpu);
+
+	*off_cpu = (struct off_cpu){scale, stack_of_remark(scale->model, "[waiting for a CPU]")};
+	stacks_start(scale->model);
+	timeline_listen(scale->model, on_interval, off_cpu);
+}
+
+static void on_lock(void *context, const struct ktr_span *span)
+{
+	struct scale *scale = context;
+
+	scale->unpaired += !span->is_paired;
+	if (span->is_paired)
+		scale->add(scale, &(struct ktr_sample){span->stack, span->task, span->cpu, true,
+						       span->label, .weight = span->duration_ns,
+						       .count = 1});
+}
+
+void weigh_locks(struct scale *scale)
+{
+	stacks_start(scale->model);
+	spans_listen(scale->model, "lock", on_lock, scale);
+}
