@@ -11,7 +11,7 @@ import zlib
 import pytest
 import zstandard
 
-from support.tools import FIXTURES, KTR, events, info, ktr, listing, run
+from support.tools import FIXTURES, KTR, events, info, ktr, listing, run, tables
 
 HEAD = "            bash-12      [001] d..2. 100.000001: "
 SWITCH = ("sched_switch: prev_comm=bash prev_pid=12 prev_prio=120 prev_state=S ==> "
@@ -84,6 +84,47 @@ def test_text_gives_the_events_of_the_binary_file(folder, name, options):
                        0x100 if options in (None, "-N", "-R") else 0)
 
 
+VIEWS = ["--sched", "--irq", "--syscalls", "--io", "--locks", "--offcpu", "--hist mark",
+         "--hist wakeup"]
+
+
+@pytest.mark.parametrize("view", VIEWS)
+def test_text_with_nanoseconds_gives_the_very_same_analysis(folder, view):
+    assert tables(text_of(folder, "events", "-t -N -l"), *view.split()) == \
+        tables(folder / "events.dat", *view.split())
+
+
+def assert_same_sums(actual, expected, columns):
+    """Of the main table, to a microsecond for each span."""
+    def rows(all_tables):
+        return {tuple(str(row.get(key)) for key in ("name", "pid", "state", "stack", "caller")): row
+                for row in next(iter(all_tables.values()))}
+
+    actual, expected = rows(actual), rows(expected)
+    assert actual.keys() == expected.keys()
+    for key, true in expected.items():
+        assert actual[key]["count"] == true["count"]
+        for column in columns & true.keys():
+            assert abs((actual[key][column] or 0) - (true[column] or 0)) <= 1000 * true["count"]
+    assert sum(row["count"] for row in expected.values()) > 0
+
+
+@pytest.mark.parametrize("name, view", [
+    *((name, view) for name in ("events", "events-noflags") for view in VIEWS if view != "--locks"),
+    ("stacks", "--offcpu"), ("stacks-offsets", "--offcpu"), ("function", "--functions"),
+    *((f"graph{columns}", "--functions") for columns in ("", "-nocpu", "-abstime", "-latency"))])
+def test_the_kernels_text_gives_the_same_analysis(folder, name, view):
+    assert_same_sums(tables(folder / f"{name}.txt", *view.split()),
+                     tables(binary_of(folder, name), *view.split()),
+                     {"total_ns", "min_ns", "max_ns", "self_ns"})
+
+
+def test_made_up_times_make_no_figures(folder):
+    assert not tables(folder / "graph.txt", "--functions").get("splits")
+    assert "sched_switch: prev_comm=bash" in report(folder / "graph.txt")
+    ktr("report", folder / "graph.txt", "--sched", status=1)
+
+
 def without_tasks(text):
     """Names come from a table in the kernel, which may know a task by a later one."""
     return [re.sub(r"^.*?-(?=\d+ +\[\d{3}\])", "", line) for line in text.splitlines()
@@ -116,7 +157,7 @@ def returns(trace):
     ("graph", ""), ("graph", "-l"), ("graph", "-N"), ("graph", "-R")])
 def test_graph_text_gives_each_call_its_task_name_and_duration(folder, name, options):
     text, binary = text_of(folder, name, options), folder / "graph.dat"
-    assert info(text)["event_counts"] == info(binary)["event_counts"]
+    assert info(text)["events"] == info(binary)["events"]
     assert returns(text) == returns(binary)
     for ours, true in zip(calls(text), calls(binary)):
         assert ours[:3] == true[:3]
@@ -243,6 +284,8 @@ SAVED_WAYS = {
     "no header": lambda data: re.sub(rb"(?m)^#.*\n", b"", data),
     "prompts": lambda data: b"Slow boot\nroot@host:~# cat trace\n" + data + b"root@host:~# ",
     "indented": lambda data: re.sub(rb"(?m)^(?=.)(?!lines)", b"    ", data),
+    "web page": lambda data: data.replace(b"  ", "\xa0 ".encode()),
+    "grep": lambda data: data.replace(b"sched_", b"\x1b[01;31m\x1b[Ksched_\x1b[m\x1b[K"),
     "gzip": gzip.compress,
     "two gzips": lambda data: gzip.compress(data[:999]) + gzip.compress(data[999:]),
     "zstd": zstandard.compress,
@@ -294,6 +337,8 @@ def test_a_garbled_event_is_a_hole():
     trace = f"{HEAD}{SWITCH}\n{HEAD}{SWITCH[:50]}\n{HEAD}{SWITCH}\n"
     assert ["event" in line for line in read(trace, status=3)] == [True, False, True]
     assert "line 2: bash-12" in ktr("info", "-", stdin=trace.encode(), status=3).err
+    trace = " 0)           |  f() {\n 0)  1.0 us   |    g(\n 0)  2.0 us   |  }\n"
+    assert ["event" in line for line in read(trace, status=3)] == [True, False, True]
 
 
 def test_a_message_keeps_its_lines_but_not_the_prompt_after_them():

@@ -1,4 +1,6 @@
 /* Where the passes part: the first learns from an event, and the second makes its record. */
+#include <stdio.h>
+
 #include "file/text/parser.h"
 #include "file/text/scan.h"
 
@@ -44,6 +46,52 @@ int parser_place(struct parser *parser, struct head *head)
 	return note_task(parser->meta, head) ? 0 : fail_memory(parser->err);
 }
 
+int parser_hole(struct parser *parser, const struct head *head, uint32_t kind, uint64_t lost)
+{
+	parser->graph.losses++;
+	free(map_remove(&parser->contexts, lane_of_head(head)));
+	return queue_add_hole(&parser->queue, lane_of_head(head), kind, lost)
+		       ? 0
+		       : fail_memory(parser->err);
+}
+
+/* An entry that was recorded without its exit would never end. */
+static bool has_exit(const struct parser *parser, const struct kind *entry)
+{
+	char name[64];
+
+	snprintf(name, sizeof(name), "%.*sexit", (int)(strlen(entry->name) - strlen("entry")),
+		 entry->name);
+	return intern_find(&parser->kinds.names, bytes_of(name));
+}
+
+/* Without the flags column, a wakeup from an interrupt would pass for the interrupted task's. */
+static bool infer_context(struct parser *parser, const struct kind *kind, struct head *head)
+{
+	uint8_t *context = map_obtain(&parser->contexts, lane_of_head(head), sizeof(*context));
+	bool is_irq = kind->known && starts_with(kind->known->system, "irq");
+	uint8_t flag = starts_with(kind->name, "softirq") ? FLAG_SOFTIRQ : FLAG_HARDIRQ;
+
+	if (!context)
+		return false;
+	if (is_irq && ends_with(kind->name, "_entry") && has_exit(parser, kind))
+		*context |= flag;
+	else if (kind->known && !strcmp(kind->name, "sched_switch"))
+		*context = 0;
+	head->flags = *context;
+	if (is_irq && ends_with(kind->name, "_exit"))
+		*context &= ~flag;
+	return true;
+}
+
+static bool encode(struct parser *parser, struct head head, const struct kind *kind)
+{
+	if (!head.has_flags && !infer_context(parser, kind, &head))
+		return false;
+	kind_encode(kind, &head, &parser->values, &parser->queue.payloads);
+	return true;
+}
+
 enum verdict parser_emit(struct parser *parser, const struct head *head, struct kind *kind)
 {
 	struct queue *queue = &parser->queue;
@@ -53,7 +101,8 @@ enum verdict parser_emit(struct parser *parser, const struct head *head, struct 
 		if (!kind_learn(&parser->kinds, kind, &parser->values))
 			return fail_memory(parser->err);
 	} else if (kind->is_seen) {
-		kind_encode(kind, head, &parser->values, &queue->payloads);
+		if (!encode(parser, *head, kind))
+			return fail_memory(parser->err);
 	} else {
 		return fail(parser->err, "the file changed while it was read");
 	}

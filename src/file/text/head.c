@@ -47,6 +47,7 @@ static bool scan_flags(struct bytes *text, struct head *head)
 		      flag_of(at[2 + lazy], "shHzZ", context);
 	head->preempt_count = (size > 3 ? depth_of(at[3 + lazy]) : 0) |
 			      (size > migrate ? depth_of(at[migrate]) << 4 : 0);
+	head->has_flags = true;
 	scan_take(text, size);
 	return true;
 }

@@ -18,7 +18,7 @@ struct head {
 	uint64_t ts;
 	enum time_kind time;
 	uint8_t flags, preempt_count;
-	bool has_task, has_cpu;
+	bool has_task, has_cpu, has_flags;
 };
 
 /* What function_graph has beside those. */

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "file/text/scan.h"
 
+#define NO_BREAK_SPACE "\xc2\xa0"
 #define READ_SIZE (64U << 10)
 
 static int read_more(struct lines *lines, struct error *err)
@@ -72,12 +73,44 @@ static int next_piece(struct lines *lines, struct bytes *line, struct error *err
 	}
 }
 
+static bool holds(struct bytes text, const char *part)
+{
+	return memchr(text.data, *part, text.size) && scan_past(&text, part, NULL);
+}
+
+/*
+ * Undoes, in place, what a line gains on its way through a web page (no-break spaces for runs of
+ * spaces) or through grep --color. A name may hold either, so only their whole pattern counts.
+ */
+static void undo_decoration(struct bytes *line)
+{
+	bool is_from_web =
+		(holds(*line, NO_BREAK_SPACE " ") || holds(*line, NO_BREAK_SPACE NO_BREAK_SPACE));
+	bool is_from_grep = holds(*line, "\033[m\033[K");
+	char *out = (char *)line->data;
+
+	if (!is_from_web && !is_from_grep)
+		return;
+	for (struct bytes rest = *line; rest.size;) {
+		if (is_from_web && scan_literal(&rest, NO_BREAK_SPACE)) {
+			*out++ = ' ';
+		} else if (is_from_grep && scan_literal(&rest, "\033[")) {
+			scan_until(&rest, "mK");
+			scan_take(&rest, !!rest.size);
+		} else {
+			*out++ = *scan_take(&rest, 1).data;
+		}
+	}
+	line->size = out - line->data;
+}
+
 int lines_next(struct lines *lines, struct bytes *line, struct error *err)
 {
 	int got;
 
 	while ((got = next_piece(lines, line, err)) > 0) {
 		scan_literal(line, "\xef\xbb\xbf");
+		undo_decoration(line);
 		while (line->size && (uint8_t)line->data[line->size - 1] <= ' ')
 			line->size--;
 		if (line->size)

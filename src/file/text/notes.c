@@ -24,10 +24,7 @@ static enum verdict read_loss(struct parser *parser, struct bytes line)
 	head.cpu = MIN(cpu, UINT32_MAX);
 	if (pending_flush(parser) || parser_place(parser, &head))
 		return LINE_FAILED;
-	parser->graph.losses++;
-	return queue_add_hole(&parser->queue, lane_of_head(&head), RECORD_LOSS, lost)
-		       ? LINE_READ
-		       : fail_memory(parser->err);
+	return parser_hole(parser, &head, RECORD_LOSS, lost);
 }
 
 static void read_entries(struct parser *parser, struct bytes text)

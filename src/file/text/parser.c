@@ -20,6 +20,17 @@ static void count_line(struct parser *parser, struct foreign_lines *lines, struc
 }
 
 /* An event's line that cannot be read is a hole in its lane, which nothing is paired across. */
+static int note_garbled(struct parser *parser, const struct head *head, struct bytes line,
+			uint64_t number)
+{
+	if (parser->is_last_line) {
+		parser->is_cut = true;
+		return 0;
+	}
+	count_line(parser, &parser->malformed, line, number);
+	return parser_hole(parser, head, RECORD_DAMAGE, 0);
+}
+
 static int read_event(struct parser *parser, struct head *head, struct bytes body,
 		      struct bytes line, uint64_t number)
 {
@@ -27,16 +38,17 @@ static int read_event(struct parser *parser, struct head *head, struct bytes bod
 		return -1;
 	enum verdict verdict = body_read(parser, head, body);
 
-	if (verdict != LINE_FOREIGN)
-		return verdict;
-	if (parser->is_last_line) {
-		parser->is_cut = true;
-		return 0;
-	}
-	count_line(parser, &parser->malformed, line, number);
-	return queue_add_hole(&parser->queue, lane_of_head(head), RECORD_DAMAGE, 0)
-		       ? 0
-		       : fail_memory(parser->err);
+	return verdict == LINE_FOREIGN ? note_garbled(parser, head, line, number) : verdict;
+}
+
+static bool begins_as_call(const struct parser *parser, struct bytes line, struct head *head)
+{
+	struct bytes rest = line;
+
+	*head = (struct head){0};
+	head_scan_graph(&rest, head, &(struct graph_columns){0});
+	return parser->graph.is_expected && head->has_cpu && head->cpu < MAX_CPUS &&
+	       memchr(line.data, '|', rest.data - line.data);
 }
 
 static bool is_prompt_or_fence(struct bytes line)
@@ -59,6 +71,8 @@ int parser_line(struct parser *parser, struct bytes line, uint64_t number)
 		verdict = notes_read(parser, line);
 	if (verdict != LINE_FOREIGN)
 		return verdict;
+	if (begins_as_call(parser, line, &head))
+		return pending_flush(parser) ? -1 : note_garbled(parser, &head, line, number);
 	if (parser->is_last_line && parser->queue.events && !is_prompt_or_fence(line))
 		parser->is_cut = true;
 	else if (!pending_add_text(parser, line))
@@ -87,6 +101,7 @@ void parser_restart(struct parser *parser)
 	parser->pending.event = OWN_NONE;
 	parser->pending.is_open_comment = false;
 	parser->has_functions = false;
+	map_free_values(&parser->contexts);
 	graph_restart(&parser->graph);
 }
 
@@ -95,6 +110,7 @@ void parser_free(struct parser *parser)
 	kinds_free(&parser->kinds);
 	queue_free(&parser->queue);
 	addresses_free(&parser->addresses);
+	map_free_values(&parser->contexts);
 	graph_free(&parser->graph);
 	buffer_free(&parser->pending.body);
 }

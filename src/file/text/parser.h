@@ -65,6 +65,7 @@ struct parser {
 	struct addresses addresses;
 	struct state_dialect states;
 	struct graph_state graph;
+	struct map contexts; /* by lane: the FLAGS_CONTEXT that its interrupt events imply */
 	struct pending pending;
 	struct values values; /* of the event in the making */
 	bool is_last_line;    /* and it has no newline */
@@ -86,6 +87,8 @@ void parser_free(struct parser *parser);
 /* emit.c: each makes an event of `parser->values`. */
 enum verdict parser_emit(struct parser *parser, const struct head *head, struct kind *kind);
 enum verdict parser_emit_own(struct parser *parser, const struct head *head, enum own_event event);
+/* Notes RECORD_LOSS or RECORD_DAMAGE in the head's lane. Returns 0 or -1. */
+int parser_hole(struct parser *parser, const struct head *head, uint32_t kind, uint64_t lost);
 /* Sets `head->buffer`, and notes the task. Returns 0 or -1. */
 int parser_place(struct parser *parser, struct head *head);
 

@@ -185,6 +185,16 @@ static void tell_of_gaps(struct source *source, const struct parser *parser)
 			      "some calls have no duration (the option funcgraph-duration)");
 }
 
+/* Events at made-up times, or on a made-up CPU, stay in the listing but must feed no analysis. */
+static void disown_events(struct parser *parser)
+{
+	if (!parser->graph.lacks_times && !parser->graph.lacks_cpus)
+		return;
+	array_each (kind, &parser->kinds.all)
+		if ((*kind)->known || !strcmp((*kind)->system, "syscalls"))
+			(*kind)->system = "text";
+}
+
 static int survey(struct text_source *text, struct error *err)
 {
 	struct source *source = &text->source;
@@ -200,6 +210,7 @@ static int survey(struct text_source *text, struct error *err)
 	if (!describe_trace(source, parser))
 		return fail_memory(err);
 	tell_of_gaps(source, parser);
+	disown_events(parser);
 	return kinds_publish(&parser->kinds, &source->meta, err);
 }
 
