@@ -1,3 +1,5 @@
+#include "cli/export.h"
+
 #include <sys/stat.h>
 
 #include "cli/convert.h"
@@ -8,39 +10,100 @@
 struct settings {
 	struct input input;
 	const char *output, *format, *version;
+	struct analysis_options options;
 };
+
+static int copy_events(struct export_job *job, enum trace_format format, struct error *err)
+{
+	struct converted done = {0};
+	int result = convert_stream(job->stream, job->fd, format, &done, err);
+
+	job->count = done.events;
+	return result;
+}
+
+static int export_dat(struct export_job *job, struct error *err)
+{
+	bool is_old = job->file_version && !strcmp(job->file_version, "6");
+
+	return copy_events(job, is_old ? TRACE_DAT_6 : TRACE_DAT_7, err);
+}
+
+static int export_ktr(struct export_job *job, struct error *err)
+{
+	return copy_events(job, TRACE_KTR, err);
+}
+
+static const struct export_format formats[] = {
+	{"dat", export_dat, "event"},
+	{"ktr", export_ktr, "event"},
+};
+
+#define AT(member) offsetof(struct settings, member)
 
 static const struct flag export_flags[] = {
 	{'o', "output", "OUT", "the file to write (trace.dat); - is standard output", set_text,
-	 offsetof(struct settings, output)},
-	{0, "format", "FORMAT", "dat or ktr, where OUT's suffix does not say", set_text,
-	 offsetof(struct settings, format)},
+	 AT(output)},
+	{0, "format", "FORMAT", "a suffix without its dot, where OUT's does not say", set_text,
+	 AT(format)},
 	{0, "file-version", "6|7", "of a trace.dat: 7 is compressed, and 6 is for older tools",
-	 set_text, offsetof(struct settings, version)},
+	 set_text, AT(version)},
 	{0},
 };
 
-static int choose_format(struct settings *settings, enum trace_format *format, struct error *err)
+static const struct flag picture_flags[] = {
+	{0, "weight", "WEIGHT", "cpu, offcpu, wall, calls, locks, EVENT or EVENT.FIELD", set_text,
+	 AT(options.weight)},
+	{0, "by", "KEY", "group by pid, tgid, comm, cpu or object", set_text, AT(options.by)},
+	{0, "min", "DURATION", "leave out shorter calls and spans", set_duration,
+	 AT(options.model.min_ns)},
+	{0, "depth", "N", "only this many levels of calls", set_count, AT(options.model.depth)},
+	{0, "root", "FUNC", "only calls of this function, or glob, and those within them", set_text,
+	 AT(options.model.root)},
+	{0},
+};
+
+static const struct export_format *find_format(const struct settings *settings, struct error *err)
 {
-	const char *name = settings->format, *version = settings->version;
+	CLEANUP(buffer_free) struct buffer names = {0};
+	const char *dot = settings->output ? strrchr(settings->output, '.') : NULL;
+	const char *name = settings->format           ? settings->format
+			   : !dot || strchr(dot, '/') ? "dat"
+						      : dot + 1;
 
-	if (!settings->output)
-		settings->output = name && !strcmp(name, "ktr") ? "trace.ktr" : "trace.dat";
-	if (!name) {
-		const char *dot = strrchr(settings->output, '.');
-
-		name = !dot || strchr(dot, '/') ? "dat" : dot + 1;
+	for (size_t i = 0; i < COUNT_OF(formats); i++) {
+		if (!strcmp(name, formats[i].name))
+			return &formats[i];
+		buffer_printf(&names, "%s.%s",
+			      !i                          ? ""
+			      : i + 1 < COUNT_OF(formats) ? ", "
+							  : " or ",
+			      formats[i].name);
 	}
-	if (strcmp(name, "dat") != 0 && strcmp(name, "ktr") != 0)
-		return fail_usage(err,
-				  "'%s' is not a format that ktr exports\n"
-				  "End OUT in .dat or .ktr, or give --format dat or ktr.",
-				  name);
-	if (version && *name == 'k')
+	fail_usage(err,
+		   "'%s' is not a format that ktr exports\n"
+		   "End OUT in %s,\nor give that word to --format.",
+		   name, buffer_text(&names));
+	return NULL;
+}
+
+static int check_options(const struct settings *settings, const struct export_format *format,
+			 struct error *err)
+{
+	const struct analysis_options *options = &settings->options;
+	const char *version = settings->version;
+
+	if (version && format->write != export_dat)
 		return fail_usage(err, "--file-version is for a trace.dat");
 	if (version && strcmp(version, "6") != 0 && strcmp(version, "7") != 0)
 		return fail_usage(err, "--file-version: '%s' is not 6 or 7", version);
-	*format = *name == 'k' ? TRACE_KTR : version && *version == '6' ? TRACE_DAT_6 : TRACE_DAT_7;
+	if (!format->shapes && (options->weight || options->by || options->model.min_ns ||
+				options->model.depth || options->model.root))
+		return fail_usage(
+			err,
+			"a .%s file holds whole events, and this option shapes a picture\n"
+			"Choose events with -e, -F, --pid, --comm, --cpu, --from and --to.",
+			format->name);
 	return 0;
 }
 
@@ -68,40 +131,52 @@ static int protect_input(const struct source *source, const char *output, struct
 	return 0;
 }
 
-static void announce(const char *path, enum trace_format format, struct converted done)
+static void announce(const char *path, const struct export_format *format,
+		     const struct export_job *job)
 {
 	bool is_file = strcmp(path, "-") != 0;
+	struct stat written;
+	char size[48] = "";
 
-	say("wrote %s event%s to %s (%s)", show_count(done.events).text, plural(done.events),
-	    is_file ? path : "standard output", show_size(done.bytes).text);
-	if (is_file && format != TRACE_KTR && !ends_with(path, ".dat"))
+	if (!fstat(job->fd, &written) && S_ISREG(written.st_mode))
+		snprintf(size, sizeof(size), " (%s)", show_size(written.st_size).text);
+	say("wrote %s %s%s to %s%s", show_count(job->count).text, format->unit, plural(job->count),
+	    is_file ? path : "standard output", size);
+	if (is_file && format->write == export_dat && !ends_with(path, ".dat"))
 		say("KernelShark opens only files whose name ends in .dat");
+	if (is_file && format->next_step)
+		say("%s", format->next_step);
 }
 
 static int run(void *state, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = state;
-	enum trace_format format = TRACE_DAT_7;
-	struct converted done;
+	const struct export_format *format = find_format(settings, err);
+	char default_path[32];
 
-	if (choose_format(settings, &format, err))
+	if (!format || check_options(settings, format, err))
 		return -1;
+	snprintf(default_path, sizeof(default_path), "trace.%s", format->name);
+	const char *path = settings->output ? settings->output : default_path;
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, arguments, SOURCE_REWINDABLE, err);
 	CLEANUP(stream_close) struct stream stream = {0};
 	CLEANUP(output_close) struct output output = {0};
 
-	if (!source || protect_input(source, settings->output, err) ||
+	if (!source || protect_input(source, path, err) ||
 	    stream_open(&stream, source, &settings->input.selection, err) ||
-	    output_open(&output, settings->output, err))
+	    output_open(&output, path, err))
 		return -1;
+	struct export_job job = {&stream, settings->input.path, settings->options,
+				 settings->version, output.fd};
+
 	stream.merge.before_read = input_show_progress;
 	stream.merge.context = &stream;
-	if (convert_stream(&stream, output.fd, format, &done, err) || output_publish(&output, err))
+	if (format->write(&job, err) || output_publish(&output, err))
 		return -1;
-	if (!done.events)
+	if (!job.count && !format->shapes)
 		input_explain_nothing(&stream);
-	announce(settings->output, format, done);
+	announce(path, format, &job);
 	return input_verdict(&settings->input, source, err);
 }
 
@@ -121,6 +196,7 @@ const struct command export_command = {
 			{"Input and output", input_flags, offsetof(struct settings, input)},
 			{NULL, export_flags, 0},
 			{"Select", select_flags, offsetof(struct settings, input)},
+			{"Shape a picture", picture_flags, 0},
 			{0},
 		},
 	.settings_size = sizeof(struct settings),

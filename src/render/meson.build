@@ -9,3 +9,11 @@ sources += files(
   'table_nested.c',
   'table_text.c',
 )
+
+# Scripts and styles become C strings. Each entry is the string's name, and the files that it joins.
+embedded = {
+}
+foreach symbol, parts : embedded
+  sources += custom_target(symbol, input: parts, output: symbol + '.c', capture: true,
+    command: [find_program('../../scripts/embed'), symbol, '@INPUT@'])
+endforeach

@@ -1,0 +1,23 @@
+/* The formats of `ktr export`. Each is a function that turns a stream into a file. */
+#pragma once
+
+#include "engine/analysis.h"
+
+struct export_job {
+	struct stream *stream; /* newly opened, on a file */
+	const char *input_name;
+	struct analysis_options options;
+	const char *file_version; /* of a trace.dat; NULL for the default */
+	int fd;
+	/* Set by the format, for the closing message. */
+	uint64_t count; /* of its units */
+};
+
+/* A format that shapes the trace takes --min and its like; the others copy events. */
+struct export_format {
+	const char *name; /* also the suffix */
+	int (*write)(struct export_job *job, struct error *err);
+	const char *unit; /* "event" */
+	bool shapes;
+	const char *next_step; /* how to look at the file, or NULL */
+};
