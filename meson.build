@@ -47,5 +47,6 @@ import('pkgconfig').generate(name: 'ktr', description: 'The plugin interface of 
 
 cunit = dependency('cunit', required: get_option('tests'))
 if cunit.found()
+  subdir('examples')
   subdir('tests')
 endif

@@ -52,6 +52,8 @@ static struct naming naming_of(const struct format *format)
 	if (!strcmp(format->full_name, "task:task_newtask")) {
 		naming.born = format_field(format, "pid");
 		naming.clone_flags = format_field(format, "clone_flags");
+	} else if (!strcmp(format->full_name, "sched:sched_wakeup_new")) {
+		naming.born = format_field(format, "pid");
 	} else if (!strcmp(format->full_name, "sched:sched_process_fork")) {
 		naming.born = format_field(format, "child_pid");
 	} else if (!strcmp(format->full_name, "sched:sched_process_exec")) {
@@ -203,7 +205,7 @@ static bool note_birth(struct tasks *tasks, const struct naming *naming, const s
 
 	if (!pid)
 		return true;
-	/* task_newtask and then sched_process_fork announce one and the same birth. */
+	/* Up to three events in a row announce one and the same birth. */
 	if (!child || child->has_run || (child->parent && child->parent != item->task))
 		child = new_task(tasks, pid, (uint32_t)pid);
 	if (!child)

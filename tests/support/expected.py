@@ -1,0 +1,28 @@
+"""The reports of a kept recording, as the release that made it gave them."""
+import json
+import lzma
+import sys
+from pathlib import Path
+
+from support.tools import info, listing, tables
+
+VIEWS = {
+    "sched": ["--sched"], "syscalls": ["--syscalls"], "lost": [], "function": ["--functions"],
+    "graph": ["--functions"], "uprobes": ["--functions"], "kprobes": ["--hist", "call"],
+    "stacks": ["--offcpu", "--locks"], "io": ["--io", "--irq"],
+}
+
+
+def reports(trace):
+    views = VIEWS[trace.stem]
+    return {"info": info(trace), "listing": listing(trace),
+            "tables": tables(trace, *views) if views else {}}
+
+
+def stored(trace):
+    return json.loads(lzma.decompress(trace.with_suffix(".json.xz").read_bytes()))
+
+
+if __name__ == "__main__":
+    path = Path(sys.argv[1])
+    path.with_suffix(".json.xz").write_bytes(lzma.compress(json.dumps(reports(path)).encode()))
