@@ -26,7 +26,7 @@ grep tracefs /proc/mounts
 # For a script: waits until the shell condition $1 holds.
 AWAIT = """
 await() {
-    for ((try = 0; try < 1200; try++)); do eval "$1" && return; sleep 0.1; done
+    for ((try = 0; try < 600; try++)); do eval "$1" && return; sleep 0.1; done
     echo "gave up waiting for: $1" >&2
     exit 99
 }
