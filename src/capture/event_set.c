@@ -12,6 +12,7 @@ struct wish {
 };
 
 struct wishes {
+	const struct plan *plan;
 	const struct strings *names;
 	struct wish *items;
 };
@@ -93,6 +94,16 @@ static bool widen_filter(char **filter, const char *more)
 	return true;
 }
 
+static bool has_alternative(const struct wishes *wishes, const struct event_need *need)
+{
+	array_each (other, &wishes->plan->needs)
+		array_each (name, wishes->names)
+			if (other->is_alternative && other->analysis == need->analysis &&
+			    matches(other->name, *name))
+				return true;
+	return false;
+}
+
 static int apply_need(struct wishes *wishes, const struct event_need *need, struct error *err)
 {
 	bool found = false;
@@ -106,16 +117,17 @@ static int apply_need(struct wishes *wishes, const struct event_need *need, stru
 		/* Wanted without a filter so far: by -e, or by another need. */
 		wish->is_needed_whole |= !need->filter || (wish->is_wanted && !wish->event.filter);
 		wish->is_wanted = true;
-		wish->event.is_required |= !need->optional;
+		wish->event.is_required |= !need->optional && !need->is_alternative;
 		wish->event.machine_wide |= need->machine_wide;
 		wish->event.wants_stack |= need->wants_stack;
 		if (need->filter && !widen_filter(&wish->event.filter, need->filter))
 			return fail_memory(err);
 	}
-	if (found || need->optional)
+	if (found || need->optional || (need->is_alternative && has_alternative(wishes, need)))
 		return 0;
 	events_fail_unmatched(wishes->names, need->name, err);
-	return error_context(err, "the analysis cannot be recorded on this kernel");
+	return error_context(err, "this kernel cannot record %s",
+			     need->analysis ? need->analysis : "an analysis");
 }
 
 static bool grant(struct event_set *set, const struct wish *wish, const char *name)
@@ -143,7 +155,7 @@ int event_set_make(struct event_set *set, const struct plan *plan, const struct 
 		   struct error *err)
 {
 	AUTO(free) struct wish *items = calloc(available->count + 1, sizeof(*items));
-	struct wishes wishes = {available, items};
+	struct wishes wishes = {plan, available, items};
 	int status = 0;
 
 	if (!items)

@@ -18,6 +18,8 @@ struct event_need {
 	bool optional;      /* a kernel may lack it */
 	bool machine_wide;  /* of no use under a pid filter */
 	bool wants_stack;
+	const char *analysis; /* whose need it is; may be NULL */
+	bool is_alternative;  /* optional, but the analysis must have one of those so marked */
 };
 
 struct tracer_settings {

@@ -164,14 +164,28 @@ static bool holds_events(const struct setup *setup, const struct station *statio
 	return station == &setup->own || station == &setup->unfiltered;
 }
 
+/* Before the size, since setting the clock clears the buffer. */
+static int set_clock(const struct setup *setup, const struct station *station, struct error *err)
+{
+	struct setting top;
+
+	if (station != setup->tracer_station || !tracer_keeps_worst_case(&setup->tracer))
+		return station_set(station, "trace_clock", plan_clock(setup->plan), err);
+	/* A latency tracer picks the events of its worst case by the top level's time. */
+	if (tracedir_read_setting(setup->top, "trace_clock", &top, err))
+		return -1;
+	return station_set(station, "trace_clock", top.text, err);
+}
+
 static int configure_station(struct setup *setup, struct station *station, struct error *err)
 {
 	bool is_idle = station == &setup->own && own_is_idle(setup);
 	bool has_function_tracer =
 		station == setup->tracer_station && tracer_follows_tasks(&setup->tracer);
 
-	if (station_configure(station, setup->plan, is_idle ? IDLE_BUFFER_SIZE : setup->buffer_size,
-			      err))
+	if (set_clock(setup, station, err) ||
+	    station_configure(station, &setup->plan->cpus,
+			      is_idle ? IDLE_BUFFER_SIZE : setup->buffer_size, err))
 		return -1;
 	if (setup->plan->stack_per_event && holds_events(setup, station) &&
 	    station_set_option(station, "stacktrace", true, err))
@@ -242,7 +256,7 @@ static int describe_buffer(struct setup *setup, size_t index, struct error *err)
 		return fail_memory(err);
 	if (station->follows_tasks &&
 	    !(targets->command ? array_add(&buffer->pids, targets->command_traced)
-			       : copy_ids(&buffer->pids, &targets->processes)))
+			       : copy_ids(&buffer->pids, &targets->threads)))
 		return fail_memory(err);
 	return 0;
 }

@@ -169,12 +169,10 @@ static int set_cpus(const struct station *station, const struct ids *cpus, struc
 	return station_set(station, "tracing_cpumask", buffer_text(&mask), err);
 }
 
-int station_configure(const struct station *station, const struct plan *plan, uint64_t size,
+int station_configure(const struct station *station, const struct ids *cpus, uint64_t size,
 		      struct error *err)
 {
-	/* The clock first: setting it clears the buffer, which is quicker while that is small. */
-	if (station_set(station, "trace_clock", plan_clock(plan), err) ||
-	    set_size(station, size, err) || set_cpus(station, &plan->cpus, err))
+	if (set_size(station, size, err) || set_cpus(station, cpus, err))
 		return -1;
 	return set_options(station, err);
 }

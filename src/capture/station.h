@@ -29,8 +29,9 @@ int station_set_option(const struct station *station, const char *name, bool on,
 /* Appends to a list that was empty. */
 int station_add(const struct station *station, const char *file, const char *text,
 		struct error *err);
-/* Sets the size, the clock, the CPUs, and each option that an instance would otherwise inherit. */
-int station_configure(const struct station *station, const struct plan *plan, uint64_t size,
+/* Sets the size, the CPUs (empty for all), and each option that an instance would otherwise
+ * inherit. */
+int station_configure(const struct station *station, const struct ids *cpus, uint64_t size,
 		      struct error *err);
 
 /* The bytes per CPU for each of `buffers` buffers: what the plan asks, if it fits, or a default. */

@@ -98,5 +98,10 @@ struct tracedir *tracedir_open_top(struct error *err)
 		explain_failure(errno, err);
 		return NULL;
 	}
-	return take(top);
+	if (!faccessat(top->fd, "tracing_on", F_OK, 0) || errno != ENOENT)
+		return take(top);
+	close(top->fd);
+	fail(err,
+	     "tracefs is empty\nThe kernel turns tracing off when it boots with lockdown=confidentiality,\nas it may under Secure Boot. lockdown=integrity allows tracing.");
+	return NULL;
 }

@@ -38,3 +38,10 @@ def test_list_tells_a_program_from_a_misspelt_word():
     assert "Did you mean events" in ktr("list", "evnets", status=1).err
     names = [line.split()[0] for line in ktr("list", WORKLOADS / "known", "nap_*").out.splitlines()]
     assert sorted(names) == ["nap_long", "nap_short"]
+
+
+def test_analyses_are_listed_and_found():
+    names = [line.split()[0] for line in ktr("list", "plugins").out.splitlines()]
+    assert {"sched", "offcpu", "locks", "syscalls", "io", "irq"} <= set(names)
+    assert "Did you mean sched" in ktr("record", "--run", "schde", status=None).err
+    assert "Record with" in ktr("record", "--run", "functions", status=2).err

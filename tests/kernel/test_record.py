@@ -1,4 +1,5 @@
 """What `ktr record` records, and of whom."""
+import re
 from collections import Counter
 
 import pytest
@@ -143,6 +144,23 @@ def test_to_a_pipe_and_to_trace_dat(guest):
 def test_a_time_limit_ends_the_command(guest):
     guest.sh("ktr record -d 300ms -e sched_switch sleep 1000 && ! pgrep -fx 'sleep 1000'")
     assert info(guest / "trace.ktr")["duration_ns"] >= 300_000_000
+
+
+def test_analyses_bring_their_events(guest):
+    with unchanged(guest):
+        done = guest.sh("ktr record --irq -e sys_enter_getppid known syscalls 3 && "
+                        "ktr record -o default.ktr known naps 1")
+    assert "Next: ktr report --irq" in done.err and "default.ktr --summary" in done.err
+    assert counts(guest / "trace.ktr")[GETPPID] == 6
+    assert re.search(r"Buffer +machine,.*whole machine", ktr("info", guest / "trace.ktr").out)
+    assert {"sched:sched_switch", "ktr:stack"} <= set(counts(guest / "default.ktr"))
+
+
+def test_ftrace_takes_the_stacks_where_perf_cannot(guest):
+    done = guest.sh("ktr record --offcpu -C local known naps 1")
+    assert "ftrace's stacks" in done.err
+    assert {"ftrace:kernel_stack", "ftrace:user_stack"} <= set(counts(guest / "trace.ktr"))
+    assert "=> do_nanosleep" in ktr("report", guest / "trace.ktr").out
 
 
 def test_markers(guest):

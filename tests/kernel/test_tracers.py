@@ -83,7 +83,7 @@ def test_depth_and_threshold_and_the_settings_that_they_replace(guest):
     finally:
         guest.sh(f"cd {TRACEFS}; : >set_graph_function; echo 0 >max_graph_depth")
     assert {depth for _, depth, _ in graph(guest / "deep.ktr")} == {0}
-    assert ktr("report", guest / "deep.ktr").out.count(f"{GETPPID}();") == 10
+    assert ktr("report", guest / "deep.ktr").out.count(f"{GETPPID}() {{") == 10
     slow = events(guest / "slow.ktr")
     assert [e["event"] for e in slow] == ["ftrace:funcgraph_exit"] * 2
     assert all(e["fields"]["rettime"] - e["fields"]["calltime"] >= 55_000_000 for e in slow)

@@ -1,5 +1,6 @@
 #include "cli/record/recording.h"
 
+#include "cli/terminal.h"
 #include "tracefs/ring.h"
 
 #define IN_PLAN(member) offsetof(struct recording_settings, plan.member)
@@ -110,7 +111,22 @@ static int set_unwind(void *target, const char *value, struct error *err)
 	return 0;
 }
 
+#define ANALYSIS(name, help)                                                                       \
+	{                                                                                          \
+		0, name, NULL, help, add_text, offsetof(struct recording_settings, analyses), name \
+	}
+
 const struct flag analysis_flags[] = {
+	ANALYSIS("sched", "who runs, and who waits for a CPU"),
+	ANALYSIS("offcpu", "where tasks block, with stacks"),
+	ANALYSIS("locks", "waits for kernel locks and futexes, with stacks"),
+	ANALYSIS("syscalls", "system calls"),
+	ANALYSIS("io", "block requests, of the whole machine"),
+	ANALYSIS("irq", "interrupt handlers, of the whole machine"),
+	{0, "run", "NAME", "what any analysis of 'ktr list plugins' reads", add_text,
+	 offsetof(struct recording_settings, analyses)},
+	{0, "plugin", "FILE.so", "what this analysis reads", add_text,
+	 offsetof(struct recording_settings, plugin_files)},
 	{0, "profile", "[=HZ]", "sample the stacks of running code (999 times a second)",
 	 set_profile, IN_PLAN(sideband.profile_hz)},
 	{0, "profile-event", "COUNTER", "sample by this counter, such as cycles; implies --profile",
@@ -173,10 +189,56 @@ const struct flag output_flags[] = {
 	{0},
 };
 
+static int add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct error *err)
+{
+	size_t before = plan->needs.count;
+
+	for (const struct ktr_need *need = plugin->needs; need && need->event; need++) {
+		struct event_need wanted = {
+			.name = need->event,
+			.filter = need->filter,
+			.optional = need->flags & KTR_OPTIONAL,
+			.machine_wide = need->flags & KTR_MACHINE_WIDE,
+			.wants_stack = need->flags & KTR_WITH_STACK,
+			.analysis = plugin->name,
+			.is_alternative = need->flags & KTR_ALTERNATIVE,
+		};
+
+		if (!(need->flags & KTR_READ_ONLY) && !plan_need(plan, &wanted))
+			return fail_memory(err);
+	}
+	if (plan->needs.count > before)
+		return 0;
+	return fail_usage(err, "the analysis %s names no events to record\nRecord with %s.",
+			  plugin->name, plugin->record_with ? plugin->record_with : "-e");
+}
+
+static int add_analyses(struct recording_settings *settings, struct error *err)
+{
+	struct registry *registry = &settings->registry;
+	const struct ktr_plugin *plugin;
+
+	if (!settings->analyses.count && !settings->plugin_files.count)
+		return 0;
+	if (registry_fill(registry, &terminal_warnings, err))
+		return -1;
+	array_each (path, &settings->plugin_files)
+		if (!(plugin = registry_load(registry, *path, err)) ||
+		    add_needs(&settings->plan, plugin, err))
+			return -1;
+	array_each (name, &settings->analyses)
+		if (!(plugin = registry_find(registry, *name, err)) ||
+		    add_needs(&settings->plan, plugin, err))
+			return -1;
+	return 0;
+}
+
 int recording_settle(struct recording_settings *settings, char **command, char **command_line,
 		     struct error *err)
 {
 	struct plan *plan = &settings->plan;
+	bool is_default =
+		plan_is_empty(plan) && !settings->analyses.count && !settings->plugin_files.count;
 
 	plan->command = command && *command ? command : NULL;
 	plan->command_line = command_line;
@@ -189,12 +251,20 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 				  "-a is the whole machine and -P is some processes: give one");
 	if (plan->user && !plan->command)
 		return fail_usage(err, "--user says who runs COMMAND, and there is none");
-	if (plan_is_empty(plan) || (plan->sideband.profile_event && !plan->sideband.profile_hz))
+	if (is_default && (!strings_add(&settings->analyses, "sched") ||
+			   !strings_add(&settings->analyses, "offcpu")))
+		return fail_memory(err);
+	if (is_default || (plan->sideband.profile_event && !plan->sideband.profile_hz))
 		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
-	return 0;
+	return add_analyses(settings, err);
 }
 
-void recording_settings_free(void *settings)
+void recording_settings_free(void *data)
 {
-	plan_free(&((struct recording_settings *)settings)->plan);
+	struct recording_settings *settings = data;
+
+	plan_free(&settings->plan);
+	strings_free(&settings->analyses);
+	strings_free(&settings->plugin_files);
+	registry_free(&settings->registry);
 }

@@ -3,6 +3,8 @@
 #include "base/suggest.h"
 #include "capture/probes/probes.h"
 #include "cli/record/commands.h"
+#include "cli/terminal.h"
+#include "engine/registry.h"
 #include "tracefs/events.h"
 #include "tracefs/functions.h"
 #include "tracefs/ring.h"
@@ -96,6 +98,20 @@ static int list_clocks(struct request *request, struct error *err)
 							   : add_matching(request, &names, err);
 }
 
+static int list_plugins(struct request *request, struct error *err)
+{
+	CLEANUP(registry_free) struct registry registry = {0};
+
+	if (registry_fill(&registry, &terminal_warnings, err))
+		return -1;
+	array_each (entry, &registry.entries)
+		if (!request->glob || !fnmatch(request->glob, entry->plugin->name, 0))
+			buffer_printf(&request->out, "%-12s %s%s%s\n", entry->plugin->name,
+				      entry->plugin->summary ? entry->plugin->summary : "",
+				      entry->path ? ", from " : "", entry->path ? entry->path : "");
+	return request->out.size ? 0 : fail(err, "none matches '%s'", request->glob);
+}
+
 static int fill(struct request *request, const char *what, struct error *err)
 {
 	static const struct {
@@ -103,10 +119,9 @@ static int fill(struct request *request, const char *what, struct error *err)
 		int (*list)(struct request *request, struct error *err);
 		bool asks_kernel;
 	} kinds[] = {
-		{"events", list_events, true},
-		{"tracers", list_tracers, true},
-		{"functions", list_functions, true},
-		{"clocks", list_clocks, true},
+		{"events", list_events, true},       {"tracers", list_tracers, true},
+		{"functions", list_functions, true}, {"clocks", list_clocks, true},
+		{"plugins", list_plugins},
 	};
 	AUTO(tracedir_close) struct tracedir *top = NULL;
 	struct suggest suggest = {.wanted = what};

@@ -71,6 +71,13 @@ static void show_progress(void *context, const struct capture_totals *totals)
 		    show_count(totals->lost + totals->lost_stacks).text);
 }
 
+static bool has_one_built_in_analysis(const struct recording_settings *settings)
+{
+	return settings->analyses.count == 1 &&
+	       built_in_plugin_named(settings->analyses.items[0]) &&
+	       !settings->plugin_files.count && !plan_samples(&settings->plan);
+}
+
 static const char *view_for(const struct plan *plan)
 {
 	const struct tracer_settings *tracer = &plan->tracer;
@@ -85,10 +92,15 @@ static const char *view_for(const struct plan *plan)
 	return plan_samples(plan) ? "--profile" : "";
 }
 
-static void say_closing_lines(const struct plan *plan, const struct recording_use *use,
+static void say_closing_lines(const struct recording_settings *settings,
+			      const struct recording_use *use,
 			      const struct destination *destination)
 {
+	const struct plan *plan = &settings->plan;
 	const struct capture_totals *totals = &use->totals;
+	const char *view = has_one_built_in_analysis(settings)
+				   ? TEXT("--%s", settings->analyses.items[0])
+				   : view_for(plan);
 
 	say_losses(
 		totals,
@@ -97,7 +109,7 @@ static void say_closing_lines(const struct plan *plan, const struct recording_us
 		     plan->tracer.name || plan->tracer.roots.count ? "-l, -n or -g" : "-f or -v"));
 	if (use->no_file)
 		return;
-	say_saved(destination, totals, use->no_next_step ? NULL : view_for(plan));
+	say_saved(destination, totals, use->no_next_step ? NULL : view);
 }
 
 static int record(struct capture *capture, struct tee *tee, struct destination *destination,
@@ -170,7 +182,7 @@ int recording_run(const struct recording_settings *settings, struct recording_us
 
 	if (failed || destination_convert(&destination, err))
 		return -1;
-	say_closing_lines(&settings->plan, use, &destination);
+	say_closing_lines(settings, use, &destination);
 	if (!use->totals.events && !has_worst_case && !plan_covers_machine(&settings->plan))
 		say("none of this happened in the tasks that were recorded; -a records all tasks");
 	if (!tee.live_has_failed)

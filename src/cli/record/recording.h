@@ -3,6 +3,7 @@
 
 #include "capture/capture.h"
 #include "cli/command.h"
+#include "engine/registry.h"
 
 #define DEFAULT_RECORDING "trace.ktr"
 
@@ -10,6 +11,9 @@ struct recording_settings {
 	struct plan plan;
 	const char *output;
 	bool dry_run;
+	struct strings analyses; /* by name */
+	struct strings plugin_files;
+	struct registry registry; /* holds the names of the plan's needs */
 };
 
 /* Each fills a struct recording_settings. */

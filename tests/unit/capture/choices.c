@@ -72,9 +72,12 @@ static void needs_get_all_that_any_of_them_wants(void)
 	choose(&plan, "waking", false, NULL);
 	choose(&plan, "exit", false, "mine");
 	check_events(&plan, "irq:entry[c] irq:exit[mine]* sched:switch[(a) || (b)]+ sched:waking ");
-	plan_need(&plan, &(struct event_need){"absent"});
-	check_events(&plan,
-		     "the analysis cannot be recorded on this kernel: no event matches 'absent'");
+	plan_need(&plan,
+		  &(struct event_need){"absent", .analysis = "lucky", .is_alternative = true});
+	plan_need(&plan,
+		  &(struct event_need){"waking", .analysis = "lucky", .is_alternative = true});
+	plan_need(&plan, &(struct event_need){"absent", .analysis = "it", .is_alternative = true});
+	check_events(&plan, "this kernel cannot record it: no event matches 'absent'");
 }
 
 static void check_pattern(const char *text, const char *module, const char *name)
