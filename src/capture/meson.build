@@ -22,3 +22,4 @@ sources += files(
 )
 subdir('probes')
 subdir('sideband')
+subdir('counting')

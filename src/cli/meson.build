@@ -11,6 +11,7 @@ sources += files(
   'probe.c',
   'report.c',
   'screen.c',
+  'stat.c',
   'stream.c',
   'terminal.c',
   'views.c',

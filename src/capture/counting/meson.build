@@ -1,0 +1,5 @@
+sources += files(
+  'choose.c',
+  'counting.c',
+  'figures.c',
+)
