@@ -123,8 +123,8 @@ static int add_glances(struct analysis *analysis, struct error *err)
 	return add_view(analysis, (struct view){built_in_plugin_named("hist"), "mark", true}, err);
 }
 
-static int choose_views(const struct view_settings *views, struct registry *registry,
-			struct analysis *analysis, struct error *err)
+int views_choose(const struct view_settings *views, struct registry *registry,
+		 struct analysis *analysis, struct error *err)
 {
 	bool runs_loaded = !views->runs.count && !views->summary && !views->graph;
 
@@ -201,7 +201,7 @@ int views_show(const struct view_settings *views, struct stream *stream,
 
 	if (views->graph && (!views->table || !strcmp(views->table, "calls")))
 		analysis.graph = &graph.sink;
-	if (choose_views(views, &registry, &analysis, err) || analysis_start(&analysis, err))
+	if (views_choose(views, &registry, &analysis, err) || analysis_start(&analysis, err))
 		return -1;
 	if (analysis.graph) {
 		screen_open(&screen, options);

@@ -19,6 +19,9 @@ extern const struct flag view_flags[], shaping_flags[];
 
 /* False if the listing is wanted. */
 bool views_are_asked(const struct view_settings *views);
+/* Fills the registry, and adds the views that were asked for to the analysis. */
+int views_choose(const struct view_settings *views, struct registry *registry,
+		 struct analysis *analysis, struct error *err);
 /* Runs the views over a newly opened stream, and shows the results. */
 int views_show(const struct view_settings *views, struct stream *stream,
 	       const struct screen_options *screen, struct time_style time, struct error *err);

@@ -63,7 +63,7 @@ int analysis_start(struct analysis *analysis, struct error *err)
 	return 0;
 }
 
-static void finish_view(struct ktr_run *run)
+void finish_view(struct ktr_run *run)
 {
 	const char *missing = needs_missing(run, true);
 

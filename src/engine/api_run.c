@@ -26,6 +26,8 @@ static void pass_if_selected(void *context, const struct ktr_event *event)
 void ktr_on_event(struct ktr_run *run, const char *pattern,
 		  void (*callback)(void *state, const struct ktr_event *event))
 {
+	if (run->is_restart)
+		return;
 	struct event_callback *kept = arena_new(run->arena, struct event_callback);
 
 	*kept = (struct event_callback){callback, run->state};
@@ -45,18 +47,24 @@ static void follow_stacks_if_needed(struct ktr_run *run)
 void ktr_on_span(struct ktr_run *run, const char *span,
 		 void (*callback)(void *state, const struct ktr_span *span))
 {
+	if (run->is_restart)
+		return;
 	follow_stacks_if_needed(run);
 	spans_listen(run->model, span, callback, run->state);
 }
 
 void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit))
 {
+	if (run->is_restart)
+		return;
 	calls_listen_for_hits(run->model, callback, run->state);
 }
 
 void ktr_on_interval(struct ktr_run *run,
 		     void (*callback)(void *state, const struct ktr_interval *interval))
 {
+	if (run->is_restart)
+		return;
 	follow_stacks_if_needed(run);
 	timeline_listen(run->model, callback, run->state);
 }

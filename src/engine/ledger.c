@@ -52,7 +52,7 @@ static bool is_same_place(const struct ktr_sample *a, const struct ktr_sample *b
 
 static struct ktr_sample *sum_for(struct ledger *ledger, struct ktr_sample place)
 {
-	struct arena *arena = ledger->scale.model->arena;
+	struct arena *arena = &ledger->profiles->analysis->arena;
 	uint64_t hash = (uintptr_t)place.stack + (uintptr_t)place.task * 0x9e3779b97f4a7c15ULL +
 			(place.address ^ (uintptr_t)place.label) * 0xc2b2ae3d27d4eb4fULL +
 			place.cpu;

@@ -12,6 +12,7 @@ struct ktr_run {
 	struct section section;
 	ARRAY(struct ktr_table *) tables;
 	ARRAY(struct ktr_profile *) profiles;
+	bool is_restart; /* for another period: the model has its callbacks already */
 };
 
 enum grouping {
@@ -32,6 +33,8 @@ struct ktr_group {
 
 enum grouping grouping_named(const char *by);
 enum grouping tally_grouping(const struct ktr_tally *tally);
+/* Has the plugin make its tables, and adds them to the results. */
+void finish_view(struct ktr_run *run);
 /* Sorts and limits the run's tables, and moves them to its section. */
 void finish_tables(struct ktr_run *run);
 
