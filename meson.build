@@ -23,6 +23,7 @@ libiberty = cc.find_library('iberty', has_headers: 'libiberty/demangle.h',
   required: get_option('demangle'))
 zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_option('decoder'))
 seccomp = dependency('libseccomp', required: get_option('syscall_names'))
+ncurses = dependency('ncursesw', required: get_option('ncurses'), include_type: 'system')
 cc.has_header('uthash.h', required: true)
 
 config = configuration_data()
@@ -33,6 +34,7 @@ config.set10('HAVE_ELF', libdw.found())
 config.set10('HAVE_DEMANGLE', libiberty.found())
 config.set10('HAVE_DECODER', zydis.found())
 config.set10('HAVE_SYSCALL_NAMES', seccomp.found())
+config.set10('HAVE_NCURSES', ncurses.found())
 configure_file(output: 'config.h', configuration: config)
 
 subdir('plugins')

@@ -12,7 +12,7 @@ layers = [
   ['result', ['base'], []],
   ['engine', ['model', 'result'], [libdl]],
   ['render', ['result'], []],
-  ['cli', ['capture', 'engine', 'render'], []],
+  ['cli', ['capture', 'engine', 'render'], [ncurses]],
 ]
 
 check_layers = find_program('../scripts/check-layers')

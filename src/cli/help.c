@@ -91,7 +91,9 @@ void print_overview(FILE *to)
 
 void print_version(FILE *to)
 {
-	fprintf(to, "ktr %s\nfeatures: %celf %cdemangle %cdecoder %czlib %csyscall_names\n",
+	fprintf(to,
+		"ktr %s\nfeatures: %celf %cdemangle %cdecoder %czlib %csyscall_names %cncurses\n",
 		KTR_VERSION, HAVE_ELF ? '+' : '-', HAVE_DEMANGLE ? '+' : '-',
-		HAVE_DECODER ? '+' : '-', HAVE_ZLIB ? '+' : '-', HAVE_SYSCALL_NAMES ? '+' : '-');
+		HAVE_DECODER ? '+' : '-', HAVE_ZLIB ? '+' : '-', HAVE_SYSCALL_NAMES ? '+' : '-',
+		HAVE_NCURSES ? '+' : '-');
 }

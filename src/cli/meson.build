@@ -17,3 +17,4 @@ sources += files(
   'views.c',
 )
 subdir('record')
+subdir('top')

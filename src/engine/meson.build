@@ -13,5 +13,6 @@ sources += files(
   'ledger.c',
   'listing.c',
   'needs.c',
+  'periods.c',
   'registry.c',
 )

@@ -12,6 +12,7 @@ sources += files(
   'syscalls.c',
   'task_states.c',
   'timeline.c',
+  'timeline_cut.c',
   'timeline_queries.c',
   'weigh_calls.c',
   'weigh_events.c',

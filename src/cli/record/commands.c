@@ -5,6 +5,7 @@ const struct command *const kernel_commands[] = {
 	&uprobe_command,
 	&kprobe_command,
 	&stream_command,
+	&top_command,
 	&stat_command,
 	&start_command,
 	&stop_command,
