@@ -4,6 +4,7 @@
 #include <pthread.h>
 #include <stdio.h>
 
+#include "base/io.h"
 #include "capture/tasks.h"
 
 /* Known tasks are looked up again, for they may be renamed; but only so many in one flush. */
@@ -16,6 +17,7 @@ struct task_names {
 	struct map noted;
 	struct map unnamed; /* the kernel caches a name only when the task is switched out */
 	struct map stored;  /* pid to struct task_note */
+	uint64_t now, swept_at;
 };
 
 struct task_names *task_names_new(const struct tracedir *top, bool trust_proc)
@@ -83,13 +85,14 @@ static bool look_up(struct task_names *names, const struct map *pids, struct map
 
 	map_each (slot, pids) {
 		const struct task_note *stored = map_get(&names->stored, slot->key);
-
-		if (stored && *stored->comm && ++second_looks > MAX_SECOND_LOOKS)
-			continue;
 		struct task_note *task = map_obtain(found, slot->key, sizeof(*task));
 
 		if (!task)
 			return false;
+		if (stored && *stored->comm && ++second_looks > MAX_SECOND_LOOKS) {
+			*task = *stored;
+			continue;
+		}
 		if (names->trust_proc)
 			task_describe((pid_t)slot->key, task);
 		lacks_comm |= !*task->comm;
@@ -116,8 +119,30 @@ static bool store(struct task_names *names, int32_t pid, const struct task_note 
 		memcpy(stored->comm, task->comm, sizeof(stored->comm));
 	if (new_tgid)
 		stored->tgid = task->tgid;
-	return (!new_comm && !new_tgid) ||
+	if (!new_comm && !new_tgid && names->now < stored->stated_at + RESTATE_AFTER_NS)
+		return true;
+	stored->stated_at = names->now;
+	return (!*stored->comm && !stored->tgid) ||
 	       meta_set_task(news, pid, stored->tgid, bytes_of(stored->comm));
+}
+
+/* A task in use is stated again and again, so one that has not been is dead or asleep. */
+static void forget_unused(struct task_names *names)
+{
+	CLEANUP(ids_free) struct ids unused = {0};
+
+	if (names->now < names->swept_at + NS_PER_S)
+		return;
+	names->swept_at = names->now;
+	map_each (slot, &names->stored) {
+		const struct task_note *task = slot->value;
+
+		if (task->stated_at + 2 * RESTATE_AFTER_NS < names->now &&
+		    !array_add(&unused, slot->key))
+			break;
+	}
+	array_each (pid, &unused)
+		free(map_remove(&names->stored, *pid));
 }
 
 int task_names_flush(struct task_names *names, struct meta *news, struct error *err)
@@ -132,6 +157,7 @@ int task_names_flush(struct task_names *names, struct meta *news, struct error *
 	names->noted = (struct map){0};
 	pthread_mutex_unlock(&names->lock);
 
+	names->now = monotonic_ns();
 	if (!look_up(names, &noted, &found) || !look_up(names, &again, &found))
 		return fail_memory(err);
 	map_each (slot, &found) {
@@ -142,5 +168,6 @@ int task_names_flush(struct task_names *names, struct meta *news, struct error *
 		    (tries_again && !map_put(&names->unnamed, slot->key, names)))
 			return fail_memory(err);
 	}
+	forget_unused(names);
 	return 0;
 }

@@ -108,6 +108,10 @@ int describe_trace(const struct source *source, struct trace_info *info, struct 
 		.start = start,
 		.end = MAX(start, MAX(census->last_ts, meta_get_number(meta, META_END))),
 		.all_cpus_from = start,
+		.incident = {meta_get(meta, META_INCIDENT_WHEN), meta_get(meta, META_INCIDENT_SPAN),
+			     meta_get_number(meta, META_INCIDENT_PID),
+			     meta_get_number(meta, META_INCIDENT_START),
+			     meta_get_number(meta, META_INCIDENT_END)},
 		.faults = &source->faults,
 	};
 	map_each (slot, &meta->probes)

@@ -242,8 +242,10 @@ static bool before_read(void *context)
 	struct periods *periods = context;
 	uint64_t horizon = periods->analysis->stream->merge.horizon;
 
-	if (horizon != UINT64_MAX)
+	if (horizon != UINT64_MAX) {
 		end_periods_before(periods, horizon);
+		meta_forget(periods->analysis->model.meta, horizon, periods->current.from);
+	}
 	if (!periods->has_stopped && periods->reader->before_read)
 		periods->has_stopped = !periods->reader->before_read(periods->reader->context);
 	return !periods->has_stopped;

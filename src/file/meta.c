@@ -52,6 +52,7 @@ bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes co
 
 	if (!task)
 		return false;
+	task->stated_at = meta->now;
 	if (tgid)
 		task->tgid = tgid;
 	if (comm.size && !bytes_equal(comm, "<...>"))
@@ -111,6 +112,48 @@ bool clock_is_nanoseconds(const char *clock)
 		if (!strcmp(clock, counting[i]))
 			return false;
 	return true;
+}
+
+static void forget_tasks(struct meta *meta, uint64_t oldest)
+{
+	CLEANUP(ids_free) struct ids stale = {0};
+
+	map_each (slot, &meta->tasks) {
+		struct task_note *task = slot->value;
+
+		if (!task->stated_at)
+			task->stated_at = meta->now;
+		if (task->stated_at + 2 * RESTATE_AFTER_NS < oldest &&
+		    !array_add(&stale, slot->key))
+			break;
+	}
+	array_each (pid, &stale)
+		free(map_remove(&meta->tasks, *pid));
+}
+
+static void forget_objects(struct meta *meta, uint64_t oldest)
+{
+	CLEANUP(ids_free) struct ids retired = {0};
+
+	map_each (slot, &meta->objects) {
+		const struct object_note *object = slot->value;
+
+		if (object->retired_at && object->retired_at < oldest &&
+		    !array_add(&retired, slot->key))
+			break;
+	}
+	array_each (id, &retired)
+		meta_remove_object(meta, *id);
+}
+
+void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest)
+{
+	meta->now = now;
+	if (now < meta->swept_at + NS_PER_S)
+		return;
+	meta->swept_at = now;
+	forget_tasks(meta, oldest);
+	forget_objects(meta, oldest);
 }
 
 void meta_free(struct meta *meta)

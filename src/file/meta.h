@@ -1,6 +1,6 @@
 /*
- * All that a trace knows besides its events. A zeroed one is empty. It only grows, and adding
- * what it already holds changes nothing, so a recorder hands over just what is new.
+ * All that a trace knows besides its events. A zeroed one is empty. Adding what it already holds
+ * changes nothing, so a recorder hands over just what is new. Only meta_forget() shrinks it.
  */
 #pragma once
 
@@ -33,6 +33,16 @@
 #define META_HEADER_PAGE "header_page"     /* the text of events/header_page */
 #define META_HEADER_EVENT "header_event"   /* the text of events/header_event */
 
+/* What a flight recorder saved the file for. */
+#define META_INCIDENT_WHEN "incident_when"      /* the condition: "wakeup > 5ms" */
+#define META_INCIDENT_SPAN "incident_span"      /* its SPAN, or the name of its event */
+#define META_INCIDENT_PID "incident_pid"        /* the thread */
+#define META_INCIDENT_START "incident_start_ns" /* on the trace's clock */
+#define META_INCIDENT_END "incident_end_ns"     /* of an event, the same as the start */
+
+/* A recorder states a task's name, and a process's mappings, this often while they are in use. */
+#define RESTATE_AFTER_NS (5 * NS_PER_S)
+
 enum coverage {
 	COVERS_UNKNOWN, /* another tool's file does not say */
 	COVERS_MACHINE,
@@ -61,6 +71,7 @@ struct lane_stats {
 struct task_note {
 	int32_t tgid;         /* 0 if unknown */
 	char comm[COMM_SIZE]; /* "" if unknown */
+	uint64_t stated_at;   /* for whoever forgets old notes */
 };
 
 enum probe_role {
@@ -102,7 +113,8 @@ struct meta {
 	struct map printk;     /* a kernel address to its string, unescaped */
 	struct map objects;    /* a user object's number to struct object_note */
 	struct symtab kernel;
-	struct intern strings; /* holds the strings above */
+	struct intern strings;  /* holds the strings above */
+	uint64_t now, swept_at; /* of meta_forget() */
 };
 
 /* These copy what they are given, replace an older value, and are false when out of memory. */
@@ -125,4 +137,9 @@ const char *meta_clock(const struct meta *meta);
 /* False for a clock that counts ticks, such as "counter" or "x86-tsc". */
 bool clock_is_nanoseconds(const char *clock);
 
+/*
+ * For a reader of a recording under way, at each watermark `now`: frees the tasks and objects that
+ * no event from `oldest` on has a use for.
+ */
+void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest);
 void meta_free(struct meta *meta);

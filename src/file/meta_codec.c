@@ -17,6 +17,7 @@ enum tag {
 	TAG_KERNEL_SYMBOL,
 	TAG_OBJECT,
 	TAG_OBJECT_SYMBOL,
+	TAG_OBJECT_RETIRED,
 };
 
 #define MAX_PROPERTIES 1024
@@ -310,6 +311,11 @@ static void encode_objects(struct encoder *encoder, struct meta *meta)
 			put_symbol(encoder, symbol);
 			end_entry(encoder, TAG_OBJECT_SYMBOL);
 		}
+		if (object->retired_at) {
+			put_number(encoder, slot->key);
+			put_number(encoder, object->retired_at);
+			end_entry(encoder, TAG_OBJECT_RETIRED);
+		}
 	}
 }
 
@@ -339,6 +345,15 @@ static bool decode_object_symbol(struct meta *meta, struct cursor *in)
 	struct object_note *object = meta_object(meta, cursor_varint_up_to(in, MAX_OBJECT_ID));
 
 	return object && get_symbol(in, &object->symbols);
+}
+
+static bool decode_object_retired(struct meta *meta, struct cursor *in)
+{
+	struct object_note *object = meta_object(meta, cursor_varint_up_to(in, MAX_OBJECT_ID));
+
+	if (object)
+		object->retired_at = cursor_varint(in);
+	return object;
 }
 
 void meta_encode(struct meta *meta, enum meta_parts parts, struct buffer *out)
@@ -371,6 +386,7 @@ int meta_decode(struct meta *meta, struct bytes encoded, struct error *err)
 		[TAG_KERNEL_SYMBOL] = decode_kernel_symbol,
 		[TAG_OBJECT] = decode_object,
 		[TAG_OBJECT_SYMBOL] = decode_object_symbol,
+		[TAG_OBJECT_RETIRED] = decode_object_retired,
 	};
 	struct cursor in = cursor_over(encoded, false);
 	bool malformed = false;

@@ -16,23 +16,36 @@ struct object_note *meta_set_object(struct meta *meta, uint32_t id, const char *
 {
 	struct object_note *object = meta_object(meta, id);
 
-	path = intern(&meta->strings, bytes_of(path));
-	build_id = intern(&meta->strings, bytes_of(build_id));
-	if (!object || !path || !build_id)
+	if (!object)
+		return NULL;
+	path = intern(&object->strings, bytes_of(path));
+	build_id = intern(&object->strings, bytes_of(build_id));
+	if (!path || !build_id)
 		return NULL;
 	object->path = path;
 	object->build_id = build_id;
 	return object;
 }
 
+static void object_note_free(struct object_note *object)
+{
+	if (!object)
+		return;
+	symtab_free(&object->symbols);
+	intern_free(&object->strings);
+	free(object);
+}
+
+void meta_remove_object(struct meta *meta, uint32_t id)
+{
+	object_note_free(map_remove(&meta->objects, id));
+}
+
 void meta_free_objects(struct meta *meta)
 {
-	map_each (slot, &meta->objects) {
-		struct object_note *object = slot->value;
-
-		symtab_free(&object->symbols);
-	}
-	map_free_values(&meta->objects);
+	map_each (slot, &meta->objects)
+		object_note_free(slot->value);
+	map_free(&meta->objects);
 }
 
 uint64_t object_address(const struct object_note *object, uint64_t offset)

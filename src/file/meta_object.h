@@ -20,6 +20,8 @@ struct object_note {
 	struct object_segment segments[MAX_OBJECT_SEGMENTS];
 	uint32_t segment_count;
 	struct symtab symbols; /* those in use, demangled, at the object's own addresses */
+	uint64_t retired_at;   /* no later event uses it; 0 if that is not known */
+	struct intern strings; /* the path and the build id */
 };
 
 struct meta;
@@ -29,6 +31,7 @@ struct object_note *meta_object(struct meta *meta, uint32_t id);
 /* The same, with the path and build id set to copies of these. */
 struct object_note *meta_set_object(struct meta *meta, uint32_t id, const char *path,
 				    const char *build_id);
+void meta_remove_object(struct meta *meta, uint32_t id);
 void meta_free_objects(struct meta *meta);
 
 /* The object's own address for an offset in its file. */

@@ -4,6 +4,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
+#include "base/util.h"
 #include "render/json.h"
 
 #define PIDS_SHOWN 8
@@ -35,6 +36,20 @@ static void json_buffers(struct buffer *out, const struct trace_info *info)
 	buffer_add_char(out, ']');
 }
 
+static void json_incident(struct buffer *out, const struct incident_info *incident)
+{
+	if (!incident->span)
+		return;
+	json_open(out, "incident", '{');
+	json_text(out, "when", incident->when);
+	json_text(out, "span", incident->span);
+	json_unsigned(out, "pid", incident->pid);
+	json_unsigned(out, "start_ns", incident->start);
+	json_unsigned(out, "end_ns", incident->end);
+	json_unsigned(out, "duration_ns", incident->end - MIN(incident->start, incident->end));
+	buffer_add_char(out, '}');
+}
+
 void json_trace_info(struct buffer *out, const char *key, const struct trace_info *info)
 {
 	json_open(out, key, '{');
@@ -60,6 +75,7 @@ void json_trace_info(struct buffer *out, const char *key, const struct trace_inf
 		json_unsigned(out, event->name, event->count);
 	buffer_add_char(out, '}');
 	json_buffers(out, info);
+	json_incident(out, &info->incident);
 	json_open(out, "faults", '[');
 	array_each (fault, info->faults)
 		json_text(out, NULL, *fault);
@@ -135,12 +151,29 @@ static void text_events(struct outlet *outlet, const struct trace_info *info)
 	buffer_printf(out, "; the file is %s\n", info->faults->count ? "incomplete" : "complete");
 }
 
+static void text_incident(struct outlet *outlet, const struct incident_info *incident)
+{
+	struct buffer *out = &outlet->text;
+
+	if (!incident->span)
+		return;
+	label(outlet, "Incident");
+	outlet_name(outlet, incident->when ? incident->when : incident->span);
+	buffer_add_text(out, ": ");
+	if (incident->end > incident->start)
+		buffer_printf(out, "%s ", show_duration(incident->end - incident->start).text);
+	buffer_printf(out, "in thread %u at ", incident->pid);
+	add_timestamp(out, incident->start, (struct time_style){0}, 0);
+	buffer_add_char(out, '\n');
+}
+
 void render_info_head(struct outlet *outlet, const struct trace_info *info)
 {
 	line(outlet, "Command", info->command);
 	text_machine(outlet, info);
 	text_time(outlet, info);
 	text_events(outlet, info);
+	text_incident(outlet, &info->incident);
 }
 
 static void text_file(struct outlet *outlet, const struct trace_info *info)

@@ -24,6 +24,13 @@ struct buffer_info {
 	uint64_t size_kb;
 };
 
+/* What a flight recorder saved the file for. */
+struct incident_info {
+	const char *when, *span; /* NULL if there is none */
+	uint32_t pid;
+	uint64_t start, end;
+};
+
 struct trace_info {
 	const char *file_format;
 	const char *kernel, *arch, *host, *clock, *command; /* NULL if unknown */
@@ -38,6 +45,7 @@ struct trace_info {
 	ARRAY(struct event_count) event_counts; /* largest first */
 	ARRAY(struct lane_info) lanes;
 	ARRAY(struct buffer_info) buffers;
+	struct incident_info incident;
 	const struct strings *faults; /* none in a complete file */
 };
 

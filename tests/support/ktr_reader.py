@@ -176,6 +176,8 @@ class Trace:
     formats: dict = field(default_factory=dict)
     tasks: dict = field(default_factory=dict)
     symbols: dict = field(default_factory=dict)
+    objects: dict = field(default_factory=dict)
+    retired: dict = field(default_factory=dict)
     records: list = field(default_factory=list)
 
     def add_meta(self, plain):
@@ -195,6 +197,10 @@ class Trace:
             elif tag == 9:
                 start, size, _ = entry.varint(), entry.varint(), entry.varint()
                 self.symbols[entry.string()] = range(start, start + size)
+            elif tag == 10:
+                self.objects.update([(entry.varint(), entry.string())])
+            elif tag == 12:
+                self.retired.update([(entry.varint(), entry.varint())])
 
     def numbers(self, record):
         """The fields of an event that are plain numbers."""

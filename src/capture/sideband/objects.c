@@ -221,7 +221,7 @@ void objects_keep(struct objects *objects, const struct mappings *mappings)
 	}
 }
 
-void objects_sweep(struct objects *objects)
+void objects_sweep(struct objects *objects, uint64_t now)
 {
 	CLEANUP(ids_free) struct ids idle = {0};
 
@@ -234,7 +234,11 @@ void objects_sweep(struct objects *objects)
 	array_each (id, &idle) {
 		struct object *object = map_remove(&objects->by_id, *id);
 		uint64_t key = file_key(object->device, object->inode);
+		struct object_note *note = meta_object(objects->news, *id);
 
+		objects->failed |= !note;
+		if (note)
+			note->retired_at = now;
 		if (map_get(&objects->by_file, key) == object)
 			map_remove(&objects->by_file, key);
 		object_free(object);

@@ -62,5 +62,5 @@ bool object_is_intact(const struct object *object);
 /* Keeps these through the next sweep. */
 void objects_keep(struct objects *objects, const struct mappings *mappings);
 /* Closes those that nobody has kept for some sweeps. Not while they are being named. */
-void objects_sweep(struct objects *objects);
+void objects_sweep(struct objects *objects, uint64_t now);
 void objects_free(struct objects *objects);

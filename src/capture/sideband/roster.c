@@ -109,7 +109,7 @@ static void process_free(struct process *process)
 	free(process);
 }
 
-bool roster_sweep(struct roster *roster)
+bool roster_sweep(struct roster *roster, uint64_t now)
 {
 	CLEANUP(ids_free) struct ids threads = {0};
 	CLEANUP(ids_free) struct ids processes = {0};
@@ -117,6 +117,7 @@ bool roster_sweep(struct roster *roster)
 	map_each (slot, &roster->threads) {
 		struct thread *thread = slot->value;
 
+		thread->is_noted = false;
 		if (has_been_gone(slot->key, &thread->is_gone) && !array_add(&threads, slot->key))
 			return false;
 	}
@@ -132,7 +133,7 @@ bool roster_sweep(struct roster *roster)
 		free(map_remove(&roster->threads, *id));
 	array_each (id, &processes)
 		process_free(map_remove(&roster->processes, *id));
-	objects_sweep(roster->objects);
+	objects_sweep(roster->objects, now);
 	return true;
 }
 

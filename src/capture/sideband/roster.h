@@ -47,6 +47,9 @@ bool roster_fork_process(struct roster *roster, uint32_t parent_id, uint32_t chi
 
 /* 0 if it is unknown. */
 int32_t roster_traced_id(const struct roster *roster, uint32_t id);
-/* Forgets those that were gone at the last sweep already, and the objects that only they had. */
-bool roster_sweep(struct roster *roster);
+/*
+ * Forgets those that were gone at the last sweep already, and the objects that only they had. The
+ * others' names are stated again at their next use.
+ */
+bool roster_sweep(struct roster *roster, uint64_t now);
 void roster_free(struct roster *roster);

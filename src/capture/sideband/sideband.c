@@ -12,7 +12,6 @@
 
 /* Between taking a record's time and finishing it, a virtual CPU may be put off for this long. */
 #define WRITE_DELAY_NS (50 * NS_PER_MS)
-#define SWEEP_EVERY_NS (5 * NS_PER_S)
 #define USUAL_PAGE_SIZE 4096
 
 struct sideband {
@@ -279,9 +278,9 @@ static int collect_news(struct sideband *sideband, uint64_t now, struct error *e
 	struct part_context *context = sideband->context;
 	struct addresses *kernel = &translator->fresh_kernel;
 
-	if (now - sideband->swept_at >= SWEEP_EVERY_NS) {
+	if (now - sideband->swept_at >= RESTATE_AFTER_NS) {
 		sideband->swept_at = now;
-		if (!roster_sweep(&translator->roster))
+		if (!roster_sweep(&translator->roster, now))
 			return fail_memory(err);
 	}
 	if (!kernel_symbols_note(context->symbols, kernel->items, kernel->count) ||

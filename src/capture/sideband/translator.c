@@ -2,9 +2,6 @@
 
 #include <stdio.h>
 
-/* A busy process's mappings are stated again, so that a window of the trace can name its locks. */
-#define RESTATE_AFTER_NS (5 * NS_PER_S)
-
 /* Every tracepoint's record starts so, as do ours. */
 struct common_fields {
 	uint16_t type;
@@ -113,6 +110,7 @@ static void drop_old_program(struct process *process, struct user_stack *stack)
 	}
 }
 
+/* A busy process's mappings are stated again, so that a window of the trace can name its locks. */
 static void restate(struct translator *translator, struct process *process,
 		    const struct occasion *at)
 {

@@ -231,11 +231,11 @@ static void sweeps_drop_what_has_gone_and_keep_the_rest(void)
 	struct mapping mapping;
 
 	REQUIRE(roster_map(&self->roster, &file, &mapping));
-	CHECK(roster_sweep(&self->roster));
+	CHECK(roster_sweep(&self->roster, 1));
 	CHECK_NUMBER(self->roster.processes.count, 2);
 	CHECK_NUMBER(self->objects.by_id.count, own + 1);
 	for (int i = 0; i < 5; i++)
-		CHECK(roster_sweep(&self->roster));
+		CHECK(roster_sweep(&self->roster, 1));
 	CHECK_NUMBER(self->roster.processes.count, 1);
 	CHECK_NUMBER(self->objects.by_id.count, own);
 	CHECK(locate(self, (uintptr_t)snapshot));
