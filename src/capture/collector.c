@@ -1,5 +1,6 @@
 #include "capture/collector.h"
 
+#include <elf.h>
 #include <stdio.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -67,6 +68,28 @@ static uint64_t count_cpus(void)
 	return strtoull(last, NULL, 10) + 1;
 }
 
+/* By this, a reader tells whether a vmlinux is the right one. */
+static bool note_kernel_build_id(struct meta *meta)
+{
+	CLEANUP(buffer_free) struct buffer notes = {0}, hex = {0};
+	Elf32_Nhdr note;
+
+	read_file("/sys/kernel/notes", &notes);
+	for (uint64_t at = 0; at + sizeof(note) <= notes.size;) {
+		memcpy(&note, notes.data + at, sizeof(note));
+		uint64_t name = at + sizeof(note), id = name + roundup(note.n_namesz, 4ULL);
+
+		at = id + roundup(note.n_descsz, 4ULL);
+		if (at > notes.size || note.n_type != NT_GNU_BUILD_ID || note.n_namesz != 4 ||
+		    memcmp(notes.data + name, "GNU", 4) != 0)
+			continue;
+		for (size_t i = 0; i < note.n_descsz; i++)
+			buffer_add_hex(&hex, (uint8_t)notes.data[id + i], 2, '0');
+		return !hex.failed && meta_set(meta, META_KERNEL_BUILD_ID, buffer_bytes(&hex));
+	}
+	return true;
+}
+
 static bool describe_machine(struct meta *meta, char **command_line)
 {
 	CLEANUP(buffer_free) struct buffer command = {0};
@@ -77,7 +100,7 @@ static bool describe_machine(struct meta *meta, char **command_line)
 		buffer_add_text(&command, word == command_line ? "" : " ");
 		quote_for_shell(&command, *word);
 	}
-	return meta_set(meta, META_KERNEL, bytes_of(names.release)) &&
+	return meta_set(meta, META_KERNEL, bytes_of(names.release)) && note_kernel_build_id(meta) &&
 	       meta_set(meta, META_ARCH, bytes_of(names.machine)) &&
 	       meta_set(meta, META_HOST, bytes_of(names.nodename)) &&
 	       meta_set(meta, META_RECORDER, bytes_of("ktr " KTR_VERSION)) &&

@@ -3,6 +3,7 @@
 #include "cli/terminal.h"
 #include "engine/describe.h"
 #include "render/outlet.h"
+#include "stream/frames/supply.h"
 
 #define QUICK_FILE_SIZE (16 << 20)
 
@@ -42,6 +43,10 @@ const struct flag select_flags[] = {
 	{0, "from", "TIME", "start at a timestamp from the listing, or at +DURATION from the start",
 	 set_moment, AT(selection.from)},
 	{0, "to", "TIME", "end there", set_moment, AT(selection.to)},
+	{0, "sysroot", "DIR", "name functions from the unstripped programs and libraries here",
+	 set_text, AT(sysroot)},
+	{0, "vmlinux", "FILE", "name kernel functions from this, if the trace lacks them", set_text,
+	 AT(vmlinux)},
 	{0},
 };
 
@@ -64,10 +69,31 @@ static int choose_path(struct input *input, const struct arguments *arguments, s
 	return 0;
 }
 
+static struct source *input_open_path(const struct input *input, enum source_access access,
+				      struct error *err)
+{
+	/* Objects are looked up once, so a pipe must have told of them all. */
+	AUTO(source_close)
+	struct source *source = source_open(
+		input->path, input->sysroot || input->vmlinux ? SOURCE_REWINDABLE : access, err);
+
+	if (!source)
+		return NULL;
+	if (input->sysroot &&
+	    supply_from_sysroot(&source->meta, input->sysroot, &terminal_warnings, err))
+		error_context(err, "--sysroot");
+	else if (input->vmlinux &&
+		 supply_from_vmlinux(&source->meta, input->vmlinux, &terminal_warnings, err))
+		error_context(err, "--vmlinux");
+	else
+		return take(source);
+	return NULL;
+}
+
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err)
 {
-	return choose_path(input, arguments, err) ? NULL : source_open(input->path, access, err);
+	return choose_path(input, arguments, err) ? NULL : input_open_path(input, access, err);
 }
 
 int input_verdict(const struct input *input, const struct source *source, struct error *err)

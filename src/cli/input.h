@@ -6,6 +6,7 @@
 
 struct input {
 	const char *path;
+	const char *sysroot, *vmlinux; /* or NULL */
 	bool strict;
 	struct selection selection;
 };

@@ -16,15 +16,16 @@
 #define STACKS_BUFFER "stacks"
 
 /* Properties of the whole trace. docs/file-format.md says what each holds. */
-#define META_KERNEL "kernel"               /* uname's release */
-#define META_ARCH "arch"                   /* uname's machine */
-#define META_HOST "host"                   /* uname's node name */
-#define META_CPUS "cpus"                   /* the highest CPU that was online, plus one */
-#define META_RECORDER "recorder"           /* "ktr 0.1.0" */
-#define META_COMMAND "command"             /* the command line that recorded */
-#define META_START "start_ns"              /* when recording began, on the trace's clock */
-#define META_END "end_ns"                  /* and when it ended */
-#define META_DATE "date_ns"                /* the time since 1970 at META_START */
+#define META_KERNEL "kernel"                   /* uname's release */
+#define META_KERNEL_BUILD_ID "kernel_build_id" /* in hex */
+#define META_ARCH "arch"                       /* uname's machine */
+#define META_HOST "host"                       /* uname's node name */
+#define META_CPUS "cpus"                       /* the highest CPU that was online, plus one */
+#define META_RECORDER "recorder"               /* "ktr 0.1.0" */
+#define META_COMMAND "command"                 /* the command line that recorded */
+#define META_START "start_ns"                  /* when recording began, on the trace's clock */
+#define META_END "end_ns"                      /* and when it ended */
+#define META_DATE "date_ns"                    /* the time since 1970 at META_START */
 #define META_THRESHOLD "threshold_ns"      /* function_graph kept only calls at least this long */
 #define META_PROFILE_EVENT "profile_event" /* what ktr:sample counts: "cycles", "cpu-clock" */
 #define META_PROFILE_HZ "profile_hz"       /* samples a second of running time */

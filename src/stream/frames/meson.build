@@ -3,3 +3,4 @@ sources += files(
   'names.c',
   'spaces.c',
 )
+sources += files(libdw.found() ? 'supply.c' : 'supply_absent.c')

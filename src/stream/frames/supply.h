@@ -1,0 +1,14 @@
+/*
+ * Symbols that the recording machine lacked, from files on this one. They are added to a trace's
+ * own, so every view and export has them. A file from another build is never used.
+ */
+#pragma once
+
+#include "file/meta.h"
+
+/* Each program or library is sought at its own path under `folder`, then directly in it. */
+int supply_from_sysroot(struct meta *meta, const char *folder, const struct warnings *warnings,
+			struct error *err);
+/* Works out where the kernel was loaded. Modules are not covered. */
+int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnings *warnings,
+			struct error *err);
