@@ -11,6 +11,9 @@ add_project_arguments(
     '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
   language: 'c')
 
+# Only the bounds of their section refer to the built-in plugins, which lld would collect.
+add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,nostart-stop-gc'), language: 'c')
+
 threads = dependency('threads')
 zstd = dependency('libzstd')
 xxhash = dependency('libxxhash')
@@ -26,9 +29,11 @@ seccomp = dependency('libseccomp', required: get_option('syscall_names'))
 ncurses = dependency('ncursesw', required: get_option('ncurses'), include_type: 'system')
 cc.has_header('uthash.h', required: true)
 
+doc_dir = get_option('datadir') / 'doc/ktr'
 config = configuration_data()
 config.set_quoted('KTR_VERSION', meson.project_version())
 config.set_quoted('KTR_PLUGIN_DIR', get_option('prefix') / get_option('libdir') / 'ktr/plugins')
+config.set_quoted('KTR_DOC_DIR', get_option('prefix') / doc_dir)
 config.set10('HAVE_ZLIB', zlib.found())
 config.set10('HAVE_ELF', libdw.found())
 config.set10('HAVE_DEMANGLE', libiberty.found())
@@ -43,6 +48,9 @@ subdir('src')
 ktr = executable('ktr', 'src/cli/main.c', dependencies: layer['cli'], install: true,
   link_args: '-Wl,--dynamic-list=' + meson.current_source_dir() / 'src/engine/exported.list')
 
+subdir('src/cli/manual')
+subdir('completions')
+install_subdir('docs', install_dir: doc_dir, strip_directory: true)
 install_subdir('include/ktr', install_dir: get_option('includedir'))
 import('pkgconfig').generate(name: 'ktr', description: 'The plugin interface of the ktr tracer',
   version: meson.project_version(), variables: 'plugindir=${prefix}' / get_option('libdir') / 'ktr/plugins')

@@ -18,6 +18,7 @@ layers = [
 check_layers = find_program('../scripts/check-layers')
 include = include_directories('.', '..', '../include')
 layer = {}
+layer_sources = {}
 visible = {}
 
 foreach entry : layers
@@ -43,5 +44,6 @@ foreach entry : layers
   layer += {name: declare_dependency(include_directories: include, dependencies: needs,
     link_with: name == 'engine' ? [] : archive,
     link_whole: name == 'engine' ? [archive, plugins] : [])}
+  layer_sources += {name: sources}
   visible += {name: allowed}
 endforeach

@@ -70,12 +70,22 @@ extern const struct command stat_command, top_command;
 extern const struct command *const kernel_commands[];
 extern const struct command *const file_commands[];
 
+/* Those of both lists in turn; NULL past the last. */
+const struct command *command_at(size_t index);
+/* NULL if there is none. */
+const struct command *command_named(const char *name);
+/* By "-x" or "--name"; NULL if there is none. Sets `offset`, if given, to that of its target. */
+const struct flag *command_flag(const struct command *command, const char *spelling,
+				size_t *offset);
+
 /* Runs a whole command line, errors printed. Returns the exit status. */
 int run_command_line(int argc, char **argv);
 
 /* Applies the options in `argv` and gathers the other words. Returns 0, 1 for --help, or -1. */
 int parse_options(const struct command *command, void *settings, char **argv,
 		  struct arguments *arguments, struct error *err);
+
+extern const char overview_examples[];
 
 void print_help(FILE *to, const struct command *command);
 void print_overview(FILE *to);

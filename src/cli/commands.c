@@ -3,6 +3,8 @@
 
 #include "base/suggest.h"
 #include "base/util.h"
+#include "cli/complete/complete.h"
+#include "cli/habits.h"
 #include "cli/terminal.h"
 
 #include <string.h>
@@ -14,20 +16,39 @@ const struct command *const file_commands[] = {
 	NULL,
 };
 
-static const struct command *find_command(const char *name, struct error *err)
+const struct command *command_at(size_t index)
 {
 	const struct command *const *const lists[] = {kernel_commands, file_commands};
+
+	for (size_t i = 0; i < COUNT_OF(lists); i++)
+		for (const struct command *const *command = lists[i]; *command; command++)
+			if (!index--)
+				return *command;
+	return NULL;
+}
+
+const struct command *command_named(const char *name)
+{
+	const struct command *command;
+
+	for (size_t i = 0; (command = command_at(i)); i++)
+		if (!strcmp(command->name, name))
+			break;
+	return command;
+}
+
+static const struct command *find_command(const char *name, struct error *err)
+{
+	const struct command *command = command_named(name);
 	struct suggest suggest = {.wanted = name};
 
-	for (size_t i = 0; i < COUNT_OF(lists); i++) {
-		for (const struct command *const *command = lists[i]; *command; command++) {
-			if (!strcmp((*command)->name, name))
-				return *command;
-			suggest_offer(&suggest, (*command)->name);
-		}
-	}
+	if (command)
+		return command;
+	for (size_t i = 0; command_at(i); i++)
+		suggest_offer(&suggest, command_at(i)->name);
 	fail_usage(err, "there is no command '%s'", name);
-	suggest_hint(&suggest, err);
+	if (!advise_on_command(name, err))
+		suggest_hint(&suggest, err);
 	error_hint(err, "'ktr --help' lists the commands.");
 	return NULL;
 }
@@ -66,6 +87,8 @@ static int dispatch(int argc, char **argv, struct error *err)
 		print_version(stdout);
 		return EXIT_DONE;
 	}
+	if (!strcmp(word, "complete"))
+		return run_completion(argv + 2, err);
 	if (wants_help && argc == 2) {
 		print_overview(stdout);
 		return EXIT_DONE;

@@ -39,6 +39,11 @@ static const struct export_format formats[] = {
 	{"ktr", export_ktr, "event"},
 };
 
+const char *export_format_name(size_t index)
+{
+	return index < COUNT_OF(formats) ? formats[index].name : NULL;
+}
+
 #define AT(member) offsetof(struct settings, member)
 
 static const struct flag export_flags[] = {
@@ -158,6 +163,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 		return -1;
 	snprintf(default_path, sizeof(default_path), "trace.%s", format->name);
 	const char *path = settings->output ? settings->output : default_path;
+	settings->options.sysroot = settings->input.sysroot;
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, arguments, SOURCE_REWINDABLE, err);
 	CLEANUP(stream_close) struct stream stream = {0};

@@ -21,3 +21,6 @@ struct export_format {
 	bool shapes;
 	const char *next_step; /* how to look at the file, or NULL */
 };
+
+/* NULL past the last. */
+const char *export_format_name(size_t index);

@@ -1,29 +1,50 @@
 #include "cli/command.h"
 
-#include "base/bytes.h"
+#include <ctype.h>
+
+#include "base/buffer.h"
 #include "config.h"
 
 #define HELP_COLUMN 26
 #define SCREEN_WIDTH 80
 
-/* Continues a line that has reached `column`, wrapping under HELP_COLUMN. */
-static void print_wrapped(FILE *to, const char *text, int column)
+const char overview_examples[] =
+	"ktr record ./app && ktr report --summary\tSee where a program's wall-clock time went.\n"
+	"ktr record -e sched -a sleep 5\tRecord the scheduler for five seconds.\n"
+	"ktr report\tList what was recorded.\n"
+	"ktr export && kernelshark trace.dat\tLook at it in KernelShark.";
+
+/* Continues a line that has reached `column`, wrapping under `indent`. */
+static void print_wrapped(FILE *to, struct bytes text, int column, int indent)
 {
-	if (column > HELP_COLUMN - 2) {
-		fputc('\n', to);
-		column = 0;
-	}
-	while (*text) {
-		int length = (int)strlen(text);
+	for (const char *at = text.data, *end = at + text.size; at < end; column = 0) {
+		int length = (int)(end - at);
 
-		if (length > SCREEN_WIDTH - HELP_COLUMN) {
-			const char *space = memrchr(text, ' ', SCREEN_WIDTH - HELP_COLUMN + 1);
+		if (length > SCREEN_WIDTH - indent) {
+			const char *space = memrchr(at, ' ', SCREEN_WIDTH - indent + 1);
 
-			length = space ? (int)(space - text) : length;
+			length = space ? (int)(space - at) : length;
 		}
-		fprintf(to, "%*s%.*s\n", HELP_COLUMN - column, "", length, text);
-		text += length + (text[length] == ' ');
-		column = 0;
+		fprintf(to, "%*s%.*s\n", indent - column, "", length, at);
+		at += length + 1;
+	}
+}
+
+/* A line that is too long flows into the next one. */
+static void print_description(FILE *to, const char *description)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	for (struct bytes rest = bytes_of(description), line; bytes_next_line(&rest, &line);) {
+		buffer_add(&text, line.data, line.size);
+		if (text.size > SCREEN_WIDTH && rest.size && !isspace((unsigned char)*rest.data)) {
+			buffer_add_char(&text, ' ');
+			continue;
+		}
+		if (!text.size)
+			fputc('\n', to);
+		print_wrapped(to, buffer_bytes(&text), 0, 0);
+		text.size = 0;
 	}
 }
 
@@ -36,7 +57,11 @@ static void print_flag(FILE *to, const struct flag *flag)
 		column += fprintf(to, "--%s", flag->name);
 	if (flag->value)
 		column += fprintf(to, "%s%s", flag->value[0] == '[' ? "" : " ", flag->value);
-	print_wrapped(to, flag->help, column);
+	if (column > HELP_COLUMN - 2) {
+		fputc('\n', to);
+		column = 0;
+	}
+	print_wrapped(to, bytes_of(flag->help), column, HELP_COLUMN);
 }
 
 static void print_examples(FILE *to, const char *examples)
@@ -49,15 +74,17 @@ static void print_examples(FILE *to, const char *examples)
 
 		fprintf(to, "  %.*s\n", length, line.data);
 		if ((size_t)length < line.size)
-			fprintf(to, "      %.*s\n", (int)line.size - length - 1,
-				line.data + length + 1);
+			print_wrapped(
+				to, (struct bytes){line.data + length + 1, line.size - length - 1},
+				0, 6);
 	}
 }
 
 void print_help(FILE *to, const struct command *command)
 {
-	fprintf(to, "Usage: ktr %s%s%s\n\n%s\n", command->name, *command->usage ? " " : "",
-		command->usage, command->description);
+	fprintf(to, "Usage: ktr %s%s%s\n\n", command->name, *command->usage ? " " : "",
+		command->usage);
+	print_description(to, command->description);
 	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
 		if (group->title)
 			fprintf(to, "\n%s:\n", group->title);
@@ -82,10 +109,7 @@ void print_overview(FILE *to)
 	      to);
 	print_summaries(to, "On this machine's kernel", kernel_commands);
 	print_summaries(to, "On a recording, anywhere", file_commands);
-	print_examples(to,
-		       "ktr record -e sched -a sleep 5\tRecord the scheduler for five seconds.\n"
-		       "ktr report\tList what was recorded.\n"
-		       "ktr export && kernelshark trace.dat\tLook at it in KernelShark.");
+	print_examples(to, overview_examples);
 	fputs("\n'ktr COMMAND --help' gives a command's options and examples.\n", to);
 }
 

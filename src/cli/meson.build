@@ -2,6 +2,7 @@ sources += files(
   'commands.c',
   'convert.c',
   'export.c',
+  'habits.c',
   'help.c',
   'info.c',
   'input.c',
@@ -16,5 +17,6 @@ sources += files(
   'terminal.c',
   'views.c',
 )
+subdir('complete')
 subdir('record')
 subdir('top')

@@ -3,7 +3,9 @@
 
 #include "base/suggest.h"
 #include "base/units.h"
+#include "cli/habits.h"
 #include "event/record.h"
+#include "tracefs/tracedir.h"
 
 struct parser {
 	const struct command *command;
@@ -62,29 +64,53 @@ static bool is_spelled(const struct flag *flag, const char *spelling)
 	return flag->letter == spelling[1];
 }
 
-/* `spelling` is "-x" or "--name". */
-static const struct flag *find_flag(const struct parser *parser, const char *spelling,
-				    void **target, struct error *err)
+const struct flag *command_flag(const struct command *command, const char *spelling, size_t *offset)
 {
-	struct suggest suggest = {.wanted = spelling + 2};
+	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
+		for (const struct flag *flag = group->flags; flag->apply; flag++) {
+			if (!is_spelled(flag, spelling))
+				continue;
+			if (offset)
+				*offset = group->offset + flag->offset;
+			return flag;
+		}
+	}
+	return NULL;
+}
+
+static void suggest_flags(const struct command *command, const char *name, struct error *err)
+{
+	struct suggest suggest = {.wanted = name};
 	char shown[64];
 
-	for (const struct flag_group *group = parser->command->groups; group && group->flags;
-	     group++) {
+	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
 		for (const struct flag *flag = group->flags; flag->apply; flag++) {
-			if (is_spelled(flag, spelling)) {
-				*target = parser->settings + group->offset + flag->offset;
-				return flag;
-			}
 			if (flag->name && flag->help) {
 				snprintf(shown, sizeof(shown), "--%s", flag->name);
 				suggest_offer_as(&suggest, flag->name, shown);
 			}
 		}
 	}
-	fail_usage(err, "%s has no option %s", parser->command->name, spelling);
 	suggest_hint(&suggest, err);
-	error_hint(err, "See 'ktr %s --help'.", parser->command->name);
+}
+
+/* `spelling` is "-x" or "--name", and `rest` what follows it in the same word, or NULL. */
+static const struct flag *find_flag(const struct parser *parser, const char *spelling,
+				    const char *rest, void **target, struct error *err)
+{
+	const struct command *command = parser->command;
+	size_t offset;
+	const struct flag *flag = command_flag(command, spelling, &offset);
+
+	if (flag) {
+		*target = parser->settings + offset;
+		return refuse_habit(command, spelling, rest ? rest : *parser->next, err) ? NULL
+											 : flag;
+	}
+	fail_usage(err, "%s has no option %s", command->name, spelling);
+	if (!advise_on_flag(command, spelling, err))
+		suggest_flags(command, spelling + 2, err);
+	error_hint(err, "See 'ktr %s --help'.", command->name);
 	return NULL;
 }
 
@@ -106,25 +132,27 @@ static int apply(struct parser *parser, const struct flag *flag, void *target, c
 
 static int parse_long(struct parser *parser, const char *word, struct error *err)
 {
-	const char *equals = strchr(word, '=');
+	const char *equals = strchr(word, '='), *value = equals ? equals + 1 : NULL;
 	char spelling[128];
 	void *target;
 
 	snprintf(spelling, sizeof(spelling), "%.*s", (int)strcspn(word, "="), word);
-	const struct flag *flag = find_flag(parser, spelling, &target, err);
+	const struct flag *flag = find_flag(parser, spelling, value, &target, err);
 
-	return flag ? apply(parser, flag, target, spelling, equals ? equals + 1 : NULL, err) : -1;
+	return flag ? apply(parser, flag, target, spelling, value, err) : -1;
 }
 
 static int parse_letters(struct parser *parser, const char *word, struct error *err)
 {
+	/* Read as letters, "-sched" or "-profile" would fail in some puzzling way. */
+	if (strlen(word) > 3 && command_flag(parser->command, TEXT("-%s", word), NULL))
+		return fail_usage(err, "%s needs two dashes: -%s", word, word);
 	for (const char *at = word + 1; *at; at++) {
-		const char spelling[] = {'-', *at, '\0'};
+		const char spelling[] = {'-', *at, '\0'}, *rest = at[1] ? at + 1 : NULL;
 		void *target;
-		const struct flag *flag = find_flag(parser, spelling, &target, err);
+		const struct flag *flag = find_flag(parser, spelling, rest, &target, err);
 
-		if (!flag || apply(parser, flag, target, spelling,
-				   flag->value && at[1] ? at + 1 : NULL, err))
+		if (!flag || apply(parser, flag, target, spelling, flag->value ? rest : NULL, err))
 			return -1;
 		if (flag->value)
 			break;
@@ -154,5 +182,10 @@ int parse_options(const struct command *command, void *settings, char **argv,
 			return -1;
 		}
 	}
+	/* As from an empty variable. To record the whole machine instead would be a surprise. */
+	if (arguments->after_dashes == arguments->count && strstr(command->usage, "COMMAND"))
+		return fail_usage(
+			err, "no COMMAND follows --\n"
+			     "Name one, or use -P PID for a process or -a for the whole machine.");
 	return 0;
 }

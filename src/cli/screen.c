@@ -26,7 +26,7 @@ static int set_format(void *target, const char *value, struct error *err)
 }
 
 const struct flag screen_flags[] = {
-	{0, "format", "FORMAT", "text (the default), json or csv", set_format,
+	{0, "format", "text|json|csv", "text is the default", set_format,
 	 offsetof(struct screen_options, format)},
 	{0, "no-pager", NULL, "do not page on a terminal", set_true,
 	 offsetof(struct screen_options, no_pager)},

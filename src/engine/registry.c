@@ -3,6 +3,7 @@
 #include <dlfcn.h>
 #include <glob.h>
 #include <stdio.h>
+#include <sys/auxv.h>
 #include <sys/stat.h>
 
 #include "base/buffer.h"
@@ -85,6 +86,13 @@ const struct ktr_plugin *registry_load(struct registry *registry, const char *pa
 
 	if (!full) {
 		fail_errno(err, "cannot load the plugin %s", path);
+		return NULL;
+	}
+	if (!getauxval(AT_BASE)) {
+		fail(err,
+		     "cannot load the plugin %s: this ktr is linked statically\n"
+		     "Read the trace with one that is not, on any machine.",
+		     path);
 		return NULL;
 	}
 	/* Lazily, so that a plugin for another ABI is told so, rather than that it lacks a symbol.

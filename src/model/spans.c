@@ -36,6 +36,11 @@ static const struct kind {
 	[SPAN_MARK] = {"mark", marks_start, true, "ftrace:print", "-e ftrace:print"},
 };
 
+const char *spans_kind_name(enum span_kind kind)
+{
+	return kinds[kind].name;
+}
+
 static struct spans *spans_of(struct model *model)
 {
 	if (model->spans)

@@ -24,6 +24,7 @@ struct audience {
 	ARRAY(struct span_listener) listeners;
 };
 
+const char *spans_kind_name(enum span_kind kind);
 /* Escapes with a usage error if `spec` is no SPAN. */
 void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context);
 /* The events that a kind of SPAN is made from, as patterns, and the flags that record them. */

@@ -1,6 +1,7 @@
 """Running the built ktr on this machine."""
 import json
 import os
+import re
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -54,3 +55,14 @@ def events(trace, *words, **options):
 
 def tables(trace, *words, **options):
     return json.loads(ktr("report", trace, "--format", "json", *words, **options).out)["tables"]
+
+
+def commands():
+    return re.findall(r"^  ([a-z]+)  ", ktr("--help").out, re.M)
+
+
+def flags_of(command):
+    """Each spelling that the command's help lists."""
+    options = ktr(command, "--help").out.split("\nExamples:")[0]
+    pairs = re.findall(r"^(?:  (-\w)\b(?:, )?| {6}(?=--))(--[\w-]+)?", options, re.M)
+    return [spelling for pair in pairs for spelling in pair if spelling]

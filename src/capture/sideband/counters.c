@@ -28,6 +28,11 @@ static const struct counter counters[] = {
 	{"dTLB-load-misses", PERF_TYPE_HW_CACHE, READ_MISSES(PERF_COUNT_HW_CACHE_DTLB)},
 };
 
+const struct counter *counter_at(size_t index)
+{
+	return index < COUNT_OF(counters) ? &counters[index] : NULL;
+}
+
 const struct counter *counter_find(const char *name, struct error *err)
 {
 	struct suggest suggest = {.wanted = name};

@@ -1,6 +1,7 @@
 /* The kernel's generic counters, by the names that perf gives them. */
 #pragma once
 
+#include <stddef.h>
 #include <stdint.h>
 
 #include "base/error.h"
@@ -13,6 +14,8 @@ struct counter {
 	uint64_t config;
 };
 
+/* NULL past the last. */
+const struct counter *counter_at(size_t index);
 /* An unknown name is a usage error. */
 const struct counter *counter_find(const char *name, struct error *err);
 /* Whether it counts nanoseconds of running time. */

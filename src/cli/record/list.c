@@ -146,7 +146,7 @@ static int run(void *settings, const struct arguments *arguments, struct error *
 	if (arguments->count < 1 || arguments->count > 2)
 		return fail_usage(err,
 				  "list takes events, tracers, functions, clocks, plugins or a "
-				  "program, then at most one GLOB\nQuote a GLOB, so that the "
+				  "program,\nthen at most one GLOB\nQuote a GLOB, so that the "
 				  "shell leaves it alone.");
 	if (request->with_fields && strcmp(arguments->words[0], "events") != 0)
 		return fail_usage(err, "--fields is for events");

@@ -1,0 +1,1 @@
+sources += files('complete.c', 'names.c', 'probes.c', 'values.c')

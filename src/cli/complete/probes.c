@@ -1,0 +1,99 @@
+/* Candidates for BINARY:FUNC. */
+#include <glob.h>
+#include <sys/stat.h>
+
+#include "cli/complete/complete.h"
+#include "config.h"
+#include "symbols/user/demangle.h"
+#include "symbols/user/find_binary.h"
+
+/* The shell has not expanded the word yet. */
+static const char *expand_home(struct buffer *path, const char *text, size_t length)
+{
+	const char *home = getenv("HOME");
+	bool is_home = home && starts_with(text, "~/");
+
+	buffer_printf(path, "%s%.*s", is_home ? home : "", (int)length - is_home, text + is_home);
+	return buffer_text(path);
+}
+
+/* Offers folders, programs and libraries, with what must follow each. */
+static void offer_paths(struct completion *completion, const char *folder)
+{
+	CLEANUP(buffer_free) struct buffer stem = {0}, pattern = {0};
+	const char *part = completion->part;
+	glob_t found;
+
+	buffer_add_text(&stem, folder);
+	for (const char *at = expand_home(&stem, part, strlen(part)); *at; at++)
+		buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+	buffer_add_char(&pattern, '*');
+	if (glob(buffer_text(&pattern), GLOB_NOSORT, NULL, &found))
+		return;
+	for (size_t i = 0; i < found.gl_pathc; i++) {
+		CLEANUP(buffer_free) struct buffer candidate = {0};
+		const char *path = found.gl_pathv[i];
+		struct stat status;
+
+		if (stat(path, &status) || strlen(path) < stem.size ||
+		    !(status.st_mode & S_IXUSR || strstr(path, ".so")))
+			continue;
+		buffer_printf(&candidate, "%s%s%c", part, path + stem.size,
+			      S_ISDIR(status.st_mode) ? '/' : ':');
+		offer(completion, buffer_text(&candidate), NULL);
+	}
+	globfree(&found);
+}
+
+static void offer_binaries(struct completion *completion)
+{
+	CLEANUP(strings_free) struct strings folders = {0};
+	const char *path = getenv("PATH");
+
+	offer_paths(completion, "");
+	if (strchr(completion->part, '/'))
+		return;
+	offer(completion, "libc:", NULL);
+	if (*completion->part && path)
+		strings_split(&folders, path, ":");
+	array_each (folder, &folders) {
+		CLEANUP(buffer_free) struct buffer with_slash = {0};
+
+		buffer_printf(&with_slash, "%s/", *folder);
+		offer_paths(completion, buffer_text(&with_slash));
+	}
+}
+
+static void offer_functions_of(struct completion *completion, const char *binary)
+{
+#if HAVE_ELF
+	CLEANUP(elf_files_free) struct elf_files found = {0};
+	struct error ignored;
+
+	if (find_binary(binary, &(struct binary_search){0}, &found, &ignored))
+		return;
+	struct elf_symbols symbols = elf_file_symbols(found.items[0]);
+
+	for (const struct elf_symbol *symbol = symbols.items;
+	     symbol && symbol < symbols.items + symbols.count; symbol++) {
+		AUTO(free) char *name = demangle_short(symbol->name);
+
+		if (name && symbol->kind != ELF_SYMBOL_DATA && !strstr(name, ".cold"))
+			offer(completion, name, NULL);
+	}
+#endif
+}
+
+void offer_user_probes(struct completion *completion)
+{
+	CLEANUP(buffer_free) struct buffer binary = {0};
+	const char *colon = strchr(completion->part, ':');
+
+	if (!colon) {
+		offer_binaries(completion);
+		return;
+	}
+	expand_home(&binary, completion->part, colon - completion->part);
+	completion->part = colon + 1;
+	offer_functions_of(completion, buffer_text(&binary));
+}

@@ -1,0 +1,183 @@
+#include "cli/habits.h"
+
+#include "base/io.h"
+#include "capture/sideband/counters.h"
+#include "tracefs/tracedir.h"
+
+/* Lists here are words, each between spaces. */
+#define RECORDERS " record start stream top uprobe kprobe "
+#define READERS " report why diff export info "
+#define STACKS_ADVICE "Samples always have their stacks, and -T adds one to each event."
+#define RATE_ADVICE "Use --profile=HZ to sample at a rate; --profile alone is 999 a second."
+
+static bool is_among(const char *list, const char *word)
+{
+	return !strchr(word, ' ') && strstr(list, TEXT(" %s ", word));
+}
+
+bool advise_on_command(const char *name, struct error *err)
+{
+	static const char *const advice[][2] = {
+		{" script show dump read ",
+		 "'ktr report' lists a recording's events, and 'ktr stream' shows them live."},
+		{" trace strace ",
+		 "For system calls: ktr record --syscalls COMMAND; ktr report --syscalls\n"
+		 "For events as they happen: ktr stream -e EVENT"},
+		{" sched latency timehist runqlat runqslower ",
+		 "Try: ktr record --sched -a -d 5s; ktr report --sched --hist runqueue"},
+		{" lock klockstat ", "Try: ktr record --locks -a -d 5s; ktr report --locks"},
+		{" offcpu offcputime ", "Try: ktr record --offcpu -a -d 5s; ktr report --offcpu"},
+		{" biolatency biosnoop iostat ", "Try: ktr record --io -a -d 5s; ktr report --io"},
+		{" syscount syscalls ",
+		 "Try: ktr record --syscalls -a -d 5s; ktr report --syscalls"},
+		{" hardirqs softirqs kwork ", "Try: ktr record --irq -a -d 5s; ktr report --irq"},
+		{" profile ", "Try: ktr record --profile COMMAND; ktr report --profile"},
+		{" annotate ", "Try: ktr report --annotate FUNC, or --lines FUNC"},
+		{" hist ", "Try: ktr report --hist SPAN, or --tree for call stacks"},
+		{" probe funclatency funccount funcslower ",
+		 "Try: ktr kprobe FUNC, or ktr uprobe ./BINARY:FUNC"},
+		{" ftrace funcgraph ", "Try: ktr record -g FUNC COMMAND; ktr report --graph"},
+		{" flamegraph flame ", "Try: ktr record COMMAND; ktr export -o flame.svg"},
+		{" convert data timechart ", "'ktr export -o OUT' converts, by OUT's suffix."},
+		{" split ", "Try: ktr export --from +2s --to +3s -o part.ktr"},
+		{" snapshot ", "Try: ktr record --last 10s, or ktr start and later ktr stop"},
+		{" clear restart ",
+		 "'ktr stop' ends what 'ktr start' began; 'ktr reset' cleans up."},
+		{" evlist header buildid-list ", "'ktr info' tells what a recording holds."},
+		{" listen agent ", "Try: ssh HOST ktr record -o - -d 5s >trace.ktr"},
+		{" version -v -V ", "Try: ktr --version"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(advice); i++)
+		if (is_among(advice[i][0], name))
+			return error_hint(err, "%s", advice[i][1]);
+	if (*name == '-' || strchr(name, '/'))
+		return error_hint(err, "A command comes first, as in: ktr record %s", name);
+	return false;
+}
+
+bool advise_on_flag(const struct command *command, const char *spelling, struct error *err)
+{
+	static const char *const advice[][3] = {
+		{RECORDERS, " --call-graph ", STACKS_ADVICE "\n--unwind picks the method."},
+		{RECORDERS, " --freq --count ", RATE_ADVICE},
+		{RECORDERS " stat ", " -p -t --tid --tgid ", "For a running process, use -P PID."},
+		{RECORDERS " stat ", " --all-cpus ", "-a is the whole machine."},
+		{RECORDERS, " -u --uid ", "--user USER runs COMMAND as that user."},
+		{RECORDERS, " -m --mmap-pages ",
+		 "-b SIZE sets the buffer, and --last limits what is kept."},
+		{RECORDERS, " -B ", "ktr always records in an instance of its own."},
+		{RECORDERS, " -N ",
+		 "To record over a network: ssh HOST ktr record -o - >trace.ktr"},
+		{RECORDERS, " --off-cpu ", "Use --offcpu."},
+		{RECORDERS, " -D --timeout ", "-d DURATION ends a recording after that long."},
+		{RECORDERS, " -z --compression --date -s -k ",
+		 "ktr needs no such option: leave it out."},
+		{READERS, " --stdio --tui ",
+		 "The listing is the default. For perf's table, use --profile."},
+		{READERS, " -g -G --call-graph --children --no-children ",
+		 "--profile has self and total time, --tree the stacks, --graph the calls."},
+		{READERS, " -s ", "Use --sort COLUMN to sort, and --by KEY to group."},
+		{READERS, " -p -P --tid ",
+		 "Use --tgid PID for a process, and --pid PID for a thread."},
+		{READERS, " -c --comms ", "Use --comm NAME."},
+		{READERS, " -C ", "Use --cpu LIST."},
+		{READERS, " -f ", "Here a filter is -F FILTER."},
+		{READERS, " -w ", "For wakeup latencies, use --hist wakeup."},
+		{READERS, " --time ", "Use --from TIME and --to TIME."},
+		{READERS, " -k ", "Use --vmlinux FILE."},
+		{READERS, " --symfs ", "Use --sysroot DIR."},
+		{READERS, " --stat --header --header-only --events ",
+		 "'ktr info' tells what a trace holds."},
+		{READERS, " --json --csv ", "Use --format json or --format csv."},
+		{" report ", " -o --output ",
+		 "A report goes to standard output. 'ktr export -o' writes files."},
+		{" list ", " -e -t -p -f -C ",
+		 "Name the kind: ktr list events, tracers, functions or clocks."},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(advice); i++)
+		if (is_among(advice[i][0], command->name) && is_among(advice[i][1], spelling))
+			return error_hint(err, "%s", advice[i][2]);
+	return false;
+}
+
+static bool is_numbers(const char *word)
+{
+	return word && *word >= '0' && *word <= '9' && !word[strspn(word, "0123456789,-")];
+}
+
+/* perf's modifiers and lists too: "cycles:u,instructions". */
+static bool is_counter(const char *word)
+{
+	struct error ignored;
+
+	return word && counter_find(TEXT("%.*s", (int)strcspn(word, ":,/"), word), &ignored);
+}
+
+static bool is_program(const char *name)
+{
+	CLEANUP(strings_free) struct strings folders = {0};
+	const char *path = getenv("PATH");
+
+	strings_split(&folders, path ? path : "", ":");
+	array_each (folder, &folders)
+		if (!access(TEXT("%s/%s", *folder, name), X_OK))
+			return true;
+	return false;
+}
+
+static bool may_be_kernel_symbol(const char *name)
+{
+	CLEANUP(buffer_free) struct buffer symbols = {0};
+
+	return read_file("/proc/kallsyms", &symbols) ||
+	       strstr(buffer_text(&symbols), TEXT(" %s\n", name)) ||
+	       strstr(buffer_text(&symbols), TEXT(" %s\t", name));
+}
+
+static bool is_no_function(const char *word)
+{
+	return !word || *word == '-' || strchr(word, '/') ||
+	       (is_program(word) && !may_be_kernel_symbol(word));
+}
+
+static bool is_name(const char *word)
+{
+	return word && *word >= 'a' && *word <= 'z';
+}
+
+int refuse_habit(const struct command *command, const char *spelling, const char *next,
+		 struct error *err)
+{
+	if (!is_among(RECORDERS, command->name))
+		return 0;
+	if (!strcmp(spelling, "-p") && is_numbers(next))
+		return fail_usage(err, "-p names a tracer\nFor a process, use -P %s.", next);
+	if (is_among(" -P --pid ", spelling) && is_name(next))
+		return fail_usage(err, "%s takes process ids\nTry: %s \"$(pgrep -d, %s)\"",
+				  spelling, spelling, next);
+	if (!strcmp(spelling, "-F") && (is_numbers(next) || (next && !strcmp(next, "max"))))
+		return fail_usage(err,
+				  "-F is not a frequency here\nUse --profile=%s, and leave -g out: "
+				  "samples always have their stacks.",
+				  is_numbers(next) ? next : "HZ");
+	if (!strcmp(spelling, "-c") && is_numbers(next))
+		return fail_usage(err, "-c is not a period here\n" RATE_ADVICE);
+	if (!strcmp(spelling, "-C") && is_numbers(next))
+		return fail_usage(err, "-C names a clock\nFor CPUs, use --cpus %s.", next);
+	if (!strcmp(spelling, "-g") && is_no_function(next))
+		return fail_usage(
+			err, "-g needs a kernel function, whose calls it follows: -g vfs_read\n"
+			     "For call stacks, leave it out.\n" STACKS_ADVICE);
+	if (is_among(" -e --event ", spelling) && is_counter(next)) {
+		int length = (int)strcspn(next, ":,/");
+
+		return fail_usage(err,
+				  "%.*s is a counter, and %s takes trace events\n"
+				  "Sample by it with --profile-event %.*s,\n"
+				  "or count it with 'ktr stat -e %.*s'.",
+				  length, next, spelling, length, next, length, next);
+	}
+	return 0;
+}

@@ -1,0 +1,15 @@
+/* What users of perf, trace-cmd and bcc type out of habit, and what to tell them. */
+#pragma once
+
+#include "cli/command.h"
+
+/* Adds how ktr does what another tool's command of this name does. False if there is none. */
+bool advise_on_command(const char *name, struct error *err);
+/* The same for a flag that `command` lacks. `spelling` is "-x" or "--name". */
+bool advise_on_flag(const struct command *command, const char *spelling, struct error *err);
+/*
+ * Fails if a flag that ktr has is clearly meant as another tool's. `next` is its value, or else the
+ * next word, or NULL.
+ */
+int refuse_habit(const struct command *command, const char *spelling, const char *next,
+		 struct error *err);

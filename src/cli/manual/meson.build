@@ -1,0 +1,19 @@
+if get_option('man').disabled()
+  subdir_done()
+endif
+
+if not meson.is_cross_build()
+  writer = executable('write-manual', 'write_manual.c', dependencies: layer['cli'])
+elif add_languages('c', native: true, required: get_option('man'))
+  # The writer reads the commands' tables and runs nothing that they point to. So the build machine
+  # compiles this layer alone, and needs none of the libraries.
+  writer = executable('write-manual', 'write_manual.c', layer_sources['cli'], native: true,
+                      include_directories: include, c_args: ['-D_GNU_SOURCE', '-w'],
+                      override_options: ['optimization=0', 'debug=false', 'b_sanitize=none'],
+                      link_args: ['-static', '-Wl,--unresolved-symbols=ignore-all'])
+else
+  subdir_done()
+endif
+
+custom_target('man', output: 'man1', command: [writer, '@OUTPUT@'], install: true,
+              install_dir: get_option('mandir'))

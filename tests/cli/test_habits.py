@@ -1,0 +1,64 @@
+"""What users of perf, trace-cmd and bcc type first ends in advice that gets them going."""
+import pytest
+
+from support.tools import ktr
+
+WRONG_TURNS = {
+    "record -p 1234": "-P 1234",
+    "record -p1234,1235 sleep 1": "-P 1234,1235",
+    "uprobe ./app:f -p 1234": "-P 1234",
+    "top -p 1234": "-P",
+    "stat -p 1234": "-P",
+    "record -P nginx": "pgrep -d, nginx",
+    "record -t 1234": "-P PID",
+    "record -F 99 -a -g -- sleep 5": "--profile=99",
+    "record -aF99": "--profile=99",
+    "record -F max true": "--profile=HZ",
+    "record -c 10000 true": "--profile=HZ",
+    "record --freq=99 true": "--profile=HZ",
+    "record -C 0-3": "--cpus 0-3",
+    "record -g": "leave it out",
+    "record -ag -- sleep 5": "leave it out",
+    "record -g ./app": "leave it out",
+    "record -g sha256sum file": "leave it out",
+    "record -g -p 1234": "leave it out",
+    "record --call-graph dwarf true": "--unwind",
+    "record -e cycles true": "--profile-event cycles",
+    "record -e cache-misses:u,cycles true": "ktr stat -e cache-misses",
+    "record --off-cpu true": "--offcpu",
+    "record -sched true": "--sched",
+    "record -B mine -e sched": "instance of its own",
+    "record --": "-a for the whole machine",
+    "uprobe ./app:f --": "no COMMAND follows",
+    "script": "ktr report",
+    "show": "ktr stream",
+    "sched record": "ktr record --sched",
+    "lock contention": "ktr report --locks",
+    "trace ls": "ktr record --syscalls",
+    "probe -x ./app f": "ktr uprobe",
+    "annotate": "--annotate FUNC",
+    "offcputime": "--offcpu",
+    "biolatency": "--io",
+    "./app": "ktr record ./app",
+    "-e sched": "ktr record -e",
+    "version": "ktr --version",
+    "reprot": "report",
+    "report --stdio": "--profile",
+    "report -g": "--tree",
+    "report --no-children": "self and total",
+    "report -p 1234": "--tgid",
+    "report --symfs /board": "--sysroot",
+    "report --stat": "ktr info",
+    "report --json": "--format json",
+    "report -o out.svg": "ktr export",
+    "list": "events, tracers",
+    "list -e": "ktr list events",
+}
+
+
+@pytest.mark.parametrize("line", WRONG_TURNS)
+def test_wrong_turn(line, tmp_path):
+    result = ktr(*line.split(), status=2, cwd=tmp_path)
+    assert WRONG_TURNS[line] in result.err and not result.out
+    assert max(map(len, result.err.splitlines())) <= 80
+    assert not list(tmp_path.iterdir())
