@@ -2,6 +2,7 @@
 harness = static_library('harness', 'harness.c', dependencies: [cunit, layer['base']])
 libtraceevent = dependency('libtraceevent', include_type: 'system')
 
+programs = []
 foreach folder : ['capture', 'core', 'dat', 'file', 'print', 'stacks', 'symbols']
   subdir(folder)
   foreach name : units
@@ -9,5 +10,7 @@ foreach folder : ['capture', 'core', 'dat', 'file', 'print', 'stacks', 'symbols'
       c_args: '-DFIXTURES="@0@"'.format(meson.project_source_root() / 'tests/fixtures'),
       dependencies: [cunit, libtraceevent, layer['cli']])
     test(folder + '-' + name, program, timeout: 120)
+    programs += program
   endforeach
 endforeach
+alias_target('units', programs)
