@@ -49,6 +49,9 @@ static void add_sample(struct state *state, const struct ktr_function *function,
 	own->sums[SELF] += inner ? 0 : sample->weight;
 	own->sums[CALLS] += inner ? 0 : sample->count;
 	caller->sums[WEIGHT] += sample->weight;
+	caller->squares += sample->squares;
+	callee->squares += sample->squares;
+	own->squares += sample->squares;
 	caller->sums[CALLS] += outer ? 0 : sample->count;
 	callee->sums[WEIGHT] += sample->weight;
 	callee->sums[CALLS] += inner == 1 ? sample->count : 0;
@@ -71,13 +74,14 @@ static void make_side(struct ktr_run *run, struct state *state, bool of_callers,
 {
 	struct ktr_tally *tally = of_callers ? state->callers : state->callees;
 	struct ktr_column columns[] = {
-		{"function", "OF", KTR_TEXT, functions > 1 ? KTR_ONCE : KTR_HIDDEN},
+		{"function", "OF", KTR_TEXT,
+		 KTR_QUALIFIES | (functions > 1 ? KTR_ONCE : KTR_HIDDEN)},
 		{"total_ns", "TOTAL", KTR_DURATION, KTR_SORTS},
 		{"percent", "%", KTR_PERCENT},
 		{"calls", "CALLS", KTR_COUNT},
-		{"label", of_callers ? "CALLER" : "CALLEE", KTR_TEXT},
-		{"name", NULL, KTR_TEXT, KTR_HIDDEN},
-		{"object", "OBJECT", KTR_TEXT},
+		{"label", of_callers ? "CALLER" : "CALLEE", KTR_TEXT, KTR_QUALIFIES},
+		{"name", of_callers ? "CALLER" : "CALLEE", KTR_TEXT, KTR_HIDDEN},
+		{"object", "OBJECT", KTR_TEXT, KTR_QUALIFIES},
 		{0},
 	};
 
@@ -92,6 +96,7 @@ static void make_side(struct ktr_run *run, struct state *state, bool of_callers,
 		const struct ktr_function *function = row->key;
 
 		ktr_put_text(table, ktr_function_label(state->profile, function));
+		ktr_table_variance(table, row->squares);
 		ktr_table_rank(table, function->number);
 		ktr_put_share(table, row->sums[WEIGHT],
 			      row_of(state->functions, function, NULL)->sums[WEIGHT]);
@@ -109,9 +114,9 @@ static void make_totals(struct ktr_run *run, struct state *state)
 		{"total_ns", "TOTAL", KTR_DURATION, KTR_SORTS},
 		{"total_percent", "%", KTR_PERCENT},
 		{"calls", "CALLS", KTR_COUNT},
-		{"label", "FUNCTION", KTR_TEXT},
-		{"name", NULL, KTR_TEXT, KTR_HIDDEN},
-		{"object", "OBJECT", KTR_TEXT},
+		{"label", "FUNCTION", KTR_TEXT, KTR_QUALIFIES},
+		{"name", "FUNCTION", KTR_TEXT, KTR_HIDDEN},
+		{"object", "OBJECT", KTR_TEXT, KTR_QUALIFIES},
 		{0},
 	};
 
@@ -124,6 +129,7 @@ static void make_totals(struct ktr_run *run, struct state *state)
 		ktr_put_share(table, row->sums[WEIGHT], ktr_profile_total(state->profile));
 		ktr_put_number_if(table, counts_calls(state), row->sums[CALLS]);
 		put_function(table, state, row->key, NULL);
+		ktr_table_variance(table, row->squares);
 	}
 }
 

@@ -11,5 +11,7 @@ plugins = static_library('plugins', files(
     'hist.c',
     'tree.c',
     'callers.c',
+    'lines.c',
+    'annotate.c',
   ),
   include_directories: '../include', c_args: '-DKTR_BUILT_IN')

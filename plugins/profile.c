@@ -52,6 +52,7 @@ static void add_sample(const struct ktr_profile *profile, struct ktr_tally *tall
 		row->sums[TOTAL] += sample->weight;
 		row->sums[SELF] += i ? 0 : sample->weight;
 		row->sums[COUNT] += i ? 0 : sample->count;
+		row->squares += i ? 0 : sample->squares;
 	}
 }
 
@@ -93,11 +94,13 @@ static void make_table(struct ktr_run *run, const struct ktr_profile *profile, c
 		 KTR_WIDE},
 		{"", NULL, KTR_GROUP},
 		{"label", subject == OBJECTS ? "OBJECT" : "FUNCTION", KTR_TEXT,
-		 subject == GROUPS ? KTR_HIDDEN : 0},
-		{"name", NULL, KTR_TEXT, KTR_HIDDEN},
-		{"object", "OBJECT", KTR_TEXT, subject == FUNCTIONS ? 0 : KTR_HIDDEN},
-		{"path", NULL, KTR_TEXT, KTR_HIDDEN},
-		{"file", NULL, KTR_TEXT, KTR_HIDDEN},
+		 subject == GROUPS ? KTR_HIDDEN | KTR_DETAIL : KTR_QUALIFIES},
+		{"name", subject == OBJECTS ? "OBJECT" : "FUNCTION", KTR_TEXT,
+		 KTR_HIDDEN | (subject == GROUPS ? KTR_DETAIL : 0)},
+		{"object", "OBJECT", KTR_TEXT,
+		 KTR_QUALIFIES | (subject == FUNCTIONS ? 0 : KTR_HIDDEN)},
+		{"path", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},
+		{"file", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},
 		{"line", NULL, KTR_INTEGER, KTR_HIDDEN},
 		{0},
 	};
@@ -115,6 +118,7 @@ static void make_table(struct ktr_run *run, const struct ktr_profile *profile, c
 		ktr_put_share(table, row->sums[TOTAL], ktr_profile_total(profile));
 		ktr_put_number(table, row->sums[COUNT]);
 		ktr_put_group(table, row->group);
+		ktr_table_variance(table, row->squares);
 		if (subject == FUNCTIONS)
 			put_function(table, profile, row->key);
 		else

@@ -22,10 +22,10 @@ static void finish(struct ktr_run *run, void *context)
 		{"total_percent", "%", KTR_PERCENT},
 		{"self_ns", "SELF", KTR_DURATION},
 		{"calls", "CALLS", KTR_COUNT},
-		{"object", "OBJECT", KTR_TEXT, KTR_WIDE},
-		{"depth", NULL, KTR_COUNT, KTR_HIDDEN},
-		{"name", NULL, KTR_TEXT, KTR_HIDDEN},
-		{"label", "FUNCTION", KTR_TEXT},
+		{"object", "OBJECT", KTR_TEXT, KTR_WIDE | KTR_QUALIFIES},
+		{"depth", NULL, KTR_COUNT, KTR_HIDDEN | KTR_DETAIL},
+		{"name", "FUNCTION", KTR_TEXT, KTR_HIDDEN},
+		{"label", "FUNCTION", KTR_TEXT, KTR_QUALIFIES},
 		{0},
 	};
 	const struct ktr_node *root = ktr_profile_tree(
@@ -51,6 +51,7 @@ static void finish(struct ktr_run *run, void *context)
 		ktr_put_number(table, node->depth - 1);
 		ktr_put_text(table, function ? function->name : node->label);
 		ktr_put_text(table, node->label);
+		ktr_table_variance(table, node->squares);
 		ktr_table_nest(table, node->depth - 1, node->total);
 	}
 }

@@ -39,6 +39,7 @@ struct ktr_function {
 	uint32_t number; /* counts from 0 in order of appearance */
 	uint64_t address;
 	bool in_kernel;
+	const char *build_id; /* of a user object, in hex; "" if unknown */
 };
 
 /* Equal stacks have equal addresses. Frame 0 is the innermost. NULL is a stack of no frames. */

@@ -6,6 +6,7 @@
  */
 #pragma once
 
+#include "code.h"
 #include "profile.h"
 
 /* Changes only if an existing plugin could no longer work. */

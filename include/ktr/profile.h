@@ -19,8 +19,13 @@ struct ktr_sample {
 	uint32_t cpu;
 	bool is_off_cpu;
 	const char *label; /* the value of the field that --by names, or NULL */
-	uint64_t address;  /* of the instruction, in frame 0's object; 0 unless it was sampled */
+	/*
+	 * After ktr_profile_keep_addresses(), for each frame the instruction in its object, or 0. A
+	 * caller's lies within the call. NULL if the trace does not say.
+	 */
+	const uint64_t *addresses;
 	uint64_t weight, count;
+	double squares; /* the sum of each weight's square, for ktr_table_variance() */
 };
 
 /* One path of calls. Lasts for the run. */
@@ -33,6 +38,7 @@ struct ktr_node {
 	uint64_t self, total;
 	uint64_t off_cpu; /* of `total` */
 	uint64_t count;   /* of the samples that end here */
+	double squares;   /* as a sample's, of `total` */
 };
 
 enum ktr_tree_flags {
@@ -48,6 +54,7 @@ struct ktr_profile;
  * with an error if the trace cannot give it.
  */
 struct ktr_profile *ktr_profile_new(struct ktr_run *run, const char *weight);
+void ktr_profile_keep_addresses(struct ktr_profile *profile);
 
 /* The rest is for `finish`. */
 const struct ktr_weight *ktr_profile_weight(const struct ktr_profile *profile);
@@ -68,6 +75,17 @@ const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr
  */
 size_t ktr_profile_find(struct ktr_profile *profile, const char *name,
 			const struct ktr_function *const **functions);
+
+/* For a view of the code: the same, less those that have a ktr_binary_problem(), which are noted.
+ */
+size_t ktr_profile_find_code(struct ktr_run *run, struct ktr_profile *profile, const char *name,
+			     const struct ktr_function *const **functions);
+/*
+ * Whether the stack holds the function. If so, gives the address in its innermost frame, or 0, and
+ * whether that frame is the stack's innermost.
+ */
+bool ktr_sample_address(const struct ktr_sample *sample, const struct ktr_function *function,
+			uint64_t *address, bool *is_self);
 
 /* If the weight is no time, turns each KTR_DURATION column "x_ns" into a KTR_COUNT "x". */
 void ktr_profile_columns(const struct ktr_profile *profile, struct ktr_column *columns);

@@ -28,6 +28,7 @@ struct ktr_row {
 	uint64_t unpaired;
 	uint64_t sums[KTR_SUMS]; /* the analysis's own; added up where rows are merged */
 	void *data;              /* the analysis's own too; a merge keeps the first row's */
+	double squares;          /* added up like the sums; for ktr_table_variance() */
 };
 
 /* `by` is "pid", "tgid", "comm", "cpu" or NULL. With `obeys_by`, --by replaces it. */
@@ -70,7 +71,11 @@ enum ktr_column_flags {
 	KTR_EXTRA_WIDE = 4,   /* the same, and before those */
 	KTR_HIDDEN = 8,       /* text always leaves it out */
 	KTR_UNLESS_ZERO = 16, /* text leaves it out if it is 0 in every row */
-	KTR_ONCE = 32, /* text shows it once for a run of rows, and scales bars within the run */
+	KTR_ONCE = 32,   /* text shows it once for a run of rows, and scales bars within the run */
+	KTR_SPARSE = 64, /* text leaves a zero or a null blank */
+	/* `ktr diff` matches rows by their texts and stacks, but for those with one of these. */
+	KTR_DETAIL = 128,    /* describes the row: its main caller, an address */
+	KTR_QUALIFIES = 256, /* only tells rows of one name apart: an object, a source file */
 };
 
 struct ktr_column {
@@ -94,6 +99,11 @@ void ktr_table_limit(struct ktr_table *table, size_t rows);
 void ktr_table_fix_limit(struct ktr_table *table, size_t rows);
 /* Sorts the row that is being filled after all that have a lower rank. The default is 0. */
 void ktr_table_rank(struct ktr_table *table, uint32_t rank);
+/*
+ * How much chance alone moves the sorting column of the row that is being filled, which tells `ktr
+ * diff` noise from change. For a sum of samples, it is the sum of their squares.
+ */
+void ktr_table_variance(struct ktr_table *table, double variance);
 /*
  * Makes the table a tree, whose rows are put in depth-first order. Text draws the branches in the
  * last column. Where rows are limited, the heaviest are kept.

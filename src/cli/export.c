@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/convert.h"
+#include "cli/export_stacks.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
 #include "cli/terminal.h"
@@ -37,6 +38,9 @@ static int export_ktr(struct export_job *job, struct error *err)
 static const struct export_format formats[] = {
 	{"dat", export_dat, "event"},
 	{"ktr", export_ktr, "event"},
+	{"svg", export_flame_graph, "frame", true, "Open it in a browser to zoom and search."},
+	{"folded", export_folded, "stack", true},
+	{"callgrind", export_callgrind, "function", true, "Open it with kcachegrind."},
 };
 
 const char *export_format_name(size_t index)
@@ -65,6 +69,8 @@ static const struct flag picture_flags[] = {
 	{0, "depth", "N", "only this many levels of calls", set_count, AT(options.model.depth)},
 	{0, "root", "FUNC", "only calls of this function, or glob, and those within them", set_text,
 	 AT(options.model.root)},
+	{0, "invert", NULL, "in .svg and .folded, the innermost functions first", set_true,
+	 AT(options.invert)},
 	{0},
 };
 
@@ -103,7 +109,7 @@ static int check_options(const struct settings *settings, const struct export_fo
 	if (version && strcmp(version, "6") != 0 && strcmp(version, "7") != 0)
 		return fail_usage(err, "--file-version: '%s' is not 6 or 7", version);
 	if (!format->shapes && (options->weight || options->by || options->model.min_ns ||
-				options->model.depth || options->model.root))
+				options->model.depth || options->model.root || options->invert))
 		return fail_usage(
 			err,
 			"a .%s file holds whole events, and this option shapes a picture\n"

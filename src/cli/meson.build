@@ -3,6 +3,7 @@ sources += files(
   'convert.c',
   'export.c',
   'habits.c',
+  'export_stacks.c',
   'help.c',
   'info.c',
   'input.c',

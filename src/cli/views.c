@@ -21,6 +21,8 @@ static int add_run(void *runs, const char *name, const char *value, struct error
 
 DEFINE_ADD(hist)
 DEFINE_ADD(callers)
+DEFINE_ADD(lines)
+DEFINE_ADD(annotate)
 
 #define AT(member) offsetof(struct view_settings, member)
 #define BUILT_IN(name, help)                                  \
@@ -46,6 +48,10 @@ const struct flag view_flags[] = {
 	BUILT_IN("profile", "self and total time by function, from samples or any other --weight"),
 	BUILT_IN("tree", "the tree of call stacks, from the top down"),
 	{0, "callers", "FUNC", "who calls a function, and where its time goes", add_callers,
+	 AT(runs)},
+	{0, "lines", "FUNC", "a function's time by source line and inlined function", add_lines,
+	 AT(runs)},
+	{0, "annotate", "FUNC", "a function's time by instruction, through objdump", add_annotate,
 	 AT(runs)},
 	{0, "run", "NAME[=VALUE]", "any analysis that 'ktr list plugins' shows", add_text,
 	 AT(runs)},

@@ -1,5 +1,7 @@
 #include "engine/run.h"
 
+#include "engine/binaries.h"
+
 static void check_label_field(struct analysis *analysis)
 {
 	const char *field = analysis->model.options.label_field;
@@ -116,6 +118,7 @@ int analysis_run(struct analysis *analysis, struct error *err)
 void analysis_free(struct analysis *analysis)
 {
 	call_graph_free(take(analysis->graph_state));
+	binaries_free(take(analysis->binaries));
 	model_free(&analysis->model);
 	arena_free(&analysis->arena);
 	array_free(&analysis->views);

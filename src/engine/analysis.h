@@ -27,9 +27,10 @@ struct tree_order {
 };
 
 struct analysis_options {
-	const char *by, *sort, *weight, *sysroot; /* or NULL */
-	uint64_t top;                             /* 0 for the default */
+	const char *by, *sort, *weight, *sysroot, *vmlinux; /* or NULL */
+	uint64_t top;                                       /* 0 for the default */
 	bool stacks, invert;
+	bool keeps_addresses; /* for `trees`, as ktr_profile_keep_addresses() */
 	struct model_options model;
 };
 
@@ -47,6 +48,7 @@ struct analysis {
 	struct model model;
 	ARRAY(struct ktr_run *) runs;
 	struct profiles *profiles;
+	struct binaries *binaries;
 	struct graph *graph_state;
 	bool has_stopped; /* the graph's reader has gone */
 };

@@ -37,6 +37,8 @@ struct ktr_profile *profile_start(struct analysis *analysis, const char *weight,
 	struct error ignored;
 
 	*profile = (struct ktr_profile){analysis, .is_optional = is_optional};
+	if (analysis->options.keeps_addresses)
+		ktr_profile_keep_addresses(profile);
 	if (!weight && !analysis->options.weight) {
 		guess_weights(profile);
 		return profile;
@@ -89,6 +91,11 @@ struct ktr_profile *ktr_profile_new(struct ktr_run *run, const char *weight)
 		weight = "cpu";
 	return *arena_push(run->arena, &run->profiles) = profile_start(
 		       run->analysis, weight, is_glance && !run->analysis->options.weight);
+}
+
+void ktr_profile_keep_addresses(struct ktr_profile *profile)
+{
+	stacks_keep_addresses(&profile->analysis->model);
 }
 
 static void note_in_run(void *run, const char *text)

@@ -117,6 +117,13 @@ void ktr_table_rank(struct ktr_table *table, uint32_t rank)
 		table->table.rows.items[table->table.rows.count - 1].rank = rank;
 }
 
+void ktr_table_variance(struct ktr_table *table, double variance)
+{
+	table->table.has_variances = true;
+	if (table->table.rows.count)
+		table->table.rows.items[table->table.rows.count - 1].variance = variance;
+}
+
 void ktr_table_nest(struct ktr_table *table, uint32_t depth, uint64_t weight)
 {
 	if (!table->table.rows.count)
@@ -216,6 +223,7 @@ void ktr_put_stats_as(struct ktr_table *table, const struct ktr_stats *stats, ui
 	for (size_t i = 0; i < COUNT_OF(percentiles); i++)
 		ktr_put_number_if(table, stats, ktr_stats_percentile(stats, percentiles[i]));
 	ktr_put_number_if(table, stats, stats ? stats->max : 0);
+	table->table.rows.items[table->table.rows.count - 1].stats = stats;
 }
 
 void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats)

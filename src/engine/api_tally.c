@@ -175,6 +175,7 @@ static void settle(struct ktr_tally *tally)
 				   final_key(tally, from->group.task), &from->group);
 
 		ktr_stats_merge(tally->run, &into->row.stats, from->row.stats);
+		into->row.squares += from->row.squares;
 		into->row.data = into->row.data ? into->row.data : from->row.data;
 		into->row.unpaired += from->row.unpaired;
 		for (size_t i = 0; i < KTR_SUMS; i++)

@@ -47,15 +47,17 @@ static const struct ktr_stack *shape(const struct ledger *ledger, const struct k
 static bool is_same_place(const struct ktr_sample *a, const struct ktr_sample *b)
 {
 	return a->stack == b->stack && a->task == b->task && a->cpu == b->cpu &&
-	       a->address == b->address && a->label == b->label && a->is_off_cpu == b->is_off_cpu;
+	       a->addresses == b->addresses && a->label == b->label &&
+	       a->is_off_cpu == b->is_off_cpu;
 }
 
 static struct ktr_sample *sum_for(struct ledger *ledger, struct ktr_sample place)
 {
 	struct arena *arena = &ledger->profiles->analysis->arena;
-	uint64_t hash = (uintptr_t)place.stack + (uintptr_t)place.task * 0x9e3779b97f4a7c15ULL +
-			(place.address ^ (uintptr_t)place.label) * 0xc2b2ae3d27d4eb4fULL +
-			place.cpu;
+	uint64_t hash =
+		(uintptr_t)place.stack + (uintptr_t)place.task * 0x9e3779b97f4a7c15ULL +
+		((uintptr_t)place.addresses ^ (uintptr_t)place.label) * 0xc2b2ae3d27d4eb4fULL +
+		place.cpu;
 	struct ledger_entry *head = map_get(ledger->by_hash, hash), *entry = head;
 
 	while (entry && !is_same_place(&entry->sample, &place))
@@ -93,10 +95,13 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 			   ledger->weight.name);
 		arena_escape(arena);
 	}
+	if (!place.addresses && !ledger->is_of_calls)
+		place.addresses = stacks_addresses(scale->model, sample->task, sample->stack);
 	place.stack = shaped->stack;
 	struct ktr_sample *sum = sum_for(ledger, place);
 
 	sum->weight += sample->weight;
+	sum->squares += (double)sample->weight * (double)sample->weight;
 	sum->count += sample->count;
 	ledger->count += sample->count;
 	ledger->stackless += sample->stack ? 0 : sample->weight;

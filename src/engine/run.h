@@ -12,7 +12,8 @@ struct ktr_run {
 	struct section section;
 	ARRAY(struct ktr_table *) tables;
 	ARRAY(struct ktr_profile *) profiles;
-	bool is_restart; /* for another period: the model has its callbacks already */
+	bool is_restart;     /* for another period: the model has its callbacks already */
+	struct map *sources; /* the files that ktr_source_line() has read */
 };
 
 enum grouping {

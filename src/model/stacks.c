@@ -10,6 +10,7 @@ struct stacks {
 	struct map *objects;                         /* each a map from a function's start to it */
 	ARRAY(const struct ktr_function *) by_frame; /* by frame index */
 	struct ktr_stack *scratch;
+	struct map *addresses; /* if they are kept: by task, a map from a stack to its latest */
 };
 
 static struct stacks *stacks_of(struct model *model)
@@ -44,6 +45,7 @@ const struct ktr_function *new_function(struct model *model, struct ktr_function
 	kept->object = arena_intern(model->arena, bytes_of(function.object));
 	kept->path = arena_intern(model->arena, bytes_of(function.path));
 	kept->file = arena_intern(model->arena, bytes_of(function.file));
+	kept->build_id = arena_intern(model->arena, bytes_of(function.build_id ?: ""));
 	kept->number = stacks_of(model)->function_count++;
 	return kept;
 }
@@ -91,6 +93,13 @@ const struct ktr_function *kernel_function_at(struct model *model, uint64_t addr
 	return known;
 }
 
+static const char *build_id_of(const struct model *model, const struct frame *frame)
+{
+	const struct object_note *object = map_get(&model->meta->objects, frame->object);
+
+	return object ? object->build_id : "";
+}
+
 static const struct ktr_function *function_of_frame(struct model *model, const struct frame *frame)
 {
 	struct stacks *stacks = model->stacks;
@@ -102,7 +111,7 @@ static const struct ktr_function *function_of_frame(struct model *model, const s
 			model, frame->object,
 			(struct ktr_function){frame->name, frame->object_name, frame->object_path,
 					      frame->file, frame->line, 0, frame->function_start,
-					      frame->is_kernel});
+					      frame->is_kernel, build_id_of(model, frame)});
 	return stacks->by_frame.items[frame->index];
 }
 
@@ -146,13 +155,52 @@ static const struct ktr_stack *join_halves(struct model *model, const struct ktr
 	return keep_scratch(model);
 }
 
+void stacks_keep_addresses(struct model *model)
+{
+	if (!stacks_of(model)->addresses)
+		model->stacks->addresses = arena_map(model->arena);
+}
+
+static void keep_addresses(const struct ktr_event *event, const struct ktr_stack *stack,
+			   const struct stack *raw)
+{
+	struct arena *arena = event->model->arena;
+	struct map **latest = arena_map_at(arena, event->model->stacks->addresses,
+					   (uintptr_t)event->task, sizeof(*latest));
+	uint64_t padded[MAX_STACK_DEPTH + 2];
+
+	padded[0] = padded[stack->depth + 1] = 0;
+	for (uint32_t i = 0; i < stack->depth; i++)
+		padded[i + 1] = raw->frames[i]->address;
+	const char *kept = arena_intern(
+		arena, (struct bytes){(const char *)padded, (stack->depth + 2) * sizeof(*padded)});
+
+	if (!*latest)
+		*latest = arena_map(arena);
+	arena_require(arena, map_put(*latest, (uintptr_t)stack, (char *)kept + sizeof(*padded)));
+}
+
+const uint64_t *stacks_addresses(const struct model *model, const struct ktr_task *task,
+				 const struct ktr_stack *stack)
+{
+	struct map *const *latest = model->stacks && model->stacks->addresses
+					    ? map_get(model->stacks->addresses, (uintptr_t)task)
+					    : NULL;
+
+	return latest ? map_get(*latest, (uintptr_t)stack) : NULL;
+}
+
 const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack *raw)
 {
 	struct model *model = event->model;
 
 	arena_require(model->arena, frames_read(stacks_of(model)->frames, event->item.format,
 						&event->item.record, raw));
-	return convert(model, raw);
+	const struct ktr_stack *stack = convert(model, raw);
+
+	if (stack && model->stacks->addresses)
+		keep_addresses(event, stack, raw);
+	return stack;
 }
 
 void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination)

@@ -23,6 +23,14 @@ void stacks_expire_claim(const struct ktr_event *event);
 /* The stack in a stack record or a sample, whose other details go in `raw`. */
 const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack *raw);
 
+void stacks_keep_addresses(struct model *model);
+/*
+ * If they are kept, each frame's address when the task was last seen at this stack; else NULL.
+ * Equal lists have equal addresses. A 0 lies before and after, for a remark that is put there.
+ */
+const uint64_t *stacks_addresses(const struct model *model, const struct ktr_task *task,
+				 const struct ktr_stack *stack);
+
 const struct ktr_function *kernel_function_at(struct model *model, uint64_t address);
 /* A function that is not found by its address. `path` is "" in the kernel. */
 const struct ktr_function *new_function(struct model *model, struct ktr_function function);

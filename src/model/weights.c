@@ -61,7 +61,6 @@ static void on_sample(void *context, const struct ktr_event *event)
 	scale->add(scale,
 		   &(struct ktr_sample){
 			   stack, event->task, event->item.cpu, .label = spans_label(event),
-			   .address = raw.depth ? raw.frames[0]->address : 0,
 			   .weight = samples_are_time(event->model) ? raw.cpu_ns : raw.period,
 			   .count = 1});
 }
@@ -93,9 +92,12 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 	}
 	const struct ktr_stack *stack =
 		stack_within(scale->model, is_asleep ? NULL : off_cpu->runnable, interval->stack);
+	const uint64_t *addresses = stacks_addresses(scale->model, interval->task, interval->stack);
 
-	scale->add(scale, &(struct ktr_sample){stack, interval->task, interval->cpu, true,
-					       .weight = interval->duration_ns, .count = 1});
+	scale->add(scale,
+		   &(struct ktr_sample){stack, interval->task, interval->cpu, true,
+					.addresses = addresses ? addresses - !is_asleep : NULL,
+					.weight = interval->duration_ns, .count = 1});
 }
 
 void weigh_time_off_cpu(struct scale *scale)

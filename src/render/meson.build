@@ -1,4 +1,8 @@
 sources += files(
+  'callgrind.c',
+  'flame.c',
+  'flame_paint.c',
+  'folded.c',
   'graph.c',
   'info.c',
   'json.c',
@@ -12,6 +16,8 @@ sources += files(
 
 # Scripts and styles become C strings. Each entry is the string's name, and the files that it joins.
 embedded = {
+  'flame_script': ['flame/flame.js'],
+  'flame_style': ['flame/flame.css'],
 }
 foreach symbol, parts : embedded
   sources += custom_target(symbol, input: parts, output: symbol + '.c', capture: true,

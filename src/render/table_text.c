@@ -137,6 +137,10 @@ static void add_cell(struct layout *layout, size_t index, struct bytes text, siz
 	size_t width = layout->widths[index], padding = width - MIN(utf8_width(text), width);
 	bool is_text = layout->table->columns.items[index].type == KTR_TEXT;
 
+	if (!text.size) {
+		*owed += width + GAP;
+		return;
+	}
 	buffer_repeat(out, ' ', *owed + (is_text ? 0 : padding));
 	add_shortened(out, text, width);
 	*owed = GAP + (is_text ? padding : 0);
@@ -209,7 +213,9 @@ static void add_row(struct layout *layout, size_t row)
 	for (size_t i = 0; i < layout->columns; i++) {
 		if (layout->widths[i]) {
 			format_cell(layout, columns[i].type, &cells[i]);
-			if (continues && columns[i].flags & KTR_ONCE)
+			if ((continues && columns[i].flags & KTR_ONCE) ||
+			    (columns[i].flags & KTR_SPARSE &&
+			     (cells[i].is_null || !cells[i].number)))
 				layout->cell.size = 0;
 			add_cell(layout, i, buffer_bytes(&layout->cell), &owed);
 		}

@@ -64,6 +64,7 @@ void stats_add(struct arena *arena, struct ktr_stats *stats, uint64_t value, uin
 	widen(stats, value, value, at);
 	stats->count++;
 	stats->total += value;
+	stats->squares += (double)value * (double)value;
 	keep(arena, stats, value);
 }
 
@@ -74,6 +75,7 @@ void stats_merge(struct arena *arena, struct ktr_stats *into, const struct ktr_s
 	widen(into, from->min, from->max, from->max_at);
 	into->count += from->count;
 	into->total += from->total;
+	into->squares += from->squares;
 	array_each (value, &from->exact)
 		keep(arena, into, *value);
 	if (!from->octaves)
@@ -92,7 +94,12 @@ static int by_value(const void *a, const void *b)
 
 uint64_t stats_percentile(const struct ktr_stats *stats, unsigned per_mille)
 {
-	uint64_t rank = MAX((stats->count * per_mille + 999) / 1000, 1), seen = 0;
+	return stats_at_rank(stats, MAX((stats->count * per_mille + 999) / 1000, 1));
+}
+
+uint64_t stats_at_rank(const struct ktr_stats *stats, uint64_t rank)
+{
+	uint64_t seen = 0;
 
 	if (rank >= stats->count)
 		return stats->max;

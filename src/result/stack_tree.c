@@ -39,6 +39,7 @@ void stack_tree_charge(struct ktr_node *node, const struct ktr_sample *sample)
 	node->count += sample->count;
 	for (; node; node = node->parent) {
 		node->total += sample->weight;
+		node->squares += sample->squares;
 		node->off_cpu += sample->is_off_cpu ? sample->weight : 0;
 	}
 }

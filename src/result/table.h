@@ -19,9 +19,11 @@ struct cell {
 struct table_row {
 	struct cell *cells;
 	uint32_t rank;
-	uint32_t place;  /* before the latest sort */
-	uint32_t depth;  /* in a nested table */
-	uint64_t weight; /* the same */
+	uint32_t place;                /* before the latest sort */
+	uint32_t depth;                /* in a nested table */
+	uint64_t weight;               /* the same */
+	const struct ktr_stats *stats; /* behind its percentiles, or NULL */
+	double variance;               /* of its sorting column, if the table `has_variances` */
 };
 
 struct table {
@@ -32,7 +34,8 @@ struct table {
 	size_t limit;         /* for JSON and CSV; 0 for all */
 	bool has_fixed_limit; /* --top does not change it */
 	bool is_nested;       /* its rows are a tree in depth-first order */
-	bool is_glance;       /* part of a summary: text keeps each row to a line */
+	bool has_variances;
+	bool is_glance; /* part of a summary: text keeps each row to a line */
 };
 
 /* What one analysis found. */

@@ -6,3 +6,4 @@ executable('known', 'known.c', dependencies: threads, override_options: plain,
 subdir('record')
 subdir('probes')
 subdir('stacks')
+subdir('profile')

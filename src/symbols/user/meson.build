@@ -2,10 +2,12 @@ sources += files(
   'call_abi.c',
   'demangle.c',
   'instruction.c',
+  'objdump.c',
   'root_path.c',
 )
 if libdw.found()
   sources += files(
+    'binary.c',
     'code.c',
     'debug_file.c',
     'dwarf_index.c',
@@ -20,5 +22,5 @@ if libdw.found()
     'source_lines.c',
   )
 else
-  sources += files('elf_absent.c')
+  sources += files('binary_absent.c', 'elf_absent.c')
 endif
