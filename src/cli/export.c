@@ -170,6 +170,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	snprintf(default_path, sizeof(default_path), "trace.%s", format->name);
 	const char *path = settings->output ? settings->output : default_path;
 	settings->options.sysroot = settings->input.sysroot;
+	settings->options.vmlinux = settings->input.vmlinux;
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, arguments, SOURCE_REWINDABLE, err);
 	CLEANUP(stream_close) struct stream stream = {0};

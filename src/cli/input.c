@@ -43,10 +43,10 @@ const struct flag select_flags[] = {
 	{0, "from", "TIME", "start at a timestamp from the listing, or at +DURATION from the start",
 	 set_moment, AT(selection.from)},
 	{0, "to", "TIME", "end there", set_moment, AT(selection.to)},
-	{0, "sysroot", "DIR", "name functions from the unstripped programs and libraries here",
+	{0, "sysroot", "DIR", "take names and code from the unstripped programs and libraries here",
 	 set_text, AT(sysroot)},
-	{0, "vmlinux", "FILE", "name kernel functions from this, if the trace lacks them", set_text,
-	 AT(vmlinux)},
+	{0, "vmlinux", "FILE", "take the kernel's code from this, and names that the trace lacks",
+	 set_text, AT(vmlinux)},
 	{0},
 };
 

@@ -69,6 +69,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	if (!has_views && refuse_shaping(&settings->views, err))
 		return -1;
 	settings->views.options.sysroot = settings->input.sysroot;
+	settings->views.options.vmlinux = settings->input.vmlinux;
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, arguments, SOURCE_ONCE, err);
 	CLEANUP(stream_close) struct stream stream = {0};

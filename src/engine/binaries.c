@@ -1,5 +1,6 @@
 #include "engine/binaries.h"
 
+#include "stream/frames/supply.h"
 #include "symbols/user/demangle.h"
 
 #define SYSROOT_HINT "--sysroot DIR looks for the recorded one under DIR."
@@ -40,18 +41,17 @@ static const char *build_id_of(struct arena *arena, struct elf_file *file)
 	return arena_intern(arena, buffer_bytes(&id));
 }
 
-static void open_object(struct analysis *analysis, struct binary *binary,
-			const struct ktr_function *function)
+/* False if there is no such file. */
+static bool try_path(struct arena *arena, struct binary *binary, const char *root, const char *path,
+		     const struct ktr_function *function)
 {
-	struct arena *arena = &analysis->arena;
-	const char *root = analysis->options.sysroot;
 	struct error why;
 
-	binary->path = arena_format(arena, "%s%s", root ?: "", function->path);
-	binary->file = elf_file_open(root, function->path, &why);
+	*binary = (struct binary){elf_file_open(root, path, &why),
+				  arena_format(arena, "%s%s", root ?: "", path)};
 	if (!binary->file) {
 		refuse(binary, arena_format(arena, "%s\n" SYSROOT_HINT, why.message));
-		return;
+		return false;
 	}
 	const char *id = build_id_of(arena, binary->file);
 
@@ -64,6 +64,28 @@ static void open_object(struct analysis *analysis, struct binary *binary,
 			       "the trace's %s\n" SYSROOT_HINT,
 			       binary->path, *id ? id : "missing",
 			       *function->build_id ? function->build_id : "is missing"));
+	return true;
+}
+
+/* Under --sysroot, then directly in it, then where it was. A wrong file tells more than none. */
+static void open_object(struct analysis *analysis, struct binary *binary,
+			const struct ktr_function *function)
+{
+	const char *root = analysis->options.sysroot;
+	const char *const places[][2] = {{root, function->path},
+					 {root, strrchr(function->path, '/')},
+					 {NULL, function->path}};
+	bool has_found = false;
+
+	for (size_t i = root ? 0 : 2; i < COUNT_OF(places) && !binary->file; i++) {
+		struct binary tried;
+		bool exists =
+			try_path(&analysis->arena, &tried, places[i][0], places[i][1], function);
+
+		if (tried.file || !binary->path || (exists && !has_found))
+			*binary = tried;
+		has_found |= exists;
+	}
 }
 
 static void open_kernel(struct analysis *analysis, struct binary *binary)
@@ -73,13 +95,9 @@ static void open_kernel(struct analysis *analysis, struct binary *binary)
 
 	binary->path = analysis->options.vmlinux;
 	binary->file = elf_file_open(NULL, binary->path, &why);
-	if (!binary->file)
+	if (!binary->file ||
+	    find_kernel_slide(analysis->model.meta, binary->file, &binary->slide, NULL, &why))
 		refuse(binary, arena_format(arena, "%s", why.message));
-	else if (!binary_kernel_slide(binary->file, &analysis->model.meta->kernel, &binary->slide))
-		refuse(binary, arena_format(arena,
-					    "%s is not the kernel that was recorded: its functions "
-					    "lie elsewhere\n'ktr info' names the kernel.",
-					    binary->path));
 }
 
 /* NULL unless the function is of a kind that no file holds. */

@@ -2,8 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "symbols/user/binary.h"
 #include "symbols/user/demangle.h"
-#include "symbols/user/elf_file.h"
 
 /* With more symbols, finding each one's source would keep the user waiting. */
 #define MOST_WITH_SOURCE 20000
@@ -14,10 +14,8 @@
 static bool has_build_id(const struct elf_file *file, const char *hex)
 {
 	CLEANUP(buffer_free) struct buffer own = {0};
-	struct bytes id = elf_file_build_id(file);
 
-	for (size_t i = 0; i < id.size; i++)
-		buffer_add_hex(&own, (uint8_t)id.data[i], 2, '0');
+	binary_build_id(file, &own);
 	return !strcmp(buffer_text(&own), hex);
 }
 
@@ -170,16 +168,13 @@ static void poll_strings(struct poll *poll, const struct map *strings, struct el
 	}
 }
 
-int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnings *warnings,
-			struct error *err)
+int find_kernel_slide(struct meta *meta, struct elf_file *file, uint64_t *slide,
+		      const struct warnings *warnings, struct error *err)
 {
-	AUTO(elf_file_close) struct elf_file *file = elf_file_open(NULL, path, err);
+	const char *path = elf_file_path(file);
 	const char *build_id = meta_get(meta, META_KERNEL_BUILD_ID);
 	struct poll poll = {0};
 
-	if (!file)
-		return error_hint(
-			err, "It must be the ELF file of the kernel's build, not a boot image.");
 	if (!elf_file_symbols(file).count)
 		return fail(err, "%s has no symbols\nUse the vmlinux of the kernel's build folder.",
 			    path);
@@ -196,6 +191,20 @@ int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnin
 		     path);
 	else if (poll.most_votes * 2 <= poll.anchors)
 		return fail(err, "%s is not the kernel that recorded: its addresses differ", path);
-	return add_symbols(&meta->kernel, file, (struct placing){poll.slide}) ? 0
-									      : fail_memory(err);
+	*slide = poll.slide;
+	return 0;
+}
+
+int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnings *warnings,
+			struct error *err)
+{
+	AUTO(elf_file_close) struct elf_file *file = elf_file_open(NULL, path, err);
+	uint64_t slide;
+
+	if (!file)
+		return error_hint(
+			err, "It must be the ELF file of the kernel's build, not a boot image.");
+	if (find_kernel_slide(meta, file, &slide, warnings, err))
+		return -1;
+	return add_symbols(&meta->kernel, file, (struct placing){slide}) ? 0 : fail_memory(err);
 }

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "file/meta.h"
+#include "symbols/user/elf_file.h"
 
 /* Each program or library is sought at its own path under `folder`, then directly in it. */
 int supply_from_sysroot(struct meta *meta, const char *folder, const struct warnings *warnings,
@@ -12,3 +13,6 @@ int supply_from_sysroot(struct meta *meta, const char *folder, const struct warn
 /* Works out where the kernel was loaded. Modules are not covered. */
 int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnings *warnings,
 			struct error *err);
+/* How far above this vmlinux the trace's kernel lay. Fails if it is another kernel. */
+int find_kernel_slide(struct meta *meta, struct elf_file *file, uint64_t *slide,
+		      const struct warnings *warnings, struct error *err);

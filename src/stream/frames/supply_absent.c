@@ -15,3 +15,10 @@ int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnin
 	elf_file_close(elf_file_open(NULL, path, err));
 	return -1;
 }
+
+int find_kernel_slide(struct meta *meta, struct elf_file *file, uint64_t *slide,
+		      const struct warnings *warnings, struct error *err)
+{
+	*slide = 0;
+	return fail(err, "this ktr was built without elfutils");
+}

@@ -6,10 +6,8 @@
 #include "symbols/user/dwarf_type.h"
 
 #define MOST_SCOPES 256
-#define KERNEL_WITNESSES 64
-#define SLIDES_TRIED 8
 
-void binary_build_id(struct elf_file *file, struct buffer *out)
+void binary_build_id(const struct elf_file *file, struct buffer *out)
 {
 	struct bytes id = elf_file_build_id(file);
 
@@ -35,51 +33,6 @@ uint64_t binary_function_size(struct elf_file *file, uint64_t address)
 int binary_fd(const struct elf_file *file)
 {
 	return elf_file_fd(file);
-}
-
-/* Padding and labels have names in kallsyms, and are no functions in the file. */
-static bool is_witness(const struct symbol *symbol)
-{
-	return symbol->is_code && !*symbol->module && *symbol->name != '_';
-}
-
-/* Another build of the same source already moves most functions. */
-static bool fits(struct elf_file *file, const struct symtab *kernel, uint64_t slide)
-{
-	size_t step = MAX(kernel->symbols.count / KERNEL_WITNESSES, 1), asked = 0, found = 0;
-
-	for (size_t i = 0; i < kernel->symbols.count; i += step) {
-		const struct symbol *symbol = &kernel->symbols.items[i];
-
-		if (is_witness(symbol)) {
-			asked++;
-			found += binary_has_function(file, symbol->name, symbol->start - slide);
-		}
-	}
-	return asked && found * 10 >= asked * 8;
-}
-
-bool binary_kernel_slide(struct elf_file *file, struct symtab *kernel, uint64_t *slide)
-{
-	struct elf_symbols all = elf_file_symbols(file);
-	size_t tried = 0;
-
-	symtab_settle(kernel);
-	/* From the middle on, past the entry code's aliases. */
-	for (size_t i = kernel->symbols.count / 2;
-	     i < kernel->symbols.count && tried < SLIDES_TRIED; i++) {
-		const struct symbol *symbol = &kernel->symbols.items[i];
-
-		if (!is_witness(symbol))
-			continue;
-		tried++;
-		for (size_t j = 0; j < all.count; j++) {
-			*slide = symbol->start - all.items[j].address;
-			if (!strcmp(all.items[j].name, symbol->name) && fits(file, kernel, *slide))
-				return true;
-		}
-	}
-	return false;
 }
 
 static bool step_in(Dwarf_Die *scope, uint64_t address)

@@ -1,7 +1,7 @@
 /* A binary on this machine, asked about addresses that a trace recorded. Needs no HAVE_ELF. */
 #pragma once
 
-#include "symbols/symtab.h"
+#include "base/buffer.h"
 #include "symbols/user/elf_file.h"
 
 #define MOST_INLINED 32
@@ -15,11 +15,9 @@ struct source_place {
 };
 
 /* Appends it in hex. */
-void binary_build_id(struct elf_file *file, struct buffer *out);
+void binary_build_id(const struct elf_file *file, struct buffer *out);
 /* Whether a function of this name, as stacks show it, starts at the address. */
 bool binary_has_function(struct elf_file *file, const char *name, uint64_t address);
-/* How far above this vmlinux the kernel with these symbols lay. False if it is another kernel. */
-bool binary_kernel_slide(struct elf_file *file, struct symtab *kernel, uint64_t *slide);
 /* The address's line, then each line where that was inlined. Returns how many. */
 size_t binary_places(struct elf_file *file, uint64_t address,
 		     struct source_place places[MOST_INLINED]);

@@ -1,18 +1,12 @@
 /* Stands in for binary.c in a build without elfutils, where no file can be open. */
 #include "symbols/user/binary.h"
 
-void binary_build_id(struct elf_file *file, struct buffer *out)
+void binary_build_id(const struct elf_file *file, struct buffer *out)
 {
 }
 
 bool binary_has_function(struct elf_file *file, const char *name, uint64_t address)
 {
-	return false;
-}
-
-bool binary_kernel_slide(struct elf_file *file, struct symtab *kernel, uint64_t *slide)
-{
-	*slide = 0;
 	return false;
 }
 
