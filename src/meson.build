@@ -11,8 +11,9 @@ layers = [
   ['model', ['stream'], [seccomp]],
   ['result', ['base'], []],
   ['engine', ['model', 'result'], [libdl]],
+  ['flight', ['capture', 'model', 'result'], []],
   ['render', ['result'], []],
-  ['cli', ['capture', 'engine', 'render'], [ncurses]],
+  ['cli', ['engine', 'flight', 'render'], [ncurses]],
 ]
 
 check_layers = find_program('../scripts/check-layers')

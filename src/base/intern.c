@@ -39,6 +39,11 @@ const char *intern(struct intern *pool, struct bytes bytes)
 	return NULL;
 }
 
+size_t intern_count(const struct intern *pool)
+{
+	return HASH_COUNT(pool->entries);
+}
+
 void intern_free(struct intern *pool)
 {
 	struct intern_entry *entry = pool->entries;

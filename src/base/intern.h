@@ -12,4 +12,5 @@ struct intern {
 const char *intern(struct intern *pool, struct bytes bytes);
 /* NULL if the bytes were never interned. */
 const char *intern_find(const struct intern *pool, struct bytes bytes);
+size_t intern_count(const struct intern *pool);
 void intern_free(struct intern *pool);

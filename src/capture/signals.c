@@ -58,10 +58,34 @@ struct stop_signal signals_take(int fd)
 	return stop;
 }
 
+static sigset_t save_requests(void)
+{
+	sigset_t set;
+
+	sigemptyset(&set);
+	sigaddset(&set, SIGUSR2);
+	return set;
+}
+
+void signals_block_save_requests(void)
+{
+	sigset_t set = save_requests();
+
+	pthread_sigmask(SIG_BLOCK, &set, NULL);
+}
+
+bool signals_take_save_request(void)
+{
+	sigset_t set = save_requests();
+
+	return sigtimedwait(&set, NULL, &(struct timespec){0}) > 0;
+}
+
 void signals_reset(void)
 {
 	sigset_t set = handled();
 
+	sigaddset(&set, SIGUSR2);
 	signal(SIGPIPE, SIG_DFL);
 	signal(SIGXFSZ, SIG_DFL);
 	sigprocmask(SIG_UNBLOCK, &set, NULL);

@@ -19,5 +19,10 @@ struct stop_signal {
 
 /* Takes all that are pending. */
 struct stop_signal signals_take(int fd);
+/* SIGUSR2 asks a flight recorder to save. It is blocked for good, as by signals_block(). */
+void signals_block_save_requests(void);
+/* Whether one has come since the last call. */
+bool signals_take_save_request(void);
+
 /* In a child, before its exec: undoes what ktr has blocked and ignored. */
 void signals_reset(void);

@@ -23,8 +23,11 @@ struct live {
 static void *record(void *context)
 {
 	struct live *live = context;
+	const struct recording_use *use = live->use;
 	AUTO(close) int write_end = take_fd(&live->write_end);
-	AUTO(sink_free) struct sink *sink = ktr_sink_open(write_end, &live->failure);
+	AUTO(sink_free)
+	struct sink *sink = use->open_live ? use->open_live(use->context, write_end, &live->failure)
+					   : ktr_sink_open(write_end, &live->failure);
 
 	live->use->live = sink;
 	live->status = sink ? recording_run(live->settings, live->use, &live->failure) : -1;

@@ -19,5 +19,6 @@ sources += files(
   'views.c',
 )
 subdir('complete')
+subdir('flight')
 subdir('record')
 subdir('top')

@@ -128,7 +128,7 @@ static void renew_model(struct periods *periods)
 {
 	struct analysis *analysis = periods->analysis;
 
-	timeline_hand_over(periods->cutter);
+	timeline_hand_over(&analysis->model);
 	forget_tasks(analysis->stream, &analysis->arena);
 	model_free(&analysis->model);
 	release(take(periods->memory));

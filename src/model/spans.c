@@ -79,20 +79,22 @@ void spans_describe(const char *spec, const char **events, const char **record_w
 	*record_with = kind ? kind->record_with : NULL;
 }
 
-static __attribute__((noreturn)) void refuse(struct model *model, const char *spec)
+int spans_check(const char *spec, struct error *err)
 {
 	struct suggest suggest = {.wanted = spec};
-	struct error *err = model->arena->err;
+	const struct kind *kind = find_kind(spec);
+	const char *colon = strchr(spec, ':');
 
+	if (is_pair(spec) || (kind && (!colon || (kind->has_names && colon[1]))))
+		return 0;
 	for (size_t i = 0; i < SPAN_KINDS; i++)
 		suggest_offer(&suggest, kinds[i].name);
 	fail_usage(err, "'%s' is not a span", spec);
 	suggest_hint(&suggest, err);
-	error_hint(
+	return error_hint(
 		err,
 		"A span is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME],\n"
 		"io, irq[:NAME], mark[:NAME], or START..END[@FIELD[=FIELD]] for any two events.");
-	arena_escape(model->arena);
 }
 
 void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context)
@@ -107,8 +109,8 @@ void spans_listen(struct model *model, const char *spec, span_handler *handle, v
 		audience = arena_new(model->arena, struct audience);
 		audience->kind = "pair";
 		pairs_start(model, spec, audience);
-	} else if (!kind || (colon && (!kind->has_names || !colon[1]))) {
-		refuse(model, spec);
+	} else if (spans_check(spec, model->arena->err) || !kind) {
+		arena_escape(model->arena);
 	} else {
 		audience = &spans->audiences[kind - kinds];
 		listener.pattern = colon ? arena_intern(model->arena, bytes_of(colon + 1)) : NULL;

@@ -25,6 +25,8 @@ struct audience {
 };
 
 const char *spans_kind_name(enum span_kind kind);
+/* Fails with a usage error if `spec` is no SPAN. The events of a pair are not looked for. */
+int spans_check(const char *spec, struct error *err);
 /* Escapes with a usage error if `spec` is no SPAN. */
 void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context);
 /* The events that a kind of SPAN is made from, as patterns, and the flags that record them. */

@@ -64,22 +64,44 @@ void timeline_cut(struct timeline_cutter *cutter)
 	cutter->cut_at = timeline->model->now;
 }
 
-void timeline_hand_over(struct timeline_cutter *cutter)
+static bool is_dead(const struct ktr_task *task)
 {
-	if (!cutter || !cutter->timeline->is_filtered)
-		return;
-	struct model *model = cutter->timeline->model;
+	return task && task->schedule && task->schedule->phase == PHASE_DEAD;
+}
 
+static void drop_the_dead(struct model *model, struct ids *pids)
+{
+	size_t kept = 0;
+
+	array_each (pid, pids) {
+		const struct task *task = map_get(&model->stream->tasks.by_pid, *pid);
+
+		if (!task || task->number >= model->tasks.count ||
+		    !is_dead(model->tasks.items[task->number]))
+			pids->items[kept++] = *pid;
+	}
+	pids->count = kept;
+}
+
+static void add_the_living(struct model *model, struct ids *pids)
+{
 	array_each (entry, &model->tasks) {
 		const struct ktr_task *task = *entry;
 
-		if (!task || !task->schedule || task->schedule->phase == PHASE_DEAD ||
-		    !is_followed(cutter->timeline, task))
-			continue;
-		array_each (buffer, &model->meta->buffers)
-			if (buffer->coverage == COVERS_TASKS &&
-			    !ids_contain(&buffer->pids, task->task->pid))
-				arena_require(model->arena,
-					      array_add(&buffer->pids, task->task->pid));
+		if (task && task->schedule && !is_dead(task) &&
+		    is_followed(model->timeline, task) && !ids_contain(pids, task->task->pid))
+			arena_require(model->arena, array_add(pids, task->task->pid));
+	}
+}
+
+void timeline_hand_over(struct model *model)
+{
+	if (!model->timeline || !model->timeline->is_filtered)
+		return;
+	array_each (buffer, &model->meta->buffers) {
+		if (buffer->coverage == COVERS_TASKS) {
+			drop_the_dead(model, &buffer->pids);
+			add_the_living(model, &buffer->pids);
+		}
 	}
 }

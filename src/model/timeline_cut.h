@@ -9,5 +9,5 @@ struct timeline_cutter;
 struct timeline_cutter *timeline_cutter_new(struct model *model);
 /* Gives out the intervals that are open now. When they end, they come with only their rest. */
 void timeline_cut(struct timeline_cutter *cutter);
-/* Adds the living tasks that pass the pid filter to the trace's own list, for another model. */
-void timeline_hand_over(struct timeline_cutter *cutter);
+/* Brings the trace's list of the tasks that pass the pid filter up to date, for another model. */
+void timeline_hand_over(struct model *model);

@@ -233,6 +233,15 @@ static int add_analyses(struct recording_settings *settings, struct error *err)
 	return 0;
 }
 
+int recording_add_analysis(struct recording_settings *settings, const char *name, struct error *err)
+{
+	if (strings_contain(&settings->analyses, name))
+		return 0;
+	return add_text(&settings->analyses, name, err)
+		       ? -1
+		       : add_needs(&settings->plan, built_in_plugin_named(name), err);
+}
+
 int recording_settle(struct recording_settings *settings, char **command, char **command_line,
 		     struct error *err)
 {

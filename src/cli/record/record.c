@@ -1,17 +1,38 @@
+#include "cli/flight/flight.h"
 #include "cli/record/commands.h"
-#include "cli/record/recording.h"
 
-static int run(void *settings, const struct arguments *arguments, struct error *err)
+struct settings {
+	struct recording_settings recording;
+	struct flight_settings flight;
+};
+
+static int run(void *context, const struct arguments *arguments, struct error *err)
 {
-	if (recording_settle(settings, arguments->words, arguments->whole, err))
+	struct settings *settings = context;
+	struct recording_settings *recording = &settings->recording;
+
+	if (recording_settle(recording, arguments->words, arguments->whole, err))
 		return -1;
-	return recording_run(settings, &(struct recording_use){0}, err);
+	if (!flight_is_asked(&settings->flight))
+		return recording_run(recording, &(struct recording_use){0}, err);
+	return flight_settle(&settings->flight, recording, err)
+		       ? -1
+		       : flight_run(&settings->flight, recording, err);
+}
+
+static void free_settings(void *context)
+{
+	struct settings *settings = context;
+
+	recording_settings_free(&settings->recording);
+	flight_settings_free(&settings->flight);
 }
 
 static const struct flag_group groups[] = {
 	WHAT_GROUPS(0),
 	WHO_AND_HOW_GROUPS(0),
 	{NULL, output_flags},
+	{"Flight recorder", flight_flags, offsetof(struct settings, flight)},
 	{0},
 };
 
@@ -23,14 +44,16 @@ const struct command record_command = {
 		"Records COMMAND with its threads and children, or the processes of -P, or the\n"
 		"whole machine, until COMMAND ends, -d runs out or you press Ctrl-C. With no WHAT\n"
 		"it records --sched --offcpu --profile. The exit status is COMMAND's.",
-	.examples = "ktr record make -j8\tWhere a build spends its time, on and off the CPU.\n"
-		    "ktr record -e sched -a sleep 5\tThe scheduler, on the whole machine.\n"
-		    "ktr record -e sys_enter_write -f 'fd == 2' -P 1234 -d 10s\t"
-		    "One process's writes to standard error.\n"
-		    "ktr record -g vfs_read cat /etc/hostname\tAll that vfs_read calls.",
+	.examples =
+		"ktr record make -j8\tWhere a build spends its time, on and off the CPU.\n"
+		"ktr record -e sched -a sleep 5\tThe scheduler, on the whole machine.\n"
+		"ktr record -e sys_enter_write -f 'fd == 2' -P 1234 -d 10s\t"
+		"One process's writes to standard error.\n"
+		"ktr record -g vfs_read cat /etc/hostname\tAll that vfs_read calls.\n"
+		"ktr record -a --when 'wakeup > 5ms' --keep 3\tWait for the three worst wakeups.",
 	.groups = groups,
 	.first_word_ends_options = true,
-	.settings_size = sizeof(struct recording_settings),
+	.settings_size = sizeof(struct settings),
 	.run = run,
-	.free_settings = recording_settings_free,
+	.free_settings = free_settings,
 };

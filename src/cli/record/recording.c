@@ -49,6 +49,8 @@ static int tee_batch(struct sink *sink, const struct batch *batch, struct error 
 		if (sink_batch(tee->file, batch, err))
 			return -1;
 	}
+	if (has_reader(tee))
+		tee->live->hurry = sink->hurry;
 	return has_reader(tee) && sink_batch(tee->live, batch, err) ? lose_reader(tee, err) : 0;
 }
 
@@ -92,15 +94,23 @@ static const char *view_for(const struct plan *plan)
 	return plan_samples(plan) ? "--profile" : "";
 }
 
+struct shown recording_view(const struct recording_settings *settings)
+{
+	struct shown view;
+
+	if (has_one_built_in_analysis(settings))
+		snprintf(view.text, sizeof(view.text), "--%s", settings->analyses.items[0]);
+	else
+		snprintf(view.text, sizeof(view.text), "%s", view_for(&settings->plan));
+	return view;
+}
+
 static void say_closing_lines(const struct recording_settings *settings,
 			      const struct recording_use *use,
 			      const struct destination *destination)
 {
 	const struct plan *plan = &settings->plan;
 	const struct capture_totals *totals = &use->totals;
-	const char *view = has_one_built_in_analysis(settings)
-				   ? TEXT("--%s", settings->analyses.items[0])
-				   : view_for(plan);
 
 	say_losses(
 		totals,
@@ -109,7 +119,7 @@ static void say_closing_lines(const struct recording_settings *settings,
 		     plan->tracer.name || plan->tracer.roots.count ? "-l, -n or -g" : "-f or -v"));
 	if (use->no_file)
 		return;
-	say_saved(destination, totals, use->no_next_step ? NULL : view);
+	say_saved(destination, totals, use->no_next_step ? NULL : recording_view(settings).text);
 }
 
 static int record(struct capture *capture, struct tee *tee, struct destination *destination,

@@ -36,6 +36,11 @@ extern const struct flag output_flags[]; /* -o */
 /* Takes the COMMAND, which may be empty, checks the flags together, and fills in the defaults. */
 int recording_settle(struct recording_settings *settings, char **command, char **command_line,
 		     struct error *err);
+/* After that: also records what a built-in analysis reads. */
+int recording_add_analysis(struct recording_settings *settings, const char *name,
+			   struct error *err);
+/* The view of `ktr report` that suits what is recorded: "--sched", or "" for the listing. */
+struct shown recording_view(const struct recording_settings *settings);
 void recording_settings_free(void *settings);
 
 /* A zeroed one is a plain `ktr record`. */
@@ -45,6 +50,9 @@ struct recording_use {
 	 * fails, the recording ends in good order, and its error is returned.
 	 */
 	struct sink *live;
+	/* For live_start(), which otherwise writes to its pipe with a plain .ktr sink. */
+	struct sink *(*open_live)(void *context, int fd, struct error *err);
+	void *context;
 	bool no_file;
 	bool no_status_line;
 	bool no_next_step;            /* leave the line that suggests `ktr report` out */

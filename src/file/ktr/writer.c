@@ -7,6 +7,7 @@
 #include "file/ktr/block.h"
 #include "file/ktr/pack.h"
 #include "file/ktr/summary.h"
+#include "file/ktr/tap.h"
 #include "file/meta_codec.h"
 
 #define DATA_LEVEL 1
@@ -23,6 +24,8 @@ struct workbench {
 struct writer {
 	struct sink sink;
 	int fd;
+	block_tap *tap;
+	void *tap_context;
 	pthread_mutex_t lock; /* guards all below */
 	struct workbench *idle;
 	struct map ordinals; /* lane to uint64_t */
@@ -37,9 +40,14 @@ static struct writer *writer_of(struct sink *sink)
 	return container_of(sink, struct writer, sink);
 }
 
+static bool keeps_index(const struct writer *writer)
+{
+	return !writer->tap && writer->index.size <= LARGEST_INDEX;
+}
+
 static void add_to_index(struct writer *writer, enum block_type type, struct bytes summary)
 {
-	if ((type != BLOCK_META && type != BLOCK_DATA) || writer->index.size > LARGEST_INDEX)
+	if ((type != BLOCK_META && type != BLOCK_DATA) || !keeps_index(writer))
 		return;
 	buffer_put_varint(&writer->index, type);
 	buffer_put_varint(&writer->index, writer->sink.bytes_written);
@@ -67,6 +75,9 @@ static int append(struct writer *writer, enum block_type type, enum block_codec 
 	/* Nothing follows a failed write, so the file is cut in one place only. */
 	if (!writer->write_error && write_all(writer->fd, block->data, block->size))
 		writer->write_error = errno;
+	if (writer->tap && type == BLOCK_DATA &&
+	    !writer->tap(writer->tap_context, buffer_bytes(block), summary))
+		writer->write_error = ENOMEM;
 	int code = writer->write_error;
 
 	if (!code) {
@@ -228,7 +239,7 @@ static int finish(struct sink *sink, struct error *err)
 
 	if (append_compressed(writer, BLOCK_SPARE_META, &writer->first_meta, err))
 		return -1;
-	uint64_t index_at = writer->index.size > LARGEST_INDEX ? 0 : sink->bytes_written;
+	uint64_t index_at = keeps_index(writer) ? sink->bytes_written : 0;
 
 	if (index_at && append_compressed(writer, BLOCK_INDEX, &writer->index, err))
 		return -1;
@@ -248,6 +259,12 @@ static void writer_free(struct sink *sink)
 	buffer_free(&writer->first_meta);
 	pthread_mutex_destroy(&writer->lock);
 	free(writer);
+}
+
+void ktr_sink_tap(struct sink *sink, block_tap *tap, void *context)
+{
+	writer_of(sink)->tap = tap;
+	writer_of(sink)->tap_context = context;
 }
 
 struct sink *ktr_sink_open(int fd, struct error *err)

@@ -1,0 +1,187 @@
+/*
+ * The recording fills a window. With a condition it also goes down a pipe, to a lookout on this
+ * thread. The saver gets the lookout's incidents, and the requests that SIGUSR2 makes.
+ */
+#include "cli/flight/flight.h"
+
+#include <sys/stat.h>
+
+#include "capture/signals.h"
+#include "cli/flight/saver.h"
+#include "cli/live.h"
+#include "cli/output_file.h"
+#include "cli/terminal.h"
+
+#define LARGEST_DEFAULT_CAPACITY (256 << 20)
+#define DEFAULT_LEAD_NS NS_PER_S
+/* The longest span that is surely saved with its beginning, if twice the threshold is not more. */
+#define LONGEST_SPAN_NS (20 * NS_PER_S)
+/* From a request or an incident until the saver has copied its events. */
+#define SAVING_DELAY_NS (3 * NS_PER_S)
+
+struct flight {
+	const struct flight_settings *settings;
+	const struct recording_settings *recording;
+	struct saver_settings saving;
+	struct saver *saver;
+	struct lookout lookout;
+	bool has_begun;
+};
+
+static void flight_free(struct flight *flight)
+{
+	window_free(flight->saving.window);
+	lookout_free(&flight->lookout);
+}
+
+static void announce(const struct flight_settings *settings)
+{
+	if (settings->when.text)
+		say("waiting for %s; kill -USR2 %d saves a file at once", settings->when.text,
+		    getpid());
+	else
+		say("keeping the last %s; kill -USR2 %d saves it",
+		    (settings->last_ns ? show_duration(settings->last_ns)
+				       : show_size(settings->last_bytes))
+			    .text,
+		    getpid());
+}
+
+static void on_watermark(void *context, uint64_t ts)
+{
+	struct flight *flight = context;
+
+	if (!flight->has_begun)
+		announce(flight->settings);
+	flight->has_begun = true;
+	if (signals_take_save_request())
+		saver_add_request(flight->saver);
+	saver_set_watermark(flight->saver, ts);
+}
+
+static void on_incident(void *context, const struct incident *incident)
+{
+	saver_add_incident(((struct flight *)context)->saver, incident);
+}
+
+static struct sink *open_sink(void *window, int fd, struct error *err)
+{
+	return window_open_sink(window, fd, err);
+}
+
+static int record_and_watch(struct flight *flight, struct error *err)
+{
+	struct recording_use use = {.no_file = true,
+				    .no_status_line = true,
+				    .open_live = open_sink,
+				    .context = flight->saving.window};
+	AUTO(live_free) struct live *live = live_start(flight->recording, &use, err);
+
+	if (!live)
+		return -1;
+	struct source *source = live_source(live);
+
+	return live_finish(live, source ? lookout_run(&flight->lookout, source, err) : -1, err);
+}
+
+static int record_only(struct flight *flight, struct error *err)
+{
+	AUTO(sink_free) struct sink *sink = window_open_sink(flight->saving.window, -1, err);
+	struct recording_use use = {sink, .no_file = true, .no_status_line = true};
+
+	return sink ? recording_run(flight->recording, &use, err) : -1;
+}
+
+static int end_watch(struct flight *flight, const struct saver_totals *totals, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer line = {0};
+
+	if (flight->settings->when.is_span && flight_sum_up(&flight->lookout, err))
+		return -1;
+	buffer_printf(&line, "%s incident%s",
+		      totals->incidents ? show_count(totals->incidents).text : "no",
+		      plural(totals->incidents));
+	if (totals->incidents)
+		buffer_printf(&line, ", %s kept", show_count(totals->kept).text);
+	if (totals->kept)
+		buffer_printf(&line,
+			      strpbrk(totals->worst, " *?$&;()") ? "\nNext: ktr why '%s'"
+								 : "\nNext: ktr why %s",
+			      totals->worst);
+	say("%s", buffer_text(&line));
+	return 0;
+}
+
+/* Now, rather than when the one incident of the week has come. A pipe is opened only once. */
+static int check_output(const char *path, struct error *err)
+{
+	CLEANUP(output_close) struct output output = {0};
+	struct stat status;
+
+	return !stat(path, &status) && S_ISFIFO(status.st_mode) ? 0
+								: output_open(&output, path, err);
+}
+
+/* Saving takes as much again, and a small board has little to spare. */
+static uint64_t default_capacity(void)
+{
+	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * (uint64_t)sysconf(_SC_PAGESIZE);
+
+	return MIN(LARGEST_DEFAULT_CAPACITY, memory / 16);
+}
+
+static struct window_settings size_window(struct flight *flight)
+{
+	const struct flight_settings *settings = flight->settings;
+	struct window_settings window = {settings->last_ns, settings->last_bytes, on_watermark,
+					 flight};
+
+	if (settings->when.text && !settings->last_bytes)
+		window.length_ns = flight->saving.lead_ns +
+				   MAX(LONGEST_SPAN_NS, 2 * settings->when.threshold_ns);
+	else if (settings->when.text)
+		window.length_ns = 0;
+	window.length_ns += window.length_ns ? SAVING_DELAY_NS : 0;
+	window.capacity = window.capacity ? window.capacity : default_capacity();
+	return window;
+}
+
+int flight_run(const struct flight_settings *settings, const struct recording_settings *recording,
+	       struct error *err)
+{
+	CLEANUP(flight_free)
+	struct flight flight = {
+		settings,
+		recording,
+		{NULL, recording->output, settings->keep,
+		 settings->last_ns ? settings->last_ns : DEFAULT_LEAD_NS, settings->last_ns},
+		.lookout = {&settings->when, on_incident, &flight},
+	};
+	struct window_settings window = size_window(&flight);
+	struct saver_totals totals;
+
+	if (recording->dry_run)
+		return recording_run(recording, &(struct recording_use){0}, err);
+	if (check_output(recording->output, err))
+		return -1;
+	if (!(flight.saving.window = window_new(&window)))
+		return fail_memory(err);
+	signals_block_save_requests();
+	signals_block();
+	if (!(flight.saver = saver_start(&flight.saving, err)))
+		return -1;
+	int status =
+		settings->when.text ? record_and_watch(&flight, err) : record_only(&flight, err);
+
+	if (status >= 0 && settings->when.text && signals_take_save_request())
+		saver_add_request(flight.saver);
+	saver_finish(flight.saver, &totals);
+	if (status < 0 ||
+	    (settings->when.text
+		     ? end_watch(&flight, &totals, err)
+		     : save_the_last(&flight.saving, recording_view(recording).text, err)))
+		return -1;
+	return totals.failures ? fail(err, "%s file%s could not be saved",
+				      show_count(totals.failures).text, plural(totals.failures))
+			       : status;
+}

@@ -1,0 +1,32 @@
+/* `ktr record --last` and `--when`: a recording that stays in memory until it is worth saving. */
+#pragma once
+
+#include "cli/record/recording.h"
+#include "flight/lookout.h"
+
+struct flight_settings {
+	uint64_t last_ns, last_bytes; /* either may be 0 */
+	struct condition when;
+	uint64_t keep;
+	char *probe;           /* that the condition spells out: "./server:handle" */
+	struct strings events; /* that it needs; the plan borrows them */
+};
+
+/* Fills a struct flight_settings. */
+extern const struct flag flight_flags[];
+
+static inline bool flight_is_asked(const struct flight_settings *flight)
+{
+	return flight->last_ns || flight->last_bytes || flight->when.text || flight->keep;
+}
+
+/* After recording_settle(). Adds what the condition needs to the plan. */
+int flight_settle(struct flight_settings *flight, struct recording_settings *recording,
+		  struct error *err);
+/* As recording_run(). */
+int flight_run(const struct flight_settings *flight, const struct recording_settings *recording,
+	       struct error *err);
+void flight_settings_free(struct flight_settings *flight);
+
+/* Prints the percentiles and the histogram of all the spans that the lookout saw. */
+int flight_sum_up(const struct lookout *lookout, struct error *err);

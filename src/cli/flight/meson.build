@@ -1,0 +1,6 @@
+sources += files(
+  'condition.c',
+  'flight.c',
+  'saver.c',
+  'summary.c',
+)

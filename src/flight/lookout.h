@@ -1,0 +1,21 @@
+/* Watches a recording that may never end for a condition, in bounded memory. */
+#pragma once
+
+#include "file/source.h"
+#include "flight/incident.h"
+#include "result/histogram.h"
+
+struct lookout {
+	/* Set by the caller, the rest being zero. */
+	const struct condition *condition;
+	void (*on_incident)(void *context, const struct incident *incident);
+	void *context;
+
+	struct ktr_stats spans; /* all that ended, whatever their length */
+	uint64_t unpaired;
+	struct arena arena; /* of `spans` */
+};
+
+/* Reads the source to its end. */
+int lookout_run(struct lookout *lookout, struct source *source, struct error *err);
+void lookout_free(struct lookout *lookout);

@@ -1,0 +1,6 @@
+sources += files(
+  'excerpt.c',
+  'lookout.c',
+  'reel.c',
+  'window.c',
+)
