@@ -219,15 +219,8 @@ static const struct flag counter_flags[] = {
 	{0},
 };
 
-static int set_time_limit(void *target, const char *value, struct error *err)
-{
-	if (set_duration(target, value, err))
-		return -1;
-	return *(uint64_t *)target ? 0 : fail_usage(err, "must be above 0");
-}
-
 static const struct flag limit_flags[] = {
-	{'d', "duration", "DURATION", "end after this long: 500ms, 10s, 2m", set_time_limit,
+	{'d', "duration", "DURATION", "end after this long: 500ms, 10s, 2m", set_limit,
 	 offsetof(struct plan, duration_ns)},
 	{0, "user", "USER", "run COMMAND as this user", set_text, offsetof(struct plan, user)},
 	{0},

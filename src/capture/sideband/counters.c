@@ -28,6 +28,14 @@ static const struct counter counters[] = {
 	{"dTLB-load-misses", PERF_TYPE_HW_CACHE, READ_MISSES(PERF_COUNT_HW_CACHE_DTLB)},
 };
 
+/* The other names that perf has for them. */
+static const struct {
+	const char *alias, *name;
+} aliases[] = {
+	{"cs", "context-switches"}, {"migrations", "cpu-migrations"},    {"faults", "page-faults"},
+	{"cpu-cycles", "cycles"},   {"branch-instructions", "branches"},
+};
+
 const struct counter *counter_at(size_t index)
 {
 	return index < COUNT_OF(counters) ? &counters[index] : NULL;
@@ -37,6 +45,9 @@ const struct counter *counter_find(const char *name, struct error *err)
 {
 	struct suggest suggest = {.wanted = name};
 
+	for (size_t i = 0; i < COUNT_OF(aliases); i++)
+		if (!strcmp(aliases[i].alias, name))
+			name = aliases[i].name;
 	for (size_t i = 0; i < COUNT_OF(counters); i++) {
 		if (!strcmp(counters[i].name, name))
 			return &counters[i];

@@ -153,7 +153,7 @@ const struct flag who_flags[] = {
 	{0},
 };
 
-static int set_limit(void *target, const char *value, struct error *err)
+int set_limit(void *target, const char *value, struct error *err)
 {
 	if (set_duration(target, value, err))
 		return -1;

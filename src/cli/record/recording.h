@@ -24,6 +24,8 @@ extern const struct flag who_flags[];
 extern const struct flag how_flags[];    /* without -o */
 extern const struct flag output_flags[]; /* -o */
 
+int set_limit(void *target, const char *value, struct error *err); /* a duration above 0 */
+
 /* The groups of a command whose struct recording_settings lies at `offset`, without -o. */
 /* clang-format off */
 #define WHAT_GROUPS(offset) \

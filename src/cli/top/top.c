@@ -213,16 +213,17 @@ static int imply_views(struct settings *settings, struct error *err)
 	struct plan *plan = &settings->recording.plan;
 	struct view_settings *views = &settings->views;
 
+	if (plan_is_empty(plan) && !views_are_asked(views) && !views->options.weight &&
+	    !settings->recording.analyses.count && !settings->recording.plugin_files.count)
+		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
+	if ((plan_samples(plan) || views->options.weight) && add_text(&views->runs, "profile", err))
+		return -1;
 	array_each (name, &settings->recording.analyses)
 		if (add_text(&views->runs, *name, err))
 			return -1;
 	array_each (path, &settings->recording.plugin_files)
 		if (add_text(&views->plugin_files, *path, err))
 			return -1;
-	if (plan_is_empty(plan) && !views_are_asked(views) && !views->options.weight)
-		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
-	if ((plan_samples(plan) || views->options.weight) && add_text(&views->runs, "profile", err))
-		return -1;
 	if (traces_calls(plan) && add_text(&views->runs, "functions", err))
 		return -1;
 	if (views_are_asked(views))
