@@ -16,6 +16,7 @@ enum {
 struct state {
 	struct ktr_tally *functions, *callers;
 	struct ktr_worst *worst;
+	bool has_switches, has_irqs;
 };
 
 static void on_call(void *context, const struct ktr_span *span)
@@ -72,12 +73,18 @@ static void put_function(struct ktr_run *run, struct ktr_table *table,
 	ktr_put_text(table, ktr_format(run, "0x%llx", (unsigned long long)function->address));
 }
 
-static void put_split(struct ktr_table *table, const struct ktr_row *row, bool has_irqs)
+static bool has_split(const struct state *state, const struct ktr_row *row)
 {
-	bool is_known = row->stats && row->sums[SPLIT_CALLS] == ktr_stats_count(row->stats);
+	return state->has_switches && row->stats &&
+	       row->sums[SPLIT_CALLS] == ktr_stats_count(row->stats);
+}
+
+static void put_split(const struct state *state, struct ktr_table *table, const struct ktr_row *row)
+{
+	bool is_known = has_split(state, row);
 
 	ktr_put_number_if(table, is_known, row->sums[RUNNING_NS]);
-	ktr_put_number_if(table, is_known && has_irqs, row->sums[IRQ_NS]);
+	ktr_put_number_if(table, is_known && state->has_irqs, row->sums[IRQ_NS]);
 	ktr_put_number_if(table, is_known, row->sums[RUNQUEUE_NS]);
 	ktr_put_number_if(table, is_known, row->sums[SLEEPING_NS]);
 }
@@ -109,8 +116,7 @@ static struct survey survey_rows(struct ktr_run *run, struct ktr_tally *function
 	return survey;
 }
 
-static void make_functions(struct ktr_run *run, struct state *state, struct survey survey,
-			   bool has_irqs)
+static void make_functions(struct ktr_run *run, struct state *state, struct survey survey)
 {
 	const struct ktr_column columns[] = {
 		{"name", "FUNCTION", KTR_TEXT},
@@ -146,11 +152,11 @@ static void make_functions(struct ktr_run *run, struct state *state, struct surv
 		ktr_put_text(table,
 			     main_caller ? ((const struct ktr_function *)main_caller->subkey)->name
 					 : NULL);
-		put_split(table, row, has_irqs);
+		put_split(state, table, row);
 	}
 }
 
-static void make_splits(struct ktr_run *run, struct state *state, bool has_irqs)
+static void make_splits(struct ktr_run *run, struct state *state)
 {
 	static const struct ktr_column columns[] = {
 		{"name", "FUNCTION", KTR_TEXT},
@@ -166,12 +172,12 @@ static void make_splits(struct ktr_run *run, struct state *state, bool has_irqs)
 		ktr_table_new(run, "splits", "Where their time went", columns, state->functions);
 
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->functions, row));) {
-		if (!row->sums[SPLIT_CALLS])
+		if (!has_split(state, row))
 			continue;
 		ktr_put_text(table, ((const struct ktr_function *)row->key)->name);
 		ktr_put_group(table, row->group);
 		ktr_put_number(table, row->sums[OWN_NS]);
-		put_split(table, row, has_irqs);
+		put_split(state, table, row);
 	}
 }
 
@@ -196,13 +202,18 @@ static void finish(struct ktr_run *run, void *context)
 {
 	struct state *state = context;
 	struct survey survey = survey_rows(run, state->functions);
-	bool has_irqs = ktr_event_count(run, "irq") || ktr_event_count(run, "irq_vectors");
 
-	make_functions(run, state, survey, has_irqs);
-	make_splits(run, state, has_irqs);
+	state->has_switches = ktr_event_count(run, "sched:sched_switch");
+	state->has_irqs = ktr_event_count(run, "irq") || ktr_event_count(run, "irq_vectors");
+	make_functions(run, state, survey);
+	make_splits(run, state);
 	make_callers(run, state);
 	ktr_worst_table(state->worst, "worst_calls", "Longest calls", NULL);
 	ktr_note_unpaired(run, survey.unpaired, "call");
+	if (survey.has_times && state->has_switches && !ktr_event_count(run, "sched:sched_wak*"))
+		ktr_note(run,
+			 "The trace has no wakeup events, so each sleep includes the wait for a "
+			 "CPU after it.");
 }
 
 static const struct ktr_need needs[] = {

@@ -66,6 +66,7 @@ static void on_io(void *context, const struct ktr_span *span)
 	count(state->tasks, device, span);
 	ktr_stats_add(state->run, &queue->stats, io->queued_ns, span->start_ns);
 	ktr_stats_add(state->run, &size->stats, io->bytes, span->start_ns);
+	queue->sums[BIOS] += io->is_bio;
 	if (io->depth > queue->sums[DEPTHS])
 		queue->sums[DEPTHS] = io->depth;
 }
@@ -97,6 +98,13 @@ static void put_subject(struct ktr_table *table, const struct ktr_row *row)
 		"", NULL, KTR_GROUP                                  \
 	}
 
+/* Without these, a request is first seen when it is issued. */
+static bool knows_queueing(const struct ktr_run *run)
+{
+	return ktr_event_count(run, "block:block_rq_insert") ||
+	       ktr_event_count(run, "block:block_bio_queue");
+}
+
 /* Returns whether any was timed by its bios. */
 static bool make_services(struct ktr_run *run, const char *name, const char *title,
 			  struct ktr_tally *tally)
@@ -127,7 +135,8 @@ static bool make_services(struct ktr_run *run, const char *name, const char *tit
 		ktr_put_real_if(table, seconds > 0, count / seconds);
 		ktr_put_number_if(table, seconds > 0,
 				  seconds > 0 ? (uint64_t)((double)row->sums[BYTES] / seconds) : 0);
-		ktr_put_number(table, row->sums[QUEUED_NS]);
+		ktr_put_number_if(table, knows_queueing(run) && !row->sums[BIOS],
+				  row->sums[QUEUED_NS]);
 		ktr_put_real(table, (double)row->sums[DEPTHS] / count);
 		ktr_put_number(table, row->sums[ERRORS]);
 		ktr_put_text(table, ((const struct device *)row->key)->number);
@@ -153,9 +162,11 @@ static void make_queues(struct ktr_run *run, struct state *state)
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->queues, row));) {
 		const struct ktr_stats *sizes =
 			ktr_tally_row(state->sizes, row->key, row->subkey, NULL, 0, NULL)->stats;
+		bool is_timed = knows_queueing(run) && !row->sums[BIOS];
 
 		put_subject(table, row);
-		ktr_put_stats(table, row->stats);
+		ktr_put_stats_as(table, is_timed ? row->stats : NULL, ktr_stats_count(row->stats),
+				 is_timed ? ktr_stats_total(row->stats) : 0);
 		ktr_put_number(table, row->sums[DEPTHS]);
 		ktr_put_number(table, (ktr_stats_percentile(sizes, 500) + 256) / 512 * 512);
 		ktr_put_number(table, ktr_stats_percentile(sizes, 1000));

@@ -173,7 +173,7 @@ static void make_cpus(struct ktr_run *run, struct state *state)
 		ktr_note(
 			run,
 			"Only some tasks were recorded. Record with -a to see how busy each CPU was, and who "
-			"held it during a wait.");
+			"held it during a wait. The times of a task that a pid filter left out are unreliable.");
 }
 
 static void put_wakers(struct ktr_run *run, struct ktr_table *table, struct ktr_tally *wakers,

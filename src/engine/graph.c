@@ -15,6 +15,7 @@
 struct held_row {
 	struct graph_row row;
 	size_t arguments, result; /* offsets in the thread's texts */
+	bool is_taken_back;
 };
 
 struct thread {
@@ -60,7 +61,8 @@ static void send_held(struct graph *graph, const struct thread *thread, struct h
 static void release(struct graph *graph, struct thread *thread)
 {
 	array_each (held, &thread->rows)
-		send_held(graph, thread, held);
+		if (!held->is_taken_back)
+			send_held(graph, thread, held);
 	thread->released += thread->rows.count;
 	thread->rows.count = thread->texts.size = 0;
 }
@@ -148,6 +150,7 @@ static void take_back(struct thread *thread, struct held_row *start)
 	     held < thread->rows.items + thread->rows.count; held++) {
 		if (held->row.kind == GRAPH_ENTER && !held->row.sums_up) {
 			start->row.kind = GRAPH_LEAF;
+			start->is_taken_back = true;
 			return;
 		}
 	}

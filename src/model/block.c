@@ -2,7 +2,7 @@
 #include "model/spans.h"
 
 #define SECTOR_SIZE 512
-#define NO_SECTOR UINT64_MAX
+#define NO_SECTOR (UINT64_MAX - UINT8_MAX) /* plus the operation's initial */
 #define RECENT_BIOS 4096
 
 struct request {
@@ -11,13 +11,16 @@ struct request {
 	struct ktr_task *submitter;
 	uint64_t queued_at;
 	uint64_t sectors_left;
+	bool is_requeued;
 	struct request *next; /* at the same sector, or spare */
 };
 
 struct device {
+	uint32_t id;
 	const char *name, *number;
-	struct map *requests, *bios; /* by sector */
+	struct map *waiting, *requests, *bios; /* by sector; the last two are in flight */
 	uint32_t in_flight;
+	uint64_t counted_since; /* `in_flight` has only those issued since then */
 	bool has_requests, completes_bios;
 };
 
@@ -33,6 +36,7 @@ struct block {
 	struct audience *audience;
 	struct map *devices;
 	struct request *spare;
+	bool is_filtered; /* a pid filter hid most completions */
 	struct recent_bio recent[RECENT_BIOS];
 };
 
@@ -73,8 +77,10 @@ static struct device *device_of(struct block *block, uint32_t id)
 	struct device *device = arena_map_at(arena, block->devices, id, sizeof(*device));
 
 	if (!device->name) {
+		device->id = id;
 		device->number = arena_format(arena, "%u:%u", id >> 20, id & 0xfffff);
 		device->name = name_device(block->model, device->number);
+		device->waiting = arena_map(arena);
 		device->requests = arena_map(arena);
 		device->bios = arena_map(arena);
 	}
@@ -114,27 +120,50 @@ static void enqueue(struct block *block, struct map *queues, uint64_t sector,
 		arena_require(block->model->arena, map_put(queues, sector, request));
 }
 
-/* Takes out the oldest request at a sector that has been issued, or that has not. */
-static struct request *dequeue(struct block *block, struct map *queues, uint64_t sector,
-			       bool issued)
+static struct request *dequeue(struct block *block, struct map *queues, uint64_t sector)
 {
-	struct request *head = map_remove(queues, sector), **link = &head;
+	struct request *first = map_remove(queues, sector);
 
-	while (*link && (*link)->opening.is_open != issued)
-		link = &(*link)->next;
-	struct request *found = *link;
-
-	if (found)
-		*link = found->next;
-	if (head)
-		arena_require(block->model->arena, map_put(queues, sector, head));
-	return found;
+	if (first && first->next)
+		arena_require(block->model->arena, map_put(queues, sector, first->next));
+	return first;
 }
 
-static struct recent_bio *recent_bio_at(struct block *block, const struct transfer *transfer)
+/* Newest first: one that was merged into another is never issued, and must not be taken later. */
+static void await_issue(struct block *block, const struct transfer *transfer,
+			struct request *request)
 {
-	return &block->recent[((transfer->sector >> 3) + (uintptr_t)transfer->device / 16) %
-			      RECENT_BIOS];
+	struct map *waiting = transfer->device->waiting;
+
+	request->next = map_get(waiting, transfer->sector);
+	arena_require(block->model->arena, map_put(waiting, transfer->sector, request));
+}
+
+static struct recent_bio *recent_bio_at(struct block *block, const struct device *device,
+					uint64_t sector)
+{
+	return &block->recent[((sector >> 3) + (uint64_t)device->id * 1021) % RECENT_BIOS];
+}
+
+/* The bio that starts where the transfer does, if no request has been made of it yet. */
+static struct recent_bio *unclaimed_bio(struct block *block, const struct transfer *transfer)
+{
+	struct recent_bio *bio = recent_bio_at(block, transfer->device, transfer->sector);
+
+	return bio->device == transfer->device && bio->sector == transfer->sector ? bio : NULL;
+}
+
+/* Those that were merged into a request must not be taken for the start of a later one. */
+static void forget_merged_bios(struct block *block, const struct transfer *transfer)
+{
+	for (uint64_t step = 0; step <= MIN(transfer->sectors / 8, RECENT_BIOS); step++) {
+		struct recent_bio *bio =
+			recent_bio_at(block, transfer->device, transfer->sector + 8 * step);
+
+		if (bio->device == transfer->device &&
+		    bio->sector - transfer->sector < transfer->sectors)
+			bio->device = NULL;
+	}
 }
 
 static struct request *new_request(struct block *block, const struct ktr_event *event,
@@ -142,13 +171,12 @@ static struct request *new_request(struct block *block, const struct ktr_event *
 {
 	struct request *request =
 		block->spare ? block->spare : arena_new(block->model->arena, struct request);
-	struct recent_bio *bio = recent_bio_at(block, transfer);
-	bool has_bio = bio->device == transfer->device && bio->sector == transfer->sector;
+	struct recent_bio *bio = unclaimed_bio(block, transfer);
 
 	block->spare = request->next;
-	*request = (struct request){.submitter = has_bio ? bio->task : event->task,
-				    .queued_at = has_bio ? bio->ts : block->model->now};
-	if (has_bio)
+	*request = (struct request){.submitter = bio ? bio->task : event->task,
+				    .queued_at = bio ? bio->ts : block->model->now};
+	if (bio)
 		bio->device = NULL;
 	return request;
 }
@@ -159,10 +187,16 @@ static void recycle(struct block *block, struct request *request)
 	block->spare = request;
 }
 
+static void land(struct device *device, const struct request *request)
+{
+	device->in_flight -= request->opening.is_open && device->in_flight &&
+			     request->opening.ts >= device->counted_since;
+}
+
 static void close_request(struct block *block, struct device *device, struct request *request,
 			  const struct ktr_event *end)
 {
-	device->in_flight -= request->opening.is_open && device->in_flight;
+	land(device, request);
 	span_close(block->model, block->audience, &request->opening, end,
 		   &(struct ktr_span){.name = device->name, .io = &request->io});
 	recycle(block, request);
@@ -174,18 +208,28 @@ static void issue(struct block *block, const struct ktr_event *event,
 	struct device *device = transfer->device;
 	bool knows_wait = model_intact_since(block->model, request->queued_at);
 
+	/* Those whose completions were lost would stay in flight for ever. */
+	if (!model_intact_since(block->model, device->counted_since)) {
+		device->in_flight = 0;
+		device->counted_since = block->model->now;
+	}
+	if (block->is_filtered && map_get(queues, transfer->sector))
+		close_request(block, device, dequeue(block, queues, transfer->sector), NULL);
 	span_open(&request->opening, event);
 	request->opening.task = request->submitter;
 	request->sectors_left = transfer->sectors;
-	request->io = (struct ktr_io){
-		.device = device->number,
-		.direction = arena_intern(block->model->arena, bytes_of(transfer->direction)),
-		.sector = transfer->sector,
-		.bytes = transfer->sectors * SECTOR_SIZE,
-		.queued_ns = knows_wait ? block->model->now - request->queued_at : 0,
-		.depth = ++device->in_flight,
-		.is_bio = queues == device->bios,
-	};
+	/* A request that is issued again may be only the rest of what was asked for. */
+	if (!request->is_requeued)
+		request->io = (struct ktr_io){
+			.device = device->number,
+			.direction =
+				arena_intern(block->model->arena, bytes_of(transfer->direction)),
+			.sector = transfer->sector,
+			.bytes = transfer->sectors * SECTOR_SIZE,
+			.is_bio = queues == device->bios,
+		};
+	request->io.queued_ns = knows_wait ? block->model->now - request->queued_at : 0;
+	request->io.depth = ++device->in_flight;
 	enqueue(block, queues, transfer->sector, request);
 }
 
@@ -196,7 +240,7 @@ static void complete(struct block *block, const struct ktr_event *event,
 	struct request *request;
 
 	/* One whose completion was lost must not take that of the next at its sector. */
-	while ((request = dequeue(block, queues, transfer->sector, true)) &&
+	while ((request = dequeue(block, queues, transfer->sector)) &&
 	       !model_intact_since(block->model, request->opening.ts) &&
 	       map_get(queues, transfer->sector))
 		close_request(block, device, request, NULL);
@@ -240,36 +284,39 @@ static void note_requests(struct block *block, struct device *device)
 static void on_insert(struct block *block, const struct ktr_event *event,
 		      const struct transfer *transfer)
 {
-	struct map *queues = transfer->device->requests;
-	struct request *request = dequeue(block, queues, transfer->sector, false);
+	const struct request *newest = map_get(transfer->device->waiting, transfer->sector);
 
 	note_requests(block, transfer->device);
-	enqueue(block, queues, transfer->sector,
-		request ? request : new_request(block, event, transfer));
+	if (!newest || !newest->is_requeued)
+		await_issue(block, transfer, new_request(block, event, transfer));
 }
 
 static void on_issue(struct block *block, const struct ktr_event *event,
 		     const struct transfer *transfer)
 {
-	struct map *queues = transfer->device->requests;
-	struct request *request = dequeue(block, queues, transfer->sector, false);
+	struct device *device = transfer->device;
+	struct request *request = unclaimed_bio(block, transfer)
+					  ? NULL
+					  : dequeue(block, device->waiting, transfer->sector);
 
-	note_requests(block, transfer->device);
+	note_requests(block, device);
 	issue(block, event, transfer, request ? request : new_request(block, event, transfer),
-	      queues);
+	      device->requests);
+	forget_merged_bios(block, transfer);
 }
 
 static void on_requeue(struct block *block, const struct ktr_event *event,
 		       const struct transfer *transfer)
 {
 	struct device *device = transfer->device;
-	struct request *request = dequeue(block, device->requests, transfer->sector, true);
+	struct request *request = dequeue(block, device->requests, transfer->sector);
 
 	if (!request)
 		return;
+	land(device, request);
 	request->opening.is_open = false;
-	device->in_flight -= !!device->in_flight;
-	enqueue(block, device->requests, transfer->sector, request);
+	request->is_requeued = true;
+	await_issue(block, transfer, request);
 }
 
 static void on_complete(struct block *block, const struct ktr_event *event,
@@ -283,12 +330,14 @@ static void on_bio_queue(struct block *block, const struct ktr_event *event,
 			 const struct transfer *transfer)
 {
 	struct device *device = transfer->device;
+	struct recent_bio *bio = recent_bio_at(block, device, transfer->sector);
 
-	recent_bio_at(block, transfer)->device = NULL;
+	bio->device = NULL;
 	if (!device->has_requests)
 		issue(block, event, transfer, new_request(block, event, transfer), device->bios);
-	*recent_bio_at(block, transfer) =
-		(struct recent_bio){device, transfer->sector, block->model->now, event->task};
+	if (transfer->sectors)
+		*bio = (struct recent_bio){device, transfer->sector, block->model->now,
+					   event->task};
 }
 
 static void on_bio_complete(struct block *block, const struct ktr_event *event,
@@ -309,8 +358,14 @@ static void on_event(void *context, const struct ktr_event *event)
 		.failed = number_in(event, kind->error),
 	};
 
-	/* A flush has no sector, and its events disagree on how to say so. */
-	transfer.sector = transfer.sectors ? number_in(event, kind->sector) : NO_SECTOR;
+	/*
+	 * A flush has no sector, and its events disagree on how to say so. The empty write that
+	 * asks for one completes too, and must not take the completion of the next.
+	 */
+	transfer.sector = transfer.sectors ? number_in(event, kind->sector)
+					   : NO_SECTOR + (uint8_t)*transfer.direction;
+	if (!transfer.sectors && !strcmp(transfer.direction, "write"))
+		transfer.direction = "flush";
 	kind->handle(kind->block, event, &transfer);
 }
 
@@ -356,6 +411,9 @@ void block_start(struct model *model)
 					     format_field(format, "rwbs"),
 					     format_field(format, "error")};
 		model_listen(model, format, on_event, kind);
+		array_each (buffer, &model->meta->buffers)
+			block->is_filtered |= format && buffer->coverage == COVERS_TASKS &&
+					      ids_contain(&buffer->enabled, format->id);
 	}
 	model_at_end(model, finish, block);
 }

@@ -43,6 +43,11 @@ bool kernel_lock_sleeps(uint32_t flags)
 	return !(flags & LOCK_SPIN) || flags & LOCK_MUTEX;
 }
 
+bool kernel_lock_is_mutex(uint32_t flags)
+{
+	return flags & LOCK_MUTEX;
+}
+
 static bool matches_any(const char *name, const char *const *patterns)
 {
 	for (; *patterns; patterns++)

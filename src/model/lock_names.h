@@ -6,6 +6,7 @@
 /* From the flags of lock:contention_begin. */
 const char *kernel_lock_kind(uint32_t flags);
 bool kernel_lock_sleeps(uint32_t flags);
+bool kernel_lock_is_mutex(uint32_t flags);
 /* From the library functions on the stack; NULL if they do not say. */
 const char *user_lock_kind(const struct ktr_stack *stack);
 /* The first frame outside the locking code, in the kernel or in user space; NULL if none. */

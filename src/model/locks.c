@@ -141,13 +141,16 @@ static void close_wait(struct locks *locks, struct wait *wait, const struct ktr_
 	span_emit(locks->model, locks->audience, &wait->opening, &span);
 }
 
-/* With no lock named, any user lock. */
+/* The innermost at that address. With no lock named, any user lock. */
 static struct wait *find_wait(struct open_waits *open, const struct lock *lock)
 {
+	struct wait *found = NULL;
+
 	for (struct wait *wait = open->waits; wait < open->waits + NESTED_WAITS; wait++)
-		if (wait->opening.is_open && (lock ? wait->lock == lock : !wait->lock->in_kernel))
-			return wait;
-	return NULL;
+		if (wait->opening.is_open && (lock ? wait->lock == lock : !wait->lock->in_kernel) &&
+		    (!found || found->sleeps))
+			found = wait;
+	return found;
 }
 
 static void open_wait(struct locks *locks, const struct ktr_event *event, struct lock *lock,
@@ -187,8 +190,9 @@ static struct ktr_hold *hold_by(struct model *model, struct wait *wait,
 static void blame(struct model *model, struct lock *lock, const struct ktr_task *holder)
 {
 	for (struct wait *wait = lock->waiters; wait; wait = wait->next_waiter) {
-		struct ktr_hold *hold =
-			wait->opening.task == holder ? NULL : hold_by(model, wait, holder);
+		struct ktr_hold *hold = wait->opening.task == holder || !wait->sleeps
+						? NULL
+						: hold_by(model, wait, holder);
 
 		if (hold) {
 			hold->holder = holder;
@@ -209,9 +213,11 @@ static void on_contention_begin(void *context, const struct ktr_event *event)
 	uint32_t flags = number_in(event, locks->begin_flags);
 
 	/* A mutex begins again when it stops spinning and sleeps; the first time stands. */
-	if (wait && model_intact_since(locks->model, wait->opening.ts))
+	if (wait && kernel_lock_is_mutex(flags) &&
+	    model_intact_since(locks->model, wait->opening.ts))
 		return;
-	if (wait)
+	/* An rtmutex or a semaphore starts with a spinlock of its own, which so has its address. */
+	if (wait && (!wait->sleeps || kernel_lock_sleeps(flags)))
 		close_wait(locks, wait, NULL);
 	open_wait(locks, event, lock, kernel_lock_kind(flags), kernel_lock_sleeps(flags));
 }

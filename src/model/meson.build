@@ -1,6 +1,8 @@
 sources += files(
   'block.c',
   'calls.c',
+  'calls_graph.c',
+  'calls_probes.c',
   'irqs.c',
   'lock_names.c',
   'locks.c',

@@ -95,7 +95,7 @@ static void take_hole(struct model *model, const struct item *item)
 
 	/* A hole among the stacks leaves some events without one, and breaks no pair. */
 	if (item->buffer < meta->buffers.count &&
-	    !strcmp(meta->buffers.items[item->buffer].name, "stacks"))
+	    !strcmp(meta->buffers.items[item->buffer].name, STACKS_BUFFER))
 		return;
 	struct cpu_holes *holes =
 		arena_map_at(model->arena, model->cpu_holes, item->cpu, sizeof(*holes));
@@ -130,6 +130,11 @@ void model_finish(struct model *model)
 	/* A hole that closed with the last event never really did. */
 	if (model->last_hole_end && model->last_hole_end >= model->now)
 		model->last_hole_end = UINT64_MAX;
+	map_each (slot, model->cpu_holes) {
+		struct cpu_holes *holes = slot->value;
+
+		holes->open += holes->last_end >= model->now;
+	}
 	model->now = MAX(model->now, stream_end(model->stream));
 	array_each (ending, &model->endings)
 		ending->run(ending->context);

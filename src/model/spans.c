@@ -185,7 +185,7 @@ static bool wants_name(struct model *model, const struct span_listener *listener
 	return verdict->matches;
 }
 
-void span_emit(struct model *model, struct audience *audience, const struct opening *opening,
+bool span_emit(struct model *model, struct audience *audience, const struct opening *opening,
 	       struct ktr_span *span)
 {
 	const struct selector *selector = &model->stream->selector;
@@ -195,7 +195,7 @@ void span_emit(struct model *model, struct audience *audience, const struct open
 	    (span->is_paired && span->duration_ns < model->options.min_ns) ||
 	    (selector->by_task && !selects_task(selector, span->task->task)) ||
 	    (selector->asked->cpus.count && !selects_cpu(selector, span->cpu)))
-		return;
+		return false;
 	span->kind = audience->kind;
 	if (!span->identity)
 		span->identity = span->name;
@@ -211,6 +211,7 @@ void span_emit(struct model *model, struct audience *audience, const struct open
 	array_each (listener, &audience->listeners)
 		if (!listener->pattern || wants_name(model, listener, span->name))
 			listener->handle(listener->context, span);
+	return true;
 }
 
 void span_close(struct model *model, struct audience *audience, struct opening *opening,

@@ -59,7 +59,8 @@ void span_close(struct model *model, struct audience *audience, struct opening *
 /* The two halves of that, for a kind that judges or times its spans itself. */
 void span_fill(struct model *model, struct opening *opening, const struct ktr_event *end,
 	       struct ktr_span *span);
-void span_emit(struct model *model, struct audience *audience, const struct opening *opening,
+/* False if the command line rules the span out. */
+bool span_emit(struct model *model, struct audience *audience, const struct opening *opening,
 	       struct ktr_span *span);
 
 /* What makes each kind. */

@@ -39,7 +39,10 @@ static void emit_interval(struct timeline *timeline, struct ktr_interval *interv
 
 	if (!timeline->listeners.count || end < selector->from || start > selector->to)
 		return;
-	interval->is_known &= model_intact_since(timeline->model, start);
+	/* A run stays on its CPU, so what the others lost cannot matter to it. */
+	interval->is_known &= model_intact_since(timeline->model, start) ||
+			      (interval->state == KTR_RUNNING &&
+			       model_cpu_intact_since(timeline->model, interval->cpu, start));
 	interval->open_at_start |= start < selector->from;
 	interval->open_at_end |= end > selector->to;
 	interval->start_ns = MAX(start, selector->from);
@@ -133,19 +136,25 @@ static void enter_phase(struct schedule *schedule, enum phase phase, uint64_t no
 	schedule->since = now;
 }
 
-static void end_run(struct timeline *timeline, struct ktr_task *task, uint32_t cpu,
-		    struct ktr_interval interval)
+static const struct turn *last_turn(const struct cpu *cpu)
 {
-	const struct schedule *schedule = task->schedule;
+	return &cpu->history[(cpu->turns - 1) % CPU_HISTORY];
+}
+
+/* `interval` says which task and CPU. The run is known only if the CPU's last switch was to it. */
+static void end_run(struct timeline *timeline, const struct cpu *cpu, struct ktr_interval interval)
+{
+	const struct schedule *schedule = interval.task->schedule;
 	bool was_seen = schedule->phase == PHASE_RUNNING;
 
-	interval.task = task;
 	interval.state = KTR_RUNNING;
-	interval.cpu = cpu;
+	interval.is_known &= last_turn(cpu)->task == interval.task;
 	interval.has_migrated = was_seen && schedule->has_migrated;
-	interval.open_at_start = !was_seen;
+	interval.open_at_start = !was_seen && cpu->turns == 1;
 	emit_interval(timeline, &interval,
-		      was_seen ? schedule->since : timeline->model->stream->start,
+		      interval.is_known ? last_turn(cpu)->start
+		      : was_seen        ? schedule->since
+					: timeline->model->now,
 		      timeline->model->now);
 }
 
@@ -168,16 +177,16 @@ static void switch_out(struct timeline *timeline, const struct ktr_event *event,
 	struct ktr_task *task = event->task;
 	struct schedule *schedule = task->schedule;
 	const char *state = sleep_state_of(timeline, number_in(event, timeline->prev_state));
+	bool is_first_sight = schedule->cpu == NO_CPU && !schedule->is_newborn;
 	/* One that was running when the trace began has no switch in. */
-	bool from_start = !schedule->left.is_open && schedule->cpu == NO_CPU &&
-			  !schedule->is_newborn && !task->task->parent &&
-			  (cpu->turns == 1 || timeline->is_filtered);
-	bool is_consistent = schedule->phase == PHASE_RUNNING && schedule->cpu == event->item.cpu;
+	bool is_expected = schedule->phase == PHASE_RUNNING
+				   ? schedule->cpu == event->item.cpu
+				   : is_first_sight && (cpu->turns > 1 || !task->task->parent);
 
-	if (!is_consistent && !from_start && schedule->phase != PHASE_RUNNING && task->task->pid)
+	if (!is_expected && schedule->phase != PHASE_RUNNING && task->task->pid)
 		end_absence(timeline, task, NULL, false);
-	end_run(timeline, task, event->item.cpu,
-		(struct ktr_interval){.is_known = is_consistent || from_start,
+	end_run(timeline, cpu,
+		(struct ktr_interval){task, .cpu = event->item.cpu, .is_known = is_expected,
 				      .is_preemption = !*state});
 	enter_phase(schedule,
 		    !*state                 ? PHASE_PREEMPTED
@@ -255,7 +264,7 @@ static void on_switch(void *context, const struct ktr_event *event)
 		switch_in(timeline, event, next);
 	timeline->is_recorded = true;
 	timeline->switches++;
-	const struct turn *last = &cpu->history[(cpu->turns - 1) % CPU_HISTORY];
+	const struct turn *last = last_turn(cpu);
 
 	timeline->broken_chains +=
 		last->task != prev && model_cpu_intact_since(model, event->item.cpu, last->start);
@@ -294,14 +303,18 @@ static void on_waking(void *context, const struct ktr_event *event)
 static void finish(void *context)
 {
 	struct timeline *timeline = context;
+	/* Behind another tool's pid filter, a task may have left its CPU unseen. */
+	bool sees_runs_end = timeline->is_filtered || timeline_sees_all(timeline->model);
 
 	array_each (entry, &timeline->model->tasks) {
 		struct ktr_task *task = *entry;
 		enum phase phase = task && task->schedule ? task->schedule->phase : PHASE_UNSEEN;
 
 		if (phase == PHASE_RUNNING)
-			end_run(timeline, task, task->schedule->cpu,
-				(struct ktr_interval){.is_known = true, .open_at_end = true});
+			end_run(timeline, map_get(timeline->cpus, task->schedule->cpu),
+				(struct ktr_interval){task, .cpu = task->schedule->cpu,
+						      .is_known = sees_runs_end,
+						      .open_at_end = true});
 		else if (phase != PHASE_UNSEEN && phase != PHASE_DEAD && task->task->pid)
 			end_absence(timeline, task, NULL, true);
 	}
@@ -318,8 +331,12 @@ static void listen_for_wakeups(struct timeline *timeline, const char *name, stru
 	model_listen(timeline->model, format, on_waking, kept);
 }
 
+/* Another tool's file does not say what was on, but has the formats of little else. */
 static void find_recording_buffer(struct timeline *timeline, const struct format *format)
 {
+	timeline->is_recorded = true;
+	array_each (buffer, &timeline->model->meta->buffers)
+		timeline->is_recorded &= !buffer->enabled.count;
 	array_each (buffer, &timeline->model->meta->buffers) {
 		if (ids_contain(&buffer->enabled, format->id)) {
 			timeline->is_recorded = true;

@@ -10,7 +10,7 @@ void timeline_listen(struct model *model, interval_handler *handle, void *contex
 /* How long the task has been interrupted, runnable and asleep so far. `running_ns` stays 0. */
 struct ktr_split timeline_clock(struct model *model, const struct ktr_task *task);
 void timeline_charge_irq(struct model *model, struct ktr_task *task, uint64_t ns);
-/* Whether the trace has shown a context switch, and would show all of this task's. */
+/* Whether the trace would show all of this task's context switches. */
 bool timeline_follows(struct model *model, const struct ktr_task *task);
 bool timeline_sees_all(const struct model *model);
 
