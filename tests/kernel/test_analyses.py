@@ -1,0 +1,270 @@
+"""The analyses of real recordings, against known answers and counts over trace-cmd's listing."""
+import re
+from collections import Counter, defaultdict
+
+import pytest
+
+from support import tracecmd
+from support.tools import info, ktr, tables
+
+MS = 10**6
+also_rt = pytest.mark.kernels("6.1", "6.12", "6.12-rt")
+
+
+def record(guest, words, before="", after=":"):
+    guest.sh(f"{before}\nktr record {words}; status=$?\n{after}\nexit $status")
+    return guest / "trace.ktr"
+
+
+def listed(trace):
+    """trace-cmd's events of the export, each with its raw fields as texts."""
+    assert info(trace)["lost"] == 0
+    ktr("export", trace, "-o", trace.with_suffix(".dat"))
+    return [(event, dict(re.findall(r"(\w+)=(\S*)", event.text)))
+            for event in tracecmd.events(trace.with_suffix(".dat"))]
+
+
+def only(rows, **wanted):
+    [row] = [row for row in rows if wanted.items() <= row.items()]
+    return row
+
+
+def summed(durations):
+    return dict(count=len(durations), total_ns=sum(durations), min_ns=min(durations),
+                max_ns=max(durations))
+
+
+def test_graph_nests_and_agrees_with_trace_cmd(guest):
+    trace = record(guest, "-b 16M -g vfs_read cat /etc/hostname")
+    assert re.search(r"\| vfs_read\(\) \{\n.*\|   rw_verify_area\(\)",
+                     ktr("report", trace, "--graph").out)
+    exits = [(event.pid, fields["func"], int(fields["rettime"], 0) - int(fields["calltime"], 0))
+             for event, fields in listed(trace) if event.name == "funcgraph_exit"]
+    found = tables(trace, "--graph", "--functions")
+    calls = [call for call in found["calls"] if call["duration_ns"] is not None]
+    assert Counter((call["pid"], call["duration_ns"]) for call in calls) == \
+        Counter((pid, duration) for pid, _, duration in exits)
+    outermost = [call for call in calls if call["depth"] == 0]
+    assert {call["name"] for call in outermost} == {"vfs_read"}
+    total = sum(call["duration_ns"] for call in outermost)
+    assert only(found["functions"], name="vfs_read")["total_ns"] == total
+    assert sum(row["self_ns"] for row in found["functions"]) == total
+
+
+def test_tiny_buffer_reports_losses_and_no_absurd_duration(guest):
+    trace = record(guest, "-b 8 -p function_graph -l 'vfs_*' -l '*getppid' -l '*pid_nr*' "
+                          "known syscalls 20000")
+    whole = info(trace)
+    report = ktr("report", trace, "--graph")
+    assert whole["lost"] > 0 and "lost" in report.err and "EVENTS" in report.out.upper()
+    found = tables(trace, "--graph", "--functions")
+    assert max(call["duration_ns"] or 0 for call in found["calls"]) <= whole["duration_ns"]
+    assert 0 < sum(row["count"] for row in found["functions"]) < 80000
+    assert all(row["total_ns"] <= 3 * whole["duration_ns"] for row in found["functions"])
+
+
+def test_threshold_times_calls_without_entries(guest):
+    trace = record(guest, "-p function_graph -l '*nanosleep' --threshold 40ms known naps 2")
+    found = tables(trace, "--functions")["functions"]
+    inner, outer = only(found, name="do_nanosleep"), only(found, name="hrtimer_nanosleep")
+    assert inner["count"] == outer["count"] >= 2 and inner["max_ns"] >= 55 * MS
+    assert outer["self_ns"] == outer["total_ns"] - inner["total_ns"]
+
+
+def test_function_tracer_counts_hits_and_callers(guest):
+    trace = record(guest, "-p function -l do_nanosleep known naps 2")
+    row = only(tables(trace, "--functions")["functions"], name="do_nanosleep")
+    assert (row["count"], row["caller"], row["total_ns"]) == (6, "hrtimer_nanosleep", None)
+
+
+def test_probes_count_recursion_once(guest):
+    trace = record(guest, "--uprobe $(which known):'is_*' known calls 20")
+    found = tables(trace, "--graph", "--functions")
+    for name, depth, count in (("is_even", 0, 120), ("is_odd", 1, 100)):
+        row = only(found["functions"], name=name)
+        assert (row["count"], row["unpaired"]) == (count, 0)
+        assert row["total_ns"] == sum(call["duration_ns"] for call in found["calls"]
+                                      if call["depth"] == depth)
+    by_argument = tables(trace, "--hist", "call:is_even", "--by", "n")["spans"]
+    assert {row["n"]: row["count"] for row in by_argument} == {str(n): 20 for n in range(0, 11, 2)}
+    assert all(row["total_ns"] == row["sum_ns"] for row in by_argument)
+
+
+def test_functions_split_their_time(guest):
+    trace = record(guest, "--sched --irq --uprobe $(which known):'nap_*' "
+                          "--uprobe $(which known):burn_major "
+                          "sh -c 'known naps 2; taskset 1 known burn 1 & taskset 1 known burn 1; wait'")
+    found = tables(trace, "--functions")["functions"]
+    for row in found:
+        assert row["total_ns"] == sum(row[f"{part}_ns"]
+                                      for part in ("running", "irq", "runqueue", "sleeping"))
+    for name, count, least in (("nap_short", 4, 20 * MS), ("nap_long", 2, 60 * MS)):
+        row = only(found, name=name)
+        assert row["count"] == count and row["min_ns"] >= least
+        assert row["sleeping_ns"] >= 0.7 * count * least
+    burn = only(found, name="burn_major")
+    assert burn["running_ns"] + burn["irq_ns"] >= 140 * MS
+    assert burn["runqueue_ns"] > 0 and burn["irq_ns"] > 0
+
+
+@also_rt
+def test_offcpu_finds_the_naps(guest):
+    trace = record(guest, "--offcpu known naps 10")
+    stacks = tables(trace, "--offcpu")["stacks"]
+    naps = [only([row for row in stacks if name in row["stack"]], state="S")
+            for name in ("nap_short", "nap_long")]
+    assert [row["count"] for row in naps] == [20, 10]
+    assert naps[0]["total_ns"] >= 320 * MS and naps[1]["total_ns"] >= 520 * MS
+    assert naps[1]["stack"].index("main") < naps[1]["stack"].index("nap_long")
+
+    pid = only(tables(trace, "--sched")["tasks"], comm="known")["pid"]
+    sleeps, since = [], None
+    for event, fields in listed(trace):
+        if event.name == "sched_switch" and event.pid == pid:
+            since = event.ts if int(fields["prev_state"]) == 1 else None
+        elif event.name == "sched_waking" and int(fields["pid"]) == pid and since:
+            sleeps.append(event.ts - since)
+            since = None
+    assert sum(row["total_ns"] for row in stacks if row["state"] == "S") == sum(sleeps)
+
+
+@also_rt
+def test_sleep_that_outlasts_the_recording(guest):
+    guest.sh("""mkfifo go
+                (read -r <go; exec sleep 1000) &
+                sleeper=$!
+                ktr record --offcpu -a sh -c "echo >go
+                    until grep -qs nanosleep /proc/$sleeper/wchan; do sleep 0.1; done; sleep 0.3"
+                status=$?
+                echo $sleeper >pid; kill $sleeper; exit $status""")
+    trace = guest / "trace.ktr"
+    stacks = tables(trace, "--offcpu", "--pid", int((guest / "pid").read_text()))["stacks"]
+    [row] = [row for row in stacks if "do_nanosleep" in row["stack"]]
+    assert (row["count"], row["clipped"]) == (1, 1)
+    assert 300 * MS <= row["total_ns"] == row["clipped_ns"] <= info(trace)["duration_ns"]
+
+
+@also_rt
+def test_locks_names_a_mutex_its_caller_and_its_holder(guest):
+    trace = record(guest, "--locks known mutex 10")
+    first = tables(trace, "--locks")["locks"][0]
+    assert (first["name"], first["kind"], first["caller"]) == \
+        ("ledger_lock", "mutex", "update_ledger")
+    assert first["holder"].startswith("known-") and first["holder_inferred"]
+
+    waits, began = [], {}
+    for event, fields in listed(trace):
+        if event.name == "sys_enter_futex" and int(fields["uaddr"], 16) == \
+                int(first["address"], 16) and int(fields["op"], 16) & 0x7f == 0:
+            began[event.pid] = event.ts
+        elif event.name == "sys_exit_futex" and event.pid in began:
+            waits.append(event.ts - began.pop(event.pid))
+    assert summed(waits).items() <= first.items()
+
+
+@also_rt
+def test_locks_agree_with_a_count_of_contention_events(guest):
+    trace = record(guest, "-b 16M --locks known mmaplock 150")
+    waits, began = defaultdict(list), defaultdict(list)
+    for event, fields in listed(trace):
+        if not event.name.startswith("contention_"):
+            continue
+        address = int(fields["lock_addr"], 16)
+        nest = began[event.pid, address]
+        if event.name == "contention_end":
+            waits[address].append(event.ts - nest.pop())
+        elif not (nest and int(fields["flags"], 0) & 32):  # a mutex begins more than once
+            nest.append(event.ts)
+    rows = [row for row in tables(trace, "--locks")["locks"] if row["space"] == "kernel"]
+    counts, totals = Counter(), Counter()
+    for row in rows:
+        counts[int(row["address"], 16)] += row["count"]
+        totals[int(row["address"], 16)] += row["total_ns"]
+    assert counts == {address: len(times) for address, times in waits.items()}
+    assert totals == {address: sum(times) for address, times in waits.items()}
+    assert any(re.search("mmap|munmap|populate", row["caller"] or "") and row["holder"]
+               for row in rows)
+
+
+@also_rt
+def test_priority_inversion_is_pointed_out(guest):
+    found = tables(record(guest, "--locks inversion"), "--locks")
+    row = only(found["inversions"], name="shared_lock")
+    assert row["comm"] == "high" and row["duration_ns"] >= 45 * MS
+    assert re.fullmatch(r"priority 69 waited for low-\d+ at 89, which waited .* behind medium-\d+",
+                        row["detail"])
+
+
+@also_rt
+def test_sched_agrees_with_a_count_of_switches(guest):
+    trace = record(guest, "-b 16M --sched known pingpong 1000")
+    rows = {row["pid"]: row for row in tables(trace, "--sched")["tasks"] if " side:" in row["comm"]}
+    assert sorted(row["comm"] for row in rows.values()) == ["ping side:0", "pong side:1"]
+    sums, waits, ready, left, came, cpus = defaultdict(Counter), defaultdict(list), {}, {}, {}, {}
+    for event, fields in listed(trace):
+        if event.name in ("sched_waking", "sched_wakeup_new"):
+            ready.setdefault(int(fields["pid"]), event.ts)
+        if event.name != "sched_switch":
+            continue
+        prev, next = int(fields["prev_pid"]), int(fields["next_pid"])
+        if prev in rows:
+            preempted = int(fields["prev_state"]) & 0xff == 0
+            sums[prev].update(run_ns=event.ts - came[prev], switches=1, preemptions=preempted)
+            left[prev] = event.ts
+            ready.pop(prev, None)
+            if preempted:
+                ready[prev] = event.ts
+        if next in rows:
+            # A wakeup can come just before the switch that it undoes.
+            waits[next].append(event.ts - (ready.pop(next, None) or left[next]))
+            sums[next].update(migrations=cpus.get(next, event.cpu) != event.cpu)
+            came[next], cpus[next] = event.ts, event.cpu
+    for pid, row in rows.items():
+        expected = {**sums[pid], **summed(waits[pid])}
+        assert {key: row[key] for key in expected} == expected
+    assert sum(row["switches"] for row in rows.values()) >= 100
+
+
+def test_io_counts_direct_reads_under_a_pid_filter(guest):
+    trace = record(guest, """--io sh -c "dd if=$loop of=/dev/null iflag=direct bs=8k count=100
+                                dd if=/dev/dm-0 of=/dev/null iflag=direct bs=4k count=50
+                                dd if=/dev/zero of=$loop oflag=direct conv=fsync bs=64k count=10" """,
+                   before="""truncate -s 8M /run/disk; loop=$(losetup -f --show /run/disk)
+                             dmsetup create --noudevsync ktr --table "0 8192 linear $loop 4096" """,
+                   after="dmsetup remove --noudevsync ktr; losetup -d $loop; rm /run/disk")
+    found = tables(trace, "--io")
+    assert {(row["name"].rstrip("0123456789"), row["direction"], row["source"]):
+            (row["count"], row["bytes"]) for row in found["devices"]} == {
+        ("loop", "read", "requests"): (150, 100 * 8192 + 50 * 4096),
+        ("loop", "write", "requests"): (10, 10 * 65536),
+        ("loop", "flush", "requests"): (1, 0),
+        ("dm-", "read", "bios"): (50, 50 * 4096)}
+    assert {row["comm"] for row in found["io_tasks"]} == {"dd"}
+    assert {row["max_depth"] for row in found["queues"]} == {1}
+    assert "dm-0 has no requests" in ktr("report", trace, "--io").out
+
+
+def test_syscalls_have_names_and_errors(guest):
+    trace = record(guest, "--syscalls sh -c 'known syscalls 500; rmdir /no/1 /no/2 /proc/1/stat; :'")
+    found = tables(trace, "--syscalls")
+    assert {"count": 1000, "errors": 0}.items() <= only(found["syscalls"], name="getppid").items()
+    assert {"count": 3, "errors": 3}.items() <= only(found["syscalls"], name="rmdir").items()
+    assert {row["error"]: row["count"] for row in found["errors"] if row["name"] == "rmdir"} == \
+        {"ENOENT": 2, "ENOTDIR": 1}
+
+
+def test_irq_agrees_with_a_count_of_handlers(guest):
+    trace = record(guest, "--irq sh -c 'known burn 2; echo >file'")
+    times, began = defaultdict(list), {}
+    for event, fields in listed(trace):
+        stem, _, end = event.name.rpartition("_")
+        if end == "entry":
+            began[event.cpu, stem] = event.ts
+        elif (event.cpu, stem) in began:
+            times[stem].append(event.ts - began.pop((event.cpu, stem)))
+    found = tables(trace, "--irq")
+    assert summed(times["local_timer"]).items() <= only(found["irqs"], name="local_timer").items()
+    assert sum(row["total_ns"] for row in found["irqs"] if row["kind"] == "soft") == \
+        sum(times["softirq"])
+    assert sum(row["count"] for row in found["irq_cpus"]) == sum(map(len, times.values()))
+    assert any(row["name"].startswith("virtio") for row in found["irqs"])
