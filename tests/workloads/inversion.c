@@ -1,4 +1,5 @@
-/* On one CPU, "high" waits for a lock that "low" holds, while "medium" runs for 50 ms. Needs root. */
+/* On one CPU, "high" waits for a lock that "low" holds, while "medium" runs for 50 ms. Needs root.
+ */
 #include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
@@ -40,8 +41,7 @@ static pthread_t start(void *(*body)(void *), int priority)
 {
 	pthread_t thread;
 
-	if (pthread_create(&thread, NULL, body, NULL) ||
-	    pthread_setschedprio(thread, priority))
+	if (pthread_create(&thread, NULL, body, NULL) || pthread_setschedprio(thread, priority))
 		abort();
 	return thread;
 }
