@@ -27,23 +27,11 @@ struct state {
 	bool has_stacks;
 };
 
-/* Where it happened, in a word: the first function outside the system's libraries, or the kernel's.
- */
 static const char *place_of(const struct ktr_stack *stack)
 {
-	const char *kernel = NULL;
+	const struct ktr_function *place = ktr_stack_place(stack);
 
-	for (size_t i = 0; i < ktr_stack_depth(stack); i++) {
-		const struct ktr_function *function = ktr_stack_frame(stack, i);
-
-		if (function->in_kernel && !kernel && !strstr(function->name, "schedule"))
-			kernel = function->name;
-		if (!function->in_kernel && strncmp(function->object, "libc.so", 7) != 0 &&
-		    strncmp(function->object, "libpthread", 10) != 0 &&
-		    strncmp(function->object, "libstdc++", 9) != 0)
-			return function->name;
-	}
-	return kernel;
+	return place ? place->name : NULL;
 }
 
 static void add_to_stack(struct state *state, const struct ktr_interval *interval, const char *name)

@@ -45,5 +45,8 @@ struct ktr_function {
 /* Equal stacks have equal addresses. Frame 0 is the innermost. NULL is a stack of no frames. */
 size_t ktr_stack_depth(const struct ktr_stack *stack);
 const struct ktr_function *ktr_stack_frame(const struct ktr_stack *stack, size_t frame);
+/* The first function outside libc and its like, or else the kernel's outside the scheduler; or
+ * NULL. */
+const struct ktr_function *ktr_stack_place(const struct ktr_stack *stack);
 /* Whether outer frames are missing. */
 bool ktr_stack_is_cut(const struct ktr_stack *stack);

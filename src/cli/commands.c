@@ -10,10 +10,7 @@
 #include <string.h>
 
 const struct command *const file_commands[] = {
-	&report_command,
-	&info_command,
-	&export_command,
-	NULL,
+	&report_command, &why_command, &info_command, &export_command, NULL,
 };
 
 const struct command *command_at(size_t index)

@@ -14,7 +14,7 @@ static int add_patterns(void *target, const char *value, struct error *err)
 	return strings_split(target, value, ", ") ? 0 : fail_memory(err);
 }
 
-static int set_moment(void *target, const char *value, struct error *err)
+int set_moment(void *target, const char *value, struct error *err)
 {
 	return moment_parse(target, value, err);
 }

@@ -14,6 +14,9 @@ struct input {
 /* Both fill a struct input. */
 extern const struct flag input_flags[], select_flags[];
 
+/* Applies a flag whose target is a struct moment. */
+int set_moment(void *target, const char *value, struct error *err);
+
 /* Opens FILE, or -i, or the default. Leaves the name chosen in `path`. */
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err);

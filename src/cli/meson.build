@@ -17,6 +17,7 @@ sources += files(
   'stream.c',
   'terminal.c',
   'views.c',
+  'why.c',
 )
 subdir('complete')
 subdir('flight')

@@ -163,8 +163,8 @@ static int find_only_table(const struct view_settings *views, const struct resul
 			  names.size ? buffer_text(&names) : "calls");
 }
 
-static int show_results(const struct view_settings *views, const struct analysis *analysis,
-			struct outlet *outlet, struct error *err)
+int views_show_results(const struct view_settings *views, const struct analysis *analysis,
+		       struct outlet *outlet, struct error *err)
 {
 	CLEANUP(trace_info_free) struct trace_info info = {0};
 	struct showing showing = {&analysis->results, &info, .with_head = views->summary,
@@ -193,7 +193,8 @@ static int run_with_graph(const struct view_settings *views, struct analysis *an
 	if (analysis_run(analysis, err))
 		return -1;
 	graph_renderer_finish(graph);
-	return analysis->has_stopped ? 0 : show_results(views, analysis, &screen->outlet, err);
+	return analysis->has_stopped ? 0
+				     : views_show_results(views, analysis, &screen->outlet, err);
 }
 
 int views_show(const struct view_settings *views, struct stream *stream,
@@ -220,5 +221,6 @@ int views_show(const struct view_settings *views, struct stream *stream,
 		return -1;
 	screen_open(&screen, options);
 	render_results_start(&screen.outlet);
-	return screen_close(&screen, show_results(views, &analysis, &screen.outlet, err), err);
+	return screen_close(&screen, views_show_results(views, &analysis, &screen.outlet, err),
+			    err);
 }

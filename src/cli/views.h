@@ -25,4 +25,7 @@ int views_choose(const struct view_settings *views, struct registry *registry,
 /* Runs the views over a newly opened stream, and shows the results. */
 int views_show(const struct view_settings *views, struct stream *stream,
 	       const struct screen_options *screen, struct time_style time, struct error *err);
+/* For an analysis that has run, once render_results_start() has. */
+int views_show_results(const struct view_settings *views, const struct analysis *analysis,
+		       struct outlet *outlet, struct error *err);
 void views_free(struct view_settings *views);

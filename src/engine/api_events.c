@@ -1,7 +1,7 @@
 /* <ktr/event.h>: events, tasks and stacks. */
 #include "engine/run.h"
 
-#include "model/stacks.h"
+#include "model/stack_reading.h"
 
 const struct ktr_field *ktr_field_of(struct ktr_run *run, const char *event, const char *field)
 {
@@ -61,6 +61,11 @@ size_t ktr_stack_depth(const struct ktr_stack *stack)
 const struct ktr_function *ktr_stack_frame(const struct ktr_stack *stack, size_t frame)
 {
 	return frame < ktr_stack_depth(stack) ? stack->frames[frame] : NULL;
+}
+
+const struct ktr_function *ktr_stack_place(const struct ktr_stack *stack)
+{
+	return stack_place(stack);
 }
 
 bool ktr_stack_is_cut(const struct ktr_stack *stack)

@@ -18,4 +18,9 @@ sources += files(
   'needs.c',
   'periods.c',
   'registry.c',
+  'why/causes.c',
+  'why/survey.c',
+  'why/tables.c',
+  'why/why.c',
+  'why/wording.c',
 )

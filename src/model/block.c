@@ -1,4 +1,5 @@
 /* Block I/O. Requests have no id, so they are paired by device and sector, oldest first. */
+#include "model/history.h"
 #include "model/spans.h"
 
 #define SECTOR_SIZE 512
@@ -22,6 +23,7 @@ struct device {
 	uint32_t in_flight;
 	uint64_t counted_since; /* `in_flight` has only those issued since then */
 	bool has_requests, completes_bios;
+	struct ktr_task *flusher; /* the last to ask for a flush, which a worker may issue */
 };
 
 /* Who submitted a bio: its request may be issued by a worker. */
@@ -45,7 +47,7 @@ struct transfer {
 	struct device *device;
 	uint64_t sector, sectors;
 	const char *direction;
-	bool failed;
+	bool failed, asks_for_flush;
 };
 
 typedef void transfer_handler(struct block *block, const struct ktr_event *event,
@@ -178,6 +180,9 @@ static struct request *new_request(struct block *block, const struct ktr_event *
 				    .queued_at = bio ? bio->ts : block->model->now};
 	if (bio)
 		bio->device = NULL;
+	if (!transfer->sectors && transfer->device->flusher &&
+	    !strcmp(transfer->direction, "flush"))
+		request->submitter = transfer->device->flusher;
 	return request;
 }
 
@@ -197,6 +202,8 @@ static void close_request(struct block *block, struct device *device, struct req
 			  const struct ktr_event *end)
 {
 	land(device, request);
+	if (block->model->history && end && request->opening.is_open)
+		history_note_io(end, request->submitter, device->name, &request->io);
 	span_close(block->model, block->audience, &request->opening, end,
 		   &(struct ktr_span){.name = device->name, .io = &request->io});
 	recycle(block, request);
@@ -333,6 +340,8 @@ static void on_bio_queue(struct block *block, const struct ktr_event *event,
 	struct recent_bio *bio = recent_bio_at(block, device, transfer->sector);
 
 	bio->device = NULL;
+	if (transfer->asks_for_flush)
+		device->flusher = event->task;
 	if (!device->has_requests)
 		issue(block, event, transfer, new_request(block, event, transfer), device->bios);
 	if (transfer->sectors)
@@ -351,10 +360,12 @@ static void on_bio_complete(struct block *block, const struct ktr_event *event,
 static void on_event(void *context, const struct ktr_event *event)
 {
 	const struct block_event *kind = context;
+	struct bytes flags = field_string(kind->flags, &event->item.record);
 	struct transfer transfer = {
 		.device = device_of(kind->block, number_in(event, kind->device)),
 		.sectors = number_in(event, kind->sectors),
-		.direction = direction_of(field_string(kind->flags, &event->item.record)),
+		.direction = direction_of(flags),
+		.asks_for_flush = flags.size && memchr(flags.data, 'F', flags.size),
 		.failed = number_in(event, kind->error),
 	};
 

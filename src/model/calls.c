@@ -3,7 +3,7 @@
 #include <fnmatch.h>
 
 #include "model/calls_state.h"
-#include "model/stacks.h"
+#include "model/stack_reading.h"
 #include "model/timeline.h"
 
 static inline struct open_call *top_of(const struct call_stack *stack)
@@ -351,6 +351,18 @@ size_t calls_around(const struct model *model, const struct ktr_task *task,
 		if (!level)
 			return count;
 	}
+}
+
+const struct ktr_function *calls_innermost(const struct ktr_task *task, bool has_left_cpu)
+{
+	for (enum level level = LEVELS; task->calls && level--;) {
+		const struct call_stack *stack = &task->calls->levels[level];
+
+		for (size_t i = stack->count; i--;)
+			if (!has_left_cpu || !is_scheduler(stack->items[i].function))
+				return stack->items[i].function;
+	}
+	return NULL;
 }
 
 bool calls_depth_of(struct model *model, const struct ktr_task *task, uint32_t *depth)

@@ -187,6 +187,25 @@ const char *irqs_name_context(const struct ktr_event *event)
 	return cpu->depth ? cpu->open[cpu->depth - 1].name : "interrupt";
 }
 
+const char *irqs_interrupting(struct model *model, const struct ktr_task *task, uint32_t cpu,
+			      bool *is_soft)
+{
+	const struct cpu_irqs *hard = model->irqs ? map_get(model->irqs->cpus, cpu) : NULL;
+	const struct open_irq *nested[] = {
+		hard && hard->depth ? &hard->open[hard->depth - 1] : NULL, task->softirq};
+
+	for (size_t i = 0; i < COUNT_OF(nested); i++) {
+		const struct open_irq *irq = nested[i];
+
+		if (irq && irq->opening.is_open && irq->opening.task == task &&
+		    model_cpu_intact_since(model, cpu, irq->opening.ts)) {
+			*is_soft = irq == task->softirq;
+			return irq->name;
+		}
+	}
+	return NULL;
+}
+
 static void finish(void *context)
 {
 	struct irqs *irqs = context;

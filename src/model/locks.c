@@ -1,4 +1,6 @@
 /* Waits for kernel locks, from contention events, and for user locks, from futex calls. */
+#include "model/locks.h"
+
 #include <inttypes.h>
 #include <linux/futex.h>
 
@@ -198,8 +200,8 @@ static void blame(struct model *model, struct lock *lock, const struct ktr_task 
 			hold->holder = holder;
 			hold->priority = timeline_priority(holder);
 			hold->duration_ns += model->now - wait->unblamed_since;
-			hold->preempted_ns += timeline_runnable_since(holder, wait->unblamed_since,
-								      &hold->preempted_by);
+			hold->preempted_ns += timeline_runnable_since(
+				model, holder, wait->unblamed_since, &hold->preempted_by);
 		}
 		wait->unblamed_since = model->now;
 	}
@@ -324,6 +326,28 @@ static void on_futex_exit(void *context, const struct ktr_event *event)
 	if (wait || !open->in_other_futex_call)
 		close_wait(futex->locks, wait ? wait : &lone, event);
 	open->in_other_futex_call = false;
+}
+
+bool locks_awaited(struct model *model, const struct ktr_task *task, bool is_asleep,
+		   const char **name, const char **kind, bool *in_kernel)
+{
+	const struct wait *innermost = NULL;
+
+	for (size_t i = 0; task->waits && i < NESTED_WAITS; i++) {
+		const struct wait *wait = &task->waits->waits[i];
+
+		if (wait->opening.is_open && (is_asleep ? wait->sleeps : wait->lock->in_kernel) &&
+		    model_intact_since(model, wait->opening.ts) &&
+		    (!innermost || wait->opening.ts > innermost->opening.ts))
+			innermost = wait;
+	}
+	if (!innermost)
+		return false;
+	name_lock(model, innermost->lock, task);
+	*name = innermost->lock->name;
+	*kind = innermost->kind;
+	*in_kernel = innermost->lock->in_kernel;
+	return true;
 }
 
 static void finish(void *context)

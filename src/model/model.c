@@ -82,6 +82,25 @@ uint64_t model_event_count(const struct model *model, const char *pattern)
 	return count;
 }
 
+bool model_has_pid_filter(const struct model *model)
+{
+	array_each (buffer, &model->meta->buffers)
+		if (buffer->coverage == COVERS_TASKS)
+			return true;
+	return false;
+}
+
+bool model_covers(const struct model *model, const struct ktr_task *task)
+{
+	array_each (buffer, &model->meta->buffers)
+		for (const struct task *line = task->task; line && buffer->coverage == COVERS_TASKS;
+		     line = line->parent)
+			if (ids_contain(&buffer->pids, line->pid) ||
+			    ids_contain(&buffer->pids, line->tgid))
+				return true;
+	return false;
+}
+
 bool model_cpu_intact_since(const struct model *model, uint32_t cpu, uint64_t ts)
 {
 	const struct cpu_holes *holes = map_get(model->cpu_holes, cpu);

@@ -69,6 +69,7 @@ struct model {
 	struct timeline *timeline;
 	struct irqs *irqs;
 	struct calls *calls;
+	struct history *history;
 };
 
 /* The model must not move. */
@@ -89,6 +90,10 @@ void model_at_end(struct model *model, void (*run)(void *context), void *context
 struct ktr_task *model_task(struct model *model, int32_t pid, uint32_t cpu);
 /* How many events that match an -e pattern have been read. */
 uint64_t model_event_count(const struct model *model, const char *pattern);
+
+/* Whether the recording was of some processes, and the same with this task among them. */
+bool model_has_pid_filter(const struct model *model);
+bool model_covers(const struct model *model, const struct ktr_task *task);
 
 /* Whether no events can be missing between `ts` and now. */
 static inline bool model_intact_since(const struct model *model, uint64_t ts)

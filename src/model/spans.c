@@ -52,6 +52,15 @@ static struct spans *spans_of(struct model *model)
 	return model->spans;
 }
 
+void spans_start(struct model *model, enum span_kind kind)
+{
+	struct spans *spans = spans_of(model);
+
+	if (!spans->started[kind])
+		kinds[kind].start(model);
+	spans->started[kind] = true;
+}
+
 struct audience *spans_audience(struct model *model, enum span_kind kind)
 {
 	return &spans_of(model)->audiences[kind];
@@ -115,9 +124,7 @@ void spans_listen(struct model *model, const char *spec, span_handler *handle, v
 		audience = &spans->audiences[kind - kinds];
 		listener.pattern = colon ? arena_intern(model->arena, bytes_of(colon + 1)) : NULL;
 		listener.verdicts = arena_map(model->arena);
-		if (!spans->started[kind - kinds])
-			kind->start(model);
-		spans->started[kind - kinds] = true;
+		spans_start(model, kind - kinds);
 	}
 	*arena_push(model->arena, &audience->listeners) = listener;
 }

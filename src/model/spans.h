@@ -32,6 +32,8 @@ void spans_listen(struct model *model, const char *spec, span_handler *handle, v
 /* The events that a kind of SPAN is made from, as patterns, and the flags that record them. */
 void spans_describe(const char *spec, const char **events, const char **record_with);
 
+/* Sets up what makes a kind, unless that is done. */
+void spans_start(struct model *model, enum span_kind kind);
 struct audience *spans_audience(struct model *model, enum span_kind kind);
 
 /* The start of a span that waits for its end. */

@@ -137,6 +137,15 @@ static void on_exit_event(void *context, const struct ktr_event *event)
 	close_syscall(gate->syscalls, call, event, result);
 }
 
+const char *syscall_under_way(const struct model *model, const struct ktr_task *task)
+{
+	const struct open_syscall *call = task->syscall;
+
+	return call && call->opening.is_open && model_intact_since(model, call->opening.ts)
+		       ? call->name
+		       : NULL;
+}
+
 static void finish(void *context)
 {
 	struct syscalls *syscalls = context;

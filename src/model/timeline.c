@@ -172,7 +172,7 @@ static const char *sleep_state_of(struct timeline *timeline, uint64_t state)
 }
 
 static void switch_out(struct timeline *timeline, const struct ktr_event *event,
-		       const struct cpu *cpu, const struct ktr_task *next)
+		       const struct cpu *cpu)
 {
 	struct ktr_task *task = event->task;
 	struct schedule *schedule = task->schedule;
@@ -196,7 +196,6 @@ static void switch_out(struct timeline *timeline, const struct ktr_event *event,
 	schedule->cpu = event->item.cpu;
 	schedule->priority = number_in(event, timeline->prev_priority);
 	schedule->sleep_state = state;
-	schedule->preempted_by = next;
 	schedule->is_newborn = false;
 	span_open(&schedule->left, event);
 	stacks_claim(event, &schedule->left.stack);
@@ -221,7 +220,7 @@ static void switch_in(struct timeline *timeline, const struct ktr_event *event,
 	if (schedule->phase == PHASE_WOKEN || schedule->phase == PHASE_PREEMPTED)
 		schedule->recent[schedule->wait_count++ % RECENT_WAITS] = (struct recent_wait){
 			schedule->since, now,
-			schedule->phase == PHASE_WOKEN ? event->task : schedule->preempted_by};
+			schedule->phase == PHASE_WOKEN ? event->item.cpu : schedule->cpu};
 	if (schedule->phase == PHASE_RUNNING || schedule->phase == PHASE_DEAD)
 		schedule->left.is_open = false;
 	if (task->task->pid)
@@ -259,7 +258,7 @@ static void on_switch(void *context, const struct ktr_event *event)
 		add_turn(cpu, prev, model->stream->start,
 			 number_in(event, timeline->prev_priority));
 	if (prev->schedule->is_followed)
-		switch_out(timeline, event, cpu, next);
+		switch_out(timeline, event, cpu);
 	if (next->schedule->is_followed)
 		switch_in(timeline, event, next);
 	timeline->is_recorded = true;

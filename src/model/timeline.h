@@ -16,14 +16,20 @@ bool timeline_sees_all(const struct model *model);
 
 /* As of its latest switch; KTR_NO_PRIORITY if it has had none. */
 int32_t timeline_priority(const struct ktr_task *task);
+/* UINT64_MAX while it lives. */
+uint64_t timeline_exit_time(const struct ktr_task *task);
 /* Where it last left the CPU, if that was after `since`. */
 const struct ktr_stack *timeline_sleep_stack(const struct ktr_task *task, uint64_t since);
-/* How long it has waited for a CPU since then, going by its latest waits, and behind whom. */
-uint64_t timeline_runnable_since(const struct ktr_task *task, uint64_t since,
-				 const struct ktr_task **behind);
+/* How long it has waited for a CPU since then, going by its latest waits, and mostly behind whom.
+ */
+uint64_t timeline_runnable_since(const struct model *model, const struct ktr_task *task,
+				 uint64_t since, const struct ktr_task **behind);
 /* As ktr_cpu_shares(). */
 size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
 		       struct ktr_share *shares, size_t most);
 
 /* The interrupt that an event happened in: a handler's name where the trace has it. */
 const char *irqs_name_context(const struct ktr_event *event);
+/* The innermost handler that now runs on top of a task, or NULL. */
+const char *irqs_interrupting(struct model *model, const struct ktr_task *task, uint32_t cpu,
+			      bool *is_soft);

@@ -34,28 +34,16 @@ int32_t timeline_priority(const struct ktr_task *task)
 	return task->schedule ? task->schedule->priority : KTR_NO_PRIORITY;
 }
 
+uint64_t timeline_exit_time(const struct ktr_task *task)
+{
+	return task->schedule && task->schedule->phase == PHASE_DEAD ? task->schedule->since
+								     : UINT64_MAX;
+}
+
 const struct ktr_stack *timeline_sleep_stack(const struct ktr_task *task, uint64_t since)
 {
 	return task->schedule && task->schedule->left.ts >= since ? task->schedule->left.stack
 								  : NULL;
-}
-
-uint64_t timeline_runnable_since(const struct ktr_task *task, uint64_t since,
-				 const struct ktr_task **behind)
-{
-	uint64_t total = 0, longest = 0;
-
-	for (size_t i = 0; task->schedule && i < RECENT_WAITS; i++) {
-		const struct recent_wait *wait = &task->schedule->recent[i];
-		uint64_t length = wait->end > since ? wait->end - MAX(wait->start, since) : 0;
-
-		total += length;
-		if (length > longest) {
-			longest = length;
-			*behind = wait->behind;
-		}
-	}
-	return total;
 }
 
 static int by_duration(const void *left, const void *right)
@@ -80,11 +68,10 @@ static size_t add_share(struct ktr_share *shares, size_t count, const struct tur
 	return count;
 }
 
-size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
-		       struct ktr_share *shares, size_t most)
+static size_t find_shares(const struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
+			  struct ktr_share *shares, size_t most)
 {
-	const struct cpu *state =
-		timeline_sees_all(model) ? map_get(model->timeline->cpus, cpu) : NULL;
+	const struct cpu *state = map_get(model->timeline->cpus, cpu);
 	struct ktr_share found[MOST_SHARES];
 	uint64_t end = to;
 	size_t count = 0;
@@ -102,4 +89,33 @@ size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_
 	count = MIN(count, most);
 	memcpy(shares, found, count * sizeof(*shares));
 	return count;
+}
+
+size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
+		       struct ktr_share *shares, size_t most)
+{
+	return timeline_sees_all(model) ? find_shares(model, cpu, from, to, shares, most) : 0;
+}
+
+uint64_t timeline_runnable_since(const struct model *model, const struct ktr_task *task,
+				 uint64_t since, const struct ktr_task **behind)
+{
+	uint64_t total = 0, longest = 0;
+
+	for (size_t i = 0; task->schedule && i < RECENT_WAITS; i++) {
+		const struct recent_wait *wait = &task->schedule->recent[i];
+		uint64_t start = MAX(wait->start, since);
+		struct ktr_share share;
+
+		if (wait->end <= start)
+			continue;
+		total += wait->end - start;
+		if (find_shares(model, wait->cpu, start, wait->end, &share, 1) &&
+		    share.duration_ns > longest) {
+			longest = share.duration_ns;
+			/* Behind a pid filter, a turn may hide those of other tasks. */
+			*behind = is_followed(model->timeline, share.task) ? share.task : NULL;
+		}
+	}
+	return total;
 }

@@ -35,10 +35,9 @@ struct schedule {
 	const char *sleep_state;
 	struct wakeup wakeup;
 	struct ktr_split clock;
-	const struct ktr_task *preempted_by;
 	struct recent_wait {
 		uint64_t start, end;
-		const struct ktr_task *behind;
+		uint32_t cpu;
 	} recent[RECENT_WAITS];
 	uint32_t wait_count;
 };

@@ -247,6 +247,21 @@ static void add_head(struct layout *layout)
 	buffer_add_char(&outlet->text, '\n');
 }
 
+/* At spaces, and with no newline at its end. */
+static void add_wrapped(struct outlet *outlet, const char *text)
+{
+	size_t room = MAX(outlet->width ? outlet->width : WIDTH_WITHOUT_TERMINAL, 20);
+
+	for (struct bytes rest = bytes_of(text); rest.size;) {
+		const char *space = rest.size > room ? memrchr(rest.data, ' ', room + 1) : NULL;
+		size_t length = space ? (size_t)(space - rest.data) : rest.size;
+
+		escape_for_terminal(&outlet->text, (struct bytes){rest.data, length});
+		buffer_add_text(&outlet->text, space ? "\n" : "");
+		rest = (struct bytes){rest.data + length + !!space, rest.size - length - !!space};
+	}
+}
+
 void render_table_text(struct outlet *outlet, const struct table *table, bool is_ticks)
 {
 	struct layout layout = {outlet, table, is_ticks,
@@ -259,7 +274,7 @@ void render_table_text(struct outlet *outlet, const struct table *table, bool is
 		return;
 	}
 	outlet_style(outlet, STYLE_BOLD);
-	outlet_name(outlet, table->title);
+	add_wrapped(outlet, table->title);
 	buffer_add_text(&outlet->text, is_ticks ? " (times in ticks)" : "");
 	outlet_style(outlet, STYLE_PLAIN);
 	buffer_add_text(&outlet->text, layout.rows ? "\n" : ": none\n");
@@ -279,21 +294,6 @@ void render_table_text(struct outlet *outlet, const struct table *table, bool is
 	buffer_free(&layout.cell);
 }
 
-/* Wrapped at spaces. */
-static void add_note(struct outlet *outlet, const char *note)
-{
-	size_t room = MAX(outlet->width ? outlet->width : WIDTH_WITHOUT_TERMINAL, 20);
-
-	for (struct bytes rest = bytes_of(note); rest.size;) {
-		const char *space = rest.size > room ? memrchr(rest.data, ' ', room + 1) : NULL;
-		size_t length = space ? (size_t)(space - rest.data) : rest.size;
-
-		escape_for_terminal(&outlet->text, (struct bytes){rest.data, length});
-		buffer_add_char(&outlet->text, '\n');
-		rest = (struct bytes){rest.data + length + !!space, rest.size - length - !!space};
-	}
-}
-
 void render_results_text(struct outlet *outlet, const struct results *results)
 {
 	const char *gap = "";
@@ -308,7 +308,9 @@ void render_results_text(struct outlet *outlet, const struct results *results)
 		}
 		buffer_add_text(&outlet->text,
 				section->notes.count && section->tables.count > 1 ? "\n" : "");
-		array_each (note, &section->notes)
-			add_note(outlet, *note);
+		array_each (note, &section->notes) {
+			add_wrapped(outlet, *note);
+			buffer_add_char(&outlet->text, '\n');
+		}
 	}
 }

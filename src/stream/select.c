@@ -113,7 +113,7 @@ int selector_init(struct selector *selector, const struct selection *asked, stru
 }
 
 /* Where the clock counts ticks, what was read as whole seconds was a count of them. */
-static uint64_t time_of(const struct moment *moment, uint64_t start, bool is_nanoseconds)
+uint64_t moment_time(const struct moment *moment, uint64_t start, bool is_nanoseconds)
 {
 	uint64_t value =
 		is_nanoseconds || moment->ns % NS_PER_S ? moment->ns : moment->ns / NS_PER_S;
@@ -126,9 +126,11 @@ void selector_set_start(struct selector *selector, uint64_t start, bool is_nanos
 	const struct moment *from = &selector->asked->from, *to = &selector->asked->to;
 
 	if (from->is_set)
-		selector->from = time_of(from, start, is_nanoseconds) - MIN(from->slack, from->ns);
+		selector->from =
+			moment_time(from, start, is_nanoseconds) - MIN(from->slack, from->ns);
 	if (to->is_set)
-		selector->to = time_of(to, start, is_nanoseconds) + (to->slack ? to->slack - 1 : 0);
+		selector->to =
+			moment_time(to, start, is_nanoseconds) + (to->slack ? to->slack - 1 : 0);
 }
 
 void selector_free(struct selector *selector)

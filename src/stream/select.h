@@ -20,6 +20,8 @@ struct selection {
 
 /* A TIME: seconds as in the listing, or "+DURATION". */
 int moment_parse(struct moment *moment, const char *text, struct error *err);
+/* On the clock of a trace that starts at `start`. */
+uint64_t moment_time(const struct moment *moment, uint64_t start, bool is_nanoseconds);
 bool selection_is_all(const struct selection *selection);
 void selection_free(struct selection *selection);
 

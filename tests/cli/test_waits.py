@@ -71,7 +71,8 @@ def test_futex_wait_its_holder_and_priority_inversion(story, style, priority, in
     story.priorities = {1: priority}
     futex(story, style, 1, 0, 1000, WAIT)
     story.switch(10, 1, SLEEPING, 2)
-    story.switch(100, 2, PREEMPTED, 3)
+    story.switch(100, 2, PREEMPTED, 4)
+    story.switch(150, 4, SLEEPING, 3)
     story.switch(800, 3, SLEEPING, 2)
     futex(story, style, 2, 900, 950, WAKE)
     story.wake(920, 2, 1)
@@ -189,6 +190,12 @@ def test_empty_write_does_not_end_the_next_flush(story):
     block(story, "rq_complete@100 rq_complete@510", -1, 0, "FF")
     block(story, "rq_complete@120", 0, 0, "WS")
     assert devices(story, "count total_ns") == {("8:0", "flush"): (2, 500)}
+
+
+def test_flush_belongs_to_who_asked_and_not_to_the_worker(story):
+    block(story, "bio_queue@0", 0, 0, "FWS", pid=7)
+    block(story, "rq_issue@10 rq_complete@50", 0, 0, "FF")
+    assert keyed(story.tables("--io")["io_tasks"], "direction pid", "total_ns") == {("flush", 7): 40}
 
 
 def test_lost_completions_do_not_deepen_the_queue(story):

@@ -35,10 +35,11 @@ def summed(durations):
 
 
 def test_graph_nests_and_agrees_with_trace_cmd(guest):
-    trace = record(guest, "-b 16M -g vfs_read cat /etc/hostname")
+    trace = record(guest, "-g vfs_read -l vfs_read -l rw_verify_area -l '*file_read_iter' "
+                          "-l '*file_permission' cat /etc/hostname")
     assert re.search(r"\| vfs_read\(\) \{\n.*\|   rw_verify_area\(\)",
                      ktr("report", trace, "--graph").out)
-    exits = [(event.pid, fields["func"], int(fields["rettime"], 0) - int(fields["calltime"], 0))
+    exits = [(event.pid, fields["func"], int(fields["rettime"], 16) - int(fields["calltime"], 16))
              for event, fields in listed(trace) if event.name == "funcgraph_exit"]
     found = tables(trace, "--graph", "--functions")
     calls = [call for call in found["calls"] if call["duration_ns"] is not None]
@@ -130,13 +131,13 @@ def test_offcpu_finds_the_naps(guest):
 
 @also_rt
 def test_sleep_that_outlasts_the_recording(guest):
-    guest.sh("""mkfifo go
-                (read -r <go; exec sleep 1000) &
+    guest.sh("""mkfifo /run/go
+                (read -r </run/go; exec sleep 1000) &
                 sleeper=$!
-                ktr record --offcpu -a sh -c "echo >go
+                ktr record --offcpu -a sh -c "echo >/run/go
                     until grep -qs nanosleep /proc/$sleeper/wchan; do sleep 0.1; done; sleep 0.3"
                 status=$?
-                echo $sleeper >pid; kill $sleeper; exit $status""")
+                echo $sleeper >pid; kill $sleeper; rm /run/go; exit $status""")
     trace = guest / "trace.ktr"
     stacks = tables(trace, "--offcpu", "--pid", int((guest / "pid").read_text()))["stacks"]
     [row] = [row for row in stacks if "do_nanosleep" in row["stack"]]
@@ -247,7 +248,8 @@ def test_io_counts_direct_reads_under_a_pid_filter(guest):
 def test_syscalls_have_names_and_errors(guest):
     trace = record(guest, "--syscalls sh -c 'known syscalls 500; rmdir /no/1 /no/2 /proc/1/stat; :'")
     found = tables(trace, "--syscalls")
-    assert {"count": 1000, "errors": 0}.items() <= only(found["syscalls"], name="getppid").items()
+    storm = only(tables(trace, "--syscalls", "--comm", "known")["syscalls"], name="getppid")
+    assert (storm["count"], storm["errors"]) == (1000, 0)
     assert {"count": 3, "errors": 3}.items() <= only(found["syscalls"], name="rmdir").items()
     assert {row["error"]: row["count"] for row in found["errors"] if row["name"] == "rmdir"} == \
         {"ENOENT": 2, "ENOTDIR": 1}

@@ -18,6 +18,7 @@ EVENTS = {
     "sched:sched_switch": "comm prev_comm, s32 prev_pid, s32 prev_prio, long prev_state, "
                           "comm next_comm, s32 next_pid, s32 next_prio",
     "sched:sched_waking": WAKEUP, "sched:sched_wakeup": WAKEUP, "sched:sched_wakeup_new": WAKEUP,
+    "sched:sched_migrate_task": "comm comm, s32 pid, s32 orig_cpu, s32 dest_cpu",
     "sched:sched_process_exec": "string filename, s32 pid, s32 old_pid",
     "task:task_newtask": "s32 pid, comm comm, ulong clone_flags",
     "task:task_rename": "s32 pid, comm oldcomm, comm newcomm",

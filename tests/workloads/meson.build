@@ -3,8 +3,10 @@ plain = ['b_sanitize=none', 'optimization=1', 'debug=true', 'werror=false', 'war
 executable('known', 'known.c', dependencies: threads, override_options: plain,
   c_args: ['-fno-omit-frame-pointer', '-fno-sanitize=all', '-w'],
   link_args: '-fno-sanitize=all')
-executable('inversion', 'inversion.c', dependencies: threads, override_options: plain,
-  c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all')
+foreach name : ['inversion', 'planted']
+  executable(name, name + '.c', dependencies: threads, override_options: plain,
+    c_args: '-fno-sanitize=all', link_args: '-fno-sanitize=all')
+endforeach
 subdir('record')
 subdir('probes')
 subdir('stacks')

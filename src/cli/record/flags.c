@@ -1,6 +1,7 @@
 #include "cli/record/recording.h"
 
 #include "cli/terminal.h"
+#include "engine/why/why.h"
 #include "tracefs/ring.h"
 
 #define IN_PLAN(member) offsetof(struct recording_settings, plan.member)
@@ -123,6 +124,9 @@ const struct flag analysis_flags[] = {
 	ANALYSIS("syscalls", "system calls"),
 	ANALYSIS("io", "block requests, of the whole machine"),
 	ANALYSIS("irq", "interrupt handlers, of the whole machine"),
+	{0, "why", NULL,
+	 "all that 'ktr why' uses: the whole scheduler, interrupts, I/O, locks, stacks, samples",
+	 set_true, offsetof(struct recording_settings, why)},
 	{0, "run", "NAME", "what any analysis of 'ktr list plugins' reads", add_text,
 	 offsetof(struct recording_settings, analyses)},
 	{0, "plugin", "FILE.so", "what this analysis reads", add_text,
@@ -246,8 +250,8 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 		     struct error *err)
 {
 	struct plan *plan = &settings->plan;
-	bool is_default =
-		plan_is_empty(plan) && !settings->analyses.count && !settings->plugin_files.count;
+	bool is_default = plan_is_empty(plan) && !settings->why && !settings->analyses.count &&
+			  !settings->plugin_files.count;
 
 	plan->command = command && *command ? command : NULL;
 	plan->command_line = command_line;
@@ -263,8 +267,11 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	if (is_default && (!strings_add(&settings->analyses, "sched") ||
 			   !strings_add(&settings->analyses, "offcpu")))
 		return fail_memory(err);
-	if (is_default || (plan->sideband.profile_event && !plan->sideband.profile_hz))
+	if (!plan->sideband.profile_hz &&
+	    (is_default || settings->why || plan->sideband.profile_event))
 		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
+	if (settings->why && add_needs(plan, &why_recording, err))
+		return -1;
 	return add_analyses(settings, err);
 }
 

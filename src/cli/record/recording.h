@@ -10,7 +10,7 @@
 struct recording_settings {
 	struct plan plan;
 	const char *output;
-	bool dry_run;
+	bool dry_run, why;
 	struct strings analyses; /* by name */
 	struct strings plugin_files;
 	struct registry registry; /* holds the names of the plan's needs */

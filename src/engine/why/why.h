@@ -1,0 +1,40 @@
+/* Explains the longest spans: where their time went, and how the slow ones differ from the rest. */
+#pragma once
+
+#include "engine/analysis.h"
+
+#define WHY_THREAD "thread"
+
+struct why_question {
+	/* A SPAN; WHY_THREAD for the selection's pid and window; NULL for the file's incident. */
+	const char *span;
+	const struct selection *selection; /* NULL for all */
+	struct moment at;                  /* if set, the span at that time and not the longest */
+	uint64_t count;                    /* how many spans; 0 for one */
+	uint64_t min_ns;
+	uint64_t depth; /* how many wakers to follow in a row; 0 for the default */
+	bool stacks;    /* waits at different stacks stay apart, and text shows the stacks */
+	/*
+	 * For people: each span has a table `causes` of its own, whose title is the sentence that
+	 * sums it up. Otherwise `causes` holds them all, and the sentences are in the table `span`.
+	 */
+	bool table_for_each;
+};
+
+/* Start one as {question}. It must not move. */
+struct why {
+	struct why_question question;
+	bool (*before_read)(void *stream); /* as for a merge; may be NULL */
+
+	struct analysis analysis; /* its results are the answer */
+	struct analysis survey;
+	struct stream stream;
+	struct findings *findings;
+};
+
+/* Reads a source that can be rewound twice, from its start. No other stream may be open on it. */
+int why_answer(struct why *why, struct source *source, struct error *err);
+void why_free(struct why *why);
+
+/* What `record --why` records. */
+extern const struct ktr_plugin why_recording;

@@ -1,0 +1,11 @@
+/* What the other parts of the model ask about waits for locks. */
+#pragma once
+
+#include "model/model.h"
+
+/*
+ * The lock that a task now sleeps on, or else spins on. False if there is none. `kind` is NULL
+ * where only a stack can tell.
+ */
+bool locks_awaited(struct model *model, const struct ktr_task *task, bool is_asleep,
+		   const char **name, const char **kind, bool *in_kernel);
