@@ -4,6 +4,7 @@
 
 #include "cli/convert.h"
 #include "cli/export_stacks.h"
+#include "cli/export_timeline.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
 #include "cli/terminal.h"
@@ -41,6 +42,8 @@ static const struct export_format formats[] = {
 	{"svg", export_flame_graph, "frame", true, "Open it in a browser to zoom and search."},
 	{"folded", export_folded, "stack", true},
 	{"callgrind", export_callgrind, "function", true, "Open it with kcachegrind."},
+	{"json", export_chrome, "timeline event", true, "Open it in Perfetto's UI or speedscope."},
+	{"html", export_html, "report", true, "Open it in a browser."},
 };
 
 const char *export_format_name(size_t index)
@@ -180,8 +183,9 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	    stream_open(&stream, source, &settings->input.selection, err) ||
 	    output_open(&output, path, err))
 		return -1;
-	struct export_job job = {&stream, settings->input.path, settings->options,
-				 settings->version, output.fd};
+	struct export_job job = {&stream,           settings->input.path,
+				 settings->options, settings->version,
+				 output.fd,         arguments->whole};
 
 	stream.merge.before_read = input_show_progress;
 	stream.merge.context = &stream;

@@ -9,6 +9,7 @@ struct export_job {
 	struct analysis_options options;
 	const char *file_version; /* of a trace.dat; NULL for the default */
 	int fd;
+	char *const *words; /* the command line */
 	/* Set by the format, for the closing message. */
 	uint64_t count; /* of its units */
 };

@@ -4,6 +4,7 @@ sources += files(
   'export.c',
   'habits.c',
   'export_stacks.c',
+  'export_timeline.c',
   'help.c',
   'info.c',
   'input.c',

@@ -35,7 +35,7 @@ static void start_view(struct analysis *analysis, struct view view)
 	}
 	const char *missing = needs_missing(run, false);
 
-	if (missing && !view.is_glance)
+	if (missing && !view.is_glance && !view.is_optional)
 		needs_refuse(run, missing);
 	if (missing)
 		return;
@@ -62,6 +62,8 @@ int analysis_start(struct analysis *analysis, struct error *err)
 		order->profile = profile_start(analysis, order->weight, order->is_optional);
 	if (analysis->graph)
 		call_graph_start(analysis);
+	if (analysis->tracks)
+		tracks_start(analysis);
 	return 0;
 }
 
@@ -69,7 +71,7 @@ void finish_view(struct ktr_run *run)
 {
 	const char *missing = needs_missing(run, true);
 
-	if (missing && !run->view.is_glance)
+	if (missing && !run->view.is_glance && !run->view.is_optional)
 		needs_refuse(run, missing);
 	if (missing)
 		return;
@@ -93,6 +95,8 @@ static int read_all_items(struct analysis *analysis, struct error *err)
 		model_take(&analysis->model, &item);
 		if (unlikely(item.type == ITEM_LOSS) && analysis->graph_state)
 			call_graph_take_loss(analysis->graph_state, &item);
+		if (unlikely(item.type == ITEM_LOSS) && analysis->tracker)
+			tracks_take_loss(analysis->tracker, &item);
 	}
 	return got;
 }
@@ -107,6 +111,8 @@ int analysis_run(struct analysis *analysis, struct error *err)
 	if (analysis->has_stopped)
 		return 0;
 	model_finish(&analysis->model);
+	if (analysis->tracker)
+		tracks_finish(analysis->tracker);
 	array_each (run, &analysis->runs)
 		finish_view(*run);
 	array_each (order, &analysis->trees)
@@ -119,6 +125,7 @@ void analysis_free(struct analysis *analysis)
 {
 	call_graph_free(take(analysis->graph_state));
 	binaries_free(take(analysis->binaries));
+	tracks_free(take(analysis->tracker));
 	model_free(&analysis->model);
 	arena_free(&analysis->arena);
 	array_free(&analysis->views);

@@ -7,6 +7,7 @@
 #include "result/graph.h"
 #include "result/stack_tree.h"
 #include "result/table.h"
+#include "result/tracks.h"
 
 struct view {
 	const struct ktr_plugin *plugin;
@@ -14,6 +15,7 @@ struct view {
 	/* For a summary: only its first rows, and nothing at all if the trace is not of its kind.
 	 */
 	bool is_glance;
+	bool is_optional; /* in full, but likewise nothing if the trace is not of its kind */
 };
 
 /* Asks for a stack tree. Any number of them share the pass with the views. */
@@ -40,8 +42,9 @@ struct analysis {
 	struct analysis_options options;
 	ARRAY(struct view) views;
 	ARRAY(struct tree_order) trees;
-	struct graph_sink *graph; /* NULL for none */
-	bool graph_is_live;       /* each call as it returns, and no other events */
+	struct graph_sink *graph;  /* NULL for none */
+	struct track_sink *tracks; /* NULL for none; not together with a graph */
+	bool graph_is_live;        /* each call as it returns, and no other events */
 
 	struct results results; /* lasts until analysis_free() */
 	struct arena arena;
@@ -50,7 +53,8 @@ struct analysis {
 	struct profiles *profiles;
 	struct binaries *binaries;
 	struct graph *graph_state;
-	bool has_stopped; /* the graph's reader has gone */
+	struct tracker *tracker;
+	bool has_stopped; /* the graph or the tracks can take no more */
 };
 
 /* Checks that the trace can serve, as far as that is known before reading it. */

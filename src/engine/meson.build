@@ -23,4 +23,8 @@ sources += files(
   'why/tables.c',
   'why/why.c',
   'why/wording.c',
+  'track_events.c',
+  'track_spans.c',
+  'track_states.c',
+  'tracks.c',
 )

@@ -61,3 +61,8 @@ void profile_explain(const struct ktr_profile *profile, struct ktr_run *run);
 void call_graph_start(struct analysis *analysis);
 void call_graph_take_loss(struct graph *graph, const struct item *item);
 void call_graph_free(struct graph *graph);
+
+void tracks_start(struct analysis *analysis);
+void tracks_take_loss(struct tracker *tracker, const struct item *item);
+void tracks_finish(struct tracker *tracker);
+void tracks_free(struct tracker *tracker);

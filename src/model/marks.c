@@ -29,6 +29,11 @@ static void close_top(struct marks *marks, struct open_marks *open, const struct
 	span_close(marks->model, marks->audience, &mark->opening, end, &span);
 }
 
+uint32_t marks_depth(const struct ktr_task *task)
+{
+	return task->marks ? task->marks->stack.count : 0;
+}
+
 static void abandon(struct marks *marks, struct open_marks *open)
 {
 	while (open && open->stack.count)

@@ -46,6 +46,15 @@ const struct ktr_stack *timeline_sleep_stack(const struct ktr_task *task, uint64
 								  : NULL;
 }
 
+const struct ktr_task *timeline_waker(const struct ktr_task *task, uint64_t *ts, uint32_t *cpu)
+{
+	const struct wakeup *wakeup = &task->schedule->wakeup;
+
+	*ts = wakeup->opening.ts;
+	*cpu = wakeup->opening.cpu;
+	return wakeup->waker;
+}
+
 static int by_duration(const void *left, const void *right)
 {
 	const struct ktr_share *a = left, *b = right;

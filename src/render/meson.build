@@ -1,9 +1,13 @@
 sources += files(
   'callgrind.c',
+  'chrome.c',
   'flame.c',
   'flame_paint.c',
   'folded.c',
   'graph.c',
+  'html.c',
+  'html_profiles.c',
+  'html_timeline.c',
   'info.c',
   'json.c',
   'listing.c',
@@ -18,6 +22,10 @@ sources += files(
 embedded = {
   'flame_script': ['flame/flame.js'],
   'flame_style': ['flame/flame.css'],
+  'html_script': ['html/data.js', 'html/dom.js', 'html/tables.js', 'html/histograms.js',
+    'html/flame.js', 'html/profile.js', 'html/lanes.js', 'html/timeline.js', 'html/summary.js',
+    'html/main.js'],
+  'html_style': ['html/report.css'],
 }
 foreach symbol, parts : embedded
   sources += custom_target(symbol, input: parts, output: symbol + '.c', capture: true,

@@ -9,6 +9,8 @@ void render_table_text(struct outlet *outlet, const struct table *table, bool is
 void render_table_csv(struct outlet *outlet, const struct table *table);
 /* As a member of the open JSON object. */
 void render_table_json(struct outlet *outlet, const struct table *table);
+/* `key` is NULL for an element of an array. */
+void json_cell(struct buffer *out, const char *key, enum ktr_type type, const struct cell *cell);
 
 /* Every table, each analysis's notes below its own. */
 void render_results_text(struct outlet *outlet, const struct results *results);

@@ -18,20 +18,20 @@ static void add_number(struct buffer *out, enum ktr_type type, const struct cell
 		buffer_add_decimal(out, cell->number, 0, ' ');
 }
 
-static void json_cell(struct buffer *out, const struct ktr_column *column, const struct cell *cell)
+void json_cell(struct buffer *out, const char *key, enum ktr_type type, const struct cell *cell)
 {
 	if (cell->is_null) {
-		json_null(out, column->name);
-	} else if (column->type == KTR_TEXT) {
-		json_text(out, column->name, cell->text);
-	} else if (column->type == KTR_STACK) {
-		json_open(out, column->name, '[');
+		json_null(out, key);
+	} else if (type == KTR_TEXT) {
+		json_text(out, key, cell->text);
+	} else if (type == KTR_STACK) {
+		json_open(out, key, '[');
 		for (size_t i = 0; i < cell->frame_count; i++)
 			json_text(out, NULL, cell->frames[i]);
 		buffer_add_char(out, ']');
 	} else {
-		json_key(out, column->name);
-		add_number(out, column->type, cell);
+		json_key(out, key);
+		add_number(out, type, cell);
 	}
 }
 
@@ -44,7 +44,8 @@ void render_table_json(struct outlet *outlet, const struct table *table)
 	     row < table_rows_within(table, table->limit) && outlet_flush_if_full(outlet); row++) {
 		buffer_add_text(out, row ? ",\n{" : "\n{");
 		for (size_t i = 0; i < table->columns.count; i++)
-			json_cell(out, &table->columns.items[i], &table->rows.items[row].cells[i]);
+			json_cell(out, table->columns.items[i].name, table->columns.items[i].type,
+				  &table->rows.items[row].cells[i]);
 		buffer_add_char(out, '}');
 	}
 	buffer_add_char(out, ']');

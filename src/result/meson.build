@@ -1,5 +1,7 @@
 sources += files(
   'histogram.c',
+  'overview.c',
+  'relations.c',
   'stack_tree.c',
   'table.c',
   'trace_info.c',

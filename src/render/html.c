@@ -1,0 +1,203 @@
+#include "base/units.h"
+#include "render/html_data.h"
+#include "render/info.h"
+#include "render/json.h"
+#include "render/table.h"
+
+#define MOST_ROWS 1000
+#define TABLE_BYTES (200 << 10)
+#define ALL_TABLES_BYTES (2 << 20)
+#define LATE_TABLE_BYTES (8 << 10)
+#define LONGEST_NAME 400
+#define ALL_NAMES_BYTES (2 << 20)
+#define LONGEST_LATE_NAME 32
+
+extern const char html_script[], html_style[];
+
+void page_add_name(struct page *page, const char *name)
+{
+	size_t *number = name ? arena_map_at(&page->arena, page->name_numbers, (uintptr_t)name,
+					     sizeof(*number))
+			      : NULL;
+
+	if (number && !*number) {
+		*arena_push(&page->arena, &page->names) = name;
+		*number = page->names.count;
+	}
+	json_signed(&page->json, NULL, number ? (int64_t)*number - 1 : -1);
+}
+
+/* A long one loses its middle, since its end may be what tells it from a namesake. */
+static void add_names(struct page *page)
+{
+	struct buffer *out = &page->json;
+	size_t start = out->size;
+
+	json_open(out, "names", '[');
+	array_each (name, &page->names) {
+		int half =
+			(out->size - start < ALL_NAMES_BYTES ? LONGEST_NAME : LONGEST_LATE_NAME) /
+			2;
+		size_t length = strlen(*name);
+
+		json_text(out, NULL,
+			  length <= 2 * (size_t)half ? *name
+						     : arena_format(&page->arena, "%.*s…%s", half,
+								    *name, *name + length - half));
+	}
+	buffer_add_char(out, ']');
+}
+
+static void add_columns(struct buffer *out, const struct table *table)
+{
+	static const char *const types[] = {
+		[KTR_TEXT] = "text",         [KTR_COUNT] = "count",     [KTR_INTEGER] = "integer",
+		[KTR_DURATION] = "duration", [KTR_TIME] = "time",       [KTR_BYTES] = "bytes",
+		[KTR_REAL] = "real",         [KTR_PERCENT] = "percent", [KTR_FLAG] = "flag",
+		[KTR_STACK] = "stack",       [KTR_BAR] = "count",
+	};
+
+	json_open(out, "columns", '[');
+	array_each (column, &table->columns) {
+		json_open(out, NULL, '{');
+		json_text(out, "name", column->name);
+		json_text(out, "title", column->title ? column->title : column->name);
+		json_text(out, "type", types[column->type]);
+		json_bool(out, "hidden", column->flags & KTR_HIDDEN);
+		json_bool(out, "extra", column->flags & KTR_EXTRA_WIDE);
+		json_bool(out, "unlessZero", column->flags & KTR_UNLESS_ZERO);
+		json_bool(out, "sorts", column->flags & KTR_SORTS);
+		buffer_add_char(out, '}');
+	}
+	buffer_add_char(out, ']');
+}
+
+/* A script's numbers have 53 bits, so times count from the start of the trace. */
+static void add_row(struct page *page, const struct table *table, const struct table_row *row)
+{
+	json_open(&page->json, NULL, '[');
+	for (size_t i = 0; i < table->columns.count; i++) {
+		const struct cell *cell = &row->cells[i];
+		enum ktr_type type = table->columns.items[i].type;
+
+		if (type == KTR_TIME && !cell->is_null)
+			json_signed(&page->json, NULL,
+				    (int64_t)(cell->number - page->report->overview->list.origin));
+		else
+			json_cell(&page->json, NULL, type, cell);
+	}
+	buffer_add_char(&page->json, ']');
+}
+
+static void add_table(struct page *page, const struct table *table)
+{
+	struct buffer *out = &page->json;
+	size_t end = out->size + (out->size < ALL_TABLES_BYTES ? TABLE_BYTES : LATE_TABLE_BYTES);
+	size_t rows = 0;
+
+	json_open(out, NULL, '{');
+	json_text(out, "name", table->name);
+	json_text(out, "title", table->title);
+	json_unsigned(out, "rowCount", table->rows.count);
+	add_columns(out, table);
+	json_open(out, "rows", '[');
+	while (rows < table_rows_within(table, MOST_ROWS) && out->size < end)
+		add_row(page, table, &table->rows.items[rows++]);
+	buffer_add_char(out, ']');
+	if (table->is_nested) {
+		json_open(out, "depths", '[');
+		for (size_t i = 0; i < rows; i++)
+			json_unsigned(out, NULL, table->rows.items[i].depth);
+		buffer_add_char(out, ']');
+	}
+	buffer_add_char(out, '}');
+}
+
+static void add_sections(struct page *page, const char *key, const struct results *results)
+{
+	struct buffer *out = &page->json;
+
+	json_open(out, key, '[');
+	array_each (section, &results->sections) {
+		json_open(out, NULL, '{');
+		json_text(out, "name", section->name);
+		json_open(out, "notes", '[');
+		array_each (note, &section->notes)
+			json_text(out, NULL, *note);
+		buffer_add_char(out, ']');
+		json_open(out, "tables", '[');
+		array_each (table, &section->tables)
+			add_table(page, *table);
+		buffer_add_text(out, "]}");
+	}
+	buffer_add_char(out, ']');
+}
+
+static int gather(struct page *page)
+{
+	const struct report *report = page->report;
+	uint64_t origin = report->overview->list.origin;
+	struct buffer *out = &page->json;
+
+	if (setjmp(page->arena.escape))
+		return -1;
+	page->name_numbers = arena_map(&page->arena);
+	json_open(out, NULL, '{');
+	json_text(out, "file", report->file);
+	json_open(out, "words", '[');
+	for (char *const *word = report->words; *word; word++)
+		json_text(out, NULL, *word);
+	buffer_add_char(out, ']');
+	json_unsigned(out, "originSeconds", origin / NS_PER_S);
+	json_unsigned(out, "originRest", origin % NS_PER_S);
+	json_trace_info(out, "trace", report->info);
+	add_sections(page, "sections", report->results);
+	page_add_profiles(page);
+	page_add_timeline(page);
+	add_names(page);
+	buffer_add_char(out, '}');
+	arena_require(&page->arena, !out->failed);
+	return 0;
+}
+
+/* Without a '<', nothing in the data can end its element. */
+static void add_inert(struct buffer *out, struct bytes json)
+{
+	for (const char *bracket; (bracket = memchr(json.data, '<', json.size));) {
+		buffer_add(out, json.data, bracket - json.data);
+		buffer_add_text(out, "\\u003c");
+		json.size -= bracket + 1 - json.data;
+		json.data = bracket + 1;
+	}
+	buffer_add(out, json.data, json.size);
+}
+
+static void add_document(struct buffer *out, struct bytes json)
+{
+	buffer_add_text(
+		out, "<!DOCTYPE html>\n<html lang=\"en\">\n<head>\n<meta charset=\"utf-8\">\n"
+		     "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+		     "script-src 'unsafe-inline'; style-src 'unsafe-inline'\">\n"
+		     "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+		     "<title>ktr report</title>\n<style>\n");
+	buffer_add_text(out, html_style);
+	buffer_add_text(out, "</style>\n</head>\n<body>\n"
+			     "<noscript>This report needs JavaScript.</noscript>\n"
+			     "<script id=\"data\" type=\"application/json\">");
+	add_inert(out, json);
+	buffer_add_text(out, "</script>\n<script>\n");
+	buffer_add_text(out, html_script);
+	buffer_add_text(out, "</script>\n</body>\n</html>\n");
+}
+
+int render_html(struct outlet *outlet, const struct report *report, struct error *err)
+{
+	struct page page = {.arena.err = err, .report = report};
+	int result = gather(&page);
+
+	if (!result)
+		add_document(&outlet->text, buffer_bytes(&page.json));
+	buffer_free(&page.json);
+	arena_free(&page.arena);
+	return result;
+}

@@ -1,0 +1,21 @@
+/* The HTML report: one file that holds its data as JSON, and the script that shows it. */
+#pragma once
+
+#include "render/outlet.h"
+#include "result/overview.h"
+#include "result/stack_tree.h"
+#include "result/table.h"
+#include "result/trace_info.h"
+
+struct report {
+	const char *file;   /* the trace's name */
+	char *const *words; /* the command line that asked for the report; ends with NULL */
+	const struct trace_info *info;
+	const struct results *results;
+	const struct overview *overview;
+	const struct stack_tree *const *trees; /* grouped by task; the first is shown first */
+	size_t tree_count;
+};
+
+/* Each part has a budget, and says what it left out, so that the file stays under 20 MB. */
+int render_html(struct outlet *outlet, const struct report *report, struct error *err);

@@ -1,0 +1,147 @@
+// The report's data, as html*.c write it, and its numbers as people read them.
+"use strict";
+
+/**
+ * @typedef {null | boolean | number | string | string[]} Cell
+ * @typedef {{name: string, title: string, type: string, hidden?: boolean, extra?: boolean,
+ *	unlessZero?: boolean, sorts?: boolean}} Column
+ * @typedef {{name: string, title: string, rowCount: number, columns: Column[], rows: Cell[][],
+ *	depths?: number[]}} Table
+ * @typedef {{name: string, notes: string[], tables: Table[]}} Section
+ *
+ * A node is [depth, name, kind, total, self, off the CPU], in depth-first order. A function is
+ * [name, kind, total, self, count, object, file, line], and a relation [function, other, weight].
+ * @typedef {{name: string, title: string, counts: string, type: string, notes: string[],
+ *	threshold: number, nodes: number[][], functionCount: number, functions: number[][],
+ *	callers: number[][], callees: number[][]}} Profile
+ *
+ * A segment is [gap before it, length, name, count, per mille running, per mille runnable, place,
+ * waker], or on a counter [gap, length, last value, lowest, highest]. Its end may be left out.
+ * @typedef {{kind: string, name: string, cpu: number, pid: number, task: number,
+ *	lanes: number[][][]}} Track
+ * @typedef {{from: number, to: number, unknown: number, seesAll: boolean, tracks: Track[],
+ *	omitted: number}} Timeline
+ *
+ * @typedef {{events: number, lost: number, lost_is_exact: boolean, missed_probes: number,
+ *	duration_ns: number, start_ns: number, all_cpus_from_ns: number, cpus: number,
+ *	kernel: ?string, arch: ?string, host: ?string, clock: ?string, command: ?string,
+ *	time_unit: string, format: string, event_counts: Object<string, number>, faults: string[],
+ *	buffers: {tracer: ?string, covers: ?string}[],
+ *	per_cpu: {buffer: string, lost: number}[]}} Trace
+ * @typedef {{file: string, words: string[], originSeconds: number, originRest: number,
+ *	trace: Trace, sections: Section[], profiles: Profile[], timeline: Timeline,
+ *	names: string[]}} Data
+ */
+
+/** @type {Data} */
+const data = JSON.parse(String(Object(document.getElementById("data")).textContent));
+const isTicks = data.trace.time_unit !== "ns";
+
+/**
+ * Shows the characters that would hide or reorder text.
+ * @param {string} text
+ */
+function visible(text) {
+	// eslint-disable-next-line no-control-regex
+	return text.replace(/[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, character => {
+		const code = character.charCodeAt(0);
+
+		return code === 10 ? "\\n" : (code > 255 ? "\\u" : "\\x") + code.toString(16).padStart(2, "0");
+	});
+}
+
+const names = data.names.map(visible);
+
+/** @param {number} count */
+function showCount(count) {
+	return String(Math.round(count)).replace(/\B(?=(\d{3})+$)/g, ",");
+}
+
+/**
+ * @param {number} count
+ * @param {string} noun
+ */
+function counted(count, noun) {
+	return `${showCount(count)} ${noun}${count === 1 ? "" : "s"}`;
+}
+
+/**
+ * @param {number} value
+ * @param {number} step
+ * @param {string[]} units
+ */
+function showScaled(value, step, units) {
+	let unit = 0;
+
+	for (; unit < units.length - 1 && value >= step - 0.5; unit++)
+		value /= step;
+	return `${value.toFixed(!unit || value >= 99.95 ? 0 : value >= 9.995 ? 1 : 2)} ${units[unit]}`;
+}
+
+/** @param {number} ns */
+function showDuration(ns) {
+	if (isTicks || !ns)
+		return showCount(ns);
+	return showScaled(ns, 1000, ["ns", "µs", "ms", "s"]);
+}
+
+/**
+ * As the listing shows it, so that it can be given to --from, --to and --at.
+ * @param {number} ns from the start of the trace
+ */
+function showTime(ns) {
+	const rest = data.originRest + ns, per = isTicks ? 1e9 : 1e6;
+	const parts = Math.round(isTicks ? rest : rest / 1000);
+	const seconds = data.originSeconds + Math.floor(parts / per), fraction = String(parts % per);
+
+	if (isTicks)
+		return seconds ? seconds + fraction.padStart(9, "0") : fraction;
+	return `${seconds}.${fraction.padStart(6, "0")}`;
+}
+
+/**
+ * @param {number} part
+ * @param {number} whole
+ */
+function showShare(part, whole) {
+	return `${(whole ? 100 * part / whole : 0).toFixed(1)}%`;
+}
+
+/**
+ * @param {string} type of a column
+ * @param {Cell} cell
+ */
+function showCell(type, cell) {
+	if (typeof cell === "boolean")
+		return cell ? "yes" : "no";
+	if (typeof cell !== "number")
+		return cell === null ? "–" : String(cell);
+	switch (type) {
+	case "duration": return showDuration(cell);
+	case "time": return showTime(cell);
+	case "bytes": return showScaled(cell, 1024, ["B", "KiB", "MiB", "GiB"]);
+	case "real": return cell.toFixed(1);
+	case "percent": return showShare(cell, 100);
+	case "integer": return String(cell);
+	default: return showCount(cell);
+	}
+}
+
+/**
+ * A table's rows, with their cells by the names of their columns.
+ * @param {Table} table
+ * @returns {Object<string, any>[]}
+ */
+function recordsOf(table) {
+	return table.rows.map(row =>
+		Object.fromEntries(table.columns.map((column, i) => [column.name, row[i]])));
+}
+
+/** @param {string} text */
+function hashOf(text) {
+	let hash = 0x811c9dc5;
+
+	for (let i = 0; i < text.length; i++)
+		hash = Math.imul(hash ^ text.charCodeAt(i), 0x01000193);
+	return (hash ^ hash >>> 15) >>> 0;
+}

@@ -1,0 +1,133 @@
+// The first page: what the trace holds, and the top of each analysis.
+"use strict";
+
+const GLANCE_ROWS = 6;
+
+/**
+ * @param {string} title
+ * @param {Child} more
+ * @param {string} type of the values
+ * @param {[Child, number][]} entries
+ */
+function glance(title, more, type, entries) {
+	const most = Math.max(...entries.map(([, value]) => value));
+
+	return card(title, more, el("table.glance", ...entries.slice(0, GLANCE_ROWS).map(([label, value]) =>
+		el("tr", el("td.text", label), el("td.wide", withBar(el("div"), value / most)),
+			el("td.number", showCell(type, value))))));
+}
+
+/** @param {Section} section */
+function sectionGlance({name, tables: [table]}) {
+	const column = table.columns.find(one => one.sorts), records = recordsOf(table);
+	const ranked = column && records.some(record => record[column.name]) ? column
+		: table.columns.find(one => one.name === "count");
+	const labelOf = (/** @type {Object<string, any>} */ record) => [record.name,
+		record.comm && record.pid !== undefined ? `${record.comm}-${record.pid}` : record.comm,
+		record.function, name === "locks" && record.kind].filter(Boolean).join(" · ");
+	const titles = /** @type {Object<string, string>} */ ({
+		sched: "Run time", offcpu: "Time asleep", locks: "Waits for locks", io: "Block I/O"});
+
+	return !!ranked && glance(titles[name] || table.title, link("More", name), ranked.type,
+		records.map(record => [labelOf(record), Number(record[ranked.name])]));
+}
+
+/** @param {Profile} profile */
+function profileGlance(profile) {
+	return glance(`${profile.title}, self`, link("Flame graph", "flame", data.profiles.indexOf(profile)),
+		profile.type, functionTable(profile).rows.slice(0, GLANCE_ROWS).map(row =>
+			[functionLink(profile, Number(row[row.length - 1])), Number(row[0])]));
+}
+
+function activityCard() {
+	const activity = new Activity(), {from, to} = data.timeline;
+	const picture = new Picture((pen, theme) => {
+		const view = {from, to: Math.max(to, from + SHORTEST_VIEW), left: 0, width: picture.width};
+
+		picture.begin(64 + AXIS_HEIGHT, theme);
+		activity.paint(pen, theme, view, 64);
+		paintAxis(pen, theme, view, 64);
+	});
+
+	picture.canvas.className = "activity";
+	picture.canvas.onmousemove = event => showTooltip(event, activity.isOfCpus
+		? [`${(activity.columns[event.offsetX] || 0).toFixed(1)} of ${counted(data.trace.cpus, "CPU")}`]
+		: []);
+	picture.canvas.onclick = () => location.hash = "timeline";
+	return card(activity.title, link("Timeline", "timeline"), picture.canvas);
+}
+
+function tiles() {
+	const {trace, timeline} = data;
+	const threads = new Set(timeline.tracks.filter(({task, pid}) => task >= 0 && pid)
+		.map(({task}) => task));
+	const tile = (/** @type {string} */ title, /** @type {string} */ value, style = "") =>
+		el("div.card.tile" + style, el("span.dim", title), el("b", value));
+	const length = timeline.to - timeline.from;
+
+	return el("div.tiles",
+		tile(isTicks ? "Ticks" : "Duration", showDuration(trace.duration_ns)),
+		length < trace.duration_ns * 0.999 && tile("Selected", showDuration(length)),
+		tile("Events", showCount(trace.events)),
+		tile("Lost", trace.lost_is_exact ? (trace.lost ? showCount(trace.lost) : "none")
+			: trace.lost ? `≥ ${showCount(trace.lost)}` : "some",
+		trace.lost || !trace.lost_is_exact ? ".bad" : ""),
+		tile("Threads", (timeline.omitted ? "≥ " : "") + showCount(threads.size)),
+		tile("CPUs", showCount(trace.cpus)));
+}
+
+function recordingCard() {
+	const {trace} = data;
+	const facts = [
+		["File", `${data.file} (${trace.format}, ${trace.faults.length ? "incomplete" : "complete"})`],
+		["Command", trace.command],
+		["Machine", [trace.host, trace.kernel, trace.arch].filter(Boolean).join(", ")],
+		["Time", `${showTime(0)} to ${showTime(trace.duration_ns)}` +
+			(trace.clock ? ` on the clock ${trace.clock}` : "")],
+		["Tracer", trace.buffers.map(buffer => buffer.tracer).filter(Boolean).join(", ")],
+		["This page", ["ktr", ...data.words.slice(1)].join(" ")],
+	];
+
+	return card("Recording", null, el("table.facts", ...facts.filter(([, value]) => value)
+		.map(([title, value]) => el("tr", el("td.dim", title), el("td", value)))));
+}
+
+function summaryPage() {
+	const counts = Object.entries(data.trace.event_counts);
+
+	return el("div.page", tiles(), data.timeline.tracks.length > 0 && activityCard(),
+		el("div.grid",
+			...data.profiles.filter(({name}) => !["calls", "wall", "offcpu", "locks"].includes(name))
+				.map(profileGlance),
+			...data.sections.filter(({name}) => name !== "hist").map(sectionGlance),
+			counts.length > 0 && glance("Events", link("All", "events"), "count", counts)),
+		recordingCard());
+}
+
+function eventsPage() {
+	const rows = Object.entries(data.trace.event_counts).map(([name, count]) => [count, name]);
+
+	return el("div.page", new TableView({name: "events", title: "Events in the whole trace", rows,
+		rowCount: rows.length, columns: [{name: "count", title: "COUNT", type: "count", sorts: true},
+			{name: "event", title: "EVENT", type: "text"}]}).node);
+}
+
+/** What makes every figure on every page partial. */
+function warnings() {
+	const {lost, lost_is_exact: isExact, missed_probes: missed, faults} = data.trace;
+	const late = data.trace.all_cpus_from_ns - data.trace.start_ns;
+	const stacks = data.trace.per_cpu.reduce((sum, lane) =>
+		sum + (lane.buffer === "stacks" ? lane.lost : 0), 0);
+	const events = lost - stacks;
+	const amount = events ? (isExact ? "" : "at least ") + counted(events, "event") : "some events";
+
+	return [
+		...faults.map(fault => `The file is incomplete: ${fault}.`),
+		...events || !isExact ? [`Lost while recording: ${amount}. Nothing is paired across a loss, ` +
+			"so counts and totals are too low."] : [],
+		...stacks ? [`Lost while recording: ${showCount(stacks)} of the stacks and samples. ` +
+			"Flame graphs lack them."] : [],
+		...late > 0 ? [`All CPUs are covered only from ${showTime(late)}.`] : [],
+		...missed ? [`The kernel missed ${counted(missed, "probe hit")}.`] : [],
+	];
+}

@@ -1,0 +1,154 @@
+/* The HTML report's timeline: the CPUs, and then the threads on which most happened. */
+#include "render/html_data.h"
+#include "render/json.h"
+
+#define TIMELINE_BYTES (9 << 20)
+#define MOST_TRACKS 10000
+
+struct ranked {
+	const struct overview_track *track;
+	uint64_t weight; /* of a thread's track: the largest among that thread's */
+};
+
+static uint64_t per_mille(uint64_t part, uint64_t whole)
+{
+	double share = whole ? 1000.0 * (double)part / (double)whole : 0;
+
+	return part ? MAX(1, MIN(1000, (uint64_t)(share + 0.5))) : 0;
+}
+
+static void add_segment(struct page *page, enum track_kind kind, const struct segment *segment,
+			uint64_t previous_end)
+{
+	uint64_t length = segment->end - segment->start;
+	struct buffer *out = &page->json;
+
+	json_open(out, NULL, '[');
+	json_unsigned(out, NULL, segment->start - previous_end);
+	json_unsigned(out, NULL, length);
+	if (kind == TRACK_COUNTER) {
+		buffer_printf(out, ",%.15g", segment->last);
+		if (segment->low != segment->high)
+			buffer_printf(out, ",%.9g,%.9g", segment->low, segment->high);
+		buffer_add_char(out, ']');
+		return;
+	}
+	bool has_remarks = segment->count == 1 && (segment->place || segment->waker);
+
+	page_add_name(page, segment->name);
+	if (segment->count > 1 || kind == TRACK_STATE || has_remarks) {
+		json_unsigned(out, NULL, segment->count);
+		json_unsigned(out, NULL, per_mille(segment->running_ns, length));
+		json_unsigned(out, NULL, per_mille(segment->runnable_ns, length));
+	}
+	if (has_remarks) {
+		page_add_name(page, segment->place);
+		page_add_name(page, segment->waker);
+	}
+	buffer_add_char(out, ']');
+}
+
+static void add_track(struct page *page, const struct overview_track *summed)
+{
+	const struct track *track = &summed->track;
+	struct buffer *out = &page->json;
+
+	json_open(out, NULL, '{');
+	json_text(out, "kind", track_kind_name(track->kind));
+	json_text(out, "name", track->name ? track->name : "");
+	json_unsigned(out, "cpu", track->cpu);
+	json_signed(out, "pid", track->pid);
+	json_signed(out, "task", track_is_of_thread(track) ? (int64_t)track->task : -1);
+	json_open(out, "lanes", '[');
+	array_each (lane, &summed->lanes) {
+		uint64_t previous_end = 0;
+
+		if (!lane->segments.count)
+			continue;
+		json_open(out, NULL, '[');
+		array_each (segment, &lane->segments) {
+			add_segment(page, track->kind, segment, previous_end);
+			previous_end = segment->end;
+		}
+		buffer_add_char(out, ']');
+	}
+	buffer_add_text(out, "]}");
+}
+
+static int family_of(const struct track *track)
+{
+	if (track_is_of_thread(track))
+		return track->pid ? 2 : 3;
+	return track->kind < TRACK_STATE ? 0 : track->kind == TRACK_IO ? 1 : 4;
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct ranked *first = left, *second = right;
+	const struct track *a = &first->track->track, *b = &second->track->track;
+
+	if (family_of(a) != family_of(b))
+		return COMPARE(family_of(a), family_of(b));
+	if (a->kind < TRACK_STATE && a->cpu != b->cpu)
+		return COMPARE(a->cpu, b->cpu);
+	if (first->weight != second->weight)
+		return COMPARE(second->weight, first->weight);
+	if (a->task != b->task)
+		return COMPARE(a->task, b->task);
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	return strverscmp(a->name, b->name);
+}
+
+static uint64_t *weight_of_thread(struct page *page, struct map *weights, const struct track *track)
+{
+	return arena_map_at(&page->arena, weights, track->task, sizeof(uint64_t));
+}
+
+static size_t rank_tracks(struct page *page, struct ranked **ranked)
+{
+	struct map *weights = arena_map(&page->arena);
+	ARRAY(struct ranked) all = {0};
+
+	array_each (summed, &page->report->overview->tracks) {
+		if (!summed->lanes.count)
+			continue;
+		arena_push(&page->arena, &all)->track = summed;
+		if (track_is_of_thread(&summed->track)) {
+			uint64_t *weight = weight_of_thread(page, weights, &summed->track);
+
+			/* Its other tracks count sleep too, so run time decides where it is known.
+			 */
+			*weight = MAX(*weight,
+				      summed->weight | (uint64_t)(summed->track.kind == TRACK_STATE)
+							       << 63);
+		}
+	}
+	array_each (entry, &all)
+		if (track_is_of_thread(&entry->track->track))
+			entry->weight = *weight_of_thread(page, weights, &entry->track->track);
+	array_sort(&all, by_place);
+	*ranked = all.items;
+	return all.count;
+}
+
+void page_add_timeline(struct page *page)
+{
+	const struct track_list *list = &page->report->overview->list;
+	struct buffer *out = &page->json;
+	size_t end = out->size + TIMELINE_BYTES, written = 0;
+	struct ranked *ranked;
+	size_t count = rank_tracks(page, &ranked);
+
+	json_open(out, "timeline", '{');
+	json_unsigned(out, "from", list->from);
+	json_unsigned(out, "to", list->to);
+	json_unsigned(out, "unknown", list->unknown);
+	json_bool(out, "seesAll", list->sees_all);
+	json_open(out, "tracks", '[');
+	while (written < MIN(count, MOST_TRACKS) && out->size < end)
+		add_track(page, ranked[written++].track);
+	buffer_add_char(out, ']');
+	json_unsigned(out, "omitted", count - written);
+	buffer_add_char(out, '}');
+}

@@ -1,0 +1,192 @@
+#include "result/overview.h"
+
+#include "base/util.h"
+
+#define FINEST_GRAIN 256
+#define SMALLEST_LIMIT 16
+/* However many threads there are, the CPUs keep this many between them. */
+#define CPU_SEGMENTS (OVERVIEW_SEGMENTS / 4)
+#define DEEPEST_LANE 63
+#define LANES_FOR_OVERLAPS 8
+
+static void absorb(struct segment *into, const struct segment *next, bool is_counter)
+{
+	into->start = MIN(into->start, next->start);
+	into->end = MAX(into->end, next->end);
+	into->count += next->count;
+	if (is_counter) {
+		into->low = MIN(into->low, next->low);
+		into->high = MAX(into->high, next->high);
+		into->last = next->last;
+		return;
+	}
+	into->running_ns += next->running_ns;
+	into->runnable_ns += next->runnable_ns;
+	if (into->name == next->name) {
+		into->name_weight += next->name_weight;
+	} else if (into->name_weight < next->name_weight) {
+		into->name = next->name;
+		into->name_weight = next->name_weight;
+	}
+}
+
+static void double_grain(struct overview *overview, struct overview_lane *lane, bool is_counter)
+{
+	struct segment *kept = lane->segments.items;
+
+	lane->grain = lane->grain >> 63 ? UINT64_MAX : MAX(2 * lane->grain, FINEST_GRAIN);
+	for (size_t i = 1; i < lane->segments.count; i++) {
+		const struct segment *next = &lane->segments.items[i];
+
+		if (next->end - kept->start <= lane->grain)
+			absorb(kept, next, is_counter);
+		else
+			*++kept = *next;
+	}
+	size_t count = kept - lane->segments.items + 1;
+
+	overview->segments -= lane->segments.count - count;
+	lane->segments.count = count;
+}
+
+static void fit_lane(struct overview *overview, struct overview_lane *lane, enum track_kind kind)
+{
+	size_t limit = overview->lane_limit;
+
+	if (kind == TRACK_CPU)
+		limit = MAX(limit, CPU_SEGMENTS / MAX(overview->cpu_lanes, 1));
+	if (likely(lane->segments.count <= limit))
+		return;
+	while (lane->segments.count > limit * 7 / 8)
+		double_grain(overview, lane, kind == TRACK_COUNTER);
+	struct segment *smaller = lane->segments.capacity > 2 * limit
+					  ? realloc(lane->segments.items, limit * sizeof(*smaller))
+					  : NULL;
+
+	if (smaller) {
+		lane->segments.items = smaller;
+		lane->segments.capacity = limit;
+	}
+}
+
+/* The fullest lanes give way, so that quiet ones stay exact. */
+static void fit_all(struct overview *overview)
+{
+	while (overview->segments > OVERVIEW_SEGMENTS && overview->lane_limit > SMALLEST_LIMIT) {
+		overview->lane_limit = MAX(overview->lane_limit * 7 / 8, SMALLEST_LIMIT);
+		array_each (track, &overview->tracks)
+			array_each (lane, &track->lanes)
+				fit_lane(overview, lane, track->track.kind);
+	}
+}
+
+static struct segment *last_of(const struct overview_lane *lane)
+{
+	return lane->segments.count ? &lane->segments.items[lane->segments.count - 1] : NULL;
+}
+
+/* The row's own lane, or one below it if the row overlaps another. NULL when out of memory. */
+static struct overview_lane *lane_for(struct overview_track *track, const struct track_row *row)
+{
+	size_t depth = MIN(row->depth, DEEPEST_LANE);
+	size_t deepest = row->is_approximate || row->depth >= DEEPEST_LANE
+				 ? depth
+				 : depth + LANES_FOR_OVERLAPS - 1;
+
+	for (;; depth++) {
+		struct overview_lane *lane = likely(depth < track->lanes.count)
+						     ? &track->lanes.items[depth]
+						     : array_at(&track->lanes, depth);
+
+		if (!lane || depth == deepest || !last_of(lane) || last_of(lane)->end <= row->start)
+			return lane;
+	}
+}
+
+static struct segment segment_of(const struct track_row *row)
+{
+	uint64_t length = row->end - row->start;
+
+	if (row->kind == ROW_VALUE)
+		return (struct segment){row->start,        row->end,           1,
+					.low = row->value, .high = row->value, .last = row->value};
+	return (struct segment){
+		row->start,
+		row->end,
+		1,
+		.running_ns = row->state == KTR_RUNNING ? length : 0,
+		.runnable_ns = row->state == KTR_RUNNABLE ? length : 0,
+		.name = row->name,
+		.name_weight = length + 1,
+		.place = row->place,
+		.waker = row->waker,
+	};
+}
+
+static bool add(struct overview *overview, struct overview_lane *lane, const struct track_row *row)
+{
+	struct segment segment = segment_of(row), *last = last_of(lane);
+
+	if (last && last->end > segment.start) {
+		bool is_nudged = row->is_approximate && segment.end > last->end;
+
+		segment.start = is_nudged ? last->end : MAX(segment.start, last->start);
+		segment.end = MAX(segment.end, segment.start);
+	}
+	if (last && (last->end > segment.start ||
+		     (lane->grain && segment.end - last->start <= lane->grain))) {
+		absorb(last, &segment, row->kind == ROW_VALUE);
+		return true;
+	}
+	if (!array_add(&lane->segments, segment))
+		return false;
+	overview->segments++;
+	fit_lane(overview, lane, row->track->kind);
+	fit_all(overview);
+	return true;
+}
+
+static bool take_row(struct track_sink *sink, const struct track_row *row)
+{
+	struct overview *overview = container_of(sink, struct overview, sink);
+	size_t number = row->track->number;
+	struct overview_track *track = likely(number < overview->tracks.count)
+					       ? &overview->tracks.items[number]
+					       : array_at(&overview->tracks, number);
+
+	if (track && unlikely(!track->lanes.count)) {
+		track->track = *row->track;
+		overview->cpu_lanes += row->track->kind == TRACK_CPU;
+	}
+	struct overview_lane *lane = track ? lane_for(track, row) : NULL;
+
+	if (lane && row->state == KTR_RUNNING)
+		track->weight += row->end - row->start + 1;
+	overview->failed |= !lane || !add(overview, lane, row);
+	return !overview->failed;
+}
+
+static void finish(struct track_sink *sink, const struct track_list *list)
+{
+	struct overview *overview = container_of(sink, struct overview, sink);
+
+	overview->list = *list;
+	overview->list.tracks = NULL;
+	for (size_t i = 0; i < overview->tracks.count; i++)
+		overview->tracks.items[i].track = *list->tracks[i];
+}
+
+void overview_init(struct overview *overview)
+{
+	*overview = (struct overview){{false, take_row, finish}, .lane_limit = OVERVIEW_SEGMENTS};
+}
+
+void overview_free(struct overview *overview)
+{
+	array_each (track, &overview->tracks) {
+		array_each (lane, &track->lanes)
+			array_free(&lane->segments);
+		array_free(&track->lanes);
+	}
+	array_free(&overview->tracks);
+}

@@ -1,0 +1,91 @@
+/* A trace along its time axis: rows on tracks, rendered or summed up as they arrive. */
+#pragma once
+
+#include <ktr/span.h>
+
+#include "result/listing.h"
+
+enum track_kind {
+	/* Of a CPU. */
+	TRACK_CPU,
+	TRACK_IRQS,
+	TRACK_LOSSES,
+	/* Of a thread. */
+	TRACK_STATE,
+	TRACK_MARKS,
+	TRACK_CALLS,
+	TRACK_SYSCALLS,
+	TRACK_LOCKS,
+	TRACK_SAMPLES,
+	TRACK_EVENTS,
+	/* Known by name. */
+	TRACK_IO,
+	TRACK_ASYNC, /* marks that may end on another thread */
+	TRACK_COUNTER,
+	TRACK_KINDS,
+};
+
+struct track {
+	enum track_kind kind;
+	uint32_t number; /* counts from 0 in order of appearance */
+	uint32_t cpu;    /* of a CPU's track, or an idle task's */
+	uint32_t task;   /* tells threads apart where a pid is used again */
+	int32_t pid;     /* of a thread, or of the writer of a counter; else 0 */
+	int32_t tgid;    /* the same as `pid` if unknown */
+	/* Of a thread, these are its last names, and are set just before the sink's `finish`. */
+	const char *name, *process;
+};
+
+enum track_row_kind {
+	ROW_SLICE,
+	ROW_INSTANT,
+	ROW_VALUE, /* of a counter, from `start` on */
+	ROW_ARROW, /* a wakeup: from `track` at `start`, to `target` at `end` */
+};
+
+/* The slices of a track arrive in the order in which they end. Names last for the analysis. */
+struct track_row {
+	enum track_row_kind kind;
+	const struct track *track, *target;
+	uint64_t start, end; /* from the start of the trace */
+	const char *name;
+	uint32_t depth;
+	/* Another clock has timed it, so it may stick out of what lies around it by a little. */
+	bool is_approximate;
+	enum ktr_state state; /* KTR_RUNNING, except on a TRACK_STATE */
+	const char *place;    /* the CPU that a thread ran on, or the function that it waited in */
+	const char *waker;    /* who ended a sleep; both may be NULL */
+	double value;
+	struct named_value details[2]; /* numbers or texts; an unused one has no name */
+};
+
+struct track_list {
+	struct track *const *tracks; /* by number */
+	size_t count;
+	uint64_t origin;   /* the start of the trace, on its clock */
+	uint64_t from, to; /* the part that was selected, from the origin */
+	uint64_t unknown;  /* thread states left out, since events were lost within them */
+	bool sees_all;     /* else a pid filter hid other tasks, and a CPU's gaps are not idle */
+};
+
+struct track_sink {
+	bool wants_details; /* and arrows */
+	/* False once nothing more can be taken. */
+	bool (*row)(struct track_sink *sink, const struct track_row *row);
+	void (*finish)(struct track_sink *sink, const struct track_list *list);
+};
+
+static inline bool track_is_of_thread(const struct track *track)
+{
+	return track->kind >= TRACK_STATE && track->kind <= TRACK_EVENTS;
+}
+
+static inline const char *track_kind_name(enum track_kind kind)
+{
+	static const char *const names[TRACK_KINDS] = {
+		"cpu",   "interrupts", "losses", "state", "marks", "calls",   "syscalls",
+		"locks", "samples",    "events", "io",    "async", "counter",
+	};
+
+	return names[kind];
+}
