@@ -246,7 +246,7 @@ def test_io_counts_direct_reads_under_a_pid_filter(guest):
 
 
 def test_syscalls_have_names_and_errors(guest):
-    trace = record(guest, "--syscalls sh -c 'known syscalls 500; rmdir /no/1 /no/2 /proc/1/stat; :'")
+    trace = record(guest, "--syscalls sh -c 'known syscalls 500; rmdir /no/1 /no/2 /dev/null; :'")
     found = tables(trace, "--syscalls")
     storm = only(tables(trace, "--syscalls", "--comm", "known")["syscalls"], name="getppid")
     assert (storm["count"], storm["errors"]) == (1000, 0)
