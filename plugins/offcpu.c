@@ -127,6 +127,23 @@ static void put_waker(struct state *state, struct ktr_table *table, const struct
 		ktr_put_task(table, most ? most->subkey : NULL);
 }
 
+static bool is_of_kernel_thread(const struct ktr_stack *stack)
+{
+	for (size_t i = ktr_stack_depth(stack); i-- && ktr_stack_frame(stack, i)->in_kernel;)
+		if (!strcmp(ktr_stack_frame(stack, i)->name, "kthread"))
+			return true;
+	return false;
+}
+
+static uint32_t rank_of(const struct state *state, const char *name, const struct ktr_stack *stack)
+{
+	if (*name == 'I' || strchr(name, 'N') || (*name == 'S' && is_of_kernel_thread(stack)))
+		return RANK_IDLE;
+	/* Where stacks were taken of a command alone, the others are the rest of the machine. */
+	return *name == '?' || (*name == 'S' && state->has_stacks && !stack) ? RANK_UNKNOWN
+									     : RANK_USUAL;
+}
+
 static void make_stacks(struct ktr_run *run, struct state *state, bool of_preemptions)
 {
 	static const struct ktr_column columns[] = {
@@ -153,9 +170,7 @@ static void make_stacks(struct ktr_run *run, struct state *state, bool of_preemp
 			continue;
 		ktr_put_group(table, row->group);
 		ktr_put_text(table, name);
-		ktr_table_rank(table, *name == 'I' || strchr(name, 'N') ? RANK_IDLE
-				      : *name == '?'                    ? RANK_UNKNOWN
-									: RANK_USUAL);
+		ktr_table_rank(table, rank_of(state, name, row->key));
 		ktr_put_stats(table, row->stats);
 		ktr_put_number(table, row->sums[OPEN]);
 		ktr_put_number(table, row->sums[OPEN_NS]);

@@ -57,8 +57,7 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 static const char *describe_holders(struct ktr_run *run, const struct ktr_span *span)
 {
 	struct ktr_share shares[SHARES_NAMED];
-	size_t count = ktr_cpu_shares(run, span->cpu, span->start_ns,
-				      span->start_ns + span->duration_ns, shares, SHARES_NAMED);
+	size_t count = ktr_wait_shares(run, span, shares, SHARES_NAMED);
 	const char *text = NULL;
 
 	for (size_t i = 0; i < count; i++)
@@ -225,6 +224,7 @@ static const struct ktr_need needs[] = {
 	{"sched:sched_switch"},
 	{"sched:sched_waking", KTR_OPTIONAL},
 	{"sched:sched_wakeup_new", KTR_OPTIONAL},
+	{"sched:sched_migrate_task", KTR_OPTIONAL},
 	{"sched:sched_process_exec", KTR_OPTIONAL},
 	{"task:task_newtask", KTR_OPTIONAL},
 	{"task:task_rename", KTR_OPTIONAL},

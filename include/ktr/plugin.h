@@ -83,6 +83,9 @@ bool ktr_sees_all_tasks(const struct ktr_run *run);
 /* Who ran on a CPU during a recent time, longest first. Returns how many, or 0 if unknown. */
 size_t ktr_cpu_shares(struct ktr_run *run, uint32_t cpu, uint64_t from_ns, uint64_t to_ns,
 		      struct ktr_share *shares, size_t most);
+/* For the callback of a wakeup or runqueue span: the same, on the CPUs where its task waited. */
+size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct ktr_share *shares,
+		       size_t most);
 
 #define KTR_PRINTF(at) __attribute__((format(printf, (at), (at) + 1)))
 

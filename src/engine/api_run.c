@@ -109,6 +109,12 @@ size_t ktr_cpu_shares(struct ktr_run *run, uint32_t cpu, uint64_t from_ns, uint6
 	return timeline_shares(run->model, cpu, from_ns, to_ns, shares, most);
 }
 
+size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct ktr_share *shares,
+		       size_t most)
+{
+	return timeline_wait_shares(run->model, wait, shares, most);
+}
+
 void *ktr_alloc(struct ktr_run *run, size_t size)
 {
 	return arena_alloc(run->arena, size);

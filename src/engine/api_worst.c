@@ -60,6 +60,19 @@ const char **ktr_worst_offer(struct ktr_worst *worst, const struct ktr_span *spa
 	return &worst->cases.items[place].text;
 }
 
+/* For a file, which can be read again, and which says what its threads were doing. */
+static const char *with_next_step(const struct ktr_worst *worst, const char *title)
+{
+	struct ktr_run *run = worst->run;
+	const char *kind = worst->cases.count ? worst->cases.items[0].span.kind : NULL;
+
+	if (!kind || !run->model->stream->source->size ||
+	    !ktr_event_count(run, "sched:sched_switch"))
+		return title;
+	return ktr_format(run, "%s  (ktr why %s --at TIME)", title,
+			  !strcmp(kind, "pair") ? "SPAN" : kind);
+}
+
 void ktr_worst_table(struct ktr_worst *worst, const char *name, const char *title,
 		     const char *detail)
 {
@@ -82,7 +95,8 @@ void ktr_worst_table(struct ktr_worst *worst, const char *name, const char *titl
 		{detail, heading, KTR_TEXT},
 		{0},
 	};
-	struct ktr_table *table = ktr_table_new(run, name, title, columns, NULL);
+	struct ktr_table *table =
+		ktr_table_new(run, name, with_next_step(worst, title), columns, NULL);
 
 	array_each (one, &worst->cases) {
 		ktr_put_number(table, one->span.duration_ns);

@@ -233,6 +233,13 @@ static void on_hit(void *context, const struct ktr_hit *hit)
 	thread->texts.size = texts_size;
 }
 
+/* Some events cover the machine although the calls are a command's. */
+static bool is_of_bystander(const struct ktr_event *event)
+{
+	return !event->task->calls && model_has_pid_filter(event->model) &&
+	       !model_covers(event->model, event->task);
+}
+
 static void on_event(void *context, const struct ktr_event *event)
 {
 	struct graph *graph = context;
@@ -245,7 +252,7 @@ static void on_event(void *context, const struct ktr_event *event)
 		return;
 	struct thread *thread = thread_of(graph, event->task);
 
-	if (graph->model->options.min_ns && !thread->open_calls)
+	if (!thread->open_calls && (graph->model->options.min_ns || is_of_bystander(event)))
 		return;
 	struct held_row *held = hold(graph, thread, GRAPH_EVENT, event->task, depth);
 

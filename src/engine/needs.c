@@ -110,10 +110,43 @@ static bool reads(const struct ktr_run *run, const struct format *format)
 	return events && matches(run->model->meta, format, events);
 }
 
+/* Interrupts and completions come in whichever task is running, so a pid filter drops most. */
+static bool needs_whole_machine(const struct ktr_run *run, const struct format *format)
+{
+	const char *span = takes_span(&run->view) ? run->view.argument : "";
+
+	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++)
+		if (need->flags & KTR_MACHINE_WIDE &&
+		    matches(run->model->meta, format, need->event))
+			return true;
+	return (!strncmp(span, "io", 2) || !strncmp(span, "irq", 3)) && reads(run, format);
+}
+
+static void note_pid_filter(struct ktr_run *run)
+{
+	const struct meta *meta = run->model->meta;
+
+	array_each (buffer, &meta->buffers) {
+		array_each (id, &buffer->enabled) {
+			const struct format *format = catalog_get(&meta->catalog, *id);
+
+			if (buffer->coverage != COVERS_TASKS || !format ||
+			    !needs_whole_machine(run, format))
+				continue;
+			ktr_note(
+				run,
+				"A pid filter hid the %s events that came while other tasks ran, so these figures are incomplete. Record with -a.",
+				format->system);
+			return;
+		}
+	}
+}
+
 void needs_note_gaps(struct ktr_run *run)
 {
 	const struct meta *meta = run->model->meta;
 
+	note_pid_filter(run);
 	array_each (buffer, &meta->buffers) {
 		array_each (id, &buffer->filtered) {
 			const struct format *format = catalog_get(&meta->catalog, *id);

@@ -299,6 +299,17 @@ static void on_waking(void *context, const struct ktr_event *event)
 		enter_phase(schedule, PHASE_WOKEN, model->now);
 }
 
+static void on_migration(void *context, const struct ktr_event *event)
+{
+	struct timeline *timeline = context;
+	struct model *model = timeline->model;
+	struct schedule *schedule = schedule_of(
+		model, model_task(model, number_in(event, timeline->moved_pid), event->item.cpu));
+
+	schedule->moved_from = number_in(event, timeline->moved_from);
+	schedule->moved_at = model->now;
+}
+
 static void finish(void *context)
 {
 	struct timeline *timeline = context;
@@ -350,6 +361,7 @@ static void find_recording_buffer(struct timeline *timeline, const struct format
 void timeline_start(struct model *model)
 {
 	const struct format *format = model_format(model, "sched:sched_switch");
+	const struct format *migration = model_format(model, "sched:sched_migrate_task");
 
 	if (model->timeline)
 		return;
@@ -364,6 +376,8 @@ void timeline_start(struct model *model)
 		.prev_priority = format_field(format, "prev_prio"),
 		.next_pid = format_field(format, "next_pid"),
 		.next_priority = format_field(format, "next_prio"),
+		.moved_pid = format_field(migration, "pid"),
+		.moved_from = format_field(migration, "orig_cpu"),
 		.state_names = arena_map(model->arena),
 		.filter_pids = arena_map(model->arena),
 		.cpus = arena_map(model->arena),
@@ -377,6 +391,7 @@ void timeline_start(struct model *model)
 	listen_for_wakeups(timeline, "sched:sched_waking", (struct waking){0});
 	listen_for_wakeups(timeline, "sched:sched_wakeup", (struct waking){.is_late = true});
 	listen_for_wakeups(timeline, "sched:sched_wakeup_new", (struct waking){.is_birth = true});
+	model_listen(model, migration, on_migration, timeline);
 	model_at_end(model, finish, timeline);
 }
 

@@ -29,6 +29,9 @@ const struct ktr_task *timeline_waker(const struct ktr_task *task, uint64_t *ts,
 /* As ktr_cpu_shares(). */
 size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
 		       struct ktr_share *shares, size_t most);
+/* As ktr_wait_shares(). */
+size_t timeline_wait_shares(struct model *model, const struct ktr_span *wait,
+			    struct ktr_share *shares, size_t most);
 
 /* The interrupt that an event happened in: a handler's name where the trace has it. */
 const char *irqs_name_context(const struct ktr_event *event);

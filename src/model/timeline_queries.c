@@ -62,28 +62,29 @@ static int by_duration(const void *left, const void *right)
 	return COMPARE(b->duration_ns, a->duration_ns);
 }
 
-static size_t add_share(struct ktr_share *shares, size_t count, const struct turn *turn,
-			uint64_t ns)
+struct shares {
+	struct ktr_share items[MOST_SHARES];
+	size_t count;
+};
+
+static void add_share(struct shares *shares, const struct turn *turn, uint64_t ns)
 {
 	size_t i = 0;
 
-	while (i < count && shares[i].task != turn->task)
+	while (i < shares->count && shares->items[i].task != turn->task)
 		i++;
 	if (i == MOST_SHARES)
-		return count;
-	if (i == count)
-		shares[count++] = (struct ktr_share){turn->task, 0, turn->priority};
-	shares[i].duration_ns += ns;
-	return count;
+		return;
+	if (i == shares->count)
+		shares->items[shares->count++] = (struct ktr_share){turn->task, 0, turn->priority};
+	shares->items[i].duration_ns += ns;
 }
 
-static size_t find_shares(const struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
-			  struct ktr_share *shares, size_t most)
+/* Leaves the longest first. */
+static void add_shares(const struct model *model, uint32_t cpu, uint64_t from, uint64_t end,
+		       struct shares *shares)
 {
 	const struct cpu *state = map_get(model->timeline->cpus, cpu);
-	struct ktr_share found[MOST_SHARES];
-	uint64_t end = to;
-	size_t count = 0;
 
 	for (uint64_t back = 1; state && back <= MIN(state->turns, CPU_HISTORY) && end > from;
 	     back++) {
@@ -91,19 +92,47 @@ static size_t find_shares(const struct model *model, uint32_t cpu, uint64_t from
 
 		if (turn->start >= end)
 			continue;
-		count = add_share(found, count, turn, end - MAX(turn->start, from));
+		add_share(shares, turn, end - MAX(turn->start, from));
 		end = turn->start;
 	}
-	qsort(found, count, sizeof(*found), by_duration);
-	count = MIN(count, most);
-	memcpy(shares, found, count * sizeof(*shares));
-	return count;
+	qsort(shares->items, shares->count, sizeof(*shares->items), by_duration);
+}
+
+static size_t give_shares(const struct shares *found, struct ktr_share *shares, size_t most)
+{
+	memcpy(shares, found->items, MIN(found->count, most) * sizeof(*shares));
+	return MIN(found->count, most);
 }
 
 size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
 		       struct ktr_share *shares, size_t most)
 {
-	return timeline_sees_all(model) ? find_shares(model, cpu, from, to, shares, most) : 0;
+	struct shares found = {0};
+
+	if (timeline_sees_all(model))
+		add_shares(model, cpu, from, to, &found);
+	return give_shares(&found, shares, most);
+}
+
+size_t timeline_wait_shares(struct model *model, const struct ktr_span *wait,
+			    struct ktr_share *shares, size_t most)
+{
+	const struct schedule *schedule = wait->task->schedule;
+	uint64_t start = wait->start_ns, end = start + wait->duration_ns;
+	struct shares found = {0};
+
+	if (!schedule || !timeline_sees_all(model))
+		return 0;
+	if (schedule->moved_at && schedule->moved_at >= start) {
+		add_shares(model, schedule->moved_from, start, MIN(schedule->moved_at, end),
+			   &found);
+		add_shares(model, wait->cpu, schedule->moved_at, end, &found);
+	} else {
+		/* A preempted task waits where it was, until another CPU takes it and runs it. */
+		add_shares(model, schedule->phase == PHASE_PREEMPTED ? schedule->cpu : wait->cpu,
+			   start, end, &found);
+	}
+	return give_shares(&found, shares, most);
 }
 
 uint64_t timeline_runnable_since(const struct model *model, const struct ktr_task *task,
@@ -114,16 +143,18 @@ uint64_t timeline_runnable_since(const struct model *model, const struct ktr_tas
 	for (size_t i = 0; task->schedule && i < RECENT_WAITS; i++) {
 		const struct recent_wait *wait = &task->schedule->recent[i];
 		uint64_t start = MAX(wait->start, since);
-		struct ktr_share share;
 
 		if (wait->end <= start)
 			continue;
+		struct shares found = {0};
+		const struct ktr_share *share = found.items;
+
 		total += wait->end - start;
-		if (find_shares(model, wait->cpu, start, wait->end, &share, 1) &&
-		    share.duration_ns > longest) {
-			longest = share.duration_ns;
+		add_shares(model, wait->cpu, start, wait->end, &found);
+		if (share->duration_ns > longest) {
+			longest = share->duration_ns;
 			/* Behind a pid filter, a turn may hide those of other tasks. */
-			*behind = is_followed(model->timeline, share.task) ? share.task : NULL;
+			*behind = is_followed(model->timeline, share->task) ? share->task : NULL;
 		}
 	}
 	return total;

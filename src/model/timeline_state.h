@@ -40,6 +40,8 @@ struct schedule {
 		uint32_t cpu;
 	} recent[RECENT_WAITS];
 	uint32_t wait_count;
+	uint32_t moved_from; /* its latest migration */
+	uint64_t moved_at;
 };
 
 struct cpu {
@@ -60,7 +62,8 @@ struct timeline {
 	struct model *model;
 	ARRAY(struct interval_listener) listeners;
 	struct audience *wakeups, *runqueues, *offcpus;
-	const struct field *prev_state, *prev_priority, *next_pid, *next_priority;
+	const struct field *prev_state, *prev_priority, *next_pid, *next_priority, *moved_pid,
+		*moved_from;
 	struct task_states states;
 	struct map *state_names, *cpus;
 	bool is_filtered; /* a pid filter hides other tasks */

@@ -294,13 +294,23 @@ void render_table_text(struct outlet *outlet, const struct table *table, bool is
 	buffer_free(&layout.cell);
 }
 
+/* The first column only says what a row is about. */
+static bool has_figures(const struct table *table)
+{
+	array_each (row, &table->rows)
+		for (size_t i = table->columns.count > 1; i < table->columns.count; i++)
+			if (!row->cells[i].is_null)
+				return true;
+	return false;
+}
+
 void render_results_text(struct outlet *outlet, const struct results *results)
 {
 	const char *gap = "";
 
 	array_each (section, &results->sections) {
 		array_each (table, &section->tables) {
-			if (table != section->tables.items && !(*table)->rows.count)
+			if (table != section->tables.items && !has_figures(*table))
 				continue;
 			buffer_add_text(&outlet->text, gap);
 			render_table_text(outlet, *table, results->is_ticks);

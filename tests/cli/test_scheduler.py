@@ -59,6 +59,16 @@ def test_scheduler_spans(story, wakeups):
     assert story.spans("offcpu")["offcpu"][:2] == (2, 400 + 850)
 
 
+@pytest.mark.parametrize("is_recorded, held_by", [
+    (True, "task2-2 (700 ns), task3-3 (300 ns)"), (False, "task2-2 (1.00 us)")])
+def test_wait_is_blamed_on_the_cpu_where_it_was_spent(story, is_recorded, held_by):
+    story.switch(0, 1, PREEMPTED, 2)
+    if is_recorded:
+        story.add(700, 3, "sched_migrate_task", 1, pid=1, orig_cpu=0, dest_cpu=1)
+    story.switch(1000, 3, SLEEPING, 1, cpu=1)
+    assert story.tables("--sched")["worst_delays"][0]["held_by"] == held_by
+
+
 def test_grouping_and_windows(story):
     story.names = {1: "same", 2: "same"}
     tell_two_tasks(story)

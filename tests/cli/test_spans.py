@@ -6,6 +6,7 @@ import math
 import os
 import pty
 import random
+import re
 import subprocess
 import termios
 
@@ -269,6 +270,17 @@ def test_hostile_names_stay_mere_text(story, view):
     rows = list(csv.reader(io.StringIO(as_csv)))
     assert len(rows) > 1 and {len(row) for row in rows} == {len(rows[0])}
     assert not any(cell.startswith("=") for row in rows for cell in row)
+
+
+def test_summary_has_the_top_of_each_view_that_applies(story):
+    tell_everything(story, "name")
+    for pid in range(10, 30):
+        story.switch(4 * 10**9 + pid, pid, SLEEPING, pid + 1)
+    out = story.report("--summary").out
+    assert re.findall(r"\(ktr report (.*)\)", out) == \
+        ["--functions", "--sched", "--offcpu", "--locks", "--syscalls", "--io", "--irq", "--hist mark"]
+    assert f"{len(story.pings)}, none lost" in out and len(out.splitlines()) <= 50
+    assert story.tables("--summary")["tasks"] == story.tables("--sched")["tasks"]
 
 
 def on_terminal(columns, *words):

@@ -148,7 +148,7 @@ def test_wait_follows_a_migration(story):
     story.switch(800, 3, SLEEPING, 0, cpu=1)
     story.switch(1000, 0, RUNNABLE, 1, cpu=1)
     assert [row[3:] for row in outline(explain(story, "runqueue"))] == [
-        ("CPU 0 behind task2-2 (nice 0)", 700), ("CPU 1", 300), ("which was idle", 200),
+        ("CPU 0 behind task2-2 (nice 0)", 700), ("CPU 1", 300), ("with the CPU idle", 200),
         ("behind task3-3 (nice 0)", 100)]
 
 

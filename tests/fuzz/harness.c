@@ -38,7 +38,9 @@ static const char *const commands[][MOST_WORDS] = {
 	{"report", "--hist", "mark"},
 	{"report", "--hist", "wakeup", "--by", "comm"},
 	{"report", "--hist", "sched_waking..sched_switch@pid=next_pid"},
-	{"why", "offcpu"},
+	{"why", "offcpu", "--top", "3"},
+	{"why", "call"},
+	{"why", "thread", "--pid", "1"},
 };
 
 bool take_choice(struct bytes *input, uint8_t *choice)

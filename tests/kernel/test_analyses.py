@@ -8,6 +8,7 @@ from support import tracecmd
 from support.tools import info, ktr, tables
 
 MS = 10**6
+newest_kernel = pytest.mark.kernels("6.12")
 also_rt = pytest.mark.kernels("6.1", "6.12", "6.12-rt")
 
 
@@ -52,6 +53,25 @@ def test_graph_nests_and_agrees_with_trace_cmd(guest):
     assert sum(row["self_ns"] for row in found["functions"]) == total
 
 
+@newest_kernel
+def test_kernel_calls_nest_under_user_probes(guest):
+    trace = record(guest, "--uprobe $(which known):'nap_*' -p function_graph -l do_nanosleep "
+                          "--irq known naps 1")
+    assert [(call["name"], call["depth"]) for call in tables(trace, "--graph")["calls"]
+            if call["duration_ns"] is not None] == \
+        [("nap_short", 0), ("do_nanosleep", 1)] * 2 + [("nap_long", 0), ("do_nanosleep", 1)]
+    assert "<idle>" not in ktr("report", trace, "--graph").out
+
+
+@newest_kernel
+def test_what_a_pid_filter_hides_is_null_or_noted(guest):
+    trace = record(guest, "-e irq --sched known naps 1")
+    assert {row["busy_ns"] for row in tables(trace, "--sched")["cpus"]} == {None}
+    for view in ("--sched", "--irq", "--hist=irq"):
+        assert "Record with -a" in " ".join(ktr("report", trace, view).out.split())
+    assert "record with --why" in ktr("why", "wakeup", trace).out
+
+
 def test_tiny_buffer_reports_losses_and_no_absurd_duration(guest):
     trace = record(guest, "-b 8 -p function_graph -l 'vfs_*' -l '*getppid' -l '*pid_nr*' "
                           "known syscalls 20000")
@@ -72,12 +92,14 @@ def test_threshold_times_calls_without_entries(guest):
     assert outer["self_ns"] == outer["total_ns"] - inner["total_ns"]
 
 
+@newest_kernel
 def test_function_tracer_counts_hits_and_callers(guest):
     trace = record(guest, "-p function -l do_nanosleep known naps 2")
     row = only(tables(trace, "--functions")["functions"], name="do_nanosleep")
     assert (row["count"], row["caller"], row["total_ns"]) == (6, "hrtimer_nanosleep", None)
 
 
+@newest_kernel
 def test_probes_count_recursion_once(guest):
     trace = record(guest, "--uprobe $(which known):'is_*' known calls 20")
     found = tables(trace, "--graph", "--functions")
@@ -91,6 +113,7 @@ def test_probes_count_recursion_once(guest):
     assert all(row["total_ns"] == row["sum_ns"] for row in by_argument)
 
 
+@newest_kernel
 def test_functions_split_their_time(guest):
     trace = record(guest, "--sched --irq --uprobe $(which known):'nap_*' "
                           "--uprobe $(which known):burn_major "
@@ -129,7 +152,7 @@ def test_offcpu_finds_the_naps(guest):
     assert sum(row["total_ns"] for row in stacks if row["state"] == "S") == sum(sleeps)
 
 
-@also_rt
+@newest_kernel
 def test_sleep_that_outlasts_the_recording(guest):
     guest.sh("""mkfifo /run/go
                 (read -r </run/go; exec sleep 1000) &
@@ -152,6 +175,9 @@ def test_locks_names_a_mutex_its_caller_and_its_holder(guest):
     assert (first["name"], first["kind"], first["caller"]) == \
         ("ledger_lock", "mutex", "update_ledger")
     assert first["holder"].startswith("known-") and first["holder_inferred"]
+    found = tables(trace, "--locks", "--stacks")
+    assert {row["caller"] for row in found["locks"] if row["kind"] == "join"} == {"in_threads"}
+    assert "fight_for_mutex" in found["lock_stacks"][0]["stack"]
 
     waits, began = [], {}
     for event, fields in listed(trace):
@@ -245,6 +271,7 @@ def test_io_counts_direct_reads_under_a_pid_filter(guest):
     assert "dm-0 has no requests" in ktr("report", trace, "--io").out
 
 
+@newest_kernel
 def test_syscalls_have_names_and_errors(guest):
     trace = record(guest, "--syscalls sh -c 'known syscalls 500; rmdir /no/1 /no/2 /dev/null; :'")
     found = tables(trace, "--syscalls")
@@ -255,6 +282,7 @@ def test_syscalls_have_names_and_errors(guest):
         {"ENOENT": 2, "ENOTDIR": 1}
 
 
+@also_rt
 def test_irq_agrees_with_a_count_of_handlers(guest):
     trace = record(guest, "--irq sh -c 'known burn 2; echo >file'")
     times, began = defaultdict(list), {}

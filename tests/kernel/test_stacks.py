@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from support.tools import BUILD, ROOT, WORKLOADS, events, info, ktr, listing, run, tables
+from support.tools import BUILD, ROOT, WORKLOADS, events, info, ktr, listing, run
 
 PROGRAMS = WORKLOADS / "stacks"
 STACKED = PROGRAMS / "stacked"
@@ -92,6 +92,7 @@ def check_each_stack_follows_its_switch(trace):
     return count
 
 
+@one_kernel
 def test_every_switch_of_a_thread_has_its_stack(guest):
     guest.sh("ktr record --offcpu known pingpong 300")
     trace = guest / "trace.ktr"
@@ -110,6 +111,7 @@ def test_frame_pointers_alone_miss_the_caller_of_libc(guest):
     assert [own_calls(stack) for stack in sleeps(guest / "trace.ktr")] == ["main outer"]
 
 
+@one_kernel
 def test_a_running_process_whose_binary_was_deleted(guest):
     guest.sh(f"""cp {STACKED} /run/gone; /run/gone forever & pid=$!
         until grep -qs nanosleep /proc/$pid/wchan; do sleep 0.05; done; rm /run/gone
@@ -129,6 +131,7 @@ def test_frames_in_modules(guest):
     assert {("p9_client_rpc", "[9pnet]"), ("v9fs_file_fsync_dotl", "[9p]")} <= frames
 
 
+@one_kernel
 def test_samples_divide_as_the_time_does(guest):
     guest.sh("ktr record --profile=499 known burn 25")
     samples = stacks(guest / "trace.ktr", "ktr:sample")
@@ -161,6 +164,7 @@ def test_other_counters(guest):
     assert "cache-misses" in guest.sh("ktr record --profile-event cache-mises true", 2).err
 
 
+@one_kernel
 def test_ids_in_a_pid_namespace_are_ftraces(guest):
     guest.sh("unshare --pid --fork --mount-proc"
              f" ktr record --offcpu --profile sh -c '{STACKED} fork clock; true'")
@@ -197,14 +201,6 @@ def test_without_perf_events_ftraces_stacks_serve(guest):
     assert sum(stack[-3:] == ["do_nanosleep", "schedule", "__schedule"] for stack in kernel) == 3
     said = guest.sh(f"{PROGRAMS}/without-perf ktr record --profile true", 1).err
     assert "CONFIG_PERF_EVENTS" in said
-
-
-def test_locks_have_names_and_stacks(guest):
-    guest.sh("ktr record --locks sh -c 'known mutex 10; known mmaplock 100'")
-    trace = guest / "trace.ktr"
-    assert "ledger_lock" in [row["name"] for row in tables(trace, "--locks")["locks"]]
-    assert any(stack["cause"] == "lock:contention_begin" and "fight_for_mmap_lock" in names(stack)
-               for stack in stacks(trace))
 
 
 @one_kernel

@@ -133,7 +133,7 @@ static void add_rival(const struct walk *walk, struct branch *parent, const stru
 		key.text = ktr_format(walk->grove->run, "behind %s %s",
 				      cpu->cause == CAUSE_IRQ ? "interrupt" : "softirq", cpu->irq);
 	else if (!ktr_task_pid(cpu->other))
-		key.text = "which was idle";
+		key.text = "with the CPU idle";
 	else
 		key.other = cpu->other;
 	if (key.other)

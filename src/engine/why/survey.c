@@ -112,8 +112,6 @@ static void look_for_thread(void *context, const struct ktr_event *event)
 		interval->start = MAX(model->stream->selector.from, model->stream->start);
 		interval->end = model->stream->selector.to;
 	}
-	if (survey->thread && event->task == survey->thread && model->now <= interval->start)
-		interval->cpu = event->item.cpu;
 	if (survey->thread && model->now > interval->start)
 		return;
 	if (!map_get(&model->stream->tasks.by_pid, (uint32_t)survey->pid))
@@ -182,7 +180,9 @@ static void add_interval(struct survey *survey)
 			 "the trace has no events of thread %d\n'ktr report --sched' lists those "
 			 "that it has.",
 			 survey->pid);
-	interval->start = MAX(interval->start, stream->start);
+	/* An incident's span keeps its length, even if the file has only the end of it. */
+	if (!survey->findings->span)
+		interval->start = MAX(interval->start, stream->start);
 	interval->end =
 		MIN(MIN(interval->end, stream_end(stream)), timeline_exit_time(survey->thread));
 	if (interval->start >= interval->end)

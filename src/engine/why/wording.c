@@ -325,7 +325,7 @@ const char *wording_sentence(struct ktr_run *run, const struct explained *one)
 	unsigned percent = (unsigned)(100 * (double)first->ns[0] / (double)whole + 0.5);
 	const char *share = first->ns[0] == whole ? ", all of it"
 			    : percent >= 50
-				    ? ktr_format(run, ", %u%% of it", percent)
+				    ? ktr_format(run, ", %u%% of it", MIN(percent, 99))
 				    : ktr_format(run, "; the largest part, %u%%, was", percent);
 
 	return ktr_format(run, "%s%s %s%s.", head, share, told,
