@@ -222,7 +222,9 @@ static struct ktr_task *mentioned(const struct mention *mention, const struct kt
 /* A switch that cannot follow from the state before it means that others are missing. */
 static struct activity contradicted(const struct history *history)
 {
-	return doubtful(history->options.sees_all_tasks ? DOUBT_LOST : DOUBT_HIDDEN);
+	return doubtful(history->options.sees_all_tasks || model_has_pid_filter(history->model)
+				? DOUBT_MISSING
+				: DOUBT_HIDDEN);
 }
 
 static void arrive(struct history *history, const struct ktr_task *task, uint32_t cpu)

@@ -21,7 +21,8 @@ enum doubt {
 	DOUBT_NO_SWITCHES,
 	DOUBT_HIDDEN, /* by a pid filter */
 	DOUBT_LOST,
-	DOUBT_UNSEEN, /* no event has shown its state yet */
+	DOUBT_MISSING, /* a switch, although no loss is recorded */
+	DOUBT_UNSEEN,  /* no event has shown its state yet */
 	DOUBT_FORGOTTEN,
 	DOUBT_EXITED,
 	DOUBT_IDLE,

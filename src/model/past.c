@@ -4,9 +4,9 @@
 #define SMALLEST 4
 #define ALWAYS_ALLOWED 32
 #define LARGEST_FOR_REACH 4096
-#define LARGEST_FOR_KEEPING 65536
+#define LARGEST_FOR_KEEPING 16384
 #define BUDGET_FOR_REACH (32 << 20)
-#define BUDGET_FOR_KEEPING (128 << 20)
+#define BUDGET_FOR_KEEPING (96 << 20)
 
 static bool may_grow(const struct past *past, const struct past_budget *budget, uint64_t now)
 {

@@ -293,6 +293,16 @@ def test_long_random_schedule_adds_up_by_cause(story, seed):
     assert len(explain(story, "offcpu", "--top", 50)["span"]) == 50
 
 
+def test_waker_that_did_more_than_its_history_holds(story):
+    story.switch(0, 1, SLEEPING, 2)
+    for start in range(0, 10**6, 100):
+        interrupt(story, start + 10, start + 40, 2)
+    story.wake(10**6, 2, 1)
+    story.switch(10**6, 2, SLEEPING, 1)
+    assert outline(explain(story, "offcpu"))[1:] == \
+        [(1, 2, "running", "", 700000), (1, 2, "irq", "eth0", 300000)]
+
+
 def test_hostile_names_stay_mere_text(story):
     story.names = dict.fromkeys((1, 2, 3), "\x1b[2J%s\n")
     tell_every_cause(story)

@@ -59,3 +59,11 @@ def test_disk_read(guest):
                     "losetup -d $loop")
     row = follow(found, r"victim blocked on a disk read \(loop\d+\) in load, .*8.00 KiB at sector")
     assert "submit_bio_wait" in row["stack"] or "blkdev_direct_IO" in " ".join(row["stack"])
+
+
+def test_incident_explains_itself(guest):
+    guest.sh("ktr record --why --when 'mark:request > 150ms' planted holder")
+    [incident] = guest.folder.glob("*.ktr")
+    found = why(incident)
+    assert (found["span"][0]["kind"], found["span"][0]["name"]) == ("mark", "request")
+    follow(found, "victim blocked on mutex table_lock in look_up", "holder blocked on a timer")

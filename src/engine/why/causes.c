@@ -2,8 +2,6 @@
 #include "engine/why/findings.h"
 #include "model/timeline.h"
 
-#define DEFAULT_WAKERS 6
-#define MOST_WAKERS 32
 /* Beyond this many, branches are told apart by their cause alone. */
 #define MOST_BRANCHES 100000
 
@@ -12,7 +10,7 @@ struct walk {
 	struct grove *grove;
 	enum group group;
 	bool is_contrast;
-	uint64_t wakers_left;
+	uint64_t wakers_left, whole_ns;
 	uint64_t began; /* a stretch that was under way then counts as one more */
 };
 
@@ -60,6 +58,12 @@ static struct branch *branch_for(struct grove *grove, struct branch_key key, boo
 	return *arena_push(arena, &key.parent->children) = branch;
 }
 
+static void keep_if_longest(struct branch *branch, const struct stretch *stretch)
+{
+	if (stretch->end - stretch->start >= branch->longest.end - branch->longest.start)
+		branch->longest = *stretch;
+}
+
 static struct branch *charge(const struct walk *walk, const struct piece *piece,
 			     struct branch_key key)
 {
@@ -69,9 +73,8 @@ static struct branch *charge(const struct walk *walk, const struct piece *piece,
 
 	branch->ns[walk->group] += piece->to - piece->from;
 	branch->count[walk->group] += piece->from == piece->of.start || piece->from == walk->began;
-	if (walk->group == GROUP_SLOW &&
-	    piece->of.end - piece->of.start >= branch->longest.end - branch->longest.start)
-		branch->longest = piece->of;
+	if (walk->group == GROUP_SLOW)
+		keep_if_longest(branch, &piece->of);
 	return branch;
 }
 
@@ -118,6 +121,12 @@ static void add_samples(const struct walk *walk, struct branch *parent, const st
 	}
 }
 
+/* A task's first switch tells the priority that it had before. */
+static int32_t priority_of(const struct ktr_task *task, const struct activity *is)
+{
+	return is->priority == KTR_NO_PRIORITY ? timeline_priority(task) : is->priority;
+}
+
 static void add_rival(const struct walk *walk, struct branch *parent, const struct piece *piece)
 {
 	const struct activity *cpu = &piece->of.is;
@@ -137,24 +146,73 @@ static void add_rival(const struct walk *walk, struct branch *parent, const stru
 	else
 		key.other = cpu->other;
 	if (key.other)
-		key.priority = cpu->priority == KTR_NO_PRIORITY ? timeline_priority(cpu->other)
-								: cpu->priority;
+		key.priority = priority_of(cpu->other, cpu);
 	charge(walk, piece, key);
 }
 
 static void add_piece(const struct walk *walk, struct branch *parent, const struct piece *piece);
 
+static void graft(struct grove *grove, struct branch *onto, const struct branch *from)
+{
+	array_each (child, &from->children) {
+		struct branch_key key = (*child)->is;
+
+		key.parent = onto;
+		struct branch *branch = branch_for(grove, key, true);
+
+		branch->ns[0] += (*child)->ns[0];
+		branch->count[0] += (*child)->count[0];
+		keep_if_longest(branch, &(*child)->longest);
+		graft(grove, branch, *child);
+	}
+}
+
+/* NULL if this pass has none for that time of the waker's. Orders one where the next needs it. */
+static struct explained *detour_for(const struct walk *walk, const struct piece *wait)
+{
+	struct findings *findings = walk->grove->findings;
+	const struct past *past = history_of_task(walk->grove->run->model, wait->task);
+	struct explained wanted = {.task_number = wait->task->task->number,
+				   .start = wait->from,
+				   .end = wait->to,
+				   .wakers_left = walk->wakers_left,
+				   .whole_ns = walk->whole_ns};
+
+	for (size_t i = 0; i < findings->detour_count; i++) {
+		struct explained *detour = &findings->detours[i];
+
+		if (detour->task_number == wanted.task_number && detour->start == wanted.start &&
+		    detour->end == wanted.end && detour->wakers_left == wanted.wakers_left)
+			return i < walk->grove->detours_taken ? detour : NULL;
+	}
+	uint64_t known_from = past->first ? MIN(past_at(past, 0)->start, wait->to) : 0;
+
+	if (known_from > wait->from && known_from - wait->from >= walk->whole_ns / SMALLEST_SHARE &&
+	    findings->detour_count < MOST_DETOURS)
+		findings->detours[findings->detour_count++] = wanted;
+	return NULL;
+}
+
 static void follow_waker(const struct walk *walk, struct branch *sleep, const struct piece *piece)
 {
-	const struct ktr_task *waker = sleep->is.other;
+	struct grove *grove = walk->grove;
+	struct piece wait = {sleep->is.other, .from = piece->from, .to = piece->to};
 	struct walk deeper = *walk;
 
-	if (!waker || !walk->wakers_left || !walk->grove->trusts_wakers)
+	if (!wait.task || !walk->wakers_left || !grove->trusts_wakers)
 		return;
 	deeper.wakers_left--;
 	deeper.began = piece->from;
-	walk_past(&deeper, history_of_task(walk->grove->run->model, waker), sleep,
-		  (struct piece){waker, .from = piece->from, .to = piece->to}, add_piece);
+	struct explained *detour = detour_for(&deeper, &wait);
+
+	if (detour) {
+		detour->task = wait.task;
+		causes_add(grove, detour, detour->end);
+		graft(grove, sleep, &detour->root);
+	} else {
+		walk_past(&deeper, history_of_task(grove->run->model, wait.task), sleep, wait,
+			  add_piece);
+	}
 }
 
 static struct branch_key key_of_state(const struct walk *walk, struct branch *parent,
@@ -181,7 +239,7 @@ static struct branch_key key_of_state(const struct walk *walk, struct branch *pa
 		key.other = is->other;
 		key.irq = is->irq;
 	}
-	key.priority = is->priority;
+	key.priority = priority_of(piece->task, is);
 	return key;
 }
 
@@ -214,13 +272,15 @@ static void add_piece(const struct walk *walk, struct branch *parent, const stru
 	}
 }
 
-void causes_add(struct grove *grove, struct explained *one, uint64_t from, uint64_t to)
+void causes_add(struct grove *grove, struct explained *one, uint64_t to)
 {
-	uint64_t asked = grove->question->depth;
-	struct walk walk = {grove, .wakers_left = asked ? MIN(asked, MOST_WAKERS) : DEFAULT_WAKERS,
+	struct walk walk = {grove, .wakers_left = one->wakers_left, .whole_ns = one->whole_ns,
 			    .began = one->start};
+	uint64_t from = one->done;
 
-	one->root.ns[0] += to - from;
+	if (to <= from)
+		return;
+	one->done = to;
 	walk_past(&walk, history_of_task(grove->run->model, one->task), &one->root,
 		  (struct piece){one->task, .from = from, .to = to}, add_piece);
 }

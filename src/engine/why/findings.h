@@ -1,9 +1,13 @@
-/* What the two passes of `why` find, as its own files see it. */
+/* What the passes of `why` find, as its own files see it. */
 #pragma once
 
 #include "engine/run.h"
 #include "engine/why/why.h"
 #include "model/history.h"
+
+#define MOST_DETOURS 64
+/* Whatever is a smaller part of a span gets no row of its own. */
+#define SMALLEST_SHARE 50
 
 /* A tree of one span uses the first alone. */
 enum group {
@@ -41,6 +45,8 @@ struct branch {
 struct grove {
 	struct ktr_run *run;
 	const struct why_question *question;
+	struct findings *findings;
+	size_t detours_taken; /* in this pass; any others are for the next */
 	bool trusts_wakers;
 	struct map *branches, *readings;
 };
@@ -51,8 +57,10 @@ struct explained {
 	uint32_t task_number, cpu;
 	uint64_t start, end;
 	bool starts_at_the_time; /* that --at gives */
+	uint64_t wakers_left;
+	uint64_t whole_ns; /* of the span that it is, or is a detour from */
 
-	const struct ktr_task *task; /* in the second pass */
+	const struct ktr_task *task; /* in the latest pass */
 	uint64_t done;               /* explained up to here */
 	struct branch root;
 };
@@ -70,6 +78,12 @@ struct contrast {
 struct findings {
 	const char *span; /* NULL for a thread's interval alone */
 	ARRAY(struct explained) cases;
+	/*
+	 * Wakers that did more during one wait than their history holds. The next pass explains
+	 * each as it goes, like a span.
+	 */
+	struct explained detours[MOST_DETOURS];
+	size_t detour_count;
 	struct contrast contrast;
 	struct history_options trace;
 	uint64_t unpaired;
@@ -82,8 +96,8 @@ extern const struct ktr_plugin why_survey;
 /* Whether a span is of a task that the question is about. */
 bool why_considers(const struct why *why, const struct model *model, const struct ktr_span *span);
 
-/* Adds a task's time between two moments to the tree of a span, and follows its wakers. */
-void causes_add(struct grove *grove, struct explained *one, uint64_t from, uint64_t to);
+/* Explains a span further, up to `to`, and follows its wakers. */
+void causes_add(struct grove *grove, struct explained *one, uint64_t to);
 /* Adds a whole span, by cause first and without its wakers. */
 void causes_add_to_contrast(struct grove *grove, struct contrast *contrast, enum group group,
 			    const struct ktr_span *span);

@@ -1,8 +1,6 @@
 /* The trees of causes as tables, cut down to what can be read at a glance. */
 #include "engine/why/findings.h"
 
-/* Whatever is a smaller part of the whole, or comes later among its siblings, is summed up. */
-#define SMALLEST_SHARE 50
 #define SMALLEST_SHARE_OF_CALLEE 10 /* of a sampled function */
 #define MOST_SIBLINGS 5
 
@@ -183,7 +181,7 @@ static void make_causes(struct ktr_run *run, const struct why *why)
 		else if (!filling.table)
 			filling.table = new_causes(run, why, "Causes");
 		filling.number++;
-		filling.whole_ns = one->end - one->start;
+		filling.whole_ns = one->whole_ns;
 		filling.negligible_ns = why->question.table_for_each ? filling.whole_ns / 100 : 0;
 		put_children(&filling, &one->root, 0);
 		ktr_table_fix_limit(filling.table, 0);

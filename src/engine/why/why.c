@@ -1,11 +1,15 @@
-/* The second pass, which knows when the spans are, and so remembers only what they need. */
+/* The later passes, which know when the spans are, and so remember only what they need. */
 #include "engine/why/findings.h"
+
+#define DEFAULT_WAKERS 6
+#define MOST_WAKERS 32
+#define MOST_DETOUR_PASSES 3
 
 struct explaining {
 	struct why *why;
 	struct grove grove;
 	struct explained **by_start;
-	size_t first_open;
+	size_t count, first_open;
 };
 
 static const struct ktr_task *task_numbered(const struct model *model, uint32_t number)
@@ -19,23 +23,18 @@ static void advance(struct explaining *explaining, struct explained *one, bool i
 	struct model *model = explaining->grove.run->model;
 
 	one->task = task_numbered(model, one->task_number);
-	if (!one->task)
-		return;
-	uint64_t known = is_final ? one->end : MIN(history_final_until(model, one->task), one->end);
-
-	if (known > one->done) {
-		causes_add(&explaining->grove, one, one->done, known);
-		one->done = known;
-	}
+	if (one->task)
+		causes_add(&explaining->grove, one,
+			   is_final ? one->end
+				    : MIN(history_final_until(model, one->task), one->end));
 }
 
 static void on_event(void *context, const struct ktr_event *event)
 {
 	struct explaining *explaining = context;
-	size_t count = explaining->why->findings->cases.count;
 	uint64_t keep_from = UINT64_MAX;
 
-	for (size_t i = explaining->first_open; i < count; i++) {
+	for (size_t i = explaining->first_open; i < explaining->count; i++) {
 		struct explained *one = explaining->by_start[i];
 
 		if (one->start > event->model->now)
@@ -72,28 +71,43 @@ static int by_start(const void *left, const void *right)
 		       (*(struct explained *const *)right)->start);
 }
 
+static void enlist(struct explaining *explaining, struct explained *one)
+{
+	one->task = NULL;
+	one->done = one->start;
+	one->root = (struct branch){0};
+	explaining->by_start[explaining->count++] = one;
+}
+
 static void start(struct ktr_run *run, void *context)
 {
 	struct why *why = container_of(run->analysis, struct why, analysis);
 	struct findings *findings = why->findings;
 	struct explaining *explaining = context;
-	size_t count = findings->cases.count;
+	uint64_t depth = why->question.depth;
 
 	history_start(run->model, findings->trace);
 	*explaining = (struct explaining){
 		why,
-		{run, &why->question,
+		{run, &why->question, findings, findings->detour_count,
 		 /* Another tool's pid filter does not say whose switches are missing. */
 		 findings->trace.sees_all_tasks || model_has_pid_filter(run->model),
 		 arena_map(run->arena), arena_map(run->arena)},
-		arena_alloc(run->arena, count * sizeof(*explaining->by_start)),
+		arena_alloc(run->arena,
+			    (findings->cases.count + findings->detour_count) * sizeof(void *)),
 	};
-	for (size_t i = 0; i < count; i++) {
-		explaining->by_start[i] = &findings->cases.items[i];
-		findings->cases.items[i].done = findings->cases.items[i].start;
+	array_each (one, &findings->cases) {
+		one->wakers_left = depth ? MIN(depth, MOST_WAKERS) : DEFAULT_WAKERS;
+		one->whole_ns = one->end - one->start;
+		enlist(explaining, one);
 	}
-	qsort(explaining->by_start, count, sizeof(*explaining->by_start), by_start);
+	for (size_t i = 0; i < findings->detour_count; i++)
+		enlist(explaining, &findings->detours[i]);
+	qsort(explaining->by_start, explaining->count, sizeof(void *), by_start);
 	*arena_push(run->arena, &run->model->any_event) = (struct listener){on_event, explaining};
+	findings->contrast.root = (struct branch){0};
+	findings->contrast.typical_seen = 0;
+	memset(findings->contrast.members, 0, sizeof(findings->contrast.members));
 	if (findings->contrast.slow_from)
 		ktr_on_span(run, findings->span, on_span);
 }
@@ -125,6 +139,7 @@ static int read_through(struct why *why, struct analysis *analysis, struct view 
 	static const struct selection all;
 	const struct why_question *question = &why->question;
 
+	analysis_free(analysis);
 	stream_close(&why->stream);
 	why->stream = (struct stream){0};
 	*analysis =
@@ -156,7 +171,14 @@ int why_answer(struct why *why, struct source *source, struct error *err)
 	span = span ? span : WHY_THREAD;
 	if (read_through(why, &why->survey, (struct view){&why_survey, span}, source, err))
 		return -1;
-	return read_through(why, &why->analysis, (struct view){&why_explaining, span}, source, err);
+	for (size_t pass = 0, detours = SIZE_MAX;
+	     pass <= MOST_DETOUR_PASSES && detours != why->findings->detour_count; pass++) {
+		detours = why->findings->detour_count;
+		if (read_through(why, &why->analysis, (struct view){&why_explaining, span}, source,
+				 err))
+			return -1;
+	}
+	return 0;
 }
 
 void why_free(struct why *why)

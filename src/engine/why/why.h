@@ -32,7 +32,7 @@ struct why {
 	struct findings *findings;
 };
 
-/* Reads a source that can be rewound twice, from its start. No other stream may be open on it. */
+/* Rewinds the source, and reads it twice or more. No other stream may be open on it. */
 int why_answer(struct why *why, struct source *source, struct error *err);
 void why_free(struct why *why);
 

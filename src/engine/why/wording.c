@@ -106,6 +106,7 @@ const char *words_for_doubt(enum doubt doubt)
 		[DOUBT_NO_SWITCHES] = "no context switches (record with --why)",
 		[DOUBT_HIDDEN] = "hidden by a pid filter (record with --why)",
 		[DOUBT_LOST] = "events were lost (record with a larger -b)",
+		[DOUBT_MISSING] = "a context switch is missing from the trace",
 		[DOUBT_UNSEEN] = "before its first event (start recording earlier)",
 		[DOUBT_FORGOTTEN] = "too many events ago (ask about a shorter interval)",
 		[DOUBT_EXITED] = "it had exited",
