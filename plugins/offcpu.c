@@ -214,7 +214,7 @@ static void finish(struct ktr_run *run, void *context)
 			run,
 			"CLIPPED counts those that go on beyond an end of the trace: only the part within it is "
 			"counted. The state ? is a sleep that began before it.");
-	if (!state->has_stacks)
+	if (!state->has_stacks && !ktr_event_count(run, "ktr:stack"))
 		ktr_note(
 			run,
 			"The trace has no stacks at its context switches. Record with --offcpu for them.");

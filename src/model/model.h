@@ -15,6 +15,8 @@ struct ktr_task {
 	/* Where the stack of its latest event goes, should one follow. */
 	const struct ktr_stack **claim;
 	uint32_t claim_kind, claim_context;
+	uint64_t claim_ts;
+	struct early_stack *early;
 	/* Each part's own state, made on first use. */
 	struct schedule *schedule;
 	struct call_stacks *calls;

@@ -13,6 +13,19 @@ struct stacks {
 	struct map *addresses; /* if they are kept: by task, a map from a stack to its latest */
 };
 
+/*
+ * A stack comes just before its event if another perf session was on the tracepoint first. So each
+ * also waits for the task's next event, and the nearest stack and event belong together.
+ */
+struct early_stack {
+	const struct ktr_stack *stack;
+	uint64_t ts;
+	uint64_t reach;    /* an event further from it than this is not its own */
+	uint64_t event_ts; /* of that next event, if it is of the stack's cause; else 0 */
+	uint32_t cause;
+	bool is_taken; /* by the claim that is open */
+};
+
 static struct stacks *stacks_of(struct model *model)
 {
 	struct arena *arena = model->arena;
@@ -208,7 +221,15 @@ void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destin
 	*destination = NULL;
 	if (!event->model->stacks || !event->model->stacks->is_following)
 		return;
+	struct early_stack *early = event->task->early;
+
+	if (early)
+		early->is_taken = early->event_ts == event->item.ts &&
+				  early->cause == event->item.record.kind;
+	if (early && early->is_taken)
+		*destination = early->stack;
 	event->task->claim = destination;
+	event->task->claim_ts = event->item.ts;
 	event->task->claim_kind = event->item.record.kind;
 	event->task->claim_context = context_of(event);
 }
@@ -219,26 +240,65 @@ void stacks_expire_claim(const struct ktr_event *event)
 	bool may_be_stack =
 		*system == 'k' ? !strcmp(system, "ktr")
 			       : *system == 'f' && frames_origin(event->item.format) != STACK_NONE;
+	struct ktr_task *task = event->task;
 
-	if (!may_be_stack && context_of(event) == event->task->claim_context)
-		event->task->claim = NULL;
+	if (may_be_stack || context_of(event) != task->claim_context)
+		return;
+	if (task->early && task->claim == &task->early->stack &&
+	    task->early->cause == event->item.record.kind &&
+	    event->item.ts - task->early->ts < task->early->reach)
+		task->early->event_ts = event->item.ts;
+	task->claim = NULL;
 }
 
-static void on_stack(void *context, const struct ktr_event *event)
+static bool is_claimed(const struct ktr_event *event, uint32_t cause)
+{
+	const struct ktr_task *task = event->task;
+	const struct early_stack *early = task->early;
+
+	if (!task->claim || context_of(event) != task->claim_context || cause != task->claim_kind)
+		return false;
+	return !early || !early->is_taken ||
+	       event->item.ts - early->event_ts < early->event_ts - early->ts;
+}
+
+/* It holds the task's claim, as that is what the task's next event is checked against. */
+static void keep_as_early(const struct ktr_event *event, const struct ktr_stack *stack,
+			  uint32_t cause, uint64_t reach)
+{
+	struct ktr_task *task = event->task;
+
+	if (task->claim && context_of(event) != task->claim_context)
+		return;
+	if (!task->early)
+		task->early = arena_new(event->model->arena, struct early_stack);
+	*task->early = (struct early_stack){stack, event->item.ts, reach, .cause = cause};
+	task->claim = &task->early->stack;
+	task->claim_kind = RECORD_KINDS;
+	task->claim_context = context_of(event);
+}
+
+static void on_perf_stack(void *context, const struct ktr_event *event)
+{
+	struct stack raw;
+	const struct ktr_stack *stack = stacks_read(event, &raw);
+	uint64_t reach = UINT64_MAX;
+
+	if (is_claimed(event, raw.cause)) {
+		*take(event->task->claim) = stack;
+		reach = event->item.ts - event->task->claim_ts;
+	}
+	keep_as_early(event, stack, raw.cause, reach);
+}
+
+static void on_ftrace_stack(void *context, const struct ktr_event *event)
 {
 	struct ktr_task *task = event->task;
 	struct stack raw;
 
-	if (!task->claim || context_of(event) != task->claim_context)
-		return;
-	const struct ktr_stack *stack = stacks_read(event, &raw);
-
-	if (raw.origin != STACK_AT_EVENT) {
-		*task->claim = join_halves(event->model, *task->claim, stack);
-	} else if (raw.cause == task->claim_kind) {
-		*task->claim = stack;
-		task->claim = NULL;
-	}
+	if (task->claim && task->claim_kind != RECORD_KINDS &&
+	    context_of(event) == task->claim_context)
+		*task->claim = join_halves(event->model, *task->claim, stacks_read(event, &raw));
 }
 
 static void on_mapping(void *context, const struct ktr_event *event)
@@ -262,7 +322,9 @@ void stacks_start(struct model *model)
 		if (frames_wants(*format))
 			model_listen(model, *format, on_mapping, NULL);
 		if (origin != STACK_NONE && origin != STACK_SAMPLE)
-			model_listen(model, *format, on_stack, NULL);
+			model_listen(model, *format,
+				     origin == STACK_AT_EVENT ? on_perf_stack : on_ftrace_stack,
+				     NULL);
 	}
 }
 
