@@ -15,7 +15,8 @@ struct outlet {
 	int fd;
 	enum output_format format;
 	bool colour;
-	unsigned width; /* of the terminal; 0 for none */
+	bool is_one_line; /* JSON tables do not give each row a line */
+	unsigned width;   /* of the terminal; 0 for none */
 	struct buffer text;
 	int write_error;
 };

@@ -42,7 +42,8 @@ void render_table_json(struct outlet *outlet, const struct table *table)
 	json_open(out, table->name, '[');
 	for (size_t row = 0;
 	     row < table_rows_within(table, table->limit) && outlet_flush_if_full(outlet); row++) {
-		buffer_add_text(out, row ? ",\n{" : "\n{");
+		buffer_add_text(out, row ? "," : "");
+		buffer_add_text(out, outlet->is_one_line ? "{" : "\n{");
 		for (size_t i = 0; i < table->columns.count; i++)
 			json_cell(out, table->columns.items[i].name, table->columns.items[i].type,
 				  &table->rows.items[row].cells[i]);

@@ -3,7 +3,7 @@ harness = static_library('harness', 'harness.c', dependencies: [cunit, layer['ba
 libtraceevent = dependency('libtraceevent', include_type: 'system')
 
 programs = []
-foreach folder : ['capture', 'core', 'dat', 'file', 'model', 'print', 'stacks', 'symbols']
+foreach folder : ['capture', 'core', 'dat', 'file', 'flight', 'model', 'print', 'stacks', 'symbols']
   subdir(folder)
   foreach name : units
     program = executable(folder + '-' + name, folder / name + '.c', link_with: harness,

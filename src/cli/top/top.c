@@ -35,6 +35,7 @@ static void print_json(struct outlet *outlet, const struct period *period, const
 {
 	struct buffer *out = &outlet->text;
 
+	outlet->is_one_line = true;
 	buffer_add_char(out, '{');
 	json_unsigned(out, "start_ns", period->from);
 	json_unsigned(out, "duration_ns", period->to - period->from);

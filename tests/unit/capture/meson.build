@@ -1,1 +1,1 @@
-units = ['choices', 'reading']
+units = ['choices', 'counting', 'reading']

@@ -1,0 +1,150 @@
+"""The flight recorder. Its limits are far above what a loaded machine adds to a quick call."""
+import json
+import re
+
+import pytest
+
+from support import ktr_reader
+from support.state import AWAIT, unchanged
+from support.tools import WORKLOADS, events, info, ktr, listing, tables
+
+STALLS = WORKLOADS / "record/stalls"
+MS = 1_000_000
+LSEEK = "syscalls:sys_enter_lseek"
+one_kernel = pytest.mark.kernels("6.12")
+
+
+def saved(guest):
+    return sorted(path.name for path in guest.folder.glob("trace*"))
+
+
+def call_numbers(trace):
+    return [event["fields"]["offset"] for event in events(trace, "-e", LSEEK)]
+
+
+def is_a_run(numbers):
+    return numbers == list(range(numbers[0], numbers[-1] + 1))
+
+
+def test_exactly_the_three_slow_calls_among_thousands(guest):
+    planted = {100: 1100, 1500: 1300, 2900: 1200}
+    with unchanged(guest):
+        done = guest.sh(f"""
+            cp {STALLS} server
+            ktr record --offcpu --when 'call:handle_request > 1s' ./server 3000 \\
+                {" ".join(f"{number}:{ms}" for number, ms in planted.items())} && rm server""")
+    assert saved(guest) == ["trace-1.ktr", "trace-2.ktr", "trace-3.ktr"]
+    assert len(re.findall(r"(?m)^incident \d at [\d.]+: handle_request took [\d.]+ s in server-\d+; "
+                          r"saved to trace-\d.ktr$", done.out)) == 3
+    assert re.search(r"All spans of call:handle_request\nCOUNT.*\n3,000 ", done.out)
+    assert sum(int(count.replace(",", "")) for count in
+               re.findall(r"(?m)^ *[\d.]+ \w?s +[\d.]+ \w?s +([\d,]+)", done.out)) == 3000
+    assert "3 incidents, 3 kept" in done.err
+    for name, (number, ms) in zip(saved(guest), planted.items()):
+        about = info(guest / name)
+        incident = about["incident"]
+        assert (about["complete"], about["lost"]) == (True, 0)
+        assert incident["span"] == "call:handle_request" and incident["duration_ns"] >= ms * MS
+        assert 0 <= incident["start_ns"] - about["start_ns"] <= 1000 * MS
+        assert [(e["pid"], e["comm"], e["fields"]["number"])
+                for e in events(guest / name, "-e", "handle_request")
+                if e["ts_ns"] == incident["start_ns"]] == [(incident["pid"], "server", number)]
+        sleep = tables(guest / name, "--offcpu")["stacks"][0]
+        assert sleep["max_ns"] >= (ms - 1) * MS
+        assert {"main", "handle_request", "wait_for_backend", "do_nanosleep"} <= set(sleep["stack"])
+        why = json.loads(ktr("why", guest / name, "--format", "json").out)["tables"]
+        assert [row["span_ns"] for row in why["span"]] == [incident["duration_ns"]]
+        assert max(why["causes"], key=lambda row: row["duration_ns"])["cause"] == "blocked"
+
+
+@one_kernel
+def test_the_worst_are_kept_and_an_earlier_run_is_left_alone(guest):
+    done = guest.sh(f"""
+        echo precious >trace-1.ktr
+        ktr record -e {LSEEK} --when 'sys_enter_clock_nanoslep..x > 1s' true 2>misspelt
+        ktr record --when 'sys_enter_clock_nanosleep..sys_exit_clock_nanosleep > 0' --keep 2 \\
+            -e {LSEEK} {STALLS} 10 1:300 3:2000 5:1200 7:10""")
+    assert "sys_enter_clock_nanosleep" in (guest / "misspelt").read_text()
+    assert (guest / "trace-1.ktr").read_text() == "precious\n"
+    lengths = [info(guest / name)["incident"]["duration_ns"] for name in saved(guest)[1:]]
+    assert len(lengths) == 2 and lengths[0] >= 2000 * MS and lengths[1] >= 1200 * MS
+    assert "not among the worst 2" in done.out and "4 incidents, 2 kept" in done.err
+
+
+@one_kernel
+def test_an_event_with_a_filter_and_in_another_format(guest):
+    done = guest.sh(f"""ktr record -e {LSEEK} -f 'offset == 7 || offset == 900' \\
+        --when sys_enter_lseek -o trace.dat sh -c '{STALLS} 1000; exit 5'""", status=5)
+    assert saved(guest) == ["trace-1.dat", "trace-2.dat"] and done.out.count("\n") == 2
+    for name, number in zip(saved(guest), (7, 900)):
+        incident = info(guest / name)["incident"]
+        assert (incident["span"], incident["duration_ns"]) == (LSEEK, 0)
+        assert [e["fields"]["offset"] for e in events(guest / name)
+                if e["ts_ns"] == incident["start_ns"]] == [number]
+
+
+@one_kernel
+def test_a_function_that_the_program_lacks_is_the_kernels(guest):
+    guest.sh(f"""ktr record -e {LSEEK} --when 'call:hrtimer_nanosleep > 50ms' {STALLS} 9 4:50
+        ! ktr record --uprobe {STALLS}:main --when 'call:mian > 1s' {STALLS} 0 2>misspelt""")
+    assert saved(guest) == ["trace-1.ktr"]
+    assert tables(guest / "trace-1.ktr", "--functions")["functions"][0]["max_ns"] >= 50 * MS
+    assert "no probe times a function called 'mian'" in (guest / "misspelt").read_text()
+
+
+def test_the_last_moments_on_a_signal_and_at_the_end(guest):
+    with unchanged(guest):
+        guest.sh(f"""{AWAIT}
+            ktr record -e {LSEEK} --last 500ms {STALLS} 0 2>log &
+            await 'grep -q "kill -USR2 $! " log'
+            sleep 1; ls trace* 2>/dev/null && exit 1
+            kill -USR2 $!; await '[[ -e trace-1.ktr ]]'
+            sleep 0.6; kill $!; wait $!""")
+    assert saved(guest) == ["trace-1.ktr", "trace.ktr"]
+    first, second = (call_numbers(guest / name) for name in saved(guest))
+    assert is_a_run(first) and is_a_run(second) and 0 < first[0] and first[-1] < second[0]
+    for name in saved(guest):
+        about = info(guest / name)
+        assert (about["duration_ns"], about["complete"], about["lost"]) == (500 * MS, True, 0)
+        assert {event["comm"] for event in events(guest / name)} == {"stalls"}
+        assert len(ktr_reader.read((guest / name).read_bytes()).records) == about["events"]
+
+
+@one_kernel
+def test_a_size_keeps_the_newest_events(guest):
+    guest.sh(f"ktr record -e {LSEEK} -b 32M --last 128K -o - {STALLS} 250000 >trace.ktr")
+    numbers = call_numbers(guest / "trace.ktr")
+    assert is_a_run(numbers) and numbers[0] > 0 and numbers[-1] == 249999
+    assert (guest / "trace.ktr").stat().st_size < 150_000
+
+
+@one_kernel
+def test_a_window_names_locks_and_threads_from_long_before_it(guest):
+    guest.sh("ktr record --locks --sched --last 300ms -d 3s sh -c 'known mutex 9999; true'")
+    trace = guest / "trace.ktr"
+    assert not [line for line in listing(trace) if line.get("comm") == "<...>"]
+    assert "ktr:comm" not in info(trace)["event_counts"]
+    found = tables(trace, "--locks", "--sched")
+    assert ("ledger_lock", "update_ledger") in [(row["name"], row["caller"])
+                                                for row in found["locks"]]
+    assert len([row for row in found["tasks"] if row["comm"] == "known" and row["switches"]]) >= 1
+
+
+@one_kernel
+def test_a_full_disk_costs_one_file_and_not_the_watch(guest):
+    done = guest.sh(f"""{AWAIT}
+        mkdir small && mount -t tmpfs -o size=256k tmpfs small
+        cat /dev/zero >small/ballast 2>/dev/null
+        ktr record -e {LSEEK} --when sys_enter_getpgid -o missing/trace.ktr true && exit 9
+        ktr record -e {LSEEK} --when ftrace:print -o small/trace.ktr -a >log &
+        await 'grep -qs 1 /sys/kernel/tracing/instances/*/tracing_on'
+        mark() {{ echo "$1" | tee /sys/kernel/tracing/instances/*/trace_marker >/dev/null; }}
+        mark first; await 'grep -q "not saved" log'
+        rm small/ballast
+        mark second; await 'grep -q "saved to" log'
+        kill $!; wait $!; status=$?
+        cp small/* .; umount small; exit $status""", status=1)
+    assert "cannot write missing/trace.ktr" in done.err
+    assert "No space left" in done.err and "1 file could not be saved" in done.err
+    [name] = saved(guest)
+    assert "second" in ktr("report", guest / name, "-e", "ftrace:print").out

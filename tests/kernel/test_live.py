@@ -1,0 +1,48 @@
+"""`ktr stat` and `ktr top`, where they need the whole machine or a kernel of their own."""
+import json
+
+import pytest
+
+from support.state import unchanged
+from support.tools import tables
+
+GETPPID = "syscalls:sys_enter_getppid"
+one_kernel = pytest.mark.kernels("6.12")
+
+
+def counters(path):
+    return {row["name"]: row for row in json.loads(path.read_text())["tables"]["counters"]}
+
+
+def test_stat_counts_a_command_or_the_machine(guest):
+    with unchanged(guest):
+        guest.sh(f"""
+            ktr stat --format json -e {GETPPID},cycles known syscalls 500 >command
+            ktr stat --format json -e {GETPPID},cpu-clock -a known syscalls 500 >machine""")
+    command, machine = counters(guest / "command"), counters(guest / "machine")
+    assert command[GETPPID]["count"] == 1000 <= machine[GETPPID]["count"]
+    assert (command["cycles"]["count"], command["cycles"]["state"]) == (None, "unsupported")
+    assert machine["cpu-clock"]["ratio"] == pytest.approx(2, rel=0.5)
+
+
+@one_kernel
+def test_top_of_the_machine_has_each_period_with_or_without_events(guest):
+    with unchanged(guest):
+        done = guest.sh("""ktr top -a --syscalls --sched --interval 200ms --format json \\
+            sh -c 'known syscalls 500; sleep 1'""")
+    periods = [json.loads(line) for line in done.out.splitlines()]
+    assert len(periods) >= 5
+    assert all(a["start_ns"] + 200_000_000 == b["start_ns"] for a, b in zip(periods, periods[1:]))
+    assert sum(row["count"] for period in periods for row in period["tables"]["syscalls"]
+               if row["name"] == "getppid") >= 1000
+    for period in periods:
+        assert all(row["run_ns"] <= period["duration_ns"] for row in period["tables"]["tasks"])
+
+
+@one_kernel
+def test_stacks_find_their_events_beside_another_perf_session(guest):
+    guest.sh("ktr stat -a -e sched_switch ktr record --offcpu known naps 3")
+    sleeps = {name: sum(row["count"] for row in tables(guest / "trace.ktr", "--offcpu")["stacks"]
+                        if name in row["stack"] and row["state"] == "S")
+              for name in ("nap_short", "nap_long")}
+    assert sleeps == {"nap_short": 6, "nap_long": 3}

@@ -1,0 +1,130 @@
+"""`ktr top` in a real terminal and off one, and `ktr stat`, on processes that the test starts."""
+import csv
+import json
+import os
+import re
+import signal
+import subprocess
+import time
+from pathlib import Path
+
+import pytest
+
+from support.tmux import Terminal
+from support.tools import KTR, WORKLOADS, ktr, run
+
+GETPPID = "syscalls:sys_enter_getppid"
+KNOWN = WORKLOADS / "known"
+pytestmark = pytest.mark.usefixtures("verdicts")
+
+
+def stat(*words, **options):
+    out = ktr("stat", "--format", "csv", *words, **options).out
+    return {row["name"]: row for row in csv.DictReader(out.splitlines())}
+
+
+def test_stat_agrees_with_perf_stat():
+    names, command = [GETPPID, "page-faults"], [KNOWN, "mmaplock", 200]
+    ours = stat("-e", ",".join(names), *command)
+    theirs = run("perf", "stat", "-x,", "-e", "page-faults", *command).err
+    assert int(ours["page-faults"]["count"]) == pytest.approx(
+        int(re.search(r"(?m)^(\d+),", theirs)[1]), abs=20)
+    assert ours[GETPPID]["count"] == "0"
+
+
+def test_stat_counts_threads_and_children_and_passes_the_status_on():
+    rows = stat("-e", f"{GETPPID},task-clock,cs", "sh", "-c",
+                f"{KNOWN} syscalls 1000; {KNOWN} naps 1; {KNOWN} burn 2; exit 7", status=7)
+    assert rows[GETPPID]["count"] in ("2000", "2001")  # the shell may ask once
+    assert int(rows["context-switches"]["count"]) >= 3
+    assert int(rows["task-clock"]["count"]) >= 190_000_000
+
+
+def test_stat_of_a_running_process_ends_with_it():
+    with subprocess.Popen(["sh", "-c", f"echo; read go; {KNOWN} syscalls 50"],
+                          stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:
+        target.stdout.readline()
+        counter = subprocess.Popen([KTR, "stat", "-e", GETPPID, "-P", str(target.pid)],
+                                   stdout=subprocess.PIPE, text=True)
+        waits_in = Path(f"/proc/{counter.pid}/wchan")
+        while counter.poll() is None and "poll" not in waits_in.read_text():
+            time.sleep(0.01)
+        target.communicate(b"\n")
+    assert re.search(rf"{GETPPID} +100 ", counter.communicate(timeout=60)[0])
+
+
+def test_stat_says_of_each_counter_whether_the_machine_has_it():
+    lacks_cycles = "not supported" in run("perf", "stat", "-e", "cycles", "true").err
+    shown = ktr("stat", "true").out
+    assert bool(re.search(r"cycles .* not on this machine", shown)) == lacks_cycles
+    assert re.search(r"task-clock .* CPUs", shown)
+
+
+def test_top_counts_each_call_in_exactly_one_period():
+    out = ktr("top", "--syscalls", "--interval", "100ms", "--format", "json", KNOWN, "naps", 6).out
+    periods = [json.loads(line) for line in out.splitlines()]
+    naps = [row for period in periods for row in period["tables"]["syscalls"]
+            if row["name"] == "clock_nanosleep"]
+    assert len(periods) >= 6 and sum(row["count"] for row in naps) == 18
+    assert sum(row["total_ns"] for row in naps) >= 600_000_000
+
+
+def test_top_off_a_terminal_prints_plain_tables():
+    out = ktr("top", "--interval", "100ms", KNOWN, "burn", 3).out
+    assert len(re.findall(r"(?m)^known, [\d.]+ s to [\d.]+ s: \d+ events?$", out)) >= 3
+    assert "burn_major" in out and "\x1b" not in out
+
+
+def names_in(lines):
+    column = lines[2].index("FUNCTION")
+    return [line[column:].split("  ")[0] for line in lines[3:-1] if line[column:]]
+
+
+def test_top_pauses_sorts_opens_callers_and_follows_a_resize(tmp_path):
+    with Terminal(tmp_path, f"{KTR} top {KNOWN} burn 600", 110, 20) as terminal:
+        while True:
+            terminal.until(lambda lines: "ktr top" in lines[0] and "burn_major" in lines[3])
+            terminal.press("p")
+            paused = terminal.until("PAUSED")
+            if "burn_major" in paused[3]:
+                break
+            terminal.press("p")
+        assert "SELF*" in paused[2]
+
+        terminal.press("Enter")
+        assert re.search(r"100.0% +main", terminal.until("Callers of burn_major")[3])
+        terminal.press("Tab")
+        terminal.until("Callees of burn_major")
+        terminal.press("Escape", "Right", "Right")
+        assert "main" in names_in(terminal.until("TOTAL*"))[:5]
+        terminal.press("r")
+        assert "100.0%" not in terminal.until("TOTAL^")[3]
+
+        terminal.resize(60, 9)
+        terminal.until(lambda lines: lines[0] == paused[0] and "q quit" in "".join(lines[8:9]))
+        terminal.resize(120, 40)
+        terminal.until(lambda lines: len(lines) == 40 and "q quit" in lines[39])
+
+        terminal.press("p")
+        terminal.until(lambda lines: "ktr top" in lines[0] and lines[0][8:] != paused[0][8:])
+        terminal.press("q")
+        assert "CPU time by function" in "\n".join(terminal.until("exited 0"))
+        assert terminal.state("alternate_on") == "0"
+
+
+def test_top_holds_the_commands_output_until_ctrl_c(tmp_path):
+    top = f"trap : INT; {KTR} top --syscalls sh -c 'echo held $((6 * 7)); exec sleep 600'"
+    with Terminal(tmp_path, top, 120, 50) as terminal:
+        assert "held 42" not in "\n".join(terminal.until("1.0 s"))
+        terminal.press("C-c")
+        assert "held 42" in terminal.until("exited 0")
+
+
+def test_the_terminal_is_given_back_if_top_is_killed(tmp_path):
+    with Terminal(tmp_path, f"{KTR} top sh -c 'echo $PPID $$ >pids; exec sleep 600'") as terminal:
+        terminal.until("events")
+        assert terminal.state("alternate_on") == "1"
+        for pid in (tmp_path / "pids").read_text().split():
+            os.kill(int(pid), signal.SIGKILL)
+        terminal.until(lambda lines: terminal.state("alternate_on") == "0")
+        assert terminal.state("cursor_flag") == "1"

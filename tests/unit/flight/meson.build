@@ -1,0 +1,1 @@
+units = ['watching', 'windows']
