@@ -2,6 +2,7 @@ sources += files(
   'arena.c',
   'array.c',
   'buffer.c',
+  'crew.c',
   'cursor.c',
   'error.c',
   'escape.c',

@@ -23,7 +23,7 @@ static int read_through(struct source *source, struct error *err)
 static int run(void *state, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = state;
-	AUTO(free) bool *no_kinds = calloc(RECORD_LOSS, sizeof(*no_kinds));
+	AUTO(free) uint8_t *no_kinds = calloc(RECORD_LOSS, sizeof(*no_kinds));
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, arguments, SOURCE_ONCE, err);
 	CLEANUP(trace_info_free) struct trace_info info = {0};

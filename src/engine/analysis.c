@@ -106,6 +106,7 @@ int analysis_run(struct analysis *analysis, struct error *err)
 	analysis->arena.err = err;
 	if (setjmp(analysis->arena.escape))
 		return -1;
+	model_narrow(&analysis->model);
 	if (read_all_items(analysis, err) < 0)
 		return -1;
 	if (analysis->has_stopped)

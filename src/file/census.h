@@ -25,6 +25,11 @@ bool census_add_lane(struct census *census, uint32_t buffer, uint32_t cpu,
 		     const struct lane_census *more);
 bool census_add_kind(struct census *census, uint32_t kind, uint64_t count);
 
+static inline uint64_t census_of_kind(const struct census *census, uint32_t kind)
+{
+	return kind < census->by_kind.count ? census->by_kind.items[kind] : 0;
+}
+
 /* The lane's share of a batch. */
 struct lane_census census_of_batch(const struct batch *batch);
 /* Events lost from one lane, by its loss records and the kernel's counters. At least one a hole. */

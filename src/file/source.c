@@ -16,6 +16,13 @@ int source_next(struct source *source, struct batch *batch, uint64_t *horizon, s
 	return source->ops->next(source, batch, horizon, err);
 }
 
+void source_want_all(struct source *source)
+{
+	if (source->ops->halt)
+		source->ops->halt(source);
+	source->wants = (struct source_wants){.to = UINT64_MAX};
+}
+
 int source_rewind(struct source *source, struct error *err)
 {
 	if (!source->ops->rewind)
@@ -35,6 +42,7 @@ void source_close(struct source *source)
 	source->ops->free(source);
 	meta_free(&shared.meta);
 	census_free(&shared.census);
+	census_free(&shared.foreseen);
 	strings_free(&shared.faults);
 	strings_free(&shared.remarks);
 	close_at(&shared.fd);

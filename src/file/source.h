@@ -3,10 +3,17 @@
 
 #include "file/census.h"
 
+enum want {
+	WANTED_IN_WINDOW = 1,
+	WANTED_FROM_START = 2, /* and up to the window's end */
+	WANTED_FOR_NAMES = 4,  /* the same, but only where it may rename a task */
+};
+
 /* A hint: a source may leave out what is not wanted. Losses and damage always come. */
 struct source_wants {
-	uint64_t from, to; /* inclusive */
-	const bool *kinds; /* RECORD_LOSS of them, by event id; NULL for all */
+	uint64_t from, to; /* the window, inclusive */
+	const uint8_t
+		*kinds; /* RECORD_LOSS sets of `enum want`, by event id; NULL for everything */
 };
 
 struct source;
@@ -19,6 +26,8 @@ struct source_ops {
 	int (*rewind)(struct source *source, struct error *err);
 	/* Frees the kind's own parts, and the struct. */
 	void (*free)(struct source *source);
+	/* Drops what was read ahead by the wants. May be NULL. */
+	void (*halt)(struct source *source);
 };
 
 /* The first member of each kind of source. */
@@ -29,6 +38,7 @@ struct source {
 	uint64_t position;    /* roughly how much of that has been read */
 	struct meta meta;     /* from a pipe, names and symbols keep arriving */
 	struct census census; /* of the whole trace, wanted or not, once the last batch was read */
+	struct census foreseen; /* the same from the start, where an index tells; else empty */
 	struct source_wants wants;
 	struct strings faults;  /* what is cut or damaged; none in a whole file */
 	struct strings remarks; /* what else the user should know, such as an unknown option */
@@ -51,6 +61,8 @@ struct source *source_open_fd(int fd, enum source_access access, struct error *e
  * Returns 1, or 0 at the end, or -1. Damage is no error: it goes to `faults`, and reading goes on.
  */
 int source_next(struct source *source, struct batch *batch, uint64_t *horizon, struct error *err);
+/* Forgets the wants. Once it returns, no thread reads the old `kinds`. */
+void source_want_all(struct source *source);
 int source_rewind(struct source *source, struct error *err);
 void source_close(struct source *source);
 DEFINE_AUTO(struct source *, source_close)

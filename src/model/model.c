@@ -42,6 +42,29 @@ void model_at_end(struct model *model, void (*run)(void *context), void *context
 	*arena_push(model->arena, &model->endings) = (struct ending){run, context};
 }
 
+/* A stack belongs to the event before it, whatever that is, so none may be left out. */
+static bool needs_all_kinds(const struct model *model)
+{
+	const struct census *census = &model->stream->source->foreseen;
+
+	array_each (format, &model->meta->catalog.formats)
+		if (census_of_kind(census, (*format)->id) && frames_origin(*format) != STACK_NONE)
+			return true;
+	return !census->events || model->any_event.count;
+}
+
+void model_narrow(struct model *model)
+{
+	if (model->stream->kinds || needs_all_kinds(model))
+		return;
+	bool *kinds = arena_alloc(model->arena, RECORD_LOSS * sizeof(*kinds));
+
+	for (size_t id = 0; id < model->listeners.count; id++)
+		kinds[id] = model->listeners.items[id].count;
+	if (stream_want(model->stream, kinds, WANTED_FROM_START, model->arena->err))
+		arena_escape(model->arena);
+}
+
 static struct ktr_task *adopt(struct model *model, struct task *task)
 {
 	while (model->tasks.count <= task->number)
@@ -75,7 +98,7 @@ uint64_t model_event_count(const struct model *model, const char *pattern)
 	array_each (entry, &model->meta->catalog.formats) {
 		const struct format *format = *entry;
 
-		if (format->id < census->by_kind.count && census->by_kind.items[format->id] &&
+		if (census_of_kind(census, format->id) &&
 		    event_pattern_matches(pattern, format->system, format->name))
 			count += census->by_kind.items[format->id];
 	}

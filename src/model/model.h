@@ -77,6 +77,8 @@ struct model {
 /* The model must not move. */
 void model_init(struct model *model, struct arena *arena, struct stream *stream,
 		struct model_options options);
+/* Lets the source skip the kinds that nothing listens for. No listener may come later. */
+void model_narrow(struct model *model);
 void model_take(struct model *model, const struct item *item);
 /* Closes what is still open. */
 void model_finish(struct model *model);

@@ -7,22 +7,32 @@ int stream_open(struct stream *stream, struct source *source, const struct selec
 	return selector_init(&stream->selector, selection, &source->meta, err);
 }
 
-int stream_narrow(struct stream *stream, struct error *err)
+int stream_want(struct stream *stream, const bool *kinds, enum want want, struct error *err)
 {
-	const bool *selected = stream->selector.kinds;
-
-	stream->stops_at_window = true;
-	if (!selected)
-		return 0;
-	stream->kinds = calloc(RECORD_LOSS, sizeof(*stream->kinds));
+	stream->kinds = malloc(RECORD_LOSS);
 	if (!stream->kinds)
 		return fail_memory(err);
-	/* Names must come out the same whatever is selected. */
-	array_each (format, &stream->source->meta.catalog.formats)
-		stream->kinds[(*format)->id] = selected[(*format)->id] || tasks_named_by(*format) ||
-					       !strcmp((*format)->system, "ktr");
+	/* Events without a format must be met, to be reported. */
+	memset(stream->kinds, want, RECORD_LOSS);
+	/* Names and frames must come out the same, whatever is left out. */
+	array_each (entry, &stream->source->meta.catalog.formats) {
+		const struct format *format = *entry;
+		bool is_context = !strcmp(format->system, "ktr") && !format_field(format, "frames");
+
+		stream->kinds[format->id] = (!kinds || kinds[format->id] ? want : 0) |
+					    tasks_want(format) |
+					    (is_context ? WANTED_FROM_START : 0);
+	}
 	stream->source->wants.kinds = stream->kinds;
 	return 0;
+}
+
+int stream_narrow(struct stream *stream, struct error *err)
+{
+	if (selection_is_all(stream->selector.asked))
+		return 0;
+	stream->stops_at_window = true;
+	return stream_want(stream, stream->selector.kinds, WANTED_IN_WINDOW, err);
 }
 
 static void start(struct stream *stream, uint64_t ts)
@@ -37,8 +47,10 @@ static void start(struct stream *stream, uint64_t ts)
 	stream->has_started = true;
 	selector_set_start(&stream->selector, stream->start,
 			   clock_is_nanoseconds(meta_clock(&source->meta)));
-	if (stream->stops_at_window)
+	if (stream->stops_at_window) {
+		source->wants.from = stream->selector.from;
 		source->wants.to = stream->selector.to;
+	}
 }
 
 int stream_next(struct stream *stream, struct item *item, struct error *err)
@@ -78,7 +90,7 @@ void stream_close(struct stream *stream)
 {
 	if (!stream->source)
 		return;
-	stream->source->wants = (struct source_wants){.to = UINT64_MAX};
+	source_want_all(stream->source);
 	merge_free(&stream->merge);
 	tasks_free(&stream->tasks);
 	selector_free(&stream->selector);

@@ -9,7 +9,7 @@ struct stream {
 	struct merge merge;
 	struct tasks tasks;
 	struct selector selector; /* for the reader to apply: an analysis needs all the events */
-	bool *kinds;              /* that the source is asked for; NULL for all */
+	uint8_t *kinds;           /* that the source is asked for; NULL for all */
 	bool has_started;
 	bool stops_at_window;
 	uint64_t start;      /* of the trace, once it has started */
@@ -19,6 +19,8 @@ struct stream {
 /* The stream must not move, and is to be closed even if this fails. */
 int stream_open(struct stream *stream, struct source *source, const struct selection *selection,
 		struct error *err);
+/* Lets the source skip other kinds than these, which are by event id; NULL for all. */
+int stream_want(struct stream *stream, const bool *kinds, enum want want, struct error *err);
 /* Lets the source skip what the selection rules out, for a reader that wants nothing else. */
 int stream_narrow(struct stream *stream, struct error *err);
 /* Returns 1, or 0 at the end, or -1. */

@@ -3,73 +3,22 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#define KERNEL_COMM_LENGTH 15
-#define IDLE_KEY(cpu) map_pair(1, cpu)
+#include "event/naming.h"
 
-/* Where one kind of event names tasks. */
-struct naming {
-	struct name_fields {
-		const struct field *comm, *pid;
-	} names[2];
-	size_t count;
-	const struct field *born, *clone_flags, *exec_file, *exec_old_pid, *tgid;
-};
+#define IDLE_KEY(cpu) map_pair(1, cpu)
 
 struct later_name {
 	uint64_t ts;
 	const char *comm;
 };
 
-static void find_names(const struct format *format, struct naming *naming)
-{
-	static const char *const pairs[][2] = {
-		{"prev_comm", "prev_pid"},     {"next_comm", "next_pid"},   {"comm", "pid"},
-		{"parent_comm", "parent_pid"}, {"child_comm", "child_pid"}, {"newcomm", "pid"},
-	};
-
-	for (size_t i = 0; i < COUNT_OF(pairs) && naming->count < COUNT_OF(naming->names); i++) {
-		struct name_fields found = {format_field(format, pairs[i][0]),
-					    format_field(format, pairs[i][1])};
-
-		/* Some kernels' task_rename has no pid. */
-		if (!found.pid && !strcmp(pairs[i][0], "newcomm"))
-			found.pid = format->pid;
-		if (found.comm && found.pid && found.comm->shape == FIELD_STRING)
-			naming->names[naming->count++] = found;
-	}
-}
-
-static struct naming naming_of(const struct format *format)
-{
-	/* Elsewhere, "pid" may be a process, or in another namespace, or not the owner of "comm".
-	 */
-	static const char *const systems[] = {"sched", "task", "signal", "ktr"};
-	struct naming naming = {0};
-
-	for (size_t i = 0; i < COUNT_OF(systems); i++)
-		if (!strcmp(format->system, systems[i]))
-			find_names(format, &naming);
-	if (!strcmp(format->full_name, "task:task_newtask")) {
-		naming.born = format_field(format, "pid");
-		naming.clone_flags = format_field(format, "clone_flags");
-	} else if (!strcmp(format->full_name, "sched:sched_wakeup_new")) {
-		naming.born = format_field(format, "pid");
-	} else if (!strcmp(format->full_name, "sched:sched_process_fork")) {
-		naming.born = format_field(format, "child_pid");
-	} else if (!strcmp(format->full_name, "sched:sched_process_exec")) {
-		naming.exec_file = format_field(format, "filename");
-		naming.exec_old_pid = format_field(format, "old_pid");
-	} else if (!strcmp(format->full_name, "ftrace:user_stack")) {
-		naming.tgid = format_field(format, "tgid");
-	}
-	return naming;
-}
-
-bool tasks_named_by(const struct format *format)
+enum want tasks_want(const struct format *format)
 {
 	struct naming naming = naming_of(format);
 
-	return naming.count || naming.exec_file || naming.tgid;
+	return naming_tells_identity(&naming) ? WANTED_FROM_START
+	       : naming.count                 ? WANTED_FOR_NAMES
+					      : 0;
 }
 
 static const struct naming *naming_for(struct tasks *tasks, const struct format *format)
@@ -82,15 +31,6 @@ static const struct naming *naming_for(struct tasks *tasks, const struct format 
 		return NULL;
 	**slot = naming_of(format);
 	return *slot;
-}
-
-static struct bytes name_after_exec(const struct naming *naming, const struct record *record)
-{
-	struct bytes path = field_string(naming->exec_file, record);
-	const char *slash = memrchr(path.data, '/', path.size);
-	size_t start = slash ? slash + 1 - path.data : 0;
-
-	return (struct bytes){path.data + start, MIN(path.size - start, KERNEL_COMM_LENGTH)};
 }
 
 static void keep_later_name(struct tasks *tasks, uint32_t pid, uint64_t ts, struct bytes comm)
@@ -111,13 +51,13 @@ static void gather_names(struct tasks *tasks, const struct record *record)
 				field_string(naming->names[i].comm, record));
 	if (naming && naming->exec_file)
 		keep_later_name(tasks, field_number(format->pid, record), record->ts,
-				name_after_exec(naming, record));
+				naming_after_exec(naming, record));
 }
 
 /* Reads the file once more, on the side. If that fails, some tasks merely stay unnamed. */
 static void look_ahead(struct tasks *tasks)
 {
-	AUTO(free) bool *kinds = calloc(RECORD_LOSS, sizeof(*kinds));
+	AUTO(free) uint8_t *kinds = calloc(RECORD_LOSS, sizeof(*kinds));
 	CLEANUP(batch_free) struct batch batch = {0};
 	struct error ignored;
 	uint64_t horizon;
@@ -126,8 +66,10 @@ static void look_ahead(struct tasks *tasks)
 	tasks->looked_ahead = true;
 	if (!kinds || !tasks->source->size)
 		return;
-	array_each (format, &tasks->source->meta.catalog.formats)
-		any |= kinds[(*format)->id] = tasks_named_by(*format);
+	array_each (format, &tasks->source->meta.catalog.formats) {
+		kinds[(*format)->id] = tasks_want(*format) ? WANTED_FROM_START : 0;
+		any |= kinds[(*format)->id];
+	}
 	AUTO(source_close)
 	struct source *source = any ? source_open_fd(fcntl(tasks->source->fd, F_DUPFD_CLOEXEC, 0),
 						     SOURCE_ONCE, &ignored)
@@ -233,7 +175,7 @@ static bool note_exec(struct tasks *tasks, const struct naming *naming, struct i
 			return false;
 	}
 	item->task->tgid = pid;
-	return rename_task(tasks, item->task, name_after_exec(naming, &item->record));
+	return rename_task(tasks, item->task, naming_after_exec(naming, &item->record));
 }
 
 bool tasks_note(struct tasks *tasks, struct item *item)

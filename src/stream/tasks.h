@@ -33,6 +33,6 @@ struct tasks {
 struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu);
 /* Learns from an event, and sets its `task`. False when out of memory. */
 bool tasks_note(struct tasks *tasks, struct item *item);
-/* Whether events of this kind name tasks. */
-bool tasks_named_by(const struct format *format);
+/* Which events of this kind it must see; 0 for none. */
+enum want tasks_want(const struct format *format);
 void tasks_free(struct tasks *tasks);

@@ -1,6 +1,7 @@
 #include "file/dat/lane.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 
 /* Damaged chunks may make us read an extent this many times over before we give it up. */
 #define MOST_REREADS 8
@@ -12,15 +13,16 @@ struct chunk {
 
 static void mark_hole(struct dat_lane *lane, const char *what, uint64_t offset)
 {
-	struct source *source = lane->index->source;
-	const char *name = source->meta.buffers.items[lane->extent->buffer].name;
+	const char *name = lane->index->source->meta.buffers.items[lane->extent->buffer].name;
 	struct record hole = {.ts = lane->last_ts, .kind = RECORD_DAMAGE};
+	char fault[256];
 
 	if (lane->in_hole)
 		return;
 	lane->in_hole = true;
-	source_fault(source, "CPU %u%s%s: %s, at byte %" PRIu64, lane->extent->cpu,
-		     *name ? " of " : "", name, what, offset);
+	snprintf(fault, sizeof(fault), "CPU %u%s%s: %s, at byte %" PRIu64, lane->extent->cpu,
+		 *name ? " of " : "", name, what, offset);
+	dat_allocated(lane->index, strings_add(&lane->faults, fault));
 	dat_allocated(lane->index, array_add(&lane->batch.records, hole));
 }
 
@@ -50,13 +52,13 @@ static void close_cut_page(const struct page_layout *layout, char *page, size_t 
 	}
 }
 
-/* The batch's storage has `size` bytes of pages, and room to complete the last one. */
-static void decode_pages(struct dat_lane *lane, size_t size, uint64_t offset)
+/* After `size` bytes of pages there is room to complete the last one. */
+static void decode_pages(struct dat_lane *lane, char *pages, size_t size, uint64_t offset)
 {
 	struct batch *batch = &lane->batch;
 
 	for (size_t at = 0; at < size; at += lane->layout.size) {
-		char *page = batch->storage.data + at;
+		char *page = pages + at;
 		bool is_cut = size - at < lane->layout.size;
 		size_t before = batch->records.count;
 
@@ -75,8 +77,6 @@ static void decode_pages(struct dat_lane *lane, size_t size, uint64_t offset)
 
 static char *make_room(struct dat_lane *lane, struct buffer *buffer, size_t size)
 {
-	buffer->size = 0;
-
 	char *room = buffer_extend(buffer, size);
 
 	dat_allocated(lane->index, room);
@@ -92,7 +92,7 @@ static void read_pages(struct dat_lane *lane, size_t wanted)
 	char *pages = make_room(lane, &lane->batch.storage, dat_align(size, page_size));
 	size_t got = pages ? dat_read(&lane->index->file, pages, size, lane->at) : 0;
 
-	decode_pages(lane, got, lane->at);
+	decode_pages(lane, pages, got, lane->at);
 	lane->at += got;
 	lane->ended = got == left;
 	if (got % page_size || (!lane->ended && !got))
@@ -142,6 +142,8 @@ static const char *decode_chunk(struct dat_lane *lane, struct chunk chunk, struc
 
 	if (chunk.size > DAT_MAX_PIECE || present > DAT_MAX_PIECE)
 		return "a chunk is damaged, or above the limit of 256 MiB";
+	scratch->size = 0;
+
 	char *pages = make_room(lane, &lane->batch.storage, chunk.size);
 	char *room = make_room(lane, scratch, present);
 
@@ -150,19 +152,21 @@ static const char *decode_chunk(struct dat_lane *lane, struct chunk chunk, struc
 	struct bytes packed = {room, dat_read(file, room, present, start)};
 
 	if (packed.size == chunk.packed_size && dat_unpack(file, packed, pages, chunk.size)) {
-		decode_pages(lane, chunk.size, lane->at);
+		decode_pages(lane, pages, chunk.size, lane->at);
 		return NULL;
 	}
 	lane->wasted += present;
 	if (start + chunk.packed_size <= file->size || lane->extent->limit < file->size)
 		return "a compressed chunk is damaged";
-	decode_pages(lane, dat_unpack_start(file, packed, pages, chunk.size), lane->at);
+	decode_pages(lane, pages, dat_unpack_start(file, packed, pages, chunk.size), lane->at);
 	return "the file is cut short";
 }
 
-static void read_chunk(struct dat_lane *lane, struct buffer *scratch)
+/* False if the chunk must wait for the next batch. */
+static bool read_chunk(struct dat_lane *lane, struct buffer *scratch)
 {
 	const struct dat_extent *extent = lane->extent;
+	const struct buffer *storage = &lane->batch.storage;
 	struct chunk chunk = {0};
 	bool plausible = chunk_at(lane, lane->at, &chunk);
 	bool within_size = lane->at - extent->offset < extent->size;
@@ -170,21 +174,25 @@ static void read_chunk(struct dat_lane *lane, struct buffer *scratch)
 	/* Count and size each say where the chunks end. A damaged one must not hide any. */
 	if (!lane->chunks_left && !(within_size && plausible && chunk.size)) {
 		lane->ended = true;
-		return;
+		return true;
 	}
 	if (lane->at + DAT_CHUNK_HEADER_SIZE > extent->limit) {
 		end_early(lane);
-		return;
+		return true;
 	}
+	/* Records point into the storage, which therefore must not grow. */
+	if (lane->batch.records.count && chunk.size >= storage->capacity - storage->size)
+		return false;
 	const char *fault = plausible ? decode_chunk(lane, chunk, scratch) : "a chunk is damaged";
 
 	lane->chunks_left -= lane->chunks_left > 0;
 	if (!fault) {
 		lane->at += (uint64_t)DAT_CHUNK_HEADER_SIZE + chunk.packed_size;
-		return;
+		return true;
 	}
 	mark_hole(lane, fault, lane->at);
 	lane->ended = !find_chunk(lane);
+	return false;
 }
 
 void dat_lane_start(struct dat_lane *lane, struct dat_index *index, const struct dat_extent *extent)
@@ -195,7 +203,8 @@ void dat_lane_start(struct dat_lane *lane, struct dat_index *index, const struct
 				  .extent = extent,
 				  .layout = index->layout,
 				  .at = extent->offset,
-				  .batch = lane->batch};
+				  .batch = lane->batch,
+				  .faults = lane->faults};
 	lane->layout.size = extent->page_size;
 	if (!extent->compressed || extent->offset >= extent->limit)
 		return;
@@ -218,15 +227,22 @@ static void correct_times(struct dat_lane *lane)
 void dat_lane_advance(struct dat_lane *lane, size_t wanted, struct buffer *scratch)
 {
 	const struct dat_extent *extent = lane->extent;
+	struct batch *batch = &lane->batch;
 
-	batch_clear(&lane->batch);
-	lane->batch.buffer = extent->buffer;
-	lane->batch.cpu = extent->cpu;
-	while (!lane->ended && !lane->batch.records.count && !lane->index->file.failure) {
+	batch_clear(batch);
+	batch->buffer = extent->buffer;
+	batch->cpu = extent->cpu;
+	if (!lane->ended)
+		dat_allocated(lane->index,
+			      buffer_reserve(&batch->storage, MIN(wanted, extent->size * 8)));
+	for (bool takes_more = false;
+	     !lane->ended && (!batch->records.count || takes_more) && !lane->index->file.failure;) {
+		if (!batch->records.count)
+			batch->storage.size = 0;
 		if (extent->offset >= extent->limit || lane->at > extent->limit)
 			end_early(lane);
 		else if (extent->compressed)
-			read_chunk(lane, scratch);
+			takes_more = read_chunk(lane, scratch) && batch->storage.size < wanted;
 		else
 			read_pages(lane, wanted);
 	}

@@ -14,12 +14,13 @@ struct dat_lane {
 	bool in_hole;     /* the latest record marks damage */
 	bool ended;
 	struct batch batch;
+	struct strings faults; /* found while filling it; for the caller to pass on */
 };
 
 void dat_lane_start(struct dat_lane *lane, struct dat_index *index,
 		    const struct dat_extent *extent);
 /*
- * Fills `lane->batch` from one chunk, or from about `wanted` bytes of plain pages. It stays empty
+ * Fills `lane->batch` from at least one chunk, and about `wanted` bytes of pages. It stays empty
  * at the end, and on a failure of the file. `scratch` is for compressed bytes.
  */
 void dat_lane_advance(struct dat_lane *lane, size_t wanted, struct buffer *scratch);

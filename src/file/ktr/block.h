@@ -24,6 +24,7 @@ enum block_type {
 	BLOCK_SPARE_META, /* the first metadata again: without it no event can be read */
 	BLOCK_INDEX,
 	BLOCK_END,
+	BLOCK_RENAMES,
 };
 
 enum block_codec {

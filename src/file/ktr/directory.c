@@ -112,6 +112,18 @@ static int add_meta(struct directory *directory, const struct found_block *block
 	return plain.failed ? fail_memory(err) : 0;
 }
 
+/* It is only a hint, and holds only for a file that has just the blocks that its writer saw. */
+static void add_renames(struct directory *directory, const struct found_block *block)
+{
+	CLEANUP(buffer_free) struct buffer plain = {0};
+	struct renames *renames = &directory->renames;
+
+	if (directory->scanner.is_pipe || !decompress(block, &plain) ||
+	    !renames_decode(renames, buffer_bytes(&plain)) ||
+	    renames->blocks != directory->entries.count || directory->source->faults.count)
+		renames->blocks = 0;
+}
+
 int check_block_version(const struct block *header, struct error *err)
 {
 	if (header->needs_version <= KTR_FORMAT_VERSION)
@@ -136,6 +148,8 @@ static int add_block(struct directory *directory, const struct found_block *bloc
 	if (type == BLOCK_META ||
 	    (type == BLOCK_SPARE_META && !directory->source->meta.catalog.formats.count))
 		return add_meta(directory, block, err);
+	if (type == BLOCK_RENAMES)
+		add_renames(directory, block);
 	if (type == BLOCK_WATERMARK) {
 		uint64_t ts = cursor_uint(&body, 8);
 
@@ -249,6 +263,20 @@ static int load_from_index(struct directory *directory, struct error *err)
 	return 1;
 }
 
+static bool foresee(const struct directory *directory)
+{
+	struct summary summary;
+	struct bytes frames;
+
+	array_each (entry, &directory->entries)
+		if (entry->offset &&
+		    split_data_block((struct bytes){entry->kept, entry->kept_size}, &summary,
+				     &frames) &&
+		    !summary_add_to_census(&summary, &directory->source->foreseen))
+			return false;
+	return true;
+}
+
 int directory_load(struct directory *directory, struct error *err)
 {
 	int indexed = load_from_index(directory, err);
@@ -265,7 +293,7 @@ int directory_load(struct directory *directory, struct error *err)
 		if (directory_scan(directory, err))
 			return -1;
 	directory_sort(directory);
-	return 0;
+	return foresee(directory) ? 0 : fail_memory(err);
 }
 
 static int by_key(const void *left, const void *right)
@@ -296,6 +324,7 @@ void directory_free(struct directory *directory)
 {
 	directory_drop(directory, directory->entries.count);
 	array_free(&directory->entries);
+	array_free(&directory->renames.periods);
 	map_free_values(&directory->lanes);
 	buffer_free(&directory->scanner.window);
 }

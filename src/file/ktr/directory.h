@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "file/ktr/renames.h"
 #include "file/ktr/scanner.h"
 #include "file/ktr/summary.h"
 #include "file/source.h"
@@ -24,6 +25,7 @@ struct directory {
 	uint64_t watermark; /* entries before it are all known; UINT64_MAX at the end */
 	struct map lanes;
 	uint64_t next_serial, next_sequence;
+	struct renames renames;
 	bool saw_end;
 };
 

@@ -3,7 +3,6 @@
 #include "base/map.h"
 #include "file/ktr/block.h"
 #include "file/ktr/columns.h"
-#include "file/ktr/summary.h"
 
 struct group {
 	uint32_t kind, size, count;

@@ -6,7 +6,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "event/record.h"
+#include "file/ktr/summary.h"
 
 #define HOLE_PAYLOAD_SIZE 8 /* a hole is stored as an event whose payload is its count */
 
@@ -26,8 +26,8 @@ struct unpacker;
 struct unpacker *unpacker_new(void);
 void unpacker_free(struct unpacker *unpacker);
 /*
- * Fills an empty batch with the holes, and the events whose id is `wanted` (NULL for all).
+ * Fills an empty batch with the holes, and the events that are wanted.
  * False if the frames are malformed or memory runs out.
  */
-bool unpack(struct unpacker *unpacker, struct bytes frames, uint64_t start_ts, const bool *wanted,
-	    struct batch *batch);
+bool unpack(struct unpacker *unpacker, struct bytes frames, uint64_t start_ts,
+	    struct wanted_kinds wanted, struct batch *batch);

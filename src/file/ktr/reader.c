@@ -4,11 +4,14 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "file/ktr/directory.h"
-#include "file/ktr/pack.h"
+#include "file/ktr/load.h"
 
 /* Blocks that overlap in time are all in memory at once, and a tiny one can unpack to megabytes. */
 #define MAX_OVERLAP (2ULL << 30)
+
+#define LOADS_AHEAD 6
+/* A smaller block is unpacked sooner than another thread wakes. */
+#define FEWEST_FOR_CREW 1000
 
 struct held_block {
 	uint64_t last_ts, size;
@@ -17,10 +20,9 @@ struct held_block {
 struct reader {
 	struct source source;
 	struct directory directory;
-	size_t next;
-	struct unpacker *unpacker;
-	struct buffer body;
-	struct block header; /* of the block last fetched */
+	size_t next, loaded; /* the entries between these have a load each */
+	struct crew *crew;
+	struct load loads[LOADS_AHEAD];
 	ARRAY(struct held_block) held;
 	uint64_t held_size;
 };
@@ -35,57 +37,16 @@ bool is_ktr(struct bytes start)
 	return start.size >= KTR_MAGIC_SIZE && !memcmp(start.data, KTR_MAGIC, KTR_MAGIC_SIZE);
 }
 
-static bool fetch_frames(struct reader *reader, const struct entry *entry, struct bytes *frames)
-{
-	struct found_block block;
-
-	if (reader->directory.scanner.is_pipe)
-		return true;
-	if (!block_read_at(reader->directory.scanner.fd, entry->offset, &reader->body, &block))
-		return false;
-	reader->header = block.header;
-	if (block.header.type != BLOCK_DATA || block.header.codec != CODEC_GROUPED ||
-	    block.body.size < entry->kept_size ||
-	    memcmp(block.body.data, entry->kept, entry->kept_size) != 0)
-		return false;
-	reader->source.position += BLOCK_HEADER_SIZE + block.body.size;
-	*frames = (struct bytes){block.body.data + entry->kept_size,
-				 block.body.size - entry->kept_size};
-	return true;
-}
-
-/* A block of unwanted kinds is still checked, but one outside the window is not even read. */
-static bool read_entry(struct reader *reader, const struct entry *entry, struct summary *summary,
-		       struct batch *batch)
-{
-	const struct source_wants *wants = &reader->source.wants;
-	struct bytes frames;
-
-	if (!split_data_block((struct bytes){entry->kept, entry->kept_size}, summary, &frames))
-		return false;
-	bool has_holes = summary_has_holes(summary);
-
-	if (!has_holes &&
-	    (summary->lane.last_ts < wants->from || summary->lane.first_ts > wants->to))
-		return true;
-	if (!fetch_frames(reader, entry, &frames))
-		return false;
-	if (!has_holes && wants->kinds && !summary_has_kinds(summary, wants->kinds))
-		return true;
-	return unpack(reader->unpacker, frames, summary->start_ts, wants->kinds, batch);
-}
-
 /* Forgets the blocks that end before `start` only when the sum calls for it, which is rarely. */
-static int count_held(struct reader *reader, uint64_t start, const struct batch *batch,
-		      struct error *err)
+static int count_held(struct reader *reader, uint64_t start, uint64_t last_ts,
+		      const struct batch *batch, struct error *err)
 {
-	struct held_block added = {.size = batch->storage.size +
+	struct held_block added = {.last_ts = last_ts,
+				   .size = batch->storage.size +
 					   batch->records.count * sizeof(struct record) +
 					   (4 << 10)};
 	size_t kept = 0;
 
-	array_each (record, &batch->records)
-		added.last_ts = MAX(added.last_ts, record->ts);
 	if (!array_add(&reader->held, added))
 		return fail_memory(err);
 	reader->held_size += added.size;
@@ -106,32 +67,68 @@ static int count_held(struct reader *reader, uint64_t start, const struct batch 
 	return 0;
 }
 
-static int fill_batch(struct reader *reader, const struct entry *entry, struct batch *batch,
-		      struct error *err)
+/* Keeps the crew busy with the entries from the next one on. */
+static void load_ahead(struct reader *reader)
 {
-	struct summary summary = {0};
+	const struct directory *directory = &reader->directory;
+	/* A pipe's entries move, and its reader is seldom behind. */
+	size_t depth = directory->scanner.is_pipe ? 1 : LOADS_AHEAD;
 
-	batch->buffer = entry->buffer;
-	batch->cpu = entry->cpu;
-	bool is_read = entry->offset && read_entry(reader, entry, &summary, batch);
+	for (; reader->loaded < MIN(reader->next + depth, directory->entries.count);
+	     reader->loaded++) {
+		struct load *load = &reader->loads[reader->loaded % depth];
 
-	if (check_block_version(&reader->header, err))
-		return -1;
-	if (is_read && !summary_add_to_census(&summary, &reader->source.census))
-		return fail_memory(err);
-	if (is_read)
-		return count_held(reader, entry->key, batch, err);
-	if (batch->storage.failed || reader->body.failed)
-		return fail_memory(err);
+		if (!load_prepare(load, directory, &directory->entries.items[reader->loaded]))
+			continue;
+		if (depth > 1 && load->is_unpacked && load->summary.lane.events >= FEWEST_FOR_CREW)
+			crew_add(reader->crew, &load->job);
+		else
+			load->job.run(&load->job);
+	}
+}
+
+static int mark_damage(struct reader *reader, const struct load *load, struct batch *batch,
+		       struct error *err)
+{
+	const struct entry *entry = load->entry;
+
 	if (entry->offset)
 		source_fault(&reader->source,
 			     "the block at byte %" PRIu64
 			     " is damaged: %s events of CPU %u are missing",
-			     entry->offset, show_count(summary.lane.events).text, entry->cpu);
-	batch_clear(batch);
+			     entry->offset, show_count(load->summary.lane.events).text, entry->cpu);
 	return array_add(&batch->records, (struct record){.ts = entry->key, .kind = RECORD_DAMAGE})
 		       ? 0
 		       : fail_memory(err);
+}
+
+static int fill_batch(struct reader *reader, struct batch *batch, struct error *err)
+{
+	load_ahead(reader);
+
+	struct load *load =
+		&reader->loads[reader->directory.scanner.is_pipe ? 0 : reader->next % LOADS_AHEAD];
+	const struct entry *entry = load->entry;
+	struct batch spare = *batch;
+
+	reader->next++;
+	crew_await(reader->crew, &load->job);
+	if (check_block_version(&load->header, err))
+		return -1;
+	if (load_lacked_memory(load))
+		return fail_memory(err);
+	if (load->is_intact) {
+		*batch = load->batch;
+		load->batch = spare;
+	}
+	batch->buffer = entry->buffer;
+	batch->cpu = entry->cpu;
+	reader->source.position = MAX(reader->source.position, entry->offset);
+	if (!load->is_intact)
+		return mark_damage(reader, load, batch, err);
+	if (!summary_add_to_census(&load->summary, &reader->source.census))
+		return fail_memory(err);
+	return count_held(reader, entry->key, load->summary.lane.last_ts, batch, err);
 }
 
 /* Nothing that is yet to be handed out starts before this. */
@@ -153,13 +150,13 @@ static int next_batch(struct source *source, struct batch *batch, uint64_t *hori
 
 	if (reader->next < directory->entries.count &&
 	    (all_known || horizon_of(reader) < directory->watermark)) {
-		if (fill_batch(reader, &directory->entries.items[reader->next++], batch, err))
+		if (fill_batch(reader, batch, err))
 			return -1;
 	} else if (all_known) {
 		return 0;
 	} else {
 		directory_drop(directory, reader->next);
-		reader->next = 0;
+		reader->next = reader->loaded = 0;
 		if (directory_scan(directory, err))
 			return -1;
 		directory_sort(directory);
@@ -168,11 +165,21 @@ static int next_batch(struct source *source, struct batch *batch, uint64_t *hori
 	return 1;
 }
 
+static void halt(struct source *source)
+{
+	struct reader *reader = reader_of(source);
+
+	for (size_t i = 0; i < LOADS_AHEAD; i++)
+		crew_await(reader->crew, &reader->loads[i].job);
+	reader->loaded = reader->next;
+}
+
 static int rewind_file(struct source *source, struct error *err)
 {
 	struct reader *reader = reader_of(source);
 
-	reader->next = reader->held.count = reader->held_size = 0;
+	halt(source);
+	reader->next = reader->loaded = reader->held.count = reader->held_size = 0;
 	return 0;
 }
 
@@ -180,14 +187,15 @@ static void reader_free(struct source *source)
 {
 	struct reader *reader = reader_of(source);
 
+	crew_free(reader->crew);
+	for (size_t i = 0; i < LOADS_AHEAD; i++)
+		load_free(&reader->loads[i]);
 	directory_free(&reader->directory);
-	unpacker_free(reader->unpacker);
-	buffer_free(&reader->body);
 	array_free(&reader->held);
 	free(reader);
 }
 
-static int load(struct reader *reader, struct bytes start, struct error *err)
+static int open_file(struct reader *reader, struct bytes start, struct error *err)
 {
 	struct directory *directory = &reader->directory;
 	uint32_t version = start.size < KTR_HEADER_SIZE ? 0 : file_header_version(start.data);
@@ -201,8 +209,8 @@ static int load(struct reader *reader, struct bytes start, struct error *err)
 		source_fault(&reader->source, "the file's header is damaged");
 	snprintf(reader->source.kind, sizeof(reader->source.kind), "ktr version %u",
 		 MAX(version, 1));
-	reader->unpacker = unpacker_new();
-	if (!reader->unpacker)
+	reader->crew = crew_new(MIN(usable_cores() - 1, LOADS_AHEAD / 2));
+	if (!reader->crew)
 		return fail_memory(err);
 	if (!directory->scanner.is_pipe && directory_load(directory, err))
 		return -1;
@@ -218,7 +226,7 @@ static int load(struct reader *reader, struct bytes start, struct error *err)
 
 struct source *ktr_source_open(int fd, uint64_t size, struct bytes start, struct error *err)
 {
-	static const struct source_ops file_ops = {next_batch, rewind_file, reader_free};
+	static const struct source_ops file_ops = {next_batch, rewind_file, reader_free, halt};
 	static const struct source_ops pipe_ops = {next_batch, NULL, reader_free};
 	struct reader *reader = calloc(1, sizeof(*reader));
 
@@ -230,7 +238,7 @@ struct source *ktr_source_open(int fd, uint64_t size, struct bytes start, struct
 	reader->source.size = size;
 	reader->directory.source = &reader->source;
 	reader->directory.scanner = (struct scanner){fd, !size, KTR_HEADER_SIZE};
-	if (!load(reader, start, err))
+	if (!open_file(reader, start, err))
 		return &reader->source;
 	source_close(&reader->source);
 	return NULL;

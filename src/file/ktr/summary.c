@@ -80,14 +80,14 @@ bool summary_has_holes(const struct summary *summary)
 	return false;
 }
 
-bool summary_has_kinds(const struct summary *summary, const bool *wanted)
+bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted)
 {
 	struct cursor kinds = cursor_over(summary->kinds, false);
 	uint64_t count;
 	uint32_t kind;
 
 	while (next_kind(&kinds, &kind, &count))
-		if (kind < RECORD_LOSS && wanted[kind])
+		if (kind_is_wanted(wanted, kind))
 			return true;
 	return false;
 }

@@ -22,5 +22,16 @@ bool summary_decode(struct summary *summary, struct bytes encoded);
 /* False when out of memory. */
 bool summary_add_to_census(const struct summary *summary, struct census *census);
 bool summary_has_holes(const struct summary *summary);
-/* `wanted` is indexed by event id. */
-bool summary_has_kinds(const struct summary *summary, const bool *wanted);
+
+/* The kinds that are wanted for one of these reasons. A zeroed one is all kinds. */
+struct wanted_kinds {
+	const uint8_t *kinds;
+	unsigned reasons;
+};
+
+static inline bool kind_is_wanted(struct wanted_kinds wanted, uint32_t kind)
+{
+	return !wanted.kinds || kind >= RECORD_LOSS || wanted.kinds[kind] & wanted.reasons;
+}
+
+bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted);

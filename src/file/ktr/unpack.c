@@ -2,7 +2,6 @@
 
 #include "file/ktr/block.h"
 #include "file/ktr/columns.h"
-#include "file/ktr/summary.h"
 
 #define LARGEST_LAYOUT (MAX_BLOCK_RECORDS * 32)
 
@@ -42,7 +41,7 @@ void unpacker_free(struct unpacker *unpacker)
 	free(unpacker);
 }
 
-static bool read_groups(struct unpacker *unpacker, struct cursor *in, const bool *wanted)
+static bool read_groups(struct unpacker *unpacker, struct cursor *in, struct wanted_kinds wanted)
 {
 	uint64_t payload = 0;
 
@@ -53,7 +52,7 @@ static bool read_groups(struct unpacker *unpacker, struct cursor *in, const bool
 		group.kind = cursor_varint_up_to(in, RECORD_KINDS - 1);
 		group.size = cursor_varint_up_to(in, MAX_RECORD_SIZE);
 		group.count = cursor_varint_up_to(in, MAX_BLOCK_RECORDS - unpacker->count);
-		group.wanted = group.kind >= RECORD_LOSS || !wanted || wanted[group.kind];
+		group.wanted = kind_is_wanted(wanted, group.kind);
 		unpacker->count += group.count;
 		payload += (uint64_t)group.size * group.count;
 		if (in->failed || !group.size || group.size % 4 || payload > MAX_BLOCK_PAYLOAD ||
@@ -170,8 +169,8 @@ static void restore_holes(const struct unpacker *unpacker, struct batch *batch)
 	}
 }
 
-bool unpack(struct unpacker *unpacker, struct bytes frames, uint64_t start_ts, const bool *wanted,
-	    struct batch *batch)
+bool unpack(struct unpacker *unpacker, struct bytes frames, uint64_t start_ts,
+	    struct wanted_kinds wanted, struct batch *batch)
 {
 	struct cursor in = cursor_over(frames, false);
 

@@ -6,7 +6,7 @@
 #include "base/io.h"
 #include "file/ktr/block.h"
 #include "file/ktr/pack.h"
-#include "file/ktr/summary.h"
+#include "file/ktr/renames.h"
 #include "file/ktr/tap.h"
 #include "file/meta_codec.h"
 
@@ -18,6 +18,7 @@
 struct workbench {
 	struct packer *packer;
 	struct buffer kinds, summary, frames, block;
+	struct sightings sightings;
 	struct workbench *next;
 };
 
@@ -33,6 +34,7 @@ struct writer {
 	int write_error;
 	struct buffer index;
 	struct buffer first_meta;
+	struct name_watch names;
 };
 
 static struct writer *writer_of(struct sink *sink)
@@ -47,7 +49,8 @@ static bool keeps_index(const struct writer *writer)
 
 static void add_to_index(struct writer *writer, enum block_type type, struct bytes summary)
 {
-	if ((type != BLOCK_META && type != BLOCK_DATA) || !keeps_index(writer))
+	if ((type != BLOCK_META && type != BLOCK_DATA && type != BLOCK_RENAMES) ||
+	    !keeps_index(writer))
 		return;
 	buffer_put_varint(&writer->index, type);
 	buffer_put_varint(&writer->index, writer->sink.bytes_written);
@@ -123,6 +126,7 @@ static int write_meta(struct sink *sink, struct meta *news, struct error *err)
 	if (!plain.size && !plain.failed)
 		return 0;
 	pthread_mutex_lock(&writer->lock);
+	name_watch_take_meta(&writer->names, news);
 	if (!writer->first_meta.size)
 		buffer_add(&writer->first_meta, plain.data, plain.size);
 	pthread_mutex_unlock(&writer->lock);
@@ -136,6 +140,7 @@ static void workbench_free(struct workbench *bench)
 	buffer_free(&bench->summary);
 	buffer_free(&bench->frames);
 	buffer_free(&bench->block);
+	array_free(&bench->sightings.list);
 	free(bench);
 }
 
@@ -167,7 +172,10 @@ static void return_workbench(struct writer *writer, struct workbench *bench)
 static int write_block(struct writer *writer, struct workbench *bench, const struct batch *batch,
 		       struct error *err)
 {
+	name_watch_scan(&writer->names, batch, &bench->sightings);
 	pthread_mutex_lock(&writer->lock);
+	name_watch_take_block(&writer->names, &bench->sightings);
+
 	uint64_t *ordinal = map_obtain(&writer->ordinals, map_pair(batch->buffer, batch->cpu),
 				       sizeof(*ordinal));
 
@@ -236,7 +244,11 @@ static int write_watermark(struct sink *sink, uint64_t ts, struct error *err)
 static int finish(struct sink *sink, struct error *err)
 {
 	struct writer *writer = writer_of(sink);
+	CLEANUP(buffer_free) struct buffer renames = {0};
 
+	if (name_watch_encode(&writer->names, &renames) &&
+	    append_compressed(writer, BLOCK_RENAMES, &renames, err))
+		return -1;
 	if (append_compressed(writer, BLOCK_SPARE_META, &writer->first_meta, err))
 		return -1;
 	uint64_t index_at = keeps_index(writer) ? sink->bytes_written : 0;
@@ -257,6 +269,7 @@ static void writer_free(struct sink *sink)
 	map_free_values(&writer->ordinals);
 	buffer_free(&writer->index);
 	buffer_free(&writer->first_meta);
+	name_watch_free(&writer->names);
 	pthread_mutex_destroy(&writer->lock);
 	free(writer);
 }
@@ -265,6 +278,7 @@ void ktr_sink_tap(struct sink *sink, block_tap *tap, void *context)
 {
 	writer_of(sink)->tap = tap;
 	writer_of(sink)->tap_context = context;
+	writer_of(sink)->names.has_given_up = true;
 }
 
 struct sink *ktr_sink_open(int fd, struct error *err)

@@ -18,7 +18,7 @@ static bool same_record(const struct record *a, const struct record *b)
 }
 
 /* `wanted` may be NULL, as for unpack(). */
-static void check_round_trip(const struct batch *batch, const bool *wanted, int level)
+static void check_round_trip(const struct batch *batch, const uint8_t *wanted, int level)
 {
 	CLEANUP(buffer_free) struct buffer kinds = {0};
 	CLEANUP(buffer_free) struct buffer frames = {0};
@@ -28,7 +28,8 @@ static void check_round_trip(const struct batch *batch, const bool *wanted, int 
 	size_t next = 0, wrong = 0;
 
 	CHECK(pack(packer, batch, level, &kinds, &frames));
-	CHECK(unpack(unpacker, buffer_bytes(&frames), batch->records.items[0].ts, wanted, &back));
+	CHECK(unpack(unpacker, buffer_bytes(&frames), batch->records.items[0].ts,
+		     (struct wanted_kinds){wanted, 1}, &back));
 	array_each (record, &batch->records) {
 		if (wanted && record_is_event(record) && !wanted[record->kind])
 			continue;
@@ -137,7 +138,7 @@ static void any_columns_round_trip(void)
 {
 	static const size_t counts[] = {1, 2, 7, 8, 9, 17, 49, 300, 2000};
 	static const uint32_t kinds[] = {1, 2, 5, 128, 129, 600};
-	static bool wanted[RECORD_LOSS];
+	static uint8_t wanted[RECORD_LOSS];
 	uint64_t seed = 2;
 
 	for (size_t round = 0; round < 3 * COUNT_OF(counts) * COUNT_OF(kinds); round++) {

@@ -1,0 +1,57 @@
+#include "event/naming.h"
+
+#define KERNEL_COMM_LENGTH 15
+
+static void find_names(const struct format *format, struct naming *naming)
+{
+	static const char *const pairs[][2] = {
+		{"prev_comm", "prev_pid"},     {"next_comm", "next_pid"},   {"comm", "pid"},
+		{"parent_comm", "parent_pid"}, {"child_comm", "child_pid"}, {"newcomm", "pid"},
+	};
+
+	for (size_t i = 0; i < COUNT_OF(pairs) && naming->count < COUNT_OF(naming->names); i++) {
+		struct name_fields found = {format_field(format, pairs[i][0]),
+					    format_field(format, pairs[i][1])};
+
+		/* Some kernels' task_rename has no pid. */
+		if (!found.pid && !strcmp(pairs[i][0], "newcomm"))
+			found.pid = format->pid;
+		if (found.comm && found.pid && found.comm->shape == FIELD_STRING)
+			naming->names[naming->count++] = found;
+	}
+}
+
+struct naming naming_of(const struct format *format)
+{
+	/* Elsewhere, "pid" may be a process, or in another namespace, or not the owner of "comm".
+	 */
+	static const char *const systems[] = {"sched", "task", "signal", "ktr"};
+	struct naming naming = {0};
+
+	for (size_t i = 0; i < COUNT_OF(systems); i++)
+		if (!strcmp(format->system, systems[i]))
+			find_names(format, &naming);
+	if (!strcmp(format->full_name, "task:task_newtask")) {
+		naming.born = format_field(format, "pid");
+		naming.clone_flags = format_field(format, "clone_flags");
+	} else if (!strcmp(format->full_name, "sched:sched_wakeup_new")) {
+		naming.born = format_field(format, "pid");
+	} else if (!strcmp(format->full_name, "sched:sched_process_fork")) {
+		naming.born = format_field(format, "child_pid");
+	} else if (!strcmp(format->full_name, "sched:sched_process_exec")) {
+		naming.exec_file = format_field(format, "filename");
+		naming.exec_old_pid = format_field(format, "old_pid");
+	} else if (!strcmp(format->full_name, "ftrace:user_stack")) {
+		naming.tgid = format_field(format, "tgid");
+	}
+	return naming;
+}
+
+struct bytes naming_after_exec(const struct naming *naming, const struct record *record)
+{
+	struct bytes path = field_string(naming->exec_file, record);
+	const char *slash = memrchr(path.data, '/', path.size);
+	size_t start = slash ? slash + 1 - path.data : 0;
+
+	return (struct bytes){path.data + start, MIN(path.size - start, KERNEL_COMM_LENGTH)};
+}
