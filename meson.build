@@ -10,6 +10,11 @@ add_project_arguments(
   cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla',
     '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
   language: 'c')
+# GCC clears and copies small structs with `rep`, whose start costs more than a whole event's work.
+add_project_arguments(cc.get_supported_arguments(
+    '-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign',
+    '-mmemcpy-strategy=vector_loop:512:noalign,libcall:-1:noalign'),
+  language: 'c')
 
 # Only the bounds of their section refer to the built-in plugins, which lld would collect.
 add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,nostart-stop-gc'), language: 'c')

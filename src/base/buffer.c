@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/array.h"
+#include "base/digits.h"
 
 char *buffer_grow(struct buffer *buffer, size_t more)
 {
@@ -74,33 +75,31 @@ void buffer_repeat(struct buffer *buffer, char c, size_t count)
 		memset(room, c, count);
 }
 
-static inline void add_digits(struct buffer *buffer, uint64_t value, unsigned base, size_t width,
-			      char pad)
+/* Room for `length` digits, after the padding that brings them to `width`. */
+static inline char *pad_for(struct buffer *buffer, size_t length, size_t width, char pad)
 {
-	size_t length = 1;
+	char *at = buffer_extend(buffer, MAX(length, width));
 
-	for (uint64_t rest = value; rest >= base; rest /= base)
-		length++;
-	char *start = buffer_extend(buffer, MAX(length, width));
-
-	if (!start)
-		return;
-	char *at = start + MAX(length, width);
-
-	for (; length; length--, value /= base)
-		*--at = "0123456789abcdef"[value % base];
-	while (at > start)
-		*--at = pad;
+	if (at && width > length)
+		at = (char *)memset(at, pad, width - length) + width - length;
+	return at;
 }
 
 void buffer_add_decimal(struct buffer *buffer, uint64_t value, size_t width, char pad)
 {
-	add_digits(buffer, value, 10, width, pad);
+	size_t length = MAX(decimal_length(value), pad == '0' ? width : 0);
+	char *at = pad_for(buffer, length, width, pad);
+
+	if (at)
+		write_digits_of(at, value, length);
 }
 
 void buffer_add_hex(struct buffer *buffer, uint64_t value, size_t width, char pad)
 {
-	add_digits(buffer, value, 16, width, pad);
+	char *at = pad_for(buffer, hex_length(value), width, pad);
+
+	if (at)
+		write_hex(at, value);
 }
 
 void buffer_add_signed(struct buffer *buffer, int64_t value)

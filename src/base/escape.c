@@ -1,6 +1,6 @@
 #include "base/escape.h"
 
-#define EACH_BYTE 0x0101010101010101ULL
+#define CHUNK 16
 
 size_t utf8_length(struct bytes text)
 {
@@ -38,17 +38,27 @@ size_t utf8_width(struct bytes text)
 	return width;
 }
 
-/* How many leading bytes are printable ASCII, eight at a time. */
-static size_t printable_prefix(struct bytes text)
+static inline bool is_printable_chunk(const char *at)
+{
+	typedef int8_t chunk __attribute__((vector_size(CHUNK)));
+	uint64_t halves[2];
+	chunk bytes;
+
+	memcpy(&bytes, at, CHUNK);
+	bytes = (bytes < ' ') | (bytes > '~');
+	memcpy(halves, &bytes, CHUNK);
+	return !(halves[0] | halves[1]);
+}
+
+/* How many leading bytes are printable ASCII. */
+static inline size_t printable_prefix(struct bytes text)
 {
 	size_t i = 0;
 
-	for (; i + 8 <= text.size; i += 8) {
-		uint64_t word = load_uint(text.data + i, 8, HOST_IS_BIG_ENDIAN);
-
-		if (((word - EACH_BYTE * ' ') | (word + EACH_BYTE) | word) & EACH_BYTE * 0x80)
-			break;
-	}
+	while (i + CHUNK <= text.size && is_printable_chunk(text.data + i))
+		i += CHUNK;
+	if (i && i + CHUNK > text.size && is_printable_chunk(text.data + text.size - CHUNK))
+		return text.size;
 	while (i < text.size && text.data[i] >= ' ' && text.data[i] <= '~')
 		i++;
 	return i;

@@ -88,15 +88,16 @@ void finish_view(struct ktr_run *run)
 
 static int read_all_items(struct analysis *analysis, struct error *err)
 {
-	struct item item;
+	struct ktr_event event;
 	int got = 0;
 
-	while (!analysis->has_stopped && (got = stream_next(analysis->stream, &item, err)) > 0) {
-		model_take(&analysis->model, &item);
-		if (unlikely(item.type == ITEM_LOSS) && analysis->graph_state)
-			call_graph_take_loss(analysis->graph_state, &item);
-		if (unlikely(item.type == ITEM_LOSS) && analysis->tracker)
-			tracks_take_loss(analysis->tracker, &item);
+	while (!analysis->has_stopped &&
+	       (got = stream_next(analysis->stream, &event.item, err)) > 0) {
+		model_take(&analysis->model, &event);
+		if (unlikely(event.item.type == ITEM_LOSS) && analysis->graph_state)
+			call_graph_take_loss(analysis->graph_state, &event.item);
+		if (unlikely(event.item.type == ITEM_LOSS) && analysis->tracker)
+			tracks_take_loss(analysis->tracker, &event.item);
 	}
 	return got;
 }

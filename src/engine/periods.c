@@ -261,7 +261,7 @@ static void take_item(struct periods *periods, struct item *item)
 	periods->current.events += item->type == ITEM_EVENT;
 	if (unlikely(item->type == ITEM_LOSS))
 		periods->current.lost += MAX(item->record.lost, 1);
-	model_take(&analysis->model, item);
+	model_take(&analysis->model, &(struct ktr_event){*item});
 }
 
 static int take_items(struct periods *periods, struct error *err)

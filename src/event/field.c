@@ -1,5 +1,23 @@
 #include "event/field.h"
 
+void field_prepare(struct field *field)
+{
+	uint64_t end = (uint64_t)field->offset + field->size;
+	bool is_integer = field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8;
+
+	field->word_end = is_integer && !field->big_endian && end >= 8 && end <= MAX_RECORD_SIZE ? end : 0;
+	field->word_shift = field->word_end ? 64 - 8 * field->size : 0;
+}
+
+uint64_t field_number_plainly(const struct field *field, const struct record *record)
+{
+	if (!field || !field_fits(field, record))
+		return 0;
+	uint64_t value = load_uint(record->data + field->offset, field->size, field->big_endian);
+
+	return field->is_signed ? (uint64_t)sign_extend(value, field->size) : value;
+}
+
 struct bytes field_bytes(const struct field *field, const struct record *record)
 {
 	const struct bytes nothing = {"", 0};

@@ -27,6 +27,9 @@ struct field {
 	bool is_signed;
 	bool is_pointer;
 	bool big_endian;
+	/* Where it ends, if it is the top of a little-endian u64 in the record; else 0. */
+	uint32_t word_end;
+	uint8_t word_shift;
 };
 
 static inline bool field_fits(const struct field *field, const struct record *record)
@@ -34,14 +37,19 @@ static inline bool field_fits(const struct field *field, const struct record *re
 	return (uint64_t)field->offset + field->size <= record->size;
 }
 
+/* As field_number(), without its short cut. */
+uint64_t field_number_plainly(const struct field *field, const struct record *record);
+/* Sets the short cut, from the offset, size and byte order. */
+void field_prepare(struct field *field);
+
 /* Sign-extended if the field is signed. 0 if the field is NULL, or not in the record. */
 static inline uint64_t field_number(const struct field *field, const struct record *record)
 {
-	if (unlikely(!field || !field_fits(field, record)))
-		return 0;
-	uint64_t value = load_uint(record->data + field->offset, field->size, field->big_endian);
+	if (unlikely(!field || field->word_end - 1 >= record->size))
+		return field_number_plainly(field, record);
+	uint64_t word = load_uint(record->data + field->word_end - 8, 8, false);
 
-	return field->is_signed ? (uint64_t)sign_extend(value, field->size) : value;
+	return field->is_signed ? (uint64_t)((int64_t)word >> field->word_shift) : word >> field->word_shift;
 }
 
 /* All of the field's bytes, wherever they are. `field` may be NULL. */

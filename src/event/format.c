@@ -125,6 +125,7 @@ static bool parse_field_line(struct fields *fields, struct bytes line, struct ab
 				.size = size,
 				.is_signed = is_signed,
 				.big_endian = abi.big_endian};
+	field_prepare(field);
 	return parse_declaration(field, trim(colon + 1), abi);
 }
 

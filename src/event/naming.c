@@ -1,7 +1,5 @@
 #include "event/naming.h"
 
-#define KERNEL_COMM_LENGTH 15
-
 static void find_names(const struct format *format, struct naming *naming)
 {
 	static const char *const pairs[][2] = {
@@ -44,6 +42,7 @@ struct naming naming_of(const struct format *format)
 	} else if (!strcmp(format->full_name, "ftrace:user_stack")) {
 		naming.tgid = format_field(format, "tgid");
 	}
+	naming.tells_identity = naming.born || naming.exec_file || naming.tgid;
 	return naming;
 }
 
@@ -53,5 +52,5 @@ struct bytes naming_after_exec(const struct naming *naming, const struct record 
 	const char *slash = memrchr(path.data, '/', path.size);
 	size_t start = slash ? slash + 1 - path.data : 0;
 
-	return (struct bytes){path.data + start, MIN(path.size - start, KERNEL_COMM_LENGTH)};
+	return (struct bytes){path.data + start, MIN(path.size - start, TASK_NAME_SIZE - 1)};
 }

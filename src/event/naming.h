@@ -3,20 +3,17 @@
 
 #include "event/format.h"
 
+#define TASK_NAME_SIZE 16
+
 struct naming {
 	struct name_fields {
 		const struct field *comm, *pid;
 	} names[2];
 	size_t count;
+	bool tells_identity; /* it has one of these: */
 	const struct field *born, *clone_flags, *exec_file, *exec_old_pid, *tgid;
 };
 
 struct naming naming_of(const struct format *format);
 /* The name that an event with `exec_file` gives to its own task. */
 struct bytes naming_after_exec(const struct naming *naming, const struct record *record);
-
-/* Whether it tells more of tasks than their names. */
-static inline bool naming_tells_identity(const struct naming *naming)
-{
-	return naming->born || naming->exec_file || naming->tgid;
-}

@@ -18,6 +18,7 @@ enum tag {
 	TAG_OBJECT,
 	TAG_OBJECT_SYMBOL,
 	TAG_OBJECT_RETIRED,
+	TAG_KALLSYMS,
 };
 
 #define MAX_PROPERTIES 1024
@@ -271,6 +272,12 @@ static bool get_symbol(struct cursor *in, struct symtab *table)
 
 static void encode_kernel_symbols(struct encoder *encoder, struct meta *meta)
 {
+	/* A trace.dat brings every symbol there is, and few reports need them parsed. */
+	if (meta->kernel.kallsyms.size && !meta->kernel.symbols.count) {
+		buffer_put_varint(encoder->out, TAG_KALLSYMS);
+		buffer_put_counted(encoder->out, buffer_bytes(&meta->kernel.kallsyms));
+		return;
+	}
 	symtab_settle(&meta->kernel);
 	array_each (symbol, &meta->kernel.symbols) {
 		put_symbol(encoder, symbol);
@@ -281,6 +288,15 @@ static void encode_kernel_symbols(struct encoder *encoder, struct meta *meta)
 static bool decode_kernel_symbol(struct meta *meta, struct cursor *in)
 {
 	return get_symbol(in, &meta->kernel);
+}
+
+static bool decode_kallsyms(struct meta *meta, struct cursor *in)
+{
+	struct bytes text = cursor_bytes(in, in->left);
+
+	buffer_add(&meta->kernel.kallsyms, text.data, text.size);
+	buffer_add_char(&meta->kernel.kallsyms, '\n');
+	return !meta->kernel.kallsyms.failed;
 }
 
 static void encode_object(struct encoder *encoder, uint32_t id, const struct object_note *object)
@@ -387,6 +403,7 @@ int meta_decode(struct meta *meta, struct bytes encoded, struct error *err)
 		[TAG_OBJECT] = decode_object,
 		[TAG_OBJECT_SYMBOL] = decode_object_symbol,
 		[TAG_OBJECT_RETIRED] = decode_object_retired,
+		[TAG_KALLSYMS] = decode_kallsyms,
 	};
 	struct cursor in = cursor_over(encoded, false);
 	bool malformed = false;

@@ -63,9 +63,16 @@ void model_narrow(struct model *model)
 		kinds[id] = model->listeners.items[id].count;
 	if (stream_want(model->stream, kinds, WANTED_FROM_START, model->arena->err))
 		arena_escape(model->arena);
+	model->is_narrowed = true;
 }
 
-static struct ktr_task *adopt(struct model *model, struct task *task)
+void model_lose_interest(struct model *model, const struct format *format)
+{
+	if (model->is_narrowed && format && model->listeners.items[format->id].count == 1)
+		stream_unwant(model->stream, format);
+}
+
+struct ktr_task *model_adopt(struct model *model, struct task *task)
 {
 	while (model->tasks.count <= task->number)
 		arena_push(model->arena, &model->tasks);
@@ -73,21 +80,6 @@ static struct ktr_task *adopt(struct model *model, struct task *task)
 
 	adopted->task = task;
 	return model->tasks.items[task->number] = adopted;
-}
-
-static inline struct ktr_task *side_of(struct model *model, struct task *task)
-{
-	if (likely(task->number < model->tasks.count && model->tasks.items[task->number]))
-		return model->tasks.items[task->number];
-	return adopt(model, task);
-}
-
-struct ktr_task *model_task(struct model *model, int32_t pid, uint32_t cpu)
-{
-	struct task *task = tasks_get(&model->stream->tasks, pid, cpu);
-
-	arena_require(model->arena, task);
-	return side_of(model, task);
 }
 
 uint64_t model_event_count(const struct model *model, const char *pattern)
@@ -148,23 +140,25 @@ static void take_hole(struct model *model, const struct item *item)
 	model->last_hole_end = holes->last_end = item->ts;
 }
 
-void model_take(struct model *model, const struct item *item)
+void model_take(struct model *model, struct ktr_event *event)
 {
+	const struct item *item = &event->item;
+
 	/* A clock that steps back must not make a span negative. */
 	model->now = MAX(model->now, item->ts);
 	if (unlikely(item->type != ITEM_EVENT)) {
 		take_hole(model, item);
 		return;
 	}
-	struct ktr_event event = {*item, side_of(model, item->task), model};
-
-	if (unlikely(event.task->claim))
-		stacks_expire_claim(&event);
+	event->task = model_side_of(model, item->task);
+	event->model = model;
+	if (unlikely(event->task->claim))
+		stacks_expire_claim(event);
 	if (item->record.kind < model->listeners.count)
 		array_each (listener, &model->listeners.items[item->record.kind])
-			listener->handle(listener->context, &event);
+			listener->handle(listener->context, event);
 	array_each (listener, &model->any_event)
-		listener->handle(listener->context, &event);
+		listener->handle(listener->context, event);
 }
 
 void model_finish(struct model *model)

@@ -63,6 +63,7 @@ struct model {
 	ARRAY(ARRAY(struct listener)) listeners; /* by event id */
 	ARRAY(struct listener) any_event;        /* called after those */
 	ARRAY(struct ending) endings;            /* called at the end of the trace, in order */
+	bool is_narrowed;
 	uint32_t open_holes;
 	uint64_t last_hole_end;
 	struct map *cpu_holes;
@@ -79,7 +80,8 @@ void model_init(struct model *model, struct arena *arena, struct stream *stream,
 		struct model_options options);
 /* Lets the source skip the kinds that nothing listens for. No listener may come later. */
 void model_narrow(struct model *model);
-void model_take(struct model *model, const struct item *item);
+/* Of the event, only `item` need be set: a stream writes that in place, which saves a slow copy. */
+void model_take(struct model *model, struct ktr_event *event);
 /* Closes what is still open. */
 void model_finish(struct model *model);
 void model_free(struct model *model);
@@ -89,9 +91,27 @@ const struct format *model_format(const struct model *model, const char *name);
 /* `format` may be NULL. */
 void model_listen(struct model *model, const struct format *format, event_handler *handle,
 		  void *context);
+/* For a listener that will do nothing more with this kind. It may still be called. */
+void model_lose_interest(struct model *model, const struct format *format);
 void model_at_end(struct model *model, void (*run)(void *context), void *context);
+struct ktr_task *model_adopt(struct model *model, struct task *task);
+
+static inline struct ktr_task *model_side_of(struct model *model, struct task *task)
+{
+	if (likely(task->number < model->tasks.count && model->tasks.items[task->number]))
+		return model->tasks.items[task->number];
+	return model_adopt(model, task);
+}
+
 /* The task that has this pid now. */
-struct ktr_task *model_task(struct model *model, int32_t pid, uint32_t cpu);
+static inline struct ktr_task *model_task(struct model *model, int32_t pid, uint32_t cpu)
+{
+	struct task *task = tasks_get(&model->stream->tasks, pid, cpu);
+
+	arena_require(model->arena, task);
+	return model_side_of(model, task);
+}
+
 /* How many events that match an -e pattern have been read. */
 uint64_t model_event_count(const struct model *model, const char *pattern);
 

@@ -285,7 +285,10 @@ static void on_waking(void *context, const struct ktr_event *event)
 		schedule->phase = PHASE_UNSEEN;
 		schedule->left.is_open = false;
 	}
-	timeline->saw_waking |= !waking->is_birth && !waking->is_late;
+	if (!timeline->saw_waking && !waking->is_birth && !waking->is_late) {
+		timeline->saw_waking = true;
+		model_lose_interest(model, model_format(model, "sched:sched_wakeup"));
+	}
 	if (waking->is_late && timeline->saw_waking)
 		return;
 	if (!task->task->pid || schedule->phase == PHASE_WOKEN ||

@@ -4,6 +4,8 @@
 #include "base/io.h"
 #include "base/units.h"
 
+#define US_PER_S (NS_PER_S / NS_PER_US)
+
 bool outlet_flush(struct outlet *outlet)
 {
 	if (outlet->text.failed && !outlet->write_error)
@@ -45,11 +47,12 @@ void add_timestamp(struct buffer *out, uint64_t ts, struct time_style style, siz
 		buffer_add_decimal(out, ts, width ? width + 7 : 0, ' ');
 		return;
 	}
-	uint64_t scale = style.all_digits ? NS_PER_S : NS_PER_S / NS_PER_US;
+	uint64_t us = ts / NS_PER_US + (ts % NS_PER_US >= NS_PER_US / 2);
 
-	if (!style.all_digits)
-		ts = ts / NS_PER_US + (ts % NS_PER_US >= NS_PER_US / 2);
-	buffer_add_decimal(out, ts / scale, width, ' ');
+	buffer_add_decimal(out, style.all_digits ? ts / NS_PER_S : us / US_PER_S, width, ' ');
 	buffer_add_char(out, '.');
-	buffer_add_decimal(out, ts % scale, style.all_digits ? 9 : 6, '0');
+	if (style.all_digits)
+		buffer_add_decimal(out, ts % NS_PER_S, 9, '0');
+	else
+		buffer_add_decimal(out, us % US_PER_S, 6, '0');
 }

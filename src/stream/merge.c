@@ -5,15 +5,6 @@ struct merge_batch {
 	struct merge_batch *next;
 };
 
-struct merge_lane {
-	uint64_t ts; /* of `record` */
-	uint64_t id;
-	const struct record *record, *end;
-	struct merge_batch *first, *last; /* NULL while the lane is out of the heap */
-	bool in_hole;
-	struct record hole;
-};
-
 static inline bool is_before(const struct merge_lane *a, const struct merge_lane *b)
 {
 	return a->ts < b->ts || (a->ts == b->ts && a->id < b->id);
@@ -102,17 +93,10 @@ static int read_batch(struct merge *merge, struct error *err)
 	return heap_add(merge, lane) ? 0 : fail_memory(err);
 }
 
-static inline int emit(struct item *item, enum item_type type, const struct merge_lane *lane,
-		       uint64_t ts, const struct record *record)
-{
-	*item = (struct item){type, lane->id >> 32, (uint32_t)lane->id, ts, *record};
-	return 1;
-}
-
 static int close_hole(struct merge_lane *lane, uint64_t ts, struct item *item)
 {
 	lane->in_hole = false;
-	return emit(item, ITEM_LOSS, lane, ts, &lane->hole);
+	return merge_emit(item, ITEM_LOSS, lane, ts, &lane->hole);
 }
 
 static int close_last_holes(struct merge *merge, struct item *item)
@@ -128,8 +112,19 @@ static int close_last_holes(struct merge *merge, struct item *item)
 	return lowest ? close_hole(lowest, merge->now, item) : 0;
 }
 
-int merge_next(struct merge *merge, struct item *item, struct error *err)
+/* Up to which time the top lane's records come before anything else. */
+static uint64_t lead_of_top(const struct merge *merge)
 {
+	uint64_t lead = merge->ended ? UINT64_MAX : merge->horizon;
+
+	for (size_t i = 1; i < MIN(merge->heap.count, 3); i++)
+		lead = MIN(lead, merge->heap.items[i]->ts);
+	return lead;
+}
+
+int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
+{
+	merge->lead = 0;
 	if (merge->last)
 		advance(merge, take(merge->last));
 	while (!merge->ended && (!merge->heap.count || merge->heap.items[0]->ts >= merge->horizon))
@@ -144,11 +139,13 @@ int merge_next(struct merge *merge, struct item *item, struct error *err)
 	if (unlikely(lane->in_hole))
 		return close_hole(lane, merge->now, item);
 	merge->last = lane;
-	if (likely(record_is_event(lane->record)))
-		return emit(item, ITEM_EVENT, lane, lane->ts, lane->record);
+	if (likely(record_is_event(lane->record))) {
+		merge->lead = lead_of_top(merge);
+		return merge_emit(item, ITEM_EVENT, lane, lane->ts, lane->record);
+	}
 	lane->in_hole = true;
 	lane->hole = *lane->record;
-	return emit(item, ITEM_HOLE, lane, merge->now, lane->record);
+	return merge_emit(item, ITEM_HOLE, lane, merge->now, lane->record);
 }
 
 static void free_batches(struct merge_batch *node)

@@ -5,6 +5,15 @@
 #include "file/source.h"
 #include "stream/item.h"
 
+struct merge_lane {
+	uint64_t ts; /* of `record` */
+	uint64_t id;
+	const struct record *record, *end;
+	struct merge_batch *first, *last; /* NULL while the lane is out of the heap */
+	bool in_hole;
+	struct record hole;
+};
+
 /* Start one as {.source = source}. */
 struct merge {
 	struct source *source;
@@ -16,10 +25,31 @@ struct merge {
 	ARRAY(struct merge_lane *) heap;
 	struct merge_batch *spare;
 	struct merge_lane *last; /* whose record was handed out, and is not yet stepped over */
+	uint64_t lead; /* its records before this time come before all others */
 	uint64_t horizon, now;
 	bool ended;
 };
 
+/* As merge_next(), without its short cut. */
+int merge_choose_next(struct merge *merge, struct item *item, struct error *err);
+
+static inline int merge_emit(struct item *item, enum item_type type, const struct merge_lane *lane, uint64_t ts, const struct record *record)
+{
+	*item = (struct item){type, lane->id >> 32, (uint32_t)lane->id, ts, *record};
+	return 1;
+}
+
 /* Fills in all of the item but its format and task. Returns 1, or 0 at the end, or -1. */
-int merge_next(struct merge *merge, struct item *item, struct error *err);
+static inline int merge_next(struct merge *merge, struct item *item, struct error *err)
+{
+	struct merge_lane *lane = merge->last;
+
+	/* Events come in bursts from one CPU, during which the heap stays as it is. */
+	if (!merge->lead || lane->record + 1 == lane->end || lane->record[1].ts >= merge->lead || !record_is_event(lane->record + 1))
+		return merge_choose_next(merge, item, err);
+	lane->record++;
+	merge->now = MAX(merge->now, lane->record->ts);
+	return merge_emit(item, ITEM_EVENT, lane, lane->record->ts, lane->record);
+}
+
 void merge_free(struct merge *merge);

@@ -142,22 +142,15 @@ void selector_free(struct selector *selector)
 }
 
 /* Tasks named in different ways add up. */
-bool selects_task(const struct selector *selector, const struct task *task)
+bool selection_names_task(const struct selection *asked, const struct task *task)
 {
-	const struct selection *asked = selector->asked;
-
-	if (!selector->by_task || ids_contain(&asked->pids, task->pid) ||
+	if (ids_contain(&asked->pids, task->pid) ||
 	    ids_contain(&asked->tgids, task->tgid ? task->tgid : task->pid))
 		return true;
 	array_each (comm, &asked->comms)
 		if (!strcmp(*comm, task->comm) || !fnmatch(*comm, task->comm, 0))
 			return true;
 	return false;
-}
-
-bool selects_cpu(const struct selector *selector, uint32_t cpu)
-{
-	return !selector->asked->cpus.count || ids_contain(&selector->asked->cpus, cpu);
 }
 
 bool selects_record(const struct selector *selector, const struct item *item)

@@ -40,8 +40,18 @@ int selector_init(struct selector *selector, const struct selection *asked, stru
 void selector_set_start(struct selector *selector, uint64_t start, bool is_nanoseconds);
 void selector_free(struct selector *selector);
 
-bool selects_task(const struct selector *selector, const struct task *task);
-bool selects_cpu(const struct selector *selector, uint32_t cpu);
+bool selection_names_task(const struct selection *asked, const struct task *task);
+
+static inline bool selects_task(const struct selector *selector, const struct task *task)
+{
+	return !selector->by_task || selection_names_task(selector->asked, task);
+}
+
+static inline bool selects_cpu(const struct selector *selector, uint32_t cpu)
+{
+	return !selector->asked->cpus.count || ids_contain(&selector->asked->cpus, cpu);
+}
+
 /* By kind and by filter alone. */
 bool selects_record(const struct selector *selector, const struct item *item);
 /* By everything. A loss is selected if its CPU is, and its hole touches the window. */

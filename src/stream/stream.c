@@ -27,6 +27,17 @@ int stream_want(struct stream *stream, const bool *kinds, enum want want, struct
 	return 0;
 }
 
+void stream_unwant(struct stream *stream, const struct format *format)
+{
+	struct source_wants wants = stream->source->wants;
+
+	if (!stream->kinds)
+		return;
+	source_want_all(stream->source);
+	stream->kinds[format->id] = tasks_want(format);
+	stream->source->wants = wants;
+}
+
 int stream_narrow(struct stream *stream, struct error *err)
 {
 	if (selection_is_all(stream->selector.asked))

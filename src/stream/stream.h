@@ -21,6 +21,8 @@ int stream_open(struct stream *stream, struct source *source, const struct selec
 		struct error *err);
 /* Lets the source skip other kinds than these, which are by event id; NULL for all. */
 int stream_want(struct stream *stream, const bool *kinds, enum want want, struct error *err);
+/* Takes one kind out of those given to stream_want(), at any time. */
+void stream_unwant(struct stream *stream, const struct format *format);
 /* Lets the source skip what the selection rules out, for a reader that wants nothing else. */
 int stream_narrow(struct stream *stream, struct error *err);
 /* Returns 1, or 0 at the end, or -1. */

@@ -3,10 +3,6 @@
 #include <fcntl.h>
 #include <sched.h>
 
-#include "event/naming.h"
-
-#define IDLE_KEY(cpu) map_pair(1, cpu)
-
 struct later_name {
 	uint64_t ts;
 	const char *comm;
@@ -16,21 +12,24 @@ enum want tasks_want(const struct format *format)
 {
 	struct naming naming = naming_of(format);
 
-	return naming_tells_identity(&naming) ? WANTED_FROM_START
-	       : naming.count                 ? WANTED_FOR_NAMES
-					      : 0;
+	return naming.tells_identity ? WANTED_FROM_START : naming.count ? WANTED_FOR_NAMES : 0;
 }
 
-static const struct naming *naming_for(struct tasks *tasks, const struct format *format)
+static const struct naming *add_naming(struct tasks *tasks, const struct format *format)
 {
-	if (likely(format->id < tasks->namings.count && tasks->namings.items[format->id]))
-		return tasks->namings.items[format->id];
 	struct naming **slot = array_at(&tasks->namings, format->id);
 
 	if (!slot || !(*slot = malloc(sizeof(**slot))))
 		return NULL;
 	**slot = naming_of(format);
 	return *slot;
+}
+
+static inline const struct naming *naming_for(struct tasks *tasks, const struct format *format)
+{
+	if (likely(format->id < tasks->namings.count && tasks->namings.items[format->id]))
+		return tasks->namings.items[format->id];
+	return add_naming(tasks, format);
 }
 
 static void keep_later_name(struct tasks *tasks, uint32_t pid, uint64_t ts, struct bytes comm)
@@ -84,7 +83,7 @@ static void look_ahead(struct tasks *tasks)
 				gather_names(tasks, record);
 }
 
-static inline bool rename_task(struct tasks *tasks, struct task *task, struct bytes comm)
+static bool rename_task(struct tasks *tasks, struct task *task, struct bytes comm)
 {
 	if (likely(comm.size == task->comm_size && !memcmp(task->comm, comm.data, comm.size)) ||
 	    !comm.size || !task->pid)
@@ -95,6 +94,7 @@ static inline bool rename_task(struct tasks *tasks, struct task *task, struct by
 		task->comm = kept;
 		task->comm_size = comm.size;
 		task->is_named = true;
+		memset(task->comm_field, 0, sizeof(task->comm_field));
 	}
 	return kept;
 }
@@ -115,7 +115,7 @@ static bool name_from_file(struct tasks *tasks, struct task *task, bool may_look
 	return !later || !later->comm || rename_task(tasks, task, bytes_of(later->comm));
 }
 
-static struct task *new_task(struct tasks *tasks, int32_t pid, uint64_t key)
+struct task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key)
 {
 	struct task *task = calloc(1, sizeof(*task));
 
@@ -132,14 +132,6 @@ static struct task *new_task(struct tasks *tasks, int32_t pid, uint64_t key)
 											: NULL;
 }
 
-struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu)
-{
-	uint64_t key = pid ? (uint32_t)pid : IDLE_KEY(cpu);
-	struct task *task = map_get(&tasks->by_pid, key);
-
-	return likely(task) ? task : new_task(tasks, pid, key);
-}
-
 static bool note_birth(struct tasks *tasks, const struct naming *naming, const struct item *item)
 {
 	int32_t pid = field_number(naming->born, &item->record);
@@ -149,7 +141,7 @@ static bool note_birth(struct tasks *tasks, const struct naming *naming, const s
 		return true;
 	/* Up to three events in a row announce one and the same birth. */
 	if (!child || child->has_run || (child->parent && child->parent != item->task))
-		child = new_task(tasks, pid, (uint32_t)pid);
+		child = tasks_add(tasks, pid, (uint32_t)pid);
 	if (!child)
 		return false;
 	child->parent = item->task;
@@ -178,30 +170,54 @@ static bool note_exec(struct tasks *tasks, const struct naming *naming, struct i
 	return rename_task(tasks, item->task, naming_after_exec(naming, &item->record));
 }
 
+static __attribute__((noinline)) bool note_identity(struct tasks *tasks,
+						    const struct naming *naming, struct item *item)
+{
+	if (naming->born && !note_birth(tasks, naming, item))
+		return false;
+	if (naming->exec_file && !note_exec(tasks, naming, item))
+		return false;
+	if (naming->tgid)
+		item->task->tgid = field_number(naming->tgid, &item->record);
+	return true;
+}
+
+/* Nearly every event repeats a name, which comparing the whole field shows soonest. */
+static inline bool note_name(struct tasks *tasks, const struct name_fields *fields,
+			     const struct item *item)
+{
+	const struct record *record = &item->record;
+	const struct field *comm = fields->comm;
+	int32_t pid = field_number(fields->pid, record);
+	struct task *task = pid == item->task->pid ? item->task : tasks_get(tasks, pid, item->cpu);
+	bool is_usual = comm->place == FIELD_FIXED && comm->size == TASK_NAME_SIZE &&
+			field_fits(comm, record);
+
+	if (unlikely(!task))
+		return false;
+	if (likely(is_usual &&
+		   !memcmp(task->comm_field, record->data + comm->offset, TASK_NAME_SIZE)))
+		return true;
+	if (!rename_task(tasks, task, field_string(comm, record)))
+		return false;
+	if (is_usual)
+		memcpy(task->comm_field, record->data + comm->offset, TASK_NAME_SIZE);
+	return true;
+}
+
 bool tasks_note(struct tasks *tasks, struct item *item)
 {
 	const struct naming *naming = naming_for(tasks, item->format);
-	const struct record *record = &item->record;
 
-	item->task = tasks_get(tasks, field_number(item->format->pid, record), item->cpu);
+	item->task = tasks_get(tasks, field_number(item->format->pid, &item->record), item->cpu);
 	if (unlikely(!naming || !item->task))
 		return false;
 	item->task->has_run = true;
-	if (unlikely(naming->born) && !note_birth(tasks, naming, item))
+	if (unlikely(naming->tells_identity) && !note_identity(tasks, naming, item))
 		return false;
-	if (unlikely(naming->exec_file) && !note_exec(tasks, naming, item))
-		return false;
-	if (unlikely(naming->tgid))
-		item->task->tgid = field_number(naming->tgid, record);
-	for (size_t i = 0; i < naming->count; i++) {
-		int32_t pid = field_number(naming->names[i].pid, record);
-		struct task *named =
-			pid == item->task->pid ? item->task : tasks_get(tasks, pid, item->cpu);
-
-		if (!named ||
-		    !rename_task(tasks, named, field_string(naming->names[i].comm, record)))
+	for (size_t i = 0; i < naming->count; i++)
+		if (!note_name(tasks, &naming->names[i], item))
 			return false;
-	}
 	return likely(item->task->is_named) || name_from_file(tasks, item->task, true);
 }
 

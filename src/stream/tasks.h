@@ -1,6 +1,7 @@
 /* Who each pid is at each moment: names, processes and the reuse of pids, learnt from events. */
 #pragma once
 
+#include "event/naming.h"
 #include "file/source.h"
 #include "stream/item.h"
 
@@ -10,6 +11,7 @@ struct task {
 	int32_t tgid;     /* 0 if unknown */
 	const char *comm; /* the latest name so far; interned, never NULL */
 	uint32_t comm_size;
+	char comm_field[TASK_NAME_SIZE]; /* as in the last event that gave `comm`; else zeroes */
 	uint32_t number;     /* counts from 0 in order of appearance, for arrays of tasks */
 	struct task *parent; /* NULL unless the trace saw it born */
 	bool is_named;
@@ -29,8 +31,18 @@ struct tasks {
 	bool looked_ahead;
 };
 
+/* For tasks_get(). */
+struct task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key);
+
 /* The task that has this pid now, made if it is new. NULL when out of memory. */
-struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu);
+static inline struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu)
+{
+	uint64_t key = pid ? (uint32_t)pid : map_pair(1, cpu);
+	struct task *task = map_get(&tasks->by_pid, key);
+
+	return likely(task) ? task : tasks_add(tasks, pid, key);
+}
+
 /* Learns from an event, and sets its `task`. False when out of memory. */
 bool tasks_note(struct tasks *tasks, struct item *item);
 /* Which events of this kind it must see; 0 for none. */

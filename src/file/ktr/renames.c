@@ -6,7 +6,6 @@
 
 #define MOST_NAMES 65536
 #define RECENT_SLOTS 256
-#define TASK_NAME_SIZE 16
 
 /* Spares hashing a name whose field is as it was the last time. */
 struct recent {

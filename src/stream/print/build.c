@@ -188,6 +188,7 @@ static const struct field *fixed_element(struct pool *pool, const struct node *a
 	element.size = element.element_size;
 	element.offset += index->value * element.size;
 	element.is_signed = array->type.is_signed;
+	field_prepare(&element);
 	return pool_copy(pool, &element, sizeof(element));
 }
 

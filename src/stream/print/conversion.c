@@ -4,7 +4,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "stream/print/digits.h"
+#include "base/digits.h"
 #include "stream/print/expr.h"
 
 static char peek(const struct bytes *text)

@@ -1,12 +1,12 @@
 #include "stream/print/template.h"
 
-#include "stream/print/digits.h"
+#include "base/digits.h"
+#include "event/naming.h"
 #include "stream/print/parser.h"
 #include "stream/print/pointer.h"
 
 #define LONGEST_PRINT_FORMAT (128 << 10)
 #define MAX_STEPS 1024
-#define TASK_NAME_SIZE 16
 #define ROOM_FOR_VALUE 32 /* for any integer, a task name, or ARENA_SLACK */
 
 static enum step_path path_for(const struct step *step)
