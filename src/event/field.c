@@ -3,9 +3,11 @@
 void field_prepare(struct field *field)
 {
 	uint64_t end = (uint64_t)field->offset + field->size;
-	bool is_integer = field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8;
+	bool is_integer =
+		field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8;
 
-	field->word_end = is_integer && !field->big_endian && end >= 8 && end <= MAX_RECORD_SIZE ? end : 0;
+	field->word_end =
+		is_integer && !field->big_endian && end >= 8 && end <= MAX_RECORD_SIZE ? end : 0;
 	field->word_shift = field->word_end ? 64 - 8 * field->size : 0;
 }
 

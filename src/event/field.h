@@ -49,7 +49,8 @@ static inline uint64_t field_number(const struct field *field, const struct reco
 		return field_number_plainly(field, record);
 	uint64_t word = load_uint(record->data + field->word_end - 8, 8, false);
 
-	return field->is_signed ? (uint64_t)((int64_t)word >> field->word_shift) : word >> field->word_shift;
+	return field->is_signed ? (uint64_t)((int64_t)word >> field->word_shift)
+				: word >> field->word_shift;
 }
 
 /* All of the field's bytes, wherever they are. `field` may be NULL. */

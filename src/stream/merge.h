@@ -25,7 +25,7 @@ struct merge {
 	ARRAY(struct merge_lane *) heap;
 	struct merge_batch *spare;
 	struct merge_lane *last; /* whose record was handed out, and is not yet stepped over */
-	uint64_t lead; /* its records before this time come before all others */
+	uint64_t lead;           /* its records before this time come before all others */
 	uint64_t horizon, now;
 	bool ended;
 };
@@ -33,7 +33,8 @@ struct merge {
 /* As merge_next(), without its short cut. */
 int merge_choose_next(struct merge *merge, struct item *item, struct error *err);
 
-static inline int merge_emit(struct item *item, enum item_type type, const struct merge_lane *lane, uint64_t ts, const struct record *record)
+static inline int merge_emit(struct item *item, enum item_type type, const struct merge_lane *lane,
+			     uint64_t ts, const struct record *record)
 {
 	*item = (struct item){type, lane->id >> 32, (uint32_t)lane->id, ts, *record};
 	return 1;
@@ -45,7 +46,8 @@ static inline int merge_next(struct merge *merge, struct item *item, struct erro
 	struct merge_lane *lane = merge->last;
 
 	/* Events come in bursts from one CPU, during which the heap stays as it is. */
-	if (!merge->lead || lane->record + 1 == lane->end || lane->record[1].ts >= merge->lead || !record_is_event(lane->record + 1))
+	if (!merge->lead || lane->record + 1 == lane->end || lane->record[1].ts >= merge->lead ||
+	    !record_is_event(lane->record + 1))
 		return merge_choose_next(merge, item, err);
 	lane->record++;
 	merge->now = MAX(merge->now, lane->record->ts);

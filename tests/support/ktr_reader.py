@@ -8,7 +8,7 @@ import zstandard
 
 MAGIC = b"\x89KTR\r\n\x1a\n"
 SYNC = b"\x8bktB"
-META, DATA, WATERMARK, SPARE_META, INDEX, END = range(1, 7)
+META, DATA, WATERMARK, SPARE_META, INDEX, END, RENAMES = range(1, 8)
 LOSS, DAMAGE = 0x10000, 0x10001
 WORD = 0xffffffff
 TIME = (1 << 64) - 1
@@ -123,26 +123,37 @@ class Record:
     payload: bytes
 
 
-def predict(mode, table, times, row, column):
-    if mode == 5:
-        return table[row][column + 2]
+def spans_of(group, timeline):
+    opened, spans = [], []
+    for member, ts in timeline:
+        if member == group + 1:
+            opened.append(ts)
+        elif member == group:
+            spans.append(ts - opened.pop() if opened else 0)
+    return spans
+
+
+def predict(mode, table, times, spans, row, column):
+    if mode >= 5:
+        return table[row][column + 2] - (spans[row] if mode == 6 else 0)
     if mode == 2 or row == 0:
         return 0
     return table[row - 1][column] + (times[row] - times[row - 1] if mode == 4 else 0)
 
 
-def read_group(plain, size, times):
+def read_group(plain, size, times, group, timeline):
     count, columns = len(times), size // 4
     if count < 8 or columns > 256:
         return [plain.take(size) for _ in times]
     modes = plain.take(columns)
+    spans = spans_of(group, timeline) if 6 in modes else None
     constants = [plain.planes(1, 4)[0] if mode == 1 else None for mode in modes]
     table = [[plain.planes(1, 4)[0] if mode == 0 else constant
               for mode, constant in zip(modes, constants)] for _ in times]
     for column in reversed(range(columns)):
         if modes[column] >= 2:
             for row, error in enumerate(plain.planes(count, 4)):
-                expected = predict(modes[column], table, times, row, column)
+                expected = predict(modes[column], table, times, spans, row, column)
                 table[row][column] = (expected + (error >> 1 ^ -(error & 1))) & WORD
     return [struct.pack(f"<{columns}I", *row) for row in table]
 
@@ -156,15 +167,16 @@ def records_of(block):
     order = layout.planes(total, 2 if len(groups) > 256 else 1)
     all_deltas = iter(layout.planes(total, time_planes))
     deltas = [iter([next(all_deltas) for _ in range(count)]) for _, _, count in groups]
-    ts, times = summary.start, [[] for _ in groups]
+    ts, times, timeline = summary.start, [[] for _ in groups], []
     for group in order:
         ts = (ts + next(deltas[group])) & TIME
         times[group].append(ts)
+        timeline.append((group, ts))
     rows, previous_kind = [], None
-    for (kind, size, _), its_times in zip(groups, times):
+    for group, ((kind, size, _), its_times) in enumerate(zip(groups, times)):
         if kind != previous_kind:
             plain, previous_kind = Cursor(body.frame()), kind
-        rows.append(zip(its_times, read_group(plain, size, its_times)))
+        rows.append(zip(its_times, read_group(plain, size, its_times, group, timeline)))
     return [Record(ts, summary.buffer, summary.cpu, groups[group][0], payload)
             for group in order for ts, payload in [next(rows[group])]]
 

@@ -14,6 +14,7 @@ enum mode {
 	MODE_PREVIOUS,  /* the word above */
 	MODE_CLOCK,     /* the word above, plus the time that has passed */
 	MODE_NEIGHBOUR, /* the word 8 bytes to the right */
+	MODE_SPAN,      /* the same, minus the time since the record that this one closes */
 	MODES,
 };
 
@@ -32,24 +33,44 @@ static inline uint32_t unzigzag(uint32_t value)
 	return value >> 1 ^ -(value & 1);
 }
 
-/* `above` is the row before, and `elapsed` the time since it; NULL and 0 for the first. */
-static inline uint32_t predict(enum mode mode, const char *row, const char *above, size_t column,
-			       uint64_t elapsed)
+/* The next group's records open what this group's close, as function_graph's entries do. */
+static void find_spans(const struct rows *rows)
 {
-	if (mode == MODE_NEIGHBOUR)
-		return word_at(row, column + 2);
-	if (mode == MODE_ZERO || !above)
+	struct block_order *order = rows->order;
+	const uint64_t *opening = rows->ts + rows->count;
+	size_t depth = 0, row = 0;
+
+	for (size_t i = 0; i < order->count; i++) {
+		if (order->groups[i] == rows->group + 1) {
+			order->open[depth++] = *opening++;
+		} else if (order->groups[i] == rows->group) {
+			order->spans[row] = depth ? rows->ts[row] - order->open[--depth] : 0;
+			row++;
+		}
+	}
+}
+
+static bool can_predict(enum mode mode, const struct rows *rows, size_t column)
+{
+	return mode < MODE_NEIGHBOUR || (mode < MODES && (column + 2) * WORD < rows->size);
+}
+
+/* Of row `i`, which is at `row`; `above` is the one before, if any. */
+static inline uint32_t predict(enum mode mode, const struct rows *rows, size_t i, const char *row,
+			       const char *above, size_t column)
+{
+	if (mode >= MODE_NEIGHBOUR)
+		return word_at(row, column + 2) - (mode == MODE_SPAN ? rows->order->spans[i] : 0);
+	if (mode == MODE_ZERO || !i)
 		return 0;
-	return word_at(above, column) + (mode == MODE_CLOCK ? elapsed : 0);
+	return word_at(above, column) + (mode == MODE_CLOCK ? rows->ts[i] - rows->ts[i - 1] : 0);
 }
 
 static inline uint32_t error_at(enum mode mode, const struct rows *rows,
 				const char *const *payloads, size_t i, size_t column)
 {
-	uint32_t expected = predict(mode, payloads[i], i ? payloads[i - 1] : NULL, column,
-				    i ? rows->ts[i] - rows->ts[i - 1] : 0);
-
-	return zigzag(word_at(payloads[i], column) - expected);
+	return zigzag(word_at(payloads[i], column) -
+		      predict(mode, rows, i, payloads[i], payloads[i - !!i], column));
 }
 
 static bool is_tabled(const struct rows *rows)
@@ -77,8 +98,9 @@ static bool mostly_repeats(const char *const *payloads, size_t first, size_t end
 	return repeats * 8 > end - first;
 }
 
-/* Judges a varying column by a run of rows from the middle. */
-static enum mode choose_mode(const struct rows *rows, const char *const *payloads, size_t column)
+/* Judges a varying column by a run of rows from the middle. Those to its right have their modes. */
+static enum mode choose_mode(const struct rows *rows, const char *const *payloads,
+			     const uint8_t *modes, size_t column)
 {
 	size_t length = MIN(rows->count - 1, SAMPLE_ROWS);
 	size_t first = (rows->count - length + 1) / 2, fewest_bits = 22 * length;
@@ -89,8 +111,12 @@ static enum mode choose_mode(const struct rows *rows, const char *const *payload
 	for (enum mode mode = MODE_ZERO; mode < MODES; mode++) {
 		size_t bits = 0;
 
-		if (mode == MODE_NEIGHBOUR && (column + 2) * WORD >= rows->size)
+		/* Spans take a pass over the block, and pay only beside a second clock. */
+		if (!can_predict(mode, rows, column) ||
+		    (mode == MODE_SPAN && modes[column + 2] != MODE_CLOCK))
 			continue;
+		if (mode == MODE_SPAN)
+			find_spans(rows);
 		for (size_t i = first; i < first + length; i++)
 			bits += 32 - __builtin_clz(error_at(mode, rows, payloads, i, column) | 1);
 		if (bits < fewest_bits) {
@@ -115,10 +141,11 @@ static void choose_modes(const struct rows *rows, const char *const *payloads, u
 			changes[pairs] |=
 				word_at(payloads[i], columns - 1) ^ word_at(first, columns - 1);
 	}
-	for (size_t column = 0; column < columns; column++) {
+	for (size_t column = columns; column--;) {
 		uint32_t changed = changes[column / 2] >> (column & 1) * 32;
 
-		modes[column] = changed ? choose_mode(rows, payloads, column) : MODE_CONSTANT;
+		modes[column] =
+			changed ? choose_mode(rows, payloads, modes, column) : MODE_CONSTANT;
 	}
 }
 
@@ -212,16 +239,14 @@ static void decode_planes(const struct rows *rows, enum mode mode, size_t column
 	const uint8_t *planes = (const uint8_t *)cursor_bytes(in, count * WORD).data;
 	const char *above = NULL;
 
-	if (in->failed || mode >= MODES ||
-	    (mode == MODE_NEIGHBOUR && (column + 2) * WORD >= rows->size)) {
+	if (in->failed || !can_predict(mode, rows, column)) {
 		cursor_fail(in);
 		return;
 	}
 	for (size_t i = 0; i < count; i++, above = table, table += rows->size) {
 		uint32_t error = planes[i] | planes[count + i] << 8 | planes[2 * count + i] << 16 |
 				 (uint32_t)planes[3 * count + i] << 24;
-		uint32_t expected =
-			predict(mode, table, above, column, i ? rows->ts[i] - rows->ts[i - 1] : 0);
+		uint32_t expected = predict(mode, rows, i, table, above, column);
 
 		store_uint(table + column * WORD, expected + unzigzag(error), WORD, false);
 	}
@@ -240,6 +265,8 @@ bool columns_decode(const struct rows *rows, struct cursor *in, char *table)
 
 	if (in->failed)
 		return false;
+	if (memchr(modes, MODE_SPAN, columns))
+		find_spans(rows);
 	decode_rows(rows, modes, in, table);
 	for (size_t column = columns; column--;)
 		if (modes[column] >= MODE_ZERO)

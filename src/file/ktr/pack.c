@@ -17,8 +17,8 @@ struct packer {
 	struct map group_of; /* map_pair(kind, size) to struct group */
 	size_t group_count;
 	struct group groups[MAX_BLOCK_RECORDS];
-	uint16_t rank[MAX_BLOCK_RECORDS];  /* by arrival: a group's place once sorted */
-	uint16_t order[MAX_BLOCK_RECORDS]; /* by record: its group */
+	uint16_t rank[MAX_BLOCK_RECORDS]; /* by arrival: a group's place once sorted */
+	struct block_order order;
 	/* Grouped: all of the first group's records, then the second's. */
 	const char *payloads[MAX_BLOCK_RECORDS];
 	uint64_t ts[MAX_BLOCK_RECORDS];
@@ -53,6 +53,7 @@ static bool find_groups(struct packer *packer, const struct batch *batch)
 {
 	map_free(&packer->group_of);
 	packer->group_count = 0;
+	packer->order.count = batch->records.count;
 	for (size_t i = 0; i < batch->records.count; i++) {
 		const struct record *record = &batch->records.items[i];
 		uint32_t size = record_is_event(record) ? record->size : HOLE_PAYLOAD_SIZE;
@@ -66,7 +67,7 @@ static bool find_groups(struct packer *packer, const struct batch *batch)
 				return false;
 		}
 		group->count++;
-		packer->order[i] = group->arrival;
+		packer->order.groups[i] = group->arrival;
 	}
 	return true;
 }
@@ -93,8 +94,8 @@ static size_t distribute(struct packer *packer, const struct batch *batch)
 	for (size_t i = 0; i < batch->records.count; i++) {
 		const struct record *record = &batch->records.items[i];
 
-		packer->order[i] = packer->rank[packer->order[i]];
-		uint32_t place = packer->groups[packer->order[i]].next++;
+		packer->order.groups[i] = packer->rank[packer->order.groups[i]];
+		uint32_t place = packer->groups[packer->order.groups[i]].next++;
 
 		if (likely(record_is_event(record))) {
 			packer->payloads[place] = record->data;
@@ -135,7 +136,7 @@ static void put_layout(struct packer *packer, size_t count, size_t time_planes)
 		char *at = stretches_extend(plain, count);
 
 		for (size_t i = 0; at && i < count; i++)
-			at[i] = (char)(packer->order[i] >> 8 * plane);
+			at[i] = (char)(packer->order.groups[i] >> 8 * plane);
 	}
 	for (size_t plane = 0; plane < time_planes; plane++) {
 		const uint64_t *deltas = packer->deltas;
@@ -158,7 +159,8 @@ static void put_kinds(struct packer *packer, struct buffer *kinds, struct buffer
 
 	for (size_t i = 0; i < packer->group_count; i++) {
 		const struct group *group = &packer->groups[i];
-		struct rows rows = {group->count, group->size, packer->ts + first};
+		struct rows rows = {group->count, group->size, packer->ts + first, i,
+				    &packer->order};
 
 		columns_encode(&rows, packer->payloads + first, &packer->plain);
 		first += group->count;

@@ -17,7 +17,7 @@ struct unpacker {
 	ZSTD_DCtx *zstd;
 	struct buffer plain;
 	ARRAY(struct group) groups;
-	size_t count;
+	struct block_order order;
 	uint64_t ts[MAX_BLOCK_RECORDS]; /* grouped; deltas at first */
 };
 
@@ -45,15 +45,15 @@ static bool read_groups(struct unpacker *unpacker, struct cursor *in, struct wan
 {
 	uint64_t payload = 0;
 
-	unpacker->groups.count = unpacker->count = 0;
+	unpacker->groups.count = unpacker->order.count = 0;
 	for (size_t left = cursor_varint_up_to(in, MAX_BLOCK_RECORDS); left; left--) {
-		struct group group = {.first = unpacker->count};
+		struct group group = {.first = unpacker->order.count};
 
 		group.kind = cursor_varint_up_to(in, RECORD_KINDS - 1);
 		group.size = cursor_varint_up_to(in, MAX_RECORD_SIZE);
-		group.count = cursor_varint_up_to(in, MAX_BLOCK_RECORDS - unpacker->count);
+		group.count = cursor_varint_up_to(in, MAX_BLOCK_RECORDS - unpacker->order.count);
 		group.wanted = kind_is_wanted(wanted, group.kind);
-		unpacker->count += group.count;
+		unpacker->order.count += group.count;
 		payload += (uint64_t)group.size * group.count;
 		if (in->failed || !group.size || group.size % 4 || payload > MAX_BLOCK_PAYLOAD ||
 		    (group.kind >= RECORD_LOSS && group.size != HOLE_PAYLOAD_SIZE) ||
@@ -84,7 +84,7 @@ static bool make_room(struct unpacker *unpacker, struct batch *batch)
 
 static bool read_deltas(struct unpacker *unpacker, struct cursor *in, size_t planes)
 {
-	size_t count = unpacker->count;
+	size_t count = unpacker->order.count;
 	const uint8_t *bytes = (const uint8_t *)cursor_bytes(in, count * planes).data;
 
 	if (in->failed)
@@ -103,7 +103,7 @@ static bool read_deltas(struct unpacker *unpacker, struct cursor *in, size_t pla
 static bool read_order(struct unpacker *unpacker, struct cursor *in, uint64_t ts,
 		       struct batch *batch)
 {
-	size_t count = unpacker->count, time_planes = cursor_varint_up_to(in, 8);
+	size_t count = unpacker->order.count, time_planes = cursor_varint_up_to(in, 8);
 	bool wide = unpacker->groups.count > 256;
 	const uint8_t *order = (const uint8_t *)cursor_bytes(in, count << wide).data;
 
@@ -117,6 +117,7 @@ static bool read_order(struct unpacker *unpacker, struct cursor *in, uint64_t ts
 		struct group *group = &unpacker->groups.items[index];
 		uint32_t row = group->seen++;
 
+		unpacker->order.groups[i] = index;
 		if (row >= group->count)
 			return false;
 		ts += unpacker->ts[group->first + row];
@@ -137,7 +138,8 @@ static bool read_kinds(struct unpacker *unpacker, struct cursor *frames)
 	struct cursor plain = {0};
 
 	array_each (group, &unpacker->groups) {
-		struct rows rows = {group->count, group->size, unpacker->ts + group->first};
+		struct rows rows = {group->count, group->size, unpacker->ts + group->first,
+				    group - unpacker->groups.items, &unpacker->order};
 
 		if (group == unpacker->groups.items || group[-1].kind != group->kind) {
 			if (!group->wanted)

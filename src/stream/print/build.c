@@ -71,7 +71,7 @@ const struct node *node_memory(struct pool *pool, const struct field *field)
 	struct ctype element = {.size = field->element_size, .is_signed = field->is_signed};
 
 	return node_make(pool, (struct node){NODE_MEMORY, ctype_pointer(pool->abi, element),
-					      .field = field});
+					     .field = field});
 }
 
 const struct node *node_field(struct pool *pool, const struct field *field)
@@ -192,8 +192,7 @@ static const struct field *fixed_element(struct pool *pool, const struct node *a
 	return pool_copy(pool, &element, sizeof(element));
 }
 
-const struct node *node_index(struct pool *pool, const struct node *array,
-			      const struct node *index)
+const struct node *node_index(struct pool *pool, const struct node *array, const struct node *index)
 {
 	struct ctype type = {.size = array->type.pointee_size, .is_signed = array->type.is_signed};
 
@@ -202,5 +201,5 @@ const struct node *node_index(struct pool *pool, const struct node *array,
 	const struct field *element = fixed_element(pool, array, index);
 
 	return node_make(pool, (struct node){element ? NODE_FIELD : NODE_INDEX, type,
-					      .field = element, .operands = {array, index}});
+					     .field = element, .operands = {array, index}});
 }

@@ -17,8 +17,8 @@ static bool same_record(const struct record *a, const struct record *b)
 	return a->size == b->size && !memcmp(a->data, b->data, a->size);
 }
 
-/* `wanted` may be NULL, as for unpack(). */
-static void check_round_trip(const struct batch *batch, const uint8_t *wanted, int level)
+/* `wanted` may be NULL for all. Returns the packed size. */
+static size_t check_round_trip(const struct batch *batch, const uint8_t *wanted, int level)
 {
 	CLEANUP(buffer_free) struct buffer kinds = {0};
 	CLEANUP(buffer_free) struct buffer frames = {0};
@@ -41,6 +41,7 @@ static void check_round_trip(const struct batch *batch, const uint8_t *wanted, i
 	CHECK_NUMBER(back.records.count, next);
 	packer_free(packer);
 	unpacker_free(unpacker);
+	return frames.size;
 }
 
 /* Valid event headers of every type around random bytes, with a few bits flipped afterwards. */
@@ -166,7 +167,42 @@ static void the_fullest_block_round_trips(void)
 	}
 }
 
+/* Exits (kind 10) state when their entry (11) was, and when they are, on a second clock. */
+static void make_calls(struct batch *batch, size_t count, uint64_t *seed)
+{
+	uint64_t ts = 1000, entered[16] = {0};
+	size_t depth = 3; /* the first exits have no entries */
+
+	while (count--) {
+		bool is_entry = !depth || (depth < COUNT_OF(entered) && next_random(seed) % 2);
+		uint64_t times[2] = {0};
+
+		ts += next_random(seed) % 65536;
+		if (is_entry) {
+			entered[depth++] = ts;
+		} else {
+			times[0] = htole64(entered[--depth] + 777);
+			times[1] = htole64(ts + 777);
+		}
+		REQUIRE(batch_add_copy(
+			batch,
+			&(struct record){ts, {(char *)times}, sizeof(times), 10 + is_entry}));
+	}
+}
+
+static void the_times_of_calls_cost_next_to_nothing(void)
+{
+	CLEANUP(batch_free) struct batch batch = {0};
+	const size_t count = 20000;
+	uint64_t seed = 5;
+
+	make_calls(&batch, count, &seed);
+	/* Two random bytes for each delta, and a bit or two for the order. */
+	CHECK(check_round_trip(&batch, NULL, 1) < count * 5 / 2);
+}
+
 const struct test_case cases[] = {
+	CASE(the_times_of_calls_cost_next_to_nothing),
 	CASE(any_pages_round_trip),
 	CASE(any_columns_round_trip),
 	CASE(the_fullest_block_round_trips),

@@ -1,1 +1,1 @@
-units = ['codec', 'ktr_damage', 'merge_order']
+units = ['codec', 'ktr_damage', 'merge_order', 'renames']
