@@ -183,13 +183,16 @@ static bool scan_field(struct mentions *mentions, struct sieve *sieve, const str
 bool mentions_scan(struct mentions *mentions, const struct batch *batch)
 {
 	struct sieve pids = {0}, addresses = {0};
+	uint64_t last_pid = 0;
 
 	array_each (record, &batch->records) {
 		if (unlikely(!record_is_event(record)))
 			continue;
-		if (sieve_add(&pids, field_number(&mentions->pid, record)) &&
-		    !pass_pids(mentions, &pids))
+		uint64_t pid = field_number(&mentions->pid, record);
+
+		if (pid != last_pid && sieve_add(&pids, pid) && !pass_pids(mentions, &pids))
 			return false;
+		last_pid = pid;
 		const struct kind *kind = record->kind < mentions->kinds.count
 						  ? mentions->kinds.items[record->kind]
 						  : NULL;

@@ -7,6 +7,7 @@
 #include "tracefs/ring.h"
 
 #define MIB (1ULL << 20)
+#define SUB_BUFFER_KB "16"
 
 int station_create(struct station *station, struct journal *journal, const char *suffix,
 		   struct error *err)
@@ -156,6 +157,23 @@ static int set_size(const struct station *station, uint64_t size, struct error *
 	return station_set(station, "buffer_percent", TEXT("%" PRIu64, percent), err);
 }
 
+/* Each sub-buffer takes a system call to read. Large ones need memory that is not in pieces. */
+static int set_pages_and_size(const struct station *station, uint64_t size, struct error *err)
+{
+	static const char file[] = "buffer_subbuf_size_kb";
+	struct setting before;
+	struct error ignored;
+
+	if (station->is_borrowed || size < MIB ||
+	    tracedir_read_setting(station->dir, file, &before, &ignored) ||
+	    tracedir_write(station->dir, file, SUB_BUFFER_KB, &ignored))
+		return set_size(station, size, err);
+	if (!set_size(station, size, &ignored))
+		return 0;
+	return tracedir_write(station->dir, file, before.text, err) ? -1
+								    : set_size(station, size, err);
+}
+
 static int set_cpus(const struct station *station, const struct ids *cpus, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer mask = {0};
@@ -172,7 +190,7 @@ static int set_cpus(const struct station *station, const struct ids *cpus, struc
 int station_configure(const struct station *station, const struct ids *cpus, uint64_t size,
 		      struct error *err)
 {
-	if (set_size(station, size, err) || set_cpus(station, cpus, err))
+	if (set_pages_and_size(station, size, err) || set_cpus(station, cpus, err))
 		return -1;
 	return set_options(station, err);
 }

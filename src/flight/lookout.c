@@ -31,7 +31,7 @@ struct vigil {
 	struct source *source;
 	struct merge merge;
 	struct shift *on_watch, *relief; /* the second may be NULL */
-	bool *kinds;
+	uint8_t *kinds;
 	uint64_t checked_at;
 };
 
@@ -183,8 +183,9 @@ static void ask_for_kinds(struct vigil *vigil)
 	array_each (format, &model->meta->catalog.formats) {
 		uint32_t id = (*format)->id;
 
-		vigil->kinds[id] = tasks_named_by(*format) || (id < model->listeners.count &&
-							       model->listeners.items[id].count);
+		if (tasks_want(*format) ||
+		    (id < model->listeners.count && model->listeners.items[id].count))
+			vigil->kinds[id] = WANTED_FROM_START;
 	}
 	vigil->source->wants.kinds = vigil->kinds;
 }
@@ -193,7 +194,7 @@ static void pass_on(struct shift *shift, struct item item)
 {
 	arena_require(&shift->arena,
 		      item.type != ITEM_EVENT || tasks_note(&shift->stream.tasks, &item));
-	model_take(&shift->model, &item);
+	model_take(&shift->model, &(struct ktr_event){item});
 }
 
 static int keep_watch(struct vigil *vigil, struct error *err)
@@ -255,7 +256,7 @@ int lookout_run(struct lookout *lookout, struct source *source, struct error *er
 		return -1;
 	int result = keep_watch_or_escape(&vigil, err);
 
-	source->wants.kinds = NULL;
+	source_want_all(source);
 	shift_free(vigil.on_watch);
 	shift_free(vigil.relief);
 	merge_free(&vigil.merge);

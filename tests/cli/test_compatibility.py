@@ -43,4 +43,4 @@ def test_the_other_workloads_show_too():
     reads = [row for row in tables(KEPT / "io.ktr", "--io")["io_tasks"] if row["comm"] == "dd"]
     assert [(row["count"], row["bytes"]) for row in reads] == [(50, 50 * 4096)]
     lost = info(KEPT / "lost.ktr")
-    assert lost["lost"] > 0 and lost["events"] + lost["lost"] == 6000
+    assert lost["lost"] > 0 and lost["events"] + lost["lost"] == 6000 + 1  # the shell asks once too

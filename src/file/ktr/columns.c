@@ -4,6 +4,7 @@
 #define FEWEST_ROWS 8
 #define MOST_COLUMNS 256
 #define SAMPLE_ROWS 48
+#define ROWS_AT_ONCE 64
 #define WORD 4
 
 enum mode {
@@ -127,26 +128,44 @@ static enum mode choose_mode(const struct rows *rows, const char *const *payload
 	return best;
 }
 
+/* Sets a bit in `changes` wherever any row differs from the first. */
+static void find_changes(const struct rows *rows, const char *const *payloads, char *changes)
+{
+	typedef uint64_t chunk __attribute__((vector_size(16), aligned(1), may_alias));
+	const char *first = payloads[0];
+	size_t size = rows->size, count = rows->count;
+
+	memset(changes, 0, size);
+	for (size_t i = 1; size < sizeof(chunk) && i < count; i++)
+		for (size_t at = 0; at < size; at += WORD)
+			store_uint(changes + at,
+				   word_at(changes + at, 0) |
+					   (word_at(payloads[i] + at, 0) ^ word_at(first + at, 0)),
+				   WORD, false);
+	/* A few rows at a time stay in the cache. The last chunk may overlap the one before. */
+	for (size_t start = 0; size >= sizeof(chunk) && start < count; start += ROWS_AT_ONCE) {
+		size_t end = MIN(start + ROWS_AT_ONCE, count);
+
+		for (size_t next = 0; next < size; next += sizeof(chunk)) {
+			size_t at = MIN(next, size - sizeof(chunk));
+			chunk found = {0}, usual = *(const chunk *)(first + at);
+
+			for (size_t i = start; i < end; i++)
+				found |= *(const chunk *)(payloads[i] + at) ^ usual;
+			*(chunk *)(changes + at) |= found;
+		}
+	}
+}
+
 static void choose_modes(const struct rows *rows, const char *const *payloads, uint8_t *modes)
 {
-	uint64_t changes[MOST_COLUMNS / 2] = {0};
-	size_t columns = rows->size / WORD, pairs = columns / 2;
-	const char *first = payloads[0];
+	char changes[MOST_COLUMNS * WORD];
 
-	for (size_t i = 1; i < rows->count; i++) {
-		for (size_t pair = 0; pair < pairs; pair++)
-			changes[pair] |= load_uint(payloads[i] + pair * 8, 8, false) ^
-					 load_uint(first + pair * 8, 8, false);
-		if (columns & 1)
-			changes[pairs] |=
-				word_at(payloads[i], columns - 1) ^ word_at(first, columns - 1);
-	}
-	for (size_t column = columns; column--;) {
-		uint32_t changed = changes[column / 2] >> (column & 1) * 32;
-
-		modes[column] =
-			changed ? choose_mode(rows, payloads, modes, column) : MODE_CONSTANT;
-	}
+	find_changes(rows, payloads, changes);
+	for (size_t column = rows->size / WORD; column--;)
+		modes[column] = word_at(changes, column)
+					? choose_mode(rows, payloads, modes, column)
+					: MODE_CONSTANT;
 }
 
 static size_t list_row_columns(const uint8_t *modes, size_t columns, uint8_t *list)
@@ -166,9 +185,12 @@ static void encode_rows(const struct rows *rows, const char *const *payloads, co
 	size_t width = list_row_columns(modes, rows->size / WORD, list);
 	char *at = stretches_extend(out, rows->count * width * WORD);
 
-	for (size_t i = 0; at && i < rows->count; i++)
+	for (size_t i = 0, count = at && width ? rows->count : 0; i < count; i++) {
+		const char *row = payloads[i];
+
 		for (size_t j = 0; j < width; j++, at += WORD)
-			memcpy(at, payloads[i] + list[j] * WORD, WORD);
+			memcpy(at, row + list[j] * WORD, WORD);
+	}
 }
 
 static void encode_planes(const struct rows *rows, const char *const *payloads, enum mode mode,

@@ -3,6 +3,7 @@
 #include "base/map.h"
 #include "file/ktr/block.h"
 #include "file/ktr/columns.h"
+#include "file/ktr/planes.h"
 
 struct group {
 	uint32_t kind, size, count;
@@ -49,21 +50,36 @@ void packer_free(struct packer *packer)
 	free(packer);
 }
 
+static struct group *obtain_group(struct packer *packer, uint32_t kind, uint32_t size)
+{
+	struct group *group = map_get(&packer->group_of, map_pair(kind, size));
+
+	if (group)
+		return group;
+	group = &packer->groups[packer->group_count];
+	*group = (struct group){kind, size, .arrival = packer->group_count++};
+	return map_put(&packer->group_of, map_pair(kind, size), group) ? group : NULL;
+}
+
 static bool find_groups(struct packer *packer, const struct batch *batch)
 {
+	const struct record *records = batch->records.items;
+	size_t count = batch->records.count;
+	struct group none = {RECORD_KINDS}, *recent[256];
+
+	for (size_t i = 0; i < COUNT_OF(recent); i++)
+		recent[i] = &none;
 	map_free(&packer->group_of);
 	packer->group_count = 0;
-	packer->order.count = batch->records.count;
-	for (size_t i = 0; i < batch->records.count; i++) {
-		const struct record *record = &batch->records.items[i];
-		uint32_t size = record_is_event(record) ? record->size : HOLE_PAYLOAD_SIZE;
-		struct group *group = map_get(&packer->group_of, map_pair(record->kind, size));
+	packer->order.count = count;
+	for (size_t i = 0; i < count; i++) {
+		uint32_t kind = records[i].kind;
+		uint32_t size = record_is_event(&records[i]) ? records[i].size : HOLE_PAYLOAD_SIZE;
+		struct group *group = recent[kind % COUNT_OF(recent)];
 
-		if (unlikely(!group)) {
-			group = &packer->groups[packer->group_count];
-			*group = (struct group){record->kind, size,
-						.arrival = packer->group_count++};
-			if (!map_put(&packer->group_of, map_pair(record->kind, size), group))
+		if (unlikely(group->kind != kind || group->size != size)) {
+			group = recent[kind % COUNT_OF(recent)] = obtain_group(packer, kind, size);
+			if (!group)
 				return false;
 		}
 		group->count++;
@@ -82,7 +98,8 @@ static int by_kind_and_size(const void *left, const void *right)
 /* Returns how many bytes the largest time delta has. */
 static size_t distribute(struct packer *packer, const struct batch *batch)
 {
-	uint64_t previous = batch->records.items[0].ts, bits = 0;
+	const struct record *records = batch->records.items;
+	uint64_t previous = records[0].ts, bits = 0;
 	uint32_t start = 0, holes = 0;
 
 	qsort(packer->groups, packer->group_count, sizeof(*packer->groups), by_kind_and_size);
@@ -91,11 +108,10 @@ static size_t distribute(struct packer *packer, const struct batch *batch)
 		packer->groups[i].next = start;
 		start += packer->groups[i].count;
 	}
-	for (size_t i = 0; i < batch->records.count; i++) {
-		const struct record *record = &batch->records.items[i];
-
-		packer->order.groups[i] = packer->rank[packer->order.groups[i]];
-		uint32_t place = packer->groups[packer->order.groups[i]].next++;
+	for (size_t i = 0, count = batch->records.count; i < count; i++) {
+		const struct record *record = &records[i];
+		uint16_t rank = packer->order.groups[i] = packer->rank[packer->order.groups[i]];
+		uint32_t place = packer->groups[rank].next++;
 
 		if (likely(record_is_event(record))) {
 			packer->payloads[place] = record->data;
@@ -135,8 +151,8 @@ static void put_layout(struct packer *packer, size_t count, size_t time_planes)
 	for (size_t plane = 0; plane < order_planes; plane++) {
 		char *at = stretches_extend(plain, count);
 
-		for (size_t i = 0; at && i < count; i++)
-			at[i] = (char)(packer->order.groups[i] >> 8 * plane);
+		if (at)
+			plane_of_u16(at, packer->order.groups, count, plane);
 	}
 	for (size_t plane = 0; plane < time_planes; plane++) {
 		const uint64_t *deltas = packer->deltas;
@@ -146,8 +162,8 @@ static void put_layout(struct packer *packer, size_t count, size_t time_planes)
 			size_t members = packer->groups[i].count;
 			char *at = stretches_extend(plain, members);
 
-			for (size_t j = 0; at && j < members; j++)
-				at[j] = (char)(deltas[j] >> 8 * plane);
+			if (at)
+				plane_of_u64(at, deltas, members, plane);
 			deltas += members;
 		}
 	}
