@@ -1,6 +1,5 @@
 #include "file/unwrap.h"
 
-#include <iconv.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -124,32 +123,54 @@ static int pump_deflate(struct pump *pump)
 }
 #endif
 
-static void free_converter(iconv_t *converter)
+static size_t put_utf8(char *to, uint32_t code)
 {
-	if (*converter != (iconv_t)-1)
-		iconv_close(*converter);
+	size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
+
+	for (size_t i = size; --i; code >>= 6)
+		to[i] = (char)(0x80 | (code & 0x3f));
+	to[0] = (char)(size > 1 ? 0xff00 >> size | code : code);
+	return size;
 }
 
-/* What PowerShell makes of a command's redirected output. */
+/* Returns the size of the character that starts `text`, or 0 if that is cut or invalid. */
+static size_t get_utf16(struct bytes text, bool big_endian, uint32_t *code)
+{
+	if (text.size < 2)
+		return 0;
+	*code = load_uint(text.data, 2, big_endian);
+	if ((*code & 0xf800) != 0xd800)
+		return 2;
+	uint32_t low = text.size < 4 ? 0 : load_uint(text.data + 2, 2, big_endian);
+
+	if (*code >= 0xdc00 || (low & 0xfc00) != 0xdc00)
+		return 0;
+	*code = 0x10000 + ((*code & 0x3ff) << 10 | (low & 0x3ff));
+	return 4;
+}
+
+/* What PowerShell makes of redirected output. iconv cannot do this in a static build. */
 static int pump_utf16(struct pump *pump)
 {
-	CLEANUP(free_converter) iconv_t converter = iconv_open("UTF-8", "UTF-16");
-	ssize_t got;
+	ssize_t got = pump_read(pump);
+	bool big_endian = got > 0 && *pump->input == '\xfe';
 
-	if (converter == (iconv_t)-1)
-		return fail_errno(pump->err, "cannot convert it from UTF-16");
-	while ((got = pump_read(pump)) > 0) {
-		char *input = pump->input, *output = pump->output;
-		size_t left = got, room = CHUNK;
+	for (pump->offset = 2; got > 0 && (got = pump_read(pump)) > 0;) {
+		struct bytes rest = {pump->input, got};
+		size_t size = 0, used;
+		uint32_t code;
 
-		iconv(converter, &input, &left, &output, &room);
-		if (pump_write(pump, CHUNK - room))
+		while (size + 4 <= CHUNK && (used = get_utf16(rest, big_endian, &code))) {
+			size += put_utf8(pump->output + size, code);
+			rest = (struct bytes){rest.data + used, rest.size - used};
+		}
+		if (pump_write(pump, size))
 			return -1;
-		if (left == (size_t)got) {
+		if (!size) {
 			pump->out->is_damaged = true;
 			break;
 		}
-		pump->offset -= left;
+		pump->offset -= rest.size;
 	}
 	return got < 0 ? -1 : 0;
 }

@@ -1,7 +1,14 @@
 #include "capture/sideband/ring.h"
 
+#include <stdatomic.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
+
+/* On 32-bit x86 the kernel's type does not promise the alignment that its counters have. */
+static _Atomic uint64_t *shared(void *counter)
+{
+	return counter;
+}
 
 /* Waking the reader early leaves most of the ring for the time that it takes to come. */
 #define WAKE_AT_FRACTION 8
@@ -50,7 +57,7 @@ void ring_close(struct ring *ring)
 
 void ring_refresh(struct ring *ring)
 {
-	ring->head = __atomic_load_n(&ring->control->data_head, __ATOMIC_ACQUIRE);
+	ring->head = atomic_load_explicit(shared(&ring->control->data_head), memory_order_acquire);
 }
 
 struct bytes ring_peek(struct ring *ring)
@@ -71,5 +78,5 @@ struct bytes ring_peek(struct ring *ring)
 void ring_consume(struct ring *ring, struct bytes record)
 {
 	ring->tail += record.size;
-	__atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
+	atomic_store_explicit(shared(&ring->control->data_tail), ring->tail, memory_order_release);
 }

@@ -58,10 +58,15 @@ static bool note_thread(struct translator *translator, struct perf_task task,
 	return meta_set_task(&translator->news, at->pid, at->tgid, bytes_of(thread->name));
 }
 
-static bool take_kernel_frames(struct translator *translator, struct chain chain)
+static bool take_kernel_frames(struct translator *translator, const struct perf_sample *sample)
 {
 	struct taken_stack *stack = &translator->stack;
+	struct chain chain = sample->kernel;
 
+	/* On arm64, a tracepoint's caller comes as the program counter, and again from the frame.
+	 */
+	if (sample->raw.size && chain.count > 1 && chain.addresses[0] == chain.addresses[1])
+		chain.addresses++, chain.count--;
 	stack->kernel_depth = MIN(chain.count, MAX_KERNEL_FRAMES);
 	for (uint32_t i = 0; i < stack->kernel_depth; i++) {
 		uint64_t address = chain.addresses[i] - !!i;
@@ -146,8 +151,7 @@ static bool add_stack(struct translator *translator, struct perf_sample *sample,
 	if (tap->comes_twice && is_repeat(translator, sample, at->cpu))
 		return true;
 	if (!roster_current(&translator->roster, sample->task.process, &process) ||
-	    !note_thread(translator, sample->task, at) ||
-	    !take_kernel_frames(translator, sample->kernel))
+	    !note_thread(translator, sample->task, at) || !take_kernel_frames(translator, sample))
 		return false;
 	take_user_frames(translator, sample, process);
 	if (process) {

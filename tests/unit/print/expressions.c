@@ -49,6 +49,7 @@ static const struct {
 /* These are the corners of C that linters warn of. */
 #pragma GCC diagnostic ignored "-Wsign-compare"
 #pragma GCC diagnostic ignored "-Wparentheses"
+#pragma GCC diagnostic ignored "-Wformat"
 #pragma GCC diagnostic ignored "-Wimplicit-fallthrough"
 /* NOLINTBEGIN */
 /* clang-format off */
