@@ -6,11 +6,18 @@
 #include "cli/complete/complete.h"
 #include "cli/habits.h"
 #include "cli/terminal.h"
+#include "config.h"
 
 #include <string.h>
 
 const struct command *const file_commands[] = {
-	&report_command, &why_command, &info_command, &export_command, NULL,
+#if HAVE_READER
+	&report_command,
+	&why_command,
+	&info_command,
+	&export_command,
+#endif
+	NULL,
 };
 
 const struct command *command_at(size_t index)
@@ -44,7 +51,10 @@ static const struct command *find_command(const char *name, struct error *err)
 	for (size_t i = 0; command_at(i); i++)
 		suggest_offer(&suggest, command_at(i)->name);
 	fail_usage(err, "there is no command '%s'", name);
-	if (!advise_on_command(name, err))
+	if (!HAVE_READER)
+		error_hint(err,
+			   "This ktr was built to record only. Read its files with a full one.");
+	else if (!advise_on_command(name, err))
 		suggest_hint(&suggest, err);
 	error_hint(err, "'ktr --help' lists the commands.");
 	return NULL;

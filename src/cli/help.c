@@ -108,7 +108,8 @@ void print_overview(FILE *to)
 	      "Records what the Linux kernel does, and tells where the time went.\n",
 	      to);
 	print_summaries(to, "On this machine's kernel", kernel_commands);
-	print_summaries(to, "On a recording, anywhere", file_commands);
+	if (HAVE_READER)
+		print_summaries(to, "On a recording, anywhere", file_commands);
 	print_examples(to, overview_examples);
 	fputs("\n'ktr COMMAND --help' gives a command's options and examples.\n", to);
 }
@@ -116,8 +117,8 @@ void print_overview(FILE *to)
 void print_version(FILE *to)
 {
 	fprintf(to,
-		"ktr %s\nfeatures: %celf %cdemangle %cdecoder %czlib %csyscall_names %cncurses\n",
+		"ktr %s\nfeatures: %celf %cdemangle %cdecoder %czlib %csyscall_names %cncurses %creader\n",
 		KTR_VERSION, HAVE_ELF ? '+' : '-', HAVE_DEMANGLE ? '+' : '-',
 		HAVE_DECODER ? '+' : '-', HAVE_ZLIB ? '+' : '-', HAVE_SYSCALL_NAMES ? '+' : '-',
-		HAVE_NCURSES ? '+' : '-');
+		HAVE_NCURSES ? '+' : '-', HAVE_READER ? '+' : '-');
 }

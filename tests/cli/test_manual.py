@@ -42,4 +42,4 @@ def test_version_names_each_feature():
     assert re.fullmatch(r"ktr \d+\.\d+\.\d+", name)
     options = re.findall(r"option\('(\w+)', type: 'feature'",
                          (ROOT / "meson_options.txt").read_text())
-    assert set(re.findall(r"[-+](\w+)", features)) == set(options) - {"man", "tests"}
+    assert set(re.findall(r"[-+](\w+)", features)) == {"reader", *options} - {"man", "tests"}

@@ -7,6 +7,7 @@
 #include "capture/sideband/counters.h"
 #include "cli/complete/complete.h"
 #include "cli/export.h"
+#include "config.h"
 #include "engine/registry.h"
 #include "model/spans.h"
 #include "tracefs/tracedir.h"
@@ -64,6 +65,9 @@ static void offer_spans(struct completion *completion)
 			offer(completion, spans_kind_name(kind), NULL);
 	if (!completion->lines.count)
 		offer_events(completion);
+	/* `why` may have a FILE in its place. */
+	if (!completion->lines.count && completion->trace)
+		offer_files(completion);
 }
 
 static void offer_weights(struct completion *completion)
@@ -90,7 +94,7 @@ static void offer_plugins(struct completion *completion)
 
 static void offer_export_formats(struct completion *completion)
 {
-	for (size_t i = 0; export_format_name(i); i++)
+	for (size_t i = 0; HAVE_READER && export_format_name(i); i++)
 		offer(completion, export_format_name(i), NULL);
 }
 

@@ -3,7 +3,6 @@
 #include "config.h"
 
 #if HAVE_ELF
-#include <elfutils/libdwelf.h>
 #include <gelf.h>
 #include <stdio.h>
 
@@ -45,11 +44,10 @@ static bool read_segments(Elf *elf, struct image_layout *layout)
 
 static void read_build_id(Elf *elf, struct image_layout *layout)
 {
-	const void *id;
-	ssize_t size = dwelf_elf_gnu_build_id(elf, &id);
+	struct bytes id = elf_build_id(elf);
 
-	for (ssize_t i = 0; i < size && i < (ssize_t)sizeof(layout->build_id) / 2; i++)
-		snprintf(layout->build_id + 2 * i, 3, "%02x", ((const uint8_t *)id)[i]);
+	for (size_t i = 0; i < id.size && i < sizeof(layout->build_id) / 2; i++)
+		snprintf(layout->build_id + 2 * i, 3, "%02x", (uint8_t)id.data[i]);
 }
 
 struct image *image_open(int fd, const struct machine *machine)

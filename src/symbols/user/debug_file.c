@@ -33,7 +33,7 @@ static uint32_t file_crc(int fd)
 
 static bool is_identical(const struct elf_image *image, const struct identity *wanted)
 {
-	struct bytes id = elf_image_build_id(image);
+	struct bytes id = elf_build_id(image->elf);
 
 	if (!wanted->build_id.size)
 		return file_crc(image->fd) == wanted->crc;

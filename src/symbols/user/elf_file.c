@@ -1,4 +1,3 @@
-#include <elfutils/libdwelf.h>
 
 #include "base/io.h"
 #include "symbols/user/elf_private.h"
@@ -29,12 +28,37 @@ void elf_image_end(struct elf_image *image)
 	}
 }
 
-struct bytes elf_image_build_id(const struct elf_image *image)
+static struct bytes build_id_among(Elf_Data *notes)
 {
-	const void *id;
-	ssize_t size = dwelf_elf_gnu_build_id(image->elf, &id);
+	size_t name, id;
+	GElf_Nhdr note;
 
-	return size > 0 ? (struct bytes){id, size} : bytes_of("");
+	for (size_t at = 0; notes && (at = gelf_getnote(notes, at, &note, &name, &id));) {
+		const char *bytes = notes->d_buf;
+
+		if (note.n_type == NT_GNU_BUILD_ID && note.n_namesz == sizeof(ELF_NOTE_GNU) &&
+		    !memcmp(bytes + name, ELF_NOTE_GNU, sizeof(ELF_NOTE_GNU)))
+			return (struct bytes){bytes + id, note.n_descsz};
+	}
+	return bytes_of("");
+}
+
+/* libdw has a function for this, which brings three decompressors into a static build. */
+struct bytes elf_build_id(Elf *elf)
+{
+	struct bytes id = bytes_of("");
+	GElf_Shdr section;
+	GElf_Phdr segment;
+
+	for (Elf_Scn *at = NULL; !id.size && (at = elf_nextscn(elf, at));)
+		if (gelf_getshdr(at, &section) && section.sh_type == SHT_NOTE)
+			id = build_id_among(elf_getdata(at, NULL));
+	for (int i = 0; !id.size && gelf_getphdr(elf, i, &segment); i++)
+		if (segment.p_type == PT_NOTE)
+			id = build_id_among(elf_getdata_rawchunk(
+				elf, (int64_t)segment.p_offset, segment.p_filesz,
+				segment.p_align == 8 ? ELF_T_NHDR8 : ELF_T_NHDR));
+	return id;
 }
 
 static int read_headers(struct elf_file *file, struct error *err)
@@ -122,7 +146,7 @@ Elf *elf_file_elf(const struct elf_file *file)
 
 struct bytes elf_file_build_id(const struct elf_file *file)
 {
-	return elf_image_build_id(&file->main);
+	return elf_build_id(file->main.elf);
 }
 
 Elf_Scn *elf_find_section(Elf *elf, const char *name)

@@ -59,6 +59,7 @@ Elf *elf_file_debug_elf(struct elf_file *file);
 Dwarf *elf_file_dwarf(struct elf_file *file);
 /* Raw bytes; empty if there is none. */
 struct bytes elf_file_build_id(const struct elf_file *file);
+struct bytes elf_build_id(Elf *elf);
 /* NULL if there is none of that name. */
 Elf_Scn *elf_find_section(Elf *elf, const char *name);
 

@@ -39,4 +39,3 @@ struct elf_file {
 /* Takes `fd`, and closes it on failure. */
 bool elf_image_begin(struct elf_image *image, int fd);
 void elf_image_end(struct elf_image *image);
-struct bytes elf_image_build_id(const struct elf_image *image);
