@@ -142,6 +142,19 @@ static bool is_no_function(const char *word)
 	       (is_program(word) && !may_be_kernel_symbol(word));
 }
 
+/* The systems in which 'perf probe' puts its events. Those that it has made can be recorded. */
+static bool is_absent_perf_probe(const char *word)
+{
+	if (!word || !strchr(word, ':') ||
+	    !(starts_with(word, "probe:") || starts_with(word, "probe_")))
+		return false;
+	struct error ignored;
+	AUTO(tracedir_close) struct tracedir *top = tracedir_open_top(&ignored);
+
+	return !strchr(word, '*') &&
+	       !(top && tracedir_has(top, TEXT("events/%.*s", (int)strcspn(word, ":"), word)));
+}
+
 static bool is_name(const char *word)
 {
 	return word && *word >= 'a' && *word <= 'z';
@@ -170,6 +183,11 @@ int refuse_habit(const struct command *command, const char *spelling, const char
 		return fail_usage(
 			err, "-g needs a kernel function, whose calls it follows: -g vfs_read\n"
 			     "For call stacks, leave it out.\n" STACKS_ADVICE);
+	if (is_among(" -e --event ", spelling) && is_absent_perf_probe(next))
+		return fail_usage(err,
+				  "there is no event %s, and ktr makes its own probes\n"
+				  "Use --kprobe FUNC, or --uprobe ./BINARY:FUNC.",
+				  next);
 	if (is_among(" -e --event ", spelling) && is_counter(next)) {
 		int length = (int)strcspn(next, ":,/");
 

@@ -100,6 +100,9 @@ static int take_probes(struct settings *settings, struct strings *probes,
 	for (int i = 0; i < count; i++) {
 		const char *word = arguments->words[i];
 
+		if (i == 1 && is_user && !strchr(word, ':') && !strchr(arguments->words[0], ':'))
+			return fail_usage(err, "a probe is one word, with a colon: %s:%s",
+					  arguments->words[0], word);
 		if (i && (is_user ? !strchr(word, ':') : word[0] == '.' || word[0] == '/'))
 			return fail_usage(err,
 					  "'%s' is not a probe\nA command to run goes after '--'.",
