@@ -92,8 +92,8 @@ def test_csv_has_the_same_rows(everything):
 
 
 def test_losses_are_listed_counted_and_strict():
-    lines = listing(LOST)
-    assert sum(line.get("lost", 0) for line in lines) == 6000 - len(events(LOST))
+    lines, calls = listing(LOST), 6000 + 1  # the shell asks once too
+    assert sum(line.get("lost", 0) for line in lines) == calls - len(events(LOST))
     result = ktr("report", LOST)
     assert "[LOST " in result.out and "lost while recording" in result.err
     ktr("report", LOST, "--strict", status=3)
