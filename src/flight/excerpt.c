@@ -2,6 +2,7 @@
 #include "flight/excerpt.h"
 
 #include "capture/sideband/outbox.h"
+#include "model/spans.h"
 #include "stream/frames/frames.h"
 #include "stream/frames/spaces.h"
 #include "stream/stream.h"
@@ -146,6 +147,18 @@ static int restate_mappings(struct excerpt *excerpt, struct error *err)
 	return got;
 }
 
+/* These spans are made only of followed tasks, which the excerpt's own events may not show. */
+static bool note_victim(struct excerpt *excerpt, const struct incident *incident)
+{
+	static const enum span_kind kinds[] = {SPAN_WAKEUP, SPAN_RUNQUEUE, SPAN_OFFCPU};
+	struct task *task = map_get(&excerpt->tasks.by_pid, (uint32_t)incident->pid);
+
+	for (size_t i = 0; task && i < COUNT_OF(kinds); i++)
+		if (!strcmp(incident->condition->subject, spans_kind_name(kinds[i])))
+			return map_put(&excerpt->followed, task->pid, task);
+	return true;
+}
+
 /* Their births may be gone, so a reader could not tell that they descend from the listed ones. */
 static bool list_followed(struct excerpt *excerpt)
 {
@@ -155,7 +168,8 @@ static bool list_followed(struct excerpt *excerpt)
 		const struct task *task = slot->value;
 		int32_t id = task->tgid ? task->tgid : task->pid;
 
-		if (task->parent || map_get(&listed, id))
+		if ((task->parent && map_get(&excerpt->followed, task->parent->pid)) ||
+		    map_get(&listed, id))
 			continue;
 		if (!map_put(&listed, id, excerpt))
 			return false;
@@ -224,7 +238,8 @@ static int write_meta(struct excerpt *excerpt, const struct incident *incident, 
 {
 	CLEANUP(meta_free) struct meta names = {0};
 
-	if (!list_followed(excerpt) || !split_off_names(excerpt, &names) ||
+	if ((incident && !note_victim(excerpt, incident)) || !list_followed(excerpt) ||
+	    !split_off_names(excerpt, &names) ||
 	    !describe_times(excerpt->meta, excerpt->snapshot) ||
 	    (incident && !describe_incident(excerpt->meta, incident)))
 		return fail_memory(err);

@@ -25,6 +25,11 @@ FILTERS = [
 PROBES = [
     "./bin:func", "libc:malloc(size:u64, _, name:string)", "./bin:ns::Class<int (*)()>::method",
     "./bin:file.c:42", "./bin:0x1234", "ext4:ext4_*", "vfs_read+0x10 a=%di b=+8(%si):x32"]
+# What only a long recording or a flight recorder writes: a retired object, and an incident.
+FLIGHT_META = b"\x0c" + counted(b"\x01\x7f") + b"".join(
+    b"\x02" + counted(b"incident_%s\0%s\0" % pair) for pair in [
+        (b"when", b"wakeup > 1us"), (b"span", b"wakeup"), (b"pid", b"1"),
+        (b"start_ns", b"1000000000"), (b"end_ns", b"99000000000")])
 
 
 def excerpt(text):
@@ -99,7 +104,8 @@ def main(ktr, folder):
         "text": with_commands(plain + [gzip.compress(plain[0], mtime=0),
                                        zstandard.compress(plain[0]),
                                        plain[0].decode().encode("utf-16")]),
-        "ktr": with_commands(map(undress, recordings)),
+        "ktr": with_commands([*map(undress, recordings), undress(recordings[0])
+                              + bytes([ktr_reader.META]) + counted(FLIGHT_META)]),
         "dat": with_commands(export(trace, "--format", "dat", "--file-version", "667"[number % 3])
                              for number, trace in enumerate(traces)),
         "format": set(format_seeds(recordings + recorded)),

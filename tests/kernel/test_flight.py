@@ -111,6 +111,20 @@ def test_the_last_moments_on_a_signal_and_at_the_end(guest):
 
 
 @one_kernel
+def test_a_running_process_that_is_kept_from_its_cpu(guest):
+    guest.sh(f"""{AWAIT}
+        taskset -c 1 {STALLS} 0 & victim=$!
+        await '[[ $(</proc/$victim/comm) == stalls ]]'
+        taskset -c 0 ktr record --sched --when 'runqueue > 300ms' --keep 1 -P $victim >log 2>&1 &
+        await 'grep -q waiting log'
+        taskset -c 1 chrt -f 50 known burn 8
+        await 'grep -q "saved to" log'
+        kill $victim; wait $!""")
+    [name] = saved(guest)
+    assert re.search(r"stalls-\d+ .*waiting for CPU 1", ktr("why", guest / name).out, re.S)
+
+
+@one_kernel
 def test_a_size_keeps_the_newest_events(guest):
     guest.sh(f"ktr record -e {LSEEK} -b 32M --last 128K -o - {STALLS} 250000 >trace.ktr")
     numbers = call_numbers(guest / "trace.ktr")

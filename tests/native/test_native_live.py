@@ -69,15 +69,18 @@ def test_top_counts_each_call_in_exactly_one_period():
     assert sum(row["total_ns"] for row in naps) >= 600_000_000
 
 
+def test_top_records_what_a_span_needs(verdicts):
+    if not verdicts["uprobes"]:
+        pytest.skip("this machine's kernel has no uprobes")
+    out = ktr("top", "--hist", f"call:{KNOWN}:nap_long", "--format", "json", KNOWN, "naps", 2).out
+    assert sum(row["count"] for line in out.splitlines()
+               for row in json.loads(line)["tables"]["spans"]) == 2
+
+
 def test_top_off_a_terminal_prints_plain_tables():
     out = ktr("top", "--interval", "100ms", KNOWN, "burn", 3).out
     assert len(re.findall(r"(?m)^known, [\d.]+ s to [\d.]+ s: \d+ events?$", out)) >= 3
     assert "burn_major" in out and "\x1b" not in out
-
-
-def names_in(lines):
-    column = lines[2].index("FUNCTION")
-    return [line[column:].split("  ")[0] for line in lines[3:-1] if line[column:]]
 
 
 def test_top_pauses_sorts_opens_callers_and_follows_a_resize(tmp_path):
@@ -92,13 +95,15 @@ def test_top_pauses_sorts_opens_callers_and_follows_a_resize(tmp_path):
         assert "SELF*" in paused[2]
 
         terminal.press("Enter")
-        assert re.search(r"100.0% +main", terminal.until("Callers of burn_major")[3])
+        terminal.until(lambda lines: "Callers of burn_major" in lines[1]
+                       and re.search(r"100.0% +main", lines[3]))
         terminal.press("Tab")
         terminal.until("Callees of burn_major")
-        terminal.press("Escape", "Right", "Right")
-        assert "main" in names_in(terminal.until("TOTAL*"))[:5]
+        terminal.press("BSpace", "Right", "Right")
+        terminal.until(lambda lines: "TOTAL*" in lines[2] and "FUNCTION" in lines[2]
+                       and any(" main " in line for line in lines[3:8]))
         terminal.press("r")
-        assert "100.0%" not in terminal.until("TOTAL^")[3]
+        terminal.until(lambda lines: "TOTAL^" in lines[2] and " main " not in lines[3])
 
         terminal.resize(60, 9)
         terminal.until(lambda lines: lines[0] == paused[0] and "q quit" in "".join(lines[8:9]))

@@ -19,11 +19,14 @@ class Terminal:
         return self._tmux("capture-pane", "-p").splitlines()
 
     def until(self, holds):
-        """Waits for a screen that `holds` is true of. A text stands for a screen that has it."""
-        deadline = time.monotonic() + 60
+        """
+        Waits for a screen that `holds` is true of, and that is the same at a second look, so is
+        not half drawn. A text stands for a screen that has it.
+        """
+        deadline, lines = time.monotonic() + 60, None
         while True:
-            lines = self.lines()
-            if holds(lines) if callable(holds) else holds in "\n".join(lines):
+            before, lines = lines, self.lines()
+            if lines == before and (holds(lines) if callable(holds) else holds in "\n".join(lines)):
                 return lines
             assert time.monotonic() < deadline, "\n".join(lines)
             time.sleep(0.05)

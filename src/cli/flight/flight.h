@@ -8,8 +8,6 @@ struct flight_settings {
 	uint64_t last_ns, last_bytes; /* either may be 0 */
 	struct condition when;
 	uint64_t keep;
-	char *probe;           /* that the condition spells out: "./server:handle" */
-	struct strings events; /* that it needs; the plan borrows them */
 };
 
 /* Fills a struct flight_settings. */

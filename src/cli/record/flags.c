@@ -250,8 +250,8 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 		     struct error *err)
 {
 	struct plan *plan = &settings->plan;
-	bool is_default = plan_is_empty(plan) && !settings->why && !settings->analyses.count &&
-			  !settings->plugin_files.count;
+	bool is_default = !settings->has_no_default && plan_is_empty(plan) && !settings->why &&
+			  !settings->analyses.count && !settings->plugin_files.count;
 
 	plan->command = command && *command ? command : NULL;
 	plan->command_line = command_line;
@@ -282,5 +282,6 @@ void recording_settings_free(void *data)
 	plan_free(&settings->plan);
 	strings_free(&settings->analyses);
 	strings_free(&settings->plugin_files);
+	intern_free(&settings->implied_events);
 	registry_free(&settings->registry);
 }

@@ -3,6 +3,7 @@ sources += files(
   'destination.c',
   'doctor.c',
   'flags.c',
+  'implied.c',
   'list.c',
   'record.c',
   'recording.c',

@@ -1,6 +1,7 @@
 /* What the commands that record have in common: their flags, and the run itself. */
 #pragma once
 
+#include "base/intern.h"
 #include "capture/capture.h"
 #include "cli/command.h"
 #include "engine/registry.h"
@@ -13,6 +14,8 @@ struct recording_settings {
 	bool dry_run, why;
 	struct strings analyses; /* by name */
 	struct strings plugin_files;
+	struct intern implied_events;
+	bool has_no_default;      /* a span will say what to record */
 	struct registry registry; /* holds the names of the plan's needs */
 };
 

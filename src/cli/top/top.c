@@ -1,5 +1,6 @@
 /* ktr top: an analysis's tables, made afresh for each period of a recording that keeps no file. */
 #include "cli/live.h"
+#include "cli/record/implied.h"
 #include "cli/top/console.h"
 #include "cli/views.h"
 #include "render/json.h"
@@ -8,6 +9,7 @@
 #define SHORTEST_PERIOD_NS (100 * NS_PER_MS)
 #define LONGEST_PERIOD_NS (3600 * NS_PER_S)
 #define GROWTH_LIMIT (64 << 20)
+#define HIST "hist="
 
 struct settings {
 	struct recording_settings recording;
@@ -234,6 +236,22 @@ static int imply_views(struct settings *settings, struct error *err)
 			  "Add --hist START..END or --weight EVENT, or list them with ktr stream.");
 }
 
+static int imply_recording(struct settings *settings, const struct arguments *arguments,
+			   struct error *err)
+{
+	struct recording_settings *recording = &settings->recording;
+
+	array_each (view, &settings->views.runs)
+		recording->has_no_default |=
+			starts_with(*view, HIST) && !settings->views.options.weight;
+	if (recording_settle(recording, arguments->words, arguments->whole, err))
+		return -1;
+	array_each (view, &settings->views.runs)
+		if (starts_with(*view, HIST) && imply_span(recording, *view + strlen(HIST), err))
+			return -1;
+	return 0;
+}
+
 static int run(void *context, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = context;
@@ -246,8 +264,7 @@ static int run(void *context, const struct arguments *arguments, struct error *e
 				  "top prints many tables, and CSV holds one\nUse --format json.");
 	if (!settings->period_ns)
 		settings->period_ns = NS_PER_S;
-	if (imply_views(settings, err) ||
-	    recording_settle(recording, arguments->words, arguments->whole, err) ||
+	if (imply_views(settings, err) || imply_recording(settings, arguments, err) ||
 	    views_choose(&settings->views, &top.registry, &top.analysis, err))
 		return -1;
 	if (recording->dry_run)
@@ -280,14 +297,13 @@ static int add_hist(void *target, const char *value, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer view = {0};
 
-	buffer_printf(&view, "hist=%s", value);
+	buffer_printf(&view, HIST "%s", value);
 	return view.failed ? fail_memory(err) : add_text(target, buffer_text(&view), err);
 }
 
 static const struct flag top_flags[] = {
-	{0, "hist", "SPAN",
-	 "also this span's table, as in 'ktr report'; WHAT must record its events", add_hist,
-	 offsetof(struct settings, views.runs)},
+	{0, "hist", "SPAN", "also this span's table, as in 'ktr report'; its events are recorded",
+	 add_hist, offsetof(struct settings, views.runs)},
 	{0, "interval", "DURATION", "the length of a period (1s)", set_period,
 	 offsetof(struct settings, period_ns)},
 	{0, "plain", NULL, "print one period after another, as when not on a terminal", set_true,
