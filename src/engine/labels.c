@@ -51,7 +51,10 @@ static const char *text_with(struct arena *arena, const struct ktr_function *fun
 	return arena_intern(arena, buffer_bytes(&text));
 }
 
-/* A probed function and the same one in a stack are two to the model, and get one label. */
+/*
+ * A probed function and the same one in a stack are two to the model, and get one label. So does a
+ * remark that two weights make.
+ */
 static void enrol(struct labelling *labelling, const struct ktr_function *function, bool is_probed)
 {
 	struct arena *arena = labelling->arena;
@@ -62,7 +65,8 @@ static void enrol(struct labelling *labelling, const struct ktr_function *functi
 				  (uintptr_t)function->object, function->address};
 	uintptr_t key =
 		(uintptr_t)arena_intern(arena, (struct bytes){(const char *)place, sizeof(place)});
-	struct label *label = is_probed ? map_get(labelling->by_place, key) : NULL;
+	struct label *label =
+		is_probed || !*function->object ? map_get(labelling->by_place, key) : NULL;
 
 	if (!label) {
 		label = *arena_push(arena, &labelling->labels) = arena_new(arena, struct label);

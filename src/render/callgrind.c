@@ -76,10 +76,9 @@ static void add_function(struct writer *writer, const struct cost_function *func
 	add_name(writer, "ob", OBJECT_NAME, function->object);
 	add_name(writer, "fl", FILE_NAME, function->file);
 	add_name(writer, "fn", FUNCTION_NAME, function->label);
-	if (function->calls) {
-		buffer_add_decimal(&writer->outlet->text, function->line, 0, ' ');
-		add_costs(writer, nothing, function->calls);
-	}
+	/* Even if it is 0: callgrind_annotate trips over a file that has only calls. */
+	buffer_add_decimal(&writer->outlet->text, function->line, 0, ' ');
+	add_costs(writer, nothing, function->calls);
 	array_each (site, &function->sites)
 		add_site(writer, function, *site);
 }

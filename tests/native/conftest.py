@@ -11,3 +11,8 @@ def verdicts():
     if not found.get("system calls"):
         pytest.skip("this machine's kernel cannot be traced")
     return found
+
+
+@pytest.fixture
+def trace(verdicts, tmp_path):
+    return tmp_path / "trace.ktr"

@@ -14,11 +14,6 @@ WAITER = WORKLOADS / "record/waiter"
 KNOWN = WORKLOADS / "known"
 
 
-@pytest.fixture
-def trace(verdicts, tmp_path):
-    return tmp_path / "trace.ktr"
-
-
 def wait_for(path):
     deadline = time.monotonic() + 60
     while not path.exists():

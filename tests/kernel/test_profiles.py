@@ -1,0 +1,156 @@
+"""Profiles of fresh recordings: what needs the very binaries, and what the kernel holds back."""
+import os
+import re
+import shutil
+from collections import Counter
+
+import pytest
+
+from support.profiles import callgrind_annotate, export, flame_frames, folded, profile, samples
+from support.tools import ROOT, WORKLOADS, info, ktr, run, tables
+
+pytestmark = pytest.mark.kernels("6.12")
+SOURCES = ROOT / "tests/workloads/profile"
+TEMPLATED = "(anonymous namespace)::Holder<int (char, long)>::spin"
+
+
+@pytest.fixture
+def folder(guest):
+    """One recording, with its programs beside it."""
+    kept = guest.share / "profiles"
+    if not kept.exists():
+        kept.mkdir()
+        shutil.copy(WORKLOADS / "profile/profiled", kept)
+        run("g++", "-O1", "-Wl,--build-id=none", SOURCES / "templated.cc", "-o", kept / "templated")
+        guest.sh(f"cd {kept}; ktr record --profile=499 --offcpu "
+                 "sh -c './profiled lines twins; ./templated; known naps 5'")
+    return kept
+
+
+def by_comment(rows, column):
+    return {found[1]: row[column] for row in rows
+            if (found := re.search(r"/\* the (.*) \*/", row["text"]))}
+
+
+def frames_of(trace, function):
+    """For each sample in the function: its frame there, and whether that is the innermost."""
+    return [(frame, frame is sample["frames"][-1], sample["cpu_ns"]) for sample in samples(trace)
+            for frame in sample["frames"] if frame["name"] == function]
+
+
+def test_lines_are_those_that_addr2line_gives(folder):
+    frames = frames_of(folder / "trace.ktr", "lines")
+    chains = run("addr2line", "-afise", folder / "profiled",
+                 *(hex(frame["address"]) for frame, _, _ in frames)).out
+    inner, outer = Counter(), Counter()
+    for chain, (_, _, weight) in zip(re.split(r"^0x.*\n", chains, flags=re.M)[1:], frames):
+        places = re.findall(r"(.*)\n(\S+):(\d+).*\n", chain)
+        name, file, line = places[0]
+        inner[f"{file}:{line}", name if len(places) > 1 else None] += weight
+        outer[int(places[-1][2])] += weight
+
+    found = tables(folder / "trace.ktr", "--lines", "lines")
+    assert {(row["place"], row["inlined"]): row["total_ns"] for row in found["lines"]} == inner
+    assert {row["line"]: row["total_ns"] for row in found["source"] if row["total_ns"]} == outer
+    assert any(row["inlined"] == "burn" and row["text"].startswith("for (volatile")
+               for row in found["lines"])
+    assert by_comment(found["source"], "total_ns")["call"]
+    assert not by_comment(found["source"], "self_ns")["call"]
+
+
+def test_two_sleeps_at_one_stack_have_their_own_lines(folder, tmp_path):
+    slept = by_comment(tables(folder / "trace.ktr", "--lines", "lines", "--weight", "offcpu")
+                       ["source"], "total_ns")
+    assert slept["long sleep"] > 290e6 and slept["short sleep"] > 90e6
+
+    ktr("export", folder / "trace.ktr", "-o", tmp_path / "trace.callgrind")
+    printed = callgrind_annotate(tmp_path / "trace.callgrind", "offcpu_ns")[1]
+    below = re.search(r"the long sleep.*\n((?: *[\d,]+ +=> .*\n)+)", printed)[1]
+    assert sum(int(cost.replace(",", "")) for cost in re.findall(r"([\d,]+) +=>", below)) \
+        == slept["long sleep"]
+
+
+def test_annotate_puts_each_sample_at_its_instruction(folder):
+    expected = Counter()
+    for frame, is_self, weight in frames_of(folder / "trace.ktr", "lines"):
+        expected[hex(frame["address"])] += weight * is_self
+    rows = tables(folder / "trace.ktr", "--annotate", "lines")["instructions"]
+    assert {row["address"]: row["self_ns"] for row in rows if row["self_ns"]} == +expected
+    call, = (row for row in rows if re.match(r"call.*<bottom>", row["instruction"]))
+    assert call["total_ns"] >= profile(folder / "trace.ktr")["bottom"]["total_ns"] > 0
+    assert rows[0]["offset"] == "+0x0" and rows[-1]["instruction"].startswith("ret")
+    for objdump, said in ("no-such-objdump", "Install binutils"), ("false", "OBJDUMP="):
+        assert said in ktr("report", folder / "trace.ktr", "--annotate", "lines", status=1,
+                           env={**os.environ, "OBJDUMP": objdump}).err
+
+
+def test_namesakes_have_their_own_lines(folder):
+    rows = tables(folder / "trace.ktr", "--lines", "work")["source"]
+    assert {(row["function"], row["text"].strip()) for row in rows if row["percent"] > 50} \
+        == {("work (profiled.c:11)", "burn(200);"), ("work (twin.c:4)", "burn(100);")}
+
+
+def test_another_build_is_refused_and_the_right_one_found_under_a_sysroot(folder, tmp_path):
+    trace, program = folder / "trace.ktr", folder / "profiled"
+    right = tables(trace, "--lines", "lines")
+    moved = tmp_path / program.relative_to("/")
+    moved.parent.mkdir(parents=True)
+    shutil.move(program, moved)
+    try:
+        run("cc", "-g", SOURCES / "profiled.c", SOURCES / "twin.c", "-o", program)
+        for view in "--lines", "--annotate":
+            assert "not the build that was recorded" in ktr("report", trace, view, "lines",
+                                                            status=1).err
+        for sysroot in tmp_path, moved.parent:
+            assert tables(trace, "--lines", "lines", "--sysroot", sysroot) == right
+    finally:
+        shutil.move(moved, program)
+
+
+def test_a_name_with_parentheses_in_a_program_without_debug_information(folder, tmp_path):
+    trace = folder / "trace.ktr"
+    assert [row["name"] for row in tables(trace, "--callers", TEMPLATED)["callers"]] == ["main"]
+    assert any(TEMPLATED in stack for stack in folded(trace))
+    assert TEMPLATED in [frame["name"] for frame in flame_frames(export(trace, "svg"))]
+    ktr("export", trace, "-o", tmp_path / "trace.callgrind")
+    assert callgrind_annotate(tmp_path / "trace.callgrind", "cpu_ns")[0][TEMPLATED]
+    assert "Build it with -g" in ktr("report", trace, "--lines", TEMPLATED, status=1).err
+    assert "has no build id" in ktr("report", trace, "--annotate", TEMPLATED).out
+
+
+def test_wall_time_holds_the_naps(folder):
+    rows = profile(folder / "trace.ktr", "--weight", "wall", "--comm", "known")
+    assert rows["nap_short"]["total_ns"] > 0.95 * 200e6 and rows["nap_long"]["total_ns"] > 0.95 * 300e6
+    assert rows["main (known)" if "main (known)" in rows else "main"]["total_ns"] \
+        < info(folder / "trace.ktr")["duration_ns"]
+
+
+def test_lost_and_throttled_samples_are_told_beside_the_figures(guest):
+    limit = "/proc/sys/kernel/perf_event_max_sample_rate"
+    guest.sh(f"""
+        ktr record -o lost.ktr --profile -b 256K sh -c 'kill -STOP $PPID; known burn 3 >done' &
+        until [[ -s done ]]; do sleep 0.1; done; kill -CONT $!; wait $! || exit
+        old=$(<{limit}); trap "echo $old >{limit}" EXIT
+        ktr record -o throttled.ktr --profile=2000 sh -c 'echo 100 >{limit}; known burn 3'""")
+    for name, said in ("lost", "Lost while recording"), ("throttled", "throttled sampling"):
+        trace = guest / f"{name}.ktr"
+        for view in "--profile", "--tree":
+            assert said in ktr("report", trace, view).out
+        assert said in export(trace, "svg") and said in export(trace, "callgrind")
+        assert said in ktr("export", trace, "-o", "-", "--format", "folded").err
+
+
+def test_without_root_the_paranoid_setting_decides(guest):
+    setting = "/proc/sys/kernel/perf_event_paranoid"
+    said = guest.sh(f"""
+        install $(command -v ktr known) /tmp
+        old=$(<{setting}); trap "echo $old >{setting}; rm /tmp/ktr /tmp/known" EXIT
+        try() {{
+            echo $1 >{setting}
+            setpriv --reuid 65534 --regid 65534 --clear-groups \\
+                /tmp/ktr record --profile=499 -o - /tmp/known burn 3 >$1.ktr
+        }}
+        try 2 && ! try 3""").err
+    rows = profile(guest / "2.ktr")
+    assert rows["burn_major"]["total_ns"] and "[kernel]" not in {row["object"] for row in rows.values()}
+    assert "perf_event_paranoid" in said

@@ -1,0 +1,62 @@
+"""Stacks as ktr's views and exports give them, and as the trace holds them."""
+import json
+import re
+from collections import Counter
+from xml.etree import ElementTree
+
+from support.tools import BUILD, FIXTURES, ktr, run, tables
+
+RECORDED = FIXTURES / "profile"
+SVG = "{http://www.w3.org/2000/svg}"
+
+
+def samples(trace):
+    """Each sample as it was recorded, read without the analyses. Frames are outermost first."""
+    lines = run(BUILD / "tests/unit/stacks/print-stacks", trace).out.split("\n")
+    return [stack for stack in map(json.loads, filter(None, lines))
+            if stack["event"] == "ktr:sample"]
+
+
+def profile(trace, *words):
+    rows = tables(trace, "--profile", *words)["profile"]
+    by_label = {row["label"]: row for row in rows}
+    assert len(by_label) == len(rows), "two rows have one label"
+    return by_label
+
+
+def export(trace, suffix, *words):
+    return ktr("export", trace, "-o", "-", "--format", suffix, *words).out
+
+
+def folded(trace, *words):
+    stacks = Counter()
+    for line in export(trace, "folded", *words).split("\n")[:-1]:
+        stack, weight = line.rsplit(" ", 1)
+        assert tuple(stack.split(";")) not in stacks
+        stacks[tuple(stack.split(";"))] = int(weight)
+    return stacks
+
+
+def flame_frames(svg):
+    """Each frame's path from the root, tooltip lines, colour, and place in percent."""
+    path, frames = [], []
+    for frame in ElementTree.fromstring(svg).find(SVG + "svg"):
+        lines = frame.find(SVG + "title").text.split("\n")
+        path[int(frame.get("data-depth")):] = [lines[0]]
+        frames.append(dict(path=tuple(path), name=lines[0], lines=lines, y=int(frame.get("y")),
+                           colour=bytes.fromhex(frame.find(SVG + "rect").get("fill")[1:]),
+                           x=float(frame.get("x")[:-1]), width=float(frame.get("width")[:-1])))
+    return frames
+
+
+def callgrind_annotate(path, event, *flags):
+    """Its cost for each function, with "PROGRAM TOTALS", and all that it printed."""
+    done = run("callgrind_annotate", "--threshold=100", "--show-percs=no", f"--show={event}",
+               f"--sort={event}", *flags, path, cwd=path.parent)
+    assert not done.err
+    table = done.out.split("-- Auto-annotated source")[0]
+    rows = re.findall(r"^ *([\d,]+)  (?:[^:\n]*:(.*) \[(?:\[\w+\]|[^[\n]*)\]|(PROGRAM TOTALS))$",
+                      table, re.M)
+    costs = {name or totals: int(cost.replace(",", "")) for cost, name, totals in rows}
+    assert len(costs) == len(rows), "a function is listed twice"
+    return costs, done.out
