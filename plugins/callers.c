@@ -66,8 +66,7 @@ static void put_function(struct ktr_table *table, const struct state *state,
 			 const struct ktr_function *function, const char *otherwise)
 {
 	ktr_put_text(table, function ? ktr_function_label(state->profile, function) : otherwise);
-	ktr_put_text(table, function ? function->name : otherwise);
-	ktr_put_text(table, function && *function->object ? function->object : NULL);
+	ktr_put_function(table, function, otherwise);
 }
 
 static void make_side(struct ktr_run *run, struct state *state, bool of_callers, size_t functions)
@@ -79,9 +78,8 @@ static void make_side(struct ktr_run *run, struct state *state, bool of_callers,
 		{"total_ns", "TOTAL", KTR_DURATION, KTR_SORTS},
 		{"percent", "%", KTR_PERCENT},
 		{"calls", "CALLS", KTR_COUNT},
-		{"label", of_callers ? "CALLER" : "CALLEE", KTR_TEXT, KTR_QUALIFIES},
-		{"name", of_callers ? "CALLER" : "CALLEE", KTR_TEXT, KTR_HIDDEN},
-		{"object", "OBJECT", KTR_TEXT, KTR_QUALIFIES},
+		{"label", of_callers ? "CALLER" : "CALLEE", KTR_TEXT, KTR_DETAIL},
+		KTR_FUNCTION_COLUMNS(0),
 		{0},
 	};
 
@@ -114,9 +112,8 @@ static void make_totals(struct ktr_run *run, struct state *state)
 		{"total_ns", "TOTAL", KTR_DURATION, KTR_SORTS},
 		{"total_percent", "%", KTR_PERCENT},
 		{"calls", "CALLS", KTR_COUNT},
-		{"label", "FUNCTION", KTR_TEXT, KTR_QUALIFIES},
-		{"name", "FUNCTION", KTR_TEXT, KTR_HIDDEN},
-		{"object", "OBJECT", KTR_TEXT, KTR_QUALIFIES},
+		{"label", "FUNCTION", KTR_TEXT, KTR_DETAIL},
+		KTR_FUNCTION_COLUMNS(0),
 		{0},
 	};
 

@@ -118,7 +118,7 @@ static bool make_services(struct ktr_run *run, const char *name, const char *tit
 		{"queue_ns", NULL, KTR_DURATION, KTR_HIDDEN},
 		{"mean_depth", NULL, KTR_REAL, KTR_HIDDEN},
 		{"errors", "ERRORS", KTR_COUNT, KTR_UNLESS_ZERO},
-		{"device", NULL, KTR_TEXT, KTR_HIDDEN},
+		{"device", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},
 		{"source", NULL, KTR_TEXT, KTR_HIDDEN},
 		{0},
 	};

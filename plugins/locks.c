@@ -158,12 +158,12 @@ static void make_locks(struct ktr_run *run, struct state *state)
 {
 	static const struct ktr_column columns[] = {
 		WAIT_COLUMNS,
-		{"caller", "CALLER", KTR_TEXT},
-		{"holder", "HOLDER (INFERRED)", KTR_TEXT},
+		{"caller", "CALLER", KTR_TEXT, KTR_QUALIFIES},
+		{"holder", "HOLDER (INFERRED)", KTR_TEXT, KTR_DETAIL},
 		{"holder_inferred", NULL, KTR_FLAG, KTR_HIDDEN},
 		{"inversions", NULL, KTR_COUNT, KTR_HIDDEN},
-		{"space", NULL, KTR_TEXT, KTR_HIDDEN},
-		{"address", NULL, KTR_TEXT, KTR_HIDDEN},
+		{"space", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},
+		{"address", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},
 		{0},
 	};
 	struct ktr_table *table = ktr_table_new(run, "locks", "Locks", columns, state->locks);

@@ -153,7 +153,7 @@ static void make_stacks(struct ktr_run *run, struct state *state, bool of_preemp
 		{"clipped", "CLIPPED", KTR_COUNT, KTR_UNLESS_ZERO},
 		{"clipped_ns", NULL, KTR_DURATION, KTR_HIDDEN},
 		{"function", "IN", KTR_TEXT},
-		{"waker", "WOKEN BY", KTR_TEXT, KTR_WIDE},
+		{"waker", "WOKEN BY", KTR_TEXT, KTR_WIDE | KTR_DETAIL},
 		{"stack", NULL, KTR_STACK},
 		{0},
 	};

@@ -56,28 +56,22 @@ static void add_sample(const struct ktr_profile *profile, struct ktr_tally *tall
 	}
 }
 
-static void put_function(struct ktr_table *table, const struct ktr_profile *profile,
-			 const struct ktr_function *function)
+static void put_subject(struct ktr_table *table, const struct ktr_profile *profile,
+			enum subject subject, const void *key)
 {
-	ktr_put_text(table, ktr_function_label(profile, function));
-	ktr_put_text(table, function->name);
-	ktr_put_text(table, *function->object ? function->object : NULL);
-	ktr_put_text(table, *function->path ? function->path : NULL);
-	ktr_put_text(table, *function->file ? function->file : NULL);
-	ktr_put_number_if(table, function->line, function->line);
-}
-
-static void put_subject(struct ktr_table *table, enum subject subject, const char *key)
-{
+	if (subject == FUNCTIONS) {
+		ktr_put_text(table, ktr_function_label(profile, key));
+		ktr_put_function(table, key, NULL);
+		return;
+	}
 	const char *slash = subject == OBJECTS ? strrchr(key, '/') : NULL;
 	const char *name = slash ? slash + 1 : key;
 
 	ktr_put_text(table, key);
-	ktr_put_text(table, name);
-	ktr_put_text(table, subject == OBJECTS ? name : NULL);
-	ktr_put_text(table, slash ? key : NULL);
-	ktr_put_null(table);
-	ktr_put_null(table);
+	ktr_put_function(
+		table,
+		&(struct ktr_function){name, subject == OBJECTS ? name : "", slash ? key : "", ""},
+		NULL);
 }
 
 static void make_table(struct ktr_run *run, const struct ktr_profile *profile, const char *name,
@@ -94,14 +88,8 @@ static void make_table(struct ktr_run *run, const struct ktr_profile *profile, c
 		 KTR_WIDE},
 		{"", NULL, KTR_GROUP},
 		{"label", subject == OBJECTS ? "OBJECT" : "FUNCTION", KTR_TEXT,
-		 subject == GROUPS ? KTR_HIDDEN | KTR_DETAIL : KTR_QUALIFIES},
-		{"name", subject == OBJECTS ? "OBJECT" : "FUNCTION", KTR_TEXT,
-		 KTR_HIDDEN | (subject == GROUPS ? KTR_DETAIL : 0)},
-		{"object", "OBJECT", KTR_TEXT,
-		 KTR_QUALIFIES | (subject == FUNCTIONS ? 0 : KTR_HIDDEN)},
-		{"path", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},
-		{"file", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},
-		{"line", NULL, KTR_INTEGER, KTR_HIDDEN},
+		 KTR_DETAIL | (subject == GROUPS ? KTR_HIDDEN : 0)},
+		KTR_FUNCTION_COLUMNS(subject == FUNCTIONS ? 0 : KTR_HIDDEN),
 		{0},
 	};
 	struct ktr_tally *tally = ktr_tally_new(run, NULL, is_grouped);
@@ -119,10 +107,7 @@ static void make_table(struct ktr_run *run, const struct ktr_profile *profile, c
 		ktr_put_number(table, row->sums[COUNT]);
 		ktr_put_group(table, row->group);
 		ktr_table_variance(table, row->squares);
-		if (subject == FUNCTIONS)
-			put_function(table, profile, row->key);
-		else
-			put_subject(table, subject, row->key);
+		put_subject(table, profile, subject, row->key);
 	}
 }
 

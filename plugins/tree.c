@@ -22,10 +22,9 @@ static void finish(struct ktr_run *run, void *context)
 		{"total_percent", "%", KTR_PERCENT},
 		{"self_ns", "SELF", KTR_DURATION},
 		{"calls", "CALLS", KTR_COUNT},
-		{"object", "OBJECT", KTR_TEXT, KTR_WIDE | KTR_QUALIFIES},
 		{"depth", NULL, KTR_COUNT, KTR_HIDDEN | KTR_DETAIL},
-		{"name", "FUNCTION", KTR_TEXT, KTR_HIDDEN},
-		{"label", "FUNCTION", KTR_TEXT, KTR_QUALIFIES},
+		KTR_FUNCTION_COLUMNS(KTR_WIDE),
+		{"label", "FUNCTION", KTR_TEXT, KTR_DETAIL},
 		{0},
 	};
 	const struct ktr_node *root = ktr_profile_tree(
@@ -47,9 +46,8 @@ static void finish(struct ktr_run *run, void *context)
 		ktr_put_number_if(table, !is_inverted || is_innermost,
 				  is_inverted ? node->total : node->self);
 		ktr_put_number_if(table, counts_calls && function, node->count);
-		ktr_put_text(table, function && *function->object ? function->object : NULL);
 		ktr_put_number(table, node->depth - 1);
-		ktr_put_text(table, function ? function->name : node->label);
+		ktr_put_function(table, function, node->label);
 		ktr_put_text(table, node->label);
 		ktr_table_variance(table, node->squares);
 		ktr_table_nest(table, node->depth - 1, node->total);

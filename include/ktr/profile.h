@@ -89,5 +89,18 @@ bool ktr_sample_address(const struct ktr_sample *sample, const struct ktr_functi
 
 /* If the weight is no time, turns each KTR_DURATION column "x_ns" into a KTR_COUNT "x". */
 void ktr_profile_columns(const struct ktr_profile *profile, struct ktr_column *columns);
+/* Which function a row is about. Text shows only the object, with these flags. */
+#define KTR_FUNCTION_COLUMNS(object_flags)                                      \
+	{"name", NULL, KTR_TEXT, KTR_HIDDEN},                                   \
+		{"object", "OBJECT", KTR_TEXT, KTR_QUALIFIES | (object_flags)}, \
+		{"path", NULL, KTR_TEXT, KTR_HIDDEN | KTR_DETAIL},              \
+		{"file", NULL, KTR_TEXT, KTR_HIDDEN | KTR_QUALIFIES},           \
+		{"line", NULL, KTR_INTEGER, KTR_HIDDEN | KTR_QUALIFIES},        \
+	{                                                                       \
+		"address", NULL, KTR_TEXT, KTR_HIDDEN | KTR_QUALIFIES           \
+	}
+/* Their cells. If `function` is NULL, the name is `otherwise`. */
+void ktr_put_function(struct ktr_table *table, const struct ktr_function *function,
+		      const char *otherwise);
 /* Two cells: a weight, and a KTR_PERCENT of the whole. */
 void ktr_put_share(struct ktr_table *table, uint64_t part, uint64_t whole);

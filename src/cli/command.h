@@ -11,6 +11,7 @@ enum exit_status {
 	EXIT_FAILED = 1,
 	EXIT_USAGE = 2,
 	EXIT_PARTIAL = 3,
+	EXIT_REGRESSED = 4,
 };
 
 struct flag {
@@ -62,7 +63,7 @@ struct command {
 	void (*free_settings)(void *settings); /* what they hold; may be NULL */
 };
 
-extern const struct command export_command, info_command, report_command;
+extern const struct command diff_command, export_command, info_command, report_command;
 extern const struct command why_command;
 extern const struct command kprobe_command, stream_command, uprobe_command;
 extern const struct command stat_command, top_command;

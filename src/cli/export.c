@@ -121,30 +121,6 @@ static int check_options(const struct settings *settings, const struct export_fo
 	return 0;
 }
 
-static bool is_same_file(int fd, const char *path, int (*examine)(const char *, struct stat *))
-{
-	struct stat open_file, named;
-
-	return !fstat(fd, &open_file) && !examine(path, &named) &&
-	       open_file.st_dev == named.st_dev && open_file.st_ino == named.st_ino;
-}
-
-static int protect_input(const struct source *source, const char *output, struct error *err)
-{
-	CLEANUP(buffer_free) struct buffer old = {0};
-
-	if (is_same_file(source->fd, strcmp(output, "-") ? output : "/dev/stdout", stat))
-		return fail_usage(err, "%s is the trace being read\nName another output with -o.",
-				  output);
-	buffer_printf(&old, "%s.old", output);
-	if (!access(output, F_OK) && is_same_file(source->fd, buffer_text(&old), lstat))
-		return fail_usage(err,
-				  "the existing %s would replace %s, the trace being read\n"
-				  "Name another output with -o.",
-				  output, buffer_text(&old));
-	return 0;
-}
-
 static void announce(const char *path, const struct export_format *format,
 		     const struct export_job *job)
 {
@@ -179,7 +155,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	CLEANUP(stream_close) struct stream stream = {0};
 	CLEANUP(output_close) struct output output = {0};
 
-	if (!source || protect_input(source, path, err) ||
+	if (!source || input_protect(source, path, err) ||
 	    stream_open(&stream, source, &settings->input.selection, err) ||
 	    output_open(&output, path, err))
 		return -1;

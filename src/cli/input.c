@@ -1,5 +1,7 @@
 #include "cli/input.h"
 
+#include <sys/stat.h>
+
 #include "cli/terminal.h"
 #include "engine/describe.h"
 #include "render/outlet.h"
@@ -94,6 +96,30 @@ struct source *input_open(struct input *input, const struct arguments *arguments
 			  enum source_access access, struct error *err)
 {
 	return choose_path(input, arguments, err) ? NULL : input_open_path(input, access, err);
+}
+
+static bool is_same_file(int fd, const char *path, int (*examine)(const char *, struct stat *))
+{
+	struct stat open_file, named;
+
+	return !fstat(fd, &open_file) && !examine(path, &named) &&
+	       open_file.st_dev == named.st_dev && open_file.st_ino == named.st_ino;
+}
+
+int input_protect(const struct source *source, const char *output, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer old = {0};
+
+	if (is_same_file(source->fd, strcmp(output, "-") ? output : "/dev/stdout", stat))
+		return fail_usage(err, "%s is the trace being read\nName another output with -o.",
+				  output);
+	buffer_printf(&old, "%s.old", output);
+	if (!access(output, F_OK) && is_same_file(source->fd, buffer_text(&old), lstat))
+		return fail_usage(err,
+				  "the existing %s would replace %s, the trace being read\n"
+				  "Name another output with -o.",
+				  output, buffer_text(&old));
+	return 0;
 }
 
 int input_verdict(const struct input *input, const struct source *source, struct error *err)

@@ -20,6 +20,8 @@ int set_moment(void *target, const char *value, struct error *err);
 /* Opens FILE, or -i, or the default. Leaves the name chosen in `path`. */
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err);
+/* Fails if writing to `output` would destroy the trace. */
+int input_protect(const struct source *source, const char *output, struct error *err);
 /* Says what was wrong with a source that has been read. Returns the exit status, or -1. */
 int input_verdict(const struct input *input, const struct source *source, struct error *err);
 /* Warns that the selection matched nothing, and why if it can tell. */

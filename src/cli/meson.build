@@ -1,6 +1,8 @@
 sources += files(
   'commands.c',
   'convert.c',
+  'diff.c',
+  'diff_results.c',
   'export.c',
   'habits.c',
   'export_stacks.c',

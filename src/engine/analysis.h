@@ -32,6 +32,8 @@ struct analysis_options {
 	const char *by, *sort, *weight, *sysroot, *vmlinux; /* or NULL */
 	uint64_t top;                                       /* 0 for the default */
 	bool stacks, invert;
+	bool is_comparison; /* with another run: tasks go without their ids, and glances keep their
+			       notes */
 	bool keeps_addresses; /* for `trees`, as ktr_profile_keep_addresses() */
 	struct model_options model;
 };

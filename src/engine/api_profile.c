@@ -1,5 +1,6 @@
 /* <ktr/profile.h>: choosing a weight, and making trees of its stacks. */
 #include <fnmatch.h>
+#include <inttypes.h>
 
 #include "base/suggest.h"
 #include "engine/ledger.h"
@@ -148,6 +149,10 @@ const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr
 		return arena_format(arena, "CPU %u", sample->cpu);
 	if (by == BY_LABEL)
 		return arena_intern(arena, bytes_of(sample->label ? sample->label : "-"));
+	if (analysis->options.is_comparison)
+		return arena_intern(arena,
+				    bytes_of(by == BY_TGID ? name_of_process(&analysis->model, task)
+							   : task->comm));
 	if (by == BY_TGID && task->tgid)
 		return arena_format(arena, "%s-%d", name_of_process(&analysis->model, task),
 				    task->tgid);
@@ -272,6 +277,22 @@ void ktr_profile_columns(const struct ktr_profile *profile, struct ktr_column *c
 			arena_intern(&profile->analysis->arena,
 				     (struct bytes){columns->name, strlen(columns->name) - 3});
 	}
+}
+
+void ktr_put_function(struct ktr_table *table, const struct ktr_function *function,
+		      const char *otherwise)
+{
+	const struct ktr_function none = {otherwise, "", "", ""};
+	char address[24];
+
+	function = function ? function : &none;
+	snprintf(address, sizeof(address), "0x%" PRIx64, function->address);
+	ktr_put_text(table, function->name);
+	ktr_put_text(table, *function->object ? function->object : NULL);
+	ktr_put_text(table, *function->path ? function->path : NULL);
+	ktr_put_text(table, *function->file ? function->file : NULL);
+	ktr_put_number_if(table, function->line, function->line);
+	ktr_put_text(table, function->address ? address : NULL);
 }
 
 void ktr_put_share(struct ktr_table *table, uint64_t part, uint64_t whole)

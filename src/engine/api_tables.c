@@ -315,13 +315,15 @@ static void finish_table(struct ktr_table *built, bool is_main)
 
 void finish_tables(struct ktr_run *run)
 {
-	if (!run->view.is_glance) {
+	bool has_rows = run->tables.count && run->tables.items[0]->table.rows.count;
+
+	if (!run->view.is_glance || (has_rows && run->analysis->options.is_comparison)) {
 		array_each (table, &run->tables)
 			finish_table(*table, table == run->tables.items);
 		return;
 	}
 	run->section.notes.count = 0;
-	if (!run->tables.count || !run->tables.items[0]->table.rows.count)
+	if (!has_rows)
 		return;
 	struct table *main = &run->tables.items[0]->table;
 

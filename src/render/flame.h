@@ -7,7 +7,8 @@
 struct flame {
 	const struct stack_tree *tree; /* its total is not 0 */
 	const char *subtitle;
-	bool hangs; /* the root is at the top */
+	bool hangs;                /* the root is at the top */
+	const struct map *changes; /* of a struct tree_comparison, or NULL */
 };
 
 /* Returns how many frames it drew. */

@@ -26,7 +26,9 @@ static void as_json(struct outlet *outlet, const struct showing *showing)
 		array_each (note, &section->notes)
 			json_text(out, NULL, *note);
 	buffer_add_text(out, "],\n");
-	json_trace_info(out, "trace", showing->info);
+	if (showing->old_info)
+		json_trace_info(out, "old", showing->old_info);
+	json_trace_info(out, showing->old_info ? "new" : "trace", showing->info);
 	buffer_add_text(out, "}\n");
 }
 

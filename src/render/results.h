@@ -8,9 +8,10 @@
 struct showing {
 	const struct results *results;
 	const struct trace_info *info;
-	const struct table *only; /* or NULL for all; CSV then has the first */
-	bool with_head;           /* text starts with what the trace holds */
-	bool after_graph;         /* the call graph came first */
+	const struct table *only;          /* or NULL for all; CSV then has the first */
+	bool with_head;                    /* text starts with what the trace holds */
+	bool after_graph;                  /* the call graph came first */
+	const struct trace_info *old_info; /* in a comparison, where `info` is the new trace's */
 };
 
 /* Before anything else, the call graph included. */

@@ -135,7 +135,8 @@ static void add_cell(struct layout *layout, size_t index, struct bytes text, siz
 {
 	struct buffer *out = &layout->outlet->text;
 	size_t width = layout->widths[index], padding = width - MIN(utf8_width(text), width);
-	bool is_text = layout->table->columns.items[index].type == KTR_TEXT;
+	const struct ktr_column *column = &layout->table->columns.items[index];
+	bool is_text = column->type == KTR_TEXT && !(column->flags & TABLE_FIGURE);
 
 	if (!text.size) {
 		*owed += width + GAP;
@@ -204,12 +205,15 @@ static void add_stack(struct layout *layout, const struct cell *cell)
 static void add_row(struct layout *layout, size_t row)
 {
 	const struct cell *cells = layout->table->rows.items[row].cells;
-	bool continues = continues_run(layout, row);
+	bool continues = continues_run(layout, row),
+	     is_faint = layout->table->rows.items[row].is_faint;
 	const struct ktr_column *columns = layout->table->columns.items;
 	size_t owed = 0;
 
 	if (!continues)
 		layout->run_start = row;
+	if (is_faint)
+		outlet_style(layout->outlet, STYLE_DIM);
 	for (size_t i = 0; i < layout->columns; i++) {
 		if (layout->widths[i]) {
 			format_cell(layout, columns[i].type, &cells[i]);
@@ -223,8 +227,10 @@ static void add_row(struct layout *layout, size_t row)
 	for (size_t i = 0; i < layout->columns; i++)
 		if (columns[i].type == KTR_BAR && !cells[i].is_null)
 			add_bar(layout, i, cells[i].number);
+	if (is_faint)
+		outlet_style(layout->outlet, STYLE_PLAIN);
 	buffer_add_char(&layout->outlet->text, '\n');
-	for (size_t i = 0; i < layout->columns && !layout->table->is_glance; i++)
+	for (size_t i = 0; i < layout->columns && !layout->table->is_glance && !is_faint; i++)
 		if (columns[i].type == KTR_STACK && !(columns[i].flags & KTR_HIDDEN) &&
 		    !cells[i].is_null)
 			add_stack(layout, &cells[i]);

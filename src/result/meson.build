@@ -6,3 +6,4 @@ sources += files(
   'table.c',
   'trace_info.c',
 )
+subdir('diff')

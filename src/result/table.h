@@ -5,6 +5,9 @@
 
 #include "base/arena.h"
 
+/* A column flag beyond those of plugins: its texts are figures, and so lie to the right. */
+#define TABLE_FIGURE (1U << 31)
+
 struct cell {
 	bool is_null;
 	uint32_t frame_count;
@@ -24,6 +27,7 @@ struct table_row {
 	uint64_t weight;               /* the same */
 	const struct ktr_stats *stats; /* behind its percentiles, or NULL */
 	double variance;               /* of its sorting column, if the table `has_variances` */
+	bool is_faint;                 /* text dims it */
 };
 
 struct table {

@@ -1,0 +1,7 @@
+sources += files(
+  'match.c',
+  'noise.c',
+  'rows.c',
+  'show.c',
+  'trees.c',
+)
