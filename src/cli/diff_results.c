@@ -101,18 +101,23 @@ static bool has_note(const struct section *section, const char *text)
 	return false;
 }
 
-static void add_notes_of_traces(struct diff *diff, struct section *into, const struct comparison *comparison)
+static void add_notes_of_traces(struct diff *diff, struct section *into,
+				const struct comparison *comparison)
 {
 	const struct section *sections[SIDES];
 
 	for (enum side side = OLD; side < SIDES; side++)
-		sections[side] = section_of(&diff->analyses[side]->results, comparison->tables[side]);
+		sections[side] =
+			section_of(&diff->analyses[side]->results, comparison->tables[side]);
 	for (enum side side = OLD; side < SIDES; side++) {
 		array_each (note, &sections[side]->notes) {
 			bool is_shared = has_note(sections[side == OLD ? NEW : OLD], *note);
 
 			if (!is_shared || side == OLD)
-				add_note(diff, into, arena_format(&diff->arena, "%s: %s", is_shared ? "Both" : diff->paths[side], *note));
+				add_note(diff, into,
+					 arena_format(&diff->arena, "%s: %s",
+						      is_shared ? "Both" : diff->paths[side],
+						      *note));
 		}
 	}
 }

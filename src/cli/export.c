@@ -126,7 +126,7 @@ static void announce(const char *path, const struct export_format *format,
 {
 	bool is_file = strcmp(path, "-") != 0;
 	struct stat written;
-	char size[48] = "";
+	char size[48] = "", older[PATH_MAX];
 
 	if (!fstat(job->fd, &written) && S_ISREG(written.st_mode))
 		snprintf(size, sizeof(size), " (%s)", show_size(written.st_size).text);
@@ -134,7 +134,11 @@ static void announce(const char *path, const struct export_format *format,
 	    is_file ? path : "standard output", size);
 	if (is_file && format->write == export_dat && !ends_with(path, ".dat"))
 		say("KernelShark opens only files whose name ends in .dat");
-	if (is_file && format->next_step)
+	snprintf(older, sizeof(older), "%s.old", path);
+	if (is_file && format->write == export_callgrind && !access(older, F_OK))
+		say("warning: KCachegrind would add the costs of %s to it\nMove or remove that file first.",
+		    older);
+	else if (is_file && format->next_step)
 		say("%s", format->next_step);
 }
 

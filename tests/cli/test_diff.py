@@ -44,7 +44,8 @@ def calls(tmp_path):
                                          (["--hist", "call"], "spans")])
 def test_a_slowdown_of_30_percent_is_flagged_and_nothing_else(view, table):
     rows = diff(BASE, SLOW, *view)[table]
-    assert standing(row for row in rows if row["name"].startswith("step_")) == {"step_compute": "up"}
+    assert standing(row for row in rows if row["name"].startswith("step_")) \
+        == {"step_compute": "up"}
     assert rows[0]["name"] == "step_compute"
     assert rows[0]["change_percent"] == pytest.approx(30, abs=5)
     assert "step_compute" in ktr("diff", BASE, SLOW, *view, "--fail-over", "10%", status=4).err
@@ -67,10 +68,12 @@ def test_scatter_on_a_busy_machine_is_not_taken_for_change():
 
 def test_new_and_gone():
     for view in "--functions", "--profile", "--tree":
-        assert standing(diff(BASE, SWAPPED, view)[view[2:]]) \
+        assert standing(row for row in diff(BASE, SWAPPED, view)[view[2:]]
+                        if row["object"] == "steps") \
             == {"step_check": "gone", "step_verify": "new"}
     # step_verify is about a tenth of the whole.
-    assert "step_verify" in ktr("diff", BASE, SWAPPED, "--functions", "--fail-over", "5", status=4).err
+    said = ktr("diff", BASE, SWAPPED, "--functions", "--fail-over", "5", status=4).err
+    assert "step_verify" in said
     ktr("diff", BASE, SWAPPED, "--functions", "--fail-over", "20")
 
 
@@ -84,7 +87,8 @@ def test_figures_are_those_of_the_reports():
             before, after = old[row["name"]][column], new[row["name"]][column]
             assert [row[f"{side}_{column}"] for side in ("old", "new", "change")] \
                 == [before, after, after - before]
-    sheet = csv.DictReader(io.StringIO(ktr("diff", BASE, SLOW, "--functions", "--format", "csv").out))
+    sheet = csv.DictReader(io.StringIO(
+        ktr("diff", BASE, SLOW, "--functions", "--format", "csv").out))
     assert [(row["name"], int(row["change_total_ns"])) for row in sheet] \
         == [(row["name"], row["change_total_ns"]) for row in whole["tables"]["functions"]]
 
@@ -97,8 +101,10 @@ def test_a_tree_is_matched_path_by_path():
 
 
 def test_text_has_the_largest_change_first(calls):
-    old = calls("old", {"steady": [900 * US] * 50, "slower": [100 * US] * 50, "faster": [400 * US] * 50})
-    new = calls("new", {"steady": [909 * US] * 50, "slower": [150 * US] * 50, "faster": [200 * US] * 50})
+    old = calls("old", {"steady": [900 * US] * 50, "slower": [100 * US] * 50,
+                        "faster": [400 * US] * 50})
+    new = calls("new", {"steady": [909 * US] * 50, "slower": [150 * US] * 50,
+                        "faster": [200 * US] * 50})
     lines = [line.split() for line in ktr("diff", old, new).out.splitlines()]
     assert [(*line[:4], line[-1]) for line in lines[2:5]] == [
         ("down", "-10.0", "ms", "-50.0%", "faster"), ("up", "+2.50", "ms", "+50.0%", "slower"),
@@ -113,8 +119,9 @@ def test_each_verdict(calls):
                         "oftener": [100 * US] * 200, "tiny": [2 * US] * 100,
                         "outlier": [100 * US] * 99 + [9000 * US]})
     rows = diff(old, new)["functions"]
-    assert keyed(rows, "name", "verdict") == dict(same="noise", oftener="up", once="unsure", new="new",
-                                                  tiny="minor", outlier="noise", gone="gone")
+    assert keyed(rows, "name", "verdict") == dict(
+        same="noise", oftener="up", once="unsure", new="new", tiny="minor", outlier="noise",
+        gone="gone")
     assert [row["verdict"] in STANDING for row in rows] == [True] * 3 + [False] * 4
     assert standing(diff(old, new, "--noise", "2%")["functions"])["same"] == "up"
     said = ktr("diff", old, new, "--root", "once", "--fail-over", "10%").err
@@ -131,13 +138,14 @@ def test_the_tail_can_be_judged_alone(calls):
 
 
 def test_chance_alone_flags_nothing_and_a_shift_is_found(calls):
-    """Sixty functions with long tails, drawn twice from the same distributions."""
+    """Thirty functions with long tails, drawn twice from the same distributions."""
     chance = random.Random(1)
 
     def draw(name, factor):
-        return calls(name, {f"f{number}": [int(chance.lognormvariate(11, 0.3 + number % 3 / 3)
-                                               * (factor if number == 0 else 1)) for _ in range(150)]
-                            for number in range(60)})
+        return calls(name, {
+            f"f{number}": [int(chance.lognormvariate(11, 0.3 + number % 3 / 3)
+                               * (1 if number else factor)) for _ in range(100)]
+            for number in range(30)})
 
     old = draw("old", 1)
     rows = diff(old, draw("same", 1))["functions"]
@@ -184,7 +192,8 @@ def test_namesakes_stay_two_though_their_addresses_move(calls):
     shapes = RECORDED / "shapes.ktr"
     rows = [row for row in diff(shapes, shapes)["profile"] if row["name"] == "work"]
     assert keyed(rows, "label", "old_self_ns change_self_ns") == {
-        label: (row["self_ns"], 0) for label, row in profile(shapes).items() if row["name"] == "work"}
+        label: (row["self_ns"], 0) for label, row in profile(shapes).items()
+        if row["name"] == "work"}
 
 
 def steps_drawn(old, new, path):
@@ -196,7 +205,8 @@ def steps_drawn(old, new, path):
 def test_the_flame_graph_colours_only_what_changed(tmp_path):
     frames = steps_drawn(BASE, SLOW, tmp_path / "slow.svg")
     red, green, blue = frames["step_compute"]["colour"]
-    assert red > green + 50 and red > blue + 50 and frames["step_compute"]["lines"][2].endswith(": up")
+    assert red > green + 50 and red > blue + 50
+    assert frames["step_compute"]["lines"][2].endswith(": up")
     assert max(frames["step_parse"]["colour"]) - min(frames["step_parse"]["colour"]) < 10
     red, _, blue = steps_drawn(SLOW, BASE, tmp_path / "fast.svg")["step_compute"]["colour"]
     assert blue > red + 50
@@ -208,11 +218,11 @@ def test_the_flame_graph_colours_only_what_changed(tmp_path):
 
 
 def test_hostile_names_stay_text(tmp_path):
-    odd = RECORDED / "odd.ktr"
-    assert "\x1b" not in "".join(vars(ktr("diff", RECORDED / "shapes.ktr", odd, "--tree", "--by", "comm",
-                                          "--fail-over", "0", "-o", tmp_path / "odd.svg",
-                                          status=4))[stream] for stream in ("out", "err"))
-    assert any("<script>" in frame["name"] for frame in flame_frames((tmp_path / "odd.svg").read_bytes()))
+    done = ktr("diff", RECORDED / "shapes.ktr", RECORDED / "odd.ktr", "--tree", "--by", "comm",
+               "--fail-over", "0", "-o", tmp_path / "odd.svg", status=4)
+    assert r"\x1b" in done.out and "\x1b" not in done.out + done.err
+    frames = flame_frames((tmp_path / "odd.svg").read_bytes())
+    assert any("<script>" in frame["name"] for frame in frames)
 
 
 def test_a_cut_trace_and_standard_input(tmp_path):

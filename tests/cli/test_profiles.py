@@ -78,7 +78,8 @@ def test_recursion_is_folded(function, weight):
         assert function not in [row["name"] for row in side]
         assert sum(row["total_ns"] for row in side) == total
     outermost = "recursion" if weight == "cpu" else "[outermost]"
-    assert [row["name"] for row in found["callers"]] == ["ping" if function == "pong" else outermost]
+    assert [row["name"] for row in found["callers"]] \
+        == ["ping" if function == "pong" else outermost]
 
 
 def test_a_recursive_total_is_that_of_the_outermost_call():
@@ -121,12 +122,17 @@ def test_callgrind_annotate_agrees(trace, weight, tmp_path):
 
 def test_callgrind_has_true_call_counts(tmp_path):
     ktr("export", SHAPES, "-o", tmp_path / "calls.callgrind", "--weight", "calls")
-    costs, printed = callgrind_annotate(tmp_path / "calls.callgrind", "entries", "--tree=calling")
+    printed = callgrind_annotate(tmp_path / "calls.callgrind", "entries", "--tree=calling")[1]
     calls = re.findall(r"> +\S*:(\w+) \((\d+)x\)", printed)
     assert sorted(calls) == [("descend", "1"), ("descend", "4"), ("ping", "1"), ("ping", "2"),
                              ("pong", "3")]
     assert callgrind_annotate(tmp_path / "calls.callgrind", "entries")[0] \
-        == {"PROGRAM TOTALS": 11, "descend": 5, "ping": 3, "pong": 3}
+        == {"PROGRAM TOTALS": 11, "[all of profiled]": 0, "descend": 5, "ping": 3, "pong": 3}
+
+
+def test_an_older_callgrind_file_is_warned_of(tmp_path):
+    assert ".old" not in ktr("export", SHAPES, "-o", tmp_path / "x.callgrind").err
+    assert "x.callgrind.old" in ktr("export", SHAPES, "-o", tmp_path / "x.callgrind").err
 
 
 @pytest.mark.parametrize("words", [[], ["--invert"]])

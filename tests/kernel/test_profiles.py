@@ -120,7 +120,8 @@ def test_a_name_with_parentheses_in_a_program_without_debug_information(folder, 
 
 def test_wall_time_holds_the_naps(folder):
     rows = profile(folder / "trace.ktr", "--weight", "wall", "--comm", "known")
-    assert rows["nap_short"]["total_ns"] > 0.95 * 200e6 and rows["nap_long"]["total_ns"] > 0.95 * 300e6
+    assert rows["nap_short"]["total_ns"] > 0.95 * 200e6
+    assert rows["nap_long"]["total_ns"] > 0.95 * 300e6
     assert rows["main (known)" if "main (known)" in rows else "main"]["total_ns"] \
         < info(folder / "trace.ktr")["duration_ns"]
 
@@ -152,5 +153,6 @@ def test_without_root_the_paranoid_setting_decides(guest):
         }}
         try 2 && ! try 3""").err
     rows = profile(guest / "2.ktr")
-    assert rows["burn_major"]["total_ns"] and "[kernel]" not in {row["object"] for row in rows.values()}
+    assert rows["burn_major"]["total_ns"]
+    assert "[kernel]" not in {row["object"] for row in rows.values()}
     assert "perf_event_paranoid" in said

@@ -26,4 +26,5 @@ def test_wall_time_adds_up_to_the_elapsed_time(trace):
     elapsed = float(re.search(r"([\d.]+) ms", said)[1]) * 1e6
     rows = profile(trace, "--weight", "wall")
     assert sum(row["self_ns"] for row in rows.values()) == pytest.approx(elapsed, rel=0.05)
-    assert rows["nap_short"]["total_ns"] > 0.98 * 600e6 and rows["nap_long"]["total_ns"] > 0.98 * 900e6
+    assert rows["nap_short"]["total_ns"] > 0.98 * 600e6
+    assert rows["nap_long"]["total_ns"] > 0.98 * 900e6

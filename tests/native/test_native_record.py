@@ -5,8 +5,6 @@ import signal
 import subprocess
 import time
 
-import pytest
-
 from support.tools import KTR, WORKLOADS, events, info, ktr, run
 
 GETPPID = "syscalls:sys_enter_getppid"

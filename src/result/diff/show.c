@@ -143,7 +143,7 @@ static struct shown show_amount(const struct maker *maker, enum ktr_type type, u
 static void put_figure(struct maker *maker, const char *title, unsigned flags, const char *text)
 {
 	put(maker, (struct ktr_column){title, title, KTR_TEXT, flags | TABLE_FIGURE | KTR_SPARSE},
-	    *text ? text_cell(maker, text) : (struct cell){.is_null = true, .text = NULL});
+	    text_cell(maker, text));
 }
 
 static void put_measure(struct maker *maker)
@@ -241,14 +241,16 @@ static struct table *make_table(struct maker *maker, void (*put_row)(struct make
 
 struct table *comparison_for_programs(struct arena *arena, const struct comparison *comparison)
 {
-	return make_table(&(struct maker){arena, comparison}, put_row_for_programs);
+	struct maker maker = {arena, comparison};
+
+	return make_table(&maker, put_row_for_programs);
 }
 
 struct table *comparison_for_people(struct arena *arena, const struct comparison *comparison,
 				    bool is_ticks)
 {
-	struct table *table = make_table(&(struct maker){arena, comparison, .is_ticks = is_ticks},
-					 put_row_for_people);
+	struct maker maker = {arena, comparison, .is_ticks = is_ticks};
+	struct table *table = make_table(&maker, put_row_for_people);
 
 	table->title =
 		arena_format(arena, "%s: change in %s", table->title,

@@ -18,6 +18,6 @@ static inline __attribute__((always_inline)) void burn(double ms)
 	double end = cpu_ms() + ms;
 
 	while (cpu_ms() < end)
-		for (volatile int i = 0; i < 50000; i++)
+		for (volatile int i = 0; i < 5000; i++)
 			;
 }
