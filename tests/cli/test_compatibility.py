@@ -2,7 +2,7 @@
 import pytest
 
 from support import expected
-from support.tools import FIXTURES, info, tables
+from support.tools import FIXTURES, info, ktr, tables
 
 KEPT = FIXTURES / "ktr"
 
@@ -44,3 +44,10 @@ def test_the_other_workloads_show_too():
     assert [(row["count"], row["bytes"]) for row in reads] == [(50, 50 * 4096)]
     lost = info(KEPT / "lost.ktr")
     assert lost["lost"] > 0 and lost["events"] + lost["lost"] == 6000 + 1  # the shell asks once too
+
+
+def test_an_incident_is_explained_from_its_file_alone():
+    incident = info(KEPT / "incident.ktr")["incident"]
+    assert (incident["when"], incident["span"]) == ("call:nap_long > 55ms", "call:nap_long")
+    assert incident["duration_ns"] >= 60_000_000
+    assert "blocked on a timer in nap_long" in ktr("why", KEPT / "incident.ktr").out

@@ -34,8 +34,8 @@ def test_exactly_the_three_slow_calls_among_thousands(guest):
             ktr record --offcpu --when 'call:handle_request > 1s' ./server 3000 \\
                 {" ".join(f"{number}:{ms}" for number, ms in planted.items())} && rm server""")
     assert saved(guest) == ["trace-1.ktr", "trace-2.ktr", "trace-3.ktr"]
-    assert len(re.findall(r"(?m)^incident \d at [\d.]+: handle_request took [\d.]+ s in server-\d+; "
-                          r"saved to trace-\d.ktr$", done.out)) == 3
+    assert len(re.findall(r"(?m)^incident \d at [\d.]+: handle_request took [\d.]+ s in "
+                          r"server-\d+; saved to trace-\d.ktr$", done.out)) == 3
     assert re.search(r"All spans of call:handle_request\nCOUNT.*\n3,000 ", done.out)
     assert sum(int(count.replace(",", "")) for count in
                re.findall(r"(?m)^ *[\d.]+ \w?s +[\d.]+ \w?s +([\d,]+)", done.out)) == 3000
@@ -126,15 +126,15 @@ def test_a_running_process_that_is_kept_from_its_cpu(guest):
 
 @one_kernel
 def test_a_size_keeps_the_newest_events(guest):
-    guest.sh(f"ktr record -e {LSEEK} -b 32M --last 128K -o - {STALLS} 250000 >trace.ktr")
+    guest.sh(f"ktr record -e {LSEEK} -b 32M --last 64K -o - {STALLS} 150000 >trace.ktr")
     numbers = call_numbers(guest / "trace.ktr")
-    assert is_a_run(numbers) and numbers[0] > 0 and numbers[-1] == 249999
-    assert (guest / "trace.ktr").stat().st_size < 150_000
+    assert is_a_run(numbers) and numbers[0] > 0 and numbers[-1] == 149999
+    assert (guest / "trace.ktr").stat().st_size < 100_000
 
 
 @one_kernel
 def test_a_window_names_locks_and_threads_from_long_before_it(guest):
-    guest.sh("ktr record --locks --sched --last 300ms -d 3s sh -c 'known mutex 9999; true'")
+    guest.sh("ktr record --locks --sched --last 300ms -d 2s sh -c 'known mutex 9999; true'")
     trace = guest / "trace.ktr"
     assert not [line for line in listing(trace) if line.get("comm") == "<...>"]
     assert "ktr:comm" not in info(trace)["event_counts"]
@@ -150,8 +150,8 @@ def test_a_full_disk_costs_one_file_and_not_the_watch(guest):
         mkdir small && mount -t tmpfs -o size=256k tmpfs small
         cat /dev/zero >small/ballast 2>/dev/null
         ktr record -e {LSEEK} --when sys_enter_getpgid -o missing/trace.ktr true && exit 9
-        ktr record -e {LSEEK} --when ftrace:print -o small/trace.ktr -a >log &
-        await 'grep -qs 1 /sys/kernel/tracing/instances/*/tracing_on'
+        ktr record -e {LSEEK} --when ftrace:print -o small/trace.ktr -a >log 2>&1 &
+        await 'grep -q waiting log'
         mark() {{ echo "$1" | tee /sys/kernel/tracing/instances/*/trace_marker >/dev/null; }}
         mark first; await 'grep -q "not saved" log'
         rm small/ballast
@@ -159,6 +159,7 @@ def test_a_full_disk_costs_one_file_and_not_the_watch(guest):
         kill $!; wait $!; status=$?
         cp small/* .; umount small; exit $status""", status=1)
     assert "cannot write missing/trace.ktr" in done.err
-    assert "No space left" in done.err and "1 file could not be saved" in done.err
+    log = (guest / "log").read_text()
+    assert "No space left" in log and "1 file could not be saved" in log
     [name] = saved(guest)
     assert "second" in ktr("report", guest / name, "-e", "ftrace:print").out

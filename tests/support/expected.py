@@ -9,7 +9,7 @@ from support.tools import info, listing, tables
 VIEWS = {
     "sched": ["--sched"], "syscalls": ["--syscalls"], "lost": [], "function": ["--functions"],
     "graph": ["--functions"], "uprobes": ["--functions"], "kprobes": ["--hist", "call"],
-    "stacks": ["--offcpu", "--locks"], "io": ["--io", "--irq"],
+    "stacks": ["--offcpu", "--locks"], "io": ["--io", "--irq"], "incident": ["--offcpu"],
 }
 
 

@@ -53,7 +53,8 @@ static int probe_function(struct plan *plan, const char *function, struct error 
 		return 0;
 	if (plan->command || plan->pids.count)
 		say("the program has no function %s, so the kernel's is meant\n"
-		    "For one in a library, write call:LIBRARY:FUNC.", function);
+		    "For one in a library, write call:LIBRARY:FUNC.",
+		    function);
 	return add_text(&plan->probes.kprobes, function, err);
 }
 

@@ -18,7 +18,7 @@ static size_t count_tables(const struct board *board)
 
 struct table *board_table(const struct board *board, const struct section **found)
 {
-	size_t index = board_page(board)->table % MAX(count_tables(board), 1);
+	size_t count = count_tables(board), index = count ? board_page(board)->table % count : 0;
 
 	array_each (section, &board->results.sections) {
 		if (found)

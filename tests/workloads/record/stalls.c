@@ -7,7 +7,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#define TRACED __attribute__((noipa))
+#define TRACED __attribute__((noinline, used))
 
 static char **stalls;
 
