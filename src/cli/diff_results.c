@@ -47,7 +47,8 @@ static void apply_limit(struct diff *diff, const struct comparison *comparison)
 			arena, "%s: %s: %s %s%s",
 			stands ? arena_format(arena, "over %g%%", 100 * diff->limit) : "warning",
 			name_of_pair(arena, comparison, pair), measure,
-			pair->change.old.value ? show_fraction(&pair->change).text : "is new",
+			pair->change.old.value ? show_fraction(&pair->change).text
+					       : "rose from nothing",
 			stands ? "" : ", which these traces cannot tell from noise");
 	}
 }
@@ -71,7 +72,8 @@ static void sum_up(struct diff *diff, struct section *section, const struct comp
 		 arena_format(&diff->arena, "%s of %s row%s changed beyond noise%s.",
 			      standing ? show_count(standing).text : "None", show_count(count).text,
 			      plural(count),
-			      unsure ? arena_format(&diff->arena, "; %s had too few spans to tell",
+			      unsure ? arena_format(&diff->arena,
+						    "; for %s, the traces say too little",
 						    show_count(unsure).text)
 				     : ""));
 	if (comparison->pairs.items[0]->change.scatter == SCATTER_UNKNOWN)

@@ -179,13 +179,15 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 
 const struct command export_command = {
 	.name = "export",
-	.summary = "write a trace, or a part of it, as a trace.dat or a .ktr file",
+	.summary = "write a trace, or a part of it, as a picture or for another tool",
 	.usage = "[FILE] [-o OUT] [OPTION...]",
 	.description =
-		"Converts between .ktr and trace.dat, the format of trace-cmd and KernelShark.\n"
-		"OUT's suffix gives the format. An existing OUT becomes OUT.old.",
+		"OUT's suffix gives the format: .dat for trace-cmd and KernelShark, .ktr, .html\n"
+		"for a report, .json for a timeline, .svg for a flame graph, .folded for its\n"
+		"stacks, or .callgrind for KCachegrind. An existing OUT becomes OUT.old.",
 	.examples =
 		"ktr export && kernelshark trace.dat\tLook at trace.ktr in KernelShark.\n"
+		"ktr export --weight wall -o app.svg\tDraw a flame graph of the time on and off the CPU.\n"
 		"ktr export --from +2s --to +3s --comm nginx -o slow.dat\tCut out one second of one program.\n"
 		"ktr export old.dat -o old.ktr\tMake a trace.dat smaller and quicker to read.",
 	.groups =

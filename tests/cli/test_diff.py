@@ -128,6 +128,12 @@ def test_each_verdict(calls):
     assert "once: total_ns +122.2%, which these traces cannot tell from noise" in said
 
 
+def test_a_figure_that_a_trace_lacks_is_not_taken_for_zero():
+    """Only the program was recorded, so nothing says how busy a CPU was."""
+    row, = diff(BASE, SLOW, "--sched", "--table", "cpus")["cpus"]
+    assert (row["verdict"], row["change_busy_ns"], row["change_percent"]) == ("unsure", None, None)
+
+
 def test_the_tail_can_be_judged_alone(calls):
     old = calls("old", {"serve": [100 * US] * 2900 + [120 * US] * 100})
     new = calls("new", {"serve": [100 * US] * 2900 + [200 * US] * 100})

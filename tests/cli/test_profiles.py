@@ -152,6 +152,21 @@ def test_frames_are_as_wide_as_their_stacks_weigh(words):
         ends[path[:-1]] = frame["x"] + frame["width"]
 
 
+def test_a_huge_flame_graph_leaves_its_thinnest_frames_out_and_says_so(tmp_path):
+    lines = ["# tracer: function_graph"]
+    for outer in range(150):
+        lines.append(f" 0)               |  outer{outer}() {{")
+        lines += [f" 0)   {1 + inner}.000 us    |    inner{inner}();" for inner in range(150)]
+        lines.append(" 0) * 12000.00 us |  }")
+    (tmp_path / "trace.txt").write_text("\n".join(lines) + "\n")
+    svg = export(tmp_path / "trace.txt", "svg")
+    frames = flame_frames(svg)
+    assert 10000 < len(frames) <= 20000 and "are not drawn" in svg
+    assert sum(frame["name"] == "inner149" for frame in frames) == 150
+    assert sum(frame["width"] for frame in frames if "outer" in frame["name"]) \
+        == pytest.approx(100, abs=0.01)
+
+
 def test_kernel_user_and_sleeping_frames_have_their_own_colours():
     def colours(weight, origin):
         frames = flame_frames(export(WAITS, "svg", "--weight", weight))

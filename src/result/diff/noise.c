@@ -124,6 +124,8 @@ static enum evidence evidence_for(const struct noise_rule *rule, const struct ch
 
 enum verdict judge_change(const struct noise_rule *rule, const struct change *change)
 {
+	if (change->is_unknown)
+		return VERDICT_UNSURE;
 	if (!change_size(change) || fabs(change_fraction(change)) < rule->drift)
 		return VERDICT_NOISE;
 	enum evidence evidence = evidence_for(rule, change);

@@ -40,6 +40,7 @@ struct noise_rule {
 
 struct change {
 	struct figure old, new;
+	bool is_unknown; /* a run has the row, and not this figure */
 	enum scatter scatter;
 	unsigned per_mille; /* of a percentile */
 	double share;       /* of the whole, in the run where that is more */

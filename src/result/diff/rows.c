@@ -292,6 +292,7 @@ struct change change_in(const struct comparison *comparison, const struct row_pa
 				? row->variance
 				: (double)value * (is_like_sorting ? comparison->quantum : 1);
 
+		change.is_unknown |= row->count && row->cells[index].is_null;
 		*(side == OLD ? &change.old : &change.new) =
 			(struct figure){row->count, value, variance, &row->stats};
 	}
@@ -304,7 +305,7 @@ enum verdict verdict_in(const struct comparison *comparison, const struct row_pa
 	struct change change = change_in(comparison, pair, column);
 	enum verdict verdict = judge_change(&comparison->rule, &change);
 
-	if (change.scatter != SCATTER_UNKNOWN || column == comparison->measure)
+	if (change.scatter != SCATTER_UNKNOWN || change.is_unknown || column == comparison->measure)
 		return verdict;
 	return verdict_stands(verdict) ? VERDICT_UNSURE : VERDICT_NOISE;
 }
@@ -369,7 +370,9 @@ void compare_tables(struct arena *arena, struct comparison *comparison)
 
 bool rose_over(const struct comparison *comparison, const struct row_pair *pair, double fraction)
 {
-	if (pair->sides[OLD].count)
+	if (pair->change.is_unknown)
+		return false;
+	if (pair->change.old.value)
 		return change_fraction(&pair->change) > fraction;
 	return (double)value_in(&pair->sides[NEW], comparison->weight) >
 	       fraction * comparison->wholes[OLD];

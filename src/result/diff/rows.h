@@ -44,7 +44,7 @@ struct change change_in(const struct comparison *comparison, const struct row_pa
 /* Beside the measure, a figure whose scatter is unknown is never more than unsure. */
 enum verdict verdict_in(const struct comparison *comparison, const struct row_pair *pair,
 			size_t column);
-/* Whether the measure rose by more than this fraction: of the old whole, for a new row. */
+/* Whether the measure rose by more than this fraction: of the old whole, if it was 0. */
 bool rose_over(const struct comparison *comparison, const struct row_pair *pair, double fraction);
 
 /* Of the new run, if it has the row. */

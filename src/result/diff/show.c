@@ -98,7 +98,7 @@ static void put_amount_in_full(struct maker *maker, size_t index)
 	struct cell old = amount_cell(maker->pair, OLD, index),
 		    new = amount_cell(maker->pair, NEW, index);
 	enum ktr_type type = column->type;
-	bool is_unknown = old.is_null && new.is_null;
+	bool is_unknown = change.is_unknown || (old.is_null && new.is_null);
 	const char *verdict = verdict_name(verdict_in(maker->comparison, maker->pair, index));
 	int stem = (int)strlen(column->name) - (ends_with(column->name, "_ns") ? 3 : 0);
 
@@ -127,7 +127,8 @@ static void put_row_for_programs(struct maker *maker)
 	put(maker, (struct ktr_column){"measure", NULL, KTR_TEXT},
 	    (struct cell){.text = maker->source->columns.items[maker->comparison->measure].name});
 	put(maker, (struct ktr_column){"change_percent", NULL, KTR_PERCENT},
-	    (struct cell){!pair->change.old.value, .real = 100 * change_fraction(&pair->change)});
+	    (struct cell){pair->change.is_unknown || !pair->change.old.value,
+			  .real = 100 * change_fraction(&pair->change)});
 	for (size_t i = 0; i < maker->source->columns.count; i++)
 		if (role_of(&maker->source->columns.items[i]) == ROLE_AMOUNT)
 			put_amount_in_full(maker, i);
@@ -156,9 +157,12 @@ static void put_measure(struct maker *maker)
 								   : "-";
 
 	put_figure(maker, "CHANGE", 0,
-		   arena_format(maker->arena, "%s%s", sign,
-				show_amount(maker, type, change_size(change)).text));
-	put_figure(maker, "%", 0, change->new.is_present ? show_fraction(change).text : "");
+		   change->is_unknown
+			   ? ""
+			   : arena_format(maker->arena, "%s%s", sign,
+					  show_amount(maker, type, change_size(change)).text));
+	put_figure(maker, "%", 0,
+		   change->new.is_present && !change->is_unknown ? show_fraction(change).text : "");
 	put(maker, (struct ktr_column){"old", "OLD", type}, amount_cell(maker->pair, OLD, measure));
 	put(maker, (struct ktr_column){"new", "NEW", type}, amount_cell(maker->pair, NEW, measure));
 }
@@ -176,7 +180,7 @@ static const char *brief_change(struct maker *maker, size_t index)
 		return change_size(&change)
 			       ? arena_format(maker->arena, "%s → %s", old.text, new.text)
 			       : arena_format(maker->arena, "%s", new.text);
-	if (!change.old.is_present || !change.new.is_present)
+	if (change.is_unknown || !change.old.is_present || !change.new.is_present)
 		return "";
 	if (verdict == VERDICT_NOISE)
 		return "~";
@@ -218,14 +222,14 @@ static struct table *make_table(struct maker *maker, void (*put_row)(struct make
 {
 	const struct table *source = maker->source = maker->comparison->tables[NEW];
 	struct table *table = maker->table = arena_new(maker->arena, struct table);
-	struct row_pair blank = {0};
+	struct row_pair *blank = arena_new(maker->arena, struct row_pair);
 
 	*table = (struct table){source->name, source->title, .text_limit = TEXT_ROWS};
-	blank.sides[OLD].cells =
+	blank->sides[OLD].cells =
 		arena_alloc(maker->arena, source->columns.count * sizeof(struct cell));
 	for (size_t i = 0; i < source->columns.count; i++)
-		blank.sides[OLD].cells[i].is_null = true;
-	maker->pair = &blank;
+		blank->sides[OLD].cells[i].is_null = true;
+	maker->pair = blank;
 	put_row(maker);
 	array_each (pair, &maker->comparison->pairs) {
 		maker->pair = *pair;
