@@ -309,6 +309,9 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 	if (scale->negative)
 		NOTE("Left out: %s event%s with a value below zero.",
 		     show_count(scale->negative).text, plural(scale->negative));
+	if (model->options.root && !ledger->total)
+		NOTE("No stack of this weight holds '%s'. Such stacks come from: ktr record %s",
+		     model->options.root, ledger->record_with);
 	if (ledger->stackless && ledger->stackless == ledger->total)
 		NOTE("The trace has no stacks for this weight. Record with: ktr record %s",
 		     ledger->record_with);

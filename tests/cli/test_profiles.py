@@ -106,6 +106,8 @@ def test_root_and_depth_cut_the_stacks():
     assert {stack[:2] for stack in stacks} == {("profiled", "recursion")}
     assert max(map(len, stacks)) == 3
     assert sum(stacks.values()) == profile(SHAPES)["recursion"]["total_ns"]
+    assert "holds 'other'. Such stacks come from: ktr record --offcpu" \
+        in ktr("report", SHAPES, "--tree", "--weight", "offcpu", "--root", "other").out
 
 
 @each_weight
