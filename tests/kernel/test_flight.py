@@ -50,7 +50,7 @@ def test_exactly_the_three_slow_calls_among_thousands(guest):
                 for e in events(guest / name, "-e", "handle_request")
                 if e["ts_ns"] == incident["start_ns"]] == [(incident["pid"], "server", number)]
         sleep = tables(guest / name, "--offcpu")["stacks"][0]
-        assert sleep["max_ns"] >= (ms - 1) * MS
+        assert sleep["max_ns"] >= ms * MS // 2  # its timer starts before it leaves the CPU
         assert {"main", "handle_request", "wait_for_backend", "do_nanosleep"} <= set(sleep["stack"])
         why = json.loads(ktr("why", guest / name, "--format", "json").out)["tables"]
         assert [row["span_ns"] for row in why["span"]] == [incident["duration_ns"]]

@@ -1,1 +1,1 @@
-units = ['watching', 'windows']
+units = ['periods', 'watching', 'windows']

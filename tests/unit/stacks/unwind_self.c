@@ -238,7 +238,10 @@ static void sweeps_drop_what_has_gone_and_keep_the_rest(void)
 		CHECK(roster_sweep(&self->roster, 1));
 	CHECK_NUMBER(self->roster.processes.count, 1);
 	CHECK_NUMBER(self->objects.by_id.count, own);
-	CHECK(locate(self, (uintptr_t)snapshot));
+	CHECK_NUMBER(meta_object(self->objects.news, mapping.object)->retired_at, 1);
+	REQUIRE(locate(self, (uintptr_t)snapshot));
+	CHECK(!meta_object(self->objects.news, locate(self, (uintptr_t)snapshot)->object)
+		       ->retired_at);
 	self_free(self);
 }
 
