@@ -9,7 +9,9 @@ from support.tools import info, ktr, tables
 
 MS = 10**6
 newest_kernel = pytest.mark.kernels("6.12")
-also_rt = pytest.mark.kernels("6.1", "6.12", "6.12-rt")
+# The real-time kernel stands for 6.12 too.
+old_and_rt = pytest.mark.kernels("6.1", "6.12-rt")
+every_kernel = pytest.mark.kernels("6.1", "6.12", "6.12-rt")
 
 
 def record(guest, words, before="", after=":"):
@@ -84,6 +86,7 @@ def test_tiny_buffer_reports_losses_and_no_absurd_duration(guest):
     assert all(row["total_ns"] <= 3 * whole["duration_ns"] for row in found["functions"])
 
 
+@newest_kernel
 def test_threshold_times_calls_without_entries(guest):
     trace = record(guest, "-p function_graph -l '*nanosleep' --threshold 40ms known naps 2")
     found = tables(trace, "--functions")["functions"]
@@ -131,7 +134,7 @@ def test_functions_split_their_time(guest):
     assert burn["runqueue_ns"] > 0 and burn["irq_ns"] > 0
 
 
-@also_rt
+@every_kernel
 def test_offcpu_finds_the_naps(guest):
     trace = record(guest, "--offcpu known naps 10")
     stacks = tables(trace, "--offcpu")["stacks"]
@@ -168,7 +171,7 @@ def test_sleep_that_outlasts_the_recording(guest):
     assert 300 * MS <= row["total_ns"] == row["clipped_ns"] <= info(trace)["duration_ns"]
 
 
-@also_rt
+@every_kernel
 def test_locks_names_a_mutex_its_caller_and_its_holder(guest):
     trace = record(guest, "--locks known mutex 10")
     first = tables(trace, "--locks")["locks"][0]
@@ -189,7 +192,7 @@ def test_locks_names_a_mutex_its_caller_and_its_holder(guest):
     assert summed(waits).items() <= first.items()
 
 
-@also_rt
+@old_and_rt
 def test_locks_agree_with_a_count_of_contention_events(guest):
     trace = record(guest, "-b 16M --locks known mmaplock 150")
     waits, began = defaultdict(list), defaultdict(list)
@@ -213,7 +216,7 @@ def test_locks_agree_with_a_count_of_contention_events(guest):
                for row in rows)
 
 
-@also_rt
+@old_and_rt
 def test_priority_inversion_is_pointed_out(guest):
     found = tables(record(guest, "--locks inversion"), "--locks")
     row = only(found["inversions"], name="shared_lock")
@@ -222,7 +225,7 @@ def test_priority_inversion_is_pointed_out(guest):
                         row["detail"])
 
 
-@also_rt
+@old_and_rt
 def test_sched_agrees_with_a_count_of_switches(guest):
     trace = record(guest, "-b 16M --sched known pingpong 1000")
     rows = {row["pid"]: row for row in tables(trace, "--sched")["tasks"] if " side:" in row["comm"]}
@@ -282,7 +285,7 @@ def test_syscalls_have_names_and_errors(guest):
         {"ENOENT": 2, "ENOTDIR": 1}
 
 
-@also_rt
+@old_and_rt
 def test_irq_agrees_with_a_count_of_handlers(guest):
     trace = record(guest, "--irq sh -c 'known burn 2; echo >file'")
     times, began = defaultdict(list), {}

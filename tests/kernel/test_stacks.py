@@ -56,6 +56,7 @@ def test_a_sleep_in_libc_shows_its_caller_after_the_binary_is_gone(guest):
         == len(stacks(trace))
 
 
+@one_kernel
 def test_forks_execs_libraries_signals_jit_code_and_deep_stacks(guest):
     run("g++", "-O1", ROOT / "tests/workloads/stacks/shapes.cc", "-o", guest / "shapes")
     guest.sh(f"cp {PROGRAMS}/*.so .\n"

@@ -1,4 +1,5 @@
 """`ktr why` names planted faults. Emulation adds causes of its own, so shares are not asserted."""
+import functools
 import re
 
 import pytest
@@ -6,13 +7,23 @@ import pytest
 from support.why import why
 
 MS = 10**6
-pytestmark = pytest.mark.kernels("6.12")
+pytestmark = pytest.mark.kernels("6.1", "6.12", "6.12-rt")
 
 
-def planted(guest, fault, before="", after=":"):
-    guest.sh(f"{before}\nktr record --why -e ftrace:print planted {fault}; status=$?\n"
-             f"{after}\nexit $status")
-    return why(guest / "trace.ktr", "mark:request")
+@functools.cache
+def record_faults(guest):
+    """One recording has them all, each in a process whose pid is in a file of the fault's name."""
+    guest.sh("""truncate -s 1M backing; loop=$(losetup -f --show backing)
+        ktr record --why -e ftrace:print sh -c 'for fault; do
+                planted $fault & echo $! >${fault% *}; wait $! || exit
+            done' sh hog holder chain inversion "disk $loop"
+        status=$?; losetup -d $loop; exit $status""")
+    return guest.folder
+
+
+def planted(guest, fault):
+    folder = record_faults(guest)
+    return why(folder / "trace.ktr", "mark:request", "--pid", int((folder / fault).read_text()))
 
 
 def follow(found, *steps):
@@ -33,7 +44,6 @@ def test_real_time_hog(guest):
     assert found["contrast"][0]["cause"] == "runqueue"
 
 
-@pytest.mark.kernels("6.1", "6.12")
 def test_holder_that_sleeps(guest):
     row = follow(planted(guest, "holder"), "victim blocked on mutex table_lock in look_up",
                  "holder blocked on a timer in nap_with_lock, woken by interrupt")
@@ -46,7 +56,6 @@ def test_pipe_chain(guest):
     assert row["duration_ns"] >= 50 * MS
 
 
-@pytest.mark.kernels("6.12", "6.12-rt")
 def test_priority_inversion(guest):
     found = planted(guest, "inversion")
     row = follow(found, "victim blocked on mutex table_lock in look_up", "low runqueue CPU 0",
@@ -55,14 +64,14 @@ def test_priority_inversion(guest):
 
 
 def test_disk_read(guest):
-    found = planted(guest, "disk $loop", "truncate -s 1M disk; loop=$(losetup -f --show disk)",
-                    "losetup -d $loop")
+    found = planted(guest, "disk")
     row = follow(found, r"victim blocked on a disk read \(loop\d+\) in load, .*8.00 KiB at sector")
     assert "submit_bio_wait" in row["stack"] or "blkdev_direct_IO" in " ".join(row["stack"])
 
 
+@pytest.mark.kernels("6.12")
 def test_incident_explains_itself(guest):
-    guest.sh("ktr record --why --when 'mark:request > 150ms' planted holder")
+    guest.sh("ktr record --why --when 'mark:request > 150ms' --keep 1 planted holder")
     [incident] = guest.folder.glob("*.ktr")
     found = why(incident)
     assert (found["span"][0]["kind"], found["span"][0]["name"]) == ("mark", "request")
