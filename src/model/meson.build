@@ -4,6 +4,7 @@ sources += files(
   'calls_graph.c',
   'calls_probes.c',
   'history.c',
+  'history_scheduler.c',
   'irqs.c',
   'lock_names.c',
   'locks.c',

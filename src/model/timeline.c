@@ -270,6 +270,18 @@ static void on_switch(void *context, const struct ktr_event *event)
 	add_turn(cpu, next, model->now, number_in(event, timeline->next_priority));
 }
 
+/* Only a task that has run and slept again is woken again, so its switches are missing. */
+static void start_anew(struct timeline *timeline, struct ktr_task *task)
+{
+	struct schedule *schedule = task->schedule;
+
+	end_absence(timeline, task, NULL, false);
+	/* As with a new task, there is no sleep to report. */
+	schedule->is_newborn = true;
+	schedule->phase = PHASE_UNSEEN;
+	schedule->left.is_open = false;
+}
+
 static void on_waking(void *context, const struct ktr_event *event)
 {
 	const struct waking *waking = context;
@@ -291,6 +303,8 @@ static void on_waking(void *context, const struct ktr_event *event)
 	}
 	if (waking->is_late && timeline->saw_waking)
 		return;
+	if (schedule->phase == PHASE_WOKEN && !waking->is_late)
+		start_anew(timeline, task);
 	if (!task->task->pid || schedule->phase == PHASE_WOKEN ||
 	    schedule->phase == PHASE_PREEMPTED || schedule->phase == PHASE_DEAD ||
 	    !is_followed(timeline, task))

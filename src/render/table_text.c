@@ -9,6 +9,7 @@
 #define WIDTH_WITHOUT_TERMINAL 132
 #define NARROWEST_TEXT 10
 #define WIDEST_TEXT_BESIDE_EXTRAS 32
+#define WIDEST_TITLE 20
 #define BAR_WIDTH 40
 #define ELLIPSIS "…"
 
@@ -66,18 +67,25 @@ static size_t natural_width(struct layout *layout, size_t index)
 	return width;
 }
 
+/* A text is shortened no further than its column's title. */
+static size_t width_within(const struct layout *layout, size_t index, size_t text_width)
+{
+	const struct ktr_column *column = &layout->table->columns.items[index];
+
+	if (column->type != KTR_TEXT)
+		return layout->widths[index];
+	return MIN(layout->widths[index],
+		   MAX(text_width, MIN(strlen(column->title), WIDEST_TITLE)));
+}
+
 /* With texts counted as at most `text_width` wide. */
 static size_t total_width(const struct layout *layout, size_t text_width)
 {
 	size_t total = 0;
 
-	for (size_t i = 0; i < layout->columns; i++) {
-		bool is_text = layout->table->columns.items[i].type == KTR_TEXT;
-
+	for (size_t i = 0; i < layout->columns; i++)
 		if (layout->widths[i])
-			total += (total ? GAP : 0) +
-				 (is_text ? MIN(layout->widths[i], text_width) : layout->widths[i]);
-	}
+			total += (total ? GAP : 0) + width_within(layout, i, text_width);
 	return total;
 }
 
@@ -101,8 +109,7 @@ static void fit(struct layout *layout)
 	while (text_width > NARROWEST_TEXT && total_width(layout, text_width) > room)
 		text_width--;
 	for (size_t i = 0; i < layout->columns; i++)
-		if (columns[i].type == KTR_TEXT)
-			layout->widths[i] = MIN(layout->widths[i], text_width);
+		layout->widths[i] = width_within(layout, i, text_width);
 }
 
 static size_t bytes_of_characters(struct bytes text, size_t characters)

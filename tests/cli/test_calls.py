@@ -59,7 +59,8 @@ def test_graph_keeps_each_thread_in_one_piece(story):
 def test_graph_and_functions_narrow_alike(story, words, expected):
     tell_tree(story)
     found = story.tables("--graph", "--functions", *words.split())
-    assert [(call["name"], call["depth"], call["duration_ns"]) for call in found["calls"]] == expected
+    assert [(call["name"], call["depth"], call["duration_ns"]) for call in found["calls"]] == \
+        expected
     assert keyed(found["functions"], "name", "total_ns") == {name: ns for name, _, ns in expected}
 
 
@@ -155,7 +156,8 @@ def test_namesakes_and_objects(story):
 def test_function_tracer_gives_hits_and_callers(story):
     for ts, caller in enumerate("aab"):
         story.add(ts, 1, "function", ip=story.address("f"), parent_ip=story.address(caller) + 9)
-    story.add(9, 1, "func_repeats", ip=story.address("f"), parent_ip=story.address("b") + 9, count=4)
+    story.add(9, 1, "func_repeats", ip=story.address("f"), parent_ip=story.address("b") + 9,
+              count=4)
     found = story.tables("--functions")
     assert keyed(found["functions"], "name", "count total_ns caller") == {"f": (7, None, "b")}
     assert keyed(found["callers"], "caller", "count") == {"a": 2, "b": 5}

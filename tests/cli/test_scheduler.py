@@ -2,6 +2,7 @@
 import pytest
 
 from support.story import DEAD, DISK, HARDIRQ, IDLE, PREEMPTED, RUNNABLE, SLEEPING, START, keyed
+from support.why import outline, why
 
 TASK = "run_ns switches preemptions migrations count total_ns"
 
@@ -130,6 +131,17 @@ def test_wakeup_of_a_task_that_never_slept(story):
     story.switch(5030, 0, RUNNABLE, 1)
     assert story.spans("wakeup") == {"wakeup": (1, 30, 0)}
     assert sleeps(story) == {("task1", "S"): (1, 4000, 0)}
+
+
+def test_second_wakeup_shows_that_switches_are_missing(story):
+    story.switch(0, 1, SLEEPING, 0)
+    story.wake(100, 2, 1, cpu=1)
+    story.wake(5000, 2, 1, cpu=1)
+    story.switch(5030, 0, RUNNABLE, 1)
+    assert story.spans("wakeup") == {"wakeup": (1, 30, 1)}
+    assert sleeps(story) == {}
+    assert [row[2::2] for row in outline(why(story.path, "thread", "--pid", 1))] == \
+        [("unknown", 4900), ("blocked", 100), ("running", 100), ("runqueue", 30)]
 
 
 def test_reused_pid_is_another_task(story):

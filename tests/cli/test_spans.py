@@ -162,9 +162,11 @@ ENDS = {
     "ask..answer": (("ask", {}), ("answer", {})),
     "mark": (("print", dict(buf="B|1|work")), ("print", dict(buf="E"))),
     "syscall": (("sys_enter", {}), ("sys_exit", {})),
-    "lock": (("contention_begin", dict(lock_addr=8, flags=32)), ("contention_end", dict(lock_addr=8))),
+    "lock": (("contention_begin", dict(lock_addr=8, flags=32)),
+             ("contention_end", dict(lock_addr=8))),
     "irq": (("irq_handler_entry", dict(name="disk")), ("irq_handler_exit", {})),
-    "io": tuple((f"block_rq_{name}", dict(nr_sector=8, rwbs="R")) for name in ("issue", "complete")),
+    "io": tuple((f"block_rq_{name}", dict(nr_sector=8, rwbs="R"))
+                for name in ("issue", "complete")),
     "call": (("funcgraph_entry", {}), ("funcgraph_exit", {})),
     "offcpu": (("sched_switch", dict(prev_pid=1, prev_state=SLEEPING)),
                ("sched_switch", dict(next_pid=1))),
@@ -198,7 +200,8 @@ def test_random_losses_leave_exactly_the_untouched_spans(story, span, seed):
     for place in range(580, 0, -generator.randrange(15, 30)):
         gone = slice(place, place + generator.randrange(1, 6))
         for event in story.pings[gone]:
-            truth = {start: ns for start, ns in truth.items() if event.ts not in (start, start + ns)}
+            truth = {start: ns for start, ns in truth.items()
+                     if event.ts not in (start, start + ns)}
         del story.pings[gone]
         story.pings[place].lost = 1
     assert found_spans(story.saved(), span) == truth
@@ -255,6 +258,7 @@ def tell_everything(story, name):
     tell_mark(story, name, 10, 2 * 10**7)
     story.add(20, 1, "irq_handler_entry", name=name)
     story.add(30, 1, "irq_handler_exit")
+    story.wake(2 * 10**8 + 9, 2, 1, cpu=1)
     story.wake(2 * 10**9, 1, 2)
     story.switch(3 * 10**9, 1, SLEEPING, 2)
 
@@ -278,7 +282,8 @@ def test_summary_has_the_top_of_each_view_that_applies(story):
         story.switch(4 * 10**9 + pid, pid, SLEEPING, pid + 1)
     out = story.report("--summary").out
     assert re.findall(r"\(ktr report (.*)\)", out) == \
-        ["--functions", "--sched", "--offcpu", "--locks", "--syscalls", "--io", "--irq", "--hist mark"]
+        ["--functions", "--sched", "--offcpu", "--locks", "--syscalls", "--io", "--irq",
+         "--hist mark"]
     assert f"{len(story.pings)}, none lost" in out and len(out.splitlines()) <= 50
     assert story.tables("--summary")["tasks"] == story.tables("--sched")["tasks"]
 
@@ -302,4 +307,5 @@ def on_terminal(columns, *words):
 def test_tables_fit_80_columns(story, view):
     tell_everything(story, "a_very_long_name" * 8)
     lines = on_terminal(80, "report", story.saved(), *view.split())
+    assert not any(re.search("[A-Z]…|…[A-Z]", line) for line in lines)
     assert len(lines) > 2 and [line for line in lines if len(line) > 80] == []

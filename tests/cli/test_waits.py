@@ -195,7 +195,8 @@ def test_empty_write_does_not_end_the_next_flush(story):
 def test_flush_belongs_to_who_asked_and_not_to_the_worker(story):
     block(story, "bio_queue@0", 0, 0, "FWS", pid=7)
     block(story, "rq_issue@10 rq_complete@50", 0, 0, "FF")
-    assert keyed(story.tables("--io")["io_tasks"], "direction pid", "total_ns") == {("flush", 7): 40}
+    assert keyed(story.tables("--io")["io_tasks"], "direction pid", "total_ns") == \
+        {("flush", 7): 40}
 
 
 def test_lost_completions_do_not_deepen_the_queue(story):

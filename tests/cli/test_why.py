@@ -61,9 +61,9 @@ def test_text_is_a_sentence_over_a_tree(story):
     story.switch(50000, 1, PREEMPTED, 2)
     story.switch(950000, 2, SLEEPING, 1)
     assert " ".join(ktr("why", "mark", story.saved()).out.split()).startswith(
-        "At 1.000000, the mark request in server-1 took 1.00 ms, 90% of it waiting for CPU 0 behind "
-        "hog-2 (real-time 99). TIME SHARE CAUSE 900 us 90.0% waiting for CPU 0 behind hog-2 "
-        "(real-time 99) 100 us 10.0% running")
+        "At 1.000000, the mark request in server-1 took 1.00 ms, 90% of it waiting for CPU 0 "
+        "behind hog-2 (real-time 99). TIME SHARE CAUSE 900 us 90.0% waiting for CPU 0 "
+        "behind hog-2 (real-time 99) 100 us 10.0% running")
 
 
 def tell_chain(story, length):
@@ -89,7 +89,7 @@ def test_wakers_are_followed_to_a_bounded_depth(story):
 @pytest.mark.parametrize("flags, has_handler, blamed", [
     (HARDIRQ, True, "interrupt eth0"), (0, True, "interrupt eth0"),
     (HARDIRQ, False, "an interrupt"), (SOFTIRQ, False, "a softirq")])
-def test_interrupt_gets_the_blame_and_not_the_task_that_it_landed_on(story, flags, has_handler, blamed):
+def test_interrupt_gets_the_blame_and_not_the_task_under_it(story, flags, has_handler, blamed):
     story.switch(0, 1, SLEEPING, 2)
     if has_handler:
         interrupt(story, 990, 1000, 2)
@@ -174,24 +174,24 @@ def test_waker_that_was_born_meanwhile_leads_to_its_parent(story):
 
 def test_time_by_traced_call(story):
     story.switch(0, 0, RUNNABLE, 1)
-    story.call("top", 0, 1000)
+    story.call("top", 0, 1002)
     story.call("parse", 100, 700, 1)
     story.call("wait_here", 700, 1000, 1)
-    story.call("schedule", 700, 1000, 2)
+    story.call("schedule", 700, 999, 2)
     story.switch(700, 1, DISK, 0)
-    story.wake(999, 0, 1)
-    story.switch(999, 0, RUNNABLE, 1)
-    story.pings.sort(key=lambda event: (event.ts, -event.values.get("depth", 0) * (event.ts == 1000)))
+    story.wake(950, 0, 1)
+    story.switch(950, 0, RUNNABLE, 1)
     assert [row[3:] for row in outline(explain(story, "call:top"))] == [
-        ("", 701), ("in parse", 600), ("in top", 100), ("in schedule", 1),
-        ("(state D) in wait_here, woken by an interrupt", 299)]
+        ("", 752), ("in parse", 600), ("in top", 102), ("in schedule", 49), ("in wait_here", 1),
+        ("(state D) in wait_here, woken by an interrupt", 250)]
 
 
 def test_without_switches_the_time_is_unknown_and_the_flag_is_named(story):
     mark(story, 0, 1000)
     interrupt(story, 100, 200, 1)
     assert outline(explain(story)) == [
-        (0, 1, "unknown", "no context switches (record with --why)", 900), (0, 1, "irq", "eth0", 100)]
+        (0, 1, "unknown", "no context switches (record with --why)", 900),
+        (0, 1, "irq", "eth0", 100)]
 
 
 def test_another_tools_pid_filter_hides_rivals_and_wakers(story):
@@ -201,7 +201,8 @@ def test_another_tools_pid_filter_hides_rivals_and_wakers(story):
     story.switch(900, 4, SLEEPING, 1)
     assert [row[:4] for row in outline(explain(story))] == [
         (0, 1, "blocked", "(state S), woken by task3-3"),
-        (0, 1, "runqueue", "CPU 0 behind unrecorded tasks (record with --why)"), (0, 1, "running", "")]
+        (0, 1, "runqueue", "CPU 0 behind unrecorded tasks (record with --why)"),
+        (0, 1, "running", "")]
 
 
 def test_lost_events_make_their_time_unknown(story):
@@ -212,7 +213,8 @@ def test_lost_events_make_their_time_unknown(story):
     story.switch(6500, 1, DEAD, 0)
     story.add(9000, 2, "ask")
     assert outline(explain(story, "thread", "--pid", 1)) == [
-        (0, 1, "running", "", 3500), (0, 1, "unknown", "events were lost (record with a larger -b)", 3000)]
+        (0, 1, "running", "", 3500),
+        (0, 1, "unknown", "events were lost (record with a larger -b)", 3000)]
 
 
 def test_interval_that_ends_within_a_sleep_still_has_its_waker(story):
@@ -303,6 +305,14 @@ def test_waker_that_did_more_than_its_history_holds(story):
         [(1, 2, "running", "", 700000), (1, 2, "irq", "eth0", 300000)]
 
 
+def test_events_that_no_cause_needs_do_not_mix_up_the_tasks(story, tmp_path):
+    for pid in range(20, 30):
+        story.add(0, pid, "ask", 1)
+    tell_every_cause(story)
+    ktr("export", story.saved(), "-o", tmp_path / "story.ktr")
+    assert outline(why(tmp_path / "story.ktr", "wakeup"))[0] == (0, 1, "runqueue", "CPU 0", 3500)
+
+
 def test_hostile_names_stay_mere_text(story):
     story.names = dict.fromkeys((1, 2, 3), "\x1b[2J%s\n")
     tell_every_cause(story)
@@ -312,7 +322,8 @@ def test_hostile_names_stay_mere_text(story):
 
 @pytest.mark.parametrize("words, status, message", [
     ("", 2, "holds no incident"), ("wakup", 2, "wakeup"), ("thread", 2, "needs one --pid"),
-    ("thread --pid 77", 1, "no events of thread 77"), ("thread --pid 1 --from +1s", 1, "none of thread 1"),
+    ("thread --pid 77", 1, "no events of thread 77"),
+    ("thread --pid 1 --from +1s", 1, "none of thread 1"),
     ("mark:other", 1, "no span of mark:other"), ("mark --at +1s", 1, "at that time"),
     ("syscall", 1, "ktr record --syscalls"), ("mark --table all", 2, "causes, span, contrast")])
 def test_errors_name_the_next_step(story, words, status, message):

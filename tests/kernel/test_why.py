@@ -52,7 +52,8 @@ def test_holder_that_sleeps(guest):
 
 def test_pipe_chain(guest):
     row = follow(planted(guest, "chain"), "victim blocked on a pipe in fetch, woken by middle",
-                 "middle blocked on a pipe in fetch, woken by last", "last running", r".*in burn \(")
+                 "middle blocked on a pipe in fetch, woken by last", "last running",
+                 r".*in burn \(")
     assert row["duration_ns"] >= 50 * MS
 
 

@@ -28,7 +28,8 @@ EVENTS = {
     "ftrace:func_repeats": "ulong ip, ulong parent_ip, u16 count",
     "ftrace:print": "ulong ip, string buf",
     "raw_syscalls:sys_enter": "long id, args args", "raw_syscalls:sys_exit": "long id, long ret",
-    "syscalls:sys_enter_read": "s32 __syscall_nr", "syscalls:sys_exit_read": "s32 __syscall_nr, long ret",
+    "syscalls:sys_enter_read": "s32 __syscall_nr",
+    "syscalls:sys_exit_read": "s32 __syscall_nr, long ret",
     "syscalls:sys_enter_futex": "s32 __syscall_nr, ulong uaddr, ulong op, ulong val",
     "syscalls:sys_exit_futex": "s32 __syscall_nr, long ret",
     "lock:contention_begin": "ulong lock_addr, u32 flags",
@@ -183,7 +184,8 @@ class Story(DatFile):
 
     def spans(self, span, *words):
         """Each name's (count, total, unpaired)."""
-        return keyed(self.tables("--hist", span, *words)["spans"], "name", "count total_ns unpaired")
+        return keyed(self.tables("--hist", span, *words)["spans"], "name",
+                     "count total_ns unpaired")
 
 
 def keyed(rows, keys, columns):

@@ -153,6 +153,9 @@ static void start(struct ktr_run *run, void *context)
 
 	*survey = (struct survey){why, findings, run, ktr_tally_new(run, NULL, false),
 				  .interval.kind = WHY_THREAD};
+	/* Tasks are numbered as they appear, so every pass must meet the same events. */
+	if (stream_want(run->model->stream, NULL, WANTED_FROM_START, run->arena->err))
+		arena_escape(run->arena);
 	timeline_start(run->model);
 	if (!span) {
 		read_incident(survey, run->model->meta);

@@ -187,6 +187,12 @@ static const char *name_request(struct ktr_run *run, const struct branch *branch
 			  show_size(longest->bytes).text, longest->sector);
 }
 
+/* The samples within a traced call may name that very function. */
+static bool repeats_parent(const struct branch *branch)
+{
+	return branch->is.role == ROLE_SAMPLE && branch->is.text == branch->is.parent->is.text;
+}
+
 static bool has_sole_part(const struct branch *branch)
 {
 	return branch->children.count == 1 && branch->children.items[0]->is.role != ROLE_STATE;
@@ -199,7 +205,7 @@ struct wording wording_of(struct ktr_run *run, const struct branch *branch, bool
 
 	while (has_sole_part(last)) {
 		last = last->children.items[0];
-		const char *more = own_words(run, last);
+		const char *more = repeats_parent(last) ? "" : own_words(run, last);
 
 		words = joined(run, words, starts_with(more, "behind") ? " " : ", ", more);
 	}
@@ -266,7 +272,8 @@ static const char *tell_state(struct ktr_run *run, const struct branch **branch)
 	for (const struct branch *part;
 	     (part = main_child(*branch = wording.last)) && part->is.role != ROLE_STATE;) {
 		wording = wording_of(run, part, true);
-		told = joined(run, told, ", mostly ", *wording.detail ? wording.line : "");
+		told = joined(run, told, ", mostly ",
+			      *wording.detail && !repeats_parent(part) ? wording.line : "");
 	}
 	return told;
 }

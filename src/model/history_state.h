@@ -1,0 +1,54 @@
+/* The history's state, shared by the files that keep it. */
+#pragma once
+
+#include "model/history.h"
+#include "model/timeline_state.h"
+
+struct completion {
+	uint64_t ts, sector, bytes;
+	const char *device, *direction;
+};
+
+/* Of a task, or of a CPU. */
+struct track {
+	struct past past, samples;
+	uint64_t since;     /* where its past ends */
+	uint64_t confirmed; /* when an event last showed its state */
+	bool is_running;    /* after a loss, its own events know better than the timeline */
+	uint64_t uninterrupted_until; /* its latest event outside a hard interrupt */
+	uint32_t cpu;
+	const struct ktr_task *current; /* of a CPU */
+	struct completion io;           /* the latest */
+};
+
+struct history {
+	struct model *model;
+	struct history_options options;
+	struct past_budget budget;
+	struct map *tasks, *cpus;
+	bool knows_migrations;
+};
+
+static inline enum phase phase_of(const struct ktr_task *task)
+{
+	return task->schedule ? task->schedule->phase : PHASE_UNSEEN;
+}
+
+static inline struct activity doubtful(enum doubt doubt)
+{
+	return (struct activity){CAUSE_UNKNOWN, doubt};
+}
+
+struct track *history_track_at(struct history *history, struct map *tracks, uint64_t key);
+struct track *history_track_of(struct history *history, const struct ktr_task *task);
+/* Returns the stretch that now ends the past, or NULL if there is none. */
+struct stretch *history_extend(struct history *history, struct track *track, struct activity is);
+bool history_is_stale(const struct model *model, const struct track *track);
+bool history_find_interrupt(const struct history *history, const struct ktr_task *task,
+			    uint32_t cpu, struct activity *is);
+struct activity history_activity_of(const struct history *history, const struct ktr_task *task,
+				    const struct track *track);
+void history_settle_task(struct history *history, const struct ktr_task *task, struct track *track);
+
+/* Listens for switches, wakeups and migrations. */
+void history_follow_scheduler(struct history *history);
