@@ -6,9 +6,11 @@ if not meson.is_cross_build()
   writer = executable('write-manual', 'write_manual.c', dependencies: layer['cli'])
 elif add_languages('c', native: true, required: get_option('man'))
   # The writer reads the commands' tables and runs nothing that they point to. So the build machine
-  # compiles this layer alone, and needs none of the libraries.
+  # compiles this layer alone, links none of the libraries, and may use the target's headers for them.
+  headers = meson.get_external_property('sys_root', '/') / 'usr/include'
   writer = executable('write-manual', 'write_manual.c', layer_sources['cli'], native: true,
-                      include_directories: include, c_args: ['-D_GNU_SOURCE', '-w'],
+                      include_directories: include,
+                      c_args: ['-D_GNU_SOURCE', '-w', '-idirafter', headers],
                       override_options: ['optimization=0', 'debug=false', 'b_sanitize=none'],
                       link_args: ['-static', '-Wl,--unresolved-symbols=ignore-all'])
 else
