@@ -1,2 +1,3 @@
-# Built so that it is compiled and linted with the rest; it is not installed.
+# Built so that they are compiled and linted with the rest; neither is installed.
 shared_module('naps', 'naps.c', name_prefix: '', include_directories: '../include')
+executable('shop', 'shop.c', dependencies: threads)

@@ -1,7 +1,9 @@
 """What users of perf, trace-cmd and bcc type first ends in advice that gets them going."""
+import re
+
 import pytest
 
-from support.tools import ktr
+from support.tools import ROOT, commands, flags_of, ktr
 
 WRONG_TURNS = {
     "record -p 1234": "-P 1234",
@@ -25,6 +27,9 @@ WRONG_TURNS = {
     "record --call-graph dwarf true": "--unwind",
     "record -e cycles true": "--profile-event cycles",
     "record -e cache-misses:u,cycles true": "ktr stat -e cache-misses",
+    "record -e probe:vfs_read true": "--kprobe",
+    "record -e probe_app:parse true": "--uprobe",
+    "uprobe ./app parse": "./app:parse",
     "record --off-cpu true": "--offcpu",
     "record -sched true": "--sched",
     "record -B mine -e sched": "instance of its own",
@@ -62,3 +67,13 @@ def test_wrong_turn(line, tmp_path):
     assert WRONG_TURNS[line] in result.err and not result.out
     assert max(map(len, result.err.splitlines())) <= 80
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("file", ["src/cli/habits.c", "docs/migrating.md", "docs/boards.md"])
+def test_advice_names_commands_and_flags_that_exist(file):
+    known = {command: flags_of(command) for command in commands()}
+    advised = re.findall(r"(?:[`'/]|[:;] |  |HOST |board )ktr ([a-z]+)\b((?: [^\s;`\"|]+)*)",
+                         (ROOT / file).read_text())
+    assert len(advised) > 5
+    for command, words in advised:
+        assert set(re.findall(r" (--?[a-zA-Z][\w-]*)", words)) <= set(known[command]), words

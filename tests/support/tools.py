@@ -1,8 +1,10 @@
 """Running the built ktr on this machine."""
+import contextlib
 import json
 import os
 import re
 import subprocess
+import termios
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -66,3 +68,19 @@ def flags_of(command):
     options = ktr(command, "--help").out.split("\nExamples:")[0]
     pairs = re.findall(r"^(?:  (-\w)\b(?:, )?| {6}(?=--))(--[\w-]+)?", options, re.M)
     return [spelling for pair in pairs for spelling in pair if spelling]
+
+
+def on_terminal(*words):
+    """The lines that ktr shows on a terminal of 80 columns."""
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 80))
+    process = subprocess.Popen([KTR, *words], stdout=theirs,
+                               env={**os.environ, "PAGER": "", "TERM": "xterm", "NO_COLOR": "1"})
+    os.close(theirs)
+    screen = b""
+    with contextlib.suppress(OSError):  # how a terminal says that the other end has closed
+        while more := os.read(ours, 65536):
+            screen += more
+    os.close(ours)
+    assert process.wait() == 0, words
+    return screen.decode().splitlines()
