@@ -1,7 +1,7 @@
 """--functions, --graph and --hist call, on calls whose times are known."""
 import pytest
 
-from support.story import PREEMPTED, SLEEPING, START, keyed
+from support.story import EVENTS, PREEMPTED, SLEEPING, START, keyed
 
 
 def functions(story, *words, columns="count total_ns self_ns"):
@@ -40,6 +40,16 @@ def test_graph_has_other_events_in_place(story):
     assert drawn(story) == [
         ("", "/* ask: id=1 */"), ("", "top() {"), ("", "  middle() {"), ("0.500", "    leaf();"),
         ("", "    /* ask: id=2 */"), ("4.000", "  }"), ("1.500", "  leaf();"), ("10.000", "}")]
+
+
+def test_graph_has_arguments_and_results_where_the_kernel_records_them(story, monkeypatch):
+    for end, field in (("entry", "args args"), ("exit", "ulong retval")):
+        name = f"ftrace:funcgraph_{end}"
+        monkeypatch.setitem(EVENTS, name, f"{EVENTS[name]}, {field}")
+    story.call("f", 0, 100)
+    story.pings[0].values["args"], story.pings[1].values["retval"] = [3, 1 << 40], -2
+    [(_, text)] = drawn(story)
+    assert text.startswith("f(3, 0x10000000000, 0") and "= -2" in text
 
 
 def test_graph_keeps_each_thread_in_one_piece(story):

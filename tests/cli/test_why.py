@@ -307,7 +307,7 @@ def test_waker_that_did_more_than_its_history_holds(story):
 
 def test_events_that_no_cause_needs_do_not_mix_up_the_tasks(story, tmp_path):
     for pid in range(20, 30):
-        story.add(0, pid, "ask", 1)
+        story.add(-10, pid, "ask", 1)
     tell_every_cause(story)
     ktr("export", story.saved(), "-o", tmp_path / "story.ktr")
     assert outline(why(tmp_path / "story.ktr", "wakeup"))[0] == (0, 1, "runqueue", "CPU 0", 3500)

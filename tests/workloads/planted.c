@@ -13,7 +13,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define TRACED __attribute__((noipa))
+#define TRACED __attribute__((noinline))
 #define FAULT_MS 200
 #define QUICK_SPANS 50
 #define READS 50
