@@ -9,6 +9,7 @@ struct stacks {
 	struct map *by_kernel_address;
 	struct map *objects;                         /* each a map from a function's start to it */
 	ARRAY(const struct ktr_function *) by_frame; /* by frame index */
+	ARRAY(const struct ktr_function *) remarks;
 	struct ktr_stack *scratch;
 	struct map *addresses; /* if they are kept: by task, a map from a stack to its latest */
 };
@@ -61,6 +62,17 @@ const struct ktr_function *new_function(struct model *model, struct ktr_function
 	kept->build_id = arena_intern(model->arena, bytes_of(function.build_id ?: ""));
 	kept->number = stacks_of(model)->function_count++;
 	return kept;
+}
+
+const struct ktr_function *remark_function(struct model *model, const char *remark)
+{
+	struct stacks *stacks = stacks_of(model);
+
+	array_each (known, &stacks->remarks)
+		if (!strcmp((*known)->name, remark))
+			return *known;
+	return *arena_push(model->arena, &stacks->remarks) =
+		       new_function(model, (struct ktr_function){remark, "", "", ""});
 }
 
 static const struct ktr_function *function_in(struct model *model, uint32_t object,

@@ -34,5 +34,7 @@ const uint64_t *stacks_addresses(const struct model *model, const struct ktr_tas
 const struct ktr_function *kernel_function_at(struct model *model, uint64_t address);
 /* A function that is not found by its address. `path` is "" in the kernel. */
 const struct ktr_function *new_function(struct model *model, struct ktr_function function);
+/* The one frame of this name that is no code, such as "[cut]". */
+const struct ktr_function *remark_function(struct model *model, const char *remark);
 /* "ledger_lock", or NULL. */
 const char *data_symbol_at(struct model *model, const struct ktr_task *task, uint64_t address);

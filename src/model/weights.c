@@ -36,8 +36,7 @@ const struct ktr_stack *stack_within(struct model *model, const struct ktr_stack
 
 const struct ktr_stack *stack_of_remark(struct model *model, const char *remark)
 {
-	const struct ktr_function *function =
-		new_function(model, (struct ktr_function){remark, "", "", ""});
+	const struct ktr_function *function = remark_function(model, remark);
 
 	return stack_of_frames(model, &function, 1, false);
 }

@@ -32,5 +32,5 @@ const struct ktr_stack *stack_of_frames(struct model *model,
 /* The frames of `inner`, and around them those of `outer`. Either may be NULL. */
 const struct ktr_stack *stack_within(struct model *model, const struct ktr_stack *inner,
 				     const struct ktr_stack *outer);
-/* A stack of one frame that is no code, such as "[cut]". Each call makes another. */
+/* A stack of one frame that is no code, such as "[cut]". */
 const struct ktr_stack *stack_of_remark(struct model *model, const char *remark);

@@ -1,4 +1,5 @@
 /* ktr's own stacks and samples: their print format, then a line for each frame. */
+#include "base/escape.h"
 #include "stream/print/style.h"
 
 static const char *print_frames(const struct style *style, struct scope *scope, struct buffer *out)
@@ -11,9 +12,10 @@ static const char *print_frames(const struct style *style, struct scope *scope, 
 		out->failed = true;
 	for (size_t i = 0; i < stack.depth && out->size < limit; i++) {
 		buffer_add_text(out, "\n => ");
-		buffer_add_text(out, stack.frames[i]->name);
+		/* A newline in a name must not pass for one of these. */
+		escape_for_terminal(out, bytes_of(stack.frames[i]->name));
 		buffer_add_text(out, " (");
-		buffer_add_text(out, stack.frames[i]->object_name);
+		escape_for_terminal(out, bytes_of(stack.frames[i]->object_name));
 		buffer_add_char(out, ')');
 	}
 	if (stack.is_cut)
