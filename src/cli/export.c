@@ -186,6 +186,8 @@ const struct command export_command = {
 		"for a report, .json for a timeline, .svg for a flame graph, .folded for its\n"
 		"stacks, or .callgrind for KCachegrind. An existing OUT becomes OUT.old.",
 	.examples =
+		"ktr export -o app.html\tMake a report with tables, flame graphs and a timeline.\n"
+		"ktr export --min 100us -o app.json\tMake a timeline without the shortest slices.\n"
 		"ktr export && kernelshark trace.dat\tLook at trace.ktr in KernelShark.\n"
 		"ktr export --weight wall -o app.svg\tDraw a flame graph of the time on and off the CPU.\n"
 		"ktr export --from +2s --to +3s --comm nginx -o slow.dat\tCut out one second of one program.\n"

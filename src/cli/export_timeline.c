@@ -3,8 +3,21 @@
 #include "cli/terminal.h"
 #include "engine/describe.h"
 #include "engine/registry.h"
+#include "engine/why/why.h"
 #include "render/chrome.h"
 #include "render/html.h"
+
+#define WORST_CASES 3
+
+static const char *const usual_weights[] = {"cpu", "calls", "wall", "offcpu", "locks"};
+/* NULL stands for the incident of a flight recording. */
+static const char *const explained_spans[] = {NULL, "mark", "call", "lock", "io", "wakeup"};
+
+struct answers {
+	struct why whys[COUNT_OF(explained_spans)];
+	struct explanation given[COUNT_OF(explained_spans)];
+	size_t count;
+};
 
 static int write_chrome(struct export_job *job, struct outlet *outlet, struct error *err)
 {
@@ -38,7 +51,6 @@ static bool order_report(struct analysis *analysis)
 					    "syscalls",  "io",    "irq"};
 	static const char *const spans[] = {"call", "mark",    "wakeup", "runqueue", "offcpu",
 					    "lock", "syscall", "io",     "irq"};
-	static const char *const weights[] = {"cpu", "calls", "wall", "offcpu", "locks"};
 	const char *asked = analysis->options.weight;
 	bool ok = !asked || array_add(&analysis->trees, (struct tree_order){asked, KTR_GROUPED});
 
@@ -46,10 +58,10 @@ static bool order_report(struct analysis *analysis)
 		ok &= add_view(analysis, views[i], NULL);
 	for (size_t i = 0; i < COUNT_OF(spans); i++)
 		ok &= add_view(analysis, "hist", spans[i]);
-	for (size_t i = 0; i < COUNT_OF(weights); i++)
-		if (!asked || strcmp(asked, weights[i]) != 0)
+	for (size_t i = 0; i < COUNT_OF(usual_weights); i++)
+		if (!asked || strcmp(asked, usual_weights[i]) != 0)
 			ok &= array_add(&analysis->trees,
-					(struct tree_order){weights[i], KTR_GROUPED, true});
+					(struct tree_order){usual_weights[i], KTR_GROUPED, true});
 	return ok;
 }
 
@@ -63,23 +75,70 @@ static bool is_worth_drawing(const struct tree_order *order)
 	return node;
 }
 
+/* Whether the histograms hold a whole span of this kind. */
+static bool has_spans(const struct analysis *analysis, const char *span)
+{
+	array_each (section, &analysis->results.sections)
+		if (section->argument && !strcmp(section->argument, span))
+			return section->tables.items[section->tables.count - 1]->rows.count;
+	return false;
+}
+
+/* Each kind reads the trace twice more. One that `why` has nothing to say about is left out. */
+static void explain_worst(struct export_job *job, const struct analysis *analysis,
+			  struct answers *answers)
+{
+	struct source *source = job->stream->source;
+
+	for (size_t i = 0; i < COUNT_OF(explained_spans); i++) {
+		const char *span = explained_spans[i];
+		struct why *why = &answers->whys[i];
+		struct error ignored;
+
+		if (span ? !has_spans(analysis, span)
+			 : !meta_get(&source->meta, META_INCIDENT_SPAN))
+			continue;
+		why->question = (struct why_question){span,
+						      span ? job->stream->selector.asked : NULL,
+						      .count = span ? WORST_CASES : 1,
+						      .min_ns = job->options.model.min_ns,
+						      .table_for_each = true,
+						      .keeps_span_table = true};
+		why->before_read = job->stream->merge.before_read;
+		if (!why_answer(why, source, &ignored))
+			answers->given[answers->count++] = (struct explanation){
+				span ? span : "incident", &why->analysis.results};
+	}
+}
+
+static void answers_free(struct answers *answers)
+{
+	for (size_t i = 0; i < COUNT_OF(answers->whys); i++)
+		why_free(&answers->whys[i]);
+}
+
 static int show_report(struct export_job *job, const struct analysis *analysis,
 		       const struct overview *overview, struct outlet *outlet, struct error *err)
 {
 	CLEANUP(trace_info_free) struct trace_info info = {0};
-	AUTO(free) const struct stack_tree **trees = calloc(analysis->trees.count, sizeof(void *));
-	struct report report = {job->input_name,    job->words, &info,
-				&analysis->results, overview,   trees};
+	CLEANUP(answers_free) struct answers answers = {0};
+	const struct stack_tree *trees[COUNT_OF(usual_weights) + 1];
+	size_t tree_count = 0;
 
-	if (!trees || overview->failed)
+	if (overview->failed)
 		return fail_memory(err);
 	if (describe_trace(job->stream->source, &info, err))
 		return -1;
 	array_each (order, &analysis->trees)
 		if (is_worth_drawing(order))
-			trees[report.tree_count++] = order->tree;
+			trees[tree_count++] = order->tree;
+	explain_worst(job, analysis, &answers);
 	job->count = 1;
-	return render_html(outlet, &report, err);
+	return render_html(outlet,
+			   &(struct report){job->input_name, job->words, &info, &analysis->results,
+					    overview, trees, tree_count, answers.given,
+					    answers.count},
+			   err);
 }
 
 static int write_html(struct export_job *job, struct outlet *outlet, struct error *err)

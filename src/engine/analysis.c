@@ -27,7 +27,7 @@ static void start_view(struct analysis *analysis, struct view view)
 				&analysis->model,
 				view,
 				arena_alloc(&analysis->arena, view.plugin->state_size),
-				{view.plugin->name}};
+				{view.plugin->name, .argument = view.argument}};
 	if (view.plugin->argument && !view.argument) {
 		fail_usage(run->arena->err, "the analysis %s needs a value: --run %s=%s",
 			   view.plugin->name, view.plugin->name, view.plugin->argument);

@@ -122,7 +122,7 @@ static void on_sample(void *tracker, const struct ktr_event *event)
 	const struct ktr_stack *stack =
 		shows_instant(tracker, event) ? stacks_read(event, &raw) : NULL;
 
-	if (ktr_stack_depth(stack))
+	if (stack && stack->depth)
 		draw_instant(tracker, TRACK_SAMPLES, event,
 			     tracker_function_name(tracker, stack->frames[0]),
 			     text_detail("caller",

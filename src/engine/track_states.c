@@ -1,6 +1,6 @@
 /* Tracks of who ran on each CPU, of each thread's states, and of who woke whom. */
 #include "engine/tracker.h"
-#include "model/stacks.h"
+#include "model/stack_reading.h"
 #include "model/timeline.h"
 
 struct thread {
@@ -56,30 +56,13 @@ static const char *sleep_name(struct states *states, const char *state)
 	return *name = *state == '?' ? word : arena_format(arena, "%s (%s)", word, state);
 }
 
-/* The program's own innermost function; else the first that is not the scheduler's. */
-static const struct ktr_function *telling_frame(const struct ktr_stack *stack)
-{
-	const struct ktr_function *fallback = NULL;
-
-	for (size_t i = 0; i < stack->depth; i++) {
-		const struct ktr_function *frame = stack->frames[i];
-
-		if (!frame->in_kernel && !starts_with(frame->object, "libc.") &&
-		    !starts_with(frame->object, "libpthread"))
-			return frame;
-		if (!fallback && !strstr(frame->name, "schedule"))
-			fallback = frame;
-	}
-	return fallback;
-}
-
 static const char *place_of(struct states *states, const struct ktr_stack *stack)
 {
 	if (!stack)
 		return NULL;
 	const char **place = arena_map_at(states->tracker->arena, states->places, (uintptr_t)stack,
 					  sizeof(*place));
-	const struct ktr_function *frame = *place ? NULL : telling_frame(stack);
+	const struct ktr_function *frame = *place ? NULL : stack_place(stack);
 
 	if (frame)
 		*place = tracker_function_name(states->tracker, frame);

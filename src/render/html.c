@@ -64,7 +64,6 @@ static void add_columns(struct buffer *out, const struct table *table)
 		json_text(out, "title", column->title ? column->title : column->name);
 		json_text(out, "type", types[column->type]);
 		json_bool(out, "hidden", column->flags & KTR_HIDDEN);
-		json_bool(out, "extra", column->flags & KTR_EXTRA_WIDE);
 		json_bool(out, "unlessZero", column->flags & KTR_UNLESS_ZERO);
 		json_bool(out, "sorts", column->flags & KTR_SORTS);
 		buffer_add_char(out, '}');
@@ -113,14 +112,15 @@ static void add_table(struct page *page, const struct table *table)
 	buffer_add_char(out, '}');
 }
 
-static void add_sections(struct page *page, const char *key, const struct results *results)
+static void add_sections(struct page *page, const struct results *results)
 {
 	struct buffer *out = &page->json;
 
-	json_open(out, key, '[');
+	json_open(out, "sections", '[');
 	array_each (section, &results->sections) {
 		json_open(out, NULL, '{');
 		json_text(out, "name", section->name);
+		json_text(out, "argument", section->argument ? section->argument : "");
 		json_open(out, "notes", '[');
 		array_each (note, &section->notes)
 			json_text(out, NULL, *note);
@@ -129,6 +129,20 @@ static void add_sections(struct page *page, const char *key, const struct result
 		array_each (table, &section->tables)
 			add_table(page, *table);
 		buffer_add_text(out, "]}");
+	}
+	buffer_add_char(out, ']');
+}
+
+static void add_explanations(struct page *page)
+{
+	struct buffer *out = &page->json;
+
+	json_open(out, "explanations", '[');
+	for (size_t i = 0; i < page->report->explanation_count; i++) {
+		json_open(out, NULL, '{');
+		json_text(out, "span", page->report->explanations[i].span);
+		add_sections(page, page->report->explanations[i].results);
+		buffer_add_char(out, '}');
 	}
 	buffer_add_char(out, ']');
 }
@@ -151,7 +165,8 @@ static int gather(struct page *page)
 	json_unsigned(out, "originSeconds", origin / NS_PER_S);
 	json_unsigned(out, "originRest", origin % NS_PER_S);
 	json_trace_info(out, "trace", report->info);
-	add_sections(page, "sections", report->results);
+	add_explanations(page);
+	add_sections(page, report->results);
 	page_add_profiles(page);
 	page_add_timeline(page);
 	add_names(page);

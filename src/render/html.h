@@ -7,6 +7,12 @@
 #include "result/table.h"
 #include "result/trace_info.h"
 
+/* What `ktr why` says of the longest spans of one kind. */
+struct explanation {
+	const char *span; /* or "incident" */
+	const struct results *results;
+};
+
 struct report {
 	const char *file;   /* the trace's name */
 	char *const *words; /* the command line that asked for the report; ends with NULL */
@@ -15,6 +21,8 @@ struct report {
 	const struct overview *overview;
 	const struct stack_tree *const *trees; /* grouped by task; the first is shown first */
 	size_t tree_count;
+	const struct explanation *explanations;
+	size_t explanation_count;
 };
 
 /* Each part has a budget, and says what it left out, so that the file stays under 20 MB. */

@@ -4,9 +4,9 @@
 #include "result/relations.h"
 
 /* Shared between the weights. */
-#define MOST_NODES 90000
+#define MOST_NODES 75000
 #define MOST_FUNCTIONS 15000
-#define MOST_RELATIONS 60000
+#define MOST_RELATIONS 40000
 
 enum frame_kind {
 	FRAME_GROUP,

@@ -2,7 +2,7 @@
 #include "render/html_data.h"
 #include "render/json.h"
 
-#define TIMELINE_BYTES (9 << 20)
+#define TIMELINE_BYTES (8 << 20)
 #define MOST_TRACKS 10000
 
 struct ranked {
@@ -12,9 +12,9 @@ struct ranked {
 
 static uint64_t per_mille(uint64_t part, uint64_t whole)
 {
-	double share = whole ? 1000.0 * (double)part / (double)whole : 0;
+	double share = part < whole ? 1000.0 * (double)part / (double)whole : 1000;
 
-	return part ? MAX(1, MIN(1000, (uint64_t)(share + 0.5))) : 0;
+	return part ? MAX(1, (uint64_t)(share + 0.5)) : 0;
 }
 
 static void add_segment(struct page *page, enum track_kind kind, const struct segment *segment,
@@ -97,7 +97,7 @@ static int by_place(const void *left, const void *right)
 		return COMPARE(a->task, b->task);
 	if (a->kind != b->kind)
 		return COMPARE(a->kind, b->kind);
-	return strverscmp(a->name, b->name);
+	return a->name ? strverscmp(a->name, b->name) : 0;
 }
 
 static uint64_t *weight_of_thread(struct page *page, struct map *weights, const struct track *track)

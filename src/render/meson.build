@@ -23,8 +23,8 @@ embedded = {
   'flame_script': ['flame/flame.js'],
   'flame_style': ['flame/flame.css'],
   'html_script': ['html/data.js', 'html/dom.js', 'html/tables.js', 'html/histograms.js',
-    'html/flame.js', 'html/profile.js', 'html/lanes.js', 'html/timeline.js', 'html/summary.js',
-    'html/main.js'],
+    'html/flame.js', 'html/profile.js', 'html/lanes.js', 'html/timeline.js', 'html/steering.js',
+    'html/why.js', 'html/summary.js', 'html/main.js'],
   'html_style': ['html/report.css'],
 }
 foreach symbol, parts : embedded

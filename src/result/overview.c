@@ -94,9 +94,7 @@ static struct overview_lane *lane_for(struct overview_track *track, const struct
 				 : depth + LANES_FOR_OVERLAPS - 1;
 
 	for (;; depth++) {
-		struct overview_lane *lane = likely(depth < track->lanes.count)
-						     ? &track->lanes.items[depth]
-						     : array_at(&track->lanes, depth);
+		struct overview_lane *lane = array_at(&track->lanes, depth);
 
 		if (!lane || depth == deepest || !last_of(lane) || last_of(lane)->end <= row->start)
 			return lane;
@@ -138,8 +136,10 @@ static bool add(struct overview *overview, struct overview_lane *lane, const str
 		absorb(last, &segment, row->kind == ROW_VALUE);
 		return true;
 	}
-	if (!array_add(&lane->segments, segment))
+	last = array_push(&lane->segments);
+	if (!last)
 		return false;
+	*last = segment;
 	overview->segments++;
 	fit_lane(overview, lane, row->track->kind);
 	fit_all(overview);

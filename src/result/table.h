@@ -47,6 +47,7 @@ struct section {
 	const char *name;
 	ARRAY(struct table *) tables; /* the main one first */
 	ARRAY(const char *) notes;
+	const char *argument; /* that it was given, or NULL */
 };
 
 struct results {

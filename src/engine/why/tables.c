@@ -336,7 +336,7 @@ static void note_gaps(struct ktr_run *run, const struct findings *findings)
 void why_make_tables(struct ktr_run *run, const struct why *why)
 {
 	make_causes(run, why);
-	if (!why->question.table_for_each)
+	if (!why->question.table_for_each || why->question.keeps_span_table)
 		make_span(run, why->findings);
 	make_contrast(run, why);
 	note_gaps(run, why->findings);

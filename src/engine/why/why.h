@@ -19,6 +19,7 @@ struct why_question {
 	 * sums it up. Otherwise `causes` holds them all, and the sentences are in the table `span`.
 	 */
 	bool table_for_each;
+	bool keeps_span_table; /* even then */
 };
 
 /* Start one as {question}. It must not move. */

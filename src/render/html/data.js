@@ -3,11 +3,12 @@
 
 /**
  * @typedef {null | boolean | number | string | string[]} Cell
- * @typedef {{name: string, title: string, type: string, hidden?: boolean, extra?: boolean,
+ * @typedef {{name: string, title: string, type: string, hidden?: boolean,
  *	unlessZero?: boolean, sorts?: boolean}} Column
  * @typedef {{name: string, title: string, rowCount: number, columns: Column[], rows: Cell[][],
  *	depths?: number[]}} Table
- * @typedef {{name: string, notes: string[], tables: Table[]}} Section
+ * @typedef {{name: string, argument: string, notes: string[], tables: Table[]}} Section
+ * @typedef {{span: string, sections: Section[]}} Explanation
  *
  * A node is [depth, name, kind, total, self, off the CPU], in depth-first order. A function is
  * [name, kind, total, self, count, object, file, line], and a relation [function, other, weight].
@@ -30,11 +31,12 @@
  *	per_cpu: {buffer: string, lost: number}[]}} Trace
  * @typedef {{file: string, words: string[], originSeconds: number, originRest: number,
  *	trace: Trace, sections: Section[], profiles: Profile[], timeline: Timeline,
- *	names: string[]}} Data
+ *	explanations: Explanation[], names: string[]}} Data
  */
 
 /** @type {Data} */
 const data = JSON.parse(String(Object(document.getElementById("data")).textContent));
+const sections = data.sections.filter(({tables}) => tables.some(table => table.rows.length));
 const isTicks = data.trace.time_unit !== "ns";
 
 /**
@@ -46,7 +48,8 @@ function visible(text) {
 	return text.replace(/[\x00-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]/g, character => {
 		const code = character.charCodeAt(0);
 
-		return code === 10 ? "\\n" : (code > 255 ? "\\u" : "\\x") + code.toString(16).padStart(2, "0");
+		return code === 10 ? "\\n"
+			: (code > 255 ? "\\u" : "\\x") + code.toString(16).padStart(2, "0");
 	});
 }
 
@@ -135,6 +138,22 @@ function showCell(type, cell) {
 function recordsOf(table) {
 	return table.rows.map(row =>
 		Object.fromEntries(table.columns.map((column, i) => [column.name, row[i]])));
+}
+
+const tracedFunctions = sections.filter(({name}) => name === "functions")
+	.flatMap(({tables}) => recordsOf(tables[0]));
+
+/**
+ * What tells a row of calls from those of other functions of its name; "" if there are none.
+ * @param {Object<string, any>} row
+ * @returns {string}
+ */
+function namesakeOf({name, count, max_ns: longest}) {
+	const namesakes = tracedFunctions.filter(one => one.name === name);
+	const same = namesakes.filter(one => one.count === count && one.max_ns === longest);
+
+	return namesakes.length > 1 && same.length === 1
+		? same[0].source || [same[0].object, same[0].address].filter(Boolean).join(" ") : "";
 }
 
 /** @param {string} text */

@@ -116,16 +116,20 @@ function hideTooltip() {
 	tooltip.style.display = "none";
 }
 
+const HUES = [212, 28, 150, 340, 262, 48, 186, 8, 96, 300, 232, 168];
+
 /** The colours of the theme, for canvases. */
 function currentTheme() {
 	const style = getComputedStyle(document.documentElement);
 	const get = (/** @type {string} */ name) => style.getPropertyValue("--" + name).trim();
+	const lightness = Number(get("lightness"));
 
 	return {
 		card: get("card"), text: get("text"), dim: get("dim"), line: get("line"),
 		stripe: get("stripe"), accent: get("accent"), alert: get("alert"), ink: get("ink"),
 		running: get("running"), runnable: get("runnable"), sleeping: get("sleeping"),
-		blocked: get("blocked"), font: get("font"), lightness: Number(get("lightness")),
+		blocked: get("blocked"), font: get("font"), lightness,
+		slices: HUES.map(hue => `hsl(${hue} ${lightness - 8}% ${lightness}%)`),
 	};
 }
 

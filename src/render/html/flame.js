@@ -35,10 +35,11 @@ function framesOf(profile) {
  */
 function frameColour(kind, isOffCpu, lightness, variation = 0) {
 	const hue = kind === KERNEL ? (isOffCpu ? 255 : 44) : (isOffCpu ? 203 : 16);
+	const lift = kind === KERNEL && isOffCpu ? 8 : 0;
 
 	if (kind !== USER && kind !== KERNEL)
 		return `hsl(220 10% ${lightness + (kind === GROUP ? 4 : 10)}%)`;
-	return `hsl(${hue + 6 * variation} ${lightness + 10}% ${lightness + 4 * variation}%)`;
+	return `hsl(${hue + 6 * variation} ${lightness + 10}% ${lightness + lift + 4 * variation}%)`;
 }
 
 class Flame {
@@ -56,7 +57,8 @@ class Flame {
 		this.boxes = [];
 		this.picture = new Picture((pen, theme) => this.paint(pen, theme));
 		this.picture.canvas.className = "flame";
-		this.picture.canvas.onmousemove = event => showTooltip(event, this.describe(this.at(event)));
+		this.picture.canvas.onmousemove = event =>
+			showTooltip(event, this.describe(this.at(event)));
 		this.picture.canvas.onclick = event => {
 			const frame = this.at(event);
 
@@ -114,7 +116,8 @@ class Flame {
 			names[frame.name] + (frame.kind === KERNEL ? "  [kernel]" : ""),
 			`Total ${amount(frame.total)}`,
 			...frame.self ? [`Self ${amount(frame.self)}`] : [],
-			...frame.offCpu && frame.offCpu < frame.total ? [`Off the CPU ${amount(frame.offCpu)}`] : [],
+			...frame.offCpu && frame.offCpu < frame.total
+				? [`Off the CPU ${amount(frame.offCpu)}`] : [],
 		];
 	}
 
@@ -125,7 +128,8 @@ class Flame {
 		for (let frame = focus.parent; frame; frame = frame.parent)
 			this.boxes.push({frame, x: 0, width: this.picture.width});
 		for (let frame; (frame = pending.pop());) {
-			this.boxes.push({frame, x: (frame.left - focus.left) * scale, width: frame.total * scale});
+			this.boxes.push({frame,
+				x: (frame.left - focus.left) * scale, width: frame.total * scale});
 			for (const child of frame.children)
 				if (child.total * scale >= 0.5)
 					pending.push(child);

@@ -7,7 +7,7 @@ const FIRST_HISTOGRAMS = 12;
 const SPAN_TITLES = {
 	call: "Calls", mark: "Marks", wakeup: "Wakeup latency", runqueue: "Waits for a CPU",
 	offcpu: "Time off the CPU", lock: "Waits for locks", syscall: "System calls", io: "Block I/O",
-	irq: "Interrupts",
+	irq: "Interrupts", incident: "Incident",
 };
 
 /** @typedef {{label: string, stats: Object<string, any>, buckets: Object<string, any>[]}} Spread */
@@ -47,7 +47,9 @@ function histogramCard({label, stats, buckets}) {
 	const most = Math.max(...buckets.map(bucket => bucket.count));
 	const figures = ["p50", "p99", "max"].map(name =>
 		el("span", name + " ", el("b", showDuration(stats[name + "_ns"]))));
-	const node = card(label, el("span.dim", counted(stats.count, "span")), el("p.figures", ...figures),
+	const title = [label, namesakeOf(stats)].filter(Boolean).join(" · ");
+	const node = card(title, el("span.dim", counted(stats.count, "span")),
+		el("p.figures", ...figures),
 		el("table.histogram", ...buckets.map(bucket => el("tr",
 			el("td.number.dim", showDuration(bucket.from_ns)),
 			el("td.dim", "–"),
@@ -55,13 +57,8 @@ function histogramCard({label, stats, buckets}) {
 			el("td.wide", bucket.count > 0 && withBar(el("div"), bucket.count / most)),
 			el("td.number", bucket.count > 0 && showCount(bucket.count))))));
 
-	node.title = visible(label);
+	node.title = visible(title);
 	return node;
-}
-
-/** @param {Section} section */
-function spanKindOf(section) {
-	return section.tables[0].title.replace("Spans of ", "");
 }
 
 /** @param {Section} section */
@@ -81,15 +78,25 @@ function distributions(section) {
 			notes: section.notes.filter(note => !note.includes("--table buckets"))}));
 }
 
-/** @param {Section[]} sections */
-function histogramsPage(sections) {
+/**
+ * A page with a view for each kind of span.
+ * @param {string} id
+ * @param {[string, () => HTMLElement][]} views
+ * @returns {Page}
+ */
+function switchingPage(id, views) {
 	const node = el("div.page");
 
-	return {node, visit([kind] = [""]) {
-		const chosen = sections.find(section => spanKindOf(section) === kind) || sections[0];
+	return {node, visit([wanted]) {
+		const [chosen, make] = views.find(([kind]) => kind === wanted) || views[0];
 
-		fill(node, el("div.toolbar", choices(sections.map(section => [
-			link(SPAN_TITLES[spanKindOf(section)], "histograms", spanKindOf(section)),
-			section === chosen]))), distributions(chosen));
+		fill(node, el("div.toolbar", choices(views.map(([kind]) =>
+			[link(SPAN_TITLES[kind], id, kind), kind === chosen]))), make());
 	}};
+}
+
+/** @param {Section[]} histograms */
+function histogramsPage(histograms) {
+	return switchingPage("histograms",
+		histograms.map(section => [section.argument, () => distributions(section)]));
 }

@@ -1,8 +1,7 @@
 // One level of a track: finding its segments, drawing them and describing them.
 "use strict";
 
-const HUES = [212, 28, 150, 340, 262, 48, 186, 8, 96, 300, 232, 168];
-const nameHues = names.map(name => HUES[hashOf(name) % HUES.length]);
+const nameHues = names.map(name => hashOf(name) % HUES.length);
 
 /** @typedef {{from: number, to: number, left: number, width: number}} Viewport */
 
@@ -89,14 +88,14 @@ class Lane {
 		if (this.track.kind === "losses")
 			return theme.alert;
 		if (this.track.kind !== "state")
-			return `hsl(${nameHues[name]} ${theme.lightness - 8}% ${theme.lightness}%)`;
+			return theme.slices[nameHues[name]];
 		return names[name] === "Running" ? theme.running
 			: names[name].startsWith("Runnable") ? theme.runnable
 				: names[name].startsWith("Uninterruptible") ? theme.blocked : theme.sleeping;
 	}
 
 	/**
-	 * Slices wider than a pixel are boxes. The rest become bars, as high as their share of the time.
+	 * Wide slices are boxes. The rest become bars, as high as their share of the time.
 	 * @param {CanvasRenderingContext2D} pen
 	 * @param {Theme} theme
 	 * @param {Viewport} view
@@ -124,22 +123,27 @@ class Lane {
 					heaviest[x] = segment;
 		});
 		const least = ["events", "samples", "losses"].includes(this.track.kind) ? height : 3;
+		/** @type {(colourOf: (of: number[]) => string, shareAt: (x: number) => number) => void} */
+		const bars = (colourOf, shareAt) => {
+			let current = "";
 
-		heaviest.forEach((segment, x) => {
-			const bar = (/** @type {string} */ colour, /** @type {number} */ share) => {
-				const size = Math.max(least, Math.min(1, share) * height);
+			heaviest.forEach((segment, x) => {
+				const size = Math.max(least, Math.min(1, shareAt(x)) * height);
+				const colour = colourOf(segment);
 
-				pen.fillStyle = colour;
-				pen.fillRect(view.left + x, y + height - size, 1, size);
-			};
+				// Setting a colour costs more than a bar.
+				if (colour !== current)
+					pen.fillStyle = current = colour;
+				if (!isState || shareAt(x))
+					pen.fillRect(view.left + x, y + height - size, 1, size);
+			});
+		};
 
-			if (isState)
-				bar(theme.sleeping, 1);
-			if (runnable[x])
-				bar(theme.runnable, running[x] + runnable[x]);
-			if (running[x] || !isState)
-				bar(isState ? theme.running : this.colour(segment, theme), running[x]);
-		});
+		if (!isState)
+			return bars(segment => this.colour(segment, theme), x => running[x]);
+		bars(() => theme.sleeping, () => 1);
+		bars(() => theme.runnable, x => runnable[x] && running[x] + runnable[x]);
+		bars(() => theme.running, x => running[x]);
 	}
 
 	/**
@@ -158,8 +162,10 @@ class Lane {
 		pen.fillStyle = colour;
 		pen.fillRect(left, y, right - left - (right - left > 4 ? 0.5 : 0), height);
 		pen.fillStyle = isAsleep ? theme.dim : colour === theme.alert ? theme.card : theme.ink;
-		writeFitted(pen, names[isAsleep && place >= 0 ? place : name], left + 4, y + height / 2 + 1,
-			right - left - 8);
+		// A state's colour says what its name would, and where it waited says more.
+		if (this.track.kind !== "state" || (place >= 0 && right - left > 50))
+			writeFitted(pen, names[this.track.kind === "state" ? place : name], left + 4,
+				y + height / 2 + 1, right - left - 8);
 	}
 
 	/** The lowest and the highest value of a counter, with zero. */
@@ -191,7 +197,7 @@ class Lane {
 			raise(this.starts[i], this.end(i), high);
 			raise(this.end(i), i + 1 < this.starts.length ? this.starts[i + 1] : Infinity, last);
 		}
-		pen.fillStyle = `hsl(212 ${theme.lightness - 8}% ${theme.lightness}%)`;
+		pen.fillStyle = theme.slices[0];
 		tops.forEach((value, x) => {
 			const size = Math.max(1, (value - least) / (most - least || 1) * height);
 
@@ -204,7 +210,8 @@ class Lane {
 	describe(index) {
 		const segment = this.segments[index], {kind} = this.track;
 		const [, length, name, count = 1, runs = 0, waits = 0, place = -1, waker = -1] = segment;
-		const when = (length ? `${showDuration(length)} from ` : "At ") + showTime(this.starts[index]);
+		const when = (length ? `${showDuration(length)} from ` : "At ") +
+			showTime(this.starts[index]);
 
 		if (kind === "counter")
 			return [`${this.track.name}: ${segment[2]}`, when,
@@ -258,7 +265,8 @@ class Activity {
 		this.isOfCpus = cpus.length > 0;
 		this.tracks = this.isOfCpus ? cpus
 			: tracks.filter(({kind}) => kind !== "counter" && kind !== "losses");
-		this.title = !this.isOfCpus ? "Activity" : seesAll ? "CPUs in use" : "CPUs in use by these tasks";
+		this.title = !this.isOfCpus ? "Activity"
+			: seesAll ? "CPUs in use" : "CPUs in use by these tasks";
 		this.columns = new Float32Array(0);
 		this.top = 1;
 	}
@@ -268,9 +276,14 @@ class Activity {
 		const columns = this.columns = new Float32Array(Math.ceil(view.width));
 
 		for (const track of this.tracks)
-			lanesOf(track)[0].within(view, ([, , , count = 1, runs = 1000], from, to) => this.isOfCpus
-				? Lane.spread(columns, from, to, runs)
-				: Lane.spread(columns, from, Math.max(to, from + 1), 1000 * count / Math.max(1, to - from)));
+			lanesOf(track)[0].within(view, ([, , , count = 1, runs = 1000], from, to) => {
+				const width = Math.max(1, to - from);
+
+				if (this.isOfCpus)
+					Lane.spread(columns, from, to, runs);
+				else
+					Lane.spread(columns, from, from + width, 1000 * count / width);
+			});
 		this.top = Math.max(this.isOfCpus ? 1 : 0, ...columns);
 		this.top = this.isOfCpus ? Math.ceil(this.top - 0.01) : this.top;
 	}

@@ -14,17 +14,19 @@ const SECTION_TITLES = {
 
 /** @returns {Tab[]} */
 function tabsOf() {
-	const histograms = data.sections.filter(({name}) => name === "hist");
+	const histograms = sections.filter(({name}) => name === "hist");
 
 	return [
 		{id: "summary", title: "Summary", make: () => ({node: summaryPage()})},
+		...data.explanations.length ? [{id: "why", title: "Why", make: whyPage}] : [],
 		...data.profiles.length ? [{id: "flame", title: "Flame graph", make: flamePage}] : [],
-		...data.timeline.tracks.length ? [{id: "timeline", title: "Timeline", make: timelinePage}] : [],
-		...data.sections.filter(({name}) => name !== "hist").map(section => ({
+		...data.timeline.tracks.length
+			? [{id: "timeline", title: "Timeline", make: timelinePage}] : [],
+		...sections.filter(({name}) => name !== "hist").map(section => ({
 			id: section.name, title: SECTION_TITLES[section.name] || section.name,
 			make: () => ({node: sectionPage(section)})})),
-		...histograms.length
-			? [{id: "histograms", title: "Histograms", make: () => histogramsPage(histograms)}] : [],
+		...histograms.length ? [{id: "histograms", title: "Histograms",
+			make: () => histogramsPage(histograms)}] : [],
 		{id: "events", title: "Events", make: () => ({node: eventsPage()})},
 	];
 }

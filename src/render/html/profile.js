@@ -78,7 +78,8 @@ function functionCard(profile, index) {
 	const figure = (/** @type {string} */ title, /** @type {number} */ weight) => el("span",
 		title + " ", el("b", showCell(profile.type, weight)), ` ${showShare(weight, whole)}`);
 
-	return card(names[one.name], el("span.dim", [one.object, one.source].filter(Boolean).join(" · ")),
+	return card(names[one.name],
+		el("span.dim", [one.object, one.source].filter(Boolean).join(" · ")),
 		el("p.figures", figure("total", one.total), figure("self", one.self),
 			profile.name === "calls" && el("span", counted(one.count, "call"))),
 		relatives(profile, index, "callers"), relatives(profile, index, "callees"));
@@ -99,8 +100,8 @@ function profileView(profile) {
 			frame.kind === kind && frame.offCpu * 2 > frame.total === isOff))
 		.map(kind => /** @type {[string, string]} */ ([frameColour(kind, isOff, 68),
 			(kind === USER ? "user" : "kernel") + (isOff ? ", off the CPU" : "")])));
-	const pruned = `Frames of ${showCell(profile.type, profile.threshold)} or less are not drawn. ` +
-		"The figures include them.";
+	const pruned = `Frames of ${showCell(profile.type, profile.threshold)} or less are not ` +
+		"drawn. The figures include them.";
 	const graph = card(`${profile.title}: ${showCell(profile.type, whole)}`,
 		el("span.toolbar", legend(key), matched, searchBox("Search", wanted => {
 			const weight = flame.search(wanted);
@@ -120,19 +121,20 @@ function profileView(profile) {
 
 			flame.marked = name;
 			flame.picture.redraw();
-			fill(detail, index >= 0 ? functionCard(profile, index) : card(names[name] || "Functions",
-				null, el("footer", "This page has no figures of this weight for it.")));
+			fill(detail, index >= 0 ? functionCard(profile, index) : card(names[name], null,
+				el("footer", "This page has no figures of this weight for it.")));
 		},
 	};
 }
 
+/** @returns {Page} */
 function flamePage() {
 	const node = el("div.page"), toolbar = el("div.toolbar"), body = el("div");
 	/** @type {Map<Profile, ReturnType<typeof profileView>>} */
 	const views = new Map();
 
 	node.append(toolbar, body);
-	return {node, visit([place, name] = [""]) {
+	return {node, visit([place, name]) {
 		const profile = data.profiles[Number(place) || 0] || data.profiles[0];
 		const view = views.get(profile) || profileView(profile);
 

@@ -11,10 +11,11 @@ const GLANCE_ROWS = 6;
  */
 function glance(title, more, type, entries) {
 	const most = Math.max(...entries.map(([, value]) => value));
-
-	return card(title, more, el("table.glance", ...entries.slice(0, GLANCE_ROWS).map(([label, value]) =>
+	const rows = entries.slice(0, GLANCE_ROWS).map(([label, value]) =>
 		el("tr", el("td.text", label), el("td.wide", withBar(el("div"), value / most)),
-			el("td.number", showCell(type, value))))));
+			el("td.number", showCell(type, value))));
+
+	return card(title, more, el("table.glance", ...rows));
 }
 
 /** @param {Section} section */
@@ -24,17 +25,20 @@ function sectionGlance({name, tables: [table]}) {
 		: table.columns.find(one => one.name === "count");
 	const labelOf = (/** @type {Object<string, any>} */ record) => [record.name,
 		record.comm && record.pid !== undefined ? `${record.comm}-${record.pid}` : record.comm,
-		record.function, name === "locks" && record.kind].filter(Boolean).join(" · ");
+		namesakeOf(record), record.function, name === "locks" && record.kind]
+		.filter(Boolean).join(" · ");
 	const titles = /** @type {Object<string, string>} */ ({
 		sched: "Run time", offcpu: "Time asleep", locks: "Waits for locks", io: "Block I/O"});
 
-	return !!ranked && glance(titles[name] || table.title, link("More", name), ranked.type,
-		records.map(record => [labelOf(record), Number(record[ranked.name])]));
+	return !!ranked && records.some(record => record[ranked.name]) &&
+		glance(titles[name] || table.title, link("More", name), ranked.type,
+			records.map(record => [labelOf(record), Number(record[ranked.name])]));
 }
 
 /** @param {Profile} profile */
 function profileGlance(profile) {
-	return glance(`${profile.title}, self`, link("Flame graph", "flame", data.profiles.indexOf(profile)),
+	return glance(`${profile.title}, self`,
+		link("Flame graph", "flame", data.profiles.indexOf(profile)),
 		profile.type, functionTable(profile).rows.slice(0, GLANCE_ROWS).map(row =>
 			[functionLink(profile, Number(row[row.length - 1])), Number(row[0])]));
 }
@@ -51,8 +55,7 @@ function activityCard() {
 
 	picture.canvas.className = "activity";
 	picture.canvas.onmousemove = event => showTooltip(event, activity.isOfCpus
-		? [`${(activity.columns[event.offsetX] || 0).toFixed(1)} of ${counted(data.trace.cpus, "CPU")}`]
-		: []);
+		? [`${(activity.columns[event.offsetX] || 0).toFixed(1)} of ${data.trace.cpus}`] : []);
 	picture.canvas.onclick = () => location.hash = "timeline";
 	return card(activity.title, link("Timeline", "timeline"), picture.canvas);
 }
@@ -78,8 +81,9 @@ function tiles() {
 
 function recordingCard() {
 	const {trace} = data;
+	const state = trace.faults.length ? "incomplete" : "complete";
 	const facts = [
-		["File", `${data.file} (${trace.format}, ${trace.faults.length ? "incomplete" : "complete"})`],
+		["File", `${data.file} (${trace.format}, ${state})`],
 		["Command", trace.command],
 		["Machine", [trace.host, trace.kernel, trace.arch].filter(Boolean).join(", ")],
 		["Time", `${showTime(0)} to ${showTime(trace.duration_ns)}` +
@@ -96,10 +100,11 @@ function summaryPage() {
 	const counts = Object.entries(data.trace.event_counts);
 
 	return el("div.page", tiles(), data.timeline.tracks.length > 0 && activityCard(),
+		data.explanations.length > 0 && worstCasesCard(),
 		el("div.grid",
-			...data.profiles.filter(({name}) => !["calls", "wall", "offcpu", "locks"].includes(name))
+			...data.profiles.filter(({name}) => name === "cpu" || name.includes(":"))
 				.map(profileGlance),
-			...data.sections.filter(({name}) => name !== "hist").map(sectionGlance),
+			...sections.filter(({name}) => name !== "hist").map(sectionGlance),
 			counts.length > 0 && glance("Events", link("All", "events"), "count", counts)),
 		recordingCard());
 }
@@ -108,7 +113,8 @@ function eventsPage() {
 	const rows = Object.entries(data.trace.event_counts).map(([name, count]) => [count, name]);
 
 	return el("div.page", new TableView({name: "events", title: "Events in the whole trace", rows,
-		rowCount: rows.length, columns: [{name: "count", title: "COUNT", type: "count", sorts: true},
+		rowCount: rows.length,
+		columns: [{name: "count", title: "COUNT", type: "count", sorts: true},
 			{name: "event", title: "EVENT", type: "text"}]}).node);
 }
 
@@ -123,8 +129,8 @@ function warnings() {
 
 	return [
 		...faults.map(fault => `The file is incomplete: ${fault}.`),
-		...events || !isExact ? [`Lost while recording: ${amount}. Nothing is paired across a loss, ` +
-			"so counts and totals are too low."] : [],
+		...events || !isExact ? [`Lost while recording: ${amount}. Nothing is paired across ` +
+			"a loss, so counts and totals are too low."] : [],
 		...stacks ? [`Lost while recording: ${showCount(stacks)} of the stacks and samples. ` +
 			"Flame graphs lack them."] : [],
 		...late > 0 ? [`All CPUs are covered only from ${showTime(late)}.`] : [],

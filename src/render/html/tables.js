@@ -45,9 +45,10 @@ class TableView {
 		this.direction = 1;
 		this.wanted = "";
 		this.limit = table.depths ? Infinity : FIRST_ROWS;
-		this.barred = table.columns.findIndex(column => column.sorts && !isTextual(column) &&
-			column.type !== "integer");
-		this.largest = table.rows.reduce((most, row) => Math.max(most, Number(row[this.barred])), 0);
+		this.barred = table.columns.findIndex(column => table.depths ? column.type === "duration"
+			: column.sorts && !isTextual(column) && column.type !== "integer");
+		this.largest =
+			table.rows.reduce((most, row) => Math.max(most, Number(row[this.barred])), 0);
 		this.body = el("div");
 		this.node = card(table.title, table.rows.length > FIRST_ROWS && !table.depths &&
 			searchBox("Filter", wanted => {
@@ -112,12 +113,13 @@ class TableView {
 
 	chosenRows() {
 		const by = this.sortedBy;
-		const rows = this.table.rows.filter(row => !this.wanted ||
-			row.some((cell, i) => cell !== null && String(cell).toLowerCase().includes(this.wanted) &&
-				(isTextual(this.table.columns[i]) || this.table.columns[i].type === "integer")));
+		const searched = this.table.columns.map(one => isTextual(one) || one.type === "integer");
+		const rows = this.table.rows.filter(row => !this.wanted || row.some((cell, i) =>
+			searched[i] && cell !== null && String(cell).toLowerCase().includes(this.wanted)));
 
-		return by < 0 ? rows : rows.sort((a, b) => Number(a[by] === null) - Number(b[by] === null) ||
-			this.direction * compareCells(a[by], b[by]));
+		return by < 0 ? rows :
+			rows.sort((a, b) => Number(a[by] === null) - Number(b[by] === null) ||
+				this.direction * compareCells(a[by], b[by]));
 	}
 
 	show() {
@@ -137,7 +139,7 @@ class TableView {
 				el("tbody", ...lines))),
 			!rows.length && el("footer", "No row matches."),
 			(left > 0 || table.rows.length < table.rowCount) && el("footer", left > 0 && more,
-				table.rows.length < table.rowCount && `This page holds the first ` +
+				table.rows.length < table.rowCount && "This page holds the first " +
 				`${showCount(table.rows.length)} of ${showCount(table.rowCount)} rows.`));
 	}
 }
@@ -145,5 +147,6 @@ class TableView {
 /** @param {Section} section */
 function sectionPage(section) {
 	return el("div.page", noteList(section.notes),
-		...section.tables.filter(table => table.rows.length).map(table => new TableView(table).node));
+		...section.tables.filter(table => table.rows.length)
+			.map(table => new TableView(table).node));
 }
