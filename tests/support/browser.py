@@ -109,12 +109,15 @@ class Browser:
                   deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[
             {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
-        for url in "about:blank", Path(path).resolve().as_uri() + fragment:
-            self.errors, self.requests, self._loaded = [], [], False
-            assert "errorText" not in self.call("Page.navigate", url=url), f"cannot load {url}"
-            while not self._loaded:
-                self._receive()
+        self.load("about:blank")
+        self.load(Path(path).resolve().as_uri() + fragment)
         self.settle()
+
+    def load(self, url):
+        self.errors, self.requests, self._loaded = [], [], False
+        assert "errorText" not in self.call("Page.navigate", url=url), f"cannot load {url}"
+        while not self._loaded:
+            self._receive()
 
     def run(self, script):
         """The value of the script's last expression, awaited if it is a promise."""
@@ -125,7 +128,17 @@ class Browser:
 
     def settle(self):
         """Waits until what has happened so far is drawn."""
-        self.run("new Promise(done => requestAnimationFrame(() => requestAnimationFrame(done)))")
+        self.run("""(async () => {
+            for (let i = 0; i < 2; i++) {
+                await new Promise(setTimeout);
+                await new Promise(requestAnimationFrame);
+            }
+            await new Promise(requestAnimationFrame); })()""")
+
+    def wait_for(self, condition):
+        self.run(f"""(async () => {{
+            while (!({condition}))
+                await new Promise(requestAnimationFrame); }})()""")
 
     def texts(self, selector):
         return self.run(f"[...document.querySelectorAll({json.dumps(selector)})]"
@@ -156,6 +169,15 @@ class Browser:
 
     def click(self, selector, text=""):
         self.click_at(*self.middle(selector, text))
+
+    def visit_all(self, tabs, subtabs):
+        """Follows each link of the first selector, and each of the second on its page."""
+        for tab in self.texts(tabs):
+            self.click(tabs, tab)
+            yield self.texts("main")[0]
+            for subtab in self.texts(subtabs)[1:]:
+                self.click(subtabs, subtab)
+                yield self.texts("main")[0]
 
     def type(self, text):
         self.call("Input.insertText", text=text)
