@@ -259,8 +259,8 @@ def test_sched_agrees_with_a_count_of_switches(guest):
 def test_io_counts_direct_reads_under_a_pid_filter(guest):
     trace = record(guest, """--io sh -c "dd if=$loop of=/dev/null iflag=direct bs=8k count=100
                                 dd if=/dev/dm-0 of=/dev/null iflag=direct bs=4k count=50
-                                dd if=/dev/zero of=$loop oflag=direct conv=fsync bs=64k count=10"
-                          """,
+                                dd if=/dev/zero of=$loop oflag=direct conv=fsync \
+                                    bs=64k count=10" """,
                    before="""truncate -s 8M /run/disk; loop=$(losetup -f --show /run/disk)
                              dmsetup create --noudevsync ktr --table "0 8192 linear $loop 4096" """,
                    after="dmsetup remove --noudevsync ktr; losetup -d $loop; rm /run/disk")
