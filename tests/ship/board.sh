@@ -32,6 +32,7 @@ step kprobe ktr record -o kprobe.ktr --kprobe 'do_sys_openat2(dfd:s32, path:ustr
 step syscalls ktr record -o syscalls.ktr --syscalls known syscalls 20
 step naps ktr record -o naps.ktr --offcpu known naps 2
 step stripped ktr record -o stripped.ktr --profile=199 stripped burn 5
+step address ktr record -o address.ktr --uprobe "/opt/stripped:$(cat /address)(a:s64)" stripped calls 2
 step piped through_a_pipe
 step dropped drop_connection
 step report ktr report sched.ktr

@@ -31,6 +31,8 @@ def board(recorder, tmp_path_factory):
     board.add(recorder, "bin/ktr")
     board.add(board.folder / "known", "opt/known")
     run("llvm-strip", board.folder / "known", "-o", board.root / "opt/stripped")
+    address = ktr("list", board.folder / "known", "add").out.split()[1]
+    (board.root / "address").write_text(address)
     for library in ("ld-linux-aarch64.so.1", "libc.so.6"):
         board.add(sysroot / "lib/aarch64-linux-gnu" / library, f"lib/{library}")
     board.out = board.boot((ROOT / "tests/ship/board.sh").read_text())
@@ -172,6 +174,13 @@ def test_sysroot_names_a_stripped_program(board, tmp_path, place):
     assert named["main"] > named["burn_major"] > named["burn_minor"] > 0
     ktr("export", "-", "--sysroot", tmp_path, "-o", tmp_path / "named.ktr", stdin=path.read_bytes())
     assert profile(tmp_path / "named.ktr") == named
+
+
+def test_sysroot_names_a_function_probed_by_address(board, tmp_path):
+    path = trace(board, "address")
+    assert calls(path) == {(board.root / "address").read_text(): 2}
+    shutil.copy(board.folder / "known", tmp_path / "stripped")
+    assert calls(path, "--sysroot", tmp_path) == {"add": 2}
 
 
 def test_sysroot_refuses_another_build(board, tmp_path):

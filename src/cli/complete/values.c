@@ -135,7 +135,7 @@ static const struct {
 	const char *kinds; /* each between bars */
 	void (*offer)(struct completion *completion);
 } sources[] = {
-	{"|FILE|FILE.so|OUT|OLD|NEW|SVG|", offer_files},
+	{"|FILE|FILE.so|FILE.svg|OUT|OLD|NEW|", offer_files},
 	{"|DIR|", offer_folders},
 	{"|BINARY|", offer_binaries},
 	{"|EVENT|EVENTS|events|", offer_event_list},

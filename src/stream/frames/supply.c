@@ -85,6 +85,35 @@ static struct elf_file *find_copy(const char *folder, const struct object_note *
 	return NULL;
 }
 
+/* A trace without stacks knows a probed file by its path alone. */
+static struct object_note object_of_probe(const struct meta *meta, const struct probe_note *probe)
+{
+	map_each (slot, &meta->objects) {
+		const struct object_note *object = slot->value;
+
+		if (!strcmp(object->path, probe->object))
+			return *object;
+	}
+	return (struct object_note){probe->object, ""};
+}
+
+/* A stripped function is probed by address. It gets a name only if the copy has one just there. */
+static bool name_probe(struct meta *meta, struct probe_note *probe, const char *folder)
+{
+	struct object_note object = object_of_probe(meta, probe);
+	AUTO(elf_file_close) struct elf_file *file = find_copy(folder, &object, NULL);
+	const struct elf_symbol *symbol = file ? elf_file_symbol_at(file, probe->address) : NULL;
+
+	if (!symbol || symbol->address != probe->address)
+		return true;
+	AUTO(free) char *name = demangle_short(symbol->name);
+	const char *kept = name ? intern(&meta->strings, bytes_of(name)) : NULL;
+
+	if (kept)
+		probe->function = kept;
+	return kept;
+}
+
 int supply_from_sysroot(struct meta *meta, const char *folder, const struct warnings *warnings,
 			struct error *err)
 {
@@ -102,6 +131,13 @@ int supply_from_sysroot(struct meta *meta, const char *folder, const struct warn
 		used += !!file;
 		if (file && !add_symbols(&object->symbols, file,
 					 (struct placing){.as_offsets = !object->segment_count}))
+			return fail_memory(err);
+	}
+	map_each (slot, &meta->probes) {
+		struct probe_note *probe = slot->value;
+
+		if (probe->is_user && starts_with(probe->function, "0x") &&
+		    !name_probe(meta, probe, folder))
 			return fail_memory(err);
 	}
 	if (!used && meta->objects.count)

@@ -1,6 +1,6 @@
 /*
  * Symbols that the recording machine lacked, from files on this one. They are added to a trace's
- * own, so every view and export has them. A file from another build is never used.
+ * own, so every view and export has them. A file known to be from another build is not used.
  */
 #pragma once
 
