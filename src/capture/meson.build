@@ -11,6 +11,7 @@ sources += files(
   'saved.c',
   'event_set.c',
   'setup.c',
+  'setup_notes.c',
   'signals.c',
   'station.c',
   'targets.c',

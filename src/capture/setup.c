@@ -1,7 +1,5 @@
 #include "capture/setup.h"
 
-#include <stdio.h>
-
 #include "base/suggest.h"
 #include "capture/enable.h"
 #include "tracefs/events.h"
@@ -230,64 +228,6 @@ static int configure_stations(struct setup *setup, struct error *err)
 	return setup->tracer.name ? tracer_start(&setup->tracer, setup->tracer_station, err) : 0;
 }
 
-static bool copy_ids(struct ids *to, const struct ids *from)
-{
-	array_each (id, from)
-		if (!array_add(to, *id))
-			return false;
-	return true;
-}
-
-static int describe_buffer(struct setup *setup, size_t index, struct error *err)
-{
-	const struct station *station = setup->stations[index];
-	const struct part_targets *targets = &setup->targets.shared;
-	struct trace_buffer *buffer =
-		collector_describe_buffer(&setup->collector, index, station->dir, err);
-	const char *name = station == &setup->own ? "events"
-			   : station->is_borrowed ? "markers"
-						  : "machine";
-
-	if (!buffer)
-		return -1;
-	snprintf(buffer->name, sizeof(buffer->name), "%s", index ? name : "");
-	buffer->coverage = station->follows_tasks ? COVERS_TASKS : COVERS_MACHINE;
-	if (!copy_ids(&buffer->cpus, &setup->plan->cpus))
-		return fail_memory(err);
-	if (station->follows_tasks &&
-	    !(targets->command ? array_add(&buffer->pids, targets->command_traced)
-			       : copy_ids(&buffer->pids, &targets->threads)))
-		return fail_memory(err);
-	return 0;
-}
-
-static bool records_block_events(const struct setup *setup)
-{
-	array_each (event, &setup->chosen.events)
-		if (starts_with(event->name, "block:"))
-			return true;
-	return false;
-}
-
-static int describe_recording(struct setup *setup, struct error *err)
-{
-	struct meta *news = &setup->collector.news;
-	const struct workload *workload = &setup->workload;
-	pid_t command = setup->targets.shared.command_traced;
-	uint64_t threshold = setup->plan->tracer.threshold_ns;
-
-	for (size_t i = 0; i < setup->buffer_count; i++)
-		if (describe_buffer(setup, i, err))
-			return -1;
-	if (records_block_events(setup) && !describe_block_devices(news))
-		return fail_memory(err);
-	if ((threshold && !meta_set_number(news, META_THRESHOLD, threshold)) ||
-	    (command && !meta_set_task(news, command, command,
-				       bytes_of(TEXT("%.15s", strrchr(workload->path, '/') + 1)))))
-		return fail_memory(err);
-	return 0;
-}
-
 /* Two ktr that start together must not both find the top level, or the graph settings, free. */
 static int prepare_kernel(struct setup *setup, struct error *err)
 {
@@ -302,43 +242,7 @@ static int prepare_kernel(struct setup *setup, struct error *err)
 	    targets_launch(&setup->targets, setup->plan, &setup->workload, setup->own.dir, err) ||
 	    configure_stations(setup, err))
 		return -1;
-	return describe_recording(setup, err);
-}
-
-static int load_formats(struct setup *setup, struct error *err)
-{
-	struct meta *news = &setup->collector.news;
-
-	array_each (event, &setup->chosen.events) {
-		if (event->id)
-			continue;
-		const struct format *format =
-			events_load_format(setup->top, event->name, news->abi, &news->catalog, err);
-
-		if (!format)
-			return -1;
-		event->id = format->id;
-		if (event->wants_stack &&
-		    !array_add(&setup->context.stack_requests,
-			       (struct stack_request){event->name, event->id, event->filter}))
-			return fail_memory(err);
-	}
-	return 0;
-}
-
-/* "enable_event:SYSTEM:EVENT" brings in an event that was not chosen. */
-static void load_trigger_formats(struct setup *setup)
-{
-	struct meta *news = &setup->collector.news;
-	char system[128], event[128];
-	struct error ignored;
-
-	array_each (choice, &setup->plan->choices)
-		array_each (trigger, &choice->triggers)
-			if (sscanf(*trigger, " enable_event:%127[^:]:%127[^: ]", system, event) ==
-			    2)
-				events_load_format(setup->top, TEXT("%s:%s", system, event),
-						   news->abi, &news->catalog, &ignored);
+	return setup_describe(setup, err);
 }
 
 static int join(struct setup *setup, const struct part *part, struct error *err)
@@ -363,8 +267,8 @@ static int prepare_parts(struct setup *setup, struct error *err)
 		.news = &setup->collector.news,
 		.symbols = setup->collector.symbols,
 	};
-	load_trigger_formats(setup);
-	if (load_formats(setup, err))
+	setup_load_trigger_formats(setup);
+	if (setup_load_formats(setup, err))
 		return -1;
 	if (join(setup, &probe_part, err) ||
 	    (setup->purpose == SETUP_TO_RECORD && join(setup, &sideband_part, err)))
@@ -374,7 +278,7 @@ static int prepare_parts(struct setup *setup, struct error *err)
 	array_each (name, &context->defined_events)
 		if (!event_set_add(&setup->chosen, *name))
 			return fail_memory(err);
-	return load_formats(setup, err);
+	return setup_load_formats(setup, err);
 }
 
 static int open_readers(struct setup *setup, struct error *err)
@@ -458,7 +362,7 @@ static int build_for_perf_alone(struct setup *setup, struct error *err)
 	if (setup->is_dry)
 		return 0;
 	if (targets_launch(&setup->targets, plan, &setup->workload, NULL, err) ||
-	    targets_list_threads(&setup->targets, err) || describe_recording(setup, err) ||
+	    targets_list_threads(&setup->targets, err) || setup_describe(setup, err) ||
 	    open_readers(setup, err))
 		return -1;
 	return attach_parts(setup, err);

@@ -49,6 +49,11 @@ struct setup {
 	size_t part_count;
 };
 
+/* Steps of setup_build(), which add to the collector's news. */
+int setup_describe(struct setup *setup, struct error *err);
+int setup_load_formats(struct setup *setup, struct error *err);
+void setup_load_trigger_formats(struct setup *setup);
+
 /* All but turning tracing on. In a dry run it changes nothing. */
 int setup_build(struct setup *setup, struct error *err);
 /* The instance of buffer 0; NULL for a profile without tracefs. */

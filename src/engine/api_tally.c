@@ -108,21 +108,36 @@ struct ktr_tally *ktr_tally_new(struct ktr_run *run, const char *by, bool obeys_
 	return tally;
 }
 
-static inline struct entry *find_entry(struct arena *arena, struct entries *entries,
-				       const void *key, const void *subkey, uint64_t group_key,
-				       const struct ktr_group *group)
+static inline uint64_t hash_of(const void *key, const void *subkey, uint64_t group_key)
 {
-	uint64_t hash = (uintptr_t)key + (uintptr_t)subkey * 0x9e3779b97f4a7c15ULL +
-			group_key * 0xc2b2ae3d27d4eb4fULL;
-	struct entry *head = map_get(entries->by_hash, hash), *entry = head;
+	return (uintptr_t)key + (uintptr_t)subkey * 0x9e3779b97f4a7c15ULL +
+	       group_key * 0xc2b2ae3d27d4eb4fULL;
+}
 
-	while (entry && (entry->row.key != key || entry->row.subkey != subkey ||
-			 entry->group_key != group_key))
+static inline struct entry *look_up(const struct entries *entries, const void *key,
+				    const void *subkey, uint64_t group_key)
+{
+	struct entry *entry = map_get(entries->by_hash, hash_of(key, subkey, group_key));
+
+	while (entry && unlikely(entry->row.key != key || entry->row.subkey != subkey ||
+				 entry->group_key != group_key))
 		entry = entry->same_hash;
-	if (likely(entry))
+	return entry;
+}
+
+static __attribute__((noinline)) struct entry *find_entry(struct arena *arena,
+							  struct entries *entries, const void *key,
+							  const void *subkey, uint64_t group_key,
+							  const struct ktr_group *group)
+{
+	uint64_t hash = hash_of(key, subkey, group_key);
+	struct entry *entry = look_up(entries, key, subkey, group_key);
+
+	if (entry)
 		return entry;
 	entry = arena_new(arena, struct entry);
-	*entry = (struct entry){{key, subkey, &entry->group}, *group, group_key, head};
+	*entry = (struct entry){
+		{key, subkey, &entry->group}, *group, group_key, map_get(entries->by_hash, hash)};
 	arena_require(arena, map_put(entries->by_hash, hash, entry));
 	*(entries->last ? &entries->last->next : &entries->first) = entry;
 	return entries->last = entry;
@@ -132,13 +147,16 @@ static inline struct entry *find_entry(struct arena *arena, struct entries *entr
 struct ktr_row *ktr_tally_row(struct ktr_tally *tally, const void *key, const void *subkey,
 			      const struct ktr_task *task, uint32_t cpu, const char *label)
 {
-	struct ktr_group group = {tally->by, task, cpu, label};
 	uint64_t group_key = tally->by == BY_NOTHING ? 0
 			     : tally->by == BY_CPU   ? cpu
 			     : tally->by == BY_LABEL ? (uintptr_t)label
 						     : (uintptr_t)task;
+	struct entry *entry = look_up(&tally->entries, key, subkey, group_key);
 
-	return &find_entry(tally->run->arena, &tally->entries, key, subkey, group_key, &group)->row;
+	if (unlikely(!entry))
+		entry = find_entry(tally->run->arena, &tally->entries, key, subkey, group_key,
+				   &(struct ktr_group){tally->by, task, cpu, label});
+	return &entry->row;
 }
 
 struct ktr_row *ktr_tally_span(struct ktr_tally *tally, const void *key, const void *subkey,

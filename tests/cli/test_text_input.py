@@ -286,6 +286,7 @@ SAVED_WAYS = {
     "indented": lambda data: re.sub(rb"(?m)^(?=.)(?!lines)", b"    ", data),
     "web page": lambda data: data.replace(b"  ", "\xa0 ".encode()),
     "grep": lambda data: data.replace(b"sched_", b"\x1b[01;31m\x1b[Ksched_\x1b[m\x1b[K"),
+    "coloured": lambda data: b"".join(b"\x1b[32m%s\x1b[0m\n" % line for line in data.splitlines()),
     "gzip": gzip.compress,
     "two gzips": lambda data: gzip.compress(data[:999]) + gzip.compress(data[999:]),
     "zstd": zstandard.compress,

@@ -80,21 +80,22 @@ static bool holds(struct bytes text, const char *part)
 
 /*
  * Undoes, in place, what a line gains on its way through a web page (no-break spaces for runs of
- * spaces) or through grep --color. A name may hold either, so only their whole pattern counts.
+ * spaces) or a tool that colours it. A name may hold either, so only their whole pattern counts.
  */
 static void undo_decoration(struct bytes *line)
 {
 	bool is_from_web =
 		(holds(*line, NO_BREAK_SPACE " ") || holds(*line, NO_BREAK_SPACE NO_BREAK_SPACE));
-	bool is_from_grep = holds(*line, "\033[m\033[K");
+	bool is_coloured = holds(*line, "\033[m\033[K") ||
+			   (line->size > 4 && !memcmp(line->data + line->size - 4, "\033[0m", 4));
 	char *out = (char *)line->data;
 
-	if (!is_from_web && !is_from_grep)
+	if (!is_from_web && !is_coloured)
 		return;
 	for (struct bytes rest = *line; rest.size;) {
 		if (is_from_web && scan_literal(&rest, NO_BREAK_SPACE)) {
 			*out++ = ' ';
-		} else if (is_from_grep && scan_literal(&rest, "\033[")) {
+		} else if (is_coloured && scan_literal(&rest, "\033[")) {
 			scan_until(&rest, "mK");
 			scan_take(&rest, !!rest.size);
 		} else {
