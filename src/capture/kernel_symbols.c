@@ -163,6 +163,13 @@ static bool store(struct kernel_symbols *symbols, uint64_t address, struct meta 
 	return !symbol || symtab_add(&news->kernel, symbol);
 }
 
+int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err)
+{
+	return (modules_changed(symbols) || !symbols->is_loaded) && !load(symbols)
+		       ? fail_memory(err)
+		       : 0;
+}
+
 int kernel_symbols_flush(struct kernel_symbols *symbols, struct meta *news, struct error *err)
 {
 	pthread_mutex_lock(&symbols->lock);
@@ -173,8 +180,8 @@ int kernel_symbols_flush(struct kernel_symbols *symbols, struct meta *news, stru
 
 	if (!noted.count)
 		return 0;
-	if ((modules_changed(symbols) || !symbols->is_loaded) && !load(symbols))
-		return fail_memory(err);
+	if (kernel_symbols_load(symbols, err))
+		return -1;
 	map_each (slot, &noted)
 		if (!store(symbols, slot->key, news))
 			return fail_memory(err);

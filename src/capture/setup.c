@@ -281,10 +281,21 @@ static int prepare_parts(struct setup *setup, struct error *err)
 	return setup_load_formats(setup, err);
 }
 
+static bool names_kernel_code(const struct setup *setup)
+{
+	const struct plan *plan = setup->plan;
+
+	return setup->tracer.name || plan->stack_per_event || plan_samples(plan) ||
+	       setup->context.stack_requests.count;
+}
+
 static int open_readers(struct setup *setup, struct error *err)
 {
 	struct reader_input inputs[MAX_STATIONS] = {0};
 
+	/* It takes seconds on a slow machine, which would show in the trace and delay its end. */
+	if (names_kernel_code(setup) && kernel_symbols_load(setup->collector.symbols, err))
+		return -1;
 	for (size_t i = 0; i < setup->buffer_count; i++)
 		inputs[i].dir = setup->stations[i]->dir;
 	return collector_open(&setup->collector, setup->top, inputs, setup->buffer_count, err);

@@ -228,18 +228,26 @@ const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack 
 	return stack;
 }
 
+const struct ktr_stack *stacks_just_before(const struct ktr_event *event, uint64_t *gap)
+{
+	const struct early_stack *early = event->task->early;
+
+	if (!early || early->event_ts != event->item.ts || early->cause != event->item.record.kind)
+		return NULL;
+	*gap = event->item.ts - early->ts;
+	return early->stack;
+}
+
 void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination)
 {
 	*destination = NULL;
 	if (!event->model->stacks || !event->model->stacks->is_following)
 		return;
-	struct early_stack *early = event->task->early;
+	uint64_t gap;
 
-	if (early)
-		early->is_taken = early->event_ts == event->item.ts &&
-				  early->cause == event->item.record.kind;
-	if (early && early->is_taken)
-		*destination = early->stack;
+	*destination = stacks_just_before(event, &gap);
+	if (event->task->early)
+		event->task->early->is_taken = *destination;
 	event->task->claim = destination;
 	event->task->claim_ts = event->item.ts;
 	event->task->claim_kind = event->item.record.kind;

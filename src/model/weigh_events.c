@@ -1,5 +1,5 @@
 /*
- * Any event, at the stack that follows it. This waits for stacks by itself, since the one claim
+ * Any event, at the stack that comes with it. This waits for stacks by itself, since the one claim
  * that a task has may be a span's.
  */
 #include "model/spans.h"
@@ -9,8 +9,14 @@ struct event_scale {
 	struct scale *scale;
 	const struct format *format;
 	const struct field *field;
-	struct map
-		*pending; /* by task and context: a sample, whose `count` is 0 once it is taken */
+	struct map *pending; /* by task and context */
+};
+
+struct pending {
+	struct ktr_sample sample; /* `count` is 0 once it is taken */
+	uint64_t ts;
+	uint64_t gap;   /* to the nearest of perf's stacks so far */
+	bool used_next; /* that stack followed it, and so lies just before the next event */
 };
 
 static uint64_t key_of(const struct ktr_event *event)
@@ -38,9 +44,10 @@ static void add_half(struct model *model, struct ktr_sample *sample, const struc
 		sample->stack = stack_within(model, first, half);
 }
 
-static void follow(const struct event_scale *events, struct ktr_sample *sample,
+static void follow(const struct event_scale *events, struct pending *pending,
 		   const struct ktr_event *event)
 {
+	struct ktr_sample *sample = &pending->sample;
 	enum stack_origin origin = frames_origin(event->item.format);
 	struct stack raw;
 
@@ -54,19 +61,35 @@ static void follow(const struct event_scale *events, struct ktr_sample *sample,
 	if (origin != STACK_AT_EVENT) {
 		add_half(event->model, sample, stack);
 	} else if (raw.cause == events->format->id) {
-		sample->stack = stack;
+		pending->used_next = event->item.ts - pending->ts < pending->gap;
+		if (pending->used_next) {
+			pending->gap = event->item.ts - pending->ts;
+			sample->stack = stack;
+		}
 		settle(events, sample);
 	}
+}
+
+static void open_sample(struct pending *pending, const struct ktr_event *event, uint64_t weight)
+{
+	uint64_t gap = UINT64_MAX;
+	const struct ktr_stack *before = stacks_just_before(event, &gap);
+	bool is_own = before && !(pending->used_next && pending->gap <= gap);
+
+	*pending = (struct pending){{is_own ? before : NULL, event->task, event->item.cpu,
+				     .label = spans_label(event), .weight = weight, .count = 1},
+				    event->item.ts,
+				    is_own ? gap : UINT64_MAX};
 }
 
 static void on_event(void *context, const struct ktr_event *event)
 {
 	const struct event_scale *events = context;
 	struct model *model = event->model;
-	struct ktr_sample *sample = map_get(events->pending, key_of(event));
+	struct pending *pending = map_get(events->pending, key_of(event));
 
-	if (sample && sample->count)
-		follow(events, sample, event);
+	if (pending && pending->sample.count)
+		follow(events, pending, event);
 	if (event->item.format != events->format ||
 	    !selects_item(&model->stream->selector, &event->item))
 		return;
@@ -76,14 +99,9 @@ static void on_event(void *context, const struct ktr_event *event)
 		events->scale->negative++;
 		return;
 	}
-	sample = arena_map_at(model->arena, events->pending, key_of(event), sizeof(*sample));
-	settle(events, sample);
-	*sample = (struct ktr_sample){NULL,
-				      event->task,
-				      event->item.cpu,
-				      .label = spans_label(event),
-				      .weight = weight,
-				      .count = 1};
+	pending = arena_map_at(model->arena, events->pending, key_of(event), sizeof(*pending));
+	settle(events, &pending->sample);
+	open_sample(pending, event, weight);
 }
 
 static void finish(void *context)
@@ -91,7 +109,7 @@ static void finish(void *context)
 	const struct event_scale *events = context;
 
 	map_each (slot, events->pending)
-		settle(events, slot->value);
+		settle(events, &((struct pending *)slot->value)->sample);
 }
 
 void weigh_events(struct scale *scale, const struct format *format, const struct field *field)

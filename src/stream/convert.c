@@ -1,6 +1,7 @@
 #include "stream/convert.h"
 
 #include "file/meta_codec.h"
+#include "stream/frames/frames.h"
 
 /* Lanes are written together, so that a watermark can follow; this bounds what they hold. */
 #define PENDING_PER_LANE SINK_BATCH_BYTES
@@ -107,7 +108,7 @@ static int write_tail(struct converter *converter, struct error *err)
 static bool is_copied(const struct selector *selector, const struct item *item)
 {
 	if (item->type == ITEM_EVENT && !selector->kinds && item->ts <= selector->to &&
-	    !strcmp(item->format->system, "ktr") && !format_field(item->format, "frames"))
+	    frames_wants(item->format))
 		return true;
 	return item->type != ITEM_HOLE && selects_item(selector, item);
 }

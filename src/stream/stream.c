@@ -1,5 +1,7 @@
 #include "stream/stream.h"
 
+#include "stream/frames/frames.h"
+
 int stream_open(struct stream *stream, struct source *source, const struct selection *selection,
 		struct error *err)
 {
@@ -17,11 +19,10 @@ int stream_want(struct stream *stream, const bool *kinds, enum want want, struct
 	/* Names and frames must come out the same, whatever is left out. */
 	array_each (entry, &stream->source->meta.catalog.formats) {
 		const struct format *format = *entry;
-		bool is_context = !strcmp(format->system, "ktr") && !format_field(format, "frames");
 
 		stream->kinds[format->id] = (!kinds || kinds[format->id] ? want : 0) |
 					    tasks_want(format) |
-					    (is_context ? WANTED_FROM_START : 0);
+					    (frames_wants(format) ? WANTED_FROM_START : 0);
 	}
 	stream->source->wants.kinds = stream->kinds;
 	return 0;

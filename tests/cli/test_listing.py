@@ -79,6 +79,16 @@ def test_windows(everything):
     assert events(SCHED, "--from", f"+{first - start}ns", "--to", f"+{last - start}ns") == wanted
 
 
+def test_the_export_of_a_window_has_its_stacks_and_no_earlier_ones(tmp_path):
+    def stacks(trace, *select):
+        return events(trace, "-e", "ktr:stack,ktr:sample", *select)
+
+    whole = FIXTURES / "ktr/stacks.ktr"
+    start = seconds(stacks(whole)[100]["ts_ns"])
+    ktr("export", whole, "--from", start, "-o", tmp_path / "part.ktr")
+    assert stacks(tmp_path / "part.ktr") == stacks(whole)[100:] == stacks(whole, "--from", start)
+
+
 def test_a_rounded_time_from_the_listing_finds_its_event():
     for line in ktr("report", SCHED, "--top", 8).out.splitlines():
         time = line.split("]")[1].split(":")[0].strip()

@@ -46,3 +46,6 @@ def test_stacks_find_their_events_beside_another_perf_session(guest):
                         if name in row["stack"] and row["state"] == "S")
               for name in ("nap_short", "nap_long")}
     assert sleeps == {"nap_short": 6, "nap_long": 3}
+    switches = tables(guest / "trace.ktr", "--profile", "--weight", "sched_switch",
+                      "-F", "sched_switch: prev_state == 1 && prev_comm == known")["profile"]
+    assert {row["name"]: row["total"] for row in switches}.items() >= sleeps.items()
