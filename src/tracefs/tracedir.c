@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <inttypes.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <tracefs.h>
@@ -250,10 +249,4 @@ int tracedir_append(const struct tracedir *dir, const char *file, const char *te
 		    struct error *err)
 {
 	return put(dir, file, text, O_APPEND, err);
-}
-
-int tracedir_write_number(const struct tracedir *dir, const char *file, uint64_t number,
-			  struct error *err)
-{
-	return tracedir_write(dir, file, TEXT("%" PRIu64, number), err);
 }

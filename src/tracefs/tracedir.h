@@ -55,8 +55,6 @@ int tracedir_write(const struct tracedir *dir, const char *file, const char *tex
 		   struct error *err);
 int tracedir_append(const struct tracedir *dir, const char *file, const char *text,
 		    struct error *err);
-int tracedir_write_number(const struct tracedir *dir, const char *file, uint64_t number,
-			  struct error *err);
 
 /* Adds the next step, if `err->code` tells of a lack of rights. Returns -1. */
 int tracedir_explain(struct error *err);

@@ -64,11 +64,6 @@ bool frames_note(struct frames *frames, const struct format *format, const struc
 	return spaces_note(&frames->spaces, format, record);
 }
 
-void frames_rewind(struct frames *frames)
-{
-	spaces_free(&frames->spaces);
-}
-
 static const struct layout *layout_of(struct frames *frames, const struct format *format)
 {
 	struct layout *layout = map_get(&frames->layouts, format->id);

@@ -68,8 +68,6 @@ bool frames_wants(const struct format *format);
 
 /* Takes such records in time order, and ignores others. False when out of memory. */
 bool frames_note(struct frames *frames, const struct format *format, const struct record *record);
-/* Forgets what was noted, for another pass over the trace. Frames stay valid. */
-void frames_rewind(struct frames *frames);
 
 /* Leaves out the tracer's own frames. Any other record is an empty stack. False if out of memory */
 bool frames_read(struct frames *frames, const struct format *format, const struct record *record,
