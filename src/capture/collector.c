@@ -1,163 +1,18 @@
 #include "capture/collector.h"
 
-#include <elf.h>
 #include <stdio.h>
-#include <sys/utsname.h>
 #include <time.h>
 
 #include "base/io.h"
+#include "capture/host.h"
 #include "capture/tasks.h"
-#include "config.h"
-#include "tracefs/events.h"
-
-static char unescape(char c)
-{
-	return c == 'n' ? '\n' : c == 't' ? '\t' : c;
-}
-
-bool printk_formats_parse(struct meta *meta, struct bytes text)
-{
-	CLEANUP(buffer_free) struct buffer plain = {0};
-
-	for (struct bytes line; bytes_next_line(&text, &line);) {
-		const char *at = memchr(line.data, '"', line.size),
-			   *end = line.data + line.size - 1;
-
-		if (!at || at == end)
-			continue;
-		plain.size = 0;
-		/* The kernel leaves a backslash single, so only these three are escapes. */
-		for (at++; at < end; at++) {
-			bool is_escape = *at == '\\' && at + 1 < end && strchr("nt\"", at[1]);
-
-			buffer_add_char(&plain, is_escape ? unescape(*++at) : *at);
-		}
-		if (plain.failed ||
-		    !meta_set_printk(meta, strtoull(line.data, NULL, 16), buffer_bytes(&plain)))
-			return false;
-	}
-	return true;
-}
-
-static void quote_for_shell(struct buffer *out, const char *word)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-+=:,./@%";
-
-	if (*word && !word[strspn(word, plain)]) {
-		buffer_add_text(out, word);
-		return;
-	}
-	buffer_add_char(out, '\'');
-	for (; *word; word++)
-		*word == '\'' ? buffer_add_text(out, "'\\''") : buffer_add_char(out, *word);
-	buffer_add_char(out, '\'');
-}
-
-/* The highest CPU that is online, plus one. */
-static uint64_t count_cpus(void)
-{
-	CLEANUP(buffer_free) struct buffer online = {0};
-
-	if (read_file("/sys/devices/system/cpu/online", &online))
-		return sysconf(_SC_NPROCESSORS_CONF);
-	const char *last = buffer_text(&online);
-
-	for (const char *mark; (mark = strpbrk(last, ",-"));)
-		last = mark + 1;
-	return strtoull(last, NULL, 10) + 1;
-}
-
-/* By this, a reader tells whether a vmlinux is the right one. */
-static bool note_kernel_build_id(struct meta *meta)
-{
-	CLEANUP(buffer_free) struct buffer notes = {0}, hex = {0};
-	Elf32_Nhdr note;
-
-	read_file("/sys/kernel/notes", &notes);
-	for (uint64_t at = 0; at + sizeof(note) <= notes.size;) {
-		memcpy(&note, notes.data + at, sizeof(note));
-		uint64_t name = at + sizeof(note), id = name + roundup(note.n_namesz, 4ULL);
-
-		at = id + roundup(note.n_descsz, 4ULL);
-		if (at > notes.size || note.n_type != NT_GNU_BUILD_ID || note.n_namesz != 4 ||
-		    memcmp(notes.data + name, "GNU", 4) != 0)
-			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			buffer_add_hex(&hex, (uint8_t)notes.data[id + i], 2, '0');
-		return !hex.failed && meta_set(meta, META_KERNEL_BUILD_ID, buffer_bytes(&hex));
-	}
-	return true;
-}
-
-static bool describe_machine(struct meta *meta, char **command_line)
-{
-	CLEANUP(buffer_free) struct buffer command = {0};
-	struct utsname names = {0};
-
-	uname(&names);
-	for (char **word = command_line; word && *word; word++) {
-		buffer_add_text(&command, word == command_line ? "" : " ");
-		quote_for_shell(&command, *word);
-	}
-	return meta_set(meta, META_KERNEL, bytes_of(names.release)) && note_kernel_build_id(meta) &&
-	       meta_set(meta, META_ARCH, bytes_of(names.machine)) &&
-	       meta_set(meta, META_HOST, bytes_of(names.nodename)) &&
-	       meta_set(meta, META_RECORDER, bytes_of("ktr " KTR_VERSION)) &&
-	       meta_set(meta, META_COMMAND, buffer_bytes(&command)) &&
-	       meta_set_number(meta, META_CPUS, count_cpus());
-}
-
-bool describe_block_devices(struct meta *meta)
-{
-	CLEANUP(buffer_free) struct buffer stats = {0}, names = {0};
-	char major[16], minor[16], name[64];
-
-	read_file("/proc/diskstats", &stats);
-	buffer_text(&stats);
-	struct bytes rest = buffer_bytes(&stats);
-
-	for (struct bytes line; bytes_next_line(&rest, &line);)
-		if (sscanf(TEXT("%.*s", (int)line.size, line.data), "%15s %15s %63s", major, minor,
-			   name) == 3)
-			buffer_printf(&names, "%s:%s %s\n", major, minor, name);
-	return !names.failed && meta_set(meta, "block_devices", buffer_bytes(&names));
-}
-
-static int copy_file(struct meta *meta, const char *key, const struct tracedir *dir,
-		     const char *file, struct error *err)
-{
-	CLEANUP(buffer_free) struct buffer text = {0};
-
-	if (tracedir_read(dir, file, &text, err))
-		return -1;
-	return meta_set(meta, key, buffer_bytes(&text)) ? 0 : fail_memory(err);
-}
-
-static int describe_ftrace(struct meta *news, const struct tracedir *top, struct error *err)
-{
-	CLEANUP(buffer_free) struct buffer printk = {0};
-	struct page_layout layout;
-	struct error ignored;
-
-	if (ring_read_layout(top, &layout, err))
-		return -1;
-	news->abi = layout.abi;
-	/* Without it, a few events show a string's address in place of the string. */
-	tracedir_read(top, "printk_formats", &printk, &ignored);
-	if (!printk_formats_parse(news, buffer_bytes(&printk)))
-		return fail_memory(err);
-	if (copy_file(news, META_HEADER_EVENT, top, "events/header_event", err))
-		return -1;
-	return events_load_ftrace_formats(top, news->abi, &news->catalog, err);
-}
 
 int collector_init(struct collector *collector, const struct tracedir *top, char **command_line,
 		   const struct warnings *warnings, struct error *err)
 {
 	collector->news.abi = (struct abi){HOST_IS_BIG_ENDIAN, sizeof(long)};
 	collector->symbols = kernel_symbols_new(warnings);
-	if (!collector->symbols || !describe_machine(&collector->news, command_line))
+	if (!collector->symbols || !describe_host(&collector->news, command_line))
 		return fail_memory(err);
 	return top ? describe_ftrace(&collector->news, top, err) : 0;
 }
@@ -178,7 +33,7 @@ struct trace_buffer *collector_describe_buffer(struct collector *collector, uint
 	    tracedir_read_setting(dir, "current_tracer", &tracer, err) ||
 	    ring_read_layout(dir, &layout, err) ||
 	    (!index &&
-	     copy_file(&collector->news, META_HEADER_PAGE, dir, "events/header_page", err)))
+	     describe_by_file(&collector->news, META_HEADER_PAGE, dir, "events/header_page", err)))
 		return NULL;
 	snprintf(buffer->clock, sizeof(buffer->clock), "%s", clock.text);
 	snprintf(buffer->tracer, sizeof(buffer->tracer), "%s", tracer.text);

@@ -52,8 +52,3 @@ int collector_finish(struct collector *collector, struct error *err);
 /* As of the last news. */
 void collector_count(const struct collector *collector, struct capture_totals *totals);
 void collector_close(struct collector *collector);
-
-/* Adds the names of the block devices to `meta`. False when out of memory. */
-bool describe_block_devices(struct meta *meta);
-/* Adds the text of printk_formats to `meta`. False when out of memory. */
-bool printk_formats_parse(struct meta *meta, struct bytes text);

@@ -3,6 +3,7 @@ sources += files(
   'collector.c',
   'dry_run.c',
   'enable.c',
+  'host.c',
   'kernel_symbols.c',
   'lane.c',
   'mentions.c',

@@ -5,6 +5,8 @@
 #include <sys/eventfd.h>
 #include <sys/resource.h>
 
+#include "capture/host.h"
+
 #define MAX_READERS 6
 /* Readers sleep most of the time, and must get a CPU quickly when they wake. */
 #define READER_NICENESS (-10)
@@ -228,17 +230,6 @@ static int start_thread(struct readers *pool, struct reader *reader, struct erro
 		reader->is_running = !errno;
 	}
 	return reader->is_running ? 0 : fail_errno(err, "cannot start a reader thread");
-}
-
-/* There is a file for each possible CPU, and there may be thousands. */
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
 }
 
 struct readers *readers_open(const struct reader_input *inputs, size_t count,

@@ -1,6 +1,7 @@
 #include "capture/saved.h"
 
 #include "base/cursor.h"
+#include "capture/host.h"
 #include "capture/setup.h"
 #include "file/meta_codec.h"
 #include "tracefs/events.h"

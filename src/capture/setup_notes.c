@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "capture/host.h"
 #include "tracefs/events.h"
 
 static bool copy_ids(struct ids *to, const struct ids *from)

@@ -21,17 +21,7 @@ int targets_check(struct targets *targets, const struct plan *plan, struct error
 			    "-P cannot be used inside a pid namespace, such as a container's\n"
 			    "The kernel's filter takes the host's ids, which are hidden here.\n"
 			    "Run ktr on the host, give it the command to run, or use -a.");
-	array_each (pid, &plan->pids) {
-		struct task_note task = {0};
-
-		task_describe((pid_t)*pid, &task);
-		if (!task.tgid || !process_is_alive(task.tgid))
-			return fail(err, "there is no process %u", *pid);
-		if (!ids_contain(&shared->processes, task.tgid) &&
-		    !array_add(&shared->processes, task.tgid))
-			return fail_memory(err);
-	}
-	return 0;
+	return processes_find(&plan->pids, &shared->processes, err);
 }
 
 /* Reads the id on the one marker in the buffer, and empties that. */
@@ -207,10 +197,7 @@ int targets_list_threads(struct targets *targets, struct error *err)
 
 bool targets_are_gone(const struct targets *targets)
 {
-	array_each (process, &targets->shared.processes)
-		if (process_is_alive((pid_t)*process))
-			return false;
-	return targets->shared.processes.count;
+	return processes_are_gone(&targets->shared.processes);
 }
 
 void targets_free(struct targets *targets)

@@ -78,3 +78,25 @@ bool process_is_alive(pid_t pid)
 	/* The first thread may end before the others. */
 	return !process_list_threads(pid, &threads) && threads.count > 1;
 }
+
+int processes_find(const struct ids *pids, struct ids *processes, struct error *err)
+{
+	array_each (pid, pids) {
+		struct task_note task = {0};
+
+		task_describe((pid_t)*pid, &task);
+		if (!task.tgid || !process_is_alive(task.tgid))
+			return fail(err, "there is no process %u", *pid);
+		if (!ids_contain(processes, task.tgid) && !array_add(processes, task.tgid))
+			return fail_memory(err);
+	}
+	return 0;
+}
+
+bool processes_are_gone(const struct ids *processes)
+{
+	array_each (process, processes)
+		if (process_is_alive((pid_t)*process))
+			return false;
+	return processes->count;
+}

@@ -10,3 +10,7 @@ void task_describe(pid_t tid, struct task_note *task);
 /* Appends the threads of the process that `pid` belongs to. -1 with errno if it is gone. */
 int process_list_threads(pid_t pid, struct ids *threads);
 bool process_is_alive(pid_t pid);
+/* Adds the process of each of these tasks, once. Fails unless all are alive. */
+int processes_find(const struct ids *pids, struct ids *processes, struct error *err);
+/* False for an empty list. */
+bool processes_are_gone(const struct ids *processes);

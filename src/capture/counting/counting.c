@@ -3,9 +3,9 @@
 
 #include <poll.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 
 #include "base/io.h"
+#include "capture/host.h"
 #include "capture/sideband/ring.h"
 #include "capture/tasks.h"
 #include "capture/workload.h"
@@ -110,36 +110,16 @@ static int open_counts(const struct session *session, struct error *err)
 
 static int list_cpus(struct session *session, struct error *err)
 {
-	static const char path[] = "/sys/devices/system/cpu/online";
-	CLEANUP(buffer_free) struct buffer text = {0};
 	CLEANUP(ids_free) struct ids online = {0};
 	const struct ids *asked = &session->plan->cpus;
 
-	if (read_file(path, &text))
-		return fail_errno(err, "cannot read %s", path);
-	text.size = strcspn(buffer_text(&text), "\n");
-	if (parse_ids(buffer_text(&text), MAX_CPUS - 1, &online, err))
+	if (read_online_cpus(&online, err))
 		return -1;
 	array_each (cpu, asked->count ? asked : &online) {
 		if (!ids_contain(&online, *cpu))
-			return fail(err, "CPU %u is not online\nThese are: %s.", *cpu,
-				    buffer_text(&text));
+			return fail(err, "CPU %u is not online\nThe last that is online is CPU %u.",
+				    *cpu, online.items[online.count - 1]);
 		if (!array_add(&session->places, *cpu))
-			return fail_memory(err);
-	}
-	return 0;
-}
-
-static int find_processes(struct session *session, struct error *err)
-{
-	array_each (pid, &session->plan->pids) {
-		struct task_note task = {0};
-
-		task_describe((pid_t)*pid, &task);
-		if (!task.tgid || !process_is_alive(task.tgid))
-			return fail(err, "there is no process %u", *pid);
-		if (!ids_contain(&session->processes, task.tgid) &&
-		    !array_add(&session->processes, task.tgid))
 			return fail_memory(err);
 	}
 	return 0;
@@ -164,7 +144,7 @@ static int list_threads(struct session *session, struct error *err)
 static int attach_to_processes(struct session *session, const struct warnings *warnings,
 			       struct error *err)
 {
-	if (find_processes(session, err))
+	if (processes_find(&session->plan->pids, &session->processes, err))
 		return -1;
 	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
 		int has_new = list_threads(session, err);
@@ -181,12 +161,7 @@ static int attach_to_processes(struct session *session, const struct warnings *w
 
 static int attach(struct session *session, const struct warnings *warnings, struct error *err)
 {
-	struct rlimit files;
-
-	if (!getrlimit(RLIMIT_NOFILE, &files)) {
-		files.rlim_cur = files.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &files);
-	}
+	allow_many_files();
 	if (session->plan->pids.count)
 		return attach_to_processes(session, warnings, err);
 	if (plan_covers_machine(session->plan))
@@ -208,10 +183,7 @@ static bool has_ended(const struct session *session)
 {
 	if (session->workload.pid)
 		return workload_has_ended(&session->workload);
-	array_each (process, &session->processes)
-		if (process_is_alive((pid_t)*process))
-			return false;
-	return session->processes.count;
+	return processes_are_gone(&session->processes);
 }
 
 static struct stop_signal await_end(const struct session *session, uint64_t started)

@@ -2,9 +2,9 @@
 
 #include <inttypes.h>
 #include <sys/ioctl.h>
-#include <sys/resource.h>
 
 #include "base/io.h"
+#include "capture/host.h"
 
 /* Every record takes this much of its ring, and time to copy. Events come far more often. */
 #define STACK_COPY_AT_EVENT 8192
@@ -43,27 +43,6 @@ static int fail_to_open(struct error *err)
 		return error_hint(
 			err, "Each thread takes some for each CPU: raise `ulimit -n`, or use -a.");
 	return -1;
-}
-
-static void allow_many_files(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
-
-static int read_online_cpus(struct ids *cpus, struct error *err)
-{
-	static const char path[] = "/sys/devices/system/cpu/online";
-	CLEANUP(buffer_free) struct buffer text = {0};
-
-	if (read_file(path, &text))
-		return fail_errno(err, "cannot read %s", path);
-	text.size = strcspn(buffer_text(&text), "\n");
-	return parse_ids(buffer_text(&text), MAX_CPUS - 1, cpus, err);
 }
 
 static size_t choose_ring_size(const struct taps *taps, uint64_t asked, size_t cpus)

@@ -2,6 +2,7 @@
 #include "../harness.h"
 #include "base/io.h"
 #include "capture/collector.h"
+#include "capture/host.h"
 
 #define BIG_PAGE 65536
 
