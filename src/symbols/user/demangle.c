@@ -16,11 +16,9 @@ static char *from_rust(const char *symbol)
 								       : NULL;
 }
 
-static char *from_cxx(const char *symbol, bool with_signature)
+static char *from_cxx(const char *symbol)
 {
-	int options = DMGL_ANSI | (with_signature ? DMGL_PARAMS : 0);
-
-	return starts_with(symbol, "_Z") ? cplus_demangle_v3(symbol, options) : NULL;
+	return starts_with(symbol, "_Z") ? cplus_demangle_v3(symbol, DMGL_ANSI) : NULL;
 }
 #else
 static char *from_rust(const char *symbol)
@@ -28,17 +26,11 @@ static char *from_rust(const char *symbol)
 	return NULL;
 }
 
-static char *from_cxx(const char *symbol, bool with_signature)
+static char *from_cxx(const char *symbol)
 {
 	return NULL;
 }
 #endif
-
-char *demangle_full(const char *symbol)
-{
-	/* Rust first: its older names are valid C++ names too, with a hash at the end. */
-	return from_rust(symbol) ?: from_cxx(symbol, true) ?: strdup(symbol);
-}
 
 static bool is_word(char c)
 {
@@ -121,12 +113,13 @@ char *strip_template_arguments(const char *name)
 
 char *demangle_short(const char *symbol)
 {
+	/* Rust first: its older names are valid C++ names too, with a hash at the end. */
 	char *rust = from_rust(symbol);
 
 	if (rust)
 		return rust;
 	/* This leaves the parameters of the function around a lambda or a local class. */
-	AUTO(free) char *cxx = from_cxx(symbol, false);
+	AUTO(free) char *cxx = from_cxx(symbol);
 
 	if (!cxx)
 		return strdup(symbol);

@@ -4,8 +4,6 @@
 
 /* These return text to free, or NULL when out of memory. */
 
-/* "int ns::Box<int>::get(long) const" */
-char *demangle_full(const char *symbol);
 /* "ns::Box<int>::get". A clone keeps its suffix: "ns::parse.isra.0", "ns::parse.cold". */
 char *demangle_short(const char *symbol);
 /* A demangled C++ name without its parameter lists and ABI tags. */

@@ -35,13 +35,12 @@ static void other_names_stay(void)
 {
 	CHECK_MADE(demangle_short("f"), "f");
 	CHECK_MADE(demangle_short("main.(*T).Get"), "main.(*T).Get");
-	CHECK_MADE(demangle_full("_Znot valid"), "_Znot valid");
+	CHECK_MADE(demangle_short("_Znot valid"), "_Znot valid");
 }
 
 #if HAVE_DEMANGLE
 static void cxx_names(void)
 {
-	CHECK_MADE(demangle_full("_ZNK2ns3BoxIiE3getEl"), "ns::Box<int>::get(long) const");
 	CHECK_MADE(demangle_short("_ZNK2ns3BoxIiE3getEl"), "ns::Box<int>::get");
 	CHECK_MADE(demangle_short("_ZN12_GLOBAL__N_15applyIFiiEEEiPT_i"),
 		   "(anonymous namespace)::apply<int (int)>");
