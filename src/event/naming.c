@@ -11,8 +11,9 @@ static void find_names(const struct format *format, struct naming *naming)
 		struct name_fields found = {format_field(format, pairs[i][0]),
 					    format_field(format, pairs[i][1])};
 
-		/* Some kernels' task_rename has no pid. */
-		if (!found.pid && !strcmp(pairs[i][0], "newcomm"))
+		/* These name their own task: ktr:comm, and some kernels' task_rename. */
+		if (!found.pid &&
+		    (!strcmp(pairs[i][0], "newcomm") || !strcmp(format->full_name, "ktr:comm")))
 			found.pid = format->pid;
 		if (found.comm && found.pid && found.comm->shape == FIELD_STRING)
 			naming->names[naming->count++] = found;

@@ -1,10 +1,11 @@
 """How exact a profile is. A guest cannot show that: it misses samples whenever its host is busy."""
 import re
+import shutil
 
 import pytest
 
 from support.profiles import profile
-from support.tools import WORKLOADS, ktr, run
+from support.tools import WORKLOADS, events, ktr, run
 
 KNOWN = WORKLOADS / "known"
 
@@ -28,3 +29,12 @@ def test_wall_time_adds_up_to_the_elapsed_time(trace):
     assert sum(row["self_ns"] for row in rows.values()) == pytest.approx(elapsed, rel=0.05)
     assert rows["nap_short"]["total_ns"] > 0.98 * 600e6
     assert rows["nap_long"]["total_ns"] > 0.98 * 900e6
+
+
+def test_samples_before_an_exec_keep_the_old_name(trace, tmp_path):
+    """A profile has no scheduler events to tell of the new one."""
+    first, second = (shutil.copy("/bin/sh", tmp_path / name) for name in ("first", "second"))
+    spin = "i=0; while [ $i -lt 30000 ]; do i=$((i+1)); done"
+    ktr("record", "-o", trace, "--profile", "--", first, "-c", f"{spin}; exec {second} -c '{spin}'")
+    names = [sample["comm"] for sample in events(trace, "-e", "ktr:sample")]
+    assert set(names) == {"first", "second"} and names == sorted(names)
