@@ -215,8 +215,8 @@ int ledger_check(const struct ledger *ledger, bool has_been_read, struct error *
 				    !strcmp(events, SAMPLES) ? "samples"
 				    : strchr(events, ',')    ? ledger->weight.name
 							     : events,
-				    strcmp(events, SAMPLES) && !strchr(events, ',') ? " events"
-										    : "",
+				    strcmp(events, SAMPLES) != 0 && !strchr(events, ',') ? " events"
+											 : "",
 				    ledger->weight.name, ledger->record_with);
 	}
 	if (ledger->has_samples && ledger->has_sleeps && !samples_are_time(model))

@@ -100,7 +100,8 @@ bool lister_describe(struct lister *lister, const struct item *item, enum listin
 	lister->text.size = 0;
 	if (detail == LISTING_TEXT) {
 		row->label = printer_print(lister->printer, format, record, &lister->text);
-		row->is_multiline = (*format->system == 'f' || *format->system == 'k') && frames_origin(format) != STACK_NONE;
+		row->is_multiline = (*format->system == 'f' || *format->system == 'k') &&
+				    frames_origin(format) != STACK_NONE;
 	} else {
 		row->label = format->name;
 		printer_print_raw(lister->printer, format, record, &lister->text);

@@ -60,7 +60,7 @@ def by_cpu(lines):
 def assert_same_events(actual, expected, slack_ns, preempted_bit=0x100):
     assert len(actual) == len(expected) > 0
     for ours, true in zip(by_cpu(actual), by_cpu(expected)):
-        assert (ours["event"], ours["cpu"], ours["pid"]) == (true["event"], true["cpu"], true["pid"])
+        assert all(ours[key] == true[key] for key in ("event", "cpu", "pid")), (ours, true)
         assert slack_ns is None or abs(ours["ts_ns"] - true["ts_ns"]) <= slack_ns
         if not true["event"].startswith(TYPED):
             continue
@@ -202,7 +202,8 @@ def test_a_name_stays_whole(comm):
         lines = read("".join(f"{comm:>16}-12      {columns} 5.000000: {body}\n"
                              for body in (kernel, short)))
         assert [(line["comm"], line["pid"], line["cpu"], line["ts_ns"], line["fields"]["comm"],
-                 line["fields"]["pid"]) for line in lines] == [(comm, 12, 1, 5 * 10**9, comm, 7)] * 2
+                 line["fields"]["pid"]) for line in lines] == [
+                 (comm, 12, 1, 5 * 10**9, comm, 7)] * 2
 
 
 def test_an_instance_is_not_part_of_the_name(tmp_path):

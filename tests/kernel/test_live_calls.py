@@ -29,7 +29,8 @@ def test_uprobe_watches_whoever_runs_the_binary_until_interrupted(guest):
         until [[ $(grep -c greet out) == 3 ]]; do sleep 0.2; done
         kill -INT $tracer; wait $tracer""")
     out = (guest / "out").read_text()
-    assert re.findall(r"us \| add\(a=(\d), b=7\) = (\d)", out) == [("0", "7"), ("1", "8"), ("2", "9")]
+    assert re.findall(r"us \| add\(a=(\d), b=7\) = (\d)", out) == [
+        ("0", "7"), ("1", "8"), ("2", "9")]
     assert out.count('greet(name="world") = 5') == 3
     assert re.search(r"^add +3 ", out, re.M) and "█" in out
     assert ktr("report", guest / "trace.ktr", "--graph").out.count("add(a=") == 3

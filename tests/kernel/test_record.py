@@ -166,7 +166,8 @@ def test_ftrace_takes_the_stacks_where_perf_cannot(guest):
 def test_markers(guest):
     with unchanged(guest):
         guest.sh(f"""ktr record -e print -e {GETPPID} sh -c '
-            echo "B|1|work" >{TRACEFS}/trace_marker; known syscalls 1; echo E >{TRACEFS}/trace_marker'
+            echo "B|1|work" >{TRACEFS}/trace_marker; known syscalls 1
+            echo E >{TRACEFS}/trace_marker'
         """)
     seen = [e["fields"].get("buf", "call").strip() for e in events(guest / "trace.ktr")]
     assert seen[-4:] == ["B|1|work", "call", "call", "E"]

@@ -27,7 +27,7 @@ def graph(trace):
 
 def test_function_counts_and_stacks(guest):
     with unchanged(guest):
-        guest.sh(f"""
+        guest.sh("""
             while :; do known syscalls 5 >/dev/null; sleep 0.1; done &
             ktr record -p function -l '*do_sys_getp*id' -n '*getpid' --func-stack known syscalls 20
             status=$?; kill $!; exit $status""")

@@ -3,7 +3,7 @@ from contextlib import contextmanager
 
 TRACEFS = "/sys/kernel/tracing"
 
-# The first use of tracing grows the top-level buffer from a stub, whoever uses it. So do that first.
+# The first use of tracing grows the top-level buffer from a stub, whoever uses it. Do that first.
 SNAPSHOT = f"""
 cd {TRACEFS}
 read -r size <buffer_size_kb

@@ -130,8 +130,9 @@ static int fill(struct request *request, const char *what, struct error *err)
 		suggest_offer(&suggest, kinds[i].name);
 		if (strcmp(what, kinds[i].name) != 0)
 			continue;
-		if (kinds[i].asks_kernel && !(request->top = top = tracedir_open_top(err)))
+		if (kinds[i].asks_kernel && !(top = tracedir_open_top(err)))
 			return -1;
+		request->top = top;
 		return kinds[i].list(request, err);
 	}
 	if (!list_user_functions(what, request->glob, &request->out, err))

@@ -136,6 +136,9 @@ enum verdict parser_emit_own(struct parser *parser, const struct head *head, enu
 				    "\"<-- %ps (%d) (start: %llx  end: %llx)\", (void *)REC->func, "
 				    "REC->depth, REC->calltime, REC->rettime"},
 	};
+
+	if (!own[event].full_name)
+		return LINE_FOREIGN;
 	struct kind *kind = kinds_get(&parser->kinds, bytes_of(own[event].full_name), parser->err);
 
 	if (!kind)
