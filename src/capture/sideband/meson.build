@@ -1,7 +1,7 @@
 sources += files(
   'counters.c',
   'jit_map.c',
-  'naming.c',
+  'namer.c',
   'objects.c',
   'outbox.c',
   'perf_record.c',

@@ -5,7 +5,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "capture/sideband/naming.h"
+#include "capture/sideband/namer.h"
 #include "capture/sideband/pump.h"
 #include "config.h"
 #include "file/meta_codec.h"
@@ -22,7 +22,7 @@ struct sideband {
 	struct ids processes; /* those that exist at the start */
 	struct translator translator;
 	struct pump pump;
-	struct naming naming;
+	struct namer namer;
 	uint64_t swept_at;
 };
 
@@ -215,7 +215,7 @@ static int follow(struct sideband *sideband, const struct part_targets *targets,
 	sideband->covers_machine = targets->whole_machine;
 	if (!targets->whole_machine && !copy_ids(&sideband->processes, &targets->processes))
 		return fail_memory(err);
-	sideband->naming.wants_variables = records_futexes(&sideband->context->news->catalog);
+	sideband->namer.wants_variables = records_futexes(&sideband->context->news->catalog);
 	sideband->is_attached = true;
 	return declare(sideband, targets, err);
 }
@@ -284,7 +284,7 @@ static int collect_news(struct sideband *sideband, uint64_t now, struct error *e
 			return fail_memory(err);
 	}
 	if (!kernel_symbols_note(context->symbols, kernel->items, kernel->count) ||
-	    !naming_collect(&sideband->naming, &translator->objects) ||
+	    !namer_collect(&sideband->namer, &translator->objects) ||
 	    (translator->throttled &&
 	     !meta_set_number(context->news, META_THROTTLED, translator->throttled)))
 		return fail_memory(err);
@@ -334,7 +334,7 @@ static int flush_up_to(struct sideband *sideband, uint64_t *watermark, bool is_l
 	pump_unlock(&sideband->pump);
 	if (result)
 		return -1;
-	return naming_run(&sideband->naming, sideband->context->news) ? 0 : fail_memory(err);
+	return namer_run(&sideband->namer, sideband->context->news) ? 0 : fail_memory(err);
 }
 
 static int flush(void *state, uint64_t *watermark, struct error *err)
@@ -374,7 +374,7 @@ static void release(void *state)
 	struct sideband *sideband = state;
 
 	pump_free(&sideband->pump);
-	naming_free(&sideband->naming);
+	namer_free(&sideband->namer);
 	translator_free(&sideband->translator);
 	ids_free(&sideband->processes);
 	free(sideband);

@@ -1,13 +1,13 @@
-#include "capture/sideband/naming.h"
+#include "capture/sideband/namer.h"
 
 #include <fcntl.h>
 
 #include "symbols/user/demangle.h"
 #include "symbols/user/elf_file.h"
 
-bool naming_collect(struct naming *naming, struct objects *objects)
+bool namer_collect(struct namer *namer, struct objects *objects)
 {
-	naming->waiting.count = 0;
+	namer->waiting.count = 0;
 	map_each (slot, &objects->by_id) {
 		struct object *object = slot->value;
 
@@ -15,7 +15,7 @@ bool naming_collect(struct naming *naming, struct objects *objects)
 			if (!array_add(&object->unnamed, *address))
 				return false;
 		object->fresh.count = 0;
-		if (object->unnamed.count && !array_add(&naming->waiting, object))
+		if (object->unnamed.count && !array_add(&namer->waiting, object))
 			return false;
 	}
 	return true;
@@ -78,7 +78,7 @@ static bool store_variables(struct object *object, struct meta *news)
 	return true;
 }
 
-static bool open_symbols(const struct naming *naming, struct object *object, struct meta *news)
+static bool open_symbols(const struct namer *namer, struct object *object, struct meta *news)
 {
 	int fd = fcntl(object->fd, F_DUPFD_CLOEXEC, 0);
 	struct error ignored; /* its addresses then show as numbers */
@@ -86,14 +86,14 @@ static bool open_symbols(const struct naming *naming, struct object *object, str
 	object->tried_symbols = true;
 	if (fd >= 0)
 		object->symbols = elf_file_adopt(fd, NULL, object->path, &ignored);
-	return !object->symbols || !naming->wants_variables || store_variables(object, news);
+	return !object->symbols || !namer->wants_variables || store_variables(object, news);
 }
 
-static bool name_file_code(const struct naming *naming, struct object *object, struct meta *news)
+static bool name_file_code(const struct namer *namer, struct object *object, struct meta *news)
 {
 	if (!object_is_intact(object))
 		return true;
-	if (!object->tried_symbols && !open_symbols(naming, object, news))
+	if (!object->tried_symbols && !open_symbols(namer, object, news))
 		return false;
 	if (!object->symbols)
 		return true;
@@ -106,19 +106,19 @@ static bool name_file_code(const struct naming *naming, struct object *object, s
 	return true;
 }
 #else
-static bool name_file_code(const struct naming *naming, struct object *object, struct meta *news)
+static bool name_file_code(const struct namer *namer, struct object *object, struct meta *news)
 {
 	return true;
 }
 #endif
 
-bool naming_run(struct naming *naming, struct meta *news)
+bool namer_run(struct namer *namer, struct meta *news)
 {
-	array_each (waiting, &naming->waiting) {
+	array_each (waiting, &namer->waiting) {
 		struct object *object = *waiting;
 
 		if (!(object->jit ? name_jit_code(object, news)
-				  : name_file_code(naming, object, news)))
+				  : name_file_code(namer, object, news)))
 			return false;
 		if (!object->jit)
 			object->unnamed.count = 0;
@@ -126,7 +126,7 @@ bool naming_run(struct naming *naming, struct meta *news)
 	return true;
 }
 
-void naming_free(struct naming *naming)
+void namer_free(struct namer *namer)
 {
-	array_free(&naming->waiting);
+	array_free(&namer->waiting);
 }

@@ -6,13 +6,13 @@
 
 #include "capture/sideband/objects.h"
 
-struct naming {
+struct namer {
 	bool wants_variables; /* also store each object's variables, which name its locks */
 	ARRAY(struct object *) waiting;
 };
 
 /* Takes over the objects' fresh places. No other thread may use `objects` meanwhile. */
-bool naming_collect(struct naming *naming, struct objects *objects);
+bool namer_collect(struct namer *namer, struct objects *objects);
 /* Adds the symbols that `news` has not had before. Both are false when out of memory. */
-bool naming_run(struct naming *naming, struct meta *news);
-void naming_free(struct naming *naming);
+bool namer_run(struct namer *namer, struct meta *news);
+void namer_free(struct namer *namer);
