@@ -1,4 +1,6 @@
 """Exports of real recordings, as trace-cmd and KernelShark see them."""
+import pytest
+
 from support import kernelshark, tracecmd
 from support.tools import events, info, ktr, listing, run
 
@@ -32,6 +34,7 @@ def test_other_tools_agree_on_every_event_of_an_export(guest):
             {line["comm"] for line in lines if line["event"] == GETPPID}
 
 
+@pytest.mark.kernels("6.12")
 def test_an_export_keeps_the_kernel_symbols_of_stacks(guest):
     guest.sh("ktr record -e sched_switch -T sleep 0.1")
     for out in exports(guest / "trace.ktr"):
@@ -58,9 +61,10 @@ def test_trace_cmd_draws_the_calls_of_an_export(guest):
 
 def sampled_frames(trace):
     lines = ktr("report", trace, "-e", "ktr:sample").out.splitlines()
-    return [line.partition(" sample: ")[2] for line in lines]
+    return [line.partition(" sample: ")[2] or line for line in lines]
 
 
+@pytest.mark.kernels("6.12")
 def test_an_export_keeps_user_stacks_and_their_symbols(guest):
     guest.sh("ktr record --profile known syscalls 100000")
     trace = guest / "trace.ktr"

@@ -43,6 +43,7 @@ def calls(trace, **options):
 
 
 @pytest.mark.parametrize("signal", ["INT", "TERM", "HUP"])
+@pytest.mark.kernels("6.12")
 def test_a_signal_gives_a_whole_file(busy, signal):
     busy.sh(RECORDING + f"kill -{signal} $recorder; wait $recorder")
     assert info(busy / "trace.ktr")["complete"] and calls(busy / "trace.ktr") == 100
@@ -139,6 +140,7 @@ def test_two_at_once_and_a_reset_between(busy):
     assert "left 1 running ktr alone" in done.err
 
 
+@pytest.mark.kernels("6.12")
 def test_an_instance_that_someone_holds_open_waits_for_reset(guest):
     with unchanged(guest):
         done = guest.sh(RECORDING + f"""

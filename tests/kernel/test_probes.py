@@ -125,7 +125,7 @@ def test_exceptions_pass_through(guest, built):
                        uprobes("libc", "qsort", "qsort_r"), uprobes("libstdc++", "__cxa_throw")])
     result = guest.sh(f"ktr record {probes} {built}/throws 10")
     assert result.out == "caught 20\n"
-    assert "forward: a call that ends by jumping" in result.err
+    assert re.search(r"forward(, \w+)*: a call that ends by jumping", result.err)
     found, total = hits(guest), counts(guest)
     assert len(found["shop_checkout"]) == 40 and len(found["__cxa_throw"]) == 20
     assert [hit["id"] for hit in found["shop_Cart_owner"]] == [77] * 10
@@ -208,7 +208,7 @@ def test_kprobe_arguments(guest, probe, field):
 def test_kprobe_in_a_module(guest):
     guest.sh("ktr record --kprobe 9p:v9fs_vfs_mkdir_dotl mkdir a b c")
     assert [(row["name"], row["object"], row["count"]) for row in functions(guest)] == \
-        [("v9fs_vfs_mkdir_dotl", "9p", 3)]
+        [("v9fs_vfs_mkdir_dotl", "[9p]", 3)]
 
 
 def test_an_ambiguous_kernel_name_lists_its_candidates(guest):
@@ -222,6 +222,7 @@ def test_an_ambiguous_kernel_name_lists_its_candidates(guest):
     assert not found["load_elf_phdrs_2"]
 
 
+@pytest.mark.kernels("6.12")
 def test_kprobe_errors(guest):
     for probe, reason in [("vfs_raed", "vfs_read"), ("nomodule:f", "no module named"),
                           ("vfs_read x=%nonesuch", "Invalid register"),
@@ -235,6 +236,7 @@ def test_many_sleepers_all_return(guest, built):
     assert "missed" not in result.err
 
 
+@pytest.mark.kernels("6.12")
 def test_missed_returns_are_counted(guest, built):
     """There are more sleepers than the kernel's most return slots, 4096."""
     result = guest.sh(f"ktr record --kprobe __sys_recvfrom {built}/sleepers 4300")

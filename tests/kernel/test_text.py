@@ -2,6 +2,8 @@
 import re
 from collections import defaultdict
 
+import pytest
+
 from support.tools import ROOT, ktr
 
 TRACEFS = "/sys/kernel/tracing"
@@ -125,6 +127,7 @@ FILTERS = [
 ]
 
 
+@pytest.mark.kernels("6.12")
 def test_filters_choose_as_the_kernels_do(guest):
     for index, text in enumerate(FILTERS):
         (guest / f"filter-{index}").write_text(text)

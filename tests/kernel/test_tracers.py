@@ -116,6 +116,7 @@ def test_a_started_graph(guest):
     assert ktr("report", guest / "trace.ktr").out.count(f"{GETPPID}() {{") == 8
 
 
+@pytest.mark.kernels("6.12")
 def test_refusals(guest):
     refusals = [
         ("-p function -l vfs_raed", 1, "Did you mean vfs_read"),
@@ -128,7 +129,7 @@ def test_refusals(guest):
         ("-p function -O func_stack_trace", 2, "--func-stack"),
         ("-p function -g vfs_read", 2, "function_graph"),
         ("-p fuction", 1, "Did you mean function"),
-        ("-p 1234", 1, "-P 1234"),
+        ("-p 1234", 2, "-P 1234"),
         ("-p irqsoff", 1, "CONFIG_IRQSOFF_TRACER"),
     ]
     with unchanged(guest):

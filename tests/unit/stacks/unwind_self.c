@@ -5,7 +5,7 @@
 #include <ucontext.h>
 
 #include "../harness.h"
-#include "capture/sideband/naming.h"
+#include "capture/sideband/namer.h"
 #include "capture/sideband/roster.h"
 
 #define NOT_INLINED __attribute__((noinline))
@@ -198,12 +198,12 @@ static void a_scrambled_stack_gives_only_mapped_frames(void)
 static void only_the_symbols_in_use_are_stored_and_once(void)
 {
 	struct self *self = self_new();
-	CLEANUP(naming_free) struct naming naming = {0};
+	CLEANUP(namer_free) struct namer namer = {0};
 	CLEANUP(meta_free) struct meta later = {0};
 	const struct place *place = locate(self, (uintptr_t)snapshot + 1);
 
 	REQUIRE(place);
-	REQUIRE(naming_collect(&naming, &self->objects) && naming_run(&naming, &self->meta));
+	REQUIRE(namer_collect(&namer, &self->objects) && namer_run(&namer, &self->meta));
 
 	struct object_note *note = meta_object(&self->meta, place->object);
 	const struct symbol *symbol = symtab_find_code(&note->symbols, place->address);
@@ -216,7 +216,7 @@ static void only_the_symbols_in_use_are_stored_and_once(void)
 	CHECK_NUMBER(note->symbols.symbols.count, 1);
 
 	CHECK(locate(self, (uintptr_t)snapshot + 2));
-	REQUIRE(naming_collect(&naming, &self->objects) && naming_run(&naming, &later));
+	REQUIRE(namer_collect(&namer, &self->objects) && namer_run(&namer, &later));
 	CHECK_NUMBER(later.objects.count, 0);
 	self_free(self);
 }
