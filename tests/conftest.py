@@ -6,7 +6,7 @@ import pytest
 
 pytest.register_assert_rewrite("support")
 
-from support.guest import Guest  # noqa: E402
+from support.guest import HIDE_DEBUG_FILES, Guest  # noqa: E402
 
 USUAL_KERNELS = ("6.1", "6.12")
 
@@ -49,3 +49,11 @@ def guest(kernel, running_guests):
         running_guests[kernel] = Guest(kernel)
     running_guests[kernel].enter_new_folder()
     return running_guests[kernel]
+
+
+@pytest.fixture
+def debug_files(guest):
+    """Lets the guest see the system's debug information."""
+    guest.sh("umount /usr/lib/debug")
+    yield
+    guest.sh(HIDE_DEBUG_FILES)

@@ -112,14 +112,14 @@ def test_every_way_to_leave(guest, built):
         assert sum(len(each) for name, each in found.items() if name.startswith(stem)) == expected
 
 
-def test_ifunc_and_libc_by_short_name(guest, built):
+def test_ifunc_and_libc_by_short_name(guest, built, debug_files):
     result = guest.sh(f"ktr record {uprobes('libc', 'memcmp(_, _, n:u64)')} {built}/shapes 1000")
     assert "IFUNC" in result.err
     assert sum(each.count({"n": 13}) for each in hits(guest).values()) == 1000
     assert counts(guest)["memcmp"] >= 1000
 
 
-def test_exceptions_pass_through(guest, built):
+def test_exceptions_pass_through(guest, built, debug_files):
     probes = " ".join([uprobes(built / "throws", "shop::Cart::*", "checkout", "apply"),
                        uprobes("libdemo", "visit", "forward", "scale"),
                        uprobes("libc", "qsort", "qsort_r"), uprobes("libstdc++", "__cxa_throw")])

@@ -10,10 +10,14 @@ from pathlib import Path
 
 from support.tools import BUILD, ROOT, WORKLOADS, Result
 
+# Few machines have them, and unpacking libc's takes seconds of each recording in a guest.
+HIDE_DEBUG_FILES = "mount -t tmpfs hidden /usr/lib/debug"
+
 # Waits on the serial line, so that an idle guest adds nothing to a trace.
 SERVER = """
 mkdir -p {share} && mount --bind "$OUT" {share} || exit
 export PATH={path}:$PATH
+{hide_debug_files}
 exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo ready >&3
@@ -39,7 +43,8 @@ class Guest:
         self.jobs = 0
         self.to_guest, self.from_guest = (self._fifo(end) for end in ("in", "out"))
         script = self.home / "server"
-        script.write_text(SERVER.format(share=self.share, path=f"{BUILD}:{WORKLOADS}"))
+        script.write_text(SERVER.format(share=self.share, hide_debug_files=HIDE_DEBUG_FILES,
+                                        path=f"{BUILD}:{WORKLOADS}"))
         with open(self.home / "log", "w") as log:
             self.process = subprocess.Popen(
                 [ROOT / "tests/support/in-guest", "-k", kernel, "-c", str(cpus), "-t", "1500",
