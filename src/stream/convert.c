@@ -47,6 +47,25 @@ static int add(struct converter *converter, const struct item *item, struct erro
 	return converter->open_holes ? 0 : sink_watermark(converter->sink, item->ts, err);
 }
 
+/*
+ * Leaves the CPUs that were both recorded and asked for. An empty list stands for all, so if there
+ * is no such CPU, the list stays as it is. False when out of memory.
+ */
+static bool narrow_cpus(struct ids *recorded, const struct ids *asked)
+{
+	CLEANUP(ids_free) struct ids both = {0};
+
+	array_each (cpu, asked)
+		if ((!recorded->count || ids_contain(recorded, *cpu)) && !array_add(&both, *cpu))
+			return false;
+	if (both.count) {
+		ids_free(recorded);
+		*recorded = both;
+		both = (struct ids){0};
+	}
+	return true;
+}
+
 /* A copy of a part must not pass for a record of the whole. */
 static bool describe_part(struct meta *meta, const struct stream *stream)
 {
@@ -56,9 +75,8 @@ static bool describe_part(struct meta *meta, const struct stream *stream)
 	if (asked->from.is_set || asked->to.is_set || asked->cpus.count)
 		map_free_values(&meta->lane_stats);
 	array_each (buffer, &meta->buffers) {
-		array_each (cpu, &asked->cpus)
-			if (!ids_contain(&buffer->cpus, *cpu) && !array_add(&buffer->cpus, *cpu))
-				return false;
+		if (!narrow_cpus(&buffer->cpus, &asked->cpus))
+			return false;
 		array_each (format, &meta->catalog.formats) {
 			bool is_thinned = selector->by_task || selector->filters.count ||
 					  (selector->kinds && !selector->kinds[(*format)->id]);

@@ -116,6 +116,15 @@ def test_losses_survive_both_formats(tmp_path):
     assert listing(tmp_path / "b.ktr") == listing(LOST)
 
 
+def test_a_copy_claims_no_cpu_that_its_source_lacked(tmp_path):
+    ktr("export", SCHED, "--cpu", 0, "-o", tmp_path / "one.ktr")
+    ktr("export", tmp_path / "one.ktr", "--cpu", "0-1", "-o", tmp_path / "again.ktr")
+    for trace, is_part in (SCHED, False), (tmp_path / "one.ktr", True), \
+            (tmp_path / "again.ktr", True):
+        result = ktr("report", trace, "--sched")
+        assert ("Only some CPUs" in result.out + result.err) == is_part
+
+
 def test_standard_input(everything):
     assert events("-", stdin=SCHED.read_bytes()) == everything
 
