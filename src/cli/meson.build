@@ -3,9 +3,6 @@ sources += files(
   'convert.c',
   'diff.c',
   'diff_results.c',
-  'export.c',
-  'export_stacks.c',
-  'export_timeline.c',
   'habits.c',
   'help.c',
   'info.c',
@@ -23,6 +20,7 @@ sources += files(
   'why.c',
 )
 subdir('complete')
+subdir('export')
 subdir('flight')
 subdir('record')
 subdir('top')

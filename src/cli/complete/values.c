@@ -6,7 +6,7 @@
 #include "base/io.h"
 #include "capture/sideband/counters.h"
 #include "cli/complete/complete.h"
-#include "cli/export.h"
+#include "cli/export/export.h"
 #include "config.h"
 #include "engine/registry.h"
 #include "model/spans.h"

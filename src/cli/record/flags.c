@@ -1,7 +1,6 @@
+/* The tables of WHAT, WHO and HOW. */
 #include "cli/record/recording.h"
 
-#include "cli/terminal.h"
-#include "engine/why/why.h"
 #include "tracefs/ring.h"
 
 #define IN_PLAN(member) offsetof(struct recording_settings, plan.member)
@@ -192,96 +191,3 @@ const struct flag output_flags[] = {
 	 set_text, offsetof(struct recording_settings, output)},
 	{0},
 };
-
-static int add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct error *err)
-{
-	size_t before = plan->needs.count;
-
-	for (const struct ktr_need *need = plugin->needs; need && need->event; need++) {
-		struct event_need wanted = {
-			.name = need->event,
-			.filter = need->filter,
-			.optional = need->flags & KTR_OPTIONAL,
-			.machine_wide = need->flags & KTR_MACHINE_WIDE,
-			.wants_stack = need->flags & KTR_WITH_STACK,
-			.analysis = plugin->name,
-			.is_alternative = need->flags & KTR_ALTERNATIVE,
-		};
-
-		if (!(need->flags & KTR_READ_ONLY) && !plan_need(plan, &wanted))
-			return fail_memory(err);
-	}
-	if (plan->needs.count > before)
-		return 0;
-	return fail_usage(err, "the analysis %s names no events to record\nRecord with %s.",
-			  plugin->name, plugin->record_with ? plugin->record_with : "-e");
-}
-
-static int add_analyses(struct recording_settings *settings, struct error *err)
-{
-	struct registry *registry = &settings->registry;
-	const struct ktr_plugin *plugin;
-
-	if (!settings->analyses.count && !settings->plugin_files.count)
-		return 0;
-	if (registry_fill(registry, &terminal_warnings, err))
-		return -1;
-	array_each (path, &settings->plugin_files)
-		if (!(plugin = registry_load(registry, *path, err)) ||
-		    add_needs(&settings->plan, plugin, err))
-			return -1;
-	array_each (name, &settings->analyses)
-		if (!(plugin = registry_find(registry, *name, err)) ||
-		    add_needs(&settings->plan, plugin, err))
-			return -1;
-	return 0;
-}
-
-int recording_add_analysis(struct recording_settings *settings, const char *name, struct error *err)
-{
-	if (strings_contain(&settings->analyses, name))
-		return 0;
-	return add_text(&settings->analyses, name, err)
-		       ? -1
-		       : add_needs(&settings->plan, built_in_plugin_named(name), err);
-}
-
-int recording_settle(struct recording_settings *settings, char **command, char **command_line,
-		     struct error *err)
-{
-	struct plan *plan = &settings->plan;
-	bool is_default = !settings->has_no_default && plan_is_empty(plan) && !settings->why &&
-			  !settings->analyses.count && !settings->plugin_files.count;
-
-	plan->command = command && *command ? command : NULL;
-	plan->command_line = command_line;
-	if (!settings->output)
-		settings->output = DEFAULT_RECORDING;
-	plan->output_to_stderr =
-		!strcmp(settings->output, "-") || !strcmp(settings->output, "/dev/stdout");
-	if (plan->all_tasks && plan->pids.count)
-		return fail_usage(err,
-				  "-a is the whole machine and -P is some processes: give one");
-	if (plan->user && !plan->command)
-		return fail_usage(err, "--user says who runs COMMAND, and there is none");
-	if (is_default && (!strings_add(&settings->analyses, "sched") ||
-			   !strings_add(&settings->analyses, "offcpu")))
-		return fail_memory(err);
-	if (!plan->sideband.profile_hz &&
-	    (is_default || settings->why || plan->sideband.profile_event))
-		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
-	if (settings->why && add_needs(plan, &why_recording, err))
-		return -1;
-	return add_analyses(settings, err);
-}
-
-void recording_settings_free(void *data)
-{
-	struct recording_settings *settings = data;
-
-	plan_free(&settings->plan);
-	strings_free(&settings->analyses);
-	strings_free(&settings->plugin_files);
-	intern_free(&settings->implied_events);
-	registry_free(&settings->registry);
-}

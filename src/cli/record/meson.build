@@ -8,5 +8,6 @@ sources += files(
   'record.c',
   'recording.c',
   'reset.c',
+  'settings.c',
   'start_stop.c',
 )

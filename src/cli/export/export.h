@@ -2,14 +2,15 @@
 #pragma once
 
 #include "engine/analysis.h"
+#include "render/outlet.h"
 
 struct export_job {
 	struct stream *stream; /* newly opened, on a file */
 	const char *input_name;
 	struct analysis_options options;
 	const char *file_version; /* of a trace.dat; NULL for the default */
-	int fd;
-	char *const *words; /* the command line */
+	struct outlet outlet;     /* the caller finishes it */
+	char *const *words;       /* the command line */
 	/* Set by the format, for the closing message. */
 	uint64_t count; /* of its units */
 };
@@ -22,6 +23,12 @@ struct export_format {
 	bool shapes;
 	const char *next_step; /* how to look at the file, or NULL */
 };
+
+int export_flame_graph(struct export_job *job, struct error *err);
+int export_folded(struct export_job *job, struct error *err);
+int export_callgrind(struct export_job *job, struct error *err);
+int export_chrome(struct export_job *job, struct error *err);
+int export_html(struct export_job *job, struct error *err);
 
 /* NULL past the last. */
 const char *export_format_name(size_t index);

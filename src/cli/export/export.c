@@ -1,10 +1,8 @@
-#include "cli/export.h"
+#include "cli/export/export.h"
 
 #include <sys/stat.h>
 
 #include "cli/convert.h"
-#include "cli/export_stacks.h"
-#include "cli/export_timeline.h"
 #include "cli/input.h"
 #include "cli/output_file.h"
 #include "cli/terminal.h"
@@ -18,7 +16,7 @@ struct settings {
 static int copy_events(struct export_job *job, enum trace_format format, struct error *err)
 {
 	struct converted done = {0};
-	int result = convert_stream(job->stream, job->fd, format, &done, err);
+	int result = convert_stream(job->stream, job->outlet.fd, format, &done, err);
 
 	job->count = done.events;
 	return result;
@@ -128,7 +126,7 @@ static void announce(const char *path, const struct export_format *format,
 	struct stat written;
 	char size[48] = "", older[PATH_MAX];
 
-	if (!fstat(job->fd, &written) && S_ISREG(written.st_mode))
+	if (!fstat(job->outlet.fd, &written) && S_ISREG(written.st_mode))
 		snprintf(size, sizeof(size), " (%s)", show_size(written.st_size).text);
 	say("wrote %s %s%s to %s%s", show_count(job->count).text, format->unit, plural(job->count),
 	    is_file ? path : "standard output", size);
@@ -140,6 +138,14 @@ static void announce(const char *path, const struct export_format *format,
 		    older);
 	else if (is_file && format->next_step)
 		say("%s", format->next_step);
+}
+
+static int write_out(const struct export_format *format, struct export_job *job, struct error *err)
+{
+	if (!format->write(job, err))
+		return outlet_finish(&job->outlet, err);
+	buffer_free(&job->outlet.text);
+	return -1;
 }
 
 static int run(void *state, const struct arguments *arguments, struct error *err)
@@ -163,13 +169,12 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	    stream_open(&stream, source, &settings->input.selection, err) ||
 	    output_open(&output, path, err))
 		return -1;
-	struct export_job job = {&stream,           settings->input.path,
-				 settings->options, settings->version,
-				 output.fd,         arguments->whole};
+	struct export_job job = {&stream,           settings->input.path, settings->options,
+				 settings->version, {output.fd},          arguments->whole};
 
 	stream.merge.before_read = input_show_progress;
 	stream.merge.context = &stream;
-	if (format->write(&job, err) || output_publish(&output, err))
+	if (write_out(format, &job, err) || output_publish(&output, err))
 		return -1;
 	if (!job.count && !format->shapes)
 		input_explain_nothing(&stream);

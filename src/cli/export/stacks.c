@@ -1,4 +1,5 @@
-#include "cli/export_stacks.h"
+/* The exports that are made of stacks. */
+#include "cli/export/export.h"
 
 #include "cli/terminal.h"
 #include "engine/costs.h"
@@ -49,26 +50,24 @@ static const char *command_of(const struct export_job *job)
 int export_flame_graph(struct export_job *job, struct error *err)
 {
 	CLEANUP(analysis_free) struct analysis analysis = {job->stream, job->options};
-	struct outlet outlet = {job->fd};
 	struct flame flame = {one_tree(&analysis, err), command_of(job) ?: job->input_name,
 			      job->options.invert};
 
 	if (!flame.tree)
 		return -1;
-	job->count = render_flame(&outlet, &flame);
-	return outlet_finish(&outlet, err);
+	job->count = render_flame(&job->outlet, &flame);
+	return 0;
 }
 
 int export_folded(struct export_job *job, struct error *err)
 {
 	CLEANUP(analysis_free) struct analysis analysis = {job->stream, job->options};
-	struct outlet outlet = {job->fd};
 	const struct stack_tree *tree = one_tree(&analysis, err);
 
 	if (!tree)
 		return -1;
-	job->count = render_folded(&outlet, tree);
-	return outlet_finish(&outlet, err);
+	job->count = render_folded(&job->outlet, tree);
+	return 0;
 }
 
 int export_callgrind(struct export_job *job, struct error *err)
@@ -81,7 +80,6 @@ int export_callgrind(struct export_job *job, struct error *err)
 							    {"locks", .is_optional = true},
 						    };
 	CLEANUP(analysis_free) struct analysis analysis = {job->stream, job->options};
-	struct outlet outlet = {job->fd};
 	bool is_one = job->options.weight;
 
 	if (job->options.invert)
@@ -97,7 +95,7 @@ int export_callgrind(struct export_job *job, struct error *err)
 		return costs ? refuse_nothing(err) : -1;
 	array_each (note, &costs->notes)
 		say("%s", *note);
-	render_callgrind(&outlet, costs, command_of(job));
+	render_callgrind(&job->outlet, costs, command_of(job));
 	job->count = costs->functions.count;
-	return outlet_finish(&outlet, err);
+	return 0;
 }

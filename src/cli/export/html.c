@@ -1,10 +1,9 @@
-#include "cli/export_timeline.h"
+/* The HTML report: every view that applies, flame graphs, a timeline and the worst cases. */
+#include "cli/export/export.h"
 
-#include "cli/terminal.h"
 #include "engine/describe.h"
 #include "engine/registry.h"
 #include "engine/why/why.h"
-#include "render/chrome.h"
 #include "render/html.h"
 
 #define WORST_CASES 3
@@ -18,25 +17,6 @@ struct answers {
 	struct explanation given[COUNT_OF(explained_spans)];
 	size_t count;
 };
-
-static int write_chrome(struct export_job *job, struct outlet *outlet, struct error *err)
-{
-	CLEANUP(analysis_free)
-	struct analysis analysis = {.stream = job->stream, .options = job->options};
-	CLEANUP(trace_info_free) struct trace_info info = {0};
-	struct chrome chrome;
-
-	chrome_init(&chrome, outlet, &analysis.arena);
-	analysis.tracks = &chrome.sink;
-	if (analysis_start(&analysis, err) || analysis_run(&analysis, err) ||
-	    describe_trace(job->stream->source, &info, err))
-		return -1;
-	chrome_close(&chrome, &info);
-	job->count = chrome.rows;
-	if (!info.is_nanoseconds)
-		say("the trace's clock counts ticks, and a viewer will show each as a nanosecond");
-	return 0;
-}
 
 static bool add_view(struct analysis *analysis, const char *name, const char *argument)
 {
@@ -118,7 +98,7 @@ static void answers_free(struct answers *answers)
 }
 
 static int show_report(struct export_job *job, const struct analysis *analysis,
-		       const struct overview *overview, struct outlet *outlet, struct error *err)
+		       const struct overview *overview, struct error *err)
 {
 	CLEANUP(trace_info_free) struct trace_info info = {0};
 	CLEANUP(answers_free) struct answers answers = {0};
@@ -134,14 +114,14 @@ static int show_report(struct export_job *job, const struct analysis *analysis,
 			trees[tree_count++] = order->tree;
 	explain_worst(job, analysis, &answers);
 	job->count = 1;
-	return render_html(outlet,
+	return render_html(&job->outlet,
 			   &(struct report){job->input_name, job->words, &info, &analysis->results,
 					    overview, trees, tree_count, answers.given,
 					    answers.count},
 			   err);
 }
 
-static int write_html(struct export_job *job, struct outlet *outlet, struct error *err)
+int export_html(struct export_job *job, struct error *err)
 {
 	CLEANUP(analysis_free)
 	struct analysis analysis = {.stream = job->stream, .options = job->options};
@@ -149,36 +129,11 @@ static int write_html(struct export_job *job, struct outlet *outlet, struct erro
 
 	overview_init(&overview);
 	analysis.tracks = &overview.sink;
+	if (job->options.invert)
+		return fail_usage(err, "--invert is for a .svg or .folded file");
 	if (!order_report(&analysis))
 		return fail_memory(err);
 	if (analysis_start(&analysis, err) || analysis_run(&analysis, err))
 		return -1;
-	return show_report(job, &analysis, &overview, outlet, err);
-}
-
-static int through_outlet(struct export_job *job,
-			  int (*write)(struct export_job *, struct outlet *, struct error *),
-			  struct error *err)
-{
-	struct outlet outlet = {job->fd};
-
-	if (!write(job, &outlet, err))
-		return outlet_finish(&outlet, err);
-	buffer_free(&outlet.text);
-	return -1;
-}
-
-int export_chrome(struct export_job *job, struct error *err)
-{
-	if (job->options.weight || job->options.by || job->options.invert)
-		return fail_usage(err, "a timeline has no use for --weight, --by or --invert\n"
-				       "They shape a .svg, .folded, .callgrind or .html file.");
-	return through_outlet(job, write_chrome, err);
-}
-
-int export_html(struct export_job *job, struct error *err)
-{
-	if (job->options.invert)
-		return fail_usage(err, "--invert is for a .svg or .folded file");
-	return through_outlet(job, write_html, err);
+	return show_report(job, &analysis, &overview, err);
 }

@@ -1,0 +1,1 @@
+sources += files('chrome.c', 'export.c', 'html.c', 'stacks.c')
