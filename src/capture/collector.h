@@ -5,7 +5,6 @@
 #include "capture/readers.h"
 
 /* The text of a latency tracer's worst case. */
-#define META_WORST_CASE "latency_trace"
 
 /* A zeroed one may be closed. Without tracefs, `top` and `dir` are NULL, and there is no input. */
 struct collector {

@@ -92,11 +92,10 @@ static int start_reading(const struct settings *settings, struct reading *readin
 	reading->input.path = path;
 	reading->source = input_open(&reading->input, &(struct arguments){0}, SOURCE_ONCE, err);
 	if (!reading->source ||
-	    (settings->picture && input_protect(reading->source, settings->picture, err)) ||
+	    (settings->picture && input_protect(&reading->input, settings->picture, err)) ||
 	    stream_open(&reading->stream, reading->source, &settings->input.selection, err))
 		return -1;
-	reading->stream.merge.before_read = input_show_progress;
-	reading->stream.merge.context = &reading->stream;
+	input_follow(&reading->input, &reading->stream);
 	*analysis = (struct analysis){&reading->stream, views.options};
 	analysis->options.sysroot = settings->input.sysroot;
 	analysis->options.vmlinux = settings->input.vmlinux;
@@ -164,7 +163,7 @@ static int exit_status(const struct diff *diff, const struct reading *readings, 
 	int status = EXIT_DONE;
 
 	for (enum side side = OLD; side < SIDES; side++) {
-		int verdict = input_verdict(&readings[side].input, readings[side].source, err);
+		int verdict = input_verdict(&readings[side].input, err);
 
 		if (verdict < 0)
 			return -1;

@@ -36,7 +36,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 		return -1;
 	screen_open(&screen, &settings->screen);
 	render_info(&screen.outlet, &info);
-	return screen_close(&screen, 0, err) ? -1 : input_verdict(&settings->input, source, err);
+	return screen_close(&screen, 0, err) ? -1 : input_verdict(&settings->input, err);
 }
 
 const struct command info_command = {

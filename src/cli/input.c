@@ -95,7 +95,12 @@ static struct source *input_open_path(const struct input *input, enum source_acc
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err)
 {
-	return choose_path(input, arguments, err) ? NULL : input_open_path(input, access, err);
+	if (choose_path(input, arguments, err))
+		return NULL;
+	struct source *source = input_open_path(input, access, err);
+
+	input->source = source;
+	return source;
 }
 
 static bool is_same_file(int fd, const char *path, int (*examine)(const char *, struct stat *))
@@ -106,15 +111,15 @@ static bool is_same_file(int fd, const char *path, int (*examine)(const char *, 
 	       open_file.st_dev == named.st_dev && open_file.st_ino == named.st_ino;
 }
 
-int input_protect(const struct source *source, const char *output, struct error *err)
+int input_protect(const struct input *input, const char *output, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer old = {0};
 
-	if (is_same_file(source->fd, strcmp(output, "-") ? output : "/dev/stdout", stat))
+	if (is_same_file(input->source->fd, strcmp(output, "-") ? output : "/dev/stdout", stat))
 		return fail_usage(err, "%s is the trace being read\nName another output with -o.",
 				  output);
 	buffer_printf(&old, "%s.old", output);
-	if (!access(output, F_OK) && is_same_file(source->fd, buffer_text(&old), lstat))
+	if (!access(output, F_OK) && is_same_file(input->source->fd, buffer_text(&old), lstat))
 		return fail_usage(err,
 				  "the existing %s would replace %s, the trace being read\n"
 				  "Name another output with -o.",
@@ -122,8 +127,9 @@ int input_protect(const struct source *source, const char *output, struct error 
 	return 0;
 }
 
-int input_verdict(const struct input *input, const struct source *source, struct error *err)
+int input_verdict(const struct input *input, struct error *err)
 {
+	const struct source *source = input->source;
 	CLEANUP(trace_info_free) struct trace_info info = {0};
 	const char *name = input->path && strcmp(input->path, "-") != 0 ? input->path : "the trace";
 
@@ -168,14 +174,26 @@ void input_explain_nothing(const struct stream *stream)
 	}
 }
 
-bool input_show_progress(void *stream)
+bool input_show_progress(void *context)
 {
-	const struct source *source = ((const struct stream *)stream)->source;
+	struct input *input = context;
+	const struct source *source = input->source;
 
-	if (source->size > QUICK_FILE_SIZE)
-		show_status("reading: %u%%",
-			    (unsigned)MIN(source->position * 100 / source->size, 99));
+	if (source->size <= QUICK_FILE_SIZE)
+		return true;
+	unsigned percent = MIN(source->position * 100 / source->size, 99);
+
+	/* This runs for each batch, and the status line costs several system calls. */
+	if (percent != input->percent_shown)
+		show_status("reading: %u%%", percent);
+	input->percent_shown = percent;
 	return true;
+}
+
+void input_follow(struct input *input, struct stream *stream)
+{
+	stream->merge.before_read = input_show_progress;
+	stream->merge.context = input;
 }
 
 void input_free(void *input)

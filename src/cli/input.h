@@ -9,6 +9,9 @@ struct input {
 	const char *sysroot, *vmlinux; /* or NULL */
 	bool strict;
 	struct selection selection;
+
+	const struct source *source; /* once it is open; the caller closes it */
+	unsigned percent_shown;
 };
 
 /* Both fill a struct input. */
@@ -21,11 +24,13 @@ int set_moment(void *target, const char *value, struct error *err);
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err);
 /* Fails if writing to `output` would destroy the trace. */
-int input_protect(const struct source *source, const char *output, struct error *err);
-/* Says what was wrong with a source that has been read. Returns the exit status, or -1. */
-int input_verdict(const struct input *input, const struct source *source, struct error *err);
+int input_protect(const struct input *input, const char *output, struct error *err);
+/* Says what was wrong with an input that has been read. Returns the exit status, or -1. */
+int input_verdict(const struct input *input, struct error *err);
 /* Warns that the selection matched nothing, and why if it can tell. */
 void input_explain_nothing(const struct stream *stream);
-/* Shows on a terminal how far a long read has come. `stream` is a struct stream. */
-bool input_show_progress(void *stream);
+/* For a merge's before_read: shows on a terminal how far a long read of a struct input has come. */
+bool input_show_progress(void *input);
+/* Makes a stream of the input call that. */
+void input_follow(struct input *input, struct stream *stream);
 void input_free(void *input);

@@ -36,7 +36,7 @@ static int refuse_shaping(const struct view_settings *views, struct error *err)
 /* The kernel gives what a latency tracer found as text only. */
 static bool show_worst_case(struct outlet *outlet, const struct stream *stream)
 {
-	const char *text = meta_get(&stream->source->meta, "latency_trace");
+	const char *text = meta_get(&stream->source->meta, META_WORST_CASE);
 
 	if (text)
 		escape_lines_for_terminal(&outlet->text, bytes_of(text));
@@ -77,11 +77,14 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	if (!source || stream_open(&stream, source, &settings->input.selection, err))
 		return -1;
 	settings->style.time.is_ticks = !clock_is_nanoseconds(meta_clock(&source->meta));
+	/* What is printed as it is read would run into the status line. */
+	if (has_views && !settings->views.graph)
+		input_follow(&settings->input, &stream);
 	if (has_views ? views_show(&settings->views, &stream, &settings->screen,
 				   settings->style.time, err)
 		      : list_events(settings, &stream, err))
 		return -1;
-	return input_verdict(&settings->input, source, err);
+	return input_verdict(&settings->input, err);
 }
 
 static void free_settings(void *state)

@@ -215,8 +215,6 @@ int views_show(const struct view_settings *views, struct stream *stream,
 		return screen_close(
 			&screen, run_with_graph(views, &analysis, &graph, &screen, time, err), err);
 	}
-	stream->merge.before_read = input_show_progress;
-	stream->merge.context = stream;
 	if (analysis_run(&analysis, err))
 		return -1;
 	screen_open(&screen, options);

@@ -54,7 +54,8 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 		return -1;
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, &rest, SOURCE_REWINDABLE, err);
-	CLEANUP(why_free) struct why why = {settings->question, input_show_progress};
+	CLEANUP(why_free)
+	struct why why = {settings->question, input_show_progress, &settings->input};
 
 	why.question.selection = &settings->input.selection;
 	why.question.table_for_each =
@@ -67,7 +68,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 			 views_show_results(&settings->views, &why.analysis, &screen.outlet, err),
 			 err))
 		return -1;
-	return input_verdict(&settings->input, source, err);
+	return input_verdict(&settings->input, err);
 }
 
 static void free_settings(void *state)

@@ -31,8 +31,9 @@
 #define META_PROFILE_HZ "profile_hz"       /* samples a second of running time */
 #define META_THROTTLED "throttled"         /* how often the kernel suspended sampling */
 #define META_UNWIND "unwind"               /* "dwarf" or "fp" */
-#define META_HEADER_PAGE "header_page"     /* the text of events/header_page */
-#define META_HEADER_EVENT "header_event"   /* the text of events/header_event */
+#define META_WORST_CASE "latency_trace"  /* what a latency tracer found, as the kernel prints it */
+#define META_HEADER_PAGE "header_page"   /* the text of events/header_page */
+#define META_HEADER_EVENT "header_event" /* the text of events/header_event */
 
 /* What a flight recorder saved the file for. */
 #define META_INCIDENT_WHEN "incident_when"      /* the condition: "wakeup > 5ms" */

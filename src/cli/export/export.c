@@ -165,21 +165,20 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	CLEANUP(stream_close) struct stream stream = {0};
 	CLEANUP(output_close) struct output output = {0};
 
-	if (!source || input_protect(source, path, err) ||
+	if (!source || input_protect(&settings->input, path, err) ||
 	    stream_open(&stream, source, &settings->input.selection, err) ||
 	    output_open(&output, path, err))
 		return -1;
 	struct export_job job = {&stream,           settings->input.path, settings->options,
 				 settings->version, {output.fd},          arguments->whole};
 
-	stream.merge.before_read = input_show_progress;
-	stream.merge.context = &stream;
+	input_follow(&settings->input, &stream);
 	if (write_out(format, &job, err) || output_publish(&output, err))
 		return -1;
 	if (!job.count && !format->shapes)
 		input_explain_nothing(&stream);
 	announce(path, format, &job);
-	return input_verdict(&settings->input, source, err);
+	return input_verdict(&settings->input, err);
 }
 
 const struct command export_command = {

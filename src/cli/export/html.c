@@ -85,6 +85,7 @@ static void explain_worst(struct export_job *job, const struct analysis *analysi
 						      .table_for_each = true,
 						      .keeps_span_table = true};
 		why->before_read = job->stream->merge.before_read;
+		why->context = job->stream->merge.context;
 		if (!why_answer(why, source, &ignored))
 			answers->given[answers->count++] = (struct explanation){
 				span ? span : "incident", &why->analysis.results};

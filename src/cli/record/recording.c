@@ -150,10 +150,8 @@ static bool print_worst_case(struct capture *capture, const struct plan *plan)
 	CLEANUP(buffer_free) struct buffer out = {0};
 	const char *text = capture_worst_case(capture);
 
-	for (struct bytes rest = bytes_of(text ? text : ""), line; bytes_next_line(&rest, &line);) {
-		escape_for_terminal(&out, line);
-		buffer_add_char(&out, '\n');
-	}
+	if (text)
+		escape_lines_for_terminal(&out, bytes_of(text));
 	fputs(buffer_text(&out), plan->output_to_stderr ? stderr : stdout);
 	return text;
 }

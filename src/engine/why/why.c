@@ -151,7 +151,7 @@ static int read_through(struct why *why, struct analysis *analysis, struct view 
 			err))
 		return -1;
 	why->stream.merge.before_read = why->before_read;
-	why->stream.merge.context = &why->stream;
+	why->stream.merge.context = why->context;
 	return analysis_start(analysis, err) || analysis_run(analysis, err) ? -1 : 0;
 }
 

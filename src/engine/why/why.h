@@ -25,7 +25,8 @@ struct why_question {
 /* Start one as {question}. It must not move. */
 struct why {
 	struct why_question question;
-	bool (*before_read)(void *stream); /* as for a merge; may be NULL */
+	bool (*before_read)(void *context); /* as for a merge; may be NULL */
+	void *context;
 
 	struct analysis analysis; /* its results are the answer */
 	struct analysis survey;
