@@ -1,5 +1,6 @@
 /* `ktr uprobe` and `ktr kprobe`: a recording of probes, shown live and summed up at the end. */
 #include "cli/live.h"
+#include "cli/output_file.h"
 #include "cli/screen.h"
 #include "cli/terminal.h"
 #include "engine/analysis.h"
@@ -110,7 +111,7 @@ static int take_probes(struct settings *settings, struct strings *probes,
 		if (!strings_add(probes, word))
 			return fail_memory(err);
 	}
-	if (settings->recording.output && !strcmp(settings->recording.output, "-"))
+	if (settings->recording.output && is_standard_output(settings->recording.output))
 		return fail_usage(
 			err,
 			"standard output is for the calls\nTo pipe the recording: ktr record --%cprobe PROBE -o -",

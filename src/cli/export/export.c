@@ -122,14 +122,14 @@ static int check_options(const struct settings *settings, const struct export_fo
 static void announce(const char *path, const struct export_format *format,
 		     const struct export_job *job)
 {
-	bool is_file = strcmp(path, "-") != 0;
+	bool is_file = !is_stream(path);
 	struct stat written;
 	char size[48] = "", older[PATH_MAX];
 
-	if (!fstat(job->outlet.fd, &written) && S_ISREG(written.st_mode))
+	if (is_file && !fstat(job->outlet.fd, &written))
 		snprintf(size, sizeof(size), " (%s)", show_size(written.st_size).text);
 	say("wrote %s %s%s to %s%s", show_count(job->count).text, format->unit, plural(job->count),
-	    is_file ? path : "standard output", size);
+	    is_standard_output(path) ? "standard output" : path, size);
 	if (is_file && format->write == export_dat && !ends_with(path, ".dat"))
 		say("KernelShark opens only files whose name ends in .dat");
 	snprintf(older, sizeof(older), "%s.old", path);
@@ -167,7 +167,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 
 	if (!source || input_protect(&settings->input, path, err) ||
 	    stream_open(&stream, source, &settings->input.selection, err) ||
-	    output_open(&output, path, err))
+	    (format->shapes ? output_open_text : output_open)(&output, path, err))
 		return -1;
 	struct export_job job = {&stream,           settings->input.path, settings->options,
 				 settings->version, {output.fd},          arguments->whole};

@@ -9,7 +9,7 @@
 #include "capture/signals.h"
 #include "cli/flight/saver.h"
 #include "cli/live.h"
-#include "cli/output_file.h"
+#include "cli/record/destination.h"
 #include "cli/terminal.h"
 
 #define LARGEST_DEFAULT_CAPACITY (256 << 20)
@@ -103,11 +103,10 @@ static int end_watch(struct flight *flight, const struct saver_totals *totals, s
 		      plural(totals->incidents));
 	if (totals->incidents)
 		buffer_printf(&line, ", %s kept", show_count(totals->kept).text);
-	if (totals->kept)
-		buffer_printf(&line,
-			      strpbrk(totals->worst, " *?$&;()") ? "\nNext: ktr why '%s'"
-								 : "\nNext: ktr why %s",
-			      totals->worst);
+	if (totals->kept) {
+		buffer_add_text(&line, "\nNext: ktr why");
+		add_path_for_shell(&line, totals->worst);
+	}
 	say("%s", buffer_text(&line));
 	return 0;
 }

@@ -175,8 +175,7 @@ static char *next_path(struct saver *saver)
 	struct stat status;
 	char *path = NULL;
 
-	if (!strcmp(output, "-") || starts_with(output, "/dev/fd/") ||
-	    !strcmp(output, "/dev/stdout") || (!stat(output, &status) && !S_ISREG(status.st_mode)))
+	if (is_stream(output))
 		output = DEFAULT_RECORDING;
 	const char *name = basename(output), *dot = strrchr(name, '.');
 	size_t stem = dot && dot > name ? (size_t)(dot - output) : strlen(output);

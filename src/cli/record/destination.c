@@ -52,10 +52,10 @@ int destination_explain(const struct destination *destination, struct error *err
 {
 	if (err->code == ENOSPC || err->code == EDQUOT || err->code == EFBIG)
 		error_hint(err, "Make room, or save elsewhere with -o.");
-	if (!destination->sink || destination->ktr.temporary)
+	if (!destination->sink || destination->ktr.awaits_name)
 		return -1;
 	return error_hint(err, "%s holds the recording up to here, and can be read.",
-			  strcmp(destination->path, "-") ? destination->ktr.path : "The output");
+			  is_stream(destination->ktr.path) ? "The output" : destination->ktr.path);
 }
 
 void destination_close(struct destination *destination)
@@ -83,24 +83,35 @@ void say_losses(const struct capture_totals *totals, const char *advice)
 		     show_count(totals->bad_pages).text, plural(totals->bad_pages));
 }
 
+void add_path_for_shell(struct buffer *line, const char *path)
+{
+	const char *quote = strpbrk(path, " \t*?[]{}$&;()<>|\\\"'`#!~") ? "'" : "";
+
+	buffer_printf(line, " %s%s", quote, *path == '-' ? "./" : "");
+	for (const char *at = path; *at; at++) {
+		if (*at == '\'')
+			buffer_add_text(line, "'\\'");
+		buffer_add_char(line, *at);
+	}
+	buffer_add_text(line, quote);
+}
+
 void say_saved(const struct destination *destination, const struct capture_totals *totals,
 	       const char *view)
 {
 	CLEANUP(buffer_free) struct buffer line = {0};
-	bool is_piped = !strcmp(destination->path, "-");
+	const char *path = destination->path;
 
 	buffer_printf(&line, "saved %s event%s", show_count(totals->events).text,
 		      plural(totals->events));
 	if (totals->elapsed_ns)
 		buffer_printf(&line, " over %s", show_duration(totals->elapsed_ns).text);
-	buffer_printf(&line, " to %s (%s)", is_piped ? "standard output" : destination->path,
+	buffer_printf(&line, " to %s (%s)", is_standard_output(path) ? "standard output" : path,
 		      show_size(destination->size).text);
-	if (view && !is_piped && totals->events) {
+	if (view && totals->events && !is_stream(path)) {
 		buffer_add_text(&line, "\nNext: ktr report");
-		if (strcmp(destination->path, DEFAULT_RECORDING) != 0)
-			buffer_printf(&line,
-				      strpbrk(destination->path, " *?$&;()") ? " '%s'" : " %s",
-				      destination->path);
+		if (strcmp(path, DEFAULT_RECORDING) != 0)
+			add_path_for_shell(&line, path);
 		buffer_printf(&line, "%s%s", *view ? " " : "", view);
 	}
 	say("%s", buffer_text(&line));

@@ -23,6 +23,8 @@ int destination_convert(struct destination *destination, struct error *err);
 int destination_explain(const struct destination *destination, struct error *err);
 void destination_close(struct destination *destination);
 
+/* Adds a space and the path, so that a suggested command can be pasted. */
+void add_path_for_shell(struct buffer *line, const char *path);
 /* The closing lines: what was lost and what to do about it, and what was saved. */
 void say_losses(const struct capture_totals *totals, const char *advice);
 void say_saved(const struct destination *destination, const struct capture_totals *totals,

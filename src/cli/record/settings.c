@@ -1,6 +1,7 @@
 /* From the flags as they were given to a plan: checks, defaults, and the analyses' events. */
 #include "cli/record/recording.h"
 
+#include "cli/output_file.h"
 #include "cli/terminal.h"
 #include "engine/why/why.h"
 
@@ -68,8 +69,7 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	plan->command_line = command_line;
 	if (!settings->output)
 		settings->output = DEFAULT_RECORDING;
-	plan->output_to_stderr =
-		!strcmp(settings->output, "-") || !strcmp(settings->output, "/dev/stdout");
+	plan->output_to_stderr = is_standard_output(settings->output);
 	if (plan->all_tasks && plan->pids.count)
 		return fail_usage(err,
 				  "-a is the whole machine and -P is some processes: give one");
