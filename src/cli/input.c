@@ -127,6 +127,26 @@ int input_protect(const struct input *input, const char *output, struct error *e
 	return 0;
 }
 
+static void warn_of_losses(const struct trace_info *info)
+{
+	uint64_t stacks = 0;
+
+	array_each (lane, &info->lanes)
+		stacks += strcmp(lane->buffer, STACKS_BUFFER) ? 0 : lane->lost;
+	uint64_t events = info->lost - stacks;
+	const char *bound = info->lost_is_exact ? "" : "at least ";
+
+	if (events)
+		say("warning: %s%s event%s lost while recording\n"
+		    "'ktr info' shows on which CPUs. A larger -b, or fewer events, loses less.",
+		    bound, show_count(events).text, events == 1 ? " was" : "s were");
+	if (stacks)
+		say("warning: %s%s %s lost while recording\n"
+		    "A larger -b, or --unwind fp, loses less.",
+		    bound, show_count(stacks).text,
+		    stacks == 1 ? "stack or sample was" : "stacks or samples were");
+}
+
 int input_verdict(const struct input *input, struct error *err)
 {
 	const struct source *source = input->source;
@@ -140,11 +160,7 @@ int input_verdict(const struct input *input, struct error *err)
 		say("%s: %s", name, *remark);
 	array_each (fault, &source->faults)
 		say("warning: %s: %s", name, *fault);
-	if (info.lost)
-		say("warning: %s%s event%s lost while recording\n"
-		    "'ktr info' shows on which CPUs. A larger -b, or fewer events, loses less.",
-		    info.lost_is_exact ? "" : "at least ", show_count(info.lost).text,
-		    info.lost == 1 ? " was" : "s were");
+	warn_of_losses(&info);
 	if (info.missed_probes)
 		say("warning: the kernel missed %s probe hit%s",
 		    show_count(info.missed_probes).text, plural(info.missed_probes));
