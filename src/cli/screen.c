@@ -85,7 +85,9 @@ int screen_close(struct screen *screen, int result, struct error *err)
 {
 	struct error lesser;
 
-	if (outlet_finish(&screen->outlet, result < 0 ? &lesser : err))
+	/* A closed pipe ends ktr with 0, which must not hide a COMMAND's failure. */
+	if (outlet_finish(&screen->outlet, result < 0 ? &lesser : err) &&
+	    !(result > 0 && err->code == EPIPE))
 		result = -1;
 	if (screen->pager) {
 		close(screen->outlet.fd);

@@ -133,3 +133,13 @@ def test_the_terminal_is_given_back_if_top_is_killed(tmp_path):
             os.kill(int(pid), signal.SIGKILL)
         terminal.until(lambda lines: terminal.state("alternate_on") == "0")
         assert terminal.state("cursor_flag") == "1"
+
+
+@pytest.mark.parametrize("words", [["stat"], ["record", "--when", "syscall > 1m"]])
+def test_a_closed_pipe_does_not_hide_the_commands_status(words, tmp_path):
+    ours, theirs = os.pipe()
+    os.close(ours)
+    done = subprocess.run([KTR, *words, "sh", "-c", "exit 7"], stdout=theirs, cwd=tmp_path,
+                          timeout=60)
+    os.close(theirs)
+    assert done.returncode == 7

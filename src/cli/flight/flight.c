@@ -96,7 +96,9 @@ static int end_watch(struct flight *flight, const struct saver_totals *totals, s
 {
 	CLEANUP(buffer_free) struct buffer line = {0};
 
-	if (flight->settings->when.is_span && flight_sum_up(&flight->lookout, err))
+	/* Ctrl-C ends a `| tee` as well, and the files and the status matter all the same. */
+	if (flight->settings->when.is_span && flight_sum_up(&flight->lookout, err) &&
+	    err->code != EPIPE)
 		return -1;
 	buffer_printf(&line, "%s incident%s",
 		      totals->incidents ? show_count(totals->incidents).text : "no",

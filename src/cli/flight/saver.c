@@ -248,15 +248,14 @@ static void keep_file(struct saver *saver, struct job job, bool is_cut)
 	pthread_mutex_lock(&saver->lock);
 	take_out(&saver->waiting, saver->waiting.items);
 	saver->is_saving = false;
-	struct job surplus = array_add(&saver->kept, job)
-				     ? take_out_mildest(&saver->kept, 0, saver->settings.keep)
-				     : job;
+	bool is_listed = array_add(&saver->kept, job);
+	struct job surplus = take_out_mildest(&saver->kept, 0, saver->settings.keep);
 
 	pthread_mutex_unlock(&saver->lock);
 	if (surplus.path && !unlink(surplus.path))
 		buffer_printf(&outcome, ", in place of %s", surplus.path);
 	print_incident(&job, buffer_text(&outcome));
-	free(surplus.path);
+	free(is_listed ? surplus.path : job.path);
 }
 
 static void do_job(struct saver *saver, struct job job, bool is_wanted)
