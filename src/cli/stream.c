@@ -44,7 +44,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	struct settings *settings = state;
 	struct recording_use use = {.no_file = true, .no_status_line = true};
 
-	if (plan_is_empty(&settings->recording.plan))
+	if (recording_lacks_what(&settings->recording))
 		return fail_usage(
 			err,
 			"stream needs something to show\nTry: ktr stream -e sched:sched_process_exec");

@@ -6,6 +6,7 @@ import re
 import signal
 import subprocess
 import time
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -143,3 +144,10 @@ def test_a_closed_pipe_does_not_hide_the_commands_status(words, tmp_path):
                           timeout=60)
     os.close(theirs)
     assert done.returncode == 7
+
+
+def test_stream_takes_an_analysis_for_what_to_show():
+    out = ktr("stream", "--syscalls", "--format", "json", KNOWN, "syscalls", 5).out
+    enters = [line for line in map(json.loads, out.splitlines())
+              if line["event"] == "raw_syscalls:sys_enter"]
+    assert Counter(line["fields"]["id"] for line in enters).most_common(1)[0][1] == 10

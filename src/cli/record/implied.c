@@ -7,16 +7,11 @@
 
 #define CALL "call:"
 
-static bool has_probes(const struct plan *plan)
-{
-	return plan->probes.kprobes.count || plan->probes.uprobes.count;
-}
-
 /* With probes, it may be the name of one of theirs, which the kernel does not list yet. */
 int imply_event(struct recording_settings *recording, struct bytes pattern, struct error *err)
 {
 	struct event_need need = {.name = intern(&recording->implied_events, pattern),
-				  .optional = has_probes(&recording->plan),
+				  .optional = plan_has_probes(&recording->plan),
 				  .analysis = "the event that was named"};
 
 	return need.name && plan_need(&recording->plan, &need) ? 0 : fail_memory(err);
@@ -71,7 +66,6 @@ static const char *function_after_binary(const char *probe)
 static int imply_calls(struct plan *plan, char *name, struct error *err)
 {
 	const char *function = name ? function_after_binary(name) : NULL;
-	const char *tracer = plan->tracer.name;
 
 	if (function) {
 		if (!strings_contain(&plan->probes.uprobes, name) &&
@@ -80,8 +74,7 @@ static int imply_calls(struct plan *plan, char *name, struct error *err)
 		memmove(name, function, strlen(function) + 1);
 		return 0;
 	}
-	if (has_probes(plan) || plan->tracer.roots.count ||
-	    (tracer && !strcmp(tracer, "function_graph")))
+	if (plan_has_probes(plan) || plan_has_graph(plan))
 		return 0;
 	if (name)
 		return probe_function(plan, name, err);

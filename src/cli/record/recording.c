@@ -84,10 +84,10 @@ static const char *view_for(const struct plan *plan)
 {
 	const struct tracer_settings *tracer = &plan->tracer;
 
-	if (tracer->roots.count || (tracer->name && !strcmp(tracer->name, "function_graph")))
+	if (plan_has_graph(plan))
 		return "--graph";
 	if (tracer->only.count || (tracer->name && !strcmp(tracer->name, "function")) ||
-	    plan->probes.kprobes.count || plan->probes.uprobes.count)
+	    plan_has_probes(plan))
 		return "--functions";
 	if (plan->needs.count)
 		return "--summary";

@@ -38,6 +38,20 @@ int set_limit(void *target, const char *value, struct error *err); /* a duration
 #define WHO_AND_HOW_GROUPS(offset) {"Who", who_flags, offset}, {"How", how_flags, offset}
 /* clang-format on */
 
+static inline bool plan_has_probes(const struct plan *plan)
+{
+	return plan->probes.kprobes.count || plan->probes.uprobes.count;
+}
+
+static inline bool plan_has_graph(const struct plan *plan)
+{
+	const struct tracer_settings *tracer = &plan->tracer;
+
+	return tracer->roots.count || (tracer->name && !strcmp(tracer->name, "function_graph"));
+}
+
+/* Whether no WHAT was given. Before recording_settle(). */
+bool recording_lacks_what(const struct recording_settings *settings);
 /* Takes the COMMAND, which may be empty, checks the flags together, and fills in the defaults. */
 int recording_settle(struct recording_settings *settings, char **command, char **command_line,
 		     struct error *err);

@@ -58,12 +58,17 @@ int recording_add_analysis(struct recording_settings *settings, const char *name
 		       : add_needs(&settings->plan, built_in_plugin_named(name), err);
 }
 
+bool recording_lacks_what(const struct recording_settings *settings)
+{
+	return plan_is_empty(&settings->plan) && !settings->why && !settings->analyses.count &&
+	       !settings->plugin_files.count;
+}
+
 int recording_settle(struct recording_settings *settings, char **command, char **command_line,
 		     struct error *err)
 {
 	struct plan *plan = &settings->plan;
-	bool is_default = !settings->has_no_default && plan_is_empty(plan) && !settings->why &&
-			  !settings->analyses.count && !settings->plugin_files.count;
+	bool is_default = !settings->has_no_default && recording_lacks_what(settings);
 
 	plan->command = command && *command ? command : NULL;
 	plan->command_line = command_line;

@@ -207,7 +207,7 @@ static void name_subject(struct top *top, const struct plan *plan)
 static bool traces_calls(const struct plan *plan)
 {
 	return plan->tracer.name || plan->tracer.roots.count || plan->tracer.only.count ||
-	       plan->probes.kprobes.count || plan->probes.uprobes.count;
+	       plan_has_probes(plan);
 }
 
 /* What is recorded decides what is shown. */
