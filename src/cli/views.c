@@ -13,16 +13,25 @@ static int add_run(void *runs, const char *name, const char *value, struct error
 	return run.failed ? fail_memory(err) : add_text(runs, buffer_text(&run), err);
 }
 
-#define DEFINE_ADD(name)                                                        \
-	static int add_##name(void *runs, const char *value, struct error *err) \
-	{                                                                       \
-		return add_run(runs, #name, value, err);                        \
-	}
+int add_hist(void *runs, const char *span, struct error *err)
+{
+	return add_run(runs, "hist", span, err);
+}
 
-DEFINE_ADD(hist)
-DEFINE_ADD(callers)
-DEFINE_ADD(lines)
-DEFINE_ADD(annotate)
+static int add_callers(void *runs, const char *function, struct error *err)
+{
+	return add_run(runs, "callers", function, err);
+}
+
+static int add_lines(void *runs, const char *function, struct error *err)
+{
+	return add_run(runs, "lines", function, err);
+}
+
+static int add_annotate(void *runs, const char *function, struct error *err)
+{
+	return add_run(runs, "annotate", function, err);
+}
 
 #define AT(member) offsetof(struct view_settings, member)
 #define BUILT_IN(name, help)                                  \
@@ -148,8 +157,8 @@ int views_choose(const struct view_settings *views, struct registry *registry,
 	return views->summary ? add_glances(analysis, err) : 0;
 }
 
-static int find_only_table(const struct view_settings *views, const struct results *results,
-			   const struct table **table, struct error *err)
+int views_find_table(const struct view_settings *views, const struct results *results,
+		     const struct table **table, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer names = {0};
 
@@ -172,7 +181,7 @@ int views_show_results(const struct view_settings *views, const struct analysis 
 
 	clear_status();
 	if (describe_trace(analysis->stream->source, &info, err) ||
-	    find_only_table(views, &analysis->results, &showing.only, err))
+	    views_find_table(views, &analysis->results, &showing.only, err))
 		return -1;
 	render_results(outlet, &showing);
 	/* CSV has no place for them. */

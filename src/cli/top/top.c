@@ -94,21 +94,21 @@ static bool print_period(struct top *top, const struct period *period)
 /* Finds the table of --table, and makes it the one that the screen starts with. */
 static int find_first_table(struct top *top, const struct period *period)
 {
-	CLEANUP(buffer_free) struct buffer names = {0};
-	const char *name = top->settings->views.table;
-	size_t *index = &board_page(&top->board)->table;
+	const struct view_settings *views = &top->settings->views;
+	const struct table *wanted = NULL;
 
-	if (!name || period->since_start > period->to - period->from)
+	if (!views->table || period->since_start > period->to - period->from)
 		return 0;
+	if (views_find_table(views, &period->results, &wanted, top->err))
+		return -1;
 	array_each (section, &period->results.sections) {
 		array_each (table, &section->tables) {
-			if (!strcmp((*table)->name, name))
+			if (*table == wanted)
 				return 0;
-			buffer_printf(&names, "%s%s", (*index)++ ? ", " : "", (*table)->name);
+			board_page(&top->board)->table++;
 		}
 	}
-	return fail_usage(top->err, "--table: there is no table '%s'\nThere is: %s.", name,
-			  buffer_text(&names));
+	return 0;
 }
 
 static bool take_period(void *context, struct period *period)
@@ -291,14 +291,6 @@ static int set_period(void *target, const char *value, struct error *err)
 	return *ns >= SHORTEST_PERIOD_NS && *ns <= LONGEST_PERIOD_NS
 		       ? 0
 		       : fail_usage(err, "must be from 100ms to 60m");
-}
-
-static int add_hist(void *target, const char *value, struct error *err)
-{
-	CLEANUP(buffer_free) struct buffer view = {0};
-
-	buffer_printf(&view, HIST "%s", value);
-	return view.failed ? fail_memory(err) : add_text(target, buffer_text(&view), err);
 }
 
 static const struct flag top_flags[] = {
