@@ -53,7 +53,7 @@ static const struct flag diff_flags[] = {
 static int check_usage(const struct settings *settings, const struct arguments *arguments,
 		       struct error *err)
 {
-	if (arguments->count != SIDES || settings->input.path)
+	if (arguments->count != SIDES)
 		return fail_usage(err, "diff takes two traces\nRun: ktr diff OLD NEW [VIEW]");
 	if (!strcmp(arguments->words[OLD], "-") && !strcmp(arguments->words[NEW], "-"))
 		return fail_usage(err, "only one of the traces can be standard input");
@@ -231,7 +231,7 @@ const struct command diff_command = {
 			{"Views", view_flags, offsetof(struct settings, views)},
 			{"Select", select_flags, offsetof(struct settings, input)},
 			{"Shape a view", shaping_flags, offsetof(struct settings, views)},
-			{"Input and output", input_flags, offsetof(struct settings, input)},
+			{"Input and output", strict_flags, offsetof(struct settings, input)},
 			{NULL, screen_flags, offsetof(struct settings, screen)},
 			{0},
 		},

@@ -52,6 +52,7 @@ const struct command info_command = {
 	.groups =
 		(const struct flag_group[]){
 			{"Options", input_flags, offsetof(struct settings, input)},
+			{NULL, strict_flags, offsetof(struct settings, input)},
 			{NULL, screen_flags, offsetof(struct settings, screen)},
 			{0},
 		},

@@ -26,6 +26,10 @@ int set_moment(void *target, const char *value, struct error *err)
 const struct flag input_flags[] = {
 	{'i', "input", "FILE", "the trace to read, as FILE is; - is standard input", set_text,
 	 AT(path)},
+	{0},
+};
+
+const struct flag strict_flags[] = {
 	{0, "strict", NULL, "exit with 3 if events were lost", set_true, AT(strict)},
 	{0},
 };

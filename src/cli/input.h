@@ -14,8 +14,8 @@ struct input {
 	unsigned percent_shown;
 };
 
-/* Both fill a struct input. */
-extern const struct flag input_flags[], select_flags[];
+/* Each fills a struct input. */
+extern const struct flag input_flags[], strict_flags[], select_flags[];
 
 /* Applies a flag whose target is a struct moment. */
 int set_moment(void *target, const char *value, struct error *err);

@@ -116,6 +116,7 @@ const struct command report_command = {
 			{"Shape a view", shaping_flags, offsetof(struct settings, views)},
 			{"The listing", listing_flags, offsetof(struct settings, style)},
 			{"Input and output", input_flags, offsetof(struct settings, input)},
+			{NULL, strict_flags, offsetof(struct settings, input)},
 			{NULL, screen_flags, offsetof(struct settings, screen)},
 			{0},
 		},

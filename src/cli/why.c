@@ -97,6 +97,7 @@ const struct command why_command = {
 			{"Explain", why_flags},
 			{"Select", select_flags, AT(input)},
 			{"Input and output", input_flags, AT(input)},
+			{NULL, strict_flags, AT(input)},
 			{NULL, screen_flags, AT(screen)},
 			{0},
 		},

@@ -164,12 +164,14 @@ static const char *trace_of(const struct command *command, const struct place *p
 					    : (is_regular_file("trace.dat") ? "trace.dat" : "");
 }
 
-/* A PROBE is the kernel's or a program's by the command or flag that takes it, and a GLOB is of
- * what is being listed. */
+/* What a PROBE or a NAME is goes by the command or flag that takes it, and a GLOB is of what is
+ * being listed. */
 static void offer_for(struct completion *completion, const char *kind, const char *owner)
 {
-	offer_values(completion,
-		     starts_with(kind, "PROBE") || !strcmp(kind, "GLOB") ? owner : kind);
+	bool is_vague =
+		starts_with(kind, "PROBE") || !strcmp(kind, "NAME") || !strcmp(kind, "GLOB");
+
+	offer_values(completion, is_vague ? owner : kind);
 }
 
 static void offer_operand(struct completion *completion, const struct command *command,

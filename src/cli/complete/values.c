@@ -148,7 +148,7 @@ static const struct {
 	{"|SPAN|CONDITION|", offer_spans},
 	{"|WEIGHT|", offer_weights},
 	{"|KEY|", offer_keys},
-	{"|NAME[=VALUE]|plugins|", offer_plugins},
+	{"|NAME[=VALUE]|run|plugins|", offer_plugins},
 	{"|FORMAT|", offer_export_formats},
 	{"|COUNTER|COUNTERS|", offer_counters},
 	{"|USER|", offer_users},

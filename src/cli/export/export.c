@@ -199,6 +199,7 @@ const struct command export_command = {
 	.groups =
 		(const struct flag_group[]){
 			{"Input and output", input_flags, offsetof(struct settings, input)},
+			{NULL, strict_flags, offsetof(struct settings, input)},
 			{NULL, export_flags, 0},
 			{"Select", select_flags, offsetof(struct settings, input)},
 			{"Shape a picture", picture_flags, 0},

@@ -16,6 +16,13 @@ static int add_choice(void *target, const char *value, struct error *err)
 		       : fail_memory(err);
 }
 
+static int add_exclusion(void *target, const char *value, struct error *err)
+{
+	struct plan *plan = target;
+
+	return array_add(&plan->choices, (struct event_choice){value, true}) ? 0 : fail_memory(err);
+}
+
 static struct event_choice *last_choice(struct plan *plan, struct error *err)
 {
 	if (plan->choices.count && !plan->choices.items[plan->choices.count - 1].excludes)
@@ -49,7 +56,8 @@ static int add_trigger(void *target, const char *value, struct error *err)
 const struct flag what_flags[] = {
 	{'e', "event", "EVENT", "a system, an event, SYSTEM:EVENT, a glob, a comma list, or all",
 	 add_choice, WHOLE_PLAN},
-	{'v', "exclude", NULL, "each later -e leaves events out", set_true, IN_PLAN(excluding)},
+	{0, "exclude", "EVENT", "leave these events out", add_exclusion, WHOLE_PLAN},
+	{'v', NULL, NULL, "each later -e leaves events out", set_true, IN_PLAN(excluding)},
 	{'f', "filter", "FILTER", "a kernel filter for the -e before it: 'prev_pid != 0'",
 	 set_filter, WHOLE_PLAN},
 	{'R', "trigger", "TRIGGER", "a kernel trigger for the -e before it: 'stacktrace'",
