@@ -90,7 +90,12 @@ bool advise_on_flag(const struct command *command, const char *spelling, struct 
 		{READERS, " --stat --header --header-only --events ",
 		 "'ktr info' tells what a trace holds."},
 		{READERS, " --json --csv ", "Use --format json or --format csv."},
-		{" report ", " -o --output ",
+		{" stream top stat ", " -o --output ",
+		 "It keeps no file: redirect its output, or use 'ktr record -o'."},
+		{" start ", " -o --output ", "'ktr stop -o FILE' saves what it records."},
+		{" stat ", " -C --cpu ", "Use --cpus LIST."},
+		{" stat ", " -x --json --csv ", "Use --format csv or --format json."},
+		{" report why info ", " -o --output ",
 		 "A report goes to standard output. 'ktr export -o' writes files."},
 		{" list ", " -e -t -p -f -C ",
 		 "Name the kind: ktr list events, tracers, functions or clocks."},
@@ -99,6 +104,19 @@ bool advise_on_flag(const struct command *command, const char *spelling, struct 
 	for (size_t i = 0; i < COUNT_OF(advice); i++)
 		if (is_among(advice[i][0], command->name) && is_among(advice[i][1], spelling))
 			return error_hint(err, "%s", advice[i][2]);
+	return false;
+}
+
+bool advise_on_owner(const char *spelling, struct error *err)
+{
+	static const char *const owners[] = {"record", "report", "export", "diff", "why", "top"};
+
+	for (size_t i = 0; spelling[1] == '-' && i < COUNT_OF(owners); i++) {
+		const struct command *owner = command_named(owners[i]);
+
+		if (owner && command_flag(owner, spelling, NULL))
+			return error_hint(err, "It is an option of 'ktr %s'.", owner->name);
+	}
 	return false;
 }
 
@@ -136,10 +154,16 @@ static bool may_be_kernel_symbol(const char *name)
 	       strstr(buffer_text(&symbols), TEXT(" %s\t", name));
 }
 
+/* And no kernel function, as `sync` might be. A probe's arguments may hold a slash. */
+static bool is_command(const char *word)
+{
+	return word[strcspn(word, "/ (")] == '/' ||
+	       (is_program(word) && !may_be_kernel_symbol(word));
+}
+
 static bool is_no_function(const char *word)
 {
-	return !word || *word == '-' || strchr(word, '/') ||
-	       (is_program(word) && !may_be_kernel_symbol(word));
+	return !word || *word == '-' || is_command(word);
 }
 
 /* The systems in which 'perf probe' puts its events. Those that it has made can be recorded. */
@@ -161,7 +185,7 @@ static bool is_name(const char *word)
 }
 
 int refuse_habit(const struct command *command, const char *spelling, const char *next,
-		 struct error *err)
+		 bool is_joined, struct error *err)
 {
 	if (!is_among(RECORDERS, command->name))
 		return 0;
@@ -179,6 +203,11 @@ int refuse_habit(const struct command *command, const char *spelling, const char
 		return fail_usage(err, "-c is not a period here\n" RATE_ADVICE);
 	if (!strcmp(spelling, "-C") && is_numbers(next))
 		return fail_usage(err, "-C names a clock\nFor CPUs, use --cpus %s.", next);
+	if (!strcmp(spelling, "--profile") && is_numbers(next) && !is_joined)
+		return fail_usage(err, "a rate is joined to --profile\nWrite --profile=%s.", next);
+	if (!strcmp(spelling, "--graph") && is_no_function(next))
+		return fail_usage(err, "--graph needs a kernel function here: --graph vfs_read\n"
+				       "For all of them, use -p function_graph.");
 	if (!strcmp(spelling, "-g") && is_no_function(next))
 		return fail_usage(
 			err, "-g needs a kernel function, whose calls it follows: -g vfs_read\n"
@@ -198,4 +227,19 @@ int refuse_habit(const struct command *command, const char *spelling, const char
 				  length, next, spelling, length, next, length, next);
 	}
 	return 0;
+}
+
+int refuse_operand(const struct command *command, const struct arguments *arguments,
+		   struct error *err)
+{
+	const char *first = arguments->words[0], *word = arguments->words[arguments->count - 1];
+	bool is_user = !strcmp(command->name, "uprobe");
+
+	if (arguments->count == 1 || !is_among(" uprobe kprobe ", command->name))
+		return 0;
+	if (is_user && arguments->count == 2 && !strchr(word, ':') && !strchr(first, ':'))
+		return fail_usage(err, "a probe is one word, with a colon: %s:%s", first, word);
+	if (is_user ? strchr(word, ':') != NULL : !is_command(word))
+		return 0;
+	return fail_usage(err, "'%s' is not a probe\nA command to run goes after '--'.", word);
 }

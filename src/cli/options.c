@@ -78,7 +78,7 @@ const struct flag *command_flag(const struct command *command, const char *spell
 	return NULL;
 }
 
-static void suggest_flags(const struct command *command, const char *name, struct error *err)
+static bool suggest_flags(const struct command *command, const char *name, struct error *err)
 {
 	struct suggest suggest = {.wanted = name};
 	char shown[64];
@@ -92,6 +92,7 @@ static void suggest_flags(const struct command *command, const char *name, struc
 		}
 	}
 	suggest_hint(&suggest, err);
+	return suggest.count;
 }
 
 /* `spelling` is "-x" or "--name", and `rest` what follows it in the same word, or NULL. */
@@ -104,12 +105,13 @@ static const struct flag *find_flag(const struct parser *parser, const char *spe
 
 	if (flag) {
 		*target = parser->settings + offset;
-		return refuse_habit(command, spelling, rest ? rest : *parser->next, err) ? NULL
-											 : flag;
+		if (refuse_habit(command, spelling, rest ? rest : *parser->next, rest, err))
+			return NULL;
+		return flag;
 	}
 	fail_usage(err, "%s has no option %s", command->name, spelling);
-	if (!advise_on_flag(command, spelling, err))
-		suggest_flags(command, spelling + 2, err);
+	if (!advise_on_flag(command, spelling, err) && !suggest_flags(command, spelling + 2, err))
+		advise_on_owner(spelling, err);
 	error_hint(err, "See 'ktr %s --help'.", command->name);
 	return NULL;
 }
@@ -171,6 +173,8 @@ int parse_options(const struct command *command, void *settings, char **argv,
 
 		if (options_ended || word[0] != '-' || !word[1]) {
 			arguments->words[arguments->count++] = word;
+			if (!options_ended && refuse_operand(command, arguments, err))
+				return -1;
 			options_ended |= command->first_word_ends_options;
 		} else if (!strcmp(word, "--")) {
 			arguments->after_dashes = arguments->count;

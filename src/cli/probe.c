@@ -1,4 +1,5 @@
 /* `ktr uprobe` and `ktr kprobe`: a recording of probes, shown live and summed up at the end. */
+#include "cli/flight/flight.h"
 #include "cli/live.h"
 #include "cli/output_file.h"
 #include "cli/screen.h"
@@ -11,6 +12,7 @@
 
 struct settings {
 	struct recording_settings recording;
+	struct flight_settings flight;
 	struct screen_options screen;
 	bool quiet;
 };
@@ -98,19 +100,9 @@ static int take_probes(struct settings *settings, struct strings *probes,
 	if (!count)
 		return fail_usage(err, "name a function to probe\nTry: ktr %s",
 				  is_user ? "uprobe ./program:function" : "kprobe vfs_read");
-	for (int i = 0; i < count; i++) {
-		const char *word = arguments->words[i];
-
-		if (i == 1 && is_user && !strchr(word, ':') && !strchr(arguments->words[0], ':'))
-			return fail_usage(err, "a probe is one word, with a colon: %s:%s",
-					  arguments->words[0], word);
-		if (i && (is_user ? !strchr(word, ':') : word[0] == '.' || word[0] == '/'))
-			return fail_usage(err,
-					  "'%s' is not a probe\nA command to run goes after '--'.",
-					  word);
-		if (!strings_add(probes, word))
+	for (int i = 0; i < count; i++)
+		if (!strings_add(probes, arguments->words[i]))
 			return fail_memory(err);
-	}
 	if (settings->recording.output && is_standard_output(settings->recording.output))
 		return fail_usage(
 			err,
@@ -120,14 +112,11 @@ static int take_probes(struct settings *settings, struct strings *probes,
 				err);
 }
 
-static int run(struct settings *settings, struct strings *probes, const struct arguments *arguments,
-	       struct error *err)
+static int watch_and_sum_up(struct settings *settings, struct error *err)
 {
 	bool is_text = settings->screen.format == OUTPUT_TEXT, quiet = settings->quiet || !is_text;
 	struct recording_use use = {.no_status_line = !quiet};
 
-	if (take_probes(settings, probes, arguments, err))
-		return -1;
 	if (settings->recording.dry_run)
 		return recording_run(&settings->recording, &use, err);
 	settings->recording.plan.output_to_stderr = !is_text;
@@ -149,6 +138,19 @@ static int run(struct settings *settings, struct strings *probes, const struct a
 	return screen_close(&watch.screen, status, err);
 }
 
+static int run(struct settings *settings, struct strings *probes, const struct arguments *arguments,
+	       struct error *err)
+{
+	if (take_probes(settings, probes, arguments, err))
+		return -1;
+	if (!flight_is_asked(&settings->flight))
+		return watch_and_sum_up(settings, err);
+	if (settings->screen.format != OUTPUT_TEXT)
+		return fail_usage(err, "a flight recorder prints only text\n"
+				       "Give --format to 'ktr report', with a file that it saved.");
+	return flight_run(&settings->flight, &settings->recording, err);
+}
+
 static int run_uprobe(void *state, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = state;
@@ -163,11 +165,21 @@ static int run_kprobe(void *state, const struct arguments *arguments, struct err
 	return run(settings, &settings->recording.plan.probes.kprobes, arguments, err);
 }
 
+static void free_settings(void *state)
+{
+	struct settings *settings = state;
+
+	recording_settings_free(&settings->recording);
+	flight_settings_free(&settings->flight);
+}
+
 static const struct flag_group groups[] = {
 	{"Output", probe_flags},
 	{NULL, output_flags},
 	{NULL, screen_flags, offsetof(struct settings, screen)},
 	WHO_AND_HOW_GROUPS(0),
+	{"Flight recorder, in place of printing each call", flight_flags,
+	 offsetof(struct settings, flight)},
 	WHAT_GROUPS(0),
 	{0},
 };
@@ -190,7 +202,7 @@ const struct command uprobe_command = {
 	.groups = groups,
 	.settings_size = sizeof(struct settings),
 	.run = run_uprobe,
-	.free_settings = recording_settings_free,
+	.free_settings = free_settings,
 };
 
 const struct command kprobe_command = {
@@ -208,5 +220,5 @@ const struct command kprobe_command = {
 	.groups = groups,
 	.settings_size = sizeof(struct settings),
 	.run = run_kprobe,
-	.free_settings = recording_settings_free,
+	.free_settings = free_settings,
 };

@@ -1,7 +1,10 @@
-"""What needs a flight recording that outlasts the recorder's memory of names."""
+"""Flight recordings that need no guest, or would take too long in one."""
+import shlex
 import subprocess
 
-from support.tools import KTR, WORKLOADS, events, info, tables
+import pytest
+
+from support.tools import KTR, WORKLOADS, events, info, ktr, tables
 
 
 def test_names_and_symbols_outlast_the_window(verdicts, tmp_path):
@@ -15,3 +18,14 @@ def test_names_and_symbols_outlast_the_window(verdicts, tmp_path):
         assert info(tmp_path / name)["duration_ns"] == 1_000_000_000
         assert {event["comm"] for event in events(tmp_path / name)} == {"stalls"}
     assert "main" in {row["name"] for row in tables(tmp_path / "samples", "--profile")["profile"]}
+
+
+def test_uprobe_waits_for_a_slow_call_too(verdicts, tmp_path):
+    if not verdicts["uprobes"]:
+        pytest.skip("this machine's kernel has no uprobes")
+    known = WORKLOADS / "known"
+    done = ktr("uprobe", f"{known}:nap_long", "--when", "call > 50ms", "-o", "it's.ktr", "--",
+               known, "naps", 1, cwd=tmp_path)
+    assert [path.name for path in tmp_path.iterdir()] == ["it's-1.ktr"]
+    assert info(tmp_path / "it's-1.ktr")["incident"]["duration_ns"] >= 60_000_000
+    assert shlex.split(done.err.split("Next:")[1]) == ["ktr", "why", "it's-1.ktr"]

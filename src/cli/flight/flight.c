@@ -147,7 +147,7 @@ static struct window_settings size_window(struct flight *flight)
 	return window;
 }
 
-int flight_run(const struct flight_settings *settings, const struct recording_settings *recording,
+static int fly(const struct flight_settings *settings, const struct recording_settings *recording,
 	       struct error *err)
 {
 	CLEANUP(flight_free)
@@ -161,8 +161,6 @@ int flight_run(const struct flight_settings *settings, const struct recording_se
 	struct window_settings window = size_window(&flight);
 	struct saver_totals totals;
 
-	if (recording->dry_run)
-		return recording_run(recording, &(struct recording_use){0}, err);
 	if (check_output(recording->output, err))
 		return -1;
 	if (!(flight.saving.window = window_new(&window)))
@@ -185,4 +183,13 @@ int flight_run(const struct flight_settings *settings, const struct recording_se
 	return totals.failures ? fail(err, "%s file%s could not be saved",
 				      show_count(totals.failures).text, plural(totals.failures))
 			       : status;
+}
+
+int flight_run(struct flight_settings *flight, struct recording_settings *recording,
+	       struct error *err)
+{
+	if (flight_settle(flight, recording, err))
+		return -1;
+	return recording->dry_run ? recording_run(recording, &(struct recording_use){0}, err)
+				  : fly(flight, recording, err);
 }

@@ -18,11 +18,11 @@ static inline bool flight_is_asked(const struct flight_settings *flight)
 	return flight->last_ns || flight->last_bytes || flight->when.text || flight->keep;
 }
 
-/* After recording_settle(). Adds what the condition needs to the plan. */
+/* For flight_run(): checks the flags together, and adds what the condition needs to the plan. */
 int flight_settle(struct flight_settings *flight, struct recording_settings *recording,
 		  struct error *err);
 /* As recording_run(). */
-int flight_run(const struct flight_settings *flight, const struct recording_settings *recording,
+int flight_run(struct flight_settings *flight, struct recording_settings *recording,
 	       struct error *err);
 void flight_settings_free(struct flight_settings *flight);
 

@@ -15,9 +15,7 @@ static int run(void *context, const struct arguments *arguments, struct error *e
 		return -1;
 	if (!flight_is_asked(&settings->flight))
 		return recording_run(recording, &(struct recording_use){0}, err);
-	return flight_settle(&settings->flight, recording, err)
-		       ? -1
-		       : flight_run(&settings->flight, recording, err);
+	return flight_run(&settings->flight, recording, err);
 }
 
 static void free_settings(void *context)
