@@ -1,6 +1,6 @@
 """
 Names from a trace are text in every output. tests/fixtures/make-hostile-fixtures records a program
-whose threads, functions, lock and markers have these.
+whose threads, functions, lock and markers have these. tests/native/test_native_live.py tries top.
 """
 import csv
 import io

@@ -11,7 +11,7 @@ import zstandard
 
 from support import ktr_reader
 from support.ktr_reader import Block, blocks_of, counted, file_of, varint
-from support.tools import FIXTURES, KTR, events, ktr
+from support.tools import FIXTURES, KTR, events, info, ktr
 
 IS_SANITIZED = b"__asan_init" in KTR.read_bytes()
 LINE = "a-1 [000] 1.000000: "
@@ -117,6 +117,17 @@ def test_what_is_unknown_is_skipped(recordings, tmp_path, added, indexed, from_p
     result = outcome(with_block(data, added, indexed), tmp_path, from_pipe)
     assert (result.status, result.err) == (0, "")
     assert result.out == outcome(data, tmp_path, from_pipe).out
+
+
+@pytest.mark.parametrize("buffer, warning", [
+    ("", "42 events were lost"), ("stacks", "42 stacks or samples were lost")])
+def test_a_warning_says_which_kind_was_lost(buffer, warning):
+    trace = FIXTURES / "ktr/stacks.ktr"
+    number = [each["name"] for each in info(trace)["buffers"]].index(buffer)
+    counters = varint(5) + counted(b"".join(map(varint, [number, 7, 0, 42])))
+    data = with_block(trace.read_bytes(), Block(ktr_reader.META, 1, frame(counters)), False)
+    done = ktr("export", "-", "-o", "/dev/null", "--strict", stdin=data, status=3)
+    assert warning in done.err and done.err.count("lost") == 1
 
 
 def data_block(cpu, frames=b"", **header):

@@ -151,3 +151,24 @@ def test_stream_takes_an_analysis_for_what_to_show():
     enters = [line for line in map(json.loads, out.splitlines())
               if line["event"] == "raw_syscalls:sys_enter"]
     assert Counter(line["fields"]["id"] for line in enters).most_common(1)[0][1] == 10
+
+
+def test_hostile_names_stay_text(tmp_path):
+    """The program's name is also its task's, its object's and the subject of the tables."""
+    program, function = "a\nb\x1b]2;t\x07\udcff", "f_\r\x1b]2;t\x07\x1b[2J"
+    shown = [r"a\nb\x1b]2;t\x07\xff", r"f_\x0d\x1b]2;t\x07\x1b[2J"]
+    run("objcopy", "--redefine-sym", f"burn_major={function}", KNOWN, tmp_path / program)
+    top = ["top", "--profile", "--sched", tmp_path / program, "burn", 2]
+
+    text = ktr(*top).out + ktr("stat", tmp_path / program, "burn", 1).out
+    assert all(name in text for name in shown) and not re.search("[\0-\t\v-\x1f\ufffd]", text)
+
+    periods = map(json.loads, ktr(top[0], "--format", "json", *top[1:]).out.splitlines())
+    assert (function, program[:-1] + "\ufffd") in {
+        (row["name"], row["object"]) for period in periods for row in period["tables"]["profile"]}
+
+    with Terminal(tmp_path, f"{KTR} top --interval 200ms ./a?b* burn 600", 140) as terminal:
+        terminal.until(lambda lines: shown[0] in lines[0] and shown[1] in "".join(lines))
+        assert terminal.state("pane_title") != "t"
+        terminal.press("q")
+        terminal.until("exited 0")
