@@ -80,10 +80,10 @@ uint64_t ktr_duration(const struct ktr_run *run);
 uint64_t ktr_event_count(const struct ktr_run *run, const char *pattern);
 /* False if a pid filter hid the context switches of other tasks. */
 bool ktr_sees_all_tasks(const struct ktr_run *run);
-/* Who ran on a CPU during a recent time, longest first. Returns how many, or 0 if unknown. */
-size_t ktr_cpu_shares(struct ktr_run *run, uint32_t cpu, uint64_t from_ns, uint64_t to_ns,
-		      struct ktr_share *shares, size_t most);
-/* For the callback of a wakeup or runqueue span: the same, on the CPUs where its task waited. */
+/*
+ * For the callback of a wakeup or runqueue span: who ran meanwhile on the CPUs where its task
+ * waited, longest first. Returns how many, or 0 if that is unknown.
+ */
 size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct ktr_share *shares,
 		       size_t most);
 

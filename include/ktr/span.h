@@ -36,7 +36,6 @@ struct ktr_lock {
 	const char *kind; /* "spinlock", "rwsem:R", "mutex", "condvar", "join", "futex"... */
 	uint64_t address;
 	bool in_kernel;
-	bool is_named;                     /* the span's name is a symbol, and not the address */
 	const struct ktr_function *caller; /* the first outside the locking code, or NULL */
 	int32_t priority;                  /* the waiter's; KTR_NO_PRIORITY if unknown */
 	const struct ktr_hold *holds;

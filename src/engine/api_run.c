@@ -103,12 +103,6 @@ bool ktr_sees_all_tasks(const struct ktr_run *run)
 	return timeline_sees_all(run->model);
 }
 
-size_t ktr_cpu_shares(struct ktr_run *run, uint32_t cpu, uint64_t from_ns, uint64_t to_ns,
-		      struct ktr_share *shares, size_t most)
-{
-	return timeline_shares(run->model, cpu, from_ns, to_ns, shares, most);
-}
-
 size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct ktr_share *shares,
 		       size_t most)
 {

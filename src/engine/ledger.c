@@ -103,7 +103,6 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 	sum->weight += sample->weight;
 	sum->squares += (double)sample->weight * (double)sample->weight;
 	sum->count += sample->count;
-	ledger->count += sample->count;
 	ledger->stackless += sample->stack ? 0 : sample->weight;
 	ledger->cut += ktr_stack_is_cut(sample->stack) ? sample->weight : 0;
 }

@@ -17,7 +17,7 @@ struct ledger {
 	const char *record_with; /* flags of ktr record */
 	bool has_samples, has_sleeps, is_of_calls;
 	struct ledger_entry *first, *last;
-	uint64_t total, count;
+	uint64_t total;
 	uint64_t stackless, cut; /* of `total` */
 	struct map *by_hash, *shaped;
 };

@@ -66,7 +66,7 @@ static void empty_ledgers(struct analysis *analysis)
 
 		ledger->scale.unpaired = ledger->scale.idle_ns = ledger->scale.negative = 0;
 		ledger->first = ledger->last = NULL;
-		ledger->total = ledger->count = ledger->stackless = ledger->cut = 0;
+		ledger->total = ledger->stackless = ledger->cut = 0;
 		ledger->by_hash = arena_map(&analysis->arena);
 	}
 }

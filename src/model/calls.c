@@ -262,27 +262,15 @@ bool calls_are_made_of(const struct model *model, const struct format *format)
 	return handler && handler != on_hit;
 }
 
-/* Such an event is called NAME_tail, or NAME_tail_N. */
-static bool is_tail_call(const char *name)
-{
-	size_t length = strlen(name);
-
-	while (length && strchr("_0123456789", name[length - 1]))
-		length--;
-	return length > 5 && !memcmp(name + length - 5, "_tail", 5);
-}
-
 static struct edge edge_of(struct calls *calls, const struct format *format)
 {
 	const struct probe_note *probe = map_get(&calls->model->meta->probes, format->id);
 
 	if (probe)
-		return (struct edge){calls,
-				     probe->is_user ? LEVEL_UPROBE : LEVEL_KPROBE,
+		return (struct edge){calls, probe->is_user ? LEVEL_UPROBE : LEVEL_KPROBE,
 				     function_of_probe(calls, probe),
 				     .position = format_field(format, PROBE_FIELD_STACK),
-				     .fiber = format_field(format, PROBE_FIELD_FIBER),
-				     .is_tail_call = is_tail_call(format->name)};
+				     .fiber = format_field(format, PROBE_FIELD_FIBER)};
 	return (struct edge){
 		calls,
 		LEVEL_GRAPH,

@@ -49,7 +49,6 @@ void calls_on_probe_return(void *context, const struct ktr_event *event)
 	}
 	if (call == &lone)
 		call_place(edge->calls, call, event->task, stack, edge->level);
-	call->ends_at_tail_call = edge->is_tail_call;
 	span_fill(event->model, &call->opening, event, &span);
 	call_finish(edge->calls, stack, edge->level, call, event, &span, call != &lone);
 }

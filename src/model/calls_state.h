@@ -21,7 +21,7 @@ struct open_call {
 	const struct ktr_function *function;
 	uint64_t position; /* the kernel's depth for a graph call; else the stack pointer, or 0 */
 	uint32_t depth;    /* counted from the outermost call, or from --root */
-	bool under_root, ends_at_tail_call;
+	bool under_root;
 	uint64_t children_ns;
 	uint64_t recursion_ns; /* in calls of the same function within it */
 	struct ktr_split recursion, clock;
@@ -68,7 +68,6 @@ struct edge {
 	const struct ktr_function *function; /* of a probe */
 	const struct field *address, *caller, *position, *fiber, *call_time, *return_time;
 	const struct field *repeats; /* of func_repeats, which stands for so many further hits */
-	bool is_tail_call;
 };
 
 static inline struct call_stacks *call_stacks_of(struct model *model, struct ktr_task *task)

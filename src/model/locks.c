@@ -15,7 +15,7 @@
 
 struct lock {
 	uint64_t address;
-	bool in_kernel, is_named;
+	bool in_kernel;
 	const char *name;
 	struct wait *waiters;
 };
@@ -99,7 +99,6 @@ static void name_lock(struct model *model, struct lock *lock, const struct ktr_t
 	if (lock->name)
 		return;
 	lock->name = data_symbol_at(model, task, lock->address);
-	lock->is_named = lock->name;
 	if (!lock->name)
 		lock->name = arena_format(model->arena, "0x%" PRIx64, lock->address);
 }
@@ -131,7 +130,6 @@ static void close_wait(struct locks *locks, struct wait *wait, const struct ktr_
 		.kind = arena_intern(locks->model->arena, bytes_of(kind ? kind : "futex")),
 		.address = lock->address,
 		.in_kernel = lock->in_kernel,
-		.is_named = lock->is_named,
 		.caller = reading->callers[lock->in_kernel],
 		.priority = timeline_priority(span.task),
 		.holds = wait->holds.items,

@@ -26,9 +26,6 @@ uint64_t timeline_runnable_since(const struct model *model, const struct ktr_tas
 				 uint64_t since, const struct ktr_task **behind);
 /* In the handler of a wait that a wakeup began: its time, CPU and task (NULL for an interrupt). */
 const struct ktr_task *timeline_waker(const struct ktr_task *task, uint64_t *ts, uint32_t *cpu);
-/* As ktr_cpu_shares(). */
-size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
-		       struct ktr_share *shares, size_t most);
 /* As ktr_wait_shares(). */
 size_t timeline_wait_shares(struct model *model, const struct ktr_span *wait,
 			    struct ktr_share *shares, size_t most);

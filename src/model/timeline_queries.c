@@ -98,22 +98,6 @@ static void add_shares(const struct model *model, uint32_t cpu, uint64_t from, u
 	qsort(shares->items, shares->count, sizeof(*shares->items), by_duration);
 }
 
-static size_t give_shares(const struct shares *found, struct ktr_share *shares, size_t most)
-{
-	memcpy(shares, found->items, MIN(found->count, most) * sizeof(*shares));
-	return MIN(found->count, most);
-}
-
-size_t timeline_shares(struct model *model, uint32_t cpu, uint64_t from, uint64_t to,
-		       struct ktr_share *shares, size_t most)
-{
-	struct shares found = {0};
-
-	if (timeline_sees_all(model))
-		add_shares(model, cpu, from, to, &found);
-	return give_shares(&found, shares, most);
-}
-
 size_t timeline_wait_shares(struct model *model, const struct ktr_span *wait,
 			    struct ktr_share *shares, size_t most)
 {
@@ -132,7 +116,8 @@ size_t timeline_wait_shares(struct model *model, const struct ktr_span *wait,
 		add_shares(model, schedule->phase == PHASE_PREEMPTED ? schedule->cpu : wait->cpu,
 			   start, end, &found);
 	}
-	return give_shares(&found, shares, most);
+	memcpy(shares, found.items, MIN(found.count, most) * sizeof(*shares));
+	return MIN(found.count, most);
 }
 
 uint64_t timeline_runnable_since(const struct model *model, const struct ktr_task *task,

@@ -123,12 +123,8 @@ static void json_value(struct buffer *out, const struct named_value *value)
 		json_null(out, value->name);
 	} else {
 		json_open(out, value->name, '[');
-		for (size_t i = 0; i < value->count; i++) {
-			if (value->type == VALUE_TEXTS)
-				json_text(out, NULL, value->texts[i]);
-			else
-				json_number(out, NULL, value->numbers[i], value->is_signed);
-		}
+		for (size_t i = 0; i < value->count; i++)
+			json_number(out, NULL, value->numbers[i], value->is_signed);
 		buffer_add_char(out, ']');
 	}
 }

@@ -8,7 +8,6 @@ enum value_type {
 	VALUE_NUMBER,
 	VALUE_TEXT,
 	VALUE_NUMBERS,
-	VALUE_TEXTS,
 };
 
 struct named_value {
@@ -20,7 +19,6 @@ struct named_value {
 		struct bytes text;
 		struct {
 			const uint64_t *numbers;
-			const char *const *texts;
 			size_t count;
 		};
 	};

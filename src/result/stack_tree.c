@@ -26,10 +26,7 @@ struct ktr_node *stack_tree_child(struct arena *arena, struct stack_tree *tree,
 		{function, label, parent, .sibling = parent->child, .depth = parent->depth + 1},
 		head};
 	arena_require(arena, map_put(tree->children, hash, entry));
-	tree->node_count++;
 	tree->depth = MAX(tree->depth, entry->node.depth);
-	if (function)
-		tree->function_limit = MAX(tree->function_limit, function->number + 1);
 	return parent->child = &entry->node;
 }
 

@@ -9,10 +9,7 @@ struct stack_tree {
 	struct ktr_weight weight;
 	/* Its `total` is the whole weight. Walk it with ktr_node_next(): it may be very deep. */
 	struct ktr_node root;
-	size_t node_count;
-	uint32_t depth; /* of the deepest node */
-	/* Every function's `number` is below this, for a renderer's own tables. */
-	uint32_t function_limit;
+	uint32_t depth;            /* of the deepest node */
 	ARRAY(const char *) notes; /* what was lost or left out */
 	struct map *children;
 };
