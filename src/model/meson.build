@@ -13,6 +13,7 @@ sources += files(
   'pairs.c',
   'past.c',
   'spans.c',
+  'stack_claims.c',
   'stack_reading.c',
   'stacks.c',
   'syscalls.c',

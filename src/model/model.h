@@ -63,7 +63,7 @@ struct model {
 	ARRAY(ARRAY(struct listener)) listeners; /* by event id */
 	ARRAY(struct listener) any_event;        /* called after those */
 	ARRAY(struct ending) endings;            /* called at the end of the trace, in order */
-	bool is_narrowed;
+	bool is_narrowed, follows_stacks;
 	uint32_t open_holes;
 	uint64_t last_hole_end;
 	struct map *cpu_holes;

@@ -4,27 +4,12 @@
 
 struct stacks {
 	struct frames *frames;
-	bool is_following;
 	uint32_t function_count;
 	struct map *by_kernel_address;
 	struct map *objects;                         /* each a map from a function's start to it */
 	ARRAY(const struct ktr_function *) by_frame; /* by frame index */
 	ARRAY(const struct ktr_function *) remarks;
-	struct ktr_stack *scratch;
 	struct map *addresses; /* if they are kept: by task, a map from a stack to its latest */
-};
-
-/*
- * A stack comes just before its event if another perf session was on the tracepoint first. So each
- * also waits for the task's next event, and the nearest stack and event belong together.
- */
-struct early_stack {
-	const struct ktr_stack *stack;
-	uint64_t ts;
-	uint64_t reach;    /* an event further from it than this is not its own */
-	uint64_t event_ts; /* of that next event, if it is of the stack's cause; else 0 */
-	uint32_t cause;
-	bool is_taken; /* by the claim that is open */
 };
 
 static struct stacks *stacks_of(struct model *model)
@@ -37,8 +22,6 @@ static struct stacks *stacks_of(struct model *model)
 
 	stacks->by_kernel_address = arena_map(arena);
 	stacks->objects = arena_map(arena);
-	stacks->scratch =
-		arena_alloc(arena, sizeof(struct ktr_stack) + MAX_STACK_DEPTH * sizeof(void *));
 	stacks->frames = frames_new(model->meta);
 	arena_require(arena, stacks->frames);
 	return stacks;
@@ -64,7 +47,7 @@ const struct ktr_function *new_function(struct model *model, struct ktr_function
 	return kept;
 }
 
-const struct ktr_function *remark_function(struct model *model, const char *remark)
+static const struct ktr_function *remark_function(struct model *model, const char *remark)
 {
 	struct stacks *stacks = stacks_of(model);
 
@@ -140,31 +123,48 @@ static const struct ktr_function *function_of_frame(struct model *model, const s
 	return stacks->by_frame.items[frame->index];
 }
 
-static const struct ktr_stack *keep_scratch(struct model *model)
+const struct ktr_stack *stack_of_frames(struct model *model,
+					const struct ktr_function *const *frames, size_t depth,
+					bool is_cut)
 {
-	const struct ktr_stack *stack = model->stacks->scratch;
-	struct bytes bytes = {(const char *)stack, sizeof(*stack) + stack->depth * sizeof(void *)};
+	union {
+		struct ktr_stack stack;
+		char room[sizeof(struct ktr_stack) + MAX_STACK_DEPTH * sizeof(void *)];
+	} made;
 
-	return stack->depth ? (const void *)arena_intern(model->arena, bytes) : NULL;
+	if (!depth)
+		return NULL;
+	made.stack.depth = MIN(depth, MAX_STACK_DEPTH);
+	made.stack.is_cut = is_cut || depth > MAX_STACK_DEPTH;
+	size_t size = made.stack.depth * sizeof(void *);
+
+	memcpy(made.room + sizeof(made.stack), frames, size);
+	return (const void *)arena_intern(model->arena,
+					  (struct bytes){made.room, sizeof(made.stack) + size});
 }
 
-static const struct ktr_stack *convert(struct model *model, const struct stack *raw)
+const struct ktr_stack *stack_within(struct model *model, const struct ktr_stack *inner,
+				     const struct ktr_stack *outer)
 {
-	struct ktr_stack *stack = model->stacks->scratch;
+	const struct ktr_function *frames[2 * MAX_STACK_DEPTH];
 
-	stack->depth = MIN(raw->depth, MAX_STACK_DEPTH);
-	stack->is_cut = raw->is_cut || raw->depth > MAX_STACK_DEPTH;
-	for (uint32_t i = 0; i < stack->depth; i++)
-		stack->frames[i] = function_of_frame(model, raw->frames[i]);
-	return keep_scratch(model);
+	if (!inner || !outer)
+		return inner ? inner : outer;
+	memcpy(frames, inner->frames, inner->depth * sizeof(void *));
+	memcpy(frames + inner->depth, outer->frames, outer->depth * sizeof(void *));
+	return stack_of_frames(model, frames, inner->depth + outer->depth, outer->is_cut);
 }
 
-/* ftrace records the two halves apart, in either order, and the kernel's perhaps twice. */
-static const struct ktr_stack *join_halves(struct model *model, const struct ktr_stack *first,
-					   const struct ktr_stack *second)
+const struct ktr_stack *stack_of_remark(struct model *model, const char *remark)
 {
-	struct ktr_stack *stack = model->stacks->scratch;
+	const struct ktr_function *function = remark_function(model, remark);
 
+	return stack_of_frames(model, &function, 1, false);
+}
+
+const struct ktr_stack *stack_of_halves(struct model *model, const struct ktr_stack *first,
+					const struct ktr_stack *second)
+{
 	if (!first || !second)
 		return first ? first : second;
 	const struct ktr_stack *inner = first->frames[0]->in_kernel ? first : second;
@@ -172,12 +172,16 @@ static const struct ktr_stack *join_halves(struct model *model, const struct ktr
 
 	if (outer->frames[0]->in_kernel || !inner->frames[inner->depth - 1]->in_kernel)
 		return first;
-	stack->depth = MIN(inner->depth + outer->depth, MAX_STACK_DEPTH);
-	stack->is_cut = outer->is_cut;
-	for (uint32_t i = 0; i < stack->depth; i++)
-		stack->frames[i] =
-			i < inner->depth ? inner->frames[i] : outer->frames[i - inner->depth];
-	return keep_scratch(model);
+	return stack_within(model, inner, outer);
+}
+
+static const struct ktr_stack *convert(struct model *model, const struct stack *raw)
+{
+	const struct ktr_function *frames[MAX_STACK_DEPTH];
+
+	for (uint32_t i = 0; i < MIN(raw->depth, MAX_STACK_DEPTH); i++)
+		frames[i] = function_of_frame(model, raw->frames[i]);
+	return stack_of_frames(model, frames, raw->depth, raw->is_cut);
 }
 
 void stacks_keep_addresses(struct model *model)
@@ -228,124 +232,19 @@ const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack 
 	return stack;
 }
 
-const struct ktr_stack *stacks_just_before(const struct ktr_event *event, uint64_t *gap)
-{
-	const struct early_stack *early = event->task->early;
-
-	if (!early || early->event_ts != event->item.ts || early->cause != event->item.record.kind)
-		return NULL;
-	*gap = event->item.ts - early->ts;
-	return early->stack;
-}
-
-void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination)
-{
-	*destination = NULL;
-	if (!event->model->stacks || !event->model->stacks->is_following)
-		return;
-	uint64_t gap;
-
-	*destination = stacks_just_before(event, &gap);
-	if (event->task->early)
-		event->task->early->is_taken = *destination;
-	event->task->claim = destination;
-	event->task->claim_ts = event->item.ts;
-	event->task->claim_kind = event->item.record.kind;
-	event->task->claim_context = context_of(event);
-}
-
-void stacks_expire_claim(const struct ktr_event *event)
-{
-	const char *system = event->item.format->system;
-	bool may_be_stack =
-		*system == 'k' ? !strcmp(system, "ktr")
-			       : *system == 'f' && frames_origin(event->item.format) != STACK_NONE;
-	struct ktr_task *task = event->task;
-
-	if (may_be_stack || context_of(event) != task->claim_context)
-		return;
-	if (task->early && task->claim == &task->early->stack &&
-	    task->early->cause == event->item.record.kind &&
-	    event->item.ts - task->early->ts < task->early->reach)
-		task->early->event_ts = event->item.ts;
-	task->claim = NULL;
-}
-
-static bool is_claimed(const struct ktr_event *event, uint32_t cause)
-{
-	const struct ktr_task *task = event->task;
-	const struct early_stack *early = task->early;
-
-	if (!task->claim || context_of(event) != task->claim_context || cause != task->claim_kind)
-		return false;
-	return !early || !early->is_taken ||
-	       event->item.ts - early->event_ts < early->event_ts - early->ts;
-}
-
-/* It holds the task's claim, as that is what the task's next event is checked against. */
-static void keep_as_early(const struct ktr_event *event, const struct ktr_stack *stack,
-			  uint32_t cause, uint64_t reach)
-{
-	struct ktr_task *task = event->task;
-
-	if (task->claim && context_of(event) != task->claim_context)
-		return;
-	if (!task->early)
-		task->early = arena_new(event->model->arena, struct early_stack);
-	*task->early = (struct early_stack){stack, event->item.ts, reach, .cause = cause};
-	task->claim = &task->early->stack;
-	task->claim_kind = RECORD_KINDS;
-	task->claim_context = context_of(event);
-}
-
-static void on_perf_stack(void *context, const struct ktr_event *event)
-{
-	struct stack raw;
-	const struct ktr_stack *stack = stacks_read(event, &raw);
-	uint64_t reach = UINT64_MAX;
-
-	if (is_claimed(event, raw.cause)) {
-		*take(event->task->claim) = stack;
-		reach = event->item.ts - event->task->claim_ts;
-	}
-	keep_as_early(event, stack, raw.cause, reach);
-}
-
-static void on_ftrace_stack(void *context, const struct ktr_event *event)
-{
-	struct ktr_task *task = event->task;
-	struct stack raw;
-
-	if (task->claim && task->claim_kind != RECORD_KINDS &&
-	    context_of(event) == task->claim_context)
-		*task->claim = join_halves(event->model, *task->claim, stacks_read(event, &raw));
-}
-
 static void on_mapping(void *context, const struct ktr_event *event)
 {
 	struct model *model = event->model;
 
-	arena_require(model->arena,
-		      frames_note(model->stacks->frames, event->item.format, &event->item.record));
+	arena_require(model->arena, frames_note(stacks_of(model)->frames, event->item.format,
+						&event->item.record));
 }
 
-void stacks_start(struct model *model)
+void stacks_follow_mappings(struct model *model)
 {
-	struct stacks *stacks = stacks_of(model);
-
-	if (stacks->is_following)
-		return;
-	stacks->is_following = true;
-	array_each (format, &model->meta->catalog.formats) {
-		enum stack_origin origin = frames_origin(*format);
-
+	array_each (format, &model->meta->catalog.formats)
 		if (frames_wants(*format))
 			model_listen(model, *format, on_mapping, NULL);
-		if (origin != STACK_NONE && origin != STACK_SAMPLE)
-			model_listen(model, *format,
-				     origin == STACK_AT_EVENT ? on_perf_stack : on_ftrace_stack,
-				     NULL);
-	}
 }
 
 const char *data_symbol_at(struct model *model, const struct ktr_task *task, uint64_t address)

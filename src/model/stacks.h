@@ -14,6 +14,8 @@ struct ktr_stack {
 
 /* Starts following the trace's stacks and mappings. */
 void stacks_start(struct model *model);
+/* The mappings alone, which name user addresses. Call it once. */
+void stacks_follow_mappings(struct model *model);
 void stacks_free(struct stacks *stacks);
 
 /* If a stack follows this event, it is stored at `destination`, which must not move. */
@@ -26,6 +28,19 @@ const struct ktr_stack *stacks_just_before(const struct ktr_event *event, uint64
 /* The stack in a stack record or a sample, whose other details go in `raw`. */
 const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack *raw);
 
+/* The one stack of these frames, innermost first. NULL if there are none. */
+const struct ktr_stack *stack_of_frames(struct model *model,
+					const struct ktr_function *const *frames, size_t depth,
+					bool is_cut);
+/* The frames of `inner`, and around them those of `outer`. Either may be NULL. */
+const struct ktr_stack *stack_within(struct model *model, const struct ktr_stack *inner,
+				     const struct ktr_stack *outer);
+/* A stack of one frame that is no code, such as "[cut]". */
+const struct ktr_stack *stack_of_remark(struct model *model, const char *remark);
+/* ftrace records the kernel's half and the user's apart, in either order, and one perhaps twice. */
+const struct ktr_stack *stack_of_halves(struct model *model, const struct ktr_stack *first,
+					const struct ktr_stack *second);
+
 void stacks_keep_addresses(struct model *model);
 /*
  * If they are kept, each frame's address when the task was last seen at this stack; else NULL.
@@ -37,7 +52,5 @@ const uint64_t *stacks_addresses(const struct model *model, const struct ktr_tas
 const struct ktr_function *kernel_function_at(struct model *model, uint64_t address);
 /* A function that is not found by its address. `path` is "" in the kernel. */
 const struct ktr_function *new_function(struct model *model, struct ktr_function function);
-/* The one frame of this name that is no code, such as "[cut]". */
-const struct ktr_function *remark_function(struct model *model, const char *remark);
 /* "ledger_lock", or NULL. */
 const char *data_symbol_at(struct model *model, const struct ktr_task *task, uint64_t address);

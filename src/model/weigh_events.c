@@ -31,19 +31,6 @@ static void settle(const struct event_scale *events, struct ktr_sample *sample)
 	sample->count = 0;
 }
 
-/* ftrace records the two halves apart, in either order, and the kernel's perhaps twice. */
-static void add_half(struct model *model, struct ktr_sample *sample, const struct ktr_stack *half)
-{
-	const struct ktr_stack *first = sample->stack;
-
-	if (!first || !half)
-		sample->stack = first ? first : half;
-	else if (half->frames[0]->in_kernel && !first->frames[0]->in_kernel)
-		sample->stack = stack_within(model, half, first);
-	else if (!half->frames[0]->in_kernel && first->frames[first->depth - 1]->in_kernel)
-		sample->stack = stack_within(model, first, half);
-}
-
 static void follow(const struct event_scale *events, struct pending *pending,
 		   const struct ktr_event *event)
 {
@@ -59,7 +46,7 @@ static void follow(const struct event_scale *events, struct pending *pending,
 	const struct ktr_stack *stack = stacks_read(event, &raw);
 
 	if (origin != STACK_AT_EVENT) {
-		add_half(event->model, sample, stack);
+		sample->stack = stack_of_halves(event->model, sample->stack, stack);
 	} else if (raw.cause == events->format->id) {
 		pending->used_next = event->item.ts - pending->ts < pending->gap;
 		if (pending->used_next) {

@@ -2,45 +2,6 @@
 
 #include "model/timeline.h"
 
-const struct ktr_stack *stack_of_frames(struct model *model,
-					const struct ktr_function *const *frames, size_t depth,
-					bool is_cut)
-{
-	union {
-		struct ktr_stack stack;
-		char room[sizeof(struct ktr_stack) + MAX_STACK_DEPTH * sizeof(void *)];
-	} made;
-
-	if (!depth)
-		return NULL;
-	made.stack.depth = MIN(depth, MAX_STACK_DEPTH);
-	made.stack.is_cut = is_cut || depth > MAX_STACK_DEPTH;
-	size_t size = made.stack.depth * sizeof(void *);
-
-	memcpy(made.room + sizeof(made.stack), frames, size);
-	return (const void *)arena_intern(model->arena,
-					  (struct bytes){made.room, sizeof(made.stack) + size});
-}
-
-const struct ktr_stack *stack_within(struct model *model, const struct ktr_stack *inner,
-				     const struct ktr_stack *outer)
-{
-	const struct ktr_function *frames[2 * MAX_STACK_DEPTH];
-
-	if (!inner || !outer)
-		return inner ? inner : outer;
-	memcpy(frames, inner->frames, inner->depth * sizeof(void *));
-	memcpy(frames + inner->depth, outer->frames, outer->depth * sizeof(void *));
-	return stack_of_frames(model, frames, inner->depth + outer->depth, outer->is_cut);
-}
-
-const struct ktr_stack *stack_of_remark(struct model *model, const char *remark)
-{
-	const struct ktr_function *function = remark_function(model, remark);
-
-	return stack_of_frames(model, &function, 1, false);
-}
-
 bool samples_are_time(const struct model *model)
 {
 	const char *counter = meta_get(model->meta, META_PROFILE_EVENT);

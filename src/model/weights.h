@@ -24,13 +24,3 @@ void weigh_events(struct scale *scale, const struct format *format, const struct
 
 /* False if samples count something else than time, such as cache misses. */
 bool samples_are_time(const struct model *model);
-
-/* The one stack of these frames, innermost first. NULL if there are none. */
-const struct ktr_stack *stack_of_frames(struct model *model,
-					const struct ktr_function *const *frames, size_t depth,
-					bool is_cut);
-/* The frames of `inner`, and around them those of `outer`. Either may be NULL. */
-const struct ktr_stack *stack_within(struct model *model, const struct ktr_stack *inner,
-				     const struct ktr_stack *outer);
-/* A stack of one frame that is no code, such as "[cut]". */
-const struct ktr_stack *stack_of_remark(struct model *model, const char *remark);
