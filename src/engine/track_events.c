@@ -3,6 +3,7 @@
 
 #include "engine/tracker.h"
 #include "model/calls.h"
+#include "model/marks.h"
 #include "model/stacks.h"
 
 #define LONGEST_MARKER_NAME 120
@@ -73,13 +74,6 @@ static void draw_value(struct tracker *tracker, const char *name, int32_t pid, d
 	tracker_emit(tracker,
 		     &(struct track_row){ROW_VALUE, track_named(tracker, TRACK_COUNTER, name, pid),
 					 NULL, now, now, name, .value = value});
-}
-
-static struct bytes without_line_end(struct bytes text)
-{
-	while (text.size && (text.data[text.size - 1] == '\n' || text.data[text.size - 1] == '\r'))
-		text.size--;
-	return text;
 }
 
 static void on_other_event(void *context, const struct ktr_event *event)
@@ -218,13 +212,6 @@ static bool finish_async(struct instants *instants, const struct ktr_event *even
 				     ROW_SLICE, track_named(tracker, TRACK_ASYNC, "", marker->pid),
 				     NULL, start, now, marker_name(instants, marker->name)});
 	return true;
-}
-
-static bool is_of_mark(struct bytes text)
-{
-	if (text.size > 2 && text.data[0] == 'B' && text.data[1] == '|')
-		return memchr(text.data + 2, '|', text.size - 2);
-	return text.size && text.data[0] == 'E' && (text.size == 1 || text.data[1] == '|');
 }
 
 static void on_marker(void *context, const struct ktr_event *event)

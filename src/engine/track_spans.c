@@ -2,6 +2,7 @@
 #include "engine/call_text.h"
 #include "engine/tracker.h"
 #include "model/calls.h"
+#include "model/marks.h"
 
 /* In a call's memo; else that is 0, or holds the scrap with its arguments. */
 #define NOT_SELECTED 1

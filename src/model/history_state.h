@@ -2,6 +2,7 @@
 #pragma once
 
 #include "model/history.h"
+#include "model/irqs.h"
 #include "model/timeline_state.h"
 
 struct completion {

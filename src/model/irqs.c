@@ -1,5 +1,6 @@
-/* Interrupt handlers. A hard one stays on its CPU; a soft one may be preempted, so is its task's.
- */
+/* Interrupt handlers. A hard one is its CPU's; a soft one may be preempted, so is its task's. */
+#include "model/irqs.h"
+
 #include "model/timeline.h"
 
 #define DEEPEST_NESTING 4

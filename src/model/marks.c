@@ -1,4 +1,5 @@
-/* Spans that a program writes to trace_marker, as Android does: "B|pid|name", then "E". */
+#include "model/marks.h"
+
 #include "model/spans.h"
 
 #define DEEPEST_NESTING 1024
@@ -40,33 +41,43 @@ static void abandon(struct marks *marks, struct open_marks *open)
 		close_top(marks, open, NULL);
 }
 
+struct bytes without_line_end(struct bytes text)
+{
+	while (text.size && (text.data[text.size - 1] == '\n' || text.data[text.size - 1] == '\r'))
+		text.size--;
+	return text;
+}
+
+bool is_of_mark(struct bytes text)
+{
+	if (text.size > 2 && text.data[0] == 'B' && text.data[1] == '|')
+		return memchr(text.data + 2, '|', text.size - 2);
+	return text.size && text.data[0] == 'E' && (text.size == 1 || text.data[1] == '|');
+}
+
 static void on_marker(void *context, const struct ktr_event *event)
 {
 	struct marks *marks = context;
 	struct arena *arena = marks->model->arena;
-	struct bytes text = field_string(marks->text, &event->item.record);
+	struct bytes text = without_line_end(field_string(marks->text, &event->item.record));
 
-	while (text.size && (text.data[text.size - 1] == '\n' || text.data[text.size - 1] == '\r'))
-		text.size--;
-	if (!text.size || (*text.data != 'B' && *text.data != 'E') ||
-	    (text.size > 1 && text.data[1] != '|'))
+	if (!is_of_mark(text))
 		return;
 	if (!event->task->marks)
 		event->task->marks = arena_new(arena, struct open_marks);
 	struct open_marks *open = event->task->marks;
-	const char *bar = text.size > 2 ? memchr(text.data + 2, '|', text.size - 2) : NULL;
 
 	if (*text.data == 'E') {
 		close_top(marks, open, event);
-	} else if (bar) {
-		if (open->stack.count == DEEPEST_NESTING)
-			abandon(marks, open);
-		struct open_mark *mark = arena_push(arena, &open->stack);
-
-		mark->name = arena_intern(arena,
-					  (struct bytes){bar + 1, text.data + text.size - bar - 1});
-		span_open(&mark->opening, event);
+		return;
 	}
+	if (open->stack.count == DEEPEST_NESTING)
+		abandon(marks, open);
+	const char *name = (const char *)memchr(text.data + 2, '|', text.size - 2) + 1;
+	struct open_mark *mark = arena_push(arena, &open->stack);
+
+	mark->name = arena_intern(arena, (struct bytes){name, text.data + text.size - name});
+	span_open(&mark->opening, event);
 }
 
 static void finish(void *context)

@@ -65,9 +65,6 @@ void span_fill(struct model *model, struct opening *opening, const struct ktr_ev
 bool span_emit(struct model *model, struct audience *audience, const struct opening *opening,
 	       struct ktr_span *span);
 
-/* For the handler of a mark's span: how many of the task's marks lie around it. */
-uint32_t marks_depth(const struct ktr_task *task);
-
 /* What makes each kind. */
 void calls_start(struct model *model);
 void timeline_start(struct model *model);

@@ -1,6 +1,7 @@
 /* Follows threads through switches and wakeups, and gives out intervals and spans. */
 #include "model/timeline.h"
 
+#include "model/irqs.h"
 #include "model/stacks.h"
 #include "model/timeline_state.h"
 

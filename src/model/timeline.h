@@ -29,9 +29,3 @@ const struct ktr_task *timeline_waker(const struct ktr_task *task, uint64_t *ts,
 /* As ktr_wait_shares(). */
 size_t timeline_wait_shares(struct model *model, const struct ktr_span *wait,
 			    struct ktr_share *shares, size_t most);
-
-/* The interrupt that an event happened in: a handler's name where the trace has it. */
-const char *irqs_name_context(const struct ktr_event *event);
-/* The innermost handler that now runs on top of a task, or NULL. */
-const char *irqs_interrupting(struct model *model, const struct ktr_task *task, uint32_t cpu,
-			      bool *is_soft);

@@ -1,0 +1,10 @@
+/* What the other parts of the model ask about interrupts. */
+#pragma once
+
+#include "model/model.h"
+
+/* The interrupt that an event happened in: a handler's name where the trace has it. */
+const char *irqs_name_context(const struct ktr_event *event);
+/* The innermost handler that now runs on top of a task, or NULL. */
+const char *irqs_interrupting(struct model *model, const struct ktr_task *task, uint32_t cpu,
+			      bool *is_soft);
