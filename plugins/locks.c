@@ -42,11 +42,6 @@ static bool is_signal(const char *kind)
 	return !strcmp(kind, "condvar") || !strcmp(kind, "join") || !strcmp(kind, "barrier");
 }
 
-static const char *name_task(struct ktr_run *run, const struct ktr_task *task)
-{
-	return ktr_format(run, "%s-%d", ktr_task_comm(task), ktr_task_pid(task));
-}
-
 /* The holder is less urgent than the task that waits for it. */
 static bool is_inversion(const struct ktr_span *span, const struct ktr_hold *hold)
 {
@@ -65,11 +60,11 @@ static void offer_inversion(struct state *state, const struct ktr_span *span,
 	if (!text)
 		return;
 	*text = ktr_format(run, "priority %d waited for %s at %d", span->lock->priority,
-			   name_task(run, hold->holder), hold->priority);
+			   ktr_show_task(run, hold->holder), hold->priority);
 	if (was_preempted)
 		*text = ktr_format(run, "%s, which waited %s behind %s", *text,
 				   ktr_show_duration(run, hold->preempted_ns),
-				   name_task(run, hold->preempted_by));
+				   ktr_show_task(run, hold->preempted_by));
 }
 
 static void count_holds(struct state *state, const struct subject *subject, struct ktr_row *lock,

@@ -61,8 +61,8 @@ static const char *describe_holders(struct ktr_run *run, const struct ktr_span *
 	const char *text = NULL;
 
 	for (size_t i = 0; i < count; i++)
-		text = ktr_format(run, "%s%s%s-%d (%s)", text ? text : "", text ? ", " : "",
-				  ktr_task_comm(shares[i].task), ktr_task_pid(shares[i].task),
+		text = ktr_format(run, "%s%s%s (%s)", text ? text : "", text ? ", " : "",
+				  ktr_show_task(run, shares[i].task),
 				  ktr_show_duration(run, shares[i].duration_ns));
 	return text;
 }

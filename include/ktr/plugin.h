@@ -92,7 +92,8 @@ size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct 
 void *ktr_alloc(struct ktr_run *run, size_t size); /* zeroed */
 /* Equal texts have equal addresses. */
 const char *ktr_format(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
-const char *ktr_show_duration(struct ktr_run *run, uint64_t ns); /* "1.25 ms" */
+const char *ktr_show_duration(struct ktr_run *run, uint64_t ns);             /* "1.25 ms" */
+const char *ktr_show_task(struct ktr_run *run, const struct ktr_task *task); /* "nginx-812" */
 /* A remark beside the result: what was left out, or how to see more. */
 void ktr_note(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
 /* The usual one for unpaired spans, if there are any. `what` is singular: "call". */

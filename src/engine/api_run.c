@@ -129,6 +129,11 @@ const char *ktr_show_duration(struct ktr_run *run, uint64_t ns)
 	return ktr_format(run, "%s", show_duration(ns).text);
 }
 
+const char *ktr_show_task(struct ktr_run *run, const struct ktr_task *task)
+{
+	return ktr_format(run, "%s-%d", ktr_task_comm(task), ktr_task_pid(task));
+}
+
 void ktr_note(struct ktr_run *run, const char *format, ...)
 {
 	char text[LONGEST_TEXT];
@@ -137,13 +142,18 @@ void ktr_note(struct ktr_run *run, const char *format, ...)
 	*arena_push(run->arena, &run->section.notes) = arena_intern(run->arena, bytes_of(text));
 }
 
+const char *unpaired_note(struct arena *arena, uint64_t count, const char *what)
+{
+	return arena_format(
+		arena,
+		"Left out: %s %s%s cut by an end of the trace, by lost events or by a missing end.",
+		show_count(count).text, what, plural(count));
+}
+
 void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what)
 {
 	if (count)
-		ktr_note(
-			run,
-			"Left out: %s %s%s cut by an end of the trace, by lost events or by a missing end.",
-			show_count(count).text, what, plural(count));
+		ktr_note(run, "%s", unpaired_note(run->arena, count, what));
 }
 
 void ktr_fail(struct ktr_run *run, const char *format, ...)

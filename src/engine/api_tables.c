@@ -207,9 +207,7 @@ void ktr_put_stack(struct ktr_table *table, const struct ktr_stack *stack)
 
 void ktr_put_task(struct ktr_table *table, const struct ktr_task *task)
 {
-	ktr_put_text(table,
-		     task ? ktr_format(table->run, "%s-%d", task->task->comm, task->task->pid)
-			  : NULL);
+	ktr_put_text(table, task ? ktr_show_task(table->run, task) : NULL);
 }
 
 void ktr_put_stats_as(struct ktr_table *table, const struct ktr_stats *stats, uint64_t count,
@@ -229,19 +227,6 @@ void ktr_put_stats_as(struct ktr_table *table, const struct ktr_stats *stats, ui
 void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats)
 {
 	ktr_put_stats_as(table, stats, ktr_stats_count(stats), ktr_stats_total(stats));
-}
-
-/* A process goes by its leader's name. */
-const char *name_of_process(const struct model *model, const struct task *member)
-{
-	const struct task *leader = map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
-	const struct task_note *note = map_get(&model->meta->tasks, (uint32_t)member->tgid);
-
-	if (member->pid == member->tgid || !member->tgid)
-		return member->comm;
-	return leader && leader->is_named ? leader->comm
-	       : note && *note->comm      ? note->comm
-					  : member->comm;
 }
 
 void ktr_put_group(struct ktr_table *table, const struct ktr_group *group)

@@ -1,4 +1,4 @@
-/* <ktr/table.h>: statistics, and rows that are found by key. */
+/* <ktr/table.h>: rows that are found by key. */
 #include "engine/run.h"
 
 #include "result/histogram.h"
@@ -25,73 +25,6 @@ struct ktr_tally {
 	struct entries largest;
 	size_t largest_sum;
 };
-
-void ktr_stats_add(struct ktr_run *run, struct ktr_stats **stats, uint64_t ns, uint64_t at_ns)
-{
-	if (unlikely(!*stats))
-		*stats = arena_new(run->arena, struct ktr_stats);
-	stats_add(run->arena, *stats, ns, at_ns);
-}
-
-uint64_t ktr_stats_count(const struct ktr_stats *stats)
-{
-	return stats ? stats->count : 0;
-}
-
-uint64_t ktr_stats_total(const struct ktr_stats *stats)
-{
-	return stats ? stats->total : 0;
-}
-
-uint64_t ktr_stats_max_at(const struct ktr_stats *stats)
-{
-	return stats ? stats->max_at : 0;
-}
-
-uint64_t ktr_stats_percentile(const struct ktr_stats *stats, unsigned per_mille)
-{
-	return stats ? stats_percentile(stats, per_mille) : 0;
-}
-
-void ktr_stats_merge(struct ktr_run *run, struct ktr_stats **into, const struct ktr_stats *from)
-{
-	if (!from)
-		return;
-	if (!*into)
-		*into = arena_new(run->arena, struct ktr_stats);
-	stats_merge(run->arena, *into, from);
-}
-
-void ktr_stats_buckets(const struct ktr_stats *stats,
-		       void (*bucket)(void *context, uint64_t from_ns, uint64_t to_ns,
-				      uint64_t count),
-		       void *context)
-{
-	uint64_t counts[STATS_POWERS], left = ktr_stats_count(stats);
-
-	if (left)
-		stats_count_by_power(stats, counts);
-	for (size_t power = 0; left && power < STATS_POWERS; left -= counts[power++])
-		if (counts[power] || left < stats->count)
-			bucket(context, power ? 1ULL << (power - 1) : 0,
-			       power < 64 ? 1ULL << power : UINT64_MAX, counts[power]);
-}
-
-enum grouping grouping_named(const char *by)
-{
-	static const struct {
-		const char *name;
-		enum grouping grouping;
-	} names[] = {
-		{"pid", BY_PID},      {"task", BY_PID},  {"thread", BY_PID}, {"tgid", BY_TGID},
-		{"process", BY_TGID}, {"comm", BY_COMM}, {"cpu", BY_CPU},
-	};
-
-	for (size_t i = 0; by && i < COUNT_OF(names); i++)
-		if (!strcmp(by, names[i].name))
-			return names[i].grouping;
-	return by ? BY_LABEL : BY_NOTHING;
-}
 
 enum grouping tally_grouping(const struct ktr_tally *tally)
 {
@@ -171,18 +104,6 @@ struct ktr_row *ktr_tally_span(struct ktr_tally *tally, const void *key, const v
 	return row;
 }
 
-/* Tasks whose name or process is unknown are never taken for one. */
-static uint64_t final_key(const struct ktr_tally *tally, const struct ktr_task *member)
-{
-	const struct task *task = member ? member->task : NULL;
-
-	if (task && tally->by == BY_COMM && task->is_named)
-		return (uintptr_t)task->comm;
-	if (task && tally->by == BY_TGID && (task->tgid || !task->pid))
-		return (uint64_t)task->tgid << 1 | 1;
-	return (uintptr_t)member;
-}
-
 static void settle(struct ktr_tally *tally)
 {
 	struct entries merged = {arena_map(tally->run->arena)};
@@ -190,7 +111,7 @@ static void settle(struct ktr_tally *tally)
 	for (const struct entry *from = tally->entries.first; from; from = from->next) {
 		struct entry *into =
 			find_entry(tally->run->arena, &merged, from->row.key, from->row.subkey,
-				   final_key(tally, from->group.task), &from->group);
+				   group_final_key(tally->run->model, &from->group), &from->group);
 
 		ktr_stats_merge(tally->run, &into->row.stats, from->row.stats);
 		into->row.squares += from->row.squares;

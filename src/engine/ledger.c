@@ -299,9 +299,8 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 		     "lower --profile=HZ.",
 		     show_count(throttled).text, plural(throttled));
 	if (scale->unpaired)
-		NOTE("Left out: %s %s%s cut by an end of the trace, by lost events or by a missing end.",
-		     show_count(scale->unpaired).text, ledger->is_of_calls ? "call" : "wait",
-		     plural(scale->unpaired));
+		note(context, unpaired_note(model->arena, scale->unpaired,
+					    ledger->is_of_calls ? "call" : "wait"));
 	if (scale->idle_ns)
 		NOTE("Left out: %s that kernel threads spent without work.",
 		     show_duration(scale->idle_ns).text);

@@ -34,6 +34,12 @@ struct ktr_group {
 
 enum grouping grouping_named(const char *by);
 enum grouping tally_grouping(const struct ktr_tally *tally);
+const char *name_of_process(const struct model *model, const struct task *member);
+/* Once the trace is read: equal for the tasks of one name, or of one process. */
+uint64_t group_final_key(const struct model *model, const struct ktr_group *group);
+
+/* The note of ktr_note_unpaired(). */
+const char *unpaired_note(struct arena *arena, uint64_t count, const char *what);
 /* Has the plugin make its tables, and adds them to the results. */
 void finish_view(struct ktr_run *run);
 /* Sorts and limits the run's tables, and moves them to its section. */
@@ -47,8 +53,6 @@ __attribute__((noreturn)) void needs_refuse(struct ktr_run *run, const char *mis
 void needs_note_gaps(struct ktr_run *run);
 /* For a comma list of patterns, where "probes" stands for ktr's own. */
 bool trace_has(const struct model *model, const char *patterns, bool has_been_read);
-
-const char *name_of_process(const struct model *model, const struct task *member);
 
 /* `weight` is NULL for that of the options, or else for the first that the trace has. */
 struct ktr_profile *profile_start(struct analysis *analysis, const char *weight, bool is_optional);

@@ -119,7 +119,6 @@ struct wording {
 };
 
 const char *cause_name(enum cause cause);
-const char *task_label(struct ktr_run *run, const struct ktr_task *task);
 struct wording wording_of(struct ktr_run *run, const struct branch *branch, bool children_follow);
 const char *wording_sentence(struct ktr_run *run, const struct explained *one);
 

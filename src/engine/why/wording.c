@@ -132,11 +132,6 @@ static const char *cause_in_words(enum cause cause)
 	return words[cause];
 }
 
-const char *task_label(struct ktr_run *run, const struct ktr_task *task)
-{
-	return ktr_format(run, "%s-%d", ktr_task_comm(task), ktr_task_pid(task));
-}
-
 /* As chrt and nice give it. */
 static const char *name_priority(struct ktr_run *run, int32_t priority)
 {
@@ -159,7 +154,7 @@ static const char *own_words(struct ktr_run *run, const struct branch *branch)
 				  plural(count));
 	if (is->cause != CAUSE_RUNQUEUE || !is->other)
 		return is->text;
-	return joined(run, ktr_format(run, "behind %s", task_label(run, is->other)), " ",
+	return joined(run, ktr_format(run, "behind %s", ktr_show_task(run, is->other)), " ",
 		      name_priority(run, is->priority));
 }
 
@@ -170,7 +165,7 @@ static const char *name_waker(struct ktr_run *run, const struct branch *branch)
 	if (is->cause != CAUSE_BLOCKED || (!is->irq && !is->other))
 		return "";
 	if (is->other)
-		return ktr_format(run, "woken by %s", task_label(run, is->other));
+		return ktr_format(run, "woken by %s", ktr_show_task(run, is->other));
 	if (!strcmp(is->irq, "interrupt") || !strcmp(is->irq, "softirq"))
 		return *is->irq == 'i' ? "woken by an interrupt" : "woken by a softirq";
 	return ktr_format(run, "woken by interrupt %s", is->irq);
@@ -250,7 +245,7 @@ static const char *name_subject(struct ktr_run *run, const struct explained *one
 	const char *named =
 		subjects[i].before_name ? joined(run, subjects[i].before_name, "", one->name) : "";
 	const char *subject = ktr_format(run, "%s%s%s", named, subjects[i].before_task,
-					 task_label(run, one->task));
+					 ktr_show_task(run, one->task));
 
 	return one->remark ? ktr_format(run, "%s (%s)", subject, one->remark) : subject;
 }
@@ -301,8 +296,8 @@ static const char *tell_wakers(struct ktr_run *run, const struct branch *sleep)
 		return sleep->children.count ? ktr_format(run, ", %s", name_waker(run, sleep)) : "";
 	for (const struct branch *next;
 	     state->is.cause == CAUSE_BLOCKED && (next = main_child(state)); state = next)
-		through = joined(run, through, " and ", task_label(run, state->is.task));
-	const char *waker = state->is.task ? task_label(run, state->is.task) : "others";
+		through = joined(run, through, " and ", ktr_show_task(run, state->is.task));
+	const char *waker = state->is.task ? ktr_show_task(run, state->is.task) : "others";
 	const char *verb = state->is.cause == CAUSE_UNKNOWN ? "whose state is" : "which was";
 	const char *told = tell_state(run, &state);
 
