@@ -189,6 +189,10 @@ static void switch_out(struct timeline *timeline, const struct ktr_event *event,
 	end_run(timeline, cpu,
 		(struct ktr_interval){task, .cpu = event->item.cpu, .is_known = is_expected,
 				      .is_preemption = !*state});
+	/* It has run since some moment that the trace lacks, so the clock must not call that a
+	 * wait. */
+	if (!is_expected)
+		schedule->since = timeline->model->now;
 	enter_phase(schedule,
 		    !*state                 ? PHASE_PREEMPTED
 		    : strpbrk(state, "XZx") ? PHASE_DEAD

@@ -193,3 +193,13 @@ def test_time_splits_into_running_interrupts_waiting_and_sleep(story):
 def test_split_is_null_without_switches(story):
     tell_tree(story)
     assert set(functions(story, columns="running_ns sleeping_ns").values()) == {(None, None)}
+
+
+def test_a_lost_switch_in_does_not_put_a_later_call_to_sleep(story):
+    story.switch(0, 1, SLEEPING, 0)
+    story.lose_before(5000)
+    story.call("f", 5000, 6000)
+    story.switch(5300, 1, PREEMPTED, 2)
+    story.switch(5400, 2, SLEEPING, 1)
+    assert keyed(story.tables("--functions")["functions"], "name",
+                 "running_ns runqueue_ns sleeping_ns") == {"f": (900, 100, 0)}
