@@ -116,6 +116,13 @@ bool model_covers(const struct model *model, const struct ktr_task *task)
 	return false;
 }
 
+uint64_t model_cpu_hole_end(const struct model *model, uint32_t cpu)
+{
+	const struct cpu_holes *holes = map_get(model->cpu_holes, cpu);
+
+	return holes ? holes->last_end : 0;
+}
+
 bool model_cpu_intact_since(const struct model *model, uint32_t cpu, uint64_t ts)
 {
 	const struct cpu_holes *holes = map_get(model->cpu_holes, cpu);

@@ -125,7 +125,9 @@ static inline bool model_intact_since(const struct model *model, uint64_t ts)
 	return !model->open_holes && ts >= model->last_hole_end;
 }
 
-/* The same for one CPU. */
+/* When the CPU's latest hole ended, or began if it is open; 0 if it has had none. */
+uint64_t model_cpu_hole_end(const struct model *model, uint32_t cpu);
+/* As model_intact_since(), for one CPU. */
 bool model_cpu_intact_since(const struct model *model, uint32_t cpu, uint64_t ts);
 
 static inline uint64_t number_in(const struct ktr_event *event, const struct field *field)

@@ -242,6 +242,19 @@ static void add_turn(struct cpu *cpu, const struct ktr_task *task, uint64_t star
 	cpu->history[cpu->turns++ % CPU_HISTORY] = (struct turn){task, start, priority};
 }
 
+/* Only the first switch after a loss tells who has had the CPU since. */
+static void follow_chain(struct timeline *timeline, struct cpu *cpu, const struct ktr_event *event)
+{
+	const struct turn *last = last_turn(cpu);
+
+	if (likely(model_cpu_intact_since(event->model, event->item.cpu, last->start)))
+		timeline->broken_chains += last->task != event->task;
+	else
+		add_turn(cpu, event->task,
+			 MAX(last->start, model_cpu_hole_end(event->model, event->item.cpu)),
+			 number_in(event, timeline->prev_priority));
+}
+
 static void on_switch(void *context, const struct ktr_event *event)
 {
 	struct timeline *timeline = context;
@@ -264,14 +277,11 @@ static void on_switch(void *context, const struct ktr_event *event)
 			 number_in(event, timeline->prev_priority));
 	if (prev->schedule->is_followed)
 		switch_out(timeline, event, cpu);
+	timeline->switches++;
+	follow_chain(timeline, cpu, event);
 	if (next->schedule->is_followed)
 		switch_in(timeline, event, next);
 	timeline->is_recorded = true;
-	timeline->switches++;
-	const struct turn *last = last_turn(cpu);
-
-	timeline->broken_chains +=
-		last->task != prev && model_cpu_intact_since(model, event->item.cpu, last->start);
 	add_turn(cpu, next, model->now, number_in(event, timeline->next_priority));
 }
 

@@ -92,6 +92,8 @@ static void add_shares(const struct model *model, uint32_t cpu, uint64_t from, u
 
 		if (turn->start >= end)
 			continue;
+		if (!model_cpu_intact_since(model, cpu, turn->start))
+			break;
 		add_share(shares, turn, end - MAX(turn->start, from));
 		end = turn->start;
 	}

@@ -208,3 +208,12 @@ def test_one_cpu_overflows_while_a_task_migrates(story):
         {1: (330, 1, 70, 1), 2: (2900, 0, 0, 0)}
     assert "Left out: 1 wait" in found["notes"]
     assert sleeps(story) == {("task1", "S"): (1, 0, 1)}
+
+
+def test_wait_after_a_loss_is_not_blamed_on_who_ran_before_it(story):
+    story.switch(0, 0, RUNNABLE, 2)
+    story.lose_before(1000)
+    story.wake(1000, 3, 1)
+    story.switch(1400, 3, PREEMPTED, 1)
+    assert keyed(story.tables("--sched")["worst_delays"], "pid", "held_by") == \
+        {1: "task3-3 (400 ns)"}
