@@ -285,14 +285,30 @@ static void on_switch(void *context, const struct ktr_event *event)
 	add_turn(cpu, next, model->now, number_in(event, timeline->next_priority));
 }
 
-/* Only a task that has run and slept again is woken again, so its switches are missing. */
+/* Whether a task that is being woken has gone to sleep by a switch that the trace lacks. */
+static bool has_slept_unseen(const struct model *model, const struct schedule *schedule,
+			     const struct waking *waking)
+{
+	if (schedule->phase == PHASE_WOKEN && !waking->is_late)
+		return true;
+	if (likely(model_intact_since(model, schedule->since)))
+		return false;
+	return schedule->phase == PHASE_WOKEN || schedule->phase == PHASE_PREEMPTED ||
+	       (schedule->phase == PHASE_RUNNING &&
+		!model_cpu_intact_since(model, schedule->cpu, schedule->since));
+}
+
 static void start_anew(struct timeline *timeline, struct ktr_task *task)
 {
 	struct schedule *schedule = task->schedule;
 
-	end_absence(timeline, task, NULL, false);
-	/* As with a new task, there is no sleep to report. */
-	schedule->is_newborn = true;
+	if (schedule->phase == PHASE_RUNNING)
+		end_run(timeline, map_get(timeline->cpus, schedule->cpu),
+			(struct ktr_interval){task, .cpu = schedule->cpu, .open_at_end = true});
+	else
+		end_absence(timeline, task, NULL, false);
+	/* An absence is counted once: as with a new task, there is then no sleep to report. */
+	schedule->is_newborn = schedule->phase != PHASE_RUNNING;
 	schedule->phase = PHASE_UNSEEN;
 	schedule->left.is_open = false;
 }
@@ -318,7 +334,7 @@ static void on_waking(void *context, const struct ktr_event *event)
 	}
 	if (waking->is_late && timeline->saw_waking)
 		return;
-	if (schedule->phase == PHASE_WOKEN && !waking->is_late)
+	if (task->task->pid && has_slept_unseen(model, schedule, waking))
 		start_anew(timeline, task);
 	if (!task->task->pid || schedule->phase == PHASE_WOKEN ||
 	    schedule->phase == PHASE_PREEMPTED || schedule->phase == PHASE_DEAD ||

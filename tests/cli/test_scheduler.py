@@ -217,3 +217,18 @@ def test_wait_after_a_loss_is_not_blamed_on_who_ran_before_it(story):
     story.switch(1400, 3, PREEMPTED, 1)
     assert keyed(story.tables("--sched")["worst_delays"], "pid", "held_by") == \
         {1: "task3-3 (400 ns)"}
+
+
+@pytest.mark.parametrize("event", ["sched_waking", "sched_wakeup"])
+@pytest.mark.parametrize("before", ["running", "preempted", "woken"])
+def test_wakeup_after_a_loss_counts_whatever_the_task_did_before(story, before, event):
+    story.switch(0, 2, PREEMPTED, 1)
+    if before != "running":
+        story.switch(100, 1, PREEMPTED if before == "preempted" else SLEEPING, 2)
+    if before == "woken":
+        story.wake(200, 2, 1, event=event)
+    story.lose_before(1000)
+    story.wake(1000, 2, 1, event=event)
+    story.switch(1070, 2, SLEEPING, 1)
+    assert story.spans("wakeup") == {"wakeup": (1, 70, before == "woken")}
+    assert story.spans("offcpu", "--pid", 1, "--from", "+1ns") == {"offcpu": (0, 0, 1)}
