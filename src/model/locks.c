@@ -51,8 +51,8 @@ struct futex_event {
 struct locks {
 	struct model *model;
 	struct audience *audience;
-	struct map
-		*spaces; /* by process, and 0 for the kernel: a map from an address to its lock */
+	/* By process, and 0 for the kernel: a map from an address to its lock. */
+	struct map *spaces;
 	struct map *readings;
 	const struct field *begin_address, *begin_flags, *end_address, *woken_pid;
 	int64_t futex_number;
@@ -60,10 +60,18 @@ struct locks {
 	struct lock *unknown; /* of a wait that began before the trace */
 };
 
+/* A process id that is used again stands for other memory. */
+static uint64_t space_of(const struct model *model, const struct task *task)
+{
+	const struct task *leader = map_get(&model->stream->tasks.by_pid, (uint32_t)task->tgid);
+
+	return map_pair(leader && leader->parent ? leader->number + 2 : 1, task->tgid);
+}
+
 static struct lock *lock_at(struct locks *locks, const struct ktr_task *user, uint64_t address)
 {
 	struct arena *arena = locks->model->arena;
-	uint64_t key = user ? map_pair(1, user->task->tgid) : 0;
+	uint64_t key = user ? space_of(locks->model, user->task) : 0;
 	struct map **space = arena_map_at(arena, locks->spaces, key, sizeof(*space));
 
 	if (!*space)

@@ -309,3 +309,14 @@ def test_tables_fit_80_columns(story, view):
     lines = on_terminal(80, "report", story.saved(), *view.split())
     assert not any(re.search("[A-Z]…|…[A-Z]", line) for line in lines)
     assert len(lines) > 2 and [line for line in lines if len(line) > 80] == []
+
+
+def test_a_process_id_that_is_used_again_is_another_process(story):
+    for round, name in enumerate(["first", "second", "third"], 1):
+        story.names = {10: name, 10 + round: "worker"}
+        story.spawn(1000 * round, 1, 10)
+        story.spawn(1000 * round + 1, 10, 10 + round, is_thread=True)
+        tell_mark(story, "work", 1000 * round + 100, 1001 * round + 100, pid=10 + round)
+        tell_mark(story, "work", 1000 * round + 200, 1010 * round + 200, pid=10)
+    assert keyed(story.tables("--hist", "mark", "--by", "tgid")["spans"], "comm",
+                 "tgid total_ns") == {"first": (10, 11), "second": (10, 22), "third": (10, 33)}

@@ -85,10 +85,11 @@ def test_futex_wait_its_holder_and_priority_inversion(story, style, priority, in
     assert "Left out" not in found["notes"]
 
 
-def test_each_process_has_its_own_futexes(story):
-    for pid in (10, 20):
-        story.spawn(0, 1, pid)
-        futex(story, "named", pid, 100 * pid, 101 * pid, WAIT)
+@pytest.mark.parametrize("pids", [(5, 6), (5, 5)], ids=["two pids", "one used again"])
+def test_each_process_has_its_own_futexes(story, pids):
+    for pid, length in zip(pids, (10, 20)):
+        story.spawn(99 * length, 1, pid)
+        futex(story, "named", pid, 100 * length, 101 * length, WAIT)
     assert [row["total_ns"] for row in story.tables("--locks")["locks"]] == [20, 10]
 
 
