@@ -262,6 +262,9 @@ static const struct ktr_need needs[] = {
 	{"lock:contention_end", KTR_OPTIONAL},
 	{"syscalls:sys_enter_futex", KTR_ALTERNATIVE | KTR_WITH_STACK},
 	{"syscalls:sys_exit_futex", KTR_OPTIONAL},
+	/* What a 32-bit kernel calls the futex that most programs use. */
+	{"syscalls:sys_enter_futex_time32", KTR_ALTERNATIVE | KTR_WITH_STACK},
+	{"syscalls:sys_exit_futex_time32", KTR_OPTIONAL},
 	{"raw_syscalls:sys_enter", KTR_ALTERNATIVE | KTR_READ_ONLY},
 	{"sched:sched_switch", KTR_OPTIONAL},
 	{"sched:sched_waking", KTR_OPTIONAL},

@@ -55,7 +55,7 @@ struct locks {
 	struct map *spaces;
 	struct map *readings;
 	const struct field *begin_address, *begin_flags, *end_address, *woken_pid;
-	int64_t futex_number;
+	int64_t futex_numbers[2]; /* a 32-bit kernel has a call for each size of time_t */
 	bool has_futex_events;
 	struct lock *unknown; /* of a wait that began before the trace */
 };
@@ -295,10 +295,12 @@ static bool is_futex_call(const struct futex_event *futex, const struct ktr_even
 {
 	struct locks *locks = futex->locks;
 
-	if (futex->number)
-		return !locks->has_futex_events &&
-		       (int64_t)number_in(event, futex->number) == locks->futex_number;
-	return locks->has_futex_events = true;
+	if (!futex->number)
+		return locks->has_futex_events = true;
+	int64_t number = (int64_t)number_in(event, futex->number);
+
+	return !locks->has_futex_events &&
+	       (number == locks->futex_numbers[0] || number == locks->futex_numbers[1]);
 }
 
 static void on_futex_enter(void *context, const struct ktr_event *event)
@@ -383,11 +385,11 @@ static void listen_for_futex(struct locks *locks, const char *name, event_handle
 			format && !futex->number && ids_contain(&buffer->enabled, format->id);
 }
 
-static int64_t find_futex_number(struct model *model)
+static int64_t find_syscall(struct model *model, const char *name)
 {
 	for (int64_t number = 0;
 	     model_format(model, "raw_syscalls:sys_enter") && number < HIGHEST_SYSCALL; number++)
-		if (!strcmp(syscall_name(model, number), "futex"))
+		if (!strcmp(syscall_name(model, number), name))
 			return number;
 	return INT64_MIN;
 }
@@ -409,7 +411,8 @@ void locks_start(struct model *model)
 		.begin_flags = format_field(begin, "flags"),
 		.end_address = format_field(end, "lock_addr"),
 		.woken_pid = format_field(waking, "pid"),
-		.futex_number = find_futex_number(model),
+		.futex_numbers = {find_syscall(model, "futex"),
+				  find_syscall(model, "futex_time64")},
 	};
 	locks->unknown->name = arena_format(model->arena, "[unknown]");
 	stacks_start(model);
@@ -419,6 +422,8 @@ void locks_start(struct model *model)
 	model_listen(model, waking, on_waking, locks);
 	listen_for_futex(locks, "syscalls:sys_enter_futex", on_futex_enter);
 	listen_for_futex(locks, "syscalls:sys_exit_futex", on_futex_exit);
+	listen_for_futex(locks, "syscalls:sys_enter_futex_time32", on_futex_enter);
+	listen_for_futex(locks, "syscalls:sys_exit_futex_time32", on_futex_exit);
 	listen_for_futex(locks, "raw_syscalls:sys_enter", on_futex_enter);
 	listen_for_futex(locks, "raw_syscalls:sys_exit", on_futex_exit);
 	model_at_end(model, finish, locks);

@@ -93,6 +93,19 @@ def test_each_process_has_its_own_futexes(story, pids):
     assert [row["total_ns"] for row in story.tables("--locks")["locks"]] == [20, 10]
 
 
+@pytest.mark.parametrize("style", ["named", "raw"])
+def test_a_32_bit_kernel_has_two_futex_calls(story, style):
+    story.arch, story.long = "armv7l", 4
+    for start, name, number in (100, "futex_time32", 240), (200, "futex", 422):
+        if style == "named":
+            story.add(start, 1, f"sys_enter_{name}", uaddr=0x4000, op=WAIT)
+            story.add(start + 30, 1, f"sys_exit_{name}")
+        else:
+            story.add(start, 1, "sys_enter", id=number, args=[0x4000, WAIT])
+            story.add(start + 30, 1, "sys_exit", id=number)
+    assert locks(story) == {("0x4000", "futex"): (2, 60)}
+
+
 def syscall(story, number, start, end, result=0, pid=1):
     story.add(start, pid, "sys_enter", id=number)
     story.add(end, pid, "sys_exit", id=number, ret=result)

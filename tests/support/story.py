@@ -39,6 +39,8 @@ EVENTS = {
     "irq:irq_handler_entry": "s32 irq, string name", "irq:irq_handler_exit": "s32 irq, s32 ret",
     "irq:softirq_entry": "u32 vec", "irq:softirq_exit": "u32 vec",
     "irq_vectors:local_timer_entry": "s32 vector", "irq_vectors:local_timer_exit": "s32 vector",
+    "syscalls:sys_enter_futex_time32": "s32 __syscall_nr, ulong uaddr, ulong op, ulong val",
+    "syscalls:sys_exit_futex_time32": "s32 __syscall_nr, long ret",
     "test:ask": "s32 id, string what", "test:answer": "u64 id, u64 ticket, string what",
 }
 FULL_NAMES = {name.split(":")[1]: name for name in EVENTS}

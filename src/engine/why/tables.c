@@ -314,7 +314,7 @@ static void note_gaps(struct ktr_run *run, const struct findings *findings)
 		{"irq*,ipi", "interrupts"},
 		{"ktr:stack,ftrace:kernel_stack", "stacks"},
 		{"ktr:sample", "samples"},
-		{"lock,sys_enter_futex,raw_syscalls", "lock events"},
+		{"lock,sys_enter_futex*,raw_syscalls", "lock events"},
 		{"block", "block events"},
 	};
 	const char *list = NULL;

@@ -214,6 +214,8 @@ static const struct ktr_need needs[] = {
 	{"lock:contention_end", KTR_OPTIONAL},
 	{"syscalls:sys_enter_futex", KTR_OPTIONAL | KTR_WITH_STACK},
 	{"syscalls:sys_exit_futex", KTR_OPTIONAL},
+	{"syscalls:sys_enter_futex_time32", KTR_OPTIONAL | KTR_WITH_STACK},
+	{"syscalls:sys_exit_futex_time32", KTR_OPTIONAL},
 	{0},
 };
 
