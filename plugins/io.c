@@ -17,7 +17,7 @@ struct state {
 	struct ktr_run *run;
 	struct ktr_tally *known, *devices, *tasks, *queues, *sizes;
 	struct ktr_worst *worst;
-	uint64_t unpaired;
+	uint64_t unpaired, untimed_queueings;
 };
 
 static const struct device *device_of(struct state *state, const struct ktr_span *span)
@@ -64,7 +64,9 @@ static void on_io(void *context, const struct ktr_span *span)
 				      io->bytes ? (long long)io->sector : 0);
 	count(state->devices, device, span);
 	count(state->tasks, device, span);
-	ktr_stats_add(state->run, &queue->stats, io->queued_ns, span->start_ns);
+	if (io->has_queued_ns)
+		ktr_stats_add(state->run, &queue->stats, io->queued_ns, span->start_ns);
+	state->untimed_queueings += !io->has_queued_ns;
 	ktr_stats_add(state->run, &size->stats, io->bytes, span->start_ns);
 	queue->sums[BIOS] += io->is_bio;
 	if (io->depth > queue->sums[DEPTHS])
@@ -184,6 +186,7 @@ static void finish(struct ktr_run *run, void *context)
 	make_services(run, "io_tasks", "By the task that asked", state->tasks);
 	ktr_worst_table(state->worst, "worst_io", "Slowest requests", "request");
 	ktr_note_unpaired(run, state->unpaired, "request");
+	ktr_note_unpaired(run, state->untimed_queueings, "queueing time");
 	for (const struct ktr_row *row = NULL;
 	     has_bios && (row = ktr_tally_next(state->devices, row));)
 		if (row->sums[BIOS] &&

@@ -51,6 +51,7 @@ struct ktr_io {
 	uint64_t sector, bytes;
 	uint64_t queued_ns; /* before it was issued */
 	uint32_t depth;     /* in flight on the device once it was issued */
+	bool has_queued_ns; /* if not, events were lost meanwhile, and it is 0 */
 	bool is_bio;        /* the device has no requests, as with md and dm */
 	bool failed;
 };

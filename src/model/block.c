@@ -14,6 +14,7 @@ struct request {
 	uint64_t sectors_left;
 	bool is_requeued;
 	struct request *next; /* at the same sector, or spare */
+	struct request *last; /* of those in flight at the sector, if this is the first */
 };
 
 struct device {
@@ -111,23 +112,24 @@ static const char *direction_of(struct bytes flags)
 static void enqueue(struct block *block, struct map *queues, uint64_t sector,
 		    struct request *request)
 {
-	struct request *last = map_get(queues, sector);
+	struct request *first = map_get(queues, sector);
 
 	request->next = NULL;
-	while (last && last->next)
-		last = last->next;
-	if (last)
-		last->next = request;
+	if (first)
+		first->last->next = request;
 	else
-		arena_require(block->model->arena, map_put(queues, sector, request));
+		arena_require(block->model->arena, map_put(queues, sector, first = request));
+	first->last = request;
 }
 
 static struct request *dequeue(struct block *block, struct map *queues, uint64_t sector)
 {
 	struct request *first = map_remove(queues, sector);
 
-	if (first && first->next)
+	if (first && first->next) {
+		first->next->last = first->last;
 		arena_require(block->model->arena, map_put(queues, sector, first->next));
+	}
 	return first;
 }
 
@@ -235,6 +237,7 @@ static void issue(struct block *block, const struct ktr_event *event,
 			.bytes = transfer->sectors * SECTOR_SIZE,
 			.is_bio = queues == device->bios,
 		};
+	request->io.has_queued_ns = knows_wait;
 	request->io.queued_ns = knows_wait ? block->model->now - request->queued_at : 0;
 	request->io.depth = ++device->in_flight;
 	enqueue(block, queues, transfer->sector, request);

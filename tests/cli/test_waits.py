@@ -221,6 +221,22 @@ def test_lost_completions_do_not_deepen_the_queue(story):
     assert devices(story, "count total_ns mean_depth") == {("8:0", "read"): (1, 40, 1)}
 
 
+def test_a_time_in_the_queue_with_a_loss_in_it_is_left_out(story):
+    block(story, "rq_insert@0 rq_issue@1000 rq_complete@1040", 64)
+    story.lose_before(1000)
+    block(story, "rq_insert@2000 rq_issue@2300 rq_complete@2340", 128)
+    found = story.tables("--io")
+    assert keyed(found["devices"], "name", "count total_ns") == {"8:0": (2, 80)}
+    assert keyed(found["queues"], "name", "count min_ns") == {"8:0": (1, 300)}
+    assert "Left out: 1 queueing time " in found["notes"]
+
+
+def test_requests_at_one_sector_complete_oldest_first(story):
+    block(story, "rq_issue@0 rq_issue@1 rq_issue@3 rq_complete@100 rq_issue@110")
+    block(story, "rq_complete@200 rq_complete@400 rq_complete@800")
+    assert [row["duration_ns"] for row in story.tables("--io")["worst_io"]] == [690, 397, 199, 100]
+
+
 def test_device_without_requests_is_timed_by_its_bios(story):
     block(story, "bio_queue@0 bio_complete@500", 0, dev=DM)
     block(story, "bio_queue@10 rq_issue@20 rq_complete@480 bio_complete@490", 2048)
