@@ -2,6 +2,7 @@
 
 #include "base/escape.h"
 #include "base/units.h"
+#include "render/fitting.h"
 #include "render/flame_paint.h"
 
 /* In pixels. The script and the style share the margin and the width of a letter. */
@@ -56,17 +57,13 @@ static void flush_text(struct drawing *drawing)
 	drawing->text.size = 0;
 }
 
-static void add_shortened(struct drawing *drawing, const char *name, size_t letters)
+static void add_clipped(struct drawing *drawing, const char *name, size_t letters)
 {
 	struct buffer *text = &drawing->text;
 
 	escape_for_terminal(text, bytes_of(name));
 	if (utf8_width(buffer_bytes(text)) > letters) {
-		size_t size = 0;
-
-		while (--letters)
-			size += utf8_length((struct bytes){text->data + size, text->size - size});
-		text->size = size;
+		text->size = bytes_of_characters(buffer_bytes(text), letters - 1);
 		buffer_add_text(text, "…");
 	}
 	flush_text(drawing);
@@ -129,7 +126,7 @@ static void add_frame(struct drawing *drawing, const struct ktr_node *node, uint
 	add_fill(drawing, paint_of(drawing->flame, node), node);
 	buffer_add_text(out, "<text x=\"4\" y=\"13\">");
 	if (letters >= FEWEST_LETTERS)
-		add_shortened(drawing, node->label, (size_t)letters);
+		add_clipped(drawing, node->label, (size_t)letters);
 	buffer_add_text(out, "</text></svg>\n");
 }
 
@@ -180,7 +177,7 @@ static void add_head(struct drawing *drawing)
 	describe_flame(&drawing->text, drawing->flame);
 	flush_text(drawing);
 	buffer_add_text(drawing->out, "</tspan><tspan id=\"subtitle\" dx=\"14\">");
-	add_shortened(drawing, drawing->flame->subtitle, SUBTITLE_LETTERS);
+	add_clipped(drawing, drawing->flame->subtitle, SUBTITLE_LETTERS);
 	buffer_add_text(drawing->out, "</tspan></text>\n");
 	add_legend(drawing);
 	buffer_add_text(drawing->out, "</g>\n");
@@ -190,7 +187,7 @@ static void add_note(struct drawing *drawing, const char *note, size_t *y)
 {
 	*y += NOTE_HEIGHT;
 	buffer_printf(drawing->out, "<text class=\"note\" x=\"%d\" y=\"%zu\">", MARGIN, *y);
-	add_shortened(drawing, note, NOTE_LETTERS);
+	add_clipped(drawing, note, NOTE_LETTERS);
 	buffer_add_text(drawing->out, "</text>\n");
 }
 

@@ -1,6 +1,7 @@
 sources += files(
   'callgrind.c',
   'chrome.c',
+  'fitting.c',
   'flame.c',
   'flame_paint.c',
   'folded.c',

@@ -3,15 +3,15 @@
 
 #include "base/escape.h"
 #include "base/units.h"
+#include "render/fitting.h"
 
 #define MOST_COLUMNS 64
 #define GAP 2
-#define WIDTH_WITHOUT_TERMINAL 132
-#define NARROWEST_TEXT 10
+#define NARROW_TEXT 10
+#define NARROWEST_TEXT 6 /* only if that makes a row fit */
 #define WIDEST_TEXT_BESIDE_EXTRAS 32
 #define WIDEST_TITLE 20
 #define BAR_WIDTH 40
-#define ELLIPSIS "…"
 
 struct layout {
 	struct outlet *outlet;
@@ -93,7 +93,7 @@ static size_t total_width(const struct layout *layout, size_t text_width)
 static void fit(struct layout *layout)
 {
 	const struct ktr_column *columns = layout->table->columns.items;
-	size_t room = layout->outlet->width ? layout->outlet->width : WIDTH_WITHOUT_TERMINAL;
+	size_t room = outlet_room(layout->outlet);
 	size_t text_width = room;
 
 	for (size_t i = 0; i < layout->columns; i++)
@@ -106,35 +106,12 @@ static void fit(struct layout *layout)
 				layout->widths[i] = 0;
 	if (!layout->outlet->width)
 		return;
-	while (text_width > NARROWEST_TEXT && total_width(layout, text_width) > room)
+	size_t least = total_width(layout, NARROWEST_TEXT) <= room ? NARROWEST_TEXT : NARROW_TEXT;
+
+	while (text_width > least && total_width(layout, text_width) > room)
 		text_width--;
 	for (size_t i = 0; i < layout->columns; i++)
 		layout->widths[i] = width_within(layout, i, text_width);
-}
-
-static size_t bytes_of_characters(struct bytes text, size_t characters)
-{
-	size_t size = 0;
-
-	for (; characters && size < text.size; characters--)
-		size += MAX(utf8_length((struct bytes){text.data + size, text.size - size}), 1);
-	return size;
-}
-
-/* Both ends of a long name tell more than its middle. */
-static void add_shortened(struct buffer *out, struct bytes text, size_t width)
-{
-	size_t length = utf8_width(text), tail = width / 2;
-
-	if (length <= width) {
-		buffer_add(out, text.data, text.size);
-		return;
-	}
-	size_t tail_at = bytes_of_characters(text, length - tail);
-
-	buffer_add(out, text.data, bytes_of_characters(text, width - tail - 1));
-	buffer_add_text(out, ELLIPSIS);
-	buffer_add(out, text.data + tail_at, text.size - tail_at);
 }
 
 /* `owed` is the blank space that is written only if something follows it. */
@@ -258,54 +235,6 @@ static void add_head(struct layout *layout)
 	}
 	outlet_style(outlet, STYLE_PLAIN);
 	buffer_add_char(&outlet->text, '\n');
-}
-
-/* The length of the bracketed text that starts with the '<' at `text`, or 0 if it never ends. */
-static size_t bracketed_length(const char *text)
-{
-	int depth = 0;
-
-	for (const char *at = text; *at; at++)
-		if (!(depth += (*at == '<') - (*at == '>')))
-			return at + 1 - text;
-	return 0;
-}
-
-/* A C++ name's template arguments can run to many lines, and bury the sentence around them. */
-static const char *fold_templates(struct buffer *out, const char *text)
-{
-	for (const char *at = text; *at; at++) {
-		size_t length = *at == '<' && at > text && at[-1] != ' ' ? bracketed_length(at) : 0;
-
-		if (length > WIDEST_TEXT_BESIDE_EXTRAS) {
-			buffer_add_text(out, "<" ELLIPSIS);
-			at += length - 1;
-		}
-		buffer_add_char(out, *at);
-	}
-	return out->failed ? text : buffer_text(out);
-}
-
-/* At spaces, and with no newline at its end. */
-static void add_wrapped(struct outlet *outlet, const char *text)
-{
-	size_t room = MAX(outlet->width ? outlet->width : WIDTH_WITHOUT_TERMINAL, 20);
-	CLEANUP(buffer_free) struct buffer folded = {0};
-
-	if (outlet->width)
-		text = fold_templates(&folded, text);
-	for (struct bytes rest = bytes_of(text); rest.size;) {
-		const char *space = rest.size > room ? memrchr(rest.data, ' ', room + 1) : NULL;
-		size_t length = space ? (size_t)(space - rest.data) : rest.size;
-
-		/* A name may be longer than a line. Only a terminal would have to break it anyway.
-		 */
-		if (!space && outlet->width)
-			length = bytes_of_characters(rest, room);
-		escape_for_terminal(&outlet->text, (struct bytes){rest.data, length});
-		rest = (struct bytes){rest.data + length + !!space, rest.size - length - !!space};
-		buffer_add_text(&outlet->text, rest.size ? "\n" : "");
-	}
 }
 
 void render_table_text(struct outlet *outlet, const struct table *table, bool is_ticks)

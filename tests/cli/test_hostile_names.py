@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.browser import Browser
-from support.tools import FIXTURES, KTR, run
+from support.tools import FIXTURES, KTR, on_terminal, run
 
 TRACE = FIXTURES / "hostile/names.ktr"
 MARKUP = "f_</script><img src=x onerror=alert(1)>]]><!--"
@@ -65,6 +65,11 @@ def test_names_arrive_whole():
     assert all(shown in output("report --sched") for shown in TASKS.values())
     assert "'" + FORMULA in [row["name"] for row in csv.DictReader(
         io.StringIO(output("report --functions --format csv")))]
+
+
+def test_long_names_leave_room_for_the_last_title():
+    lines = on_terminal("report", TRACE, "--locks", "--by", "pid", "--table", "locks")
+    assert lines[1].endswith("HOLDER (INFERRED)") and max(map(len, lines[1:])) <= 80
 
 
 def test_folded():

@@ -1,0 +1,17 @@
+/* Names and sentences, made to fit a width. */
+#pragma once
+
+#include "render/outlet.h"
+
+#define WIDTH_WITHOUT_TERMINAL 132
+
+static inline size_t outlet_room(const struct outlet *outlet)
+{
+	return outlet->width ? outlet->width : WIDTH_WITHOUT_TERMINAL;
+}
+
+size_t bytes_of_characters(struct bytes text, size_t characters);
+/* `text` has been escaped. It loses its middle, as both ends of a long name tell more. */
+void add_shortened(struct buffer *out, struct bytes text, size_t width);
+/* Escapes a sentence and breaks it at spaces, with no newline at its end. */
+void add_wrapped(struct outlet *outlet, const char *text);
