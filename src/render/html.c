@@ -4,6 +4,8 @@
 #include "render/json.h"
 #include "render/table.h"
 
+#define LARGEST_FILE 20000000
+#define MOST_HALVINGS 4
 #define MOST_ROWS 1000
 #define TABLE_BYTES (200 << 10)
 #define ALL_TABLES_BYTES (2 << 20)
@@ -31,13 +33,14 @@ void page_add_name(struct page *page, const char *name)
 static void add_names(struct page *page)
 {
 	struct buffer *out = &page->json;
-	size_t start = out->size;
+	size_t start = out->size, budget = page_budget(page, ALL_NAMES_BYTES);
 
 	json_open(out, "names", '[');
 	array_each (name, &page->names) {
-		int half =
-			(out->size - start < ALL_NAMES_BYTES ? LONGEST_NAME : LONGEST_LATE_NAME) /
-			2;
+		size_t used = out->size - start;
+		int half = used < budget       ? LONGEST_NAME / 2
+			   : used < 3 * budget ? LONGEST_LATE_NAME / 2
+					       : 0;
 		size_t length = strlen(*name);
 
 		json_text(out, NULL,
@@ -91,7 +94,8 @@ static void add_row(struct page *page, const struct table *table, const struct t
 static void add_table(struct page *page, const struct table *table)
 {
 	struct buffer *out = &page->json;
-	size_t end = out->size + (out->size < ALL_TABLES_BYTES ? TABLE_BYTES : LATE_TABLE_BYTES);
+	bool is_late = out->size >= page_budget(page, ALL_TABLES_BYTES);
+	size_t end = out->size + page_budget(page, is_late ? LATE_TABLE_BYTES : TABLE_BYTES);
 	size_t rows = 0;
 
 	json_open(out, NULL, '{');
@@ -205,14 +209,31 @@ static void add_document(struct buffer *out, struct bytes json)
 	buffer_add_text(out, "</script>\n</body>\n</html>\n");
 }
 
-int render_html(struct outlet *outlet, const struct report *report, struct error *err)
+static int add_page(struct buffer *out, const struct report *report, unsigned halvings,
+		    struct error *err)
 {
-	struct page page = {.arena.err = err, .report = report};
+	struct page page = {.arena.err = err, .report = report, .halvings = halvings};
 	int result = gather(&page);
 
 	if (!result)
-		add_document(&outlet->text, buffer_bytes(&page.json));
+		add_document(out, buffer_bytes(&page.json));
 	buffer_free(&page.json);
 	arena_free(&page.arena);
 	return result;
+}
+
+/* The budgets do not foresee all: a character may take six bytes once it is escaped. */
+int render_html(struct outlet *outlet, const struct report *report, struct error *err)
+{
+	size_t start = outlet->text.size;
+
+	for (unsigned halvings = 0; halvings <= MOST_HALVINGS; halvings++) {
+		if (add_page(&outlet->text, report, halvings, err))
+			return -1;
+		if (outlet->text.size - start < LARGEST_FILE)
+			return 0;
+		outlet->text.size = start;
+	}
+	return fail(err, "the report would be larger than 20 MB\n"
+			 "Select a part of the trace, with --from and --to or with --pid.");
 }

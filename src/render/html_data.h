@@ -9,7 +9,13 @@ struct page {
 	const struct report *report;
 	struct map *name_numbers;
 	ARRAY(const char *) names;
+	unsigned halvings; /* of every budget, after tries that came out too large */
 };
+
+static inline size_t page_budget(const struct page *page, size_t usual)
+{
+	return usual >> page->halvings;
+}
 
 /* Adds a name's place in the page's list of them, or -1 for NULL. Names go by their address. */
 void page_add_name(struct page *page, const char *name);

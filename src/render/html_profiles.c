@@ -23,6 +23,11 @@ static enum frame_kind kind_of(const struct ktr_function *function)
 				     : FRAME_USER;
 }
 
+static size_t share_of(const struct page *page, size_t most)
+{
+	return page_budget(page, most) / page->report->tree_count;
+}
+
 static int descending(const void *left, const void *right)
 {
 	return COMPARE(*(const uint64_t *)right, *(const uint64_t *)left);
@@ -43,7 +48,7 @@ static uint64_t threshold_for(struct page *page, const struct stack_tree *tree, 
 
 static void add_nodes(struct page *page, const struct stack_tree *tree)
 {
-	uint64_t threshold = threshold_for(page, tree, MOST_NODES / page->report->tree_count);
+	uint64_t threshold = threshold_for(page, tree, share_of(page, MOST_NODES));
 	struct buffer *out = &page->json;
 
 	json_unsigned(out, "threshold", threshold);
@@ -84,7 +89,7 @@ static void add_function(struct page *page, const struct related_function *relat
 static void add_relations(struct page *page, const char *key, const struct relation_list *list,
 			  size_t functions)
 {
-	size_t left = MOST_RELATIONS / page->report->tree_count;
+	size_t left = share_of(page, MOST_RELATIONS);
 	struct buffer *out = &page->json;
 
 	json_open(out, key, '[');
@@ -107,8 +112,7 @@ static void add_relations(struct page *page, const char *key, const struct relat
 static void add_profile(struct page *page, const struct stack_tree *tree)
 {
 	struct relations relations = relations_of(&page->arena, tree);
-	size_t functions =
-		MIN(relations.functions.count, MOST_FUNCTIONS / page->report->tree_count);
+	size_t functions = MIN(relations.functions.count, share_of(page, MOST_FUNCTIONS));
 	struct buffer *out = &page->json;
 
 	json_open(out, NULL, '{');

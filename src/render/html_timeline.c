@@ -136,7 +136,7 @@ void page_add_timeline(struct page *page)
 {
 	const struct track_list *list = &page->report->overview->list;
 	struct buffer *out = &page->json;
-	size_t end = out->size + TIMELINE_BYTES, written = 0;
+	size_t end = out->size + page_budget(page, TIMELINE_BYTES), written = 0;
 	struct ranked *ranked;
 	size_t count = rank_tracks(page, &ranked);
 

@@ -237,3 +237,15 @@ def test_a_long_trace_is_summed_up_and_its_outlier_stays_exact(show, tmp_path):
     browser.click("[data-table^=worst] tbody a")
     assert tooltip_at(browser, *in_timeline(browser, 0.5, 14)) == ["slow", "904 µs from 2.234560"]
     assert browser.texts(".timeline code")[0].startswith("--from 2.234")
+
+
+def test_names_that_swell_when_escaped_keep_the_file_under_20_mb(tmp_path):
+    count = 100_000
+    (tmp_path / "marks.txt").write_text("".join(
+        f" a-1 [000] .... 1.{2 * i + end:06}: tracing_mark_write: {text}\n"
+        for i in range(count) for end, text in enumerate([f"B|1|{'<' * 100}{i}", "E"])))
+    ktr("export", tmp_path / "marks.txt", "-o", tmp_path / "report.html")
+    assert (tmp_path / "report.html").stat().st_size < 20e6
+    data = data_of(tmp_path / "report.html")
+    [[lane]] = [track["lanes"] for track in data["timeline"]["tracks"]]
+    assert len(lane) == count and data["names"][lane[0][2]] == "<" * 100 + "0"
