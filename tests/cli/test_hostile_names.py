@@ -5,6 +5,7 @@ whose threads, functions, lock and markers have these. tests/native/test_native_
 import csv
 import io
 import json
+import os
 import re
 import subprocess
 from xml.etree import ElementTree
@@ -12,6 +13,7 @@ from xml.etree import ElementTree
 import pytest
 
 from support.browser import Browser
+from support.profiles import RECORDED, fake_vmlinux
 from support.tools import FIXTURES, KTR, on_terminal, run
 
 TRACE = FIXTURES / "hostile/names.ktr"
@@ -28,9 +30,9 @@ VIEWS = ["report", "report -R", "report --summary", "report --graph", "report --
          "why call", "why lock", "diff --functions"]
 
 
-def output(command, *words):
+def output(command, *words, trace=TRACE):
     """Fails on invalid UTF-8, and on any character that a terminal would obey."""
-    traces = [TRACE, TRACE] if command.startswith("diff") else [TRACE]
+    traces = [trace, trace] if command.startswith("diff") else [trace]
     done = subprocess.run([KTR, *command.split(), *traces, *words], capture_output=True, check=True)
     assert not re.search("[\0-\b\v-\x1f\x7f-\x9f]", (done.stdout + done.stderr).decode())
     return done.stdout.decode()
@@ -44,6 +46,12 @@ def strings_in(value):
         yield value
 
 
+def assert_inert_csv(text):
+    table = list(csv.reader(io.StringIO(text), strict=True))
+    assert len(table) > 1 and {len(row) for row in table} == {len(table[0])}
+    assert not [cell for row in table for cell in row if re.match(r"[=+@]|-(?![\d.]+$)", cell)]
+
+
 @pytest.mark.parametrize("view", VIEWS)
 def test_text_json_and_csv(view):
     text = output(view)
@@ -54,9 +62,27 @@ def test_text_json_and_csv(view):
     documents = text.splitlines() if view in ("report", "report -R") else [text]
     assert all(json.loads(document) for document in documents)
 
-    table = list(csv.reader(io.StringIO(output(view, "--format", "csv")), strict=True))
-    assert len(table) > 1 and {len(row) for row in table} == {len(table[0])}
-    assert not [cell for row in table for cell in row if re.match(r"[=+@]|-(?![\d.]+$)", cell)]
+    assert_inert_csv(output(view, "--format", "csv"))
+
+
+@pytest.mark.parametrize("view", ["--lines", "--annotate"])
+def test_source_files_their_lines_and_instructions(view, tmp_path):
+    name, line = b'=a,"b"\n\x1b[1m\xff.c', b'@x,"y"\x1b]0;t\x07\xfe'
+    source = os.fsencode(tmp_path) + b"/" + name
+    with open(source, "wb") as file:
+        file.write(line + b"\n")
+    spelt = "".join(f"\\{byte:03o}" for byte in source)
+    trace, vmlinux = RECORDED / "shapes.ktr", tmp_path / "vmlinux"
+    function = fake_vmlinux(trace, vmlinux, f'.file 1 "{spelt}"\n.loc 1 1\njmp odd\nodd:\n')
+    run("objcopy", "--redefine-sym", 'odd=o,"\x9b', vmlinux)
+    words = view, function, "--vmlinux", vmlinux
+
+    text = output("report", *words, trace=trace)
+    found = set(strings_in(json.loads(output("report", *words, "--format", "json", trace=trace))))
+    assert name.decode(errors="replace") + ":1" in found
+    assert r'=a,"b"\n\x1b[1m\xff.c:1' in text
+    assert (r'@x,"y"\x1b]0;t\x07\xfe' if view == "--lines" else r'<o,"\xc2\x9b>') in text
+    assert_inert_csv(output("report", *words, "--format", "csv", trace=trace))
 
 
 def test_names_arrive_whole():

@@ -7,10 +7,9 @@ from collections import Counter
 
 import pytest
 
-from support import ktr_reader
 from support.browser import Browser
-from support.profiles import (RECORDED, callgrind_annotate, export, flame_frames, folded, profile,
-                              samples)
+from support.profiles import (RECORDED, callgrind_annotate, export, fake_vmlinux, flame_frames,
+                              folded, profile, samples)
 from support.tools import ktr, run, tables
 
 SHAPES, ODD, WAITS, GRAPH = (RECORDED / f"{name}.ktr"
@@ -241,19 +240,7 @@ def test_hostile_names_stay_text_elsewhere(tmp_path):
 
 
 def test_kernel_code_comes_from_vmlinux(tmp_path):
-    """This one has the recorded kernel's functions at their distances, filled with nops."""
-    recorded = ktr_reader.read(SHAPES.read_bytes())
-    spans = sorted((span.start, len(span), name) for name, span in recorded.symbols.items())
-    spans = [span for span in spans if span[0] - spans[0][0] < 1 << 25]
-    base = spans[0][0] & ~0xfffff
-    (tmp_path / "kernel.s").write_text("".join(
-        f'.org {start - base}, 0x90\n.type "{name}", @function\n.size "{name}", {size}\n"{name}":\n'
-        for start, size, name in spans) + f".skip {spans[-1][1]}, 0x90\n")
-    build_id = recorded.properties["kernel_build_id"]
-    run("cc", "-nostdlib", "-static", "-Wl,-Ttext=0x1000000,-e,0", f"-Wl,--build-id=0x{build_id}",
-        tmp_path / "kernel.s", "-o", tmp_path / "vmlinux")
-
-    hottest = next(row["name"] for row in profile(SHAPES).values() if row["object"] == "[kernel]")
+    hottest = fake_vmlinux(SHAPES, tmp_path / "vmlinux")
     assert "--vmlinux FILE" in ktr("report", SHAPES, "--annotate", hottest, status=1).err
     rows = tables(SHAPES, "--annotate", hottest, "--vmlinux", tmp_path / "vmlinux")["instructions"]
     expected = Counter()

@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from xml.etree import ElementTree
 
+from support import ktr_reader
 from support.tools import BUILD, FIXTURES, ktr, run, tables
 
 RECORDED = FIXTURES / "profile"
@@ -60,3 +61,22 @@ def callgrind_annotate(path, event, *flags):
     costs = {name or totals: int(cost.replace(",", "")) for cost, name, totals in rows}
     assert len(costs) == len(rows), "a function is listed twice"
     return costs, done.out
+
+
+def fake_vmlinux(trace, path, start_of_hottest=""):
+    """
+    Has the recorded kernel's functions at their distances, filled with nops. Returns the name of
+    the hottest, which starts with the assembly given.
+    """
+    hottest = next(row["name"] for row in profile(trace).values() if row["object"] == "[kernel]")
+    recorded = ktr_reader.read(trace.read_bytes())
+    spans = sorted((span.start, len(span), name) for name, span in recorded.symbols.items())
+    spans = [span for span in spans if span[0] - spans[0][0] < 1 << 25]
+    base = spans[0][0] & ~0xfffff
+    text = "".join(
+        f'.org {start - base}, 0x90\n.type "{name}", @function\n.size "{name}", {size}\n"{name}":\n'
+        + start_of_hottest * (name == hottest) for start, size, name in spans)
+    build_id = recorded.properties["kernel_build_id"]
+    run("cc", "-nostdlib", "-static", "-Wl,-Ttext=0x1000000,-e,0", f"-Wl,--build-id=0x{build_id}",
+        "-xassembler", "-", "-o", path, stdin=f"{text}.skip {spans[-1][1]}, 0x90\n".encode())
+    return hottest
