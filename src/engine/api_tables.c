@@ -1,6 +1,8 @@
 /* <ktr/table.h>: building tables. */
 #include "engine/run.h"
 
+#include <math.h>
+
 #include "model/stacks.h"
 #include "result/histogram.h"
 
@@ -13,14 +15,16 @@ struct ktr_table {
 	struct table table;
 	size_t filled; /* cells of the last row */
 	int sort_column;
+	bool has_own_limit;
 };
 
 static void add_column(struct ktr_table *table, struct ktr_column column)
 {
 	if (column.flags & KTR_SORTS)
 		table->sort_column = (int)table->table.columns.count;
-	if (!column.title)
-		column.title = column.name;
+	column.name = arena_intern(table->run->arena, bytes_of(column.name));
+	column.title = column.title ? arena_intern(table->run->arena, bytes_of(column.title))
+				    : column.name;
 	*arena_push(table->run->arena, &table->table.columns) = column;
 }
 
@@ -103,11 +107,12 @@ struct ktr_table *ktr_table_new(struct ktr_run *run, const char *name, const cha
 void ktr_table_limit(struct ktr_table *table, size_t rows)
 {
 	table->table.text_limit = rows;
+	table->has_own_limit = true;
 }
 
 void ktr_table_fix_limit(struct ktr_table *table, size_t rows)
 {
-	table->table.text_limit = rows;
+	ktr_table_limit(table, rows);
 	table->table.has_fixed_limit = true;
 }
 
@@ -133,7 +138,8 @@ void ktr_table_nest(struct ktr_table *table, uint32_t depth, uint64_t weight)
 	row->depth = row == table->table.rows.items ? 0 : MIN(depth, row[-1].depth + 1);
 	row->weight = weight;
 	table->table.is_nested = true;
-	table->table.text_limit = NESTED_TEXT_ROWS;
+	if (!table->has_own_limit)
+		table->table.text_limit = NESTED_TEXT_ROWS;
 }
 
 static enum ktr_type storage_of(enum ktr_type type)
@@ -186,11 +192,12 @@ void ktr_put_number_if(struct ktr_table *table, bool is_known, uint64_t number)
 
 void ktr_put_real(struct ktr_table *table, double real)
 {
-	put(table, KTR_REAL, (struct cell){.real = real});
+	ktr_put_real_if(table, true, real);
 }
 
 void ktr_put_real_if(struct ktr_table *table, bool is_known, double real)
 {
+	is_known = is_known && isfinite(real);
 	put(table, KTR_REAL, (struct cell){!is_known, .real = is_known ? real : 0});
 }
 

@@ -36,6 +36,9 @@ struct ktr_tally *ktr_tally_new(struct ktr_run *run, const char *by, bool obeys_
 	struct ktr_tally *tally = arena_new(run->arena, struct ktr_tally);
 	const char *asked = run->analysis->options.by;
 
+	if (grouping_named(by) == BY_LABEL)
+		ktr_fail(run, "%s groups by '%s', which is not pid, tgid, comm or cpu",
+			 run->view.plugin->name, by);
 	*tally = (struct ktr_tally){
 		run, grouping_named(obeys_by && asked ? asked : by), {arena_map(run->arena)}};
 	return tally;

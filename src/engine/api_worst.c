@@ -56,7 +56,10 @@ const char **ktr_worst_offer(struct ktr_worst *worst, const struct ktr_span *spa
 		return NULL;
 	size_t place = make_place(worst, span->duration_ns);
 
-	worst->cases.items[place] = (struct worst_case){*span};
+	/* A span that a plugin made itself may be of an earlier release, and shorter. */
+	worst->cases.items[place] =
+		(struct worst_case){{span->kind, span->name, .task = span->task, .cpu = span->cpu,
+				     .start_ns = span->start_ns, .duration_ns = span->duration_ns}};
 	return &worst->cases.items[place].text;
 }
 
