@@ -121,7 +121,10 @@ static bool is_trusted(const char *path)
 {
 	struct stat status;
 
-	return geteuid() || (!stat(path, &status) && !status.st_uid && !(status.st_mode & S_IWOTH));
+	if (geteuid())
+		return true;
+	return !stat(path, &status) && !status.st_uid &&
+	       !(status.st_mode & (status.st_gid ? S_IWGRP | S_IWOTH : S_IWOTH));
 }
 
 static void load_installed(struct registry *registry, const struct warnings *warnings)
