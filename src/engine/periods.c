@@ -6,6 +6,7 @@
 
 #include <malloc.h>
 
+#include "engine/binaries.h"
 #include "engine/ledger.h"
 #include "engine/registry.h"
 #include "engine/run.h"
@@ -207,6 +208,7 @@ static struct period *keep_period(struct periods *periods)
 	kept->memory->users++;
 	kept->analysis.model.arena = &kept->analysis.arena;
 	kept->analysis.profiles = profiles;
+	analysis->binaries = NULL; /* they are in the arena that the period has taken */
 	if (profiles) {
 		profiles->analysis = &kept->analysis;
 		array_each (ledger, &profiles->ledgers)
@@ -368,6 +370,7 @@ void period_free(struct period *period)
 		return;
 	struct kept_period *kept = container_of(period, struct kept_period, period);
 
+	binaries_free(kept->analysis.binaries);
 	arena_free(&kept->analysis.arena);
 	release(kept->memory);
 	free(kept);

@@ -43,6 +43,22 @@ static bool add_period(void *context, struct period *period)
 	return true;
 }
 
+static void start_asking(struct ktr_run *run, void *state)
+{
+}
+
+/* The answer is kept, and must not be in the memory of a period that is gone. */
+static void ask_for_code(struct ktr_run *run, void *state)
+{
+	const struct ktr_function made = {"made", "[jit]", "", "", .build_id = ""};
+	const char *problem = ktr_binary_problem(run, &made);
+
+	CHECK(problem == ktr_format(run, "made is not code from a file"));
+}
+
+static const struct ktr_plugin asker = {
+	.name = "asker", .start = start_asking, .finish = ask_for_code};
+
 static struct sums sum_periods(uint64_t length_ns, uint64_t growth_limit)
 {
 	static const char *const views[] = {"profile", "sched", "offcpu", "locks"};
@@ -58,6 +74,7 @@ static struct sums sum_periods(uint64_t length_ns, uint64_t growth_limit)
 	REQUIRE(source && !stream_open(&stream, source, &all, &err));
 	for (size_t i = 0; i < COUNT_OF(views); i++)
 		REQUIRE(array_add(&analysis.views, (struct view){built_in_plugin_named(views[i])}));
+	REQUIRE(array_add(&analysis.views, (struct view){&asker}));
 	REQUIRE(!periods_run(&analysis, &reader, &err));
 	CHECK_NUMBER(sums.events, source->census.events);
 	period_free(sums.paused);
