@@ -192,7 +192,7 @@ static void make_callers(struct ktr_run *run, struct state *state)
 		{"count", "HITS", KTR_COUNT, KTR_SORTS},
 		{0},
 	};
-	struct ktr_table *table = ktr_table_new(run, "callers", "Callers", columns, NULL);
+	struct ktr_table *table = ktr_table_new(run, "function_callers", "Callers", columns, NULL);
 
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->callers, row));) {
 		ktr_put_text(table, ((const struct ktr_function *)row->key)->name);

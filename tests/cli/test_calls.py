@@ -170,7 +170,7 @@ def test_function_tracer_gives_hits_and_callers(story):
               count=4)
     found = story.tables("--functions")
     assert keyed(found["functions"], "name", "count total_ns caller") == {"f": (7, None, "b")}
-    assert keyed(found["callers"], "caller", "count") == {"a": 2, "b": 5}
+    assert keyed(found["function_callers"], "caller", "count") == {"a": 2, "b": 5}
 
 
 def test_time_splits_into_running_interrupts_waiting_and_sleep(story):
