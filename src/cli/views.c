@@ -105,6 +105,8 @@ void views_free(struct view_settings *views)
 
 static int add_view(struct analysis *analysis, struct view view, struct error *err)
 {
+	for (const struct flag *flag = view_flags; flag->name; flag++)
+		view.has_flag |= !strcmp(flag->name, view.plugin->name);
 	array_each (other, &analysis->views)
 		if (other->plugin == view.plugin && !other->argument && !view.argument)
 			return 0;

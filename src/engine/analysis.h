@@ -12,10 +12,10 @@
 struct view {
 	const struct ktr_plugin *plugin;
 	const char *argument; /* or NULL */
-	/* For a summary: only its first rows, and nothing at all if the trace is not of its kind.
-	 */
+	/* For a summary: only its first rows, and nothing if the trace is not of its kind. */
 	bool is_glance;
 	bool is_optional; /* in full, but likewise nothing if the trace is not of its kind */
+	bool has_flag;    /* --NAME asks for it; else only --run NAME does */
 };
 
 /* Asks for a stack tree. Any number of them share the pass with the views. */

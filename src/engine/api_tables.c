@@ -319,8 +319,9 @@ void finish_tables(struct ktr_run *run)
 		return;
 	struct table *main = &run->tables.items[0]->table;
 
-	main->title = arena_format(run->arena, "%s  (ktr report --%s%s%s)", main->title,
-				   run->view.plugin->name, run->view.argument ? " " : "",
+	main->title = arena_format(run->arena, "%s  (ktr report --%s%s%s%s)", main->title,
+				   run->view.has_flag ? "" : "run ", run->view.plugin->name,
+				   run->view.argument ? " " : "",
 				   run->view.argument ? run->view.argument : "");
 	main->is_glance = true;
 	finish_table(run->tables.items[0], true);

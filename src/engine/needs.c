@@ -3,7 +3,6 @@
 
 #include <stdio.h>
 
-#include "engine/registry.h"
 #include "model/spans.h"
 
 static bool matches(const struct meta *meta, const struct format *format, const char *patterns)
@@ -90,8 +89,7 @@ void needs_refuse(struct ktr_run *run, const char *missing)
 	if (!flags)
 		flags = plugin->record_with;
 	if (!flags)
-		flags = arena_format(run->arena,
-				     built_in_plugin_named(plugin->name) ? "--%s" : "--run %s",
+		flags = arena_format(run->arena, run->view.has_flag ? "--%s" : "--run %s",
 				     plugin->name);
 	ktr_fail(run, "the trace has no %s events, which %s needs\nRecord with: ktr record %s",
 		 missing, plugin->name, flags);
