@@ -23,8 +23,7 @@ uint64_t ktr_event_number(const struct ktr_event *event, const struct ktr_field 
 /* Lasts for the run. Equal texts have equal addresses. */
 const char *ktr_event_text(const struct ktr_event *event, const struct ktr_field *field);
 
-/* A task is one thread. A pid that is used again is another task, and so is each CPU's idle task.
- */
+/* A task is one thread. A pid that is used again is another, and so is each CPU's idle task. */
 int32_t ktr_task_pid(const struct ktr_task *task);
 int32_t ktr_task_tgid(const struct ktr_task *task);     /* 0 if unknown */
 const char *ktr_task_comm(const struct ktr_task *task); /* its latest name so far */
@@ -45,8 +44,7 @@ struct ktr_function {
 /* Equal stacks have equal addresses. Frame 0 is the innermost. NULL is a stack of no frames. */
 size_t ktr_stack_depth(const struct ktr_stack *stack);
 const struct ktr_function *ktr_stack_frame(const struct ktr_stack *stack, size_t frame);
-/* The first function outside libc and its like, or else the kernel's outside the scheduler; or
- * NULL. */
+/* The first one outside libc and its like, else the kernel's outside the scheduler, or NULL. */
 const struct ktr_function *ktr_stack_place(const struct ktr_stack *stack);
 /* Whether outer frames are missing. */
 bool ktr_stack_is_cut(const struct ktr_stack *stack);

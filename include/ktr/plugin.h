@@ -3,6 +3,9 @@
  *
  * All memory comes from the run, and is freed with it. No function here fails: when memory runs
  * out, the call does not return, and ktr ends the run with an error.
+ *
+ * Structs may grow at their ends in later releases, but for ktr_split and those that come in
+ * arrays.
  */
 #pragma once
 
@@ -15,14 +18,14 @@
 enum ktr_need_flags {
 	KTR_OPTIONAL = 1,     /* the analysis runs without it */
 	KTR_MACHINE_WIDE = 2, /* a pid filter would hide too many of them */
-	KTR_WITH_STACK = 4,
-	KTR_ALTERNATIVE = 8, /* any one of the needs so marked is enough */
-	KTR_READ_ONLY = 16,  /* used where a trace has it, and not recorded */
+	KTR_WITH_STACK = 4,   /* without such a need, spans and intervals come without stacks */
+	KTR_ALTERNATIVE = 8,  /* any one of the needs so marked is enough */
+	KTR_READ_ONLY = 16,   /* used where a trace has it, and not recorded */
 };
 
 /* Decides what `ktr record --NAME` records, and which traces `ktr report --NAME` accepts. */
 struct ktr_need {
-	const char *event; /* a pattern, as for -e */
+	const char *event; /* a pattern, as for -e; "probes" stands for any that ktr placed */
 	unsigned flags;
 	const char *filter; /* for the kernel, or NULL */
 };
@@ -30,12 +33,14 @@ struct ktr_need {
 struct ktr_plugin {
 	uint32_t abi, size; /* KTR_PLUGIN fills these in */
 	const char *name;
-	const char *summary;          /* one line */
-	const char *argument;         /* "SPAN" if `--NAME SPAN` takes one, else NULL */
+	const char *summary; /* one line */
+	/* What its value is called, or NULL for none. With "SPAN", it needs that span's events. */
+	const char *argument;
 	const struct ktr_need *needs; /* ends with a NULL event; may be NULL */
-	const char *record_with;      /* flags that record its events, if not --NAME */
+	const char *record_with;      /* flags that record its events, if `needs` does not */
 	size_t state_size;            /* of the zeroed `state` that every callback gets */
-	void (*start)(struct ktr_run *run, void *state);  /* says what to be called for */
+	/* Says what to be called for. In `ktr top` each period is a run, and must ask the same. */
+	void (*start)(struct ktr_run *run, void *state);
 	void (*finish)(struct ktr_run *run, void *state); /* makes the tables */
 };
 
@@ -74,9 +79,9 @@ bool ktr_wants_inverted(const struct ktr_run *run);
 /* The value of --by, or NULL. */
 const char *ktr_grouping(const struct ktr_run *run);
 
-/* For `finish`: how long the selected part of the trace is, and how many such events it has in all.
- */
+/* For `finish`: how long the selected part of the trace is. */
 uint64_t ktr_duration(const struct ktr_run *run);
+/* For `finish`: how many such events the trace has, selected or not. */
 uint64_t ktr_event_count(const struct ktr_run *run, const char *pattern);
 /* False if a pid filter hid the context switches of other tasks. */
 bool ktr_sees_all_tasks(const struct ktr_run *run);
@@ -90,7 +95,7 @@ size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct 
 #define KTR_PRINTF(at) __attribute__((format(printf, (at), (at) + 1)))
 
 void *ktr_alloc(struct ktr_run *run, size_t size); /* zeroed */
-/* Equal texts have equal addresses. */
+/* Cut at 2,047 bytes. Equal texts have equal addresses. */
 const char *ktr_format(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
 const char *ktr_show_duration(struct ktr_run *run, uint64_t ns);             /* "1.25 ms" */
 const char *ktr_show_task(struct ktr_run *run, const struct ktr_task *task); /* "nginx-812" */

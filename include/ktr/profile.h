@@ -71,13 +71,10 @@ const char *ktr_function_label(const struct ktr_profile *profile,
 			       const struct ktr_function *function);
 /* "nginx", or what --by makes of the sample: "nginx-812", "CPU 3". Equal texts, equal addresses. */
 const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr_sample *sample);
-/* The functions with this name or label, or else that match it as a glob. Fails if there is none.
- */
+/* The functions with this name or label, or else that match it as a glob. Fails on none. */
 size_t ktr_profile_find(struct ktr_profile *profile, const char *name,
 			const struct ktr_function *const **functions);
-
-/* For a view of the code: the same, less those that have a ktr_binary_problem(), which are noted.
- */
+/* For a view of the code: the same, less those with a ktr_binary_problem(), which are noted. */
 size_t ktr_profile_find_code(struct ktr_run *run, struct ktr_profile *profile, const char *name,
 			     const struct ktr_function *const **functions);
 /*

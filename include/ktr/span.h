@@ -1,6 +1,6 @@
 /*
  * What ktr makes of events before an analysis sees them. Include <ktr/plugin.h>.
- * These structs last for the callback that they are given to, and may grow at their ends.
+ * These structs last for the callback that they are given to.
  */
 #pragma once
 
@@ -26,7 +26,7 @@ struct ktr_call {
 struct ktr_hold {
 	const struct ktr_task *holder;
 	uint64_t duration_ns;
-	uint64_t preempted_ns;               /* of that, the holder was waiting for a CPU */
+	uint64_t preempted_ns;               /* of that, at least, the holder waited for a CPU */
 	const struct ktr_task *preempted_by; /* or NULL */
 	int32_t priority;                    /* the holder's own; lower is more urgent */
 };
@@ -62,8 +62,7 @@ struct ktr_span {
 	const void *identity; /* what to sum it under: its function or its lock, else its name */
 	const struct ktr_task *task;
 	uint32_t cpu;
-	/* If not, an end is missing or events were lost within it: count it, and use no time of it.
-	 */
+	/* If not, it lacks an end or events within it: count it, and use no time of it. */
 	bool is_paired;
 	uint64_t start_ns, duration_ns;
 	const struct ktr_stack *stack; /* at its start, or NULL */

@@ -97,11 +97,14 @@ struct ktr_table *ktr_table_new(struct ktr_run *run, const char *name, const cha
 void ktr_table_limit(struct ktr_table *table, size_t rows);
 /* The same, for a table that --top makes no sense for. */
 void ktr_table_fix_limit(struct ktr_table *table, size_t rows);
-/* Sorts the row that is being filled after all that have a lower rank. The default is 0. */
+
+/* The next three are about the row in which the latest cell was put. */
+
+/* Sorts it after all that have a lower rank. The default is 0. */
 void ktr_table_rank(struct ktr_table *table, uint32_t rank);
 /*
- * How much chance alone moves the sorting column of the row that is being filled, which tells `ktr
- * diff` noise from change. For a sum of samples, it is the sum of their squares.
+ * How much chance alone moves its sorting column, by which `ktr diff` tells noise from change. For
+ * a sum of samples, it is the sum of their squares.
  */
 void ktr_table_variance(struct ktr_table *table, double variance);
 /*
@@ -115,7 +118,7 @@ void ktr_put_null(struct ktr_table *table);
 void ktr_put_text(struct ktr_table *table, const char *text);
 void ktr_put_number(struct ktr_table *table, uint64_t number);
 void ktr_put_number_if(struct ktr_table *table, bool is_known, uint64_t number);
-void ktr_put_real(struct ktr_table *table, double real);
+void ktr_put_real(struct ktr_table *table, double real); /* null unless it is finite */
 void ktr_put_real_if(struct ktr_table *table, bool is_known, double real);
 void ktr_put_stack(struct ktr_table *table, const struct ktr_stack *stack);
 /* As text, "comm-pid". */
