@@ -1,5 +1,4 @@
-/* Calls by function, with their times; for the function tracer and lone probes, hits and callers.
- */
+/* Calls by function, with their times; where returns are not traced, hits and callers. */
 #include <ktr/plugin.h>
 
 enum {

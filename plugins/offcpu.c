@@ -1,5 +1,4 @@
-/* Time off the CPU, by the stack at which it was left. Sleep and waiting for a CPU are kept apart.
- */
+/* Time asleep and time waiting for a CPU, by the stack at which the CPU was left. */
 #include <ktr/plugin.h>
 #include <string.h>
 

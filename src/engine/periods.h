@@ -16,8 +16,7 @@ struct period {
 
 struct period_reader {
 	uint64_t length_ns;
-	/* Once the heap has grown by this much, the model starts afresh. With 0, after each period.
-	 */
+	/* The model starts afresh once the heap has grown by this much; with 0, each period. */
 	uint64_t growth_limit;
 	/* Takes the period over. These return false to end the run. */
 	bool (*on_period)(void *context, struct period *period);

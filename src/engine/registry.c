@@ -95,8 +95,7 @@ const struct ktr_plugin *registry_load(struct registry *registry, const char *pa
 		     path);
 		return NULL;
 	}
-	/* Lazily, so that a plugin for another ABI is told so, rather than that it lacks a symbol.
-	 */
+	/* Lazily, so that one for another ABI is told so, and not that it lacks a symbol. */
 	void *library = dlopen(full, RTLD_LAZY | RTLD_LOCAL);
 	const struct ktr_plugin *plugin = library ? dlsym(library, "ktr_plugin") : NULL;
 	bool is_sound = library && !check_plugin(plugin, path, err);

@@ -17,8 +17,7 @@ struct registry {
 	ARRAY(struct registered) entries;
 };
 
-/* Adds the built-in ones, and those in the install's plugin folder; a bad one there is a warning.
- */
+/* Adds the built-in ones, and those in the plugin folder; a bad one there is a warning. */
 int registry_fill(struct registry *registry, const struct warnings *warnings, struct error *err);
 const struct ktr_plugin *registry_load(struct registry *registry, const char *path,
 				       struct error *err);

@@ -22,8 +22,7 @@ void calls_listen_for_hits(struct model *model,
 /* For the handler of a call's span: the open calls around it, innermost first. Returns how many. */
 size_t calls_around(const struct model *model, const struct ktr_task *task,
 		    const struct ktr_function **callers, size_t most);
-/* The task's innermost open call, or NULL. With `has_left_cpu`, the one that called the scheduler.
- */
+/* The task's innermost open call, or NULL. With `has_left_cpu`, outside the scheduler. */
 const struct ktr_function *calls_innermost(const struct ktr_task *task, bool has_left_cpu);
 /* How deep in shown calls the task is. False if --root rules out this moment. */
 bool calls_depth_of(struct model *model, const struct ktr_task *task, uint32_t *depth);

@@ -8,8 +8,7 @@ static inline bool is_scheduler(const struct ktr_function *function)
 	return function->in_kernel && strstr(function->name, "schedule");
 }
 
-/* The first function outside the system's libraries, or else the kernel's. NULL if there is none.
- */
+/* The first function outside the system's libraries, or else the kernel's, or NULL. */
 const struct ktr_function *stack_place(const struct ktr_stack *stack);
 /* What a task that sleeps there waits for: "a pipe". NULL if the stack does not say. */
 const char *stack_awaits(const struct ktr_stack *stack);

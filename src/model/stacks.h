@@ -22,8 +22,7 @@ void stacks_free(struct stacks *stacks);
 void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination);
 /* A task's next event means that no stack is coming for its last. */
 void stacks_expire_claim(const struct ktr_event *event);
-/* A stack of perf's that came `gap` before the event, and is its own unless a nearer one follows.
- */
+/* A stack of perf's from `gap` before the event: its own, unless a nearer one follows. */
 const struct ktr_stack *stacks_just_before(const struct ktr_event *event, uint64_t *gap);
 /* The stack in a stack record or a sample, whose other details go in `raw`. */
 const struct ktr_stack *stacks_read(const struct ktr_event *event, struct stack *raw);

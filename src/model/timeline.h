@@ -20,8 +20,7 @@ int32_t timeline_priority(const struct ktr_task *task);
 uint64_t timeline_exit_time(const struct ktr_task *task);
 /* Where it last left the CPU, if that was after `since`. */
 const struct ktr_stack *timeline_sleep_stack(const struct ktr_task *task, uint64_t since);
-/* How long it has waited for a CPU since then, going by its latest waits, and mostly behind whom.
- */
+/* How long its latest waits for a CPU have been since then, and mostly behind whom. */
 uint64_t timeline_runnable_since(const struct model *model, const struct ktr_task *task,
 				 uint64_t since, const struct ktr_task **behind);
 /* In the handler of a wait that a wakeup began: its time, CPU and task (NULL for an interrupt). */

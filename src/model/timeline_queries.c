@@ -19,8 +19,7 @@ bool timeline_follows(struct model *model, const struct ktr_task *task)
 	       is_followed(model->timeline, task);
 }
 
-/* Another tool's file does not say whether it had a pid filter, but switches that are missing do.
- */
+/* Another tool's file does not say whether it had a pid filter, but missing switches do. */
 bool timeline_sees_all(const struct model *model)
 {
 	const struct timeline *timeline = model->timeline;

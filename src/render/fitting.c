@@ -66,8 +66,7 @@ void add_wrapped(struct outlet *outlet, const char *text)
 		const char *space = rest.size > room ? memrchr(rest.data, ' ', room + 1) : NULL;
 		size_t length = space ? (size_t)(space - rest.data) : rest.size;
 
-		/* A name may be longer than a line. Only a terminal would have to break it anyway.
-		 */
+		/* A name longer than a line is broken only where a terminal would do so. */
 		if (!space && outlet->width)
 			length = bytes_of_characters(rest, room);
 		escape_for_terminal(&outlet->text, (struct bytes){rest.data, length});

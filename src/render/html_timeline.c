@@ -117,8 +117,7 @@ static size_t rank_tracks(struct page *page, struct ranked **ranked)
 		if (track_is_of_thread(&summed->track)) {
 			uint64_t *weight = weight_of_thread(page, weights, &summed->track);
 
-			/* Its other tracks count sleep too, so run time decides where it is known.
-			 */
+			/* Other tracks count sleep too, so run time decides if it is known. */
 			*weight = MAX(*weight,
 				      summed->weight | (uint64_t)(summed->track.kind == TRACK_STATE)
 							       << 63);

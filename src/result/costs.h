@@ -12,8 +12,7 @@ struct cost_site {
 	uint32_t line;                      /* 0 if unknown */
 	const struct cost_function *callee; /* NULL for the line's own */
 	uint64_t calls;                     /* 0 unless they were traced */
-	/* A call of a function that is already on the stack has none: the outermost one has it all.
-	 */
+	/* None for a function that is already on the stack: its outermost call has it all. */
 	uint64_t costs[MOST_WEIGHTS];
 };
 

@@ -43,14 +43,16 @@ static void pair_in_order(struct thing *things, size_t count)
 		olds += is_free(&things[i], OLD);
 		news += is_free(&things[i], NEW);
 	}
-	for (struct thing *old = things, *new = things; olds == news &&olds; olds--, news--) {
-		while (!is_free(old, OLD))
-			old++;
-		while (!is_free(new, NEW))
-			new ++;
-		old->is_paired = new->is_paired = true;
-		for (size_t i = 0; i < new->count; i++)
-			new->first[i].pairing = old->first->pairing;
+	if (olds != news)
+		return;
+	for (struct thing *before = things, *after = things; olds; olds--) {
+		while (!is_free(before, OLD))
+			before++;
+		while (!is_free(after, NEW))
+			after++;
+		before->is_paired = after->is_paired = true;
+		for (size_t i = 0; i < after->count; i++)
+			after->first[i].pairing = before->first->pairing;
 	}
 }
 

@@ -51,8 +51,7 @@ static double variance_of_mean(const struct ktr_stats *stats)
 	return MAX(stats->squares / count - mean * mean, 0) / (count - 1);
 }
 
-/* Welch's test, with the smaller sample's degrees of freedom and an approximation of Student's t.
- */
+/* Welch's test, with the smaller sample's degrees of freedom and Student's t approximated. */
 static bool mean_exceeds(const struct noise_rule *rule, const struct ktr_stats *low,
 			 const struct ktr_stats *high)
 {
