@@ -142,18 +142,21 @@ void ktr_note(struct ktr_run *run, const char *format, ...)
 	*arena_push(run->arena, &run->section.notes) = arena_intern(run->arena, bytes_of(text));
 }
 
-const char *unpaired_note(struct arena *arena, uint64_t count, const char *what)
+/* A trace that lost nothing must not seem to have. */
+const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
+			  const char *what)
 {
 	return arena_format(
-		arena,
-		"Left out: %s %s%s cut by an end of the trace, by lost events or by a missing end.",
-		show_count(count).text, what, plural(count));
+		arena, "Left out: %s %s%s %s.", show_count(count).text, what, plural(count),
+		model_intact_since(model, 0)
+			? "whose start or end the trace does not show"
+			: "cut by lost events, or whose start or end the trace does not show");
 }
 
 void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what)
 {
 	if (count)
-		ktr_note(run, "%s", unpaired_note(run->arena, count, what));
+		ktr_note(run, "%s", unpaired_note(run->arena, run->model, count, what));
 }
 
 void ktr_fail(struct ktr_run *run, const char *format, ...)

@@ -299,7 +299,7 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 		     "lower --profile=HZ.",
 		     show_count(throttled).text, plural(throttled));
 	if (scale->unpaired)
-		note(context, unpaired_note(model->arena, scale->unpaired,
+		note(context, unpaired_note(model->arena, model, scale->unpaired,
 					    ledger->is_of_calls ? "call" : "wait"));
 	if (scale->idle_ns)
 		NOTE("Left out: %s that kernel threads spent without work.",

@@ -39,7 +39,8 @@ const char *name_of_process(const struct model *model, const struct task *member
 uint64_t group_final_key(const struct model *model, const struct ktr_group *group);
 
 /* The note of ktr_note_unpaired(). */
-const char *unpaired_note(struct arena *arena, uint64_t count, const char *what);
+const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
+			  const char *what);
 /* Has the plugin make its tables, and adds them to the results. */
 void finish_view(struct ktr_run *run);
 /* Sorts and limits the run's tables, and moves them to its section. */

@@ -232,3 +232,14 @@ def test_wakeup_after_a_loss_counts_whatever_the_task_did_before(story, before, 
     story.switch(1070, 2, SLEEPING, 1)
     assert story.spans("wakeup") == {"wakeup": (1, 70, before == "woken")}
     assert story.spans("offcpu", "--pid", 1, "--from", "+1ns") == {"offcpu": (0, 0, 1)}
+
+
+@pytest.mark.parametrize("has_loss", [False, True])
+def test_note_of_a_wait_without_its_end_blames_a_loss_only_if_there_was_one(story, has_loss):
+    story.switch(0, 1, PREEMPTED, 2)
+    story.switch(900, 1, SLEEPING, 0)
+    if has_loss:
+        story.lose_before(900)
+    for view in ["--sched"], ["--tree", "--weight", "offcpu"]:
+        notes = story.tables(*view)["notes"]
+        assert "Left out: 1 wait " in notes and ("lost events" in notes) == has_loss
