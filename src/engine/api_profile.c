@@ -56,8 +56,7 @@ struct ktr_profile *profile_start(struct analysis *analysis, const char *weight,
 
 static bool is_worth_guessing(const struct ledger *ledger)
 {
-	return ledger->has_samples || ledger->is_of_calls ||
-	       (ledger->total && model_event_count(ledger->scale.model, "*:*stack"));
+	return ledger->has_samples || ledger->is_of_calls || ledger->total > ledger->stackless;
 }
 
 bool profile_settle(struct ktr_profile *profile)

@@ -74,6 +74,12 @@ static struct ktr_sample *sum_for(struct ledger *ledger, struct ktr_sample place
 	return &entry->sample;
 }
 
+/* False for one that is only a remark, such as "[waiting for a CPU]". */
+static bool has_code(const struct ktr_stack *stack)
+{
+	return stack && (stack->depth > 1 || *stack->frames[0]->object);
+}
+
 static void enter(struct scale *scale, const struct ktr_sample *sample)
 {
 	struct ledger *ledger = container_of(scale, struct ledger, scale);
@@ -103,7 +109,7 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 	sum->weight += sample->weight;
 	sum->squares += (double)sample->weight * (double)sample->weight;
 	sum->count += sample->count;
-	ledger->stackless += sample->stack ? 0 : sample->weight;
+	ledger->stackless += has_code(sample->stack) ? 0 : sample->weight;
 	ledger->cut += ktr_stack_is_cut(sample->stack) ? sample->weight : 0;
 }
 
@@ -310,6 +316,9 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 	if (model->options.root && !ledger->total)
 		NOTE("No stack of this weight holds '%s'. Such stacks come from: ktr record %s",
 		     model->options.root, ledger->record_with);
+	else if (!ledger->total && ledger->has_sleeps && !ledger->has_samples)
+		NOTE("No selected task was off its CPU. For waits with stacks: ktr record %s",
+		     ledger->record_with);
 	if (ledger->stackless && ledger->stackless == ledger->total)
 		NOTE("The trace has no stacks for this weight. Record with: ktr record %s",
 		     ledger->record_with);

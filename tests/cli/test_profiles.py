@@ -10,6 +10,7 @@ import pytest
 from support.browser import Browser
 from support.profiles import (RECORDED, callgrind_annotate, export, fake_vmlinux, flame_frames,
                               folded, profile, samples)
+from support.story import PREEMPTED, SLEEPING
 from support.tools import ktr, run, tables
 
 SHAPES, ODD, WAITS, GRAPH = (RECORDED / f"{name}.ktr"
@@ -119,6 +120,15 @@ def test_callgrind_annotate_agrees(trace, weight, tmp_path):
         assert costs.pop("PROGRAM TOTALS") == whole
         assert {name: cost for name, cost in costs.items() if cost and "[all of " not in name} \
             == {label: row[column] for label, row in rows.items() if row[column]}
+
+
+@pytest.mark.parametrize("words, rows", [([], 2), (["--pid", 9], 0)])
+def test_switches_without_stacks_say_how_to_get_them(story, words, rows):
+    story.switch(0, 1, SLEEPING, 2)
+    story.switch(100, 2, PREEMPTED, 3)
+    story.switch(200, 3, SLEEPING, 2)
+    found = story.tables("--tree", "--weight", "offcpu", *words)
+    assert len(found["tree"]) == rows and "ktr record --offcpu" in found["notes"]
 
 
 def test_callgrind_has_true_call_counts(tmp_path):
