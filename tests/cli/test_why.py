@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from support.story import DEAD, DISK, HARDIRQ, PREEMPTED, RUNNABLE, SLEEPING, SOFTIRQ, START, keyed
-from support.tools import ktr
+from support.tools import FIXTURES, ktr
 from support.why import outline, why
 
 MUTEX, WAIT = 32, 128
@@ -329,3 +329,8 @@ def test_hostile_names_stay_mere_text(story):
 def test_errors_name_the_next_step(story, words, status, message):
     tell_every_cause(story)
     assert message in ktr("why", *words.split(), "-i", story.saved(), status=status).err
+
+
+def test_a_traced_function_is_named_once_although_its_samples_name_it_again():
+    found = why(FIXTURES / "profile/library.ktr", "call")
+    assert found["causes"][0]["text"] == "running in churn, in main (8 samples)"

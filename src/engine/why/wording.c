@@ -182,10 +182,14 @@ static const char *name_request(struct ktr_run *run, const struct branch *branch
 			  show_size(longest->bytes).text, longest->sector);
 }
 
-/* The samples within a traced call may name that very function. */
-static bool repeats_parent(const struct branch *branch)
+/* The samples within a traced call may name that very function, as their place or innermost. */
+static bool repeats_a_part_above(const struct branch *branch)
 {
-	return branch->is.role == ROLE_SAMPLE && branch->is.text == branch->is.parent->is.text;
+	for (const struct branch *part = branch; part->is.role == ROLE_SAMPLE;
+	     part = part->is.parent)
+		if (part->is.parent->is.text == branch->is.text)
+			return true;
+	return false;
 }
 
 static bool has_sole_part(const struct branch *branch)
@@ -200,7 +204,7 @@ struct wording wording_of(struct ktr_run *run, const struct branch *branch, bool
 
 	while (has_sole_part(last)) {
 		last = last->children.items[0];
-		const char *more = repeats_parent(last) ? "" : own_words(run, last);
+		const char *more = repeats_a_part_above(last) ? "" : own_words(run, last);
 
 		words = joined(run, words, starts_with(more, "behind") ? " " : ", ", more);
 	}
@@ -268,7 +272,7 @@ static const char *tell_state(struct ktr_run *run, const struct branch **branch)
 	     (part = main_child(*branch = wording.last)) && part->is.role != ROLE_STATE;) {
 		wording = wording_of(run, part, true);
 		told = joined(run, told, ", mostly ",
-			      *wording.detail && !repeats_parent(part) ? wording.line : "");
+			      *wording.detail && !repeats_a_part_above(part) ? wording.line : "");
 	}
 	return told;
 }
