@@ -22,6 +22,9 @@ static bool matches(const struct meta *meta, const struct format *format, const 
 /* An event that was on and never fired is there, in the sense that matters: nothing happened. */
 static bool was_on(const struct meta *meta, const struct format *format)
 {
+	/* The buffer of stacks lists samples among its events, even if none were asked for. */
+	if (!strcmp(format->full_name, "ktr:sample"))
+		return meta_get(meta, META_PROFILE_HZ);
 	array_each (buffer, &meta->buffers) {
 		bool is_tracers = !strcmp(format->system, "ftrace") &&
 				  starts_with(format->name, "func") &&
@@ -32,7 +35,7 @@ static bool was_on(const struct meta *meta, const struct format *format)
 		if (is_tracers || ids_contain(&buffer->enabled, format->id))
 			return true;
 	}
-	return !strcmp(format->full_name, "ktr:sample") && meta_get(meta, META_PROFILE_HZ);
+	return false;
 }
 
 bool trace_has(const struct model *model, const char *patterns, bool has_been_read)

@@ -11,7 +11,7 @@ from support.browser import Browser
 from support.profiles import (RECORDED, callgrind_annotate, export, fake_vmlinux, flame_frames,
                               folded, profile, samples)
 from support.story import PREEMPTED, SLEEPING
-from support.tools import ktr, run, tables
+from support.tools import FIXTURES, ktr, run, tables
 
 SHAPES, ODD, WAITS, GRAPH = (RECORDED / f"{name}.ktr"
                              for name in ("shapes", "odd", "waits", "graph"))
@@ -129,6 +129,14 @@ def test_switches_without_stacks_say_how_to_get_them(story, words, rows):
     story.switch(200, 3, SLEEPING, 2)
     found = story.tables("--tree", "--weight", "offcpu", *words)
     assert len(found["tree"]) == rows and "ktr record --offcpu" in found["notes"]
+
+
+def test_a_trace_with_stacks_and_no_samples_weighs_what_it_has():
+    trace = FIXTURES / "ktr/incident.ktr"
+    assert profile(trace) == profile(trace, "--weight", "calls") != {}
+    for weight in "cpu", "wall":
+        refusal = ktr("report", trace, "--tree", "--weight", weight, status=1)
+        assert "ktr record --profile" in refusal.err
 
 
 def test_callgrind_has_true_call_counts(tmp_path):
