@@ -317,7 +317,7 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 		NOTE("No stack of this weight holds '%s'. Such stacks come from: ktr record %s",
 		     model->options.root, ledger->record_with);
 	else if (!ledger->total && ledger->has_sleeps && !ledger->has_samples)
-		NOTE("No selected task was off its CPU. For waits with stacks: ktr record %s",
+		NOTE("No time off the CPU is selected. For waits with stacks: ktr record %s",
 		     ledger->record_with);
 	if (ledger->stackless && ledger->stackless == ledger->total)
 		NOTE("The trace has no stacks for this weight. Record with: ktr record %s",

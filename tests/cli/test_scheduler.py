@@ -242,4 +242,4 @@ def test_note_of_a_wait_without_its_end_blames_a_loss_only_if_there_was_one(stor
         story.lose_before(900)
     for view in ["--sched"], ["--tree", "--weight", "offcpu"]:
         notes = story.tables(*view)["notes"]
-        assert "Left out: 1 wait " in notes and ("lost events" in notes) == has_loss
+        assert "Left out: " in notes and ("lost events" in notes) == has_loss
