@@ -11,7 +11,7 @@ from support.browser import Browser
 from support.profiles import (RECORDED, callgrind_annotate, export, fake_vmlinux, flame_frames,
                               folded, profile, samples)
 from support.story import PREEMPTED, SLEEPING
-from support.tools import FIXTURES, ktr, run, tables
+from support.tools import FIXTURES, ktr, tables
 
 SHAPES, ODD, WAITS, GRAPH = (RECORDED / f"{name}.ktr"
                              for name in ("shapes", "odd", "waits", "graph"))
