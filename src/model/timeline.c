@@ -191,7 +191,7 @@ static void switch_out(struct timeline *timeline, const struct ktr_event *event,
 				      .is_preemption = !*state});
 	/* It has run since some moment that the trace lacks, so the clock must not call that a
 	 * wait. */
-	if (!is_expected)
+	if (schedule->phase != PHASE_RUNNING)
 		schedule->since = timeline->model->now;
 	enter_phase(schedule,
 		    !*state                 ? PHASE_PREEMPTED

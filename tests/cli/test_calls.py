@@ -195,8 +195,11 @@ def test_split_is_null_without_switches(story):
     assert set(functions(story, columns="running_ns sleeping_ns").values()) == {(None, None)}
 
 
-def test_a_lost_switch_in_does_not_put_a_later_call_to_sleep(story):
-    story.switch(0, 1, SLEEPING, 0)
+@pytest.mark.parametrize("before", ["asleep", "woken"])
+def test_a_lost_switch_in_adds_no_wait_to_a_later_call(story, before):
+    story.switch(0, 1 if before == "asleep" else 3, SLEEPING, 0)
+    if before == "woken":
+        story.wake(10, 0, 1)
     story.lose_before(5000)
     story.call("f", 5000, 6000)
     story.switch(5300, 1, PREEMPTED, 2)
