@@ -69,6 +69,12 @@ def test_a_plugin_builds_with_pkg_config_and_is_found(shipped):
     run("cc", "-shared", "-fPIC", *ask("--cflags").split(), ROOT / "examples/naps.c",
         "-o", ask("--variable=plugindir") + "/naps.so")
     assert "naps" in run(shipped / "prefix/bin/ktr", "list", "plugins").out
+    if not os.geteuid():
+        os.chown(ask("--variable=plugindir") + "/naps.so", 0, 1)
+        os.chmod(ask("--variable=plugindir") + "/naps.so", 0o775)
+        listed = run(shipped / "prefix/bin/ktr", "list", "plugins")
+        assert "naps" not in listed.out and "others than root can change it" in listed.err
+        os.remove(ask("--variable=plugindir") + "/naps.so")
 
 
 def test_the_package_has_all_and_works(shipped):
