@@ -42,13 +42,17 @@ def running_guests():
 
 
 @pytest.fixture
-def guest(kernel, running_guests):
+def guest(kernel, running_guests, request):
     if kernel not in running_guests:
         while running_guests:
             running_guests.popitem()[1].close()
         running_guests[kernel] = Guest(kernel)
     running_guests[kernel].enter_new_folder()
-    return running_guests[kernel]
+    failures = request.session.testsfailed
+    yield running_guests[kernel]
+    # What a failed test leaves running would fail the next ones too.
+    if request.session.testsfailed > failures:
+        running_guests.pop(kernel).close()
 
 
 @pytest.fixture
