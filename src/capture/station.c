@@ -51,13 +51,17 @@ static int find_use(const struct tracedir *top, const char **use, struct error *
 	return 0;
 }
 
-static int check_unused(const struct tracedir *top, struct error *err)
+static int check_unused(const struct tracedir *top, const struct journal *journal,
+			struct error *err)
 {
 	const char *use = NULL;
 	uint64_t unread;
 
 	if (find_use(top, &use, err) || ring_count_entries(top, &unread, err))
 		return -1;
+	/* One that reads only markers leaves no other sign, and the two would share them out. */
+	if (!use && journal_another_will_write(journal, "trace"))
+		use = "another ktr is recording from it";
 	if (use)
 		return fail(err,
 			    "it is in use: %s\nWait for the other tracer to end. If it is an "
@@ -78,7 +82,7 @@ int station_borrow(struct station *station, struct journal *journal, const char 
 
 	if (!top)
 		return -1;
-	if (check_unused(top, err))
+	if (check_unused(top, journal, err))
 		return error_context(err, "on this kernel %s needs the top-level trace buffer",
 				     purpose);
 	/* Undone last: drop what was not read, then let it trace as before. */

@@ -339,6 +339,23 @@ bool journal_any_kept(void)
 	return names.count;
 }
 
+bool journal_another_will_write(const struct journal *journal, const char *file)
+{
+	CLEANUP(strings_free) struct strings names = {0};
+
+	list_names(journal->folder, JOURNAL_SUFFIX, &names);
+	array_each (name, &names) {
+		CLEANUP(buffer_free) struct buffer entries = {0};
+
+		if (strcmp(*name, journal->name) != 0 &&
+		    !read_file(TEXT("/proc/self/fd/%d/%s" JOURNAL_SUFFIX, journal->folder, *name),
+			       &entries) &&
+		    strstr(buffer_text(&entries), TEXT(UNDO_WRITE "\t%s\t", file)))
+			return true;
+	}
+	return false;
+}
+
 static int take_up(struct journal *journal, struct buffer *state, struct error *err)
 {
 	CLEANUP(strings_free) struct strings names = {0};

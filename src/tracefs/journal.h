@@ -47,6 +47,8 @@ void journal_undo(struct journal *journal, const struct warnings *warnings);
 int journal_lock_shared_settings(const struct journal *journal, struct error *err);
 /* For AUTO(journal_unlock). Closing is not enough, since a child may hold a copy. */
 void journal_unlock_at(const int *lock);
+/* Whether another ktr has noted a write to this file of the top level. */
+bool journal_another_will_write(const struct journal *journal, const char *file);
 
 /* Leaves the changes in place when ktr ends, with `state` for whoever takes the journal up. */
 int journal_keep(struct journal *journal, struct bytes state, struct error *err);

@@ -101,6 +101,18 @@ def test_a_second_graph_is_refused_and_kill_9_restores_the_first(guest):
     assert done.out == "1\n" and re.search("in use|another graph", done.err)
 
 
+def test_two_recordings_do_not_share_out_the_markers(guest):
+    with unchanged(guest):
+        done = guest.sh(AWAIT + """
+            ktr record -a -e print & await '[[ -s trace.ktr ]]'
+            await 'grep -q 1 /sys/kernel/tracing/tracing_on'
+            ktr record -o second.ktr -e print true; echo $?
+            echo mine >/sys/kernel/tracing/trace_marker
+            kill $!; wait $!""")
+    assert done.out == "1\n" and "another ktr is recording" in done.err
+    assert [e["fields"]["buf"].strip() for e in events(guest / "trace.ktr")] == ["mine"]
+
+
 @pytest.mark.kernels("6.1")
 def test_the_top_level_is_not_taken_from_its_user(guest):
     guest.sh(f"echo precious >{TRACEFS}/trace_marker")
