@@ -254,6 +254,8 @@ def test_extract_with_larger_pages_and_a_snapshot(guest):
     try:
         with unchanged(guest):
             guest.sh("ktr extract -B mine && ktr extract -B mine -s -o snapshot.ktr")
+        guest.sh(f"cd {TRACEFS}/instances/mine && : >set_event && : >trace")
+        assert "is empty" in guest.sh("ktr extract -B mine", status=1).err
         assert "Did you mean mine" in guest.sh("ktr extract -B mien", status=1).err
     finally:
         guest.sh(f"rmdir {TRACEFS}/instances/mine")

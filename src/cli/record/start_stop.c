@@ -4,6 +4,7 @@
 #include "cli/record/destination.h"
 #include "cli/record/recording.h"
 #include "cli/terminal.h"
+#include "tracefs/ring.h"
 
 static int run_start(void *data, const struct arguments *arguments, struct error *err)
 {
@@ -103,12 +104,36 @@ const struct command stop_command = {
 	.run = run_stop,
 };
 
+/* trace-cmd's users extract after `stop`, which would put an empty file in place of the saved one.
+ */
+static int refuse_empty(const char *name, struct error *err)
+{
+	AUTO(tracedir_close) struct tracedir *top = tracedir_open_top(err);
+	AUTO(tracedir_close)
+	struct tracedir *instance = top && name ? tracedir_open_instance(top, name, err) : NULL;
+	const struct tracedir *dir = name ? instance : top;
+	struct setting tracer;
+	uint64_t entries;
+
+	if (!dir || ring_count_entries(dir, &entries, err) ||
+	    tracedir_read_setting(dir, "current_tracer", &tracer, err))
+		return -1;
+	/* A latency tracer keeps its worst case elsewhere. */
+	if (entries || strcmp(tracer.text, "nop") != 0)
+		return 0;
+	return fail(err,
+		    "the %s buffer is empty, so nothing was saved\n"
+		    "What 'ktr start' records is saved by 'ktr stop' alone.",
+		    name ? name : "top-level");
+}
+
 static int run_extract(void *data, const struct arguments *arguments, struct error *err)
 {
 	const struct save_settings *settings = data;
 	CLEANUP(destination_close) struct destination destination = {0};
 
 	if (expect_no_words("extract", arguments, err) ||
+	    (!settings->snapshot && refuse_empty(settings->instance, err)) ||
 	    destination_open(&destination, output_of(settings), err))
 		return -1;
 	return save(saved_open_instance(settings->instance, settings->snapshot, arguments->whole,
