@@ -80,6 +80,10 @@ bool advise_on_flag(const struct command *command, const char *spelling, struct 
 		{READERS, " -s ", "Use --sort COLUMN to sort, and --by KEY to group."},
 		{READERS, " -p -P --tid ",
 		 "Use --tgid PID for a process, and --pid PID for a thread."},
+		{READERS, " -n ", "--top N shows the first N rows or events."},
+		{" export ", " --svg --html --json --folded --callgrind --dat ",
+		 "The suffix of -o gives the format: -o out.svg"},
+		{" uprobe ", " -x ", "A probe names its binary: ktr uprobe ./BINARY:FUNC"},
 		{READERS, " -c --comms ", "Use --comm NAME."},
 		{READERS, " -C ", "Use --cpu LIST."},
 		{READERS, " -f ", "Here a filter is -F FILTER."},
@@ -154,11 +158,11 @@ static bool may_be_kernel_symbol(const char *name)
 	       strstr(buffer_text(&symbols), TEXT(" %s\t", name));
 }
 
-/* And no kernel function, as `sync` might be. A probe's arguments may hold a slash. */
+/* Whether it names a program and no kernel function. A probe's arguments may hold a slash. */
 static bool is_command(const char *word)
 {
 	return word[strcspn(word, "/ (")] == '/' ||
-	       (is_program(word) && !may_be_kernel_symbol(word));
+	       ((is_program(word) || !access(word, X_OK)) && !may_be_kernel_symbol(word));
 }
 
 static bool is_no_function(const char *word)
@@ -179,16 +183,51 @@ static bool is_absent_perf_probe(const char *word)
 	       !(top && tracedir_has(top, TEXT("events/%.*s", (int)strcspn(word, ":"), word)));
 }
 
+/* By its suffix: one of the exports that are no trace. */
+static bool is_picture(const char *path)
+{
+	const char *dot = path ? strrchr(path, '.') : NULL;
+
+	return dot && is_among(" .svg .folded .callgrind .json .html ", dot);
+}
+
 static bool is_name(const char *word)
 {
 	return word && *word >= 'a' && *word <= 'z';
 }
 
+static int refuse_event(const char *spelling, const char *next, struct error *err)
+{
+	if (is_absent_perf_probe(next))
+		return fail_usage(err,
+				  "there is no event %s, and ktr makes its own probes\n"
+				  "Use --kprobe FUNC, or --uprobe ./BINARY:FUNC.",
+				  next);
+	if (is_counter(next)) {
+		int length = (int)strcspn(next, ":,/");
+
+		return fail_usage(err,
+				  "%.*s is a counter, and %s takes trace events\n"
+				  "Sample by it with --profile-event %.*s,\n"
+				  "or count it with 'ktr stat -e %.*s'.",
+				  length, next, spelling, length, next, length, next);
+	}
+	return 0;
+}
+
 int refuse_habit(const struct command *command, const char *spelling, const char *next,
 		 bool is_joined, struct error *err)
 {
-	if (!is_among(RECORDERS, command->name))
+	if (is_among(READERS, command->name) && is_among(" --pid --tgid ", spelling) &&
+	    is_name(next))
+		return fail_usage(err, "%s takes ids\nFor a name, use --comm %s.", spelling, next);
+	if (!is_among(RECORDERS " stop extract ", command->name))
 		return 0;
+	if (is_among(" -o --output ", spelling) && is_picture(next))
+		return fail_usage(err,
+				  "a recording is a .ktr or .dat file\n"
+				  "Leave -o out, and then run: ktr export -o %s",
+				  next);
 	if (!strcmp(spelling, "-p") && is_numbers(next))
 		return fail_usage(err, "-p names a tracer\nFor a process, use -P %s.", next);
 	if (is_among(" -P --pid ", spelling) && is_name(next))
@@ -212,34 +251,37 @@ int refuse_habit(const struct command *command, const char *spelling, const char
 		return fail_usage(
 			err, "-g needs a kernel function, whose calls it follows: -g vfs_read\n"
 			     "For call stacks, leave it out.\n" STACKS_ADVICE);
-	if (is_among(" -e --event ", spelling) && is_absent_perf_probe(next))
-		return fail_usage(err,
-				  "there is no event %s, and ktr makes its own probes\n"
-				  "Use --kprobe FUNC, or --uprobe ./BINARY:FUNC.",
-				  next);
-	if (is_among(" -e --event ", spelling) && is_counter(next)) {
-		int length = (int)strcspn(next, ":,/");
+	return is_among(" -e --event ", spelling) ? refuse_event(spelling, next, err) : 0;
+}
 
-		return fail_usage(err,
-				  "%.*s is a counter, and %s takes trace events\n"
-				  "Sample by it with --profile-event %.*s,\n"
-				  "or count it with 'ktr stat -e %.*s'.",
-				  length, next, spelling, length, next, length, next);
-	}
-	return 0;
+static int refuse_stray_probe(bool is_user, const struct arguments *arguments, struct error *err)
+{
+	const char *first = arguments->words[0], *word = arguments->words[arguments->count - 1];
+
+	if (is_user && arguments->count == 2 && !strchr(word, ':') && !strchr(first, ':'))
+		return fail_usage(err, "a probe is one word, with a colon: %s:%s", first, word);
+	if (arguments->count == 1 || (is_user ? strchr(word, ':') != NULL : !is_command(word)))
+		return 0;
+	return fail_usage(err, "'%s' is not a probe\nA command to run goes after '--'.", word);
 }
 
 int refuse_operand(const struct command *command, const struct arguments *arguments,
 		   struct error *err)
 {
-	const char *first = arguments->words[0], *word = arguments->words[arguments->count - 1];
-	bool is_user = !strcmp(command->name, "uprobe");
+	const char *word = arguments->words[arguments->count - 1];
+	bool runs_it = command->first_word_ends_options;
 
-	if (arguments->count == 1 || !is_among(" uprobe kprobe ", command->name))
+	if (is_among(" uprobe kprobe ", command->name))
+		return refuse_stray_probe(*command->name == 'u', arguments, err);
+	if (!access(word, F_OK))
 		return 0;
-	if (is_user && arguments->count == 2 && !strchr(word, ':') && !strchr(first, ':'))
-		return fail_usage(err, "a probe is one word, with a colon: %s:%s", first, word);
-	if (is_user ? strchr(word, ':') != NULL : !is_command(word))
-		return 0;
-	return fail_usage(err, "'%s' is not a probe\nA command to run goes after '--'.", word);
+	if ((runs_it ? !is_program(word) : is_among(" report diff ", command->name)) &&
+	    command_flag(command, TEXT("--%s", word), NULL))
+		return fail_usage(err, "there is no %s '%s'\nDid you mean --%s?",
+				  runs_it ? "program" : "file", word, word);
+	if (!strcmp(command->name, "export") && (is_picture(word) || arguments->count == 2))
+		return fail_usage(err,
+				  "there is no trace '%s'\nThe file to write follows -o: -o %s",
+				  word, word);
+	return 0;
 }

@@ -83,6 +83,8 @@ static struct source *input_open_path(const struct input *input, enum source_acc
 	struct source *source = source_open(
 		input->path, input->sysroot || input->vmlinux ? SOURCE_REWINDABLE : access, err);
 
+	if (!source && err->code == EACCES)
+		error_hint(err, "Only its owner may read a recording: use sudo, or chown it.");
 	if (!source)
 		return NULL;
 	if (input->sysroot &&

@@ -115,7 +115,7 @@ static int take_probes(struct settings *settings, struct strings *probes,
 static int watch_and_sum_up(struct settings *settings, struct error *err)
 {
 	bool is_text = settings->screen.format == OUTPUT_TEXT, quiet = settings->quiet || !is_text;
-	struct recording_use use = {.no_status_line = !quiet};
+	struct recording_use use = {.no_status_line = !quiet, .next_view = "--graph"};
 
 	if (settings->recording.dry_run)
 		return recording_run(&settings->recording, &use, err);

@@ -36,8 +36,12 @@ static int take_span(struct settings *settings, struct arguments *arguments, str
 
 	if (may_be_file && (!strcmp(word, "-") || (strpbrk(word, "./") && !access(word, F_OK))))
 		return 0;
-	if (strcmp(word, WHY_THREAD) != 0 && spans_check(word, err))
+	if (strcmp(word, WHY_THREAD) != 0 && spans_check(word, err)) {
+		if (arguments->count == 2 && !access(word, F_OK))
+			return fail_usage(err, "the span comes before the file\nRun: ktr why %s %s",
+					  arguments->words[1], word);
 		return may_be_file && (strpbrk(word, "./") || !access(word, F_OK)) ? 0 : -1;
+	}
 	settings->question.span = word;
 	arguments->words++;
 	arguments->count--;

@@ -53,6 +53,7 @@ def test_wrong_usage(line, cause, tmp_path):
 
 def test_list_tells_a_program_from_a_misspelt_word():
     assert "Did you mean events" in ktr("list", "evnets", status=1).err
+    assert "ktr list events sched" in ktr("list", "sched", status=1).err
     names = [line.split()[0] for line in ktr("list", WORKLOADS / "known", "nap_*").out.splitlines()]
     assert sorted(names) == ["nap_long", "nap_short"]
 

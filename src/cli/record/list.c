@@ -137,7 +137,10 @@ static int fill(struct request *request, const char *what, struct error *err)
 	}
 	if (!list_user_functions(what, request->glob, &request->out, err))
 		return 0;
-	return strchr(what, '/') ? -1 : suggest_hint(&suggest, err);
+	if (strchr(what, '/') || !access(what, F_OK))
+		return -1;
+	return suggest.count ? suggest_hint(&suggest, err)
+			     : error_hint(err, "For events of that name: ktr list events %s", what);
 }
 
 static int run(void *settings, const struct arguments *arguments, struct error *err)

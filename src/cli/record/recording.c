@@ -119,7 +119,8 @@ static void say_closing_lines(const struct recording_settings *settings,
 		     plan->tracer.name || plan->tracer.roots.count ? "-l, -n or -g" : "-f or -v"));
 	if (use->no_file)
 		return;
-	say_saved(destination, totals, use->no_next_step ? NULL : recording_view(settings).text);
+	say_saved(destination, totals,
+		  use->next_view ? use->next_view : recording_view(settings).text);
 }
 
 static int record(struct capture *capture, struct tee *tee, struct destination *destination,

@@ -74,7 +74,7 @@ struct recording_use {
 	void *context;
 	bool no_file;
 	bool no_status_line;
-	bool no_next_step;            /* leave the line that suggests `ktr report` out */
+	const char *next_view;        /* to suggest in place of recording_view() */
 	struct capture_totals totals; /* set by the run */
 };
 
