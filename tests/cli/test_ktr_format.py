@@ -2,6 +2,7 @@
 import gzip
 import lzma
 import random
+import re
 import resource
 import struct
 import subprocess
@@ -11,7 +12,7 @@ import zstandard
 
 from support import ktr_reader
 from support.ktr_reader import Block, blocks_of, counted, file_of, varint
-from support.tools import FIXTURES, KTR, events, info, ktr
+from support.tools import FIXTURES, KTR, events, info, ktr, run
 
 IS_SANITIZED = b"__asan_init" in KTR.read_bytes()
 LINE = "a-1 [000] 1.000000: "
@@ -128,6 +129,16 @@ def test_a_warning_says_which_kind_was_lost(buffer, warning):
     data = with_block(trace.read_bytes(), Block(ktr_reader.META, 1, frame(counters)), False)
     done = ktr("export", "-", "-o", "/dev/null", "--strict", stdin=data, status=3)
     assert warning in done.err and done.err.count("lost") == 1
+
+
+def test_progress_is_drawn_only_when_it_changes(tmp_path):
+    """The padding makes the file large enough, and leaves all its batches at the same percent."""
+    data = (FIXTURES / "ktr/stacks.ktr").read_bytes()
+    (tmp_path / "large").write_bytes(with_block(data, Block(99, 0, bytes(17 << 20)), False))
+    shown = run("script", "-qec", f"{KTR} report large --sched >/dev/null", "/dev/null",
+                cwd=tmp_path, env={"TERM": "xterm"}).out
+    percents = re.findall(r"reading: (\d+)%", shown)
+    assert percents and all(a != b for a, b in zip(percents, percents[1:]))
 
 
 def data_block(cpu, frames=b"", **header):
