@@ -27,6 +27,9 @@ struct watch {
 
 static const struct flag probe_flags[] = {
 	{'q', "quiet", NULL, "do not print each call", set_true, offsetof(struct settings, quiet)},
+	{'o', "output", "FILE",
+	 "where to save (" DEFAULT_RECORDING "); a name in .dat gives a trace.dat", set_text,
+	 offsetof(struct settings, recording.output)},
 	{0},
 };
 
@@ -175,7 +178,6 @@ static void free_settings(void *state)
 
 static const struct flag_group groups[] = {
 	{"Output", probe_flags},
-	{NULL, output_flags},
 	{NULL, screen_flags, offsetof(struct settings, screen)},
 	WHO_AND_HOW_GROUPS(0),
 	{"Flight recorder, in place of printing each call", flight_flags,
