@@ -10,6 +10,8 @@ add_project_arguments(
   cc.get_supported_arguments('-Wshadow', '-Wmissing-prototypes', '-Wstrict-prototypes', '-Wvla',
     '-Wno-unused-parameter', '-Wno-missing-field-initializers', '-Wno-format-truncation'),
   language: 'c')
+# Without this, GCC inlines no public function of a layer.
+add_project_arguments(cc.get_supported_arguments('-fno-semantic-interposition'), language: 'c')
 # GCC clears and copies small structs with `rep`, whose start costs more than a whole event's work.
 add_project_arguments(cc.get_supported_arguments(
     '-mmemset-strategy=vector_loop:512:noalign,libcall:-1:noalign',

@@ -5,6 +5,8 @@
 #include "file/source.h"
 #include "stream/item.h"
 
+#define PREFETCH_DISTANCE 12
+
 struct merge_lane {
 	uint64_t ts; /* of `record` */
 	uint64_t id;
@@ -36,6 +38,9 @@ int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 static inline int merge_emit(struct item *item, enum item_type type, const struct merge_lane *lane,
 			     uint64_t ts, const struct record *record)
 {
+	/* Another core unpacked the payloads, so each would be waited for. */
+	if (likely(lane->end - lane->record > PREFETCH_DISTANCE))
+		__builtin_prefetch(lane->record[PREFETCH_DISTANCE].data);
 	*item = (struct item){type, lane->id >> 32, (uint32_t)lane->id, ts, *record};
 	return 1;
 }

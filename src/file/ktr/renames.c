@@ -267,18 +267,33 @@ bool renames_decode(struct renames *renames, struct bytes encoded)
 	return !in.failed;
 }
 
-bool renames_touch(const struct renames *renames, uint64_t first_ts, uint64_t last_ts)
+static size_t count_ended_before(const struct renames *renames, uint64_t ts)
 {
-	const struct rename_period *periods = renames->periods.items;
 	size_t low = 0, high = renames->periods.count;
 
 	while (low < high) {
 		size_t middle = (low + high) / 2;
 
-		if (periods[middle].last < first_ts)
+		if (renames->periods.items[middle].last < ts)
 			low = middle + 1;
 		else
 			high = middle;
 	}
-	return !renames->blocks || (low < renames->periods.count && periods[low].first <= last_ts);
+	return low;
+}
+
+bool renames_narrow(const struct renames *renames, uint64_t *first_ts, uint64_t *last_ts)
+{
+	const struct rename_period *periods = renames->periods.items;
+	size_t first = count_ended_before(renames, *first_ts),
+	       end = count_ended_before(renames, *last_ts);
+
+	if (!renames->blocks)
+		return true;
+	end += end < renames->periods.count && periods[end].first <= *last_ts;
+	if (first >= end)
+		return false;
+	*first_ts = MAX(*first_ts, periods[first].first);
+	*last_ts = MIN(*last_ts, periods[end - 1].last);
+	return true;
 }

@@ -27,6 +27,7 @@ bool summary_has_holes(const struct summary *summary);
 struct wanted_kinds {
 	const uint8_t *kinds;
 	unsigned reasons;
+	uint64_t names_from, names_to; /* when the events that are wanted only for names are */
 };
 
 static inline bool kind_is_wanted(struct wanted_kinds wanted, uint32_t kind)

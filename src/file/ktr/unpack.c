@@ -2,6 +2,7 @@
 
 #include "file/ktr/block.h"
 #include "file/ktr/columns.h"
+#include "file/source.h"
 
 #define LARGEST_LAYOUT (MAX_BLOCK_RECORDS * 32)
 
@@ -10,7 +11,9 @@ struct group {
 	uint32_t first; /* its place in the grouped order */
 	uint32_t seen;
 	bool wanted;
-	char *table; /* of its payloads, in the batch's storage */
+	bool is_used;      /* by a record of the batch */
+	uint64_t from, to; /* the times of the records that are wanted */
+	char *table;       /* of its payloads, in the batch's storage */
 };
 
 struct unpacker {
@@ -41,18 +44,28 @@ void unpacker_free(struct unpacker *unpacker)
 	free(unpacker);
 }
 
+static bool kind_is_only_for_names(struct wanted_kinds wanted, uint32_t kind)
+{
+	return wanted.kinds && kind < RECORD_LOSS &&
+	       (wanted.kinds[kind] & wanted.reasons) == WANTED_FOR_NAMES;
+}
+
 static bool read_groups(struct unpacker *unpacker, struct cursor *in, struct wanted_kinds wanted)
 {
 	uint64_t payload = 0;
 
 	unpacker->groups.count = unpacker->order.count = 0;
 	for (size_t left = cursor_varint_up_to(in, MAX_BLOCK_RECORDS); left; left--) {
-		struct group group = {.first = unpacker->order.count};
+		struct group group = {.first = unpacker->order.count, .to = UINT64_MAX};
 
 		group.kind = cursor_varint_up_to(in, RECORD_KINDS - 1);
 		group.size = cursor_varint_up_to(in, MAX_RECORD_SIZE);
 		group.count = cursor_varint_up_to(in, MAX_BLOCK_RECORDS - unpacker->order.count);
 		group.wanted = kind_is_wanted(wanted, group.kind);
+		if (kind_is_only_for_names(wanted, group.kind)) {
+			group.from = wanted.names_from;
+			group.to = wanted.names_to;
+		}
 		unpacker->order.count += group.count;
 		payload += (uint64_t)group.size * group.count;
 		if (in->failed || !group.size || group.size % 4 || payload > MAX_BLOCK_PAYLOAD ||
@@ -122,34 +135,49 @@ static bool read_order(struct unpacker *unpacker, struct cursor *in, uint64_t ts
 			return false;
 		ts += unpacker->ts[group->first + row];
 		unpacker->ts[group->first + row] = ts;
-		if (group->wanted)
-			batch->records.items[batch->records.count++] = (struct record){
-				.ts = ts,
-				.data = group->table + (size_t)row * group->size,
-				.size = group->size,
-				.kind = group->kind,
-			};
+		if (!group->wanted || ts < group->from || ts > group->to)
+			continue;
+		group->is_used = true;
+		batch->records.items[batch->records.count++] = (struct record){
+			.ts = ts,
+			.data = group->table + (size_t)row * group->size,
+			.size = group->size,
+			.kind = group->kind,
+		};
 	}
 	return true;
+}
+
+/* The groups of one kind lie together, and share a frame. */
+static bool is_kind_used(const struct unpacker *unpacker, const struct group *first)
+{
+	const struct group *end = unpacker->groups.items + unpacker->groups.count;
+
+	for (const struct group *group = first; group < end && group->kind == first->kind; group++)
+		if (group->is_used)
+			return true;
+	return false;
 }
 
 static bool read_kinds(struct unpacker *unpacker, struct cursor *frames)
 {
 	struct cursor plain = {0};
+	bool is_used = false;
 
 	array_each (group, &unpacker->groups) {
 		struct rows rows = {group->count, group->size, unpacker->ts + group->first,
 				    group - unpacker->groups.items, &unpacker->order};
 
 		if (group == unpacker->groups.items || group[-1].kind != group->kind) {
-			if (!group->wanted)
+			is_used = is_kind_used(unpacker, group);
+			if (!is_used)
 				frame_skip(frames);
 			else if (!frame_get(unpacker->zstd, frames, 2 * MAX_BLOCK_PAYLOAD,
 					    &unpacker->plain))
 				return false;
 			plain = cursor_over(buffer_bytes(&unpacker->plain), false);
 		}
-		if (group->wanted && !columns_decode(&rows, &plain, group->table))
+		if (is_used && !columns_decode(&rows, &plain, group->table))
 			return false;
 	}
 	return !frames->failed;
