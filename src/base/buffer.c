@@ -67,6 +67,16 @@ void buffer_printf(struct buffer *buffer, const char *format, ...)
 	}
 }
 
+const char *format_short_text(char *text, const char *format, ...)
+{
+	va_list arguments;
+
+	va_start(arguments, format);
+	vsnprintf(text, SHORT_TEXT_SIZE, format, arguments);
+	va_end(arguments);
+	return text;
+}
+
 void buffer_repeat(struct buffer *buffer, char c, size_t count)
 {
 	char *room = buffer_extend(buffer, count);

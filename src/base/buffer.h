@@ -71,6 +71,11 @@ void buffer_add_decimal(struct buffer *buffer, uint64_t value, size_t width, cha
 void buffer_add_hex(struct buffer *buffer, uint64_t value, size_t width, char pad);
 void buffer_add_signed(struct buffer *buffer, int64_t value);
 
+/* A file name or a short value, made as by printf. It lasts to the end of the enclosing block. */
+#define SHORT_TEXT_SIZE 512
+#define TEXT(...) format_short_text((char[SHORT_TEXT_SIZE]){0}, __VA_ARGS__)
+const char *format_short_text(char *text, const char *format, ...) PRINTF_LIKE(2);
+
 /* Binary forms, read back by `struct cursor`. */
 void buffer_put_uint(struct buffer *buffer, uint64_t value, size_t size, bool big_endian);
 void buffer_put_varint(struct buffer *buffer, uint64_t value);

@@ -4,8 +4,6 @@
 #include "capture/capture.h"
 #include "capture/readers.h"
 
-/* The text of a latency tracer's worst case. */
-
 /* A zeroed one may be closed. Without tracefs, `top` and `dir` are NULL, and there is no input. */
 struct collector {
 	const struct tracedir *clock_dir;

@@ -2,7 +2,6 @@
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <tracefs.h>
 
@@ -96,16 +95,6 @@ void tracedir_close(struct tracedir *dir)
 	if (dir)
 		close(dir->fd);
 	free(dir);
-}
-
-const char *format_short_text(char *text, const char *format, ...)
-{
-	va_list arguments;
-
-	va_start(arguments, format);
-	vsnprintf(text, SHORT_TEXT_SIZE, format, arguments);
-	va_end(arguments);
-	return text;
 }
 
 bool tracedir_has(const struct tracedir *dir, const char *file)

@@ -10,11 +10,6 @@ struct tracedir {
 	char path[320]; /* works in this process and its forks, even if tracefs is not mounted */
 };
 
-/* A file name or a short value, made as by printf. It lasts to the end of the enclosing block. */
-#define SHORT_TEXT_SIZE 512
-#define TEXT(...) format_short_text((char[SHORT_TEXT_SIZE]){0}, __VA_ARGS__)
-const char *format_short_text(char *text, const char *format, ...) PRINTF_LIKE(2);
-
 /* Where tracefs is not mounted, uses a mount that only this process sees. */
 struct tracedir *tracedir_open_top(struct error *err);
 /* One that exists. journal_add_instance() makes one. */

@@ -60,7 +60,7 @@ static int fail_to_count(const struct session *session, const struct count *coun
 				  "The kernel lacks CONFIG_PERF_EVENTS, or a sandbox hides it.");
 	if (err->code == EMFILE)
 		return error_hint(err, "Each counter takes a file for each thread or CPU: "
-				       "name fewer, or raise `ulimit -n`.");
+				       "name fewer, or raise 'ulimit -n'.");
 	if (err->code != EACCES && err->code != EPERM)
 		return -1;
 	return error_hint(

@@ -173,13 +173,13 @@ static int explain_no_match(struct resolver *resolver, struct error *err)
 		}
 	}
 	if (!has_module)
-		return fail(err, "no module named %s is loaded\n`lsmod` lists those that are.",
+		return fail(err, "no module named %s is loaded\n'lsmod' lists those that are.",
 			    spec->object);
 	(void)fail(err, "no function in %s matches %s", *spec->object ? spec->object : "the kernel",
 		   spec->name);
 	suggest_hint(&suggest, err);
 	return error_hint(err, "It may be inlined, or in a module that is not loaded. "
-			       "`ktr list functions GLOB` shows what can be probed.");
+			       "'ktr list functions GLOB' shows what can be probed.");
 }
 
 /* A function's neighbour is the best clue that kallsyms has to its source file. */

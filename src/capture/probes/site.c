@@ -56,6 +56,6 @@ int check_match_count(const struct probe_spec *spec, size_t count, bool force, s
 		return 0;
 	return fail(err,
 		    "'%s' matches %s functions, and so many probes slow the whole machine\n"
-		    "Narrow it to %d or fewer (see `ktr list`), or add --force.",
+		    "Narrow it to %d or fewer (see 'ktr list'), or add --force.",
 		    spec->text, show_count(count).text, MOST_MATCHES);
 }

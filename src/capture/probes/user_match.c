@@ -148,7 +148,7 @@ static int explain_no_match(struct elf_file *file, const char *pattern, struct e
 	if (imports_list(file, &imports) && strings_contain(&imports, pattern))
 		return fail(err,
 			    "%s only calls %s, which is in a library\n"
-			    "Probe it there, as in libc:%s; `ldd` lists the libraries.",
+			    "Probe it there, as in libc:%s; 'ldd' lists the libraries.",
 			    path, pattern, pattern);
 	(void)fail(err, "no function in %s matches %s", path, pattern);
 	suggest_functions(file, pattern, err);
@@ -156,7 +156,7 @@ static int explain_no_match(struct elf_file *file, const char *pattern, struct e
 		error_hint(err,
 			   "It is stripped, so only what it exports has a name. Install its debug "
 			   "package for the rest.");
-	return error_hint(err, "`ktr list BINARY` shows what can be probed.");
+	return error_hint(err, "'ktr list BINARY' shows what can be probed.");
 }
 
 int match_functions(struct elf_file *file, const char *pattern, struct matches *matches,

@@ -194,7 +194,7 @@ static int add_ifunc(struct resolver *resolver, const struct match *match, struc
 			resolver, match->name,
 			"it is an IFUNC, whose implementation is chosen at load time from some "
 			"that ktr cannot find\n"
-			"Probe one by its own name (see `ktr list BINARY`), or probe the caller.",
+			"Probe one by its own name (see 'ktr list BINARY'), or probe the caller.",
 			err);
 	for (size_t i = 0; !status && found.count >= 2 && i < found.count; i++)
 		status = add_function(resolver, match->name, found.items[i], err);
@@ -244,7 +244,7 @@ static int add_offset(struct resolver *resolver, const char *name, uint64_t addr
 		return refuse(resolver, name,
 			      "no instruction is known to start there\n"
 			      "A probe inside an instruction corrupts every process that runs it.\n"
-			      "Check with `objdump -d`, and add --force if you are sure.",
+			      "Check with 'objdump -d', and add --force if you are sure.",
 			      err);
 	return add_point(resolver, name, address, err);
 }

@@ -41,7 +41,7 @@ static int fail_to_open(struct error *err)
 			read_setting("perf_event_paranoid"));
 	if (err->code == EMFILE)
 		return error_hint(
-			err, "Each thread takes some for each CPU: raise `ulimit -n`, or use -a.");
+			err, "Each thread takes some for each CPU: raise 'ulimit -n', or use -a.");
 	return -1;
 }
 

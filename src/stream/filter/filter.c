@@ -35,7 +35,7 @@ static int check_pattern(const struct filter *filter, const struct pattern *patt
 		   pattern->text);
 	clause_point_at(&filter->clause, pattern->at, err);
 	return suggest.count ? suggest_hint(&suggest, err)
-			     : error_hint(err, "`ktr info` lists the events of a trace.");
+			     : error_hint(err, "'ktr info' lists the events of a trace.");
 }
 
 static void offer_fields(struct suggest *suggest, const struct fields *fields)

@@ -50,7 +50,8 @@ static struct bytes last_line(struct bytes text)
 int objdump_run(int fd, uint64_t start, uint64_t end, struct buffer *listing, struct error *err)
 {
 	char *program = getenv("OBJDUMP") ?: "objdump", from[48], to[48];
-	char *const words[] = {program, "-dzC", "--no-show-raw-insn", from, to, "/dev/stdin", NULL};
+	char *const words[] = {program,           "-dzC", "--no-show-raw-insn", from, to,
+			       "/proc/self/fd/0", NULL};
 	int ends[2], status;
 	pid_t pid;
 
