@@ -40,15 +40,16 @@ static bool was_on(const struct meta *meta, const struct format *format)
 
 bool trace_has(const struct model *model, const char *patterns, bool has_been_read)
 {
-	const struct census *census = &model->stream->source->census;
+	const struct source *source = model->stream->source;
+	const struct census *census = has_been_read ? &source->census : &source->foreseen;
+	bool is_counted = has_been_read || census->events;
 
 	array_each (entry, &model->meta->catalog.formats) {
 		const struct format *format = *entry;
-		bool has_fired =
-			format->id < census->by_kind.count && census->by_kind.items[format->id];
 
 		if (matches(model->meta, format, patterns) &&
-		    (!has_been_read || has_fired || was_on(model->meta, format)))
+		    (!is_counted || census_of_kind(census, format->id) ||
+		     was_on(model->meta, format)))
 			return true;
 	}
 	return false;

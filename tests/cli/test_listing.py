@@ -198,3 +198,8 @@ def test_every_command_has_help_with_examples():
         text = ktr(name, "--help").out
         assert f"ktr {name}" in text.split("Examples:")[1]
         assert max(map(len, text.splitlines())) <= 80, name
+
+
+def test_a_graph_of_no_calls_is_refused_before_anything_is_printed():
+    result = ktr("report", SCHED, "--graph", status=1)
+    assert not result.out and "no calls" in result.err
