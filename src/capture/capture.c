@@ -3,6 +3,7 @@
 #include <poll.h>
 
 #include "base/io.h"
+#include "capture/exit_watch.h"
 #include "capture/setup.h"
 #include "file/census.h"
 
@@ -21,6 +22,7 @@ struct tally {
 struct capture {
 	struct setup setup;
 	struct tally tally;
+	struct exit_watch *exit_watch; /* if only the command is recorded */
 	int signals;
 	struct stop_signal stop;
 	uint64_t started_ns;
@@ -78,6 +80,8 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	    collector_start(&setup->collector, sink, err))
 		return -1;
 	each_part_with(at, setup, start) if (at->part->start(at->state, err)) return -1;
+	if (setup->targets.shared.command && !setup->targets.shared.whole_machine)
+		capture->exit_watch = exit_watch_start(setup->workload.pid);
 	capture->started_ns = monotonic_ns();
 	return setup_go(setup, err);
 }
@@ -132,7 +136,6 @@ static int follow(struct capture *capture, const struct capture_watcher *watcher
 	struct pollfd waits[] = {
 		[SIGNALS] = {capture->signals, POLLIN},
 		[ALARM] = {readers_alarm(capture->setup.collector.readers), POLLIN},
-
 	};
 	uint64_t period = watcher->is_live ? LIVE_PERIOD_NS : FILE_PERIOD_NS;
 	uint64_t limit = capture->setup.plan->duration_ns, due = period;
@@ -168,7 +171,7 @@ static int finish(struct capture *capture, struct error *err)
 	struct setup *setup = &capture->setup;
 	struct collector *collector = &setup->collector;
 
-	if (collector_mark_end(collector, setup_main_dir(setup), err))
+	if (collector_mark_end(collector, setup_main_dir(setup), exit_watch_ago(capture->exit_watch), err))
 		return -1;
 	each_part_with(at, setup, stop) if (at->part->stop(at->state, err)) return -1;
 	if (tracer_keeps_worst_case(&setup->tracer) &&
@@ -188,7 +191,7 @@ int capture_run(struct capture *capture, const struct capture_watcher *watcher,
 	/* A tracer's own threads end when it does, so look their names up first. */
 	if (!status && tracer->name && !tracer_follows_tasks(tracer))
 		status = flush(capture, err);
-	uint64_t elapsed = monotonic_ns() - capture->started_ns;
+	uint64_t elapsed = monotonic_ns() - capture->started_ns - exit_watch_ago(capture->exit_watch);
 
 	if (setup_halt(&capture->setup, status ? &later : err) || status || finish(capture, err))
 		status = -1;
@@ -218,6 +221,7 @@ int capture_close(struct capture *capture)
 	}
 	bool has_ended = workload.pid && !capture->stop.number && workload_has_ended(&workload);
 
+	exit_watch_free(capture->exit_watch);
 	setup_free(setup);
 	if (workload.pid)
 		status = has_ended ? workload_wait(&workload)

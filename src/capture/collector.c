@@ -94,7 +94,7 @@ int collector_mark_start(struct collector *collector, const struct tracedir *dir
 	return 0;
 }
 
-int collector_mark_end(struct collector *collector, const struct tracedir *dir, struct error *err)
+int collector_mark_end(struct collector *collector, const struct tracedir *dir, uint64_t ago_ns, struct error *err)
 {
 	struct setting clock = {"mono"};
 	uint64_t now;
@@ -102,7 +102,8 @@ int collector_mark_end(struct collector *collector, const struct tracedir *dir, 
 	if (read_clock(dir, &now, err) ||
 	    (dir && tracedir_read_setting(dir, "trace_clock", &clock, err)))
 		return -1;
-	now += clock_is_nanoseconds(clock.text) ? NS_PER_US : 0;
+	if (clock_is_nanoseconds(clock.text))
+		now += NS_PER_US - MIN(ago_ns, now);
 	return meta_set_number(&collector->news, META_END, now) ? 0 : fail_memory(err);
 }
 

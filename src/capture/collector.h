@@ -34,10 +34,10 @@ int collector_start(struct collector *collector, struct sink *sink, struct error
 
 /* The time on the trace's clock. */
 int collector_now(const struct collector *collector, uint64_t *now, struct error *err);
-/* Notes that the recording begins, or has ended, now. */
+/* Notes that the recording begins now, or ended so long ago. */
 int collector_mark_start(struct collector *collector, const struct tracedir *dir,
 			 struct error *err);
-int collector_mark_end(struct collector *collector, const struct tracedir *dir, struct error *err);
+int collector_mark_end(struct collector *collector, const struct tracedir *dir, uint64_t ago_ns, struct error *err);
 
 /* Writes `news`, with the names, symbols and counters of what has been read, and empties it. */
 int collector_write_news(struct collector *collector, struct error *err);

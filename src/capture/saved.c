@@ -119,7 +119,7 @@ struct saved *saved_open_started(const struct warnings *warnings, struct error *
 		return NULL;
 	saved->leaves_journal = true;
 	if (resume(saved, buffer_bytes(&state), err) ||
-	    collector_mark_end(&saved->collector, saved->dirs[0], err) ||
+	    collector_mark_end(&saved->collector, saved->dirs[0], 0, err) ||
 	    (saved->dir_count > saved->buffer_count &&
 	     collector_add_worst_case(&saved->collector, saved->dirs[saved->buffer_count], &report,
 				      err)) ||

@@ -37,6 +37,17 @@ def test_a_short_recording_is_small_and_names_its_command(trace):
     assert trace.stat().st_size < 100_000
 
 
+def test_a_recording_ends_with_its_command_although_ktr_is_held_up(trace, tmp_path):
+    script = f"{KNOWN} syscalls 200000; sleep 0.7; : >{tmp_path}/done"
+    with subprocess.Popen([KTR, "record", "-o", "-", "-e", "raw_syscalls", "sh", "-c", script],
+                          stdout=subprocess.PIPE) as recorder:
+        wait_for(tmp_path / "done")
+        time.sleep(2)
+        trace.write_bytes(recorder.stdout.read())
+    exits = events(trace, "-e", "sys_enter", "--comm", "sh")
+    assert info(trace)["duration_ns"] < exits[-1]["ts_ns"] - exits[0]["ts_ns"] + 1_000_000_000
+
+
 def test_a_command_that_is_killed_gives_its_signal(trace):
     ktr("record", "-o", trace, "-e", GETPPID, "sh", "-c", "kill -USR1 $$",
         status=128 + signal.SIGUSR1)
