@@ -1,4 +1,6 @@
 """Flight recordings that need no guest, or would take too long in one."""
+import os
+import resource
 import shlex
 import subprocess
 
@@ -18,6 +20,19 @@ def test_names_and_symbols_outlast_the_window(verdicts, tmp_path):
         assert info(tmp_path / name)["duration_ns"] == 1_000_000_000
         assert {event["comm"] for event in events(tmp_path / name)} == {"stalls"}
     assert "main" in {row["name"] for row in tables(tmp_path / "samples", "--profile")["profile"]}
+
+
+def test_the_last_moments_are_saved_when_the_recording_fails(verdicts, tmp_path):
+    with subprocess.Popen([KTR, "record", "-e", "sys_enter_lseek", "--last", "5s", "-d", "60s",
+                           WORKLOADS / "record/stalls", "0"], cwd=tmp_path, text=True,
+                          stderr=subprocess.PIPE) as recorder:
+        assert "keeping the last" in recorder.stderr.readline()
+        used = {int(name) for name in os.listdir(f"/proc/{recorder.pid}/fd")}
+        first_free = min(set(range(len(used) + 1)) - used)
+        resource.prlimit(recorder.pid, resource.RLIMIT_NOFILE, (first_free, first_free))
+        assert "Too many open files" in recorder.stderr.read()
+    assert recorder.returncode == 1
+    assert {event["comm"] for event in events(tmp_path / "trace.ktr")} == {"stalls"}
 
 
 def test_uprobe_waits_for_a_slow_call_too(verdicts, tmp_path):

@@ -147,6 +147,17 @@ static struct window_settings size_window(struct flight *flight)
 	return window;
 }
 
+/* The moments before a recording failed are what --last is for. Returns -1, for that failure. */
+static int salvage(const struct flight *flight)
+{
+	struct error err;
+
+	if (flight->has_begun && !flight->settings->when.text &&
+	    save_the_last(&flight->saving, recording_view(flight->recording).text, &err))
+		say("%s", err.message);
+	return -1;
+}
+
 static int fly(const struct flight_settings *settings, const struct recording_settings *recording,
 	       struct error *err)
 {
@@ -175,10 +186,11 @@ static int fly(const struct flight_settings *settings, const struct recording_se
 	if (status >= 0 && settings->when.text && signals_take_save_request())
 		saver_add_request(flight.saver);
 	saver_finish(flight.saver, &totals);
-	if (status < 0 ||
-	    (settings->when.text
-		     ? end_watch(&flight, &totals, err)
-		     : save_the_last(&flight.saving, recording_view(recording).text, err)))
+	if (status < 0)
+		return salvage(&flight);
+	if (settings->when.text
+		    ? end_watch(&flight, &totals, err)
+		    : save_the_last(&flight.saving, recording_view(recording).text, err))
 		return -1;
 	return totals.failures ? fail(err, "%s file%s could not be saved",
 				      show_count(totals.failures).text, plural(totals.failures))

@@ -276,7 +276,9 @@ static void do_job(struct saver *saver, struct job job, bool is_wanted)
 		print_unsaved(saver, &job);
 	else if (has_failed && job.number)
 		print_incident(&job, "not saved");
-	if (has_failed)
+	if (has_failed && job.path && strstr(err.message, job.path))
+		say("%s", err.message);
+	else if (has_failed)
 		say("cannot save %s: %s", job.path ? job.path : "a file", err.message);
 	free(job.path);
 	pthread_mutex_lock(&saver->lock);
