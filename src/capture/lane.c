@@ -11,6 +11,16 @@ int lane_open(struct lane *lane, bool snapshot, struct error *err)
 	return lane->fd < 0 ? -1 : 0;
 }
 
+int lane_resume(struct lane *lane, struct error *err)
+{
+	struct ring_stats stats;
+
+	if (ring_read_stats(lane->dir, lane->cpu, &stats, err))
+		return -1;
+	lane->missed = lane->totals.overrun = stats.read ? stats.read + stats.overrun : 0;
+	return 0;
+}
+
 void lane_close(struct lane *lane)
 {
 	close_at(&lane->fd);
@@ -93,8 +103,11 @@ enum lane_state lane_read(struct lane *lane, struct batch *batch, size_t limit, 
 	batch->cpu = lane->cpu;
 	char *pages = buffer_reserve(&batch->storage, limit + spare + size);
 
-	if (!pages)
+	if (!pages ||
+	    (lane->missed && !array_add(&batch->records, (struct record){.lost = lane->missed,
+									 .kind = RECORD_LOSS})))
 		return fail_memory(err);
+	lane->missed = 0;
 	/* Holes come in runs, which count_loss() wants to find in one batch. */
 	for (int after_loss = 0; used < limit + (after_loss ? spare : 0);) {
 		char *page = pages + used;

@@ -17,6 +17,7 @@ struct lane {
 	bool is_absent;      /* the CPU has no buffer, as it has not been online */
 	uint64_t last_ts;    /* of the latest event */
 	uint64_t drained_to; /* all that is older has been read */
+	uint64_t missed;     /* events before the first, whose loss is yet to be marked */
 	struct lane_totals totals;
 };
 
@@ -29,6 +30,8 @@ enum lane_state {
 
 /* The caller has set the members before `fd`. */
 int lane_open(struct lane *lane, bool snapshot, struct error *err);
+/* Counts as lost what an earlier reader took, and with it the marks of earlier losses. */
+int lane_resume(struct lane *lane, struct error *err);
 void lane_close(struct lane *lane);
 /* Fills `batch` from about `limit` bytes of pages, or fewer if they reach `until`, unless it is 0.
  */

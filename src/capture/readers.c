@@ -213,8 +213,10 @@ static int open_lanes(struct readers *pool, const struct reader_input *input, ui
 		shared.lane.cpu = *cpu;
 		if (!array_add(&reader->lanes, shared))
 			return fail_memory(err);
-		if (lane_open(&reader->lanes.items[reader->lanes.count - 1].lane, input->snapshot,
-			      err))
+		struct lane *lane = &reader->lanes.items[reader->lanes.count - 1].lane;
+
+		if (lane_open(lane, input->snapshot, err) ||
+		    (input->resumes && lane_resume(lane, err)))
 			return -1;
 	}
 	return 0;

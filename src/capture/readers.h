@@ -11,6 +11,7 @@ struct readers;
 struct reader_input {
 	const struct tracedir *dir;
 	bool snapshot;
+	bool resumes; /* what has been read from it before is missing from this trace */
 };
 
 /* Opens every lane, and starts the threads, which wait. */

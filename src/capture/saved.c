@@ -10,7 +10,7 @@ struct saved {
 	const struct warnings *warnings;
 	struct tracedir *top;
 	struct journal *journal;
-	bool leaves_journal; /* so that a `stop` that fails early can be tried again */
+	bool leaves_journal; /* so that a `stop` that fails can be tried again */
 	struct tracedir *dirs[MAX_STATIONS];
 	size_t dir_count, buffer_count;
 	struct collector collector;
@@ -81,7 +81,7 @@ static int open_readers(struct saved *saved, bool snapshot, struct error *err)
 	struct reader_input inputs[MAX_STATIONS] = {0};
 
 	for (size_t i = 0; i < saved->buffer_count; i++)
-		inputs[i] = (struct reader_input){saved->dirs[i], snapshot};
+		inputs[i] = (struct reader_input){saved->dirs[i], snapshot, saved->leaves_journal};
 	return collector_open(&saved->collector, saved->top, inputs, saved->buffer_count, err);
 }
 
@@ -196,9 +196,9 @@ int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *t
 
 	if (collector_start(collector, sink, err))
 		return -1;
-	saved->leaves_journal = false;
 	int status = collector_finish(collector, err);
 
+	saved->leaves_journal &= status != 0;
 	collector_count(collector, totals);
 	collector_close(collector);
 	return status;

@@ -91,6 +91,9 @@ int station_borrow(struct station *station, struct journal *journal, const char 
 	    journal_will_write(journal, "trace", "", err) ||
 	    tracedir_write(top, "tracing_on", "0", err))
 		return -1;
+	/* It is empty, but its counters are still those of its last user. */
+	if (tracedir_write(top, "trace", "", err))
+		return -1;
 	*station = (struct station){take(top), journal, .is_borrowed = true};
 	return 0;
 }

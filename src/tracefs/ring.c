@@ -49,6 +49,7 @@ struct ring_stats ring_parse_stats(const char *text)
 	return (struct ring_stats){
 		.entries = value_of(text, "entries:"),
 		.bytes = value_of(text, "bytes:"),
+		.read = value_of(text, "read events:"),
 		.overrun = value_of(text, "overrun:"),
 		.dropped = value_of(text, "dropped events:") + value_of(text, "commit overrun:"),
 		.now = value_of(text, "now ts:"),

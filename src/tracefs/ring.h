@@ -8,7 +8,7 @@
 /* One CPU's `stats` file. */
 struct ring_stats {
 	uint64_t entries, bytes; /* still unread */
-	uint64_t overrun;
+	uint64_t read, overrun;
 	uint64_t dropped; /* refused, or lost to nested writers */
 	uint64_t now;     /* on the instance's clock, rounded down to a microsecond */
 };

@@ -56,6 +56,12 @@ struct save_settings {
 	bool snapshot;
 };
 
+static int explain(const struct destination *destination, struct error *err)
+{
+	destination_explain(destination, err);
+	return error_hint(err, "The kernel still has what was not read: run this command again.");
+}
+
 /* Takes `saved`, which is NULL if it could not be opened. */
 static int save(struct saved *saved, struct destination *destination, struct error *err)
 {
@@ -66,7 +72,7 @@ static int save(struct saved *saved, struct destination *destination, struct err
 	/* Reading takes the events from the kernel, so the file must be there to stay. */
 	int failed = destination_publish(destination, err) ||
 		     (saved_write(saved, destination->sink, &totals, err) &&
-		      destination_explain(destination, err)) ||
+		      explain(destination, err)) ||
 		     destination_finish(destination, err);
 
 	saved_close(saved);
