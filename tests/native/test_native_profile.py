@@ -23,7 +23,12 @@ def test_burn_divides_as_it_is_built_to_and_as_perf_says(trace, tmp_path):
 
 
 def test_wall_time_adds_up_to_the_elapsed_time(trace):
-    said = ktr("record", "-o", trace, KNOWN, "naps", 15).out
+    # Some kernels now and then omit a switch, which ktr then says.
+    for _ in range(8):
+        said = ktr("record", "-o", trace, KNOWN, "naps", 15).out
+        report = ktr("report", trace, "--offcpu")
+        if "Left out" not in report.out + report.err:
+            break
     elapsed = float(re.search(r"([\d.]+) ms", said)[1]) * 1e6
     rows = profile(trace, "--weight", "wall")
     assert sum(row["self_ns"] for row in rows.values()) == pytest.approx(elapsed, rel=0.05)
