@@ -44,8 +44,10 @@ static void emit_interval(struct timeline *timeline, struct ktr_interval *interv
 	interval->is_known &= model_intact_since(timeline->model, start) ||
 			      (interval->state == KTR_RUNNING &&
 			       model_cpu_intact_since(timeline->model, interval->cpu, start));
-	interval->open_at_start |= start < selector->from;
-	interval->open_at_end |= end > selector->to;
+	if (start < selector->from)
+		interval->open_at_start = true;
+	if (end > selector->to)
+		interval->open_at_end = true;
 	interval->start_ns = MAX(start, selector->from);
 	interval->duration_ns =
 		interval->is_known ? MIN(end, selector->to) - interval->start_ns : 0;
@@ -143,19 +145,19 @@ static const struct turn *last_turn(const struct cpu *cpu)
 }
 
 /* `interval` says which task and CPU. The run is known only if the CPU's last switch was to it. */
-static void end_run(struct timeline *timeline, const struct cpu *cpu, struct ktr_interval interval)
+static void end_run(struct timeline *timeline, const struct cpu *cpu, struct ktr_interval *interval)
 {
-	const struct schedule *schedule = interval.task->schedule;
+	const struct schedule *schedule = interval->task->schedule;
 	bool was_seen = schedule->phase == PHASE_RUNNING;
 
-	interval.state = KTR_RUNNING;
-	interval.is_known &= last_turn(cpu)->task == interval.task;
-	interval.has_migrated = was_seen && schedule->has_migrated;
-	interval.open_at_start = !was_seen && cpu->turns == 1;
-	emit_interval(timeline, &interval,
-		      interval.is_known ? last_turn(cpu)->start
-		      : was_seen        ? schedule->since
-					: timeline->model->now,
+	interval->state = KTR_RUNNING;
+	interval->is_known &= last_turn(cpu)->task == interval->task;
+	interval->has_migrated = was_seen && schedule->has_migrated;
+	interval->open_at_start = !was_seen && cpu->turns == 1;
+	emit_interval(timeline, interval,
+		      interval->is_known ? last_turn(cpu)->start
+		      : was_seen         ? schedule->since
+					 : timeline->model->now,
 		      timeline->model->now);
 }
 
@@ -187,8 +189,8 @@ static void switch_out(struct timeline *timeline, const struct ktr_event *event,
 	if (!is_expected && schedule->phase != PHASE_RUNNING && task->task->pid)
 		end_absence(timeline, task, NULL, false);
 	end_run(timeline, cpu,
-		(struct ktr_interval){task, .cpu = event->item.cpu, .is_known = is_expected,
-				      .is_preemption = !*state});
+		&(struct ktr_interval){task, .cpu = event->item.cpu, .is_known = is_expected,
+				       .is_preemption = !*state});
 	/* It has run since some moment that the trace lacks, so the clock must not call that a
 	 * wait. */
 	if (schedule->phase != PHASE_RUNNING)
@@ -304,7 +306,7 @@ static void start_anew(struct timeline *timeline, struct ktr_task *task)
 
 	if (schedule->phase == PHASE_RUNNING)
 		end_run(timeline, map_get(timeline->cpus, schedule->cpu),
-			(struct ktr_interval){task, .cpu = schedule->cpu, .open_at_end = true});
+			&(struct ktr_interval){task, .cpu = schedule->cpu, .open_at_end = true});
 	else
 		end_absence(timeline, task, NULL, false);
 	/* An absence is counted once: as with a new task, there is then no sleep to report. */
@@ -370,9 +372,9 @@ static void finish(void *context)
 
 		if (phase == PHASE_RUNNING)
 			end_run(timeline, map_get(timeline->cpus, task->schedule->cpu),
-				(struct ktr_interval){task, .cpu = task->schedule->cpu,
-						      .is_known = sees_runs_end,
-						      .open_at_end = true});
+				&(struct ktr_interval){task, .cpu = task->schedule->cpu,
+						       .is_known = sees_runs_end,
+						       .open_at_end = true});
 		else if (phase != PHASE_UNSEEN && phase != PHASE_DEAD && task->task->pid)
 			end_absence(timeline, task, NULL, true);
 	}

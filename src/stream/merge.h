@@ -5,7 +5,8 @@
 #include "file/source.h"
 #include "stream/item.h"
 
-#define PREFETCH_DISTANCE 12
+#define RECORDS_AHEAD 48
+#define PAYLOADS_AHEAD 12
 
 struct merge_lane {
 	uint64_t ts; /* of `record` */
@@ -38,9 +39,11 @@ int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 static inline int merge_emit(struct item *item, enum item_type type, const struct merge_lane *lane,
 			     uint64_t ts, const struct record *record)
 {
-	/* Another core unpacked the payloads, so each would be waited for. */
-	if (likely(lane->end - lane->record > PREFETCH_DISTANCE))
-		__builtin_prefetch(lane->record[PREFETCH_DISTANCE].data);
+	/* Another core unpacked these, so each record and each payload would be waited for. */
+	if (likely(lane->end - lane->record > RECORDS_AHEAD)) {
+		__builtin_prefetch(lane->record + RECORDS_AHEAD);
+		__builtin_prefetch(lane->record[PAYLOADS_AHEAD].data);
+	}
 	*item = (struct item){type, lane->id >> 32, (uint32_t)lane->id, ts, *record};
 	return 1;
 }
