@@ -150,7 +150,8 @@ static int turn_on(const struct enabling *enabling, struct error *err)
 		}
 	}
 	if (refused > 3)
-		warn(enabling->warnings, "so are %zu more events", refused - 3);
+		warn(enabling->warnings, "left out as well: %zu more event%s", refused - 3,
+		     plural(refused - 3));
 	return 0;
 }
 

@@ -55,7 +55,8 @@ static void add_head(struct outlet *outlet, const struct trace_info *info)
 		buffer_printf(out, "%21s  ", show_count(info->event_counts.items[i].count).text);
 		outlet_name(outlet, info->event_counts.items[i].name);
 		if (i + 1 == EVENTS_NAMED && kinds > EVENTS_NAMED)
-			buffer_printf(out, ", and %zu more kinds (ktr info)", kinds - EVENTS_NAMED);
+			buffer_printf(out, ", and %zu more kind%s (ktr info)", kinds - EVENTS_NAMED,
+				      plural(kinds - EVENTS_NAMED));
 		buffer_add_char(out, '\n');
 	}
 }

@@ -118,8 +118,9 @@ static void warn_of_remarks(const struct warnings *warnings, const struct sites 
 	for (size_t i = 0; i < MIN(sites->left_out.count, MOST_NAMED); i++)
 		warn(warnings, "%s", sites->left_out.items[i]);
 	if (sites->left_out.count > MOST_NAMED)
-		warn(warnings, "%zu more functions are left out",
-		     sites->left_out.count - MOST_NAMED);
+		warn(warnings, "left out as well: %zu more function%s",
+		     sites->left_out.count - MOST_NAMED,
+		     plural(sites->left_out.count - MOST_NAMED));
 	array_each (site, &sites->all)
 		if (site->remark && !strings_contain(&said, site->remark) &&
 		    strings_add(&said, site->remark))
