@@ -5,6 +5,7 @@ from collections import Counter
 
 import pytest
 
+from support.state import TRACEFS
 from support.tools import BUILD, ROOT, WORKLOADS, events, info, ktr, listing, run
 
 PROGRAMS = WORKLOADS / "stacks"
@@ -122,6 +123,30 @@ def test_a_running_process_whose_binary_was_deleted(guest):
     assert {own_calls(stack) for stack in sleeps(guest / "one.ktr")} == {"_start main outer inner"}
     assert "_start main outer inner" in map(own_calls, sleeps(guest / "all.ktr"))
     assert all(stack["pid"] for stack in stacks(guest / "all.ktr"))
+
+
+@one_kernel
+def test_what_a_program_names_as_its_debug_file_is_not_opened_blindly(guest):
+    """To open free_buffer empties that instance, and to open the pipe would block."""
+    run("objcopy", "--strip-debug", f"--add-gnu-debuglink={STACKED}", WORKLOADS / "known",
+        guest / "linked")
+    run("gcc", "-g", "-gsplit-dwarf", "-pthread", ROOT / "tests/workloads/known.c",
+        "-o", guest / "split")
+    dwo, = guest.folder.glob("*.dwo")
+    done = guest.sh(f"""
+        theirs={TRACEFS}/instances/theirs
+        mkdir $theirs; trap "rmdir $theirs" EXIT
+        echo their words >$theirs/trace_marker
+        ln -s $theirs/free_buffer {STACKED.name}
+        mkfifo /run/pipe; ln -sf /run/pipe {dwo}
+        before=$(<$theirs/buffer_size_kb)
+        ktr record --offcpu sh -c './linked naps 1; ./split naps 1' >&2 || exit
+        rm /run/pipe
+        echo $before $(<$theirs/buffer_size_kb) $(grep -c 'their words' $theirs/trace)""",
+                    timeout=60)
+    before, after, marks = done.out.split()
+    assert (after, marks) == (before, "1")
+    assert Counter(map(own_calls, sleeps(guest / "trace.ktr")))["_start main nap_long"] == 2
 
 
 @one_kernel

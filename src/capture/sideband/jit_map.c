@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "capture/sideband/proc.h"
+#include "symbols/user/root_path.h"
 
 #define CHUNK_SIZE (1 << 20)
 #define CHUNKS_AT_A_TIME 256

@@ -86,7 +86,10 @@ static bool open_symbols(const struct namer *namer, struct object *object, struc
 	object->tried_symbols = true;
 	if (fd >= 0)
 		object->symbols = elf_file_adopt(fd, NULL, object->path, &ignored);
-	return !object->symbols || !namer->wants_variables || store_variables(object, news);
+	if (!object->symbols)
+		return true;
+	elf_file_shun_split_dwarf(object->symbols);
+	return !namer->wants_variables || store_variables(object, news);
 }
 
 static bool name_file_code(const struct namer *namer, struct object *object, struct meta *news)

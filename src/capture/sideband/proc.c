@@ -11,6 +11,7 @@
 #include <time.h>
 
 #include "base/io.h"
+#include "symbols/user/root_path.h"
 
 #define PATH_SIZE (PATH_MAX + 64)
 #define START_TIME_FIELD 22 /* of /proc/PID/stat */
@@ -91,17 +92,6 @@ bool proc_parse_mapping(const char *line, struct mapped_file *file)
 	file->device = makedev(major, minor);
 	file->path = line + path_at;
 	return true;
-}
-
-int reopen_regular_file(int handle)
-{
-	struct stat status;
-	char path[64];
-
-	if (fstat(handle, &status) || !S_ISREG(status.st_mode))
-		return -1;
-	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
-	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 static uint64_t nanoseconds(struct timespec time)

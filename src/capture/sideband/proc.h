@@ -33,5 +33,3 @@ bool proc_parse_mapping(const char *line, struct mapped_file *file);
 int proc_open_mapped(const struct mapped_file *file);
 /* A file in memory that holds the vDSO, which is the same in every process of our kind; or -1. */
 int proc_open_vdso(void);
-/* From an O_PATH descriptor to one that reads. Opening a device or a pipe could act, or block. */
-int reopen_regular_file(int handle);

@@ -1,6 +1,7 @@
 /* Finds the separate debug file, and the one that dwz shares between several of them. */
 #include <elfutils/libdwelf.h>
 #include <limits.h>
+#include <string.h>
 
 #include "base/io.h"
 #include "symbols/user/elf_private.h"
@@ -100,21 +101,37 @@ Elf *elf_file_debug_elf(struct elf_file *file)
 	return file->debug.elf;
 }
 
-static void attach_shared_dwarf(struct elf_file *file)
+/* A relative name starts from the folder of the file that holds it, not of a link to that. */
+static bool try_beside(struct elf_file *file, const struct elf_image *holder, const char *name,
+		       const struct identity *wanted)
+{
+	CLEANUP(buffer_free) struct buffer path = {0};
+	char own[PATH_MAX] = "";
+
+	if (*name != '/' &&
+	    readlink(TEXT("/proc/self/fd/%d", holder->fd), own, sizeof(own) - 1) < 0)
+		return false;
+	buffer_printf(&path, "%.*s%s", (int)(basename(own) - own), own, name);
+	return try_path(file, buffer_text(&path), wanted, &file->shared_debug);
+}
+
+/* False if there is a shared part, and it is not to be had. */
+static bool attach_shared_dwarf(struct elf_file *file, const struct elf_image *holder)
 {
 	const char *name;
 	const void *id;
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(file->dwarf, &name, &id);
 
 	if (size <= 0)
-		return;
+		return true;
 	struct identity wanted = {{id, size}};
 
 	if (try_build_id(file, wanted.build_id, &file->shared_debug) ||
-	    try_path(file, name, &wanted, &file->shared_debug))
+	    try_beside(file, holder, name, &wanted))
 		file->shared_dwarf = dwarf_begin_elf(file->shared_debug.elf, DWARF_C_READ, NULL);
 	if (file->shared_dwarf)
 		dwarf_setalt(file->dwarf, file->shared_dwarf);
+	return file->shared_dwarf;
 }
 
 Dwarf *elf_file_dwarf(struct elf_file *file)
@@ -123,10 +140,11 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
 		return file->dwarf;
 	file->sought_dwarf = true;
 
-	Elf *debug = elf_file_debug_elf(file);
+	const struct elf_image *holder = elf_file_debug_elf(file) ? &file->debug : &file->main;
 
-	file->dwarf = dwarf_begin_elf(debug ? debug : file->main.elf, DWARF_C_READ, NULL);
-	if (file->dwarf)
-		attach_shared_dwarf(file);
+	file->dwarf = dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL);
+	/* Left to itself, libdw would open whatever has the shared part's name, and believe it. */
+	if (file->dwarf && !attach_shared_dwarf(file, holder))
+		dwarf_end(take(file->dwarf));
 	return file->dwarf;
 }

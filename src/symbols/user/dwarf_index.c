@@ -60,6 +60,11 @@ static int add_function(Dwarf_Die *function, void *ranges)
 	return DWARF_CB_OK;
 }
 
+void elf_file_shun_split_dwarf(struct elf_file *file)
+{
+	file->shuns_split_dwarf = true;
+}
+
 bool elf_file_function_at(struct elf_file *file, uint64_t address, Dwarf_Die *function)
 {
 	Dwarf_Die unit, split;
@@ -73,7 +78,8 @@ bool elf_file_function_at(struct elf_file *file, uint64_t address, Dwarf_Die *fu
 		ranges = map_obtain(&file->functions, (uintptr_t)unit.addr, sizeof(*ranges));
 		if (!ranges)
 			return false;
-		if (!dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) &&
+		if (!file->shuns_split_dwarf &&
+		    !dwarf_cu_info(unit.cu, NULL, &type, NULL, &split, NULL, NULL, NULL) &&
 		    type == DW_UT_skeleton && split.addr)
 			unit = split;
 		dwarf_getfuncs(&unit, add_function, ranges, 0);

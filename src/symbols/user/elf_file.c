@@ -3,6 +3,8 @@
 #include "symbols/user/elf_private.h"
 #include "symbols/user/root_path.h"
 
+#define NOT_ELF "%s is not an ELF program or library"
+
 bool elf_image_begin(struct elf_image *image, int fd)
 {
 	if (fd < 0)
@@ -84,7 +86,7 @@ struct elf_file *elf_file_adopt(int fd, const char *root, const char *path, stru
 		return NULL;
 	}
 	if (!elf_image_begin(&file->main, take_fd(&owned))) {
-		(void)fail(err, "%s is not an ELF program or library", path);
+		(void)fail(err, NOT_ELF, path);
 		return NULL;
 	}
 	return read_headers(file, err) ? NULL : take(file);
@@ -98,6 +100,8 @@ struct elf_file *elf_file_open(const char *root, const char *path, struct error 
 		return elf_file_adopt(fd, root, path, err);
 	if (errno == EINVAL)
 		(void)fail(err, "%s is not a regular file", path);
+	else if (errno == ENODATA)
+		(void)fail(err, NOT_ELF, path);
 	else
 		(void)fail_errno(err, "cannot open %s", path);
 	return NULL;

@@ -55,6 +55,8 @@ const GElf_Ehdr *elf_file_header(const struct elf_file *file);
 Elf *elf_file_elf(const struct elf_file *file);
 /* The separate debug file, or NULL. */
 Elf *elf_file_debug_elf(struct elf_file *file);
+/* For a file that the user did not choose: libdw opens a .dwo by its name, whatever that is. */
+void elf_file_shun_split_dwarf(struct elf_file *file);
 /* From the file or its debug file, or NULL. */
 Dwarf *elf_file_dwarf(struct elf_file *file);
 /* Raw bytes; empty if there is none. */

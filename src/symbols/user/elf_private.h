@@ -33,6 +33,7 @@ struct elf_file {
 	struct intern names;
 	struct die_ranges units;
 	struct map functions; /* the address of a unit's DIE to its struct die_ranges */
+	bool shuns_split_dwarf;
 	bool sought_debug, sought_dwarf, read_symbols, read_units;
 };
 

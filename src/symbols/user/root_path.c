@@ -1,9 +1,13 @@
 #include "symbols/user/root_path.h"
 
 #include <fcntl.h>
+#include <linux/magic.h>
+#include <stdbool.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 
 #include "base/util.h"
@@ -12,8 +16,8 @@
 #include <linux/openat2.h>
 #endif
 
-/* A FIFO in the place of a file must not hang us. */
-#define READ_FLAGS (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+/* These find a file without opening it. */
+#define HANDLE_FLAGS (O_PATH | O_CLOEXEC)
 
 static int open_inside(const char *root, const char *path)
 {
@@ -22,24 +26,45 @@ static int open_inside(const char *root, const char *path)
 	if (folder < 0)
 		return -1;
 #ifdef SYS_openat2
-	struct open_how how = {.flags = READ_FLAGS, .resolve = RESOLVE_IN_ROOT};
+	struct open_how how = {.flags = HANDLE_FLAGS, .resolve = RESOLVE_IN_ROOT};
 	int fd = syscall(SYS_openat2, folder, path, &how, sizeof(how));
 
 	if (fd >= 0 || (errno != ENOSYS && errno != EPERM && errno != EAGAIN))
 		return fd;
 #endif
-	return openat(folder, path + strspn(path, "/"), READ_FLAGS);
+	return openat(folder, path + strspn(path, "/"), HANDLE_FLAGS);
+}
+
+/* Most of the kernel's own files have no size. Opening tracefs's free_buffer empties a trace. */
+static bool holds_data(int handle, const struct stat *status)
+{
+	struct statfs system;
+
+	return status->st_size && !fstatfs(handle, &system) && system.f_type != PROC_SUPER_MAGIC &&
+	       system.f_type != SYSFS_MAGIC;
+}
+
+int reopen_regular_file(int handle)
+{
+	struct stat status;
+	char path[32];
+
+	if (fstat(handle, &status))
+		return -1;
+	if (!S_ISREG(status.st_mode) || !holds_data(handle, &status)) {
+		errno = S_ISDIR(status.st_mode)   ? EISDIR
+			: S_ISREG(status.st_mode) ? ENODATA
+						  : EINVAL;
+		return -1;
+	}
+	snprintf(path, sizeof(path), "/proc/self/fd/%d", handle);
+	/* The file's owner may hold a lease on it, which is not waited for. */
+	return open(path, O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 }
 
 int open_under_root(const char *root, const char *path)
 {
-	AUTO(close) int fd = root && *root ? open_inside(root, path) : open(path, READ_FLAGS);
-	struct stat status;
+	AUTO(close) int handle = root && *root ? open_inside(root, path) : open(path, HANDLE_FLAGS);
 
-	if (fd < 0 || fstat(fd, &status))
-		return -1;
-	if (S_ISREG(status.st_mode))
-		return take_fd(&fd);
-	errno = S_ISDIR(status.st_mode) ? EISDIR : EINVAL;
-	return -1;
+	return handle < 0 ? -1 : reopen_regular_file(handle);
 }

@@ -1,8 +1,11 @@
-/* Files as a process with another root sees them. */
+/*
+ * Opening, to read, a file whose name someone else chose. Opening a device, a pipe or one of the
+ * kernel's own files could act, or block. So these fail with EISDIR or EINVAL for what is not a
+ * regular file, and with ENODATA for one that is empty or the kernel's.
+ */
 #pragma once
 
-/*
- * Opens a regular file to read; `root` may be NULL or "". Absolute links stay under the root.
- * Returns -1 with errno set; EISDIR or EINVAL for what is not a regular file.
- */
+/* As a process with another root sees it; `root` may be NULL or "". Links stay under the root. */
 int open_under_root(const char *root, const char *path);
+/* From an O_PATH descriptor. */
+int reopen_regular_file(int handle);

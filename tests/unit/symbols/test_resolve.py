@@ -164,6 +164,16 @@ def test_debug_files(built, tmp_path):
     assert "stripped" in refusal(f"{tmp_path}/debuglink:add")
 
 
+def test_the_dwarf_that_files_share_must_have_the_right_build_id(built, tmp_path):
+    build_id = re.search(r"Build ID: (\w+)", run("readelf", "-n", built / "lld").out)[1]
+    (tmp_path / "link").write_bytes(b"shared\0" + bytes.fromhex(build_id))
+    run("objcopy", f"--add-section=.gnu_debugaltlink={tmp_path}/link", built / "pie",
+        tmp_path / "pie")
+    for shared, arguments in ("lld", "a=%di:s64 b=%si:s64"), ("no-pie", ""):
+        shutil.copy(built / shared, tmp_path / "shared")
+        assert fetched(site(f"{tmp_path}/pie:add")["entry"]) == arguments
+
+
 def test_errors_say_why(built, tmp_path):
     (tmp_path / "script").write_text("#!/bin/sh\n")
     for probe, reason in [
