@@ -70,6 +70,25 @@ static void undo(const struct tracedir *top, struct entry *entry, int *patience,
 	}
 }
 
+/* If a tracer cannot be stopped, its filters stay too: without them it would trace everything. */
+static void undo_settings(const struct tracedir *top, struct entry *entries, size_t count,
+			  int *patience, const struct warnings *warnings)
+{
+	bool tracer_is_stuck = false;
+
+	while (count--) {
+		struct entry *entry = &entries[count];
+
+		if (!strcmp(entry->verb, UNDO_EVENT))
+			continue;
+		if (tracer_is_stuck && strcmp(entry->verb, UNDO_INSTANCE) != 0)
+			entry->failed = true;
+		else
+			undo(top, entry, patience, warnings);
+		tracer_is_stuck |= entry->failed && !strcmp(entry->file, "current_tracer");
+	}
+}
+
 static const char *next_part(char **line)
 {
 	return *line ? strsep(line, "\t") : "";
@@ -122,11 +141,12 @@ bool undo_entries(const struct tracedir *top, int journal_fd, const struct warni
 		else
 			ok = array_add(&entries, entry);
 	}
+	if (ok)
+		undo_settings(top, entries.items, entries.count, &patience, warnings);
 	/* An event can go only once no instance has it on. */
-	for (int events = 0; ok && events <= 1; events++)
-		for (size_t i = entries.count; i--;)
-			if ((strcmp(entries.items[i].verb, UNDO_EVENT) == 0) == events)
-				undo(top, &entries.items[i], &patience, warnings);
+	for (size_t i = entries.count; ok && i--;)
+		if (!strcmp(entries.items[i].verb, UNDO_EVENT))
+			undo(top, &entries.items[i], &patience, warnings);
 	array_each (entry, &entries)
 		if (entry->failed)
 			print_entry(&left, entry);

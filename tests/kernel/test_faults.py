@@ -151,6 +151,21 @@ def test_an_instance_that_someone_holds_open_waits_for_reset(guest):
     assert "run 'ktr reset'" in done.err and "removed what 1" in done.err
 
 
+@pytest.mark.kernels("6.1")
+def test_a_tracer_that_cannot_be_stopped_keeps_its_filter(guest):
+    with unchanged(guest):
+        done = guest.sh(AWAIT + f"""
+            ktr record -p function_graph -l do_nanosleep & recorder=$!
+            await '[[ -e trace.ktr ]]'
+            exec 5<{TRACEFS}/per_cpu/cpu0/trace_pipe
+            kill -INT $recorder; wait $recorder
+            cat {TRACEFS}/{{current_tracer,set_ftrace_filter,tracing_on}}
+            exec 5<&-
+            ktr reset >&2""")
+    assert done.out.splitlines() == ["function_graph", "do_nanosleep", "0"]
+    assert "run 'ktr reset'" in done.err
+
+
 @pytest.mark.kernels("6.12")
 def test_a_kernel_that_is_locked_down(kernel):
     with Guest(kernel, kernel_args="lockdown=confidentiality") as guest:
