@@ -47,7 +47,6 @@ struct part_targets {
 	pid_t command;         /* forked, and held before its exec; 0 for none */
 	pid_t command_traced;  /* the same task as ftrace numbers it */
 	struct ids processes;  /* of -P */
-	struct ids threads;    /* all of theirs */
 	bool in_pid_namespace; /* ftrace's ids are not these */
 };
 

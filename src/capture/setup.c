@@ -373,8 +373,7 @@ static int build_for_perf_alone(struct setup *setup, struct error *err)
 	if (setup->is_dry)
 		return 0;
 	if (targets_launch(&setup->targets, plan, &setup->workload, NULL, err) ||
-	    targets_list_threads(&setup->targets, err) || setup_describe(setup, err) ||
-	    open_readers(setup, err))
+	    setup_describe(setup, err) || open_readers(setup, err))
 		return -1;
 	return attach_parts(setup, err);
 }

@@ -32,7 +32,7 @@ static int describe_buffer(struct setup *setup, size_t index, struct error *err)
 		return fail_memory(err);
 	if (station->follows_tasks &&
 	    !(targets->command ? array_add(&buffer->pids, targets->command_traced)
-			       : copy_ids(&buffer->pids, &targets->threads)))
+			       : copy_ids(&buffer->pids, &setup->targets.threads)))
 		return fail_memory(err);
 	return 0;
 }

@@ -148,7 +148,7 @@ static bool list_new_threads(const struct ids *processes, struct map *written, s
 }
 
 /* A thread that is not in the filter yet may start another, so list them until none is new. */
-static int follow_processes(struct part_targets *shared, const struct station *station,
+static int follow_processes(struct targets *targets, const struct station *station,
 			    const char *file, struct error *err)
 {
 	CLEANUP(map_free) struct map written = {0};
@@ -156,7 +156,7 @@ static int follow_processes(struct part_targets *shared, const struct station *s
 	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
 		CLEANUP(buffer_free) struct buffer text = {0};
 
-		if (!list_new_threads(&shared->processes, &written, &text))
+		if (!list_new_threads(&targets->shared.processes, &written, &text))
 			return fail_memory(err);
 		if (!text.size)
 			break;
@@ -166,9 +166,9 @@ static int follow_processes(struct part_targets *shared, const struct station *s
 	/* An empty filter would pass everyone. */
 	if (!written.count)
 		return fail(err, "the processes of -P have ended");
-	shared->threads.count = 0;
+	targets->threads.count = 0;
 	map_each (slot, &written)
-		if (!array_add(&shared->threads, (uint32_t)slot->key))
+		if (!array_add(&targets->threads, (uint32_t)slot->key))
 			return fail_memory(err);
 	return 0;
 }
@@ -184,15 +184,7 @@ int targets_follow(struct targets *targets, struct station *station, bool tracer
 		return -1;
 	if (targets->shared.command)
 		return station_add(station, file, TEXT("%d", targets->command), err);
-	return follow_processes(&targets->shared, station, file, err);
-}
-
-int targets_list_threads(struct targets *targets, struct error *err)
-{
-	array_each (process, &targets->shared.processes)
-		if (process_list_threads((pid_t)*process, &targets->shared.threads))
-			return fail_errno(err, "cannot list the threads of process %u", *process);
-	return 0;
+	return follow_processes(targets, station, file, err);
 }
 
 bool targets_are_gone(const struct targets *targets)
@@ -203,7 +195,7 @@ bool targets_are_gone(const struct targets *targets)
 void targets_free(struct targets *targets)
 {
 	ids_free(&targets->shared.processes);
-	ids_free(&targets->shared.threads);
+	ids_free(&targets->threads);
 }
 
 static void list_own_threads(const struct targets *targets, struct ids *threads)

@@ -8,8 +8,9 @@
 /* A zeroed one is empty. */
 struct targets {
 	struct part_targets shared;
-	pid_t command; /* as ftrace numbers it, whether or not it is covered; 0 for none */
-	pid_t self;    /* the calling thread, likewise */
+	pid_t command;      /* as ftrace numbers it, whether or not it is covered; 0 for none */
+	pid_t self;         /* the calling thread, likewise */
+	struct ids threads; /* of -P, that the pid filter began with */
 };
 
 /* Checks the processes of -P. */
@@ -23,8 +24,6 @@ void targets_await_exec(const struct targets *targets, const struct tracedir *to
 /* Limits a station's events, or its tracer, to the targets. */
 int targets_follow(struct targets *targets, struct station *station, bool tracer,
 		   struct error *err);
-/* In place of that, where there is no station. */
-int targets_list_threads(struct targets *targets, struct error *err);
 /* Whether -P was given, and all its processes have ended. */
 bool targets_are_gone(const struct targets *targets);
 void targets_free(struct targets *targets);

@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from support.state import TRACEFS
+from support.state import AWAIT, TRACEFS
 from support.tools import BUILD, ROOT, WORKLOADS, events, info, ktr, listing, run
 
 PROGRAMS = WORKLOADS / "stacks"
@@ -147,6 +147,25 @@ def test_what_a_program_names_as_its_debug_file_is_not_opened_blindly(guest):
     before, after, marks = done.out.split()
     assert (after, marks) == (before, "1")
     assert Counter(map(own_calls, sleeps(guest / "trace.ktr")))["_start main nap_long"] == 2
+
+
+@one_kernel
+def test_a_thread_that_is_born_while_ktr_sets_up_has_stacks(guest):
+    """A pipe in the place of kallsyms holds ktr between its pid filter and its perf events."""
+    run("gcc", "-O1", "-pthread", ROOT / "tests/workloads/stacks/late_thread.c",
+        "-o", guest / "late")
+    guest.sh(AWAIT + """
+        mkfifo /run/go /run/symbols
+        ./late </run/go & pid=$!
+        exec 4>/run/go
+        unshare -m sh -c "mount --bind /run/symbols /proc/kallsyms &&
+            exec ktr record --offcpu -P $pid sh -c 'echo >/run/go; tail --pid $pid -f /dev/null'" &
+        exec 5>/run/symbols
+        echo >&4
+        await '[[ $(ls /proc/$pid/task | wc -l) == 2 ]]'
+        cat /proc/kallsyms >&5; exec 5>&-
+        wait $!; status=$?; rm /run/go /run/symbols; exit $status""")
+    assert [own_calls(stack) for stack in sleeps(guest / "trace.ktr")] == ["latecomer"] * 3
 
 
 @one_kernel

@@ -5,6 +5,7 @@
 
 #include "base/io.h"
 #include "capture/host.h"
+#include "capture/tasks.h"
 
 /* Every record takes this much of its ring, and time to copy. Events come far more often. */
 #define STACK_COPY_AT_EVENT 8192
@@ -122,7 +123,7 @@ static int open_on_ring(struct taps *taps, struct tap *tap, struct ring *ring, c
 	tap->attr.inherit = !targets->whole_machine;
 	if (targets->whole_machine)
 		return open_event(taps, tap, -1, ring, filter);
-	array_each (thread, &targets->threads)
+	array_each (thread, &taps->threads)
 		if (open_event(taps, tap, *thread, ring, filter))
 			return -1;
 	return targets->command ? open_event(taps, tap, targets->command, ring, filter) : 0;
@@ -193,6 +194,10 @@ int taps_open(struct taps *taps, uint64_t ring_size, struct error *err)
 	     open_rings(taps, &online, size); size /= 2)
 		if (size == SMALLEST_RING || (errno != EPERM && errno != ENOMEM))
 			return fail_to_open(err);
+	/* As late as can be: a thread that is born before its parent has the events gets none. */
+	array_each (process, &taps->targets->processes)
+		if (process_list_threads((pid_t)*process, &taps->threads) && errno != ENOENT)
+			return fail_errno(err, "cannot list the threads of process %u", *process);
 	return add_tap(taps, &tasks, NULL) ? fail_to_open(err) : 0;
 }
 
@@ -326,4 +331,5 @@ void taps_close(struct taps *taps)
 	array_free(&taps->events);
 	array_free(&taps->rings);
 	map_free(&taps->by_id);
+	ids_free(&taps->threads);
 }

@@ -37,6 +37,7 @@ struct taps {
 	const struct machine *machine; /* NULL to copy no stacks */
 	/* Two for each CPU, so that a flood of stacks cannot push out a mapping. */
 	ARRAY(struct ring) rings;
+	struct ids threads; /* of the processes of -P */
 	ARRAY(struct tap *) kinds;
 	ARRAY(struct tap_event) events;
 	struct map by_id; /* perf's id of an event to its tap */

@@ -1,0 +1,20 @@
+/* Starts a thread at the first byte of its input. At the second, that thread naps three times. */
+#include <pthread.h>
+#include <stdio.h>
+#include <unistd.h>
+
+static void *latecomer(void *unused)
+{
+	getchar();
+	for (int i = 0; i < 3; i++)
+		usleep(100000);
+	return unused;
+}
+
+int main(void)
+{
+	pthread_t thread;
+
+	getchar();
+	return pthread_create(&thread, NULL, latecomer, NULL) || pthread_join(thread, NULL);
+}
