@@ -1,4 +1,5 @@
 sources += files(
+  'buffer_size.c',
   'capture.c',
   'collector.c',
   'dry_run.c',

@@ -1,6 +1,7 @@
 #include "capture/setup.h"
 
 #include "base/suggest.h"
+#include "capture/buffer_size.h"
 #include "capture/enable.h"
 #include "tracefs/events.h"
 

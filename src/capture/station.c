@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#include "base/io.h"
 #include "file/sink.h"
 #include "tracefs/ring.h"
 
@@ -200,39 +199,4 @@ int station_configure(const struct station *station, const struct ids *cpus, uin
 	if (set_pages_and_size(station, size, err) || set_cpus(station, cpus, err))
 		return -1;
 	return set_options(station, err);
-}
-
-/* 16 MiB hold about a tenth of a second of the densest stream that one CPU can make. */
-uint64_t default_buffer_size(uint64_t free_memory, uint64_t lanes)
-{
-	uint64_t share = MIN(free_memory / 32, 512 * MIB) / lanes;
-
-	return MIN(MAX(share, MIB / 4), 16 * MIB) & ~0xffffULL;
-}
-
-static uint64_t available_memory(void)
-{
-	CLEANUP(buffer_free) struct buffer text = {0};
-	const char *line = read_file("/proc/meminfo", &text)
-				   ? NULL
-				   : strstr(buffer_text(&text), "MemAvailable:");
-
-	if (line)
-		return strtoull(line + strlen("MemAvailable:"), NULL, 10) * 1024;
-	return (uint64_t)sysconf(_SC_AVPHYS_PAGES) * sysconf(_SC_PAGESIZE);
-}
-
-int choose_buffer_size(const struct plan *plan, unsigned buffers, uint64_t *size, struct error *err)
-{
-	uint64_t lanes = MAX(sysconf(_SC_NPROCESSORS_ONLN), 1) * MAX(buffers, 1);
-	uint64_t memory = available_memory();
-
-	*size = plan->buffer_bytes ? plan->buffer_bytes : default_buffer_size(memory, lanes);
-	/* The kernel would try, and drive the machine out of memory before it gave up. */
-	if (*size > memory / 4 * 3 / lanes)
-		return fail(err,
-			    "%" PRIu64 " buffers of %s do not fit in the %s of free memory\n"
-			    "-b is the size for each CPU, and a bare number counts KiB.",
-			    lanes, show_size(*size).text, show_size(memory).text);
-	return 0;
 }

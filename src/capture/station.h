@@ -33,8 +33,3 @@ int station_add(const struct station *station, const char *file, const char *tex
  * inherit. */
 int station_configure(const struct station *station, const struct ids *cpus, uint64_t size,
 		      struct error *err);
-
-/* The bytes per CPU for each of `buffers` buffers: what the plan asks, if it fits, or a default. */
-int choose_buffer_size(const struct plan *plan, unsigned buffers, uint64_t *size,
-		       struct error *err);
-uint64_t default_buffer_size(uint64_t free_memory, uint64_t lanes);

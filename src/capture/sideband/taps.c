@@ -4,6 +4,7 @@
 #include <sys/ioctl.h>
 
 #include "base/io.h"
+#include "capture/buffer_size.h"
 #include "capture/host.h"
 #include "capture/tasks.h"
 
@@ -12,11 +13,8 @@
 #define STACK_COPY_AT_SAMPLE 32768
 
 #define TASK_RING_SIZE (512 << 10)
-#define SMALLEST_RING (128 << 10)
-#define LARGEST_RING (16 << 20)
-#define LARGEST_RING_WITHOUT_COPIES (2 << 20)
-#define ALL_RINGS (512ULL << 20)
-#define SHARE_OF_MEMORY 32
+#define USUAL_RING (16 << 20)
+#define USUAL_RING_WITHOUT_COPIES (2 << 20)
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
 
@@ -44,18 +42,6 @@ static int fail_to_open(struct error *err)
 		return error_hint(
 			err, "Each thread takes some for each CPU: raise 'ulimit -n', or use -a.");
 	return -1;
-}
-
-static size_t choose_ring_size(const struct taps *taps, uint64_t asked, size_t cpus)
-{
-	uint64_t memory = (uint64_t)sysconf(_SC_PHYS_PAGES) * getpagesize();
-	uint64_t share = MIN(ALL_RINGS, memory / SHARE_OF_MEMORY) / MAX(cpus, 1);
-	uint64_t usual = MIN(share, taps->machine ? LARGEST_RING : LARGEST_RING_WITHOUT_COPIES);
-	size_t size = SMALLEST_RING;
-
-	while (size * 2 <= MIN(asked ? asked : usual, ALL_RINGS))
-		size *= 2;
-	return size;
 }
 
 static bool takes_stacks_on(const struct taps *taps, uint32_t cpu)
@@ -183,6 +169,7 @@ int taps_open(struct taps *taps, uint64_t ring_size, struct error *err)
 			 .task = 1},
 	};
 	CLEANUP(ids_free) struct ids online = {0};
+	uint64_t usual = taps->machine ? USUAL_RING : USUAL_RING_WITHOUT_COPIES;
 
 	allow_many_files();
 	if (read_online_cpus(&online, err))
@@ -190,9 +177,9 @@ int taps_open(struct taps *taps, uint64_t ring_size, struct error *err)
 	if (!array_reserve(&taps->rings, 2 * online.count))
 		return fail_memory(err);
 	/* Without privilege, the limit on locked memory decides. */
-	for (size_t size = choose_ring_size(taps, ring_size, online.count);
+	for (size_t size = perf_ring_size(ring_size, usual, available_memory(), online.count);
 	     open_rings(taps, &online, size); size /= 2)
-		if (size == SMALLEST_RING || (errno != EPERM && errno != ENOMEM))
+		if (size == SMALLEST_PERF_RING || (errno != EPERM && errno != ENOMEM))
 			return fail_to_open(err);
 	/* As late as can be: a thread that is born before its parent has the events gets none. */
 	array_each (process, &taps->targets->processes)

@@ -1,7 +1,7 @@
 /* From what the user asks for to what the kernel is told. */
 #include "../harness.h"
+#include "capture/buffer_size.h"
 #include "capture/event_set.h"
-#include "capture/station.h"
 #include "tracefs/functions.h"
 #include "tracefs/ring.h"
 
@@ -131,6 +131,15 @@ static void the_default_buffer_shrinks_with_memory_and_cpus(void)
 	CHECK_NUMBER(default_buffer_size(8 * MIB, 4), MIB / 4);
 }
 
+static void perf_rings_leave_half_of_the_free_memory(void)
+{
+	CHECK_NUMBER(perf_ring_size(0, 16 * MIB, 16384 * MIB, 2), 16 * MIB);
+	CHECK_NUMBER(perf_ring_size(0, 16 * MIB, 512 * MIB, 4), 4 * MIB);
+	CHECK_NUMBER(perf_ring_size(100 * MIB, 16 * MIB, 16384 * MIB, 2), 64 * MIB);
+	CHECK_NUMBER(perf_ring_size(512 * MIB, 16 * MIB, 16384 * MIB, 64), 128 * MIB);
+	CHECK_NUMBER(perf_ring_size(1024, 16 * MIB, 16384 * MIB, 2), MIB / 8);
+}
+
 const struct test_case cases[] = {
 	CASE(all_leaves_out_markers_and_the_probes_of_another_ktr),
 	CASE(a_filter_stays_with_its_events),
@@ -138,5 +147,6 @@ const struct test_case cases[] = {
 	CASE(function_patterns),
 	CASE(cpu_masks),
 	CASE(the_default_buffer_shrinks_with_memory_and_cpus),
+	CASE(perf_rings_leave_half_of_the_free_memory),
 	{0},
 };
