@@ -22,7 +22,7 @@ static bool matches(const struct meta *meta, const struct format *format, const 
 /* An event that was on and never fired is there, in the sense that matters: nothing happened. */
 static bool was_on(const struct meta *meta, const struct format *format)
 {
-	/* The buffer of stacks lists samples among its events, even if none were asked for. */
+	/* Some files list samples among their events, even if none were asked for. */
 	if (!strcmp(format->full_name, "ktr:sample"))
 		return meta_get(meta, META_PROFILE_HZ);
 	array_each (buffer, &meta->buffers) {

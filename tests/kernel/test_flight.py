@@ -72,6 +72,14 @@ def test_the_worst_are_kept_and_an_earlier_run_is_left_alone(guest):
 
 
 @one_kernel
+def test_waiting_for_samples_or_stacks_that_are_not_taken_is_refused(guest):
+    probe = "--uprobe $(command -v known):add"
+    for flags in ("--when ktr:sample --offcpu", f"--when ktr:sample --offcpu {probe}",
+                  f"--when ktr:stack --profile {probe}"):
+        assert f"matches '{flags.split()[1]}'" in guest.sh(f"ktr record {flags} true", 1).err
+
+
+@one_kernel
 def test_an_event_with_a_filter_and_in_another_format(guest):
     done = guest.sh(f"""ktr record -e {LSEEK} -f 'offset == 7 || offset == 900' \\
         --when sys_enter_lseek -o trace.dat sh -c '{STALLS} 1000; exit 5'""", status=5)

@@ -73,7 +73,8 @@ static int add_format(struct meta *meta, enum side_event event, uint32_t id, str
 	return catalog_add(&meta->catalog, "ktr", buffer_bytes(&text), meta->abi, err);
 }
 
-struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, struct error *err)
+struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, bool has_stacks,
+				    bool has_samples, struct error *err)
 {
 	uint32_t id = FIRST_ID;
 
@@ -82,10 +83,12 @@ struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, st
 	struct trace_buffer *buffer = meta_buffer(meta, outbox->buffer);
 
 	for (enum side_event event = 0; event < SIDE_EVENTS; event++) {
+		bool is_on = event == SIDE_STACK ? has_stacks : event != SIDE_SAMPLE || has_samples;
+
 		while (catalog_get(&meta->catalog, id))
 			id++;
 		outbox->ids[event] = id;
-		if (!buffer || !array_add(&buffer->enabled, id)) {
+		if (!buffer || (is_on && !array_add(&buffer->enabled, id))) {
 			fail_memory(err);
 			return NULL;
 		}

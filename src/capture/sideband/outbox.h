@@ -49,7 +49,8 @@ struct outbox {
 };
 
 /* Adds the formats, and a buffer that the caller goes on to describe. */
-struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, struct error *err);
+struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, bool has_stacks,
+				    bool has_samples, struct error *err);
 void outbox_free(struct outbox *outbox);
 
 void outbox_add_stack(struct outbox *outbox, const struct occasion *at,

@@ -183,7 +183,9 @@ static int declare(struct sideband *sideband, const struct part_targets *targets
 {
 	const struct plan *plan = sideband->context->plan;
 	struct meta *news = sideband->context->news;
-	struct trace_buffer *buffer = outbox_declare(&sideband->translator.outbox, news, err);
+	struct trace_buffer *buffer =
+		outbox_declare(&sideband->translator.outbox, news, sideband->context->stacks_served,
+			       sideband->counter, err);
 
 	if (!buffer)
 		return -1;

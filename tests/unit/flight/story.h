@@ -43,7 +43,7 @@ static inline void start_story(struct sink *sink, struct outbox *outbox)
 	strcpy(meta.buffers.items[0].clock, "mono");
 	add_story_format(&meta, "begin", BEGIN);
 	add_story_format(&meta, "end", END);
-	REQUIRE(outbox_declare(outbox, &meta, &err));
+	REQUIRE(outbox_declare(outbox, &meta, true, true, &err));
 	REQUIRE(meta_set_number(&meta, META_START, STORY_START));
 	REQUIRE(!sink_meta(sink, &meta, &err));
 }

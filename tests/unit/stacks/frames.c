@@ -53,7 +53,7 @@ static void trace_open(struct trace *trace)
 
 	*trace = (struct trace){0};
 	add_symbols(&written);
-	REQUIRE(outbox_declare(&trace->outbox, &written, &err));
+	REQUIRE(outbox_declare(&trace->outbox, &written, true, true, &err));
 	REQUIRE(!meta_merge(&trace->meta, &written, &err));
 	trace->frames = frames_new(&trace->meta);
 	REQUIRE(trace->frames);
