@@ -1,7 +1,9 @@
 /* /proc/kallsyms stays text, with a small index: a table of all of it would take tens of MB. */
 #include "capture/kernel_symbols.h"
 
+#include <linux/bpf.h>
 #include <pthread.h>
+#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "symbols/kallsyms.h"
@@ -21,6 +23,7 @@ struct kernel_symbols {
 	struct buffer text;
 	ARRAY(struct line) lines; /* by address */
 	struct buffer modules;    /* their names when `text` was read */
+	uint32_t newest_program;  /* the id of a BPF program that `text` is not older than */
 };
 
 struct kernel_symbols *kernel_symbols_new(const struct warnings *warnings)
@@ -163,6 +166,35 @@ static bool store(struct kernel_symbols *symbols, uint64_t address, struct meta 
 	return !symbol || symtab_add(&news->kernel, symbol);
 }
 
+static bool follows_bpf_program(const struct kernel_symbols *symbols, uint64_t address)
+{
+	size_t next = first_above(symbols, address);
+	const char *line = next ? symbols->text.data + symbols->lines.items[next - 1].offset : "";
+
+	return starts_with(line + strcspn(line, "\t\n"), "\t[bpf]");
+}
+
+static bool has_new_bpf_programs(struct kernel_symbols *symbols)
+{
+	uint32_t before = symbols->newest_program;
+	union bpf_attr query;
+
+	memset(&query, 0, sizeof(query));
+	for (query.start_id = before;
+	     !syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &query, sizeof(query));)
+		symbols->newest_program = query.start_id = query.next_id;
+	return symbols->newest_program != before;
+}
+
+/* BPF programs lie back to back, so one that was loaded since would get its neighbour's name. */
+static bool may_lack_bpf_program(struct kernel_symbols *symbols, const struct map *addresses)
+{
+	map_each (slot, addresses)
+		if (follows_bpf_program(symbols, slot->key))
+			return has_new_bpf_programs(symbols);
+	return false;
+}
+
 int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err)
 {
 	return (modules_changed(symbols) || !symbols->is_loaded) && !load(symbols)
@@ -182,6 +214,8 @@ int kernel_symbols_flush(struct kernel_symbols *symbols, struct meta *news, stru
 		return 0;
 	if (kernel_symbols_load(symbols, err))
 		return -1;
+	if (may_lack_bpf_program(symbols, &noted) && !load(symbols))
+		return fail_memory(err);
 	map_each (slot, &noted)
 		if (!store(symbols, slot->key, news))
 			return fail_memory(err);

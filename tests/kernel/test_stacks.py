@@ -177,6 +177,18 @@ def test_frames_in_modules(guest):
 
 
 @one_kernel
+def test_a_bpf_program_that_is_loaded_meanwhile_has_its_own_name(guest):
+    run("gcc", ROOT / "tests/workloads/stacks/bpf_programs.c", "-o", guest / "hold")
+    (guest / "record").write_text("""
+        export RECORDER=$$
+        exec ktr record -p function -l bpf_get_numa_node_id --func-stack \\
+            ./hold newer 'kill -INT $RECORDER; tail --pid $RECORDER -f /dev/null'""")
+    guest.sh("./hold older 'sh record'")
+    shown = ktr("report", guest / "trace.ktr").out
+    assert set(re.findall(r"bpf_prog_[0-9a-f]+_(\w+)", shown)) == {"newer"}
+
+
+@one_kernel
 def test_samples_divide_as_the_time_does(guest):
     guest.sh("ktr record --profile=499 known burn 25")
     samples = stacks(guest / "trace.ktr", "ktr:sample")
