@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "capture/tasks.h"
+
 /* Every tracepoint's record starts so, as do ours. */
 struct common_fields {
 	uint16_t type;
@@ -50,10 +52,12 @@ static bool note_thread(struct translator *translator, struct perf_task task,
 
 	if (!thread || thread->is_noted || !task.thread || !at->pid)
 		return thread;
-	CLEANUP(buffer_free) struct buffer name = {0};
+	if (!*thread->name) {
+		struct task_note note = {0};
 
-	if (!*thread->name && proc_read(task.thread, "comm", &name) && name.size)
-		snprintf(thread->name, sizeof(thread->name), "%.*s", (int)name.size - 1, name.data);
+		task_describe(task.thread, &note);
+		snprintf(thread->name, sizeof(thread->name), "%.*s", TASK_NAME_SIZE - 1, note.comm);
+	}
 	thread->is_noted = true;
 	return meta_set_task(&translator->news, at->pid, at->tgid, bytes_of(thread->name));
 }
