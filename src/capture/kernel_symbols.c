@@ -6,6 +6,7 @@
 #include <sys/syscall.h>
 
 #include "base/io.h"
+#include "symbols/addresses.h"
 #include "symbols/kallsyms.h"
 
 struct line {
@@ -124,17 +125,7 @@ static bool load(struct kernel_symbols *symbols)
 /* The index of the first line above `address`. */
 static size_t first_above(const struct kernel_symbols *symbols, uint64_t address)
 {
-	size_t low = 0, high = symbols->lines.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols->lines.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_up_to(&symbols->lines, address, address);
 }
 
 /* Parses just the lines that start and end the symbol. */

@@ -50,6 +50,15 @@ struct part_targets {
 	bool in_pid_namespace; /* ftrace's ids are not these */
 };
 
+/* For a buffer's CPUs and tasks. False when out of memory. */
+static inline bool copy_ids(struct ids *to, const struct ids *from)
+{
+	array_each (id, from)
+		if (!array_add(to, *id))
+			return false;
+	return true;
+}
+
 /* Hooks are called in this order, from one thread. Any but prepare() may be NULL. */
 struct part {
 	/* Leaves `*state` NULL to stay out of this recording. If set, release() always follows. */

@@ -6,14 +6,6 @@
 #include "capture/host.h"
 #include "tracefs/events.h"
 
-static bool copy_ids(struct ids *to, const struct ids *from)
-{
-	array_each (id, from)
-		if (!array_add(to, *id))
-			return false;
-	return true;
-}
-
 static int describe_buffer(struct setup *setup, size_t index, struct error *err)
 {
 	const struct station *station = setup->stations[index];

@@ -1,5 +1,6 @@
 #include "symbols/symtab.h"
 
+#include "symbols/addresses.h"
 #include "symbols/kallsyms.h"
 
 static const char *keep(struct symtab *table, const char *text)
@@ -54,16 +55,8 @@ const struct symbol *symtab_find(struct symtab *table, uint64_t address)
 	symtab_settle(table);
 
 	const struct symbol *symbols = table->symbols.items;
-	size_t low = 0, high = table->symbols.count;
+	size_t low = count_up_to(&table->symbols, start, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (symbols[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	return low && address - symbols[low - 1].start < symbols[low - 1].size ? &symbols[low - 1]
 									       : NULL;
 }

@@ -9,14 +9,9 @@
 #include "capture/sideband/jit_map.h"
 #include "capture/sideband/proc.h"
 #include "file/meta.h"
+#include "symbols/addresses.h"
 #include "symbols/unwind/image.h"
 #include "symbols/unwind/unwind.h"
-
-struct addresses {
-	uint64_t *items;
-	size_t count;
-	size_t capacity;
-};
 
 struct object {
 	uint32_t id;

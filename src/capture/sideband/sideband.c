@@ -171,14 +171,6 @@ static int give_up_sampling(struct sideband *sideband, struct error *err)
 	return 0;
 }
 
-static bool copy_ids(struct ids *to, const struct ids *from)
-{
-	array_each (id, from)
-		if (!array_add(to, *id))
-			return false;
-	return true;
-}
-
 static int declare(struct sideband *sideband, const struct part_targets *targets, struct error *err)
 {
 	const struct plan *plan = sideband->context->plan;

@@ -2,25 +2,11 @@
 
 #include <string.h>
 
-/* How many start at or below the address. */
-static size_t count_up_to(const struct mappings *mappings, uint64_t address)
-{
-	size_t low = 0, high = mappings->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (mappings->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
+#include "symbols/addresses.h"
 
 struct mapping *mappings_before(const struct mappings *mappings, uint64_t address)
 {
-	size_t count = count_up_to(mappings, address);
+	size_t count = count_up_to(mappings, start, address);
 
 	return count ? &mappings->items[count - 1] : NULL;
 }
@@ -39,8 +25,8 @@ bool mappings_add(struct mappings *mappings, const struct mapping *added)
 	if (!array_reserve(mappings, mappings->count + 2))
 		return false;
 	struct mapping *items = mappings->items, pieces[3];
-	size_t first = count_up_to(mappings, added->start), count = 0;
-	size_t after = count_up_to(mappings, added->end - 1);
+	size_t first = count_up_to(mappings, start, added->start), count = 0;
+	size_t after = count_up_to(mappings, start, added->end - 1);
 
 	if (first && items[first - 1].end > added->start)
 		first--;

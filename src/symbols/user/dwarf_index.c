@@ -1,6 +1,7 @@
 /* From an address to its DIE. libdw's own lookup needs .debug_aranges, which clang and Go omit. */
 #include <dwarf.h>
 
+#include "symbols/addresses.h"
 #include "symbols/user/elf_private.h"
 
 static void add_ranges(struct die_ranges *ranges, Dwarf_Die *covered, const Dwarf_Die *die)
@@ -22,16 +23,8 @@ static int by_start(const void *left, const void *right)
 
 static bool find_range(const struct die_ranges *ranges, uint64_t address, Dwarf_Die *die)
 {
-	size_t low = 0, high = ranges->count;
+	size_t low = count_up_to(ranges, start, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (ranges->items[middle].start <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	if (!low || address >= ranges->items[low - 1].end)
 		return false;
 	*die = ranges->items[low - 1].die;

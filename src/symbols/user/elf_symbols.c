@@ -1,5 +1,7 @@
 #include "symbols/user/elf_private.h"
 
+#include "symbols/addresses.h"
+
 #define VERSION_IS_HIDDEN 0x8000
 
 struct symbol_table {
@@ -156,16 +158,8 @@ struct elf_symbols elf_file_symbols(struct elf_file *file)
 const struct elf_symbol *elf_file_symbol_at(struct elf_file *file, uint64_t address)
 {
 	struct elf_symbols all = elf_file_symbols(file);
-	size_t low = 0, high = all.count;
+	size_t low = count_up_to(&all, address, address);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (all.items[middle].address <= address)
-			low = middle + 1;
-		else
-			high = middle;
-	}
 	/* Labels without a size may lie inside the symbol that we want. */
 	while (low--) {
 		const struct elf_symbol *symbol = &all.items[low];

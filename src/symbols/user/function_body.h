@@ -2,21 +2,8 @@
 #pragma once
 
 #include "base/array.h"
+#include "symbols/addresses.h"
 #include "symbols/user/code.h"
-
-struct addresses {
-	uint64_t *items;
-	size_t count;
-	size_t capacity;
-};
-
-static inline bool addresses_contain(const struct addresses *addresses, uint64_t wanted)
-{
-	array_each (address, addresses)
-		if (*address == wanted)
-			return true;
-	return false;
-}
 
 struct function_body {
 	/*
