@@ -8,6 +8,8 @@
 #include "symbols/user/root_path.h"
 
 #define DEBUG_FOLDER "/usr/lib/debug"
+/* A sparse file costs its maker nothing, and could take hours to sum up. */
+#define LARGEST_FOR_CRC (2LL << 30)
 
 /* What proves that a candidate belongs to our file: the build id, or else the debuglink's CRC. */
 struct identity {
@@ -37,7 +39,8 @@ static bool is_identical(const struct elf_image *image, const struct identity *w
 	struct bytes id = elf_build_id(image->elf);
 
 	if (!wanted->build_id.size)
-		return file_crc(image->fd) == wanted->crc;
+		return lseek(image->fd, 0, SEEK_END) <= LARGEST_FOR_CRC &&
+		       file_crc(image->fd) == wanted->crc;
 	return id.size == wanted->build_id.size && !memcmp(id.data, wanted->build_id.data, id.size);
 }
 

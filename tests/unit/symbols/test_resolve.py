@@ -162,6 +162,9 @@ def test_debug_files(built, tmp_path):
     shutil.copy(built / "debuglink", tmp_path)
     shutil.copy(built / "lld", tmp_path / "debuglink.debug")
     assert "stripped" in refusal(f"{tmp_path}/debuglink:add")
+    os.truncate(tmp_path / "debuglink.debug", 1 << 40)
+    assert "stripped" in refusal(f"{tmp_path}/debuglink:add")
+    (tmp_path / "debuglink.debug").unlink()
 
 
 def test_the_dwarf_that_files_share_must_have_the_right_build_id(built, tmp_path):
