@@ -24,6 +24,16 @@ static inline bool bytes_equal(struct bytes bytes, const char *text)
 	return strlen(text) == bytes.size && (!bytes.size || !memcmp(bytes.data, text, bytes.size));
 }
 
+/* As a C string, cut to fit in `size` bytes. */
+static inline void bytes_copy(char *to, size_t size, struct bytes bytes)
+{
+	size_t length = bytes.size < size ? bytes.size : size - 1;
+
+	if (length)
+		memcpy(to, bytes.data, length);
+	to[length] = '\0';
+}
+
 static inline bool starts_with(const char *text, const char *prefix)
 {
 	return !strncmp(text, prefix, strlen(prefix));
@@ -47,6 +57,11 @@ static inline bool bytes_next_line(struct bytes *text, struct bytes *line)
 	text->data += line->size + !!end;
 	text->size -= line->size + !!end;
 	return true;
+}
+
+static inline bool is_integer_size(uint64_t size)
+{
+	return size == 1 || size == 2 || size == 4 || size == 8;
 }
 
 /* `size` is 1, 2, 4 or 8; any other gives 0. */

@@ -3,8 +3,7 @@
 void field_prepare(struct field *field)
 {
 	uint64_t end = (uint64_t)field->offset + field->size;
-	bool is_integer =
-		field->size == 1 || field->size == 2 || field->size == 4 || field->size == 8;
+	bool is_integer = is_integer_size(field->size);
 
 	field->word_end =
 		is_integer && !field->big_endian && end >= 8 && end <= MAX_RECORD_SIZE ? end : 0;

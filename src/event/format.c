@@ -14,11 +14,6 @@ static char *trim(char *text)
 	return text + strspn(text, " \t");
 }
 
-static bool is_integer_size(uint64_t size)
-{
-	return size == 1 || size == 2 || size == 4 || size == 8;
-}
-
 /* For arrays whose declaration gives no usable length. Unknown types count as bytes. */
 static uint8_t size_of_type(const char *type, struct abi abi)
 {

@@ -1,5 +1,4 @@
-/* An event's `format` file, parsed. The text may come from any file, so nothing in it is trusted.
- */
+/* An event's `format` file, parsed. It may come from any file, so nothing in it is trusted. */
 #pragma once
 
 #include "event/field.h"
@@ -52,6 +51,9 @@ const struct field *format_field(const struct format *format, const char *name);
 bool fields_parse(struct fields *fields, struct bytes text, struct abi abi);
 const struct field *fields_find(const struct fields *fields, const char *name);
 void fields_free(struct fields *fields);
+
+/* In a kernel stack, ftrace writes this in place of the address of a trampoline of its own. */
+#define TRAMPOLINE_MARK INT32_MAX
 
 /* The frames in a record of ftrace:kernel_stack or ftrace:user_stack, innermost first. */
 size_t format_stack_depth(const struct format *format, const struct record *record);

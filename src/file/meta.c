@@ -56,8 +56,7 @@ bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes co
 	if (tgid)
 		task->tgid = tgid;
 	if (comm.size && !bytes_equal(comm, "<...>"))
-		snprintf(task->comm, sizeof(task->comm), "%.*s", (int)MIN(comm.size, COMM_SIZE),
-			 comm.data);
+		bytes_copy(task->comm, sizeof(task->comm), comm);
 	return true;
 }
 

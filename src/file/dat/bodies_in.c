@@ -1,6 +1,4 @@
 /* Reads the metadata bodies: page layout, formats, symbols, strings and task names. */
-#include <stdio.h>
-
 #include "file/dat/index.h"
 
 const char *dat_body_name(enum dat_id id)
@@ -81,7 +79,7 @@ static bool take_number(struct bytes *line, int base, uint64_t *value)
 {
 	char digits[24], *end;
 
-	snprintf(digits, sizeof(digits), "%.*s", (int)MIN(line->size, sizeof(digits)), line->data);
+	bytes_copy(digits, sizeof(digits), *line);
 	*value = strtoull(digits, &end, base);
 	line->data += end - digits;
 	line->size -= end - digits;
@@ -131,6 +129,16 @@ static void read_cmdlines(struct dat_index *index, struct bytes text)
 			dat_allocated(index,
 				      meta_set_task(&index->source->meta, pid, 0,
 						    (struct bytes){line.data + 1, line.size - 1}));
+}
+
+void dat_read_notes(struct dat_index *index, struct dat_input *in, uint64_t size)
+{
+	struct bytes notes = dat_input_bytes(in, size);
+
+	buffer_add(&index->notes, notes.data, notes.size);
+	dat_allocated(index, !index->notes.failed);
+	if (in->failed)
+		source_fault(index->source, "ktr's own section is damaged");
 }
 
 void dat_read_body(struct dat_index *index, enum dat_id id, struct dat_input *in)

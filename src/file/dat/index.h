@@ -93,6 +93,7 @@ void dat_salvage(struct dat_index *index, const struct dat_section *section);
 
 /* These fail `in` if it is malformed. */
 void dat_read_body(struct dat_index *index, enum dat_id id, struct dat_input *in);
+void dat_read_notes(struct dat_index *index, struct dat_input *in, uint64_t size);
 const char *dat_body_name(enum dat_id id);
 /* Returns the offset of the next options section, or 0. */
 uint64_t dat_read_options(struct dat_index *index, struct dat_input *in);

@@ -77,16 +77,6 @@ static void read_instance(struct dat_index *index, const struct dat_instance *in
 			     index->source->meta.buffers.items[instance->buffer].name);
 }
 
-static void read_notes(struct dat_index *index, struct dat_input *in)
-{
-	struct bytes notes = dat_input_counted(in, 8);
-
-	buffer_add(&index->notes, notes.data, notes.size);
-	dat_allocated(index, !index->notes.failed);
-	if (in->failed)
-		source_fault(index->source, "ktr's own section is damaged");
-}
-
 void dat_read_v6(struct dat_index *index, struct dat_input *in)
 {
 	if (!read_bodies(index, in))
@@ -112,7 +102,7 @@ void dat_read_v6(struct dat_index *index, struct dat_input *in)
 	index->cpus = cpus;
 	read_table(index, in, 0, cpus);
 	if (dat_input_accept(in, DAT_TAG_KTR))
-		read_notes(index, in);
+		dat_read_notes(index, in, dat_input_uint(in, 8));
 	array_each (instance, &index->instances)
 		read_instance(index, instance, cpus);
 }

@@ -135,12 +135,8 @@ static void read_body(struct dat_index *index, enum dat_id id, const struct sect
 static void read_notes(struct dat_index *index, uint64_t offset)
 {
 	CLEANUP(dat_input_free) struct dat_input in = open_section(index, offset, DAT_KTR);
-	struct bytes notes = dat_input_bytes(&in, in.end - in.at);
 
-	buffer_add(&index->notes, notes.data, notes.size);
-	dat_allocated(index, !index->notes.failed);
-	if (in.failed)
-		source_fault(index->source, "ktr's own section is damaged");
+	dat_read_notes(index, &in, in.end - in.at);
 }
 
 void dat_read_v7(struct dat_index *index, struct dat_input *in)

@@ -14,4 +14,5 @@ sources += files(
   'sink.c',
   'source.c',
   'spool.c',
+  'stats.c',
 )

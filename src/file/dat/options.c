@@ -14,16 +14,11 @@ static struct bytes option_text(struct cursor *in)
 	return text;
 }
 
-static void copy_line(char *to, size_t size, struct bytes text)
-{
-	snprintf(to, size, "%.*s", (int)MIN(text.size, size), text.data);
-}
-
 static void read_time_offset(struct dat_index *index, struct cursor *in, uint64_t unit)
 {
 	char text[64], *end;
 
-	copy_line(text, sizeof(text), option_text(in));
+	bytes_copy(text, sizeof(text), option_text(in));
 
 	uint64_t value = strtoull(text, &end, 0);
 
@@ -66,7 +61,7 @@ static void read_uname(struct dat_index *index, struct cursor *in)
 {
 	char text[512], host[128], release[128], machine[128];
 
-	copy_line(text, sizeof(text), option_text(in));
+	bytes_copy(text, sizeof(text), option_text(in));
 	if (sscanf(text, "%*s %127s %127s %127s", host, release, machine) != 3) {
 		cursor_fail(in);
 		return;
@@ -80,7 +75,7 @@ static void read_version(struct dat_index *index, struct cursor *in)
 {
 	char version[64], text[80];
 
-	copy_line(version, sizeof(version), option_text(in));
+	bytes_copy(version, sizeof(version), option_text(in));
 	snprintf(text, sizeof(text), "trace-cmd %.*s", (int)strcspn(version, " \n"), version);
 	set_known(index, META_RECORDER, text);
 }
@@ -234,63 +229,5 @@ uint64_t dat_read_options(struct dat_index *index, struct dat_input *in)
 				      "option %u, of %zu bytes, does not hold what trace-cmd puts "
 				      "there, and was skipped",
 				      id, data.size);
-	}
-}
-
-static int buffer_named(const struct meta *meta, const char *name)
-{
-	array_each (buffer, &meta->buffers)
-		if (!strncmp(buffer->name, name, sizeof(buffer->name) - 1))
-			return buffer - meta->buffers.items;
-	return -1;
-}
-
-/* Where the text of the statistics has got to. */
-struct stats_reader {
-	int buffer; /* -1 if there is no such buffer */
-	uint64_t cpu;
-	struct lane_stats stats;
-	bool is_busy;
-};
-
-static void read_stats_line(struct dat_index *index, struct stats_reader *at, const char *line)
-{
-	struct meta *meta = &index->source->meta;
-	const char *colon = strchr(line, ':');
-
-	if (!colon)
-		return;
-	uint64_t value = strtoull(colon + 1, NULL, 10);
-
-	if (starts_with(line, "Buffer: ")) {
-		*at = (struct stats_reader){.buffer = buffer_named(meta, colon + 2),
-					    .cpu = MAX_CPUS};
-	} else if (starts_with(line, "CPU:")) {
-		*at = (struct stats_reader){.buffer = at->buffer, .cpu = value};
-	} else if (!value || at->cpu >= MAX_CPUS) {
-		return;
-	} else if (starts_with(line, "overrun:")) {
-		at->stats.overrun = value;
-	} else if (starts_with(line, "dropped events:") || starts_with(line, "commit overrun:")) {
-		at->stats.dropped += value;
-	} else if (starts_with(line, "entries:") || starts_with(line, "read events:")) {
-		if (!at->is_busy)
-			dat_allocated(index, array_add(&index->busy_cpus, at->cpu));
-		at->is_busy = true;
-	}
-	if (at->buffer >= 0 && (at->stats.overrun || at->stats.dropped))
-		dat_allocated(index, meta_set_lane_stats(meta, at->buffer, at->cpu, at->stats));
-}
-
-void dat_apply_stats(struct dat_index *index)
-{
-	struct stats_reader reader = {.cpu = MAX_CPUS};
-	struct bytes text = buffer_bytes(&index->stats), line;
-	char copy[128];
-
-	index->busy_cpus.count = 0;
-	while (bytes_next_line(&text, &line)) {
-		copy_line(copy, sizeof(copy), line);
-		read_stats_line(index, &reader, copy);
 	}
 }

@@ -26,14 +26,6 @@ static void write_field(const struct column *column, struct buffer *out)
 		      type->is_signed);
 }
 
-static const struct column *column_named(const struct kind *kind, struct bytes name)
-{
-	array_each (column, &kind->columns)
-		if (same_bytes(column->name, name))
-			return column;
-	return NULL;
-}
-
 /* How many of the kind's fields the pattern prints; none if it needs one that the kind lacks. */
 static size_t fields_printed(const struct kind *kind, const char *pattern)
 {
@@ -43,7 +35,7 @@ static size_t fields_printed(const struct kind *kind, const char *pattern)
 	if (!pattern || *pattern == '~')
 		return 0;
 	for (; pattern_next(&pattern, &piece) && piece.name.size; count++)
-		if (!column_named(kind, piece.name))
+		if (!kind_column(kind, piece.name, 0))
 			return 0;
 	return count;
 }
@@ -54,7 +46,7 @@ static const char *best_pattern(const struct kind *kind)
 	size_t most = 0;
 
 	if (!kind->known)
-		return column_named(kind, bytes_of(TEXT_FIELD)) ? "{string " TEXT_FIELD "}" : "";
+		return kind_column(kind, bytes_of(TEXT_FIELD), 0) ? "{string " TEXT_FIELD "}" : "";
 	for (size_t i = 0; i < COUNT_OF(kind->known->patterns); i++) {
 		size_t count = fields_printed(kind, kind->known->patterns[i]);
 
@@ -91,7 +83,7 @@ static void write_print(const struct kind *kind, struct buffer *out)
 
 	buffer_add_char(out, '"');
 	while (pattern_next(&pattern, &piece)) {
-		const struct column *column = column_named(kind, piece.name);
+		const struct column *column = kind_column(kind, piece.name, 0);
 
 		buffer_add(out, piece.literal.data, piece.literal.size);
 		if (column) {

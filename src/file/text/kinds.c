@@ -38,8 +38,7 @@ struct kind *kinds_get(struct kinds *kinds, struct bytes name, struct error *err
 	return kind;
 }
 
-/* Values mostly come in the columns' order, so the search starts at `guess`. */
-static struct column *find_column(const struct kind *kind, struct bytes name, size_t guess)
+struct column *kind_column(const struct kind *kind, struct bytes name, size_t guess)
 {
 	if (guess < kind->columns.count && same_bytes(kind->columns.items[guess].name, name))
 		return &kind->columns.items[guess];
@@ -70,7 +69,7 @@ bool kind_learn(struct kinds *kinds, struct kind *kind, const struct values *val
 	kind->is_seen = true;
 	for (size_t i = 0; i < values->count; i++) {
 		const struct value *value = &values->items[i];
-		struct column *column = find_column(kind, value->name, i);
+		struct column *column = kind_column(kind, value->name, i);
 
 		if (!column && kind->columns.count == MAX_TEXT_FIELDS)
 			continue;
@@ -199,7 +198,7 @@ void kind_encode(const struct kind *kind, const struct head *head, const struct 
 	buffer_put_uint(out, (uint32_t)head->pid, 4, false);
 	buffer_repeat(out, '\0', kind->fixed_size - COMMON_SIZE);
 	for (size_t i = 0; i < values->count && !out->failed; i++) {
-		const struct column *column = find_column(kind, values->items[i].name, i);
+		const struct column *column = kind_column(kind, values->items[i].name, i);
 
 		if (column)
 			encode_value(column, &values->items[i], start, out);

@@ -41,6 +41,8 @@ struct kinds {
 
 /* Made if it is new. */
 struct kind *kinds_get(struct kinds *kinds, struct bytes name, struct error *err);
+/* NULL if absent. Values mostly come in the columns' order, so the search starts at `guess`. */
+struct column *kind_column(const struct kind *kind, struct bytes name, size_t guess);
 /* False when out of memory. */
 bool kind_learn(struct kinds *kinds, struct kind *kind, const struct values *values);
 /* Adds the format of each kind that was seen. */

@@ -1,6 +1,4 @@
 /* The lines of a trace that hold no event: headers, losses and decoration. */
-#include <stdio.h>
-
 #include "file/text/parser.h"
 #include "file/text/scan.h"
 
@@ -50,8 +48,7 @@ static enum verdict read_comment(struct parser *parser, struct bytes line)
 		parser->graph.is_expected |= bytes_equal(rest, "function_graph");
 		rest = scan_word(&rest);
 		if (!bytes_equal(rest, "nop"))
-			snprintf(buffer->tracer, sizeof(buffer->tracer), "%.*s",
-				 (int)MIN(rest.size, sizeof(buffer->tracer)), rest.data);
+			bytes_copy(buffer->tracer, sizeof(buffer->tracer), rest);
 	} else if (scan_past(&rest, "entries-written: ", NULL) ||
 		   scan_past(&rest, " us, #", NULL)) {
 		read_entries(parser, rest);

@@ -2,8 +2,7 @@
 #include "file/text/parser.h"
 #include "file/text/scan.h"
 
-#define USER_FRAMES 8               /* the kernel's record has exactly so many */
-#define TRAMPOLINE_MARKER INT32_MAX /* in a stack, in place of an address */
+#define USER_FRAMES 8 /* the kernel's record has exactly so many */
 #define PRINTK_ADDRESS 0xffef000000000000ULL
 
 void pending_begin(struct parser *parser, const struct head *head, enum own_event event)
@@ -40,7 +39,7 @@ static bool parse_user_frame(struct bytes text, uint64_t *address)
 
 static bool parse_kernel_frame(struct parser *parser, struct bytes text, uint64_t *address)
 {
-	*address = TRAMPOLINE_MARKER;
+	*address = TRAMPOLINE_MARK;
 	if (bytes_equal(text, "[FTRACE TRAMPOLINE]"))
 		return true;
 	if (bytes_equal(text, "[unknown/kretprobe'd]"))

@@ -3,9 +3,6 @@
 #include "stream/frames/names.h"
 #include "stream/frames/spaces.h"
 
-/* ftrace writes this in place of the address of a trampoline of its own. */
-#define TRAMPOLINE_MARK 0x7fffffff
-
 /* A stack format's fields, looked up once. */
 struct layout {
 	enum stack_origin origin;

@@ -226,7 +226,7 @@ static void print_array(const struct node *node, struct scope *scope, struct buf
 	int64_t count = (int64_t)operand(node, 1, scope);
 	uint64_t size = operand(node, 2, scope);
 
-	if (size != 1 && size != 2 && size != 4 && size != 8) {
+	if (!is_integer_size(size)) {
 		unknown(scope);
 		return;
 	}

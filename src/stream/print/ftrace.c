@@ -2,7 +2,6 @@
 #include "stream/print/pointer.h"
 #include "stream/print/style.h"
 
-#define TRAMPOLINE_MARKER INT32_MAX /* in a stack, in place of an address */
 #define DEEPEST_INDENT 64
 
 static uint64_t number(const struct style *style, size_t index, const struct scope *scope)
@@ -102,7 +101,7 @@ static const char *print_stack(const struct style *style, struct scope *scope, s
 			buffer_add_text(out, " <");
 			buffer_add_hex(out, address, 2 * caller->element_size, '0');
 			buffer_add_char(out, '>');
-		} else if (address == TRAMPOLINE_MARKER) {
+		} else if (address == TRAMPOLINE_MARK) {
 			buffer_add_text(out, "[FTRACE TRAMPOLINE]");
 		} else {
 			print_code_address(scope->meta, address, 0, out);
