@@ -22,7 +22,9 @@ static void find_names(const struct format *format, struct naming *naming)
 
 struct naming naming_of(const struct format *format)
 {
-	/* Elsewhere, "pid" may be a process, or in another namespace, or not the owner of "comm".
+	/*
+	 * Elsewhere, "pid" may be a process, or in another namespace, or not the owner of "comm".
+	 * The renames block of a .ktr file speaks for just these events: see docs/file-format.md.
 	 */
 	static const char *const systems[] = {"sched", "task", "signal", "ktr"};
 	struct naming naming = {0};

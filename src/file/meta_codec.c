@@ -58,6 +58,14 @@ static uint32_t get_u32(struct cursor *in)
 	return cursor_varint_up_to(in, UINT32_MAX);
 }
 
+/* A choice that a later release has added is read as the first, which claims the least. */
+static uint32_t get_choice(struct cursor *in, uint32_t last)
+{
+	uint64_t value = cursor_varint(in);
+
+	return value <= last ? value : 0;
+}
+
 static bool get_ids(struct cursor *in, struct ids *ids)
 {
 	ids->count = 0;
@@ -142,7 +150,7 @@ static bool decode_buffer(struct meta *meta, struct cursor *in)
 	snprintf(buffer->tracer, sizeof(buffer->tracer), "%s", cursor_string(in));
 	buffer->page_size = get_u32(in);
 	buffer->size_kb = cursor_varint(in);
-	buffer->coverage = cursor_varint_up_to(in, COVERS_TASKS);
+	buffer->coverage = get_choice(in, COVERS_TASKS);
 	return get_ids(in, &buffer->pids) && get_ids(in, &buffer->cpus) &&
 	       get_ids(in, &buffer->enabled) && get_ids(in, &buffer->filtered);
 }
@@ -234,7 +242,7 @@ static bool decode_probe(struct meta *meta, struct cursor *in)
 	struct probe_note probe;
 
 	probe.site = get_u32(in);
-	probe.role = cursor_varint_up_to(in, PROBE_RETURN);
+	probe.role = get_choice(in, PROBE_RETURN);
 	probe.is_user = cursor_varint_up_to(in, 1);
 	probe.address = cursor_varint(in);
 	probe.missed = cursor_varint(in);
