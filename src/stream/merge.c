@@ -109,7 +109,9 @@ static int close_last_holes(struct merge *merge, struct item *item)
 		if (lane->in_hole && (!lowest || lane->id < lowest->id))
 			lowest = lane;
 	}
-	return lowest ? close_hole(lowest, merge->now, item) : 0;
+	/* The census also knows of events that were skipped. */
+	return lowest ? close_hole(lowest, MAX(merge->now, merge->source->census.last_ts), item)
+		      : 0;
 }
 
 /* Up to which time the top lane's records come before anything else. */

@@ -46,6 +46,7 @@ static void note_damage(struct directory *directory)
 			lane->suspect_from = directory->watermark;
 		lane->suspect = true;
 	}
+	directory->suspects = directory->lanes.count;
 }
 
 static void note_malformed(struct directory *directory, uint64_t offset)
@@ -81,6 +82,7 @@ static int add_data(struct directory *directory, uint64_t offset, struct bytes b
 	memcpy(entry->kept, body.data, size);
 	entry->kept_size = size;
 	entry->offset = offset;
+	directory->suspects -= lane->suspect;
 	*lane = (struct lane){summary.ordinal + 1, lane->key,
 			      MAX(lane->last_ts, summary.lane.last_ts)};
 	return 0;
@@ -208,7 +210,7 @@ int directory_scan(struct directory *directory, struct error *err)
 		directory->next_sequence = block.header.sequence + 1;
 		if (add_block(directory, &block, err))
 			return -1;
-	} while (block.header.type != BLOCK_WATERMARK);
+	} while (block.header.type != BLOCK_WATERMARK || directory->suspects);
 	return 0;
 }
 
@@ -286,7 +288,7 @@ int directory_load(struct directory *directory, struct error *err)
 	if (!indexed) {
 		directory_drop(directory, directory->entries.count);
 		map_free_values(&directory->lanes);
-		directory->watermark = 0;
+		directory->watermark = directory->suspects = 0;
 		directory->saw_end = false;
 	}
 	while (directory->watermark != UINT64_MAX)

@@ -24,6 +24,7 @@ struct directory {
 	ARRAY(struct entry) entries;
 	uint64_t watermark; /* entries before it are all known; UINT64_MAX at the end */
 	struct map lanes;
+	size_t suspects; /* lanes whose next block may show a gap from before the watermark */
 	uint64_t next_serial, next_sequence;
 	struct renames renames;
 	bool saw_end;
@@ -31,7 +32,7 @@ struct directory {
 
 /* Lists a whole file. */
 int directory_load(struct directory *directory, struct error *err);
-/* Reads on to the next watermark, or to the end. */
+/* Reads on to the next watermark that no damage puts in doubt, or to the end. */
 int directory_scan(struct directory *directory, struct error *err);
 void directory_sort(struct directory *directory);
 /* Frees the first `count` entries. */

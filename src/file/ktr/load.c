@@ -51,7 +51,8 @@ static struct wanted_kinds choose_kinds(const struct directory *directory,
 	return wanted;
 }
 
-bool load_prepare(struct load *load, const struct directory *directory, const struct entry *entry)
+bool load_prepare(struct load *load, const struct directory *directory, const struct entry *entry,
+		  bool ends_hole)
 {
 	const struct source_wants *wants = &directory->source->wants;
 	struct summary *summary = &load->summary;
@@ -73,11 +74,11 @@ bool load_prepare(struct load *load, const struct directory *directory, const st
 		summary->lane.last_ts >= wants->from && summary->lane.first_ts <= wants->to;
 
 	/* A hole ends with the next record, whatever its kind. */
-	load->wanted = summary_has_holes(summary) ? (struct wanted_kinds){0}
-						  : choose_kinds(directory, summary, is_in_window);
+	load->wanted = ends_hole || summary_has_holes(summary)
+			       ? (struct wanted_kinds){0}
+			       : choose_kinds(directory, summary, is_in_window);
 	load->is_unpacked = summary_has_kinds(summary, load->wanted);
-	/* A block of unwanted kinds is still checked, but one outside the window is not even read.
-	 */
+	/* A block of unwanted kinds is still checked; one outside the window is not even read. */
 	return load->is_unpacked || is_in_window;
 }
 

@@ -1,5 +1,4 @@
-/* Fetching and unpacking one data block: a job that shares nothing, so that any thread can run it.
- */
+/* Fetching and unpacking one data block: a job that shares nothing, so any thread can run it. */
 #pragma once
 
 #include "base/crew.h"
@@ -24,6 +23,7 @@ struct load {
 };
 
 /* Returns whether the job has anything left to do. `entry` must last until it is done. */
-bool load_prepare(struct load *load, const struct directory *directory, const struct entry *entry);
+bool load_prepare(struct load *load, const struct directory *directory, const struct entry *entry,
+		  bool ends_hole);
 bool load_lacked_memory(const struct load *load);
 void load_free(struct load *load);

@@ -23,6 +23,7 @@ struct reader {
 	size_t next, loaded; /* the entries between these have a load each */
 	struct crew *crew;
 	struct load loads[LOADS_AHEAD];
+	struct map in_hole; /* the set of lanes whose latest record is a hole */
 	ARRAY(struct held_block) held;
 	uint64_t held_size;
 };
@@ -78,13 +79,44 @@ static void load_ahead(struct reader *reader)
 	     reader->loaded++) {
 		struct load *load = &reader->loads[reader->loaded % depth];
 
-		if (!load_prepare(load, directory, &directory->entries.items[reader->loaded]))
+		if (!load_prepare(load, directory, &directory->entries.items[reader->loaded],
+				  false))
 			continue;
 		if (depth > 1 && load->is_unpacked && load->summary.lane.events >= FEWEST_FOR_CREW)
 			crew_add(reader->crew, &load->job);
 		else
 			load->job.run(&load->job);
 	}
+}
+
+static void halt(struct source *source)
+{
+	struct reader *reader = reader_of(source);
+
+	for (size_t i = 0; i < LOADS_AHEAD; i++)
+		crew_await(reader->crew, &reader->loads[i].job);
+	reader->loaded = reader->next;
+}
+
+static uint64_t lane_of(const struct entry *entry)
+{
+	return map_pair(entry->buffer, entry->cpu);
+}
+
+/* That a block ends a hole shows only once the one before it is read, so it is loaded anew. */
+static struct load *take_load(struct reader *reader)
+{
+	const struct directory *directory = &reader->directory;
+	struct load *load =
+		&reader->loads[directory->scanner.is_pipe ? 0 : reader->next % LOADS_AHEAD];
+
+	load_ahead(reader);
+	reader->next++;
+	crew_await(reader->crew, &load->job);
+	if (map_remove(&reader->in_hole, lane_of(load->entry)) &&
+	    load_prepare(load, directory, load->entry, true))
+		load->job.run(&load->job);
+	return load;
 }
 
 static int mark_damage(struct reader *reader, const struct load *load, struct batch *batch,
@@ -97,22 +129,37 @@ static int mark_damage(struct reader *reader, const struct load *load, struct ba
 			     "the block at byte %" PRIu64
 			     " is damaged: %s events of CPU %u are missing",
 			     entry->offset, show_count(load->summary.lane.events).text, entry->cpu);
+	/* It may have held a rename, which only the events that repeat it now tell of. */
+	halt(&reader->source);
+	reader->directory.renames.blocks = 0;
 	return array_add(&batch->records, (struct record){.ts = entry->key, .kind = RECORD_DAMAGE})
 		       ? 0
 		       : fail_memory(err);
 }
 
+static int count_block(struct reader *reader, const struct load *load, const struct batch *batch,
+		       struct error *err)
+{
+	if (summary_count(&load->summary, RECORD_DAMAGE))
+		source_remark(&reader->source,
+			      "it is a copy of a cut or damaged file, whose gaps count as losses");
+	if (!summary_add_to_census(&load->summary, &reader->source.census))
+		return fail_memory(err);
+	return count_held(reader, load->entry->key, load->summary.lane.last_ts, batch, err);
+}
+
+static bool ends_in_hole(const struct batch *batch)
+{
+	return batch->records.count &&
+	       !record_is_event(&batch->records.items[batch->records.count - 1]);
+}
+
 static int fill_batch(struct reader *reader, struct batch *batch, struct error *err)
 {
-	load_ahead(reader);
-
-	struct load *load =
-		&reader->loads[reader->directory.scanner.is_pipe ? 0 : reader->next % LOADS_AHEAD];
+	struct load *load = take_load(reader);
 	const struct entry *entry = load->entry;
 	struct batch spare = *batch;
 
-	reader->next++;
-	crew_await(reader->crew, &load->job);
 	if (check_block_version(&load->header, err))
 		return -1;
 	if (load_lacked_memory(load))
@@ -124,11 +171,12 @@ static int fill_batch(struct reader *reader, struct batch *batch, struct error *
 	batch->buffer = entry->buffer;
 	batch->cpu = entry->cpu;
 	reader->source.position = MAX(reader->source.position, entry->offset);
-	if (!load->is_intact)
-		return mark_damage(reader, load, batch, err);
-	if (!summary_add_to_census(&load->summary, &reader->source.census))
+	if (load->is_intact ? count_block(reader, load, batch, err)
+			    : mark_damage(reader, load, batch, err))
+		return -1;
+	if (ends_in_hole(batch) && !map_put(&reader->in_hole, lane_of(entry), reader))
 		return fail_memory(err);
-	return count_held(reader, entry->key, load->summary.lane.last_ts, batch, err);
+	return 0;
 }
 
 /* Nothing that is yet to be handed out starts before this. */
@@ -165,20 +213,12 @@ static int next_batch(struct source *source, struct batch *batch, uint64_t *hori
 	return 1;
 }
 
-static void halt(struct source *source)
-{
-	struct reader *reader = reader_of(source);
-
-	for (size_t i = 0; i < LOADS_AHEAD; i++)
-		crew_await(reader->crew, &reader->loads[i].job);
-	reader->loaded = reader->next;
-}
-
 static int rewind_file(struct source *source, struct error *err)
 {
 	struct reader *reader = reader_of(source);
 
 	halt(source);
+	map_free(&reader->in_hole);
 	reader->next = reader->loaded = reader->held.count = reader->held_size = 0;
 	return 0;
 }
@@ -191,6 +231,7 @@ static void reader_free(struct source *source)
 	for (size_t i = 0; i < LOADS_AHEAD; i++)
 		load_free(&reader->loads[i]);
 	directory_free(&reader->directory);
+	map_free(&reader->in_hole);
 	array_free(&reader->held);
 	free(reader);
 }

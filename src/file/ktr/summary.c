@@ -56,28 +56,31 @@ bool summary_decode(struct summary *summary, struct bytes encoded)
 	return !in.failed && !kinds.failed && events == lane->events;
 }
 
+uint64_t summary_count(const struct summary *summary, uint32_t wanted)
+{
+	struct cursor kinds = cursor_over(summary->kinds, false);
+	uint64_t count;
+	uint32_t kind;
+
+	while (next_kind(&kinds, &kind, &count))
+		if (kind == wanted)
+			return count;
+	return 0;
+}
+
 bool summary_add_to_census(const struct summary *summary, struct census *census)
 {
 	struct cursor kinds = cursor_over(summary->kinds, false);
+	struct lane_census lane = summary->lane;
 	uint64_t count;
 	uint32_t kind;
 
 	while (next_kind(&kinds, &kind, &count))
 		if (kind < RECORD_LOSS && !census_add_kind(census, kind, count))
 			return false;
-	return census_add_lane(census, summary->buffer, summary->cpu, &summary->lane);
-}
-
-bool summary_has_holes(const struct summary *summary)
-{
-	struct cursor kinds = cursor_over(summary->kinds, false);
-	uint64_t count;
-	uint32_t kind;
-
-	while (next_kind(&kinds, &kind, &count))
-		if (kind >= RECORD_LOSS)
-			return true;
-	return false;
+	/* No fault of this file tells of the damage that it was copied with. */
+	lane.uncounted_holes += summary_count(summary, RECORD_DAMAGE);
+	return census_add_lane(census, summary->buffer, summary->cpu, &lane);
 }
 
 bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted)

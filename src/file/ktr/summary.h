@@ -21,7 +21,12 @@ bool summary_decode(struct summary *summary, struct bytes encoded);
 
 /* False when out of memory. */
 bool summary_add_to_census(const struct summary *summary, struct census *census);
-bool summary_has_holes(const struct summary *summary);
+uint64_t summary_count(const struct summary *summary, uint32_t wanted);
+
+static inline bool summary_has_holes(const struct summary *summary)
+{
+	return summary_count(summary, RECORD_LOSS) || summary_count(summary, RECORD_DAMAGE);
+}
 
 /* The kinds that are wanted for one of these reasons. A zeroed one is all kinds. */
 struct wanted_kinds {
