@@ -108,11 +108,8 @@ bool model_has_pid_filter(const struct model *model)
 bool model_covers(const struct model *model, const struct ktr_task *task)
 {
 	array_each (buffer, &model->meta->buffers)
-		for (const struct task *line = task->task; line && buffer->coverage == COVERS_TASKS;
-		     line = line->parent)
-			if (ids_contain(&buffer->pids, line->pid) ||
-			    ids_contain(&buffer->pids, line->tgid))
-				return true;
+		if (task_is_followed(task->task, buffer))
+			return true;
 	return false;
 }
 

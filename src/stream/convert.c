@@ -2,6 +2,7 @@
 
 #include "file/meta_codec.h"
 #include "stream/frames/frames.h"
+#include "stream/part.h"
 
 /* Lanes are written together, so that a watermark can follow; this bounds what they hold. */
 #define PENDING_PER_LANE SINK_BATCH_BYTES
@@ -13,12 +14,35 @@ struct converter {
 	struct map batches; /* lane to struct batch */
 	size_t pending;
 	size_t open_holes;
-	struct meta news; /* for the end of the file */
+	struct meta head, news;
+	bool has_new_pids;  /* in the buffers of `head` */
+	struct map met;     /* the set of pids that the copy has events of */
+	size_t early_tasks; /* how many had appeared by the last event that was left out */
+	bool has_prelude;   /* mappings from before the window */
+	uint32_t prelude_cpu;
 };
+
+/* Before the events that it is about, since the reader of a pipe cannot look ahead. */
+static int write_news(struct converter *converter, struct error *err)
+{
+	CLEANUP(meta_free) struct meta news = converter->news;
+	struct meta buffers = {0};
+
+	converter->news = (struct meta){0};
+	if (!part_note_start(&news, converter->stream))
+		return fail_memory(err);
+	if (converter->has_new_pids)
+		buffers.buffers = converter->head.buffers;
+	converter->has_new_pids = false;
+	return sink_meta(converter->sink, &buffers, err) ? -1
+							 : sink_meta(converter->sink, &news, err);
+}
 
 static int flush(struct converter *converter, struct error *err)
 {
 	converter->pending = 0;
+	if (write_news(converter, err))
+		return -1;
 	map_each (slot, &converter->batches) {
 		struct batch *batch = slot->value;
 
@@ -27,6 +51,25 @@ static int flush(struct converter *converter, struct error *err)
 		batch_free(batch);
 	}
 	return 0;
+}
+
+/*
+ * Nothing in a copy is older than its window. Earlier mappings move to its start, where only one
+ * lane can keep their order.
+ */
+static void move_into_window(struct converter *converter, struct item *item)
+{
+	uint64_t from = converter->stream->selector.from;
+
+	if (likely(item->record.ts >= from))
+		return;
+	item->record.ts = from;
+	if (item->type != ITEM_EVENT)
+		return;
+	if (!converter->has_prelude)
+		converter->prelude_cpu = item->cpu;
+	converter->has_prelude = true;
+	item->cpu = converter->prelude_cpu;
 }
 
 static int add(struct converter *converter, const struct item *item, struct error *err)
@@ -47,79 +90,27 @@ static int add(struct converter *converter, const struct item *item, struct erro
 	return converter->open_holes ? 0 : sink_watermark(converter->sink, item->ts, err);
 }
 
-/*
- * Leaves the CPUs that were both recorded and asked for. An empty list stands for all, so if there
- * is no such CPU, the list stays as it is. False when out of memory.
- */
-static bool narrow_cpus(struct ids *recorded, const struct ids *asked)
-{
-	CLEANUP(ids_free) struct ids both = {0};
-
-	array_each (cpu, asked)
-		if ((!recorded->count || ids_contain(recorded, *cpu)) && !array_add(&both, *cpu))
-			return false;
-	if (both.count) {
-		ids_free(recorded);
-		*recorded = both;
-		both = (struct ids){0};
-	}
-	return true;
-}
-
-/* A copy of a part must not pass for a record of the whole. */
-static bool describe_part(struct meta *meta, const struct stream *stream)
-{
-	const struct selector *selector = &stream->selector;
-	const struct selection *asked = selector->asked;
-
-	if (asked->from.is_set || asked->to.is_set || asked->cpus.count)
-		map_free_values(&meta->lane_stats);
-	array_each (buffer, &meta->buffers) {
-		if (!narrow_cpus(&buffer->cpus, &asked->cpus))
-			return false;
-		array_each (format, &meta->catalog.formats) {
-			bool is_thinned = selector->by_task || selector->filters.count ||
-					  (selector->kinds && !selector->kinds[(*format)->id]);
-
-			if (is_thinned && !array_add(&buffer->filtered, (*format)->id))
-				return false;
-		}
-	}
-	return true;
-}
-
 static int write_head(struct converter *converter, struct error *err)
 {
-	CLEANUP(meta_free) struct meta meta = {0};
+	struct meta *meta = &converter->head;
 
-	if (meta_merge(&meta, &converter->stream->source->meta, err))
+	if (meta_merge(meta, &converter->stream->source->meta, err))
 		return -1;
-	if (!describe_part(&meta, converter->stream))
+	if (!part_describe(meta, &converter->stream->selector))
 		return fail_memory(err);
 	/* A .ktr file repeats its first metadata, and a trace.dat's symbols are megabytes. */
-	CLEANUP(meta_free) struct meta symbols = {.kernel = meta.kernel};
+	CLEANUP(meta_free) struct meta symbols = {.kernel = meta->kernel};
 
-	meta.kernel = (struct symtab){0};
-	return sink_meta(converter->sink, &meta, err) ? -1
-						      : sink_meta(converter->sink, &symbols, err);
+	meta->kernel = (struct symtab){0};
+	return sink_meta(converter->sink, meta, err) ? -1
+						     : sink_meta(converter->sink, &symbols, err);
 }
 
 static int write_tail(struct converter *converter, struct error *err)
 {
-	const struct stream *stream = converter->stream;
-	const struct selector *selector = &stream->selector;
-	uint64_t date = meta_get_number(&stream->source->meta, META_DATE);
-	struct meta *news = &converter->news;
-	bool ok = true;
-
-	if (selector->from > stream->start) {
-		ok &= meta_set_number(news, META_START, selector->from);
-		ok &= !date ||
-		      meta_set_number(news, META_DATE, date + selector->from - stream->start);
-	}
-	if (selector->to < stream_end(stream))
-		ok &= meta_set_number(news, META_END, selector->to);
-	return ok ? sink_meta(converter->sink, news, err) : fail_memory(err);
+	if (!part_note_end(&converter->news, converter->stream))
+		return fail_memory(err);
+	return flush(converter, err) ? -1 : sink_finish(converter->sink, err);
 }
 
 /* Stacks make no sense without the mappings that came before them, whatever their task. */
@@ -132,24 +123,35 @@ static bool is_copied(const struct selector *selector, const struct item *item)
 }
 
 /* The events that named a task may not be copied, so it goes by its name at its first that is. */
-static bool keep_name(struct meta *news, const struct task *task)
+static bool meet_task(struct converter *converter, struct task *task)
 {
-	return !task->pid || !task->is_named || map_get(&news->tasks, (uint32_t)task->pid) ||
-	       meta_set_task(news, task->pid, task->tgid, bytes_of(task->comm));
+	if (!task->pid || likely(map_get(&converter->met, (uint32_t)task->pid)))
+		return true;
+	if (task->number < converter->early_tasks &&
+	    !part_list_task(&converter->head, task, &converter->has_new_pids))
+		return false;
+	return map_put(&converter->met, (uint32_t)task->pid, task) &&
+	       meta_set_task(&converter->news, task->pid, task->tgid, bytes_of(task->comm));
 }
 
 static int copy_items(struct converter *converter, uint64_t *events, struct error *err)
 {
+	struct stream *stream = converter->stream;
 	struct item item;
 	int got;
 
-	while ((got = stream_next(converter->stream, &item, err)) > 0) {
+	while ((got = stream_next(stream, &item, err)) > 0) {
 		converter->open_holes += (item.type == ITEM_HOLE) - (item.type == ITEM_LOSS);
-		if (!is_copied(&converter->stream->selector, &item))
+		if (!is_copied(&stream->selector, &item)) {
+			if (item.type == ITEM_EVENT)
+				converter->early_tasks = stream->tasks.all.count;
 			continue;
+		}
 		*events += item.type == ITEM_EVENT;
-		if (item.type == ITEM_EVENT && !keep_name(&converter->news, item.task))
+		if (item.type == ITEM_EVENT && item.ts >= stream->selector.from &&
+		    !meet_task(converter, item.task))
 			return fail_memory(err);
+		move_into_window(converter, &item);
 		if (add(converter, &item, err))
 			return -1;
 	}
@@ -160,12 +162,13 @@ int stream_convert(struct stream *stream, struct sink *sink, uint64_t *events, s
 {
 	struct converter converter = {stream, sink};
 	bool failed = stream_narrow(stream, err) || write_head(&converter, err) ||
-		      copy_items(&converter, events, err) || flush(&converter, err) ||
-		      write_tail(&converter, err) || sink_finish(sink, err);
+		      copy_items(&converter, events, err) || write_tail(&converter, err);
 
 	map_each (slot, &converter.batches)
 		batch_free(slot->value);
 	map_free_values(&converter.batches);
+	map_free(&converter.met);
+	meta_free(&converter.head);
 	meta_free(&converter.news);
 	return failed ? -1 : 0;
 }

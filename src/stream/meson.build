@@ -4,6 +4,7 @@ subdir('frames')
 sources += files(
   'convert.c',
   'merge.c',
+  'part.c',
   'select.c',
   'stream.c',
   'tasks.c',

@@ -221,6 +221,14 @@ bool tasks_note(struct tasks *tasks, struct item *item)
 	return likely(item->task->is_named) || name_from_file(tasks, item->task, true);
 }
 
+bool task_is_followed(const struct task *task, const struct trace_buffer *buffer)
+{
+	for (; task && buffer->coverage == COVERS_TASKS; task = task->parent)
+		if (ids_contain(&buffer->pids, task->pid) || ids_contain(&buffer->pids, task->tgid))
+			return true;
+	return false;
+}
+
 void tasks_free(struct tasks *tasks)
 {
 	array_each (task, &tasks->all)

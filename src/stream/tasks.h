@@ -47,4 +47,6 @@ static inline struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t 
 bool tasks_note(struct tasks *tasks, struct item *item);
 /* Which events of this kind it must see; 0 for none. */
 enum want tasks_want(const struct format *format);
+/* Whether the buffer has a pid filter that names the task, its process or a forebear. */
+bool task_is_followed(const struct task *task, const struct trace_buffer *buffer);
 void tasks_free(struct tasks *tasks);

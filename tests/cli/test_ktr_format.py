@@ -11,7 +11,7 @@ import pytest
 import zstandard
 
 from support import ktr_reader
-from support.ktr_reader import Block, blocks_of, counted, file_of, varint
+from support.ktr_reader import Block, blocks_of, counted, file_of, frame, varint
 from support.tools import FIXTURES, KTR, events, info, ktr, run
 
 IS_SANITIZED = b"__asan_init" in KTR.read_bytes()
@@ -88,23 +88,10 @@ def test_a_cut_file_gives_every_intact_block(recordings, tmp_path, from_pipe):
             if block.type == ktr_reader.DATA and block.end <= size)
 
 
-def frame(plain):
-    return varint(len(plain)) + counted(zstandard.compress(plain))
-
-
 def with_block(data, added, indexed):
     """The file with one more block after its first, and a new index or none."""
     blocks = [block for block in blocks_of(data) if block.type < ktr_reader.INDEX]
-    blocks.insert(1, added)
-    index, at = b"", 16
-    for block in blocks:
-        is_data = block.type == ktr_reader.DATA
-        if block.type not in (ktr_reader.WATERMARK, ktr_reader.SPARE_META):
-            summary = ktr_reader.Cursor(block.body).counted() if is_data else b""
-            index += varint(block.type) + varint(at) + counted(summary)
-        at += 32 + len(block.body)
-    blocks += [Block(ktr_reader.INDEX, 1, frame(index))] * indexed
-    return file_of(blocks + [Block(ktr_reader.END, 0, struct.pack("<Q", at * indexed))])
+    return ktr_reader.finished([blocks[0], added, *blocks[1:]], indexed)
 
 
 WAYS = pytest.mark.parametrize("indexed, from_pipe", [(True, False), (False, False), (True, True)])

@@ -60,6 +60,10 @@ def counted(data):
     return varint(len(data)) + data
 
 
+def frame(plain):
+    return varint(len(plain)) + counted(zstandard.compress(plain))
+
+
 def sealed(data):
     return data + struct.pack("<I", xxhash.xxh3_64_intdigest(data) & WORD)
 
@@ -86,6 +90,18 @@ def file_of(blocks, version=1):
     """The blocks as a file, numbered anew. An index among them is left as it is."""
     return sealed(MAGIC + struct.pack("<I", version)) + b"".join(
         block.encode(sequence) for sequence, block in enumerate(blocks))
+
+
+def finished(blocks, indexed=True):
+    """The blocks as a whole file, with an index or without."""
+    index, at = b"", 16
+    for block in blocks:
+        if block.type not in (WATERMARK, SPARE_META):
+            summary = Cursor(block.body).counted() if block.type == DATA else b""
+            index += varint(block.type) + varint(at) + counted(summary)
+        at += 32 + len(block.body)
+    return file_of(blocks + [Block(INDEX, 1, frame(index))] * indexed
+                   + [Block(END, 0, struct.pack("<Q", at * indexed))])
 
 
 def blocks_of(data):
