@@ -108,9 +108,15 @@ static int write_head(struct converter *converter, struct error *err)
 
 static int write_tail(struct converter *converter, struct error *err)
 {
-	if (!part_note_end(&converter->news, converter->stream))
+	const struct stream *stream = converter->stream;
+
+	if (!part_note_end(&converter->news, stream))
 		return fail_memory(err);
-	return flush(converter, err) ? -1 : sink_finish(converter->sink, err);
+	/* With it, a copy that is cut after its last data still shows that no CPU lacks any. */
+	if (flush(converter, err) ||
+	    sink_watermark(converter->sink, MIN(stream_end(stream), stream->selector.to), err))
+		return -1;
+	return sink_finish(converter->sink, err);
 }
 
 /* Stacks make no sense without the mappings that came before them, whatever their task. */

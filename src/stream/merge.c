@@ -99,19 +99,34 @@ static int close_hole(struct merge_lane *lane, uint64_t ts, struct item *item)
 	return merge_emit(item, ITEM_LOSS, lane, ts, &lane->hole);
 }
 
-static int close_last_holes(struct merge *merge, struct item *item)
+static int by_falling_id(const void *left, const void *right)
 {
-	struct merge_lane *lowest = NULL;
+	const struct merge_lane *const *a = left, *const *b = right;
 
+	return COMPARE((*b)->id, (*a)->id);
+}
+
+static bool list_unclosed(struct merge *merge)
+{
 	map_each (slot, &merge->lanes) {
 		struct merge_lane *lane = slot->value;
 
-		if (lane->in_hole && (!lowest || lane->id < lowest->id))
-			lowest = lane;
+		if (lane->in_hole && !array_add(&merge->unclosed, lane))
+			return false;
 	}
+	array_sort(&merge->unclosed, by_falling_id);
+	return true;
+}
+
+static int close_last_holes(struct merge *merge, struct item *item, struct error *err)
+{
+	if (!merge->unclosed.count && !list_unclosed(merge))
+		return fail_memory(err);
+	if (!merge->unclosed.count)
+		return 0;
 	/* The census also knows of events that were skipped. */
-	return lowest ? close_hole(lowest, MAX(merge->now, merge->source->census.last_ts), item)
-		      : 0;
+	return close_hole(merge->unclosed.items[--merge->unclosed.count],
+			  MAX(merge->now, merge->source->census.last_ts), item);
 }
 
 /* Up to which time the top lane's records come before anything else. */
@@ -133,7 +148,7 @@ int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 		if (read_batch(merge, err))
 			return -1;
 	if (unlikely(!merge->heap.count))
-		return close_last_holes(merge, item);
+		return close_last_holes(merge, item, err);
 
 	struct merge_lane *lane = merge->heap.items[0];
 
@@ -168,4 +183,5 @@ void merge_free(struct merge *merge)
 	map_free_values(&merge->lanes);
 	free_batches(take(merge->spare));
 	array_free(&merge->heap);
+	array_free(&merge->unclosed);
 }

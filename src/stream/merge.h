@@ -26,6 +26,7 @@ struct merge {
 	void *context;
 	struct map lanes;
 	ARRAY(struct merge_lane *) heap;
+	ARRAY(struct merge_lane *) unclosed; /* at the end: those that are still in a hole */
 	struct merge_batch *spare;
 	struct merge_lane *last; /* whose record was handed out, and is not yet stepped over */
 	uint64_t lead;           /* its records before this time come before all others */

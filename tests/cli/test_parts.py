@@ -1,5 +1,4 @@
 """Skipping, pipes and copies of a part give what reading the whole file gives, losses included."""
-import json
 import struct
 
 import pytest
@@ -8,7 +7,7 @@ from support import ktr_reader
 from support.datfile import CPUSTAT, DatFile, Ping, string
 from support.ktr_reader import Block, counted, frame, varint
 from support.story import SLEEPING, START
-from support.tools import FIXTURES, events, info, ktr, listing
+from support.tools import FIXTURES, events, info, ktr, listing, tables
 from support.why import why
 
 MARK, NOISE, WAKING = 1, 2, 3
@@ -64,6 +63,11 @@ def brief(lines):
     return [(line["ts_ns"], line.get("event", "hole")) for line in lines]
 
 
+def paired(trace, **options):
+    row, = tables(trace, "--hist", "mark..noise", status=3, **options)["spans"]
+    return row["count"], row["total_ns"]
+
+
 @pytest.fixture
 def saved(tmp_path):
     def save(trace):
@@ -106,10 +110,27 @@ def test_a_pipe_pairs_nothing_across_damage_that_shows_late(saved):
                           data(1, 2, 60, MARK), data(0, 4, 70, MARK), data(0, 5, 78, NOISE),
                           data(0, 6, 80, MARK)), 1)
     for path, stdin in (saved(trace), b""), ("-", trace):
-        done = ktr("report", path, "--hist", "mark..noise", "--format", "json", stdin=stdin,
-                   status=3)
-        row, = json.loads(done.out)["tables"]["spans"]
-        assert (row["count"], row["total_ns"]) == (1, 8)
+        assert paired(path, stdin=stdin) == (1, 8)
+
+
+def test_a_cpu_that_lost_its_only_block_has_a_hole(saved):
+    trace = whole(meta(entry(2, "cpus", "2")), data(0, 0, 1, MARK), data(0, 1, 4, NOISE),
+                  watermark(10), data(0, 2, 30, MARK), data(0, 3, 50, NOISE), data(1, 0, 40, NOISE))
+    cut = trace[:ktr_reader.blocks_of(trace)[-3].offset]
+    assert paired(saved(cut)) == paired("-", stdin=damaged(trace, 4)) == (1, 3)
+
+
+def test_an_idle_cpu_has_no_hole_once_another_accounts_for_the_damage():
+    trace = whole(meta(entry(2, "cpus", "3")), data(1, 0, 1, NOISE), data(0, 0, 5, NOISE),
+                  data(0, 1, 10, NOISE), data(0, 2, 30, MARK), data(0, 3, 50, NOISE))
+    assert paired("-", stdin=damaged(trace, 1)) == (1, 20)
+
+
+def test_a_copy_that_is_cut_after_its_data_keeps_its_pairs(saved, tmp_path):
+    trace = whole(meta(entry(2, "cpus", "2")), data(0, 0, 1, MARK), data(0, 1, 4, NOISE),
+                  data(0, 2, 9, NOISE))
+    ktr("export", saved(trace), "-o", tmp_path / "copy.ktr")
+    assert paired(saved((tmp_path / "copy.ktr").read_bytes()[:-1])) == (1, 3)
 
 
 @pytest.mark.parametrize("name", ["copy.ktr", "copy.dat"])

@@ -4,6 +4,8 @@
 
 #include "file/meta_codec.h"
 
+#define MOST_STATED_LANES 65536
+
 struct lane {
 	uint64_t next_ordinal;
 	uint64_t key, last_ts;
@@ -37,8 +39,36 @@ static bool add_gap(struct directory *directory, uint64_t id, struct lane *lane)
 	return add_entry(directory, id, lane, MAX(lane->last_ts, lane->suspect_from));
 }
 
-static void note_damage(struct directory *directory)
+/* The missing blocks may be all that a lane had, so those that have had none yet count too. */
+static bool add_stated_lanes(struct directory *directory)
 {
+	const struct meta *meta = &directory->source->meta;
+	uint64_t cpus = MIN(meta_get_number(meta, META_CPUS), MAX_CPUS);
+
+	if (directory->has_stated_lanes)
+		return true;
+	directory->has_stated_lanes = meta->buffers.count;
+	array_each (buffer, &meta->buffers) {
+		size_t count = buffer->cpus.count ? buffer->cpus.count : cpus;
+
+		for (size_t i = 0; i < count && directory->lanes.count < MOST_STATED_LANES; i++) {
+			uint32_t cpu = buffer->cpus.count ? buffer->cpus.items[i] : i;
+
+			if (cpu < MAX_CPUS &&
+			    !map_obtain(&directory->lanes,
+					map_pair(buffer - meta->buffers.items, cpu),
+					sizeof(struct lane)))
+				return false;
+		}
+	}
+	return true;
+}
+
+/* False when out of memory. */
+static bool note_missing(struct directory *directory, uint64_t blocks)
+{
+	if (!add_stated_lanes(directory))
+		return false;
 	map_each (slot, &directory->lanes) {
 		struct lane *lane = slot->value;
 
@@ -47,12 +77,28 @@ static void note_damage(struct directory *directory)
 		lane->suspect = true;
 	}
 	directory->suspects = directory->lanes.count;
+	directory->missing += blocks;
+	return true;
 }
 
-static void note_malformed(struct directory *directory, uint64_t offset)
+/* Once gaps account for every missing block, no other lane can lack one. */
+static void note_found(struct directory *directory, uint64_t blocks)
+{
+	directory->missing -= MIN(blocks, directory->missing);
+	if (directory->missing || !directory->suspects)
+		return;
+	map_each (slot, &directory->lanes) {
+		struct lane *lane = slot->value;
+
+		*lane = (struct lane){lane->next_ordinal, lane->key, lane->last_ts};
+	}
+	directory->suspects = 0;
+}
+
+static int note_malformed(struct directory *directory, uint64_t offset, struct error *err)
 {
 	source_fault(directory->source, "the block at byte %" PRIu64 " is malformed", offset);
-	note_damage(directory);
+	return note_missing(directory, 1) ? 0 : fail_memory(err);
 }
 
 /* `body` may end after its summary. */
@@ -62,10 +108,8 @@ static int add_data(struct directory *directory, uint64_t offset, struct bytes b
 	struct summary summary;
 	struct bytes frames;
 
-	if (!offset || !split_data_block(body, &summary, &frames)) {
-		note_malformed(directory, offset);
-		return 0;
-	}
+	if (!offset || !split_data_block(body, &summary, &frames))
+		return note_malformed(directory, offset, err);
 	if (summary.cpu >= MAX_CPUS || summary.buffer >= MAX_BUFFERS)
 		return fail(err, "CPU %u of buffer %u is past the limits of %d CPUs and %d buffers",
 			    summary.cpu, summary.buffer, MAX_CPUS, MAX_BUFFERS);
@@ -74,6 +118,8 @@ static int add_data(struct directory *directory, uint64_t offset, struct bytes b
 
 	if (!lane || (summary.ordinal != lane->next_ordinal && !add_gap(directory, id, lane)))
 		return fail_memory(err);
+	if (summary.ordinal > lane->next_ordinal)
+		note_found(directory, summary.ordinal - lane->next_ordinal);
 	struct entry *entry = add_entry(directory, id, lane, summary.start_ts);
 	size_t size = body.size - (directory->scanner.is_pipe ? 0 : frames.size);
 
@@ -108,10 +154,10 @@ static int add_meta(struct directory *directory, const struct found_block *block
 	if (block->header.codec == CODEC_ZSTD && cursor_varint(&in) > MAX_BLOCK_SIZE)
 		return fail(err, "the decompressed size of a block is past the limit of %s",
 			    show_size(MAX_BLOCK_SIZE).text);
-	if (!decompress(block, &plain) ||
-	    meta_decode(&directory->source->meta, buffer_bytes(&plain), &ignored))
-		note_malformed(directory, block->offset);
-	return plain.failed ? fail_memory(err) : 0;
+	if (decompress(block, &plain) &&
+	    !meta_decode(&directory->source->meta, buffer_bytes(&plain), &ignored))
+		return 0;
+	return plain.failed ? fail_memory(err) : note_malformed(directory, block->offset, err);
 }
 
 /* It is only a hint, and holds only for a file that has just the blocks that its writer saw. */
@@ -144,8 +190,8 @@ static int add_block(struct directory *directory, const struct found_block *bloc
 		return -1;
 	directory->saw_end = type == BLOCK_END;
 	if (type == BLOCK_DATA && block->header.codec != CODEC_GROUPED)
-		note_malformed(directory, block->offset);
-	else if (type == BLOCK_DATA)
+		return note_malformed(directory, block->offset, err);
+	if (type == BLOCK_DATA)
 		return add_data(directory, block->offset, block->body, err);
 	if (type == BLOCK_META ||
 	    (type == BLOCK_SPARE_META && !directory->source->meta.catalog.formats.count))
@@ -167,7 +213,8 @@ static int end_scan(struct directory *directory, uint64_t intact_to, struct erro
 			     "the file is cut short after byte %" PRIu64
 			     ": its last events are missing",
 			     intact_to);
-		note_damage(directory);
+		if (!note_missing(directory, 1))
+			return fail_memory(err);
 	} else if (directory->scanner.offset > intact_to) {
 		source_fault(directory->source, "stray bytes follow its end, from byte %" PRIu64,
 			     intact_to);
@@ -197,16 +244,16 @@ int directory_scan(struct directory *directory, struct error *err)
 				    show_size(MAX_BLOCK_SIZE).text);
 		if (!found || directory->saw_end)
 			return end_scan(directory, intact_to, err);
-		if (block.offset != intact_to ||
-		    block.header.sequence != directory->next_sequence) {
+		if (block.offset != intact_to || block.header.sequence != directory->next_sequence)
 			source_fault(directory->source,
 				     "blocks are damaged or missing between bytes %" PRIu64
 				     " and %" PRIu64,
 				     intact_to, block.offset);
-			note_damage(directory);
-		}
 		if (block.header.sequence < directory->next_sequence)
 			continue;
+		if (block.header.sequence > directory->next_sequence &&
+		    !note_missing(directory, block.header.sequence - directory->next_sequence))
+			return fail_memory(err);
 		directory->next_sequence = block.header.sequence + 1;
 		if (add_block(directory, &block, err))
 			return -1;
@@ -288,8 +335,8 @@ int directory_load(struct directory *directory, struct error *err)
 	if (!indexed) {
 		directory_drop(directory, directory->entries.count);
 		map_free_values(&directory->lanes);
-		directory->watermark = directory->suspects = 0;
-		directory->saw_end = false;
+		directory->watermark = directory->missing = directory->suspects = 0;
+		directory->saw_end = directory->has_stated_lanes = false;
 	}
 	while (directory->watermark != UINT64_MAX)
 		if (directory_scan(directory, err))

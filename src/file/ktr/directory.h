@@ -24,10 +24,11 @@ struct directory {
 	ARRAY(struct entry) entries;
 	uint64_t watermark; /* entries before it are all known; UINT64_MAX at the end */
 	struct map lanes;
-	size_t suspects; /* lanes whose next block may show a gap from before the watermark */
+	uint64_t missing; /* blocks that no gap in a lane accounts for yet */
+	size_t suspects;  /* lanes whose next block may show a gap from before the watermark */
 	uint64_t next_serial, next_sequence;
 	struct renames renames;
-	bool saw_end;
+	bool saw_end, has_stated_lanes;
 };
 
 /* Lists a whole file. */
