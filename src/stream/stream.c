@@ -39,14 +39,6 @@ void stream_unwant(struct stream *stream, const struct format *format)
 	stream->source->wants = wants;
 }
 
-int stream_narrow(struct stream *stream, struct error *err)
-{
-	if (selection_is_all(stream->selector.asked))
-		return 0;
-	stream->stops_at_window = true;
-	return stream_want(stream, stream->selector.kinds, WANTED_IN_WINDOW, err);
-}
-
 static void start(struct stream *stream, uint64_t ts)
 {
 	struct source *source = stream->source;
@@ -63,6 +55,20 @@ static void start(struct stream *stream, uint64_t ts)
 		source->wants.from = stream->selector.from;
 		source->wants.to = stream->selector.to;
 	}
+}
+
+int stream_narrow(struct stream *stream, struct error *err)
+{
+	const struct census *foreseen = &stream->source->foreseen;
+	uint64_t stated = meta_get_number(&stream->source->meta, META_START);
+
+	if (selection_is_all(stream->selector.asked))
+		return 0;
+	stream->stops_at_window = true;
+	/* If no event can move the start, even the blocks that are read ahead obey the window. */
+	if (stated && foreseen->events && stated <= foreseen->first_ts)
+		start(stream, stated);
+	return stream_want(stream, stream->selector.kinds, WANTED_IN_WINDOW, err);
 }
 
 int stream_next(struct stream *stream, struct item *item, struct error *err)
