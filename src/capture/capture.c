@@ -171,7 +171,8 @@ static int finish(struct capture *capture, struct error *err)
 	struct setup *setup = &capture->setup;
 	struct collector *collector = &setup->collector;
 
-	if (collector_mark_end(collector, setup_main_dir(setup), exit_watch_ago(capture->exit_watch), err))
+	if (collector_mark_end(collector, setup_main_dir(setup),
+			       exit_watch_ago(capture->exit_watch), err))
 		return -1;
 	each_part_with(at, setup, stop) if (at->part->stop(at->state, err)) return -1;
 	if (tracer_keeps_worst_case(&setup->tracer) &&
@@ -191,7 +192,8 @@ int capture_run(struct capture *capture, const struct capture_watcher *watcher,
 	/* A tracer's own threads end when it does, so look their names up first. */
 	if (!status && tracer->name && !tracer_follows_tasks(tracer))
 		status = flush(capture, err);
-	uint64_t elapsed = monotonic_ns() - capture->started_ns - exit_watch_ago(capture->exit_watch);
+	uint64_t elapsed =
+		monotonic_ns() - capture->started_ns - exit_watch_ago(capture->exit_watch);
 
 	if (setup_halt(&capture->setup, status ? &later : err) || status || finish(capture, err))
 		status = -1;

@@ -94,7 +94,8 @@ int collector_mark_start(struct collector *collector, const struct tracedir *dir
 	return 0;
 }
 
-int collector_mark_end(struct collector *collector, const struct tracedir *dir, uint64_t ago_ns, struct error *err)
+int collector_mark_end(struct collector *collector, const struct tracedir *dir, uint64_t ago_ns,
+		       struct error *err)
 {
 	struct setting clock = {"mono"};
 	uint64_t now;

@@ -37,7 +37,8 @@ int collector_now(const struct collector *collector, uint64_t *now, struct error
 /* Notes that the recording begins now, or ended so long ago. */
 int collector_mark_start(struct collector *collector, const struct tracedir *dir,
 			 struct error *err);
-int collector_mark_end(struct collector *collector, const struct tracedir *dir, uint64_t ago_ns, struct error *err);
+int collector_mark_end(struct collector *collector, const struct tracedir *dir, uint64_t ago_ns,
+		       struct error *err);
 
 /* Writes `news`, with the names, symbols and counters of what has been read, and empties it. */
 int collector_write_news(struct collector *collector, struct error *err);

@@ -1,4 +1,4 @@
-/* Notes when a process ends. The main thread may be busy for seconds then, with symbols or output. */
+/* Notes when a process ends. The main thread may then be busy for seconds, with symbols say. */
 #pragma once
 
 #include <stdint.h>
