@@ -5,7 +5,7 @@
 #include "engine/run.h"
 
 #include "engine/call_text.h"
-#include "engine/listing.h"
+#include "engine/lister.h"
 #include "model/calls.h"
 
 #define MOST_HELD_ROWS 16384

@@ -1,133 +1,179 @@
 #include "engine/listing.h"
 
-#include "stream/frames/frames.h"
+#include "base/crew.h"
+#include "engine/lister.h"
 
-int lister_init(struct lister *lister, struct meta *meta, struct error *err)
+#define SHEETS 6
+#define RENDERING_THREADS 4
+#define SHEET_ITEMS 2048
+#define SHEET_PAYLOADS (256 << 10)
+/* A small event can print as a long text, so a sheet is rendered in parts of this size. */
+#define SHEET_TEXT (1 << 20)
+/* A listing this short is over before threads would have started. */
+#define LISTED_ALONE 4096
+
+struct kept_item {
+	struct item item;
+	struct bytes comm; /* its task may have another by the time that it is rendered */
+};
+
+/* Copies of consecutive items, which any one thread can turn into text. */
+struct sheet {
+	struct job job;
+	const struct listing_sink *sink;
+	struct lister lister;
+	ARRAY(struct kept_item) items;
+	struct buffer payloads, text;
+	size_t items_done, payloads_done;
+} __attribute__((aligned(128))); /* no cache line is written by two threads */
+
+struct listing {
+	struct listing_sink *sink;
+	struct crew *crew; /* NULL while each item is written as it comes */
+	size_t current;
+	struct sheet sheets[SHEETS];
+};
+
+static void render_item(struct sheet *sheet, const struct item *item, struct bytes comm)
 {
-	*lister = (struct lister){.meta = meta, .printer = printer_new(meta)};
-	return lister->printer ? 0 : fail_memory(err);
+	struct listing_row row;
+
+	if (lister_describe_as(&sheet->lister, item, comm, sheet->sink->detail, &row))
+		sheet->sink->render(sheet->sink, &row, &sheet->text);
+	else
+		sheet->text.failed = true;
 }
 
-void lister_free(struct lister *lister)
+static void render_part(struct job *job)
 {
-	printer_free(take(lister->printer));
-	buffer_free(&lister->text);
-	array_free(&lister->values);
-	array_free(&lister->numbers);
-}
+	struct sheet *sheet = container_of(job, struct sheet, job);
 
-static bool is_stack(const struct format *format)
-{
-	return *format->system == 'f' && (!strcmp(format->full_name, "ftrace:kernel_stack") ||
-					  !strcmp(format->full_name, "ftrace:user_stack"));
-}
+	while (sheet->items_done < sheet->items.count && sheet->text.size < SHEET_TEXT) {
+		struct kept_item *kept = &sheet->items.items[sheet->items_done++];
 
-/* An array's elements go in `numbers`, where they may move; describe_fields() points at them. */
-static bool describe_field(struct lister *lister, const struct item *item,
-			   const struct field *field, struct named_value *value)
-{
-	const struct record *record = &item->record;
-
-	*value = (struct named_value){field->name, VALUE_NULL, field->is_signed};
-	if (field->shape == FIELD_NUMBER) {
-		value->type = field_fits(field, record) ? VALUE_NUMBER : VALUE_NULL;
-		value->number = field_number(field, record);
-	} else if (field->shape == FIELD_STRING) {
-		value->type = VALUE_TEXT;
-		value->text = field_string(field, record);
-	} else {
-		struct bytes bytes = field_bytes(field, record);
-
-		value->type = VALUE_NUMBERS;
-		value->count = is_stack(item->format) ? format_stack_depth(item->format, record)
-						      : bytes.size / field->element_size;
-		for (size_t i = 0; i < value->count; i++)
-			if (!array_add(&lister->numbers, field_element(field, bytes, i)))
-				return false;
-	}
-	return true;
-}
-
-static bool describe_fields(struct lister *lister, const struct item *item, struct listing_row *row)
-{
-	const struct fields *fields = &item->format->fields;
-	size_t used = 0;
-
-	lister->numbers.count = 0;
-	if (!array_reserve(&lister->values, fields->count) || !array_reserve(&lister->numbers, 1))
-		return false;
-	for (size_t i = 0; i < fields->count; i++)
-		if (!describe_field(lister, item, &fields->items[i], &lister->values.items[i]))
-			return false;
-	lister->values.count = fields->count;
-	array_each (value, &lister->values) {
-		if (value->type == VALUE_NUMBERS) {
-			value->numbers = lister->numbers.items + used;
-			used += value->count;
+		if (kept->item.type == ITEM_EVENT) {
+			kept->item.record.data = sheet->payloads.data + sheet->payloads_done;
+			sheet->payloads_done += kept->item.record.size;
 		}
+		render_item(sheet, &kept->item, kept->comm);
 	}
-	row->fields = lister->values.items;
-	row->field_count = fields->count;
+}
+
+static bool write_text(struct listing *listing, struct sheet *sheet)
+{
+	bool is_written = !sheet->text.failed &&
+			  listing->sink->write(listing->sink, buffer_bytes(&sheet->text));
+
+	sheet->text.size = 0;
+	return is_written;
+}
+
+/* Leaves the sheet empty. */
+static bool write_sheet(struct listing *listing, struct sheet *sheet)
+{
+	crew_await(listing->crew, &sheet->job);
+	do {
+		render_part(&sheet->job);
+		if (!write_text(listing, sheet))
+			return false;
+	} while (sheet->items_done < sheet->items.count);
+	sheet->items.count = sheet->payloads.size = sheet->items_done = sheet->payloads_done = 0;
 	return true;
 }
 
-bool lister_describe(struct lister *lister, const struct item *item, enum listing_detail detail,
-		     struct listing_row *row)
+/* Hands the current sheet to the crew, and makes the oldest one ready to take its place. */
+static bool turn_sheet(struct listing *listing)
 {
-	const struct meta *meta = lister->meta;
-	const struct format *format = item->format;
-	const struct record *record = &item->record;
+	crew_add(listing->crew, &listing->sheets[listing->current].job);
+	listing->current = (listing->current + 1) % SHEETS;
+	return write_sheet(listing, &listing->sheets[listing->current]);
+}
 
-	*row = (struct listing_row){
-		.ts = item->ts,
-		.cpu = item->cpu,
-		.buffer = item->buffer < meta->buffers.count
-				  ? meta->buffers.items[item->buffer].name
-				  : "",
-	};
-	if (unlikely(item->type != ITEM_EVENT)) {
-		row->kind = record->kind == RECORD_LOSS ? LISTING_LOSS : LISTING_DAMAGE;
-		row->lost = record->lost;
-		return true;
+/* False once nothing more can be written. */
+static bool list_item(struct listing *listing, const struct item *item)
+{
+	struct sheet *sheet = &listing->sheets[listing->current];
+
+	if (!listing->crew) {
+		render_item(sheet, item, comm_of_item(item));
+		return write_text(listing, sheet);
 	}
-	row->pid = field_number(format->pid, record);
-	row->comm = (struct bytes){item->task->comm, item->task->comm_size};
-	row->event = format->full_name;
-	if (detail == LISTING_FIELDS)
-		return describe_fields(lister, item, row);
-	row->flags = field_number(format->flags, record);
-	row->preempt_count = field_number(format->preempt_count, record);
-	lister->text.size = 0;
-	if (detail == LISTING_TEXT) {
-		row->label = printer_print(lister->printer, format, record, &lister->text);
-		row->is_multiline = (*format->system == 'f' || *format->system == 'k') &&
-				    frames_origin(format) != STACK_NONE;
-	} else {
-		row->label = format->name;
-		printer_print_raw(lister->printer, format, record, &lister->text);
+	if (item->type == ITEM_EVENT)
+		buffer_add(&sheet->payloads, item->record.data, item->record.size);
+	if (sheet->payloads.failed ||
+	    !array_add(&sheet->items, ((struct kept_item){*item, comm_of_item(item)}))) {
+		sheet->text.failed = true;
+		return false;
 	}
-	row->text = buffer_bytes(&lister->text);
-	return !lister->text.failed;
+	return (sheet->items.count < SHEET_ITEMS && sheet->payloads.size < SHEET_PAYLOADS) ||
+	       turn_sheet(listing);
+}
+
+/* Other threads may read the metadata only if nothing will change it. */
+static void start_crew(struct listing *listing, struct source *source)
+{
+	if (!source->has_all_meta || usable_cores() < 2)
+		return;
+	meta_settle(&source->meta);
+	listing->crew = crew_new(RENDERING_THREADS);
+}
+
+/* What came before a failure to read is still listed. */
+static int list_items(struct listing *listing, struct stream *stream, uint64_t limit,
+		      uint64_t *listed, struct error *err)
+{
+	struct item item;
+	int got = 0;
+
+	while ((!limit || *listed < limit) && (got = stream_next(stream, &item, err)) > 0) {
+		if (item.type == ITEM_HOLE || !selects_item(&stream->selector, &item))
+			continue;
+		*listed += item.type == ITEM_EVENT;
+		if (!list_item(listing, &item))
+			return 0;
+		if (unlikely(*listed == LISTED_ALONE) && !listing->crew)
+			start_crew(listing, stream->source);
+	}
+	for (size_t left = listing->crew ? SHEETS : 0; left && turn_sheet(listing);)
+		left--;
+	return MIN(got, 0);
+}
+
+/* Returns whether memory was enough. */
+static bool listing_close(struct listing *listing)
+{
+	bool had_memory = true;
+
+	crew_free(listing->crew);
+	for (struct sheet *sheet = listing->sheets; sheet < listing->sheets + SHEETS; sheet++) {
+		had_memory &= !sheet->text.failed;
+		lister_free(&sheet->lister);
+		array_free(&sheet->items);
+		buffer_free(&sheet->payloads);
+		buffer_free(&sheet->text);
+	}
+	return had_memory;
+}
+
+static int listing_open(struct listing *listing, struct meta *meta, struct error *err)
+{
+	for (struct sheet *sheet = listing->sheets; sheet < listing->sheets + SHEETS; sheet++) {
+		*sheet = (struct sheet){{render_part}, listing->sink};
+		if (lister_init(&sheet->lister, meta, err))
+			return -1;
+	}
+	return 0;
 }
 
 int run_listing(struct stream *stream, struct listing_sink *sink, uint64_t limit, uint64_t *listed,
 		struct error *err)
 {
-	CLEANUP(lister_free) struct lister lister = {0};
-	struct listing_row row;
-	struct item item;
-	int got;
+	struct listing listing = {sink};
+	bool has_failed = listing_open(&listing, &stream->source->meta, err) ||
+			  stream_narrow(stream, err) ||
+			  list_items(&listing, stream, limit, listed, err);
 
-	if (lister_init(&lister, &stream->source->meta, err) || stream_narrow(stream, err))
-		return -1;
-	while ((got = stream_next(stream, &item, err)) > 0) {
-		if (item.type == ITEM_HOLE || !selects_item(&stream->selector, &item))
-			continue;
-		if (!lister_describe(&lister, &item, sink->detail, &row))
-			return fail_memory(err);
-		*listed += item.type == ITEM_EVENT;
-		if (!sink->row(sink, &row) || (limit && *listed == limit))
-			return 0;
-	}
-	return got;
+	if (!listing_close(&listing))
+		return fail_memory(err);
+	return has_failed ? -1 : 0;
 }

@@ -16,6 +16,7 @@ sources += files(
   'groups.c',
   'labels.c',
   'ledger.c',
+  'lister.c',
   'listing.c',
   'needs.c',
   'periods.c',

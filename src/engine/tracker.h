@@ -1,7 +1,7 @@
 /* What the files that turn a trace into tracks share. */
 #pragma once
 
-#include "engine/listing.h"
+#include "engine/lister.h"
 #include "engine/run.h"
 
 #define LONGEST_ARGUMENTS 500

@@ -155,6 +155,13 @@ void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest)
 	forget_objects(meta, oldest);
 }
 
+void meta_settle(struct meta *meta)
+{
+	symtab_settle(&meta->kernel);
+	map_each (slot, &meta->objects)
+		symtab_settle(&((struct object_note *)slot->value)->symbols);
+}
+
 void meta_free(struct meta *meta)
 {
 	array_each (buffer, &meta->buffers) {

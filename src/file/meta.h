@@ -144,4 +144,6 @@ bool clock_is_nanoseconds(const char *clock);
  * no event from `oldest` on has a use for.
  */
 void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest);
+/* Does what lookups would put off, so that they only read, and threads may share them. */
+void meta_settle(struct meta *meta);
 void meta_free(struct meta *meta);

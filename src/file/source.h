@@ -37,6 +37,7 @@ struct source {
 	uint64_t size;        /* of the file; 0 for a pipe */
 	uint64_t position;    /* roughly how much of that has been read */
 	struct meta meta;     /* from a pipe, names and symbols keep arriving */
+	bool has_all_meta;    /* reading on will not change it */
 	struct census census; /* of the whole trace, wanted or not, once the last batch was read */
 	struct census foreseen; /* the same from the start, where an index tells; else empty */
 	struct source_wants wants;

@@ -97,7 +97,7 @@ static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 			"#       TIME%s  CPU          TASK-PID             DURATION  FUNCTION CALLS\n",
 			renderer->time.all_digits ? "   " : "");
 	if (row->kind == GRAPH_LOSS) {
-		add_loss_text(outlet, row->loss);
+		add_loss_text(&outlet->text, row->loss, outlet->colour);
 	} else {
 		add_timestamp(out, row->kind == GRAPH_LEAVE ? row->end : row->ts, renderer->time,
 			      5);

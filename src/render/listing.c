@@ -6,9 +6,9 @@
 #define COMM_WIDTH 16
 #define PID_WIDTH 7
 
-static struct listing_renderer *renderer_of(struct listing_sink *sink)
+static const struct listing_renderer *renderer_of(const struct listing_sink *sink)
 {
-	return container_of(sink, struct listing_renderer, sink);
+	return container_of(sink, const struct listing_renderer, sink);
 }
 
 void add_task_column(struct buffer *out, struct bytes comm, int32_t pid)
@@ -37,11 +37,10 @@ static void add_flags(struct buffer *out, unsigned flags, unsigned depths)
 	buffer_add(out, letters, sizeof(letters));
 }
 
-void add_loss_text(struct outlet *outlet, const struct listing_row *row)
+void add_loss_text(struct buffer *out, const struct listing_row *row, bool colour)
 {
-	struct buffer *out = &outlet->text;
-
-	outlet_style(outlet, STYLE_ALERT);
+	if (colour)
+		add_style(out, STYLE_ALERT);
 	buffer_printf(out, "CPU:%u [", row->cpu);
 	if (row->kind == LISTING_DAMAGE)
 		buffer_add_text(out, "EVENTS MISSING FROM THE FILE]");
@@ -49,7 +48,8 @@ void add_loss_text(struct outlet *outlet, const struct listing_row *row)
 		buffer_printf(out, "LOST %llu EVENTS]", (unsigned long long)row->lost);
 	else
 		buffer_add_text(out, "LOST EVENTS]");
-	outlet_style(outlet, STYLE_PLAIN);
+	if (colour)
+		add_style(out, STYLE_PLAIN);
 }
 
 static void add_event_text(struct buffer *out, const struct listing_row *row)
@@ -67,11 +67,19 @@ static void add_event_text(struct buffer *out, const struct listing_row *row)
 	}
 }
 
-static void add_event_line(struct listing_renderer *renderer, const struct listing_row *row)
+static void add_label(struct buffer *out, const char *label, bool colour)
 {
-	struct outlet *outlet = renderer->outlet;
-	struct buffer *out = &outlet->text;
+	if (colour)
+		add_style(out, STYLE_BOLD);
+	escape_for_terminal(out, bytes_of(label));
+	if (colour)
+		add_style(out, STYLE_PLAIN);
+	buffer_add_text(out, ": ");
+}
 
+static void add_event_line(const struct listing_renderer *renderer, const struct listing_row *row,
+			   struct buffer *out)
+{
 	add_task_column(out, row->comm, row->pid);
 	buffer_add_text(out, " [");
 	buffer_add_decimal(out, row->cpu, 3, '0');
@@ -80,29 +88,23 @@ static void add_event_line(struct listing_renderer *renderer, const struct listi
 		add_flags(out, row->flags, row->preempt_count);
 	add_timestamp(out, row->ts, renderer->style.time, 5);
 	buffer_add_text(out, ": ");
-	if (*row->label) {
-		outlet_style(outlet, STYLE_BOLD);
-		outlet_name(outlet, row->label);
-		outlet_style(outlet, STYLE_PLAIN);
-		buffer_add_text(out, ": ");
-	}
+	if (*row->label)
+		add_label(out, row->label, renderer->outlet->colour);
 	add_event_text(out, row);
 }
 
-static bool text_row(struct listing_sink *sink, const struct listing_row *row)
+static void text_row(const struct listing_sink *sink, const struct listing_row *row,
+		     struct buffer *out)
 {
-	struct outlet *outlet = renderer_of(sink)->outlet;
+	const struct listing_renderer *renderer = renderer_of(sink);
 
-	if (unlikely(*row->buffer)) {
-		outlet_name(outlet, row->buffer);
-		buffer_add_text(&outlet->text, ": ");
-	}
+	if (unlikely(*row->buffer))
+		add_label(out, row->buffer, false);
 	if (likely(row->kind == LISTING_EVENT))
-		add_event_line(renderer_of(sink), row);
+		add_event_line(renderer, row, out);
 	else
-		add_loss_text(outlet, row);
-	buffer_add_char(&outlet->text, '\n');
-	return outlet_flush_if_full(outlet);
+		add_loss_text(out, row, renderer->outlet->colour);
+	buffer_add_char(out, '\n');
 }
 
 static void json_number(struct buffer *out, const char *key, uint64_t number, bool is_signed)
@@ -129,11 +131,9 @@ static void json_value(struct buffer *out, const struct named_value *value)
 	}
 }
 
-static bool json_row(struct listing_sink *sink, const struct listing_row *row)
+static void json_row(const struct listing_sink *sink, const struct listing_row *row,
+		     struct buffer *out)
 {
-	struct outlet *outlet = renderer_of(sink)->outlet;
-	struct buffer *out = &outlet->text;
-
 	buffer_add_text(out, "{\"ts_ns\":");
 	buffer_add_decimal(out, row->ts, 0, ' ');
 	json_unsigned(out, "cpu", row->cpu);
@@ -155,14 +155,11 @@ static bool json_row(struct listing_sink *sink, const struct listing_row *row)
 	if (row->kind == LISTING_DAMAGE)
 		json_bool(out, "damaged", true);
 	buffer_add_text(out, "}\n");
-	return outlet_flush_if_full(outlet);
 }
 
-static bool csv_row(struct listing_sink *sink, const struct listing_row *row)
+static void csv_row(const struct listing_sink *sink, const struct listing_row *row,
+		    struct buffer *out)
 {
-	struct outlet *outlet = renderer_of(sink)->outlet;
-	struct buffer *out = &outlet->text;
-
 	buffer_add_decimal(out, row->ts, 0, ' ');
 	buffer_add_char(out, ',');
 	buffer_add_decimal(out, row->cpu, 0, ' ');
@@ -184,16 +181,20 @@ static bool csv_row(struct listing_sink *sink, const struct listing_row *row)
 	buffer_add_char(out, ',');
 	escape_for_csv(out, bytes_of(row->buffer));
 	buffer_add_char(out, '\n');
-	return outlet_flush_if_full(outlet);
+}
+
+static bool write_rows(struct listing_sink *sink, struct bytes text)
+{
+	return outlet_add(renderer_of(sink)->outlet, text);
 }
 
 void listing_renderer_init(struct listing_renderer *renderer, struct outlet *outlet,
 			   struct listing_style style)
 {
 	const struct listing_sink sinks[] = {
-		[OUTPUT_TEXT] = {style.raw ? LISTING_RAW_TEXT : LISTING_TEXT, text_row},
-		[OUTPUT_JSON] = {LISTING_FIELDS, json_row},
-		[OUTPUT_CSV] = {LISTING_RAW_TEXT, csv_row},
+		[OUTPUT_TEXT] = {style.raw ? LISTING_RAW_TEXT : LISTING_TEXT, text_row, write_rows},
+		[OUTPUT_JSON] = {LISTING_FIELDS, json_row, write_rows},
+		[OUTPUT_CSV] = {LISTING_RAW_TEXT, csv_row, write_rows},
 	};
 
 	*renderer = (struct listing_renderer){sinks[outlet->format], outlet, style};

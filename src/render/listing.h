@@ -23,4 +23,4 @@ void listing_renderer_init(struct listing_renderer *renderer, struct outlet *out
 /* "comm-pid", with the name right-aligned and the pid left-aligned. */
 void add_task_column(struct buffer *out, struct bytes comm, int32_t pid);
 /* "CPU:1 [LOST 42 EVENTS]", without a newline. */
-void add_loss_text(struct outlet *outlet, const struct listing_row *row);
+void add_loss_text(struct buffer *out, const struct listing_row *row, bool colour);

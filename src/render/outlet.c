@@ -6,14 +6,29 @@
 
 #define US_PER_S (NS_PER_S / NS_PER_US)
 
+static bool write_out(struct outlet *outlet, struct bytes text)
+{
+	if (!outlet->write_error && write_all(outlet->fd, text.data, text.size))
+		outlet->write_error = errno;
+	return !outlet->write_error;
+}
+
 bool outlet_flush(struct outlet *outlet)
 {
+	struct bytes text = buffer_bytes(&outlet->text);
+
 	if (outlet->text.failed && !outlet->write_error)
 		outlet->write_error = ENOMEM;
-	if (!outlet->write_error && write_all(outlet->fd, outlet->text.data, outlet->text.size))
-		outlet->write_error = errno;
 	outlet->text.size = 0;
-	return !outlet->write_error;
+	return write_out(outlet, text);
+}
+
+bool outlet_add(struct outlet *outlet, struct bytes text)
+{
+	if (text.size >= OUTLET_CHUNK)
+		return outlet_flush(outlet) && write_out(outlet, text);
+	buffer_add(&outlet->text, text.data, text.size);
+	return outlet_flush_if_full(outlet);
 }
 
 int outlet_finish(struct outlet *outlet, struct error *err)
@@ -25,15 +40,20 @@ int outlet_finish(struct outlet *outlet, struct error *err)
 	return ok ? 0 : fail_errno(err, "cannot write the output");
 }
 
-void outlet_style(struct outlet *outlet, enum style style)
+void add_style(struct buffer *out, enum style style)
 {
 	static const char *const codes[] = {
 		[STYLE_PLAIN] = "\033[0m",  [STYLE_BOLD] = "\033[1m", [STYLE_DIM] = "\033[2m",
 		[STYLE_ALERT] = "\033[31m", [STYLE_BAR] = "\033[36m",
 	};
 
+	buffer_add_text(out, codes[style]);
+}
+
+void outlet_style(struct outlet *outlet, enum style style)
+{
 	if (outlet->colour)
-		buffer_add_text(&outlet->text, codes[style]);
+		add_style(&outlet->text, style);
 }
 
 void outlet_name(struct outlet *outlet, const char *name)

@@ -23,6 +23,8 @@ struct outlet {
 
 /* False once a write has failed. */
 bool outlet_flush(struct outlet *outlet);
+/* Adds finished text, and flushes if full. False once a write has failed. */
+bool outlet_add(struct outlet *outlet, struct bytes text);
 /* Flushes, frees, and reports the first failure. */
 int outlet_finish(struct outlet *outlet, struct error *err);
 
@@ -40,6 +42,8 @@ enum style {
 	STYLE_BAR,
 };
 
+void add_style(struct buffer *out, enum style style);
+/* Does nothing without colour. */
 void outlet_style(struct outlet *outlet, enum style style);
 /* Text from a trace. */
 void outlet_name(struct outlet *outlet, const char *name);

@@ -1,7 +1,7 @@
 /* The event listing: rows that are rendered as they arrive, and never kept. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/buffer.h"
 
 enum value_type {
 	VALUE_NULL,
@@ -57,6 +57,9 @@ enum listing_detail {
 
 struct listing_sink {
 	enum listing_detail detail;
-	/* False once nothing more can be written. */
-	bool (*row)(struct listing_sink *sink, const struct listing_row *row);
+	/* Appends the row's text. Several threads may call it at once. */
+	void (*render)(const struct listing_sink *sink, const struct listing_row *row,
+		       struct buffer *out);
+	/* Takes such text, in order. False once nothing more can be written. */
+	bool (*write)(struct listing_sink *sink, struct bytes text);
 };

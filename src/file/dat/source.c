@@ -207,6 +207,7 @@ struct source *dat_source_open(int fd, uint64_t size, struct error *err)
 	AUTO(source_close) struct source *source = &dat->source;
 
 	source->size = size;
+	source->has_all_meta = true;
 	if (dat_index_read(&dat->index, source, fd, size, err))
 		return NULL;
 	dat->crew = crew_new(1);

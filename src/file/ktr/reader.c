@@ -277,6 +277,7 @@ struct source *ktr_source_open(int fd, uint64_t size, struct bytes start, struct
 	}
 	source_init(&reader->source, size ? &file_ops : &pipe_ops);
 	reader->source.size = size;
+	reader->source.has_all_meta = size;
 	reader->directory.source = &reader->source;
 	reader->directory.scanner = (struct scanner){fd, !size, KTR_HEADER_SIZE};
 	if (!open_file(reader, start, err))
