@@ -10,6 +10,7 @@ from support.tools import BUILD, ROOT, WORKLOADS, events, info, ktr, listing, ru
 
 PROGRAMS = WORKLOADS / "stacks"
 STACKED = PROGRAMS / "stacked"
+INTERRUPTIBLE = 1
 one_kernel = pytest.mark.kernels("6.12")
 
 
@@ -23,9 +24,18 @@ def names(stack):
 
 
 def sleeps(trace):
-    """A sleep may be preempted too, but only one switch ends in `schedule`, called to sleep."""
+    """A task that has just woken may be preempted with the same stack, and that is no sleep."""
+    switches = events(trace, "-e", "sched_switch")
+
+    def left_to_sleep(stack):
+        states = [switch["fields"]["prev_state"] for switch in switches
+                  if switch["fields"]["prev_pid"] == stack["pid"]
+                  and switch["ts_ns"] <= stack["ts_ns"]]
+        return states[-1] == INTERRUPTIBLE
+
     return [stack for stack in stacks(trace)
-            if names(stack)[-3:] == ["do_nanosleep", "schedule", "__schedule"]]
+            if names(stack)[-3:] == ["do_nanosleep", "schedule", "__schedule"]
+            and left_to_sleep(stack)]
 
 
 def own_calls(stack):

@@ -36,6 +36,7 @@ static void print_stack(const struct meta *meta, const struct format *format,
 		      ", \"cpu_ns\": %" PRIu64,
 		      (int)field_number(format->pid, record), stack->tgid, stack->is_cut,
 		      stack->period, stack->cpu_ns);
+	buffer_printf(&line, ", \"ts_ns\": %" PRIu64, record->ts);
 	add_text(&line, "event", format->full_name);
 	add_text(&line, "cause", cause ? cause->full_name : "");
 	buffer_add_text(&line, ", \"frames\": [");

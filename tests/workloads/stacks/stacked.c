@@ -101,9 +101,10 @@ KEPT static void run_generated(void)
 
 KEPT static void read_clock(void)
 {
+	clock_t end = clock() + CLOCKS_PER_SEC / 2;
 	struct timespec now;
 
-	while (clock() < CLOCKS_PER_SEC / 2)
+	while (clock() < end)
 		for (int i = 0; i < 1000; i++)
 			clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
