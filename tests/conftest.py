@@ -56,6 +56,14 @@ def guest(kernel, running_guests, request):
 
 
 @pytest.fixture
+def random_addresses(guest):
+    """Each program is loaded somewhere else, as on a real machine."""
+    guest.sh("echo 2 >/proc/sys/kernel/randomize_va_space")
+    yield
+    guest.sh("echo 0 >/proc/sys/kernel/randomize_va_space")
+
+
+@pytest.fixture
 def debug_files(guest):
     """Lets the guest see the system's debug information."""
     guest.sh("umount /usr/lib/debug")

@@ -8,7 +8,6 @@ from support import tracecmd
 from support.tools import info, ktr, tables
 
 MS = 10**6
-newest_kernel = pytest.mark.kernels("6.12")
 # The real-time kernel stands for 6.12 too.
 old_and_rt = pytest.mark.kernels("6.1", "6.12-rt")
 every_kernel = pytest.mark.kernels("6.1", "6.12", "6.12-rt")
@@ -55,7 +54,7 @@ def test_graph_nests_and_agrees_with_trace_cmd(guest):
     assert sum(row["self_ns"] for row in found["functions"]) == total
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_kernel_calls_nest_under_user_probes(guest):
     trace = record(guest, "--uprobe $(which known):'nap_*' -p function_graph -l do_nanosleep "
                           "--irq known naps 1")
@@ -65,7 +64,7 @@ def test_kernel_calls_nest_under_user_probes(guest):
     assert "<idle>" not in ktr("report", trace, "--graph").out
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_what_a_pid_filter_hides_is_null_or_noted(guest):
     trace = record(guest, "-e irq --sched known naps 1")
     assert {row["busy_ns"] for row in tables(trace, "--sched")["cpus"]} == {None}
@@ -74,6 +73,7 @@ def test_what_a_pid_filter_hides_is_null_or_noted(guest):
     assert "record with --why" in ktr("why", "wakeup", trace).out
 
 
+@pytest.mark.kernels("6.1")
 def test_tiny_buffer_reports_losses_and_no_absurd_duration(guest):
     trace = record(guest, "-b 8 -p function_graph -l 'vfs_*' -l '*getppid' -l '*pid_nr*' "
                           "known syscalls 20000")
@@ -86,7 +86,7 @@ def test_tiny_buffer_reports_losses_and_no_absurd_duration(guest):
     assert all(row["total_ns"] <= 3 * whole["duration_ns"] for row in found["functions"])
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_threshold_times_calls_without_entries(guest):
     trace = record(guest, "-p function_graph -l '*nanosleep' --threshold 40ms known naps 2")
     found = tables(trace, "--functions")["functions"]
@@ -95,14 +95,14 @@ def test_threshold_times_calls_without_entries(guest):
     assert outer["self_ns"] == outer["total_ns"] - inner["total_ns"]
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_function_tracer_counts_hits_and_callers(guest):
     trace = record(guest, "-p function -l do_nanosleep known naps 2")
     row = only(tables(trace, "--functions")["functions"], name="do_nanosleep")
     assert (row["count"], row["caller"], row["total_ns"]) == (6, "hrtimer_nanosleep", None)
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_probes_count_recursion_once(guest):
     trace = record(guest, "--uprobe $(which known):'is_*' known calls 20")
     found = tables(trace, "--graph", "--functions")
@@ -116,7 +116,7 @@ def test_probes_count_recursion_once(guest):
     assert all(row["total_ns"] == row["sum_ns"] for row in by_argument)
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_functions_split_their_time(guest):
     trace = record(guest, "--sched --irq --uprobe $(which known):'nap_*' "
                           "--uprobe $(which known):burn_major "
@@ -156,7 +156,7 @@ def test_offcpu_finds_the_naps(guest):
     assert sum(row["total_ns"] for row in stacks if row["state"] == "S") == sum(sleeps)
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_sleep_that_outlasts_the_recording(guest):
     guest.sh("""mkfifo /run/go
                 (read -r </run/go; exec sleep 1000) &
@@ -276,7 +276,7 @@ def test_io_counts_direct_reads_under_a_pid_filter(guest):
     assert "dm-0 has no requests" in ktr("report", trace, "--io").out
 
 
-@newest_kernel
+@pytest.mark.kernels("6.12")
 def test_syscalls_have_names_and_errors(guest):
     trace = record(guest, "--syscalls sh -c 'known syscalls 500; rmdir /no/1 /no/2 /dev/null; :'")
     found = tables(trace, "--syscalls")

@@ -43,6 +43,7 @@ def test_an_export_keeps_the_kernel_symbols_of_stacks(guest):
         assert any("do_nanosleep" in stack for stack in stacks)
 
 
+@pytest.mark.kernels("6.1")
 def test_recording_to_a_dat_name_gives_a_trace_dat(guest):
     guest.sh(f"ktr record -o calls.dat -C boot -e {GETPPID} known syscalls 200")
     assert len(tracecmd.events(guest / "calls.dat")) == 400

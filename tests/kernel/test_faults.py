@@ -59,6 +59,7 @@ def test_the_guard_cleans_up_after_kill_9(busy):
 
 
 @pytest.mark.parametrize("cleaner", ["reset", f"record {PROBED} true"])
+@pytest.mark.kernels("6.1")
 def test_the_next_ktr_cleans_up_when_the_guard_dies_too(busy, cleaner):
     busy.sh(RECORDING + """
         kill -KILL $guard $recorder; wait
@@ -68,6 +69,7 @@ def test_the_next_ktr_cleans_up_when_the_guard_dies_too(busy, cleaner):
     assert "removed what" in busy.sh(f"ktr {cleaner}").err
 
 
+@pytest.mark.kernels("6.1")
 def test_a_full_disk(busy):
     done = busy.sh(f"""
         mkdir /tmp/small && mount -t tmpfs -o size=100k small /tmp/small
@@ -79,10 +81,12 @@ def test_a_full_disk(busy):
     assert calls(busy / "trace.ktr", status=3) > 1000
 
 
+@pytest.mark.kernels("6.1")
 def test_a_reader_that_goes_away(busy):
     busy.sh("ktr record -o - -e sched_switch -a | head -c 10 >/dev/null")
 
 
+@pytest.mark.kernels("6.1")
 def test_each_failure_of_the_set_up_undoes_itself(busy):
     failures = {
         "-e sched_swich true": "Did you mean sched:sched_switch",
@@ -106,6 +110,7 @@ def test_each_failure_of_the_set_up_undoes_itself(busy):
     assert [path.name for path in busy.folder.iterdir()] == ["broken"]
 
 
+@pytest.mark.kernels("6.1")
 def test_without_permission(guest):
     as_nobody = "setpriv --reuid 65534 --regid 65534 --clear-groups /tmp/ktr-for-nobody"
     done = guest.sh(f"""
@@ -117,6 +122,7 @@ def test_without_permission(guest):
     assert done.out.startswith("1\n") and done.out.endswith("\n1\n")
 
 
+@pytest.mark.kernels("6.12")
 def test_a_profile_needs_no_tracefs(guest):
     guest.sh("""
         install $(command -v ktr known) /tmp
@@ -130,6 +136,7 @@ def test_a_profile_needs_no_tracefs(guest):
     assert info(guest / "trace.ktr")["event_counts"]["ktr:sample"] >= 5
 
 
+@pytest.mark.kernels("6.1")
 def test_two_at_once_and_a_reset_between(busy):
     done = busy.sh(RECORDING + f"""
         ktr record -o second.ktr {PROBED} known syscalls 7

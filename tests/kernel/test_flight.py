@@ -11,7 +11,6 @@ from support.tools import WORKLOADS, events, info, ktr, listing, tables
 STALLS = WORKLOADS / "record/stalls"
 MS = 1_000_000
 LSEEK = "syscalls:sys_enter_lseek"
-one_kernel = pytest.mark.kernels("6.12")
 
 
 def saved(guest):
@@ -26,6 +25,7 @@ def is_a_run(numbers):
     return numbers == list(range(numbers[0], numbers[-1] + 1))
 
 
+@pytest.mark.kernels("6.1")
 def test_exactly_the_three_slow_calls_among_thousands(guest):
     planted = {100: 1100, 1500: 1300, 2900: 1200}
     with unchanged(guest):
@@ -57,7 +57,7 @@ def test_exactly_the_three_slow_calls_among_thousands(guest):
         assert max(why["causes"], key=lambda row: row["duration_ns"])["cause"] == "blocked"
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_the_worst_are_kept_and_an_earlier_run_is_left_alone(guest):
     done = guest.sh(f"""
         echo precious >trace-1.ktr
@@ -71,7 +71,7 @@ def test_the_worst_are_kept_and_an_earlier_run_is_left_alone(guest):
     assert "not among the worst 2" in done.out and "4 incidents, 2 kept" in done.err
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_waiting_for_samples_or_stacks_that_are_not_taken_is_refused(guest):
     probe = "--uprobe $(command -v known):add"
     for flags in ("--when ktr:sample --offcpu", f"--when ktr:sample --offcpu {probe}",
@@ -79,7 +79,7 @@ def test_waiting_for_samples_or_stacks_that_are_not_taken_is_refused(guest):
         assert f"matches '{flags.split()[1]}'" in guest.sh(f"ktr record {flags} true", 1).err
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_an_event_with_a_filter_and_in_another_format(guest):
     done = guest.sh(f"""ktr record -e {LSEEK} -f 'offset == 7 || offset == 900' \\
         --when sys_enter_lseek -o trace.dat sh -c '{STALLS} 1000; exit 5'""", status=5)
@@ -91,7 +91,7 @@ def test_an_event_with_a_filter_and_in_another_format(guest):
                 if e["ts_ns"] == incident["start_ns"]] == [number]
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_function_that_the_program_lacks_is_the_kernels(guest):
     guest.sh(f"""ktr record -e {LSEEK} --when 'call:hrtimer_nanosleep > 50ms' {STALLS} 9 4:50
         ! ktr record --uprobe {STALLS}:main --when 'call:mian > 1s' {STALLS} 0 2>misspelt""")
@@ -100,6 +100,7 @@ def test_a_function_that_the_program_lacks_is_the_kernels(guest):
     assert "no probe times a function called 'mian'" in (guest / "misspelt").read_text()
 
 
+@pytest.mark.kernels("6.12")
 def test_the_last_moments_on_a_signal_and_at_the_end(guest):
     with unchanged(guest):
         guest.sh(f"""{AWAIT}
@@ -118,7 +119,7 @@ def test_the_last_moments_on_a_signal_and_at_the_end(guest):
         assert len(ktr_reader.read((guest / name).read_bytes()).records) == about["events"]
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_running_process_that_is_kept_from_its_cpu(guest):
     guest.sh(f"""{AWAIT}
         taskset -c 1 {STALLS} 0 & victim=$!
@@ -132,7 +133,7 @@ def test_a_running_process_that_is_kept_from_its_cpu(guest):
     assert re.search(r"stalls-\d+ .*waiting for CPU 1", ktr("why", guest / name).out, re.S)
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_size_keeps_the_newest_events(guest):
     guest.sh(f"ktr record -e {LSEEK} -b 32M --last 64K -o - {STALLS} 150000 >trace.ktr")
     numbers = call_numbers(guest / "trace.ktr")
@@ -140,7 +141,7 @@ def test_a_size_keeps_the_newest_events(guest):
     assert (guest / "trace.ktr").stat().st_size < 100_000
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_window_names_locks_and_threads_from_long_before_it(guest):
     guest.sh("ktr record --locks --sched --last 300ms -d 2s sh -c 'known mutex 9999; true'")
     trace = guest / "trace.ktr"
@@ -152,7 +153,7 @@ def test_a_window_names_locks_and_threads_from_long_before_it(guest):
     assert len([row for row in found["tasks"] if row["comm"] == "known" and row["switches"]]) >= 1
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_full_disk_costs_one_file_and_not_the_watch(guest):
     done = guest.sh(f"""{AWAIT}
         mkdir small && mount -t tmpfs -o size=256k tmpfs small

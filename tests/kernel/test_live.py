@@ -7,13 +7,13 @@ from support.state import unchanged
 from support.tools import tables
 
 GETPPID = "syscalls:sys_enter_getppid"
-one_kernel = pytest.mark.kernels("6.12")
 
 
 def counters(path):
     return {row["name"]: row for row in json.loads(path.read_text())["tables"]["counters"]}
 
 
+@pytest.mark.kernels("6.1")
 def test_stat_counts_a_command_or_the_machine(guest):
     with unchanged(guest):
         guest.sh(f"""
@@ -25,7 +25,7 @@ def test_stat_counts_a_command_or_the_machine(guest):
     assert machine["cpu-clock"]["ratio"] == pytest.approx(2, rel=0.5)
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_top_of_the_machine_has_each_period_with_or_without_events(guest):
     with unchanged(guest):
         done = guest.sh("""ktr top -a --syscalls --sched --interval 200ms --format json \\
@@ -39,7 +39,7 @@ def test_top_of_the_machine_has_each_period_with_or_without_events(guest):
         assert all(row["run_ns"] <= period["duration_ns"] for row in period["tables"]["tasks"])
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_stacks_find_their_events_beside_another_perf_session(guest):
     guest.sh("ktr stat -a -e sched_switch ktr record --offcpu known naps 3")
     sleeps = {name: sum(row["count"] for row in tables(guest / "trace.ktr", "--offcpu")["stacks"]

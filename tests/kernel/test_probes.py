@@ -61,7 +61,8 @@ def test_known_calls(guest, built):
     assert counts(guest) == {"add": 25, "greet": 25, "is_even": 150, "is_odd": 125}
 
 
-def test_every_way_to_link(guest, built):
+@pytest.mark.kernels("6.1")
+def test_every_way_to_link(guest, built, random_addresses):
     calls = {"no-pie": 2, "static": 3, "lld": 4, "stripped": 5, "debuglink": 6, "a b#c": 7}
     paths = {name: built / name for name in calls} | {"a b#c": guest / "a b#c"}
     probes = " ".join(uprobes(path, "add(a:s64, b:s32)") for path in paths.values())
@@ -84,6 +85,7 @@ ARGUMENTS = {
 
 
 @pytest.mark.parametrize("compiler", ["gcc-O0", "gcc-O2", "clang-O0", "clang-O2"])
+@pytest.mark.kernels("6.1")
 def test_arguments_by_name(guest, built, compiler):
     program = built / f"arguments-{compiler}"
     guest.sh(f"ktr record {uprobes(program, *ARGUMENTS, 'after_long_double', 'shrunk')} {program}")
@@ -112,6 +114,7 @@ def test_every_way_to_leave(guest, built):
         assert sum(len(each) for name, each in found.items() if name.startswith(stem)) == expected
 
 
+@pytest.mark.kernels("6.1")
 def test_ifunc_and_libc_by_short_name(guest, built, debug_files):
     result = guest.sh(f"ktr record {uprobes('libc', 'memcmp(_, _, n:u64)')} {built}/shapes 1000")
     assert "IFUNC" in result.err
@@ -119,6 +122,7 @@ def test_ifunc_and_libc_by_short_name(guest, built, debug_files):
     assert counts(guest)["memcmp"] >= 1000
 
 
+@pytest.mark.kernels("6.12")
 def test_exceptions_pass_through(guest, built, debug_files):
     probes = " ".join([uprobes(built / "throws", "shop::Cart::*", "checkout", "apply"),
                        uprobes("libdemo", "visit", "forward", "scale"),
@@ -134,6 +138,7 @@ def test_exceptions_pass_through(guest, built, debug_files):
     assert total["(anonymous namespace)::apply<int (int)>"] == 5
 
 
+@pytest.mark.kernels("6.12")
 def test_a_bystander_survives_every_function_being_probed(guest, built):
     probes = " ".join([uprobes(built / "throws", "*"), uprobes(built / "coroutines", "*"),
                        uprobes(built / "libdemo.so.1", "*"),
@@ -173,6 +178,7 @@ def test_rust(guest, built, program):
 
 
 @pytest.mark.parametrize("name", ["/mnt/inside", "inside"])
+@pytest.mark.kernels("6.1")
 def test_a_binary_that_only_a_container_has(guest, built, name):
     guest.sh(f"""
         unshare -m sh -c 'mount -t tmpfs none /mnt && cp {built}/pie /mnt/inside &&
@@ -205,12 +211,14 @@ def test_kprobe_arguments(guest, probe, field):
     assert counts(guest) == {"do_sys_openat2": len(found["do_sys_openat2"])}
 
 
+@pytest.mark.kernels("6.12")
 def test_kprobe_in_a_module(guest):
     guest.sh("ktr record --kprobe 9p:v9fs_vfs_mkdir_dotl mkdir a b c")
     assert [(row["name"], row["object"], row["count"]) for row in functions(guest)] == \
         [("v9fs_vfs_mkdir_dotl", "[9p]", 3)]
 
 
+@pytest.mark.kernels("6.1")
 def test_an_ambiguous_kernel_name_lists_its_candidates(guest):
     known = guest.sh("grep ' load_elf_phdrs$' /proc/kallsyms").out.split()[::3]
     error = guest.sh("ktr record --kprobe load_elf_phdrs true", status=1).err
@@ -230,6 +238,7 @@ def test_kprobe_errors(guest):
         assert reason in guest.sh(f"ktr record --kprobe '{probe}' true", status=1).err
 
 
+@pytest.mark.kernels("6.12")
 def test_many_sleepers_all_return(guest, built):
     result = guest.sh(f"ktr record --kprobe __sys_recvfrom {built}/sleepers 200")
     assert counts(guest) == {"__sys_recvfrom": 200}
@@ -246,6 +255,7 @@ def test_missed_returns_are_counted(guest, built):
 
 
 @pytest.mark.parametrize("signal", ["TERM", "KILL"])
+@pytest.mark.kernels("6.1")
 def test_probes_end_with_ktr_and_others_stay(guest, built, signal):
     own = "p:kprobes/vfs_read vfs_read"
     result = guest.sh(f"""

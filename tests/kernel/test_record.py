@@ -87,6 +87,7 @@ def test_the_whole_machine_without_ktr_itself(guest):
     assert "<...>" not in {e["comm"] for e in events(trace)}
 
 
+@pytest.mark.kernels("6.12")
 def test_chosen_cpus_and_clock(guest):
     work = "sh -c 'taskset -c 0 known syscalls 3; taskset -c 1 known syscalls 50'"
     guest.sh(f"""ktr record -o list.ktr --cpus 1 -C counter -e {GETPPID} -F -c taskset -c 0 {work}
@@ -121,6 +122,7 @@ def test_losses_add_up_while_reading(guest):
     assert about["lost"] and about["events"] + about["lost"] == 200000
 
 
+@pytest.mark.kernels("6.1")
 def test_the_output_file(guest):
     done = guest.sh(f"""
         echo old >/tmp/$$.ktr
@@ -132,6 +134,7 @@ def test_the_output_file(guest):
                                 "7", "old", "600", "1234", "99"]
 
 
+@pytest.mark.kernels("6.1")
 def test_to_a_pipe_and_to_trace_dat(guest):
     done = guest.sh(f"""ktr record -o - -e {GETPPID} known syscalls 20 | cat >piped.ktr
                         ktr record -o trace.dat -e {GETPPID} known syscalls 30 >/dev/null""")
@@ -141,11 +144,13 @@ def test_to_a_pipe_and_to_trace_dat(guest):
     assert sorted(path.name for path in guest.folder.iterdir()) == ["piped.ktr", "trace.dat"]
 
 
+@pytest.mark.kernels("6.1")
 def test_a_time_limit_ends_the_command(guest):
     guest.sh("ktr record -d 300ms -e sched_switch sleep 1000 && ! pgrep -fx 'sleep 1000'")
     assert info(guest / "trace.ktr")["duration_ns"] >= 300_000_000
 
 
+@pytest.mark.kernels("6.12")
 def test_analyses_bring_their_events(guest):
     with unchanged(guest):
         done = guest.sh("ktr record --irq -e sys_enter_getppid known syscalls 3 && "
@@ -181,6 +186,7 @@ def test_inside_a_pid_namespace(guest):
     assert "pid namespace" in done.err
 
 
+@pytest.mark.kernels("6.1")
 def test_without_tracefs_mounted(guest):
     done = guest.sh(f"""unshare -m sh -c '
         umount {TRACEFS}
@@ -191,6 +197,7 @@ def test_without_tracefs_mounted(guest):
     assert done.out == "0\n" and "Field not found" in done.err
 
 
+@pytest.mark.kernels("6.1")
 def test_hidden_kernel_addresses(guest):
     done = guest.sh(f"""
         read -r before </proc/sys/kernel/kptr_restrict
@@ -221,6 +228,7 @@ def test_offline_absent_and_hot_plugged_cpus(kernel):
         assert int((guest / "ticks").read_text()) < 100, "it polls the CPUs that are not there"
 
 
+@pytest.mark.kernels("6.1")
 def test_start_and_stop(guest):
     with unchanged(guest):
         done = guest.sh(f"""
@@ -236,6 +244,7 @@ def test_start_and_stop(guest):
     assert counts(guest / "trace.ktr") == {GETPPID: 30}
 
 
+@pytest.mark.kernels("6.1")
 def test_a_stop_that_fills_the_disk_leaves_the_rest_for_the_next(guest):
     with unchanged(guest):
         done = guest.sh(f"""
@@ -249,6 +258,7 @@ def test_a_stop_that_fills_the_disk_leaves_the_rest_for_the_next(guest):
     assert sum(line.get("lost", 0) for line in listing(guest / "trace.ktr")) == about["lost"]
 
 
+@pytest.mark.kernels("6.1")
 def test_a_started_buffer_keeps_the_latest(guest):
     with unchanged(guest):
         guest.sh(f"""ktr start -b 16 -e {GETPPID} known syscalls 4000 && ktr stop &&

@@ -11,7 +11,7 @@ from support.tools import BUILD, ROOT, WORKLOADS, events, info, ktr, listing, ru
 PROGRAMS = WORKLOADS / "stacks"
 STACKED = PROGRAMS / "stacked"
 INTERRUPTIBLE = 1
-one_kernel = pytest.mark.kernels("6.12")
+pytestmark = pytest.mark.usefixtures("random_addresses")
 
 
 def stacks(trace, event="ktr:stack"):
@@ -67,7 +67,7 @@ def test_a_sleep_in_libc_shows_its_caller_after_the_binary_is_gone(guest):
         == len(stacks(trace))
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_forks_execs_libraries_signals_jit_code_and_deep_stacks(guest):
     run("g++", "-O1", ROOT / "tests/workloads/stacks/shapes.cc", "-o", guest / "shapes")
     guest.sh(f"cp {PROGRAMS}/*.so .\n"
@@ -104,7 +104,7 @@ def check_each_stack_follows_its_switch(trace):
     return count
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_every_switch_of_a_thread_has_its_stack(guest):
     guest.sh("ktr record --offcpu known pingpong 300")
     trace = guest / "trace.ktr"
@@ -117,13 +117,13 @@ def test_every_switch_of_a_thread_has_its_stack(guest):
     assert check_each_stack_follows_its_switch(trace) >= len(stacks(trace)) - 2
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_frame_pointers_alone_miss_the_caller_of_libc(guest):
     guest.sh(f"ktr record --offcpu --unwind fp {STACKED}-fp nap")
     assert [own_calls(stack) for stack in sleeps(guest / "trace.ktr")] == ["main outer"]
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_running_process_whose_binary_was_deleted(guest):
     guest.sh(f"""cp {STACKED} /run/gone; /run/gone forever & pid=$!
         until grep -qs nanosleep /proc/$pid/wchan; do sleep 0.05; done; rm /run/gone
@@ -135,7 +135,7 @@ def test_a_running_process_whose_binary_was_deleted(guest):
     assert all(stack["pid"] for stack in stacks(guest / "all.ktr"))
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_what_a_program_names_as_its_debug_file_is_not_opened_blindly(guest):
     """To open free_buffer empties that instance, and to open the pipe would block."""
     run("objcopy", "--strip-debug", f"--add-gnu-debuglink={STACKED}", WORKLOADS / "known",
@@ -159,7 +159,7 @@ def test_what_a_program_names_as_its_debug_file_is_not_opened_blindly(guest):
     assert Counter(map(own_calls, sleeps(guest / "trace.ktr")))["_start main nap_long"] == 2
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_thread_that_is_born_while_ktr_sets_up_has_stacks(guest):
     """A pipe in the place of kallsyms holds ktr between its pid filter and its perf events."""
     run("gcc", "-O1", "-pthread", ROOT / "tests/workloads/stacks/late_thread.c",
@@ -178,7 +178,7 @@ def test_a_thread_that_is_born_while_ktr_sets_up_has_stacks(guest):
     assert [own_calls(stack) for stack in sleeps(guest / "trace.ktr")] == ["latecomer"] * 3
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_frames_in_modules(guest):
     guest.sh("ktr record --offcpu dd if=/dev/zero of=file bs=4k count=1 conv=fsync")
     frames = {(frame["name"], frame["object"]) for stack in stacks(guest / "trace.ktr")
@@ -186,7 +186,7 @@ def test_frames_in_modules(guest):
     assert {("p9_client_rpc", "[9pnet]"), ("v9fs_file_fsync_dotl", "[9p]")} <= frames
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_a_bpf_program_that_is_loaded_meanwhile_has_its_own_name(guest):
     run("gcc", ROOT / "tests/workloads/stacks/bpf_programs.c", "-o", guest / "hold")
     (guest / "record").write_text("""
@@ -198,7 +198,7 @@ def test_a_bpf_program_that_is_loaded_meanwhile_has_its_own_name(guest):
     assert set(re.findall(r"bpf_prog_[0-9a-f]+_(\w+)", shown)) == {"newer"}
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_samples_divide_as_the_time_does(guest):
     guest.sh("ktr record --profile=499 known burn 25")
     samples = stacks(guest / "trace.ktr", "ktr:sample")
@@ -212,7 +212,7 @@ def test_samples_divide_as_the_time_does(guest):
         == {"known"}
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_samples_in_the_vdso_reach_their_caller(guest):
     guest.sh(f"ktr record --profile {STACKED} clock")
     inside = [sample for sample in stacks(guest / "trace.ktr", "ktr:sample")
@@ -221,7 +221,7 @@ def test_samples_in_the_vdso_reach_their_caller(guest):
                           for sample in inside)
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_other_counters(guest):
     guest.sh(f"ktr record --profile-event page-faults {STACKED} faults")
     samples = stacks(guest / "trace.ktr", "ktr:sample")
@@ -231,7 +231,7 @@ def test_other_counters(guest):
     assert "cache-misses" in guest.sh("ktr record --profile-event cache-mises true", 2).err
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_ids_in_a_pid_namespace_are_ftraces(guest):
     guest.sh("unshare --pid --fork --mount-proc"
              f" ktr record --offcpu --profile sh -c '{STACKED} fork clock; true'")
@@ -244,7 +244,7 @@ def test_ids_in_a_pid_namespace_are_ftraces(guest):
     assert {child["pid"], parent[0]} == {child["tgid"], parent[1]} == switched
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_stacks_are_stored_or_counted_as_lost(guest):
     """While ktr is stopped, the rings overflow. The last loss has no later record to tell of it."""
     guest.sh("""ktr record --offcpu -b 1M sh -c 'kill -STOP $PPID; known pingpong 300 >done' &
@@ -260,7 +260,7 @@ def test_stacks_are_stored_or_counted_as_lost(guest):
     assert switches - 40 <= len(stacks(trace)) + lost <= switches + 2
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_without_perf_events_ftraces_stacks_serve(guest):
     said = guest.sh(f"{PROGRAMS}/without-perf ktr record --offcpu --profile known naps 1").err
     assert "using ftrace's stacks" in said and "without a profile" in said
@@ -270,7 +270,7 @@ def test_without_perf_events_ftraces_stacks_serve(guest):
     assert "CONFIG_PERF_EVENTS" in said
 
 
-@one_kernel
+@pytest.mark.kernels("6.12")
 def test_throttling_and_too_high_a_rate_are_told(guest):
     limit = "/proc/sys/kernel/perf_event_max_sample_rate"
     said = guest.sh(f"""old=$(<{limit}); trap "echo $old >{limit}" EXIT

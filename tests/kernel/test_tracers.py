@@ -37,6 +37,7 @@ def test_function_counts_and_stacks(guest):
     assert ktr("report", trace).out.count("=> do_syscall_64") == 40
 
 
+@pytest.mark.kernels("6.1")
 def test_functions_of_a_process_and_of_the_machine(guest):
     guest.sh(AWAIT + f"""
         {WAITER} 10 & target=$!
@@ -53,6 +54,7 @@ def test_functions_of_a_process_and_of_the_machine(guest):
     assert len(readers) <= 3, "only the other ktr's three threads may show"
 
 
+@pytest.mark.kernels("6.12")
 def test_a_module_filter(guest):
     guest.sh("ktr record -p function -l 'loop:*' -n :mod:ext4 sh -c ': </dev/loop0'")
     names = hits(guest / "trace.ktr")

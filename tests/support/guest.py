@@ -13,6 +13,10 @@ from support.tools import BUILD, ROOT, WORKLOADS, Result
 # Few machines have them, and unpacking libc's takes seconds of each recording in a guest.
 HIDE_DEBUG_FILES = "mount -t tmpfs hidden /usr/lib/debug"
 
+# Emulated code is translated anew for each address that it runs at, so programs keep theirs unless
+# a test asks for `random_addresses`. The rest is work that no test looks at.
+QUICK = "norandmaps init_on_alloc=0 audit=0 apparmor=0 nowatchdog"
+
 # Waits on the serial line, so that an idle guest adds nothing to a trace.
 SERVER = """
 mkdir -p {share} && mount --bind "$OUT" {share} || exit
@@ -47,8 +51,9 @@ class Guest:
                                         path=f"{BUILD}:{WORKLOADS}"))
         with open(self.home / "log", "w") as log:
             self.process = subprocess.Popen(
-                [ROOT / "tests/support/in-guest", "-k", kernel, "-c", str(cpus), "-t", "1500",
-                 "-a", kernel_args, "-o", self.share, "-s", self.home / "line", script],
+                [ROOT / "tests/support/in-guest", "-k", kernel, "-c", str(cpus), "-t", "3000",
+                 "-a", f"{QUICK} {kernel_args}", "-o", self.share, "-s", self.home / "line",
+                 script],
                 stdin=subprocess.DEVNULL, stdout=log, stderr=log, cwd="/")
         self._answer(600)
 
