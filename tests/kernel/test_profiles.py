@@ -128,8 +128,10 @@ def test_wall_time_holds_the_naps(folder):
 
 def test_lost_and_throttled_samples_are_told_beside_the_figures(guest):
     limit = "/proc/sys/kernel/perf_event_max_sample_rate"
+    # One CPU's ring, and a large environment: no more of a stack is copied than there is.
     guest.sh(f"""
-        ktr record -o lost.ktr --profile -b 256K sh -c 'kill -STOP $PPID; known burn 3 >done' &
+        FILLER=$(printf %40000s) ktr record -o lost.ktr --profile -b 256K \\
+            taskset 1 sh -c 'kill -STOP $PPID; known burn 3 >done' &
         until [[ -s done ]]; do sleep 0.1; done; kill -CONT $!; wait $! || exit
         old=$(<{limit}); trap "echo $old >{limit}" EXIT
         ktr record -o throttled.ktr --profile=2000 sh -c 'echo 100 >{limit}; known burn 3'""")
