@@ -17,6 +17,7 @@ struct lock {
 	uint64_t address;
 	bool in_kernel;
 	const char *name;
+	const char *user_kind; /* by the latest stack that told */
 	struct wait *waiters;
 };
 
@@ -121,6 +122,18 @@ static void leave_queue(struct wait *wait)
 		*link = wait->next_waiter;
 }
 
+/* A wait that lost its stack is taken to be like the one before, so that it joins the same row. */
+static const char *kind_of(const struct wait *wait, const struct reading *reading, bool has_stack)
+{
+	struct lock *lock = wait->lock;
+
+	if (!lock->in_kernel && reading->user_kind)
+		return lock->user_kind = reading->user_kind;
+	if (wait->kind)
+		return wait->kind;
+	return !has_stack && lock->user_kind ? lock->user_kind : "futex";
+}
+
 static void close_wait(struct locks *locks, struct wait *wait, const struct ktr_event *end)
 {
 	struct lock *lock = wait->lock;
@@ -132,10 +145,10 @@ static void close_wait(struct locks *locks, struct wait *wait, const struct ktr_
 	if (!span.stack)
 		span.stack = timeline_sleep_stack(span.task, span.start_ns);
 	const struct reading *reading = read_stack(locks, span.stack);
-	const char *kind = !lock->in_kernel && reading->user_kind ? reading->user_kind : wait->kind;
+	const char *kind = kind_of(wait, reading, span.stack);
 	struct ktr_lock details = {
 		.lock = lock,
-		.kind = arena_intern(locks->model->arena, bytes_of(kind ? kind : "futex")),
+		.kind = arena_intern(locks->model->arena, bytes_of(kind)),
 		.address = lock->address,
 		.in_kernel = lock->in_kernel,
 		.caller = reading->callers[lock->in_kernel],

@@ -156,7 +156,7 @@ void model_take(struct model *model, struct ktr_event *event)
 	}
 	event->task = model_side_of(model, item->task);
 	event->model = model;
-	if (unlikely(event->task->claim))
+	if (unlikely(event->task->claim.destination || event->task->standing.destination))
 		stacks_expire_claim(event);
 	if (item->record.kind < model->listeners.count)
 		array_each (listener, &model->listeners.items[item->record.kind])

@@ -9,13 +9,19 @@
 #include "base/arena.h"
 #include "stream/stream.h"
 
+/* Where the stack of an event goes, should one follow. */
+struct claim {
+	const struct ktr_stack **destination; /* NULL if none is awaited */
+	uint32_t kind, context;
+	uint64_t ts;
+	uint64_t gap; /* to a stack that came just before the event; a nearer one wins */
+};
+
 /* The model's side of a task. */
 struct ktr_task {
 	struct task *task;
-	/* Where the stack of its latest event goes, should one follow. */
-	const struct ktr_stack **claim;
-	uint32_t claim_kind, claim_context;
-	uint64_t claim_ts;
+	struct claim claim;    /* of its latest event */
+	struct claim standing; /* of an earlier one, if all since then may have cut in */
 	struct early_stack *early;
 	/* Each part's own state, made on first use. */
 	struct schedule *schedule;
@@ -139,6 +145,11 @@ static inline uint64_t number_in(const struct ktr_event *event, const struct fie
 static inline uint32_t context_of(const struct ktr_event *event)
 {
 	return number_in(event, event->item.format->flags) & FLAGS_CONTEXT;
+}
+
+static inline bool has_irqs_off(const struct ktr_event *event)
+{
+	return number_in(event, event->item.format->flags) & FLAG_IRQS_OFF;
 }
 
 /* Any field as an interned text; an address of a kernel function as its name. */

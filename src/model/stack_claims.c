@@ -11,7 +11,7 @@ struct early_stack {
 	uint64_t reach;    /* an event further from it than this is not its own */
 	uint64_t event_ts; /* of that next event, if it is of the stack's cause; else 0 */
 	uint32_t cause;
-	bool is_taken; /* by the claim that is open */
+	bool had_irqs_on;
 };
 
 const struct ktr_stack *stacks_just_before(const struct ktr_event *event, uint64_t *gap)
@@ -26,46 +26,65 @@ const struct ktr_stack *stacks_just_before(const struct ktr_event *event, uint64
 
 void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination)
 {
+	struct ktr_task *task = event->task;
+	uint64_t gap = UINT64_MAX;
+
 	*destination = NULL;
 	if (!event->model->follows_stacks)
 		return;
-	uint64_t gap;
-
 	*destination = stacks_just_before(event, &gap);
-	if (event->task->early)
-		event->task->early->is_taken = *destination;
-	event->task->claim = destination;
-	event->task->claim_ts = event->item.ts;
-	event->task->claim_kind = event->item.record.kind;
-	event->task->claim_context = context_of(event);
+	task->claim = (struct claim){destination, event->item.record.kind, context_of(event),
+				     event->item.ts, gap};
+	if (!has_irqs_off(event))
+		task->standing = task->claim;
+}
+
+static bool is_open_for(const struct claim *claim, const struct ktr_event *event)
+{
+	return claim->destination && claim->context == context_of(event);
+}
+
+static bool may_be_stack(const struct format *format)
+{
+	return *format->system == 'k'
+		       ? !strcmp(format->system, "ktr")
+		       : *format->system == 'f' && frames_origin(format) != STACK_NONE;
 }
 
 void stacks_expire_claim(const struct ktr_event *event)
 {
-	const char *system = event->item.format->system;
-	bool may_be_stack =
-		*system == 'k' ? !strcmp(system, "ktr")
-			       : *system == 'f' && frames_origin(event->item.format) != STACK_NONE;
 	struct ktr_task *task = event->task;
+	struct early_stack *early = task->early;
 
-	if (may_be_stack || context_of(event) != task->claim_context)
+	if (may_be_stack(event->item.format))
 		return;
-	if (task->early && task->claim == &task->early->stack &&
-	    task->early->cause == event->item.record.kind &&
-	    event->item.ts - task->early->ts < task->early->reach)
-		task->early->event_ts = event->item.ts;
-	task->claim = NULL;
+	if (is_open_for(&task->standing, event) && !stacks_may_cut_in(event, task->standing.kind))
+		task->standing.destination = NULL;
+	if (!is_open_for(&task->claim, event))
+		return;
+	if (early && task->claim.destination == &early->stack) {
+		if (early->had_irqs_on && stacks_may_cut_in(event, early->cause))
+			return;
+		if (early->cause == event->item.record.kind &&
+		    event->item.ts - early->ts < early->reach)
+			early->event_ts = event->item.ts;
+	}
+	task->claim.destination = NULL;
 }
 
-static bool is_claimed(const struct ktr_event *event, uint32_t cause)
+/* Returns how far the stack lies from the event that it was given to, or else UINT64_MAX. */
+static uint64_t answer(struct claim *claim, const struct ktr_event *event,
+		       const struct ktr_stack *stack, uint32_t cause)
 {
-	const struct ktr_task *task = event->task;
-	const struct early_stack *early = task->early;
+	if (!is_open_for(claim, event) || claim->kind != cause)
+		return UINT64_MAX;
+	const struct ktr_stack **destination = take(claim->destination);
+	uint64_t gap = event->item.ts - claim->ts;
 
-	if (!task->claim || context_of(event) != task->claim_context || cause != task->claim_kind)
-		return false;
-	return !early || !early->is_taken ||
-	       event->item.ts - early->event_ts < early->event_ts - early->ts;
+	if (gap >= claim->gap)
+		return UINT64_MAX;
+	*destination = stack;
+	return gap;
 }
 
 /* It holds the task's claim, as that is what the task's next event is checked against. */
@@ -74,38 +93,34 @@ static void keep_as_early(const struct ktr_event *event, const struct ktr_stack 
 {
 	struct ktr_task *task = event->task;
 
-	if (task->claim && context_of(event) != task->claim_context)
+	if (task->claim.destination && context_of(event) != task->claim.context)
 		return;
 	if (!task->early)
 		task->early = arena_new(event->model->arena, struct early_stack);
-	*task->early = (struct early_stack){stack, event->item.ts, reach, .cause = cause};
-	task->claim = &task->early->stack;
-	task->claim_kind = RECORD_KINDS;
-	task->claim_context = context_of(event);
+	*task->early = (struct early_stack){stack, event->item.ts, reach, .cause = cause,
+					    .had_irqs_on = !has_irqs_off(event)};
+	task->claim = (struct claim){&task->early->stack, RECORD_KINDS, context_of(event)};
 }
 
 static void on_perf_stack(void *context, const struct ktr_event *event)
 {
 	struct stack raw;
 	const struct ktr_stack *stack = stacks_read(event, &raw);
-	uint64_t reach = UINT64_MAX;
+	uint64_t to_latest = answer(&event->task->claim, event, stack, raw.cause);
+	uint64_t to_standing = answer(&event->task->standing, event, stack, raw.cause);
 
-	if (is_claimed(event, raw.cause)) {
-		*take(event->task->claim) = stack;
-		reach = event->item.ts - event->task->claim_ts;
-	}
-	keep_as_early(event, stack, raw.cause, reach);
+	keep_as_early(event, stack, raw.cause, MIN(to_latest, to_standing));
 }
 
+/* It names no cause, so it can only be the latest event's. */
 static void on_ftrace_stack(void *context, const struct ktr_event *event)
 {
-	struct ktr_task *task = event->task;
+	const struct claim *claim = &event->task->claim;
 	struct stack raw;
 
-	if (task->claim && task->claim_kind != RECORD_KINDS &&
-	    context_of(event) == task->claim_context)
-		*task->claim =
-			stack_of_halves(event->model, *task->claim, stacks_read(event, &raw));
+	if (is_open_for(claim, event) && claim->kind != RECORD_KINDS)
+		*claim->destination = stack_of_halves(event->model, *claim->destination,
+						      stacks_read(event, &raw));
 }
 
 void stacks_start(struct model *model)

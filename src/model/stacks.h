@@ -20,6 +20,15 @@ void stacks_free(struct stacks *stacks);
 
 /* If a stack follows this event, it is stored at `destination`, which must not move. */
 void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destination);
+/*
+ * Whether this event may lie between one of `kind`, which had interrupts on, and its stack. On its
+ * way out an interrupt wakes threads and may preempt the task, and does so in the task's context.
+ */
+static inline bool stacks_may_cut_in(const struct ktr_event *event, uint32_t kind)
+{
+	return event->item.record.kind != kind && has_irqs_off(event);
+}
+
 /* A task's next event means that no stack is coming for its last. */
 void stacks_expire_claim(const struct ktr_event *event);
 /* A stack of perf's from `gap` before the event: its own, unless a nearer one follows. */

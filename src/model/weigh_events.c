@@ -17,6 +17,9 @@ struct pending {
 	uint64_t ts;
 	uint64_t gap;   /* to the nearest of perf's stacks so far */
 	bool used_next; /* that stack followed it, and so lies just before the next event */
+	bool had_irqs_on;
+	bool is_overtaken; /* by an event that may have cut in, whose stack from ftrace this is not
+			    */
 };
 
 static uint64_t key_of(const struct ktr_event *event)
@@ -39,14 +42,18 @@ static void follow(const struct event_scale *events, struct pending *pending,
 	struct stack raw;
 
 	if (origin == STACK_NONE || origin == STACK_SAMPLE) {
-		if (strcmp(event->item.format->system, "ktr") != 0)
+		if (!strcmp(event->item.format->system, "ktr"))
+			return;
+		pending->is_overtaken = true;
+		if (!pending->had_irqs_on || !stacks_may_cut_in(event, events->format->id))
 			settle(events, sample);
 		return;
 	}
 	const struct ktr_stack *stack = stacks_read(event, &raw);
 
 	if (origin != STACK_AT_EVENT) {
-		sample->stack = stack_of_halves(event->model, sample->stack, stack);
+		if (!pending->is_overtaken)
+			sample->stack = stack_of_halves(event->model, sample->stack, stack);
 	} else if (raw.cause == events->format->id) {
 		pending->used_next = event->item.ts - pending->ts < pending->gap;
 		if (pending->used_next) {
@@ -66,7 +73,8 @@ static void open_sample(struct pending *pending, const struct ktr_event *event, 
 	*pending = (struct pending){{is_own ? before : NULL, event->task, event->item.cpu,
 				     .label = spans_label(event), .weight = weight, .count = 1},
 				    event->item.ts,
-				    is_own ? gap : UINT64_MAX};
+				    is_own ? gap : UINT64_MAX,
+				    .had_irqs_on = !has_irqs_off(event)};
 }
 
 static void on_event(void *context, const struct ktr_event *event)

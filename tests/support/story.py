@@ -8,7 +8,7 @@ from support.tools import ktr
 
 START = 10**9  # time 0 of a story, as the trace's clock has it
 TEXT = 0xc1000000  # where the kernel's functions are
-HARDIRQ, SOFTIRQ = 0x08, 0x10
+IRQS_OFF, HARDIRQ, SOFTIRQ = 0x01, 0x08, 0x10
 RUNNABLE, SLEEPING, DISK, DEAD, IDLE, PREEMPTED = 0, 1, 2, 0x10, 0x80, 0x100
 
 COMMON = "u16 common_type, u8 common_flags, u8 common_preempt_count, s32 common_pid"
@@ -42,6 +42,7 @@ EVENTS = {
     "syscalls:sys_enter_futex_time32": "s32 __syscall_nr, ulong uaddr, ulong op, ulong val",
     "syscalls:sys_exit_futex_time32": "s32 __syscall_nr, long ret",
     "test:ask": "s32 id, string what", "test:answer": "u64 id, u64 ticket, string what",
+    "ktr:stack": "s32 tgid, frames kernel, frames user, frames objects, u16 cut, u16 cause",
 }
 FULL_NAMES = {name.split(":")[1]: name for name in EVENTS}
 STATES = {1 << bit: letter for bit, letter in enumerate("SDTtXZPI")}
@@ -109,9 +110,15 @@ class Story(DatFile):
             self.add(end, pid, "funcgraph_exit", cpu, calltime=7 * START + start,
                      rettime=7 * START + end, **values)
 
+    def stack(self, ts, pid, cause, functions, **values):
+        """As perf takes it at an event of the kind `cause`. The innermost function is first."""
+        self.add(ts, pid, "stack", cause=list(EVENTS).index(FULL_NAMES[cause]) + 1,
+                 kernel=[self.address(function) + 8 for function in functions], **values)
+
     def layout(self, name):
         """The (type, name, offset, size) of each field."""
-        sizes = dict(comm=16, string=4, long=self.long, ulong=self.long, args=6 * self.long)
+        sizes = dict(comm=16, string=4, frames=4, long=self.long, ulong=self.long,
+                     args=6 * self.long)
         offset = 0
         for kind, member in map(str.split, f"{COMMON}, {EVENTS[name]}".split(", ")):
             size = sizes.get(kind) or int(kind[1:]) // 8
@@ -120,7 +127,7 @@ class Story(DatFile):
 
     def format(self, name):
         shapes = dict(comm="char {}[16]", string="__data_loc char[] {}", args="unsigned long {}[6]",
-                      ulong="unsigned long {}")
+                      ulong="unsigned long {}", frames="__data_loc u64[] {}")
         lines = [f"\tfield:{shapes.get(kind, kind + ' {}').format(member)};\toffset:{offset};"
                  f"\tsize:{size};\tsigned:{int(kind in ('s32', 'long'))};\n"
                  for kind, member, offset, size in self.layout(name)]
@@ -139,8 +146,9 @@ class Story(DatFile):
         for kind, member, _, size in layout:
             if kind == "comm":
                 data += os.fsencode(values.pop(member, ""))[:15].ljust(16, b"\0")
-            elif kind == "string":
-                text = os.fsencode(values.pop(member, "")) + b"\0"
+            elif kind in ("string", "frames"):
+                text = (os.fsencode(values.pop(member, "")) + b"\0" if kind == "string" else
+                        b"".join(self.int(address, 8) for address in values.pop(member, [])))
                 data += self.int(len(text) << 16 | sum(layout[-1][2:]) + len(tail), 4)
                 tail += text
             elif kind == "args":
