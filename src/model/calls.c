@@ -162,25 +162,35 @@ static inline bool is_stale(const struct call_stack *stack, const struct ktr_eve
 		!model_cpu_intact_since(event->model, event->item.cpu, top->opening.ts));
 }
 
-void call_enter(const struct edge *edge, struct call_stack *stack, const struct ktr_event *event,
-		const struct ktr_function *function, uint64_t position)
+/* The free place above the stack's top. A call that is built there need not be copied. */
+static inline struct open_call *next_place(struct arena *arena, struct call_stack *stack)
+{
+	if (unlikely(stack->count == stack->capacity)) {
+		arena_push(arena, stack);
+		stack->count--;
+	}
+	return &stack->items[stack->count];
+}
+
+struct open_call *call_enter(const struct edge *edge, struct call_stack *stack,
+			     const struct ktr_event *event, const struct ktr_function *function,
+			     uint64_t position)
 {
 	struct calls *calls = edge->calls;
 
 	if (unlikely(stack->count == DEEPEST_NESTING) || is_stale(stack, event))
 		calls_cut_above(calls, stack, edge->level, 0);
-	struct open_call entered = {.function = function, .position = position};
+	struct open_call *call = next_place(calls->model->arena, stack);
 
+	*call = (struct open_call){.function = function, .position = position};
 	if (event->task->schedule)
-		entered.clock = timeline_clock(calls->model, event->task);
-	span_open(&entered.opening, event);
-	call_place(calls, &entered, event->task, stack, edge->level);
+		call->clock = timeline_clock(calls->model, event->task);
+	span_open(&call->opening, event);
+	call_place(calls, call, event->task, stack, edge->level);
 	if (unlikely(calls->watch))
-		tell_watcher(calls, &entered, event, NULL, true);
-	if (likely(stack->count < stack->capacity))
-		stack->items[stack->count++] = entered;
-	else
-		*arena_push(calls->model->arena, stack) = entered;
+		tell_watcher(calls, call, event, NULL, true);
+	stack->count++;
+	return call;
 }
 
 static void on_hit(void *context, const struct ktr_event *event)

@@ -21,15 +21,33 @@ static uint64_t graph_depth(const struct edge *edge, const struct ktr_event *eve
 	return MAX((int32_t)number_in(event, edge->position), 0);
 }
 
+static inline void cut_above(const struct edge *edge, struct call_stack *stack, size_t count)
+{
+	if (unlikely(stack->count > count))
+		calls_cut_above(edge->calls, stack, LEVEL_GRAPH, count);
+}
+
+/* An exit nearly always names the innermost call, which saves looking its function up. */
+static const struct ktr_function *function_left(const struct edge *edge,
+						const struct ktr_event *event,
+						const struct call_stack *stack)
+{
+	uint64_t address = number_in(event, edge->address);
+
+	if (likely(stack->count && stack->items[stack->count - 1].address == address))
+		return stack->items[stack->count - 1].function;
+	return kernel_function_at(event->model, address);
+}
+
 void calls_on_graph_entry(void *context, const struct ktr_event *event)
 {
 	const struct edge *edge = context;
 	struct call_stack *stack = &call_stacks_of(event->model, event->task)->levels[LEVEL_GRAPH];
-	uint64_t depth = graph_depth(edge, event);
+	uint64_t depth = graph_depth(edge, event), address = number_in(event, edge->address);
 
-	calls_cut_above(edge->calls, stack, LEVEL_GRAPH, count_shallower(stack, depth));
-	call_enter(edge, stack, event,
-		   kernel_function_at(event->model, number_in(event, edge->address)), depth);
+	cut_above(edge, stack, count_shallower(stack, depth));
+	call_enter(edge, stack, event, kernel_function_at(event->model, address), depth)->address =
+		address;
 }
 
 /* The exit states the duration, so with --threshold a call needs no entry. */
@@ -94,14 +112,13 @@ void calls_on_graph_exit(void *context, const struct ktr_event *event)
 {
 	const struct edge *edge = context;
 	struct call_stack *stack = &call_stacks_of(event->model, event->task)->levels[LEVEL_GRAPH];
-	const struct ktr_function *function =
-		kernel_function_at(event->model, number_in(event, edge->address));
+	const struct ktr_function *function = function_left(edge, event, stack);
 	uint64_t depth = graph_depth(edge, event);
 	size_t below = count_shallower(stack, depth);
 	bool matches = below < stack->count && stack->items[below].position == depth &&
 		       stack->items[below].function == function;
 
-	calls_cut_above(edge->calls, stack, LEVEL_GRAPH, below + matches);
+	cut_above(edge, stack, below + matches);
 	if (unlikely(!matches)) {
 		leave_without_entry(edge, event,
 				    (struct open_call){.function = function, .position = depth});

@@ -19,6 +19,7 @@ enum level {
 struct open_call {
 	struct opening opening;
 	const struct ktr_function *function;
+	uint64_t address;  /* as a graph call's entry gave it */
 	uint64_t position; /* the kernel's depth for a graph call; else the stack pointer, or 0 */
 	uint32_t depth;    /* counted from the outermost call, or from --root */
 	bool under_root;
@@ -78,8 +79,9 @@ static inline struct call_stacks *call_stacks_of(struct model *model, struct ktr
 }
 
 /* Opens a call, which starts at `event`. */
-void call_enter(const struct edge *edge, struct call_stack *stack, const struct ktr_event *event,
-		const struct ktr_function *function, uint64_t position);
+struct open_call *call_enter(const struct edge *edge, struct call_stack *stack,
+			     const struct ktr_event *event, const struct ktr_function *function,
+			     uint64_t position);
 /* Sets the depth of a call that is, or would have been, the next on this stack. */
 void call_place(struct calls *calls, struct open_call *call, const struct ktr_task *task,
 		const struct call_stack *stack, enum level level);

@@ -161,17 +161,27 @@ static void end_run(struct timeline *timeline, const struct cpu *cpu, struct ktr
 		      timeline->model->now);
 }
 
-static const char *sleep_state_of(struct timeline *timeline, uint64_t state)
+/* What a value of prev_state says. */
+struct departure {
+	const char *state;
+	enum phase phase;
+};
+
+static const struct departure *departure_of(struct timeline *timeline, uint64_t state)
 {
 	struct arena *arena = timeline->model->arena;
-	const char **name = arena_map_at(arena, timeline->state_names, state, sizeof(*name));
+	struct departure *departure =
+		arena_map_at(arena, timeline->departures, state, sizeof(*departure));
 	char text[STATE_TEXT_SIZE];
 
-	if (unlikely(!*name)) {
+	if (unlikely(!departure->state)) {
 		task_states_name(&timeline->states, state, text);
-		*name = arena_intern(arena, bytes_of(text));
+		departure->state = arena_intern(arena, bytes_of(text));
+		departure->phase = !*text                 ? PHASE_PREEMPTED
+				   : strpbrk(text, "XZx") ? PHASE_DEAD
+							  : PHASE_ASLEEP;
 	}
-	return *name;
+	return departure;
 }
 
 static void switch_out(struct timeline *timeline, const struct ktr_event *event,
@@ -179,7 +189,8 @@ static void switch_out(struct timeline *timeline, const struct ktr_event *event,
 {
 	struct ktr_task *task = event->task;
 	struct schedule *schedule = task->schedule;
-	const char *state = sleep_state_of(timeline, number_in(event, timeline->prev_state));
+	const struct departure *departure =
+		departure_of(timeline, number_in(event, timeline->prev_state));
 	bool is_first_sight = schedule->cpu == NO_CPU && !schedule->is_newborn;
 	/* One that was running when the trace began has no switch in. */
 	bool is_expected = schedule->phase == PHASE_RUNNING
@@ -190,19 +201,15 @@ static void switch_out(struct timeline *timeline, const struct ktr_event *event,
 		end_absence(timeline, task, NULL, false);
 	end_run(timeline, cpu,
 		&(struct ktr_interval){task, .cpu = event->item.cpu, .is_known = is_expected,
-				       .is_preemption = !*state});
+				       .is_preemption = departure->phase == PHASE_PREEMPTED});
 	/* It has run since some moment that the trace lacks, so the clock must not call that a
 	 * wait. */
 	if (schedule->phase != PHASE_RUNNING)
 		schedule->since = timeline->model->now;
-	enter_phase(schedule,
-		    !*state                 ? PHASE_PREEMPTED
-		    : strpbrk(state, "XZx") ? PHASE_DEAD
-					    : PHASE_ASLEEP,
-		    timeline->model->now);
+	enter_phase(schedule, departure->phase, timeline->model->now);
 	schedule->cpu = event->item.cpu;
 	schedule->priority = number_in(event, timeline->prev_priority);
-	schedule->sleep_state = state;
+	schedule->sleep_state = departure->state;
 	schedule->is_newborn = false;
 	span_open(&schedule->left, event);
 	stacks_claim(event, &schedule->left.stack);
@@ -428,7 +435,7 @@ void timeline_start(struct model *model)
 		.next_priority = format_field(format, "next_prio"),
 		.moved_pid = format_field(migration, "pid"),
 		.moved_from = format_field(migration, "orig_cpu"),
-		.state_names = arena_map(model->arena),
+		.departures = arena_map(model->arena),
 		.filter_pids = arena_map(model->arena),
 		.cpus = arena_map(model->arena),
 	};

@@ -65,7 +65,7 @@ struct timeline {
 	const struct field *prev_state, *prev_priority, *next_pid, *next_priority, *moved_pid,
 		*moved_from;
 	struct task_states states;
-	struct map *state_names, *cpus;
+	struct map *departures, *cpus;
 	bool is_filtered; /* a pid filter hides other tasks */
 	struct map *filter_pids;
 	bool is_recorded; /* sched_switch was on, although it may not have fired yet */
