@@ -173,6 +173,7 @@ static bool note_exec(struct tasks *tasks, const struct naming *naming, struct i
 static __attribute__((noinline)) bool note_identity(struct tasks *tasks,
 						    const struct naming *naming, struct item *item)
 {
+	tasks->latest = NULL; /* its pid may pass to another */
 	if (naming->born && !note_birth(tasks, naming, item))
 		return false;
 	if (naming->exec_file && !note_exec(tasks, naming, item))
@@ -205,11 +206,21 @@ static inline bool note_name(struct tasks *tasks, const struct name_fields *fiel
 	return true;
 }
 
+/* Events come in runs from one task. Pid 0 is a different task on each CPU. */
+static inline struct task *writer_of(struct tasks *tasks, const struct item *item)
+{
+	int32_t pid = field_number(item->format->pid, &item->record);
+
+	if (likely(tasks->latest && tasks->latest->pid == pid && pid))
+		return tasks->latest;
+	return tasks_get(tasks, pid, item->cpu);
+}
+
 bool tasks_note(struct tasks *tasks, struct item *item)
 {
 	const struct naming *naming = naming_for(tasks, item->format);
 
-	item->task = tasks_get(tasks, field_number(item->format->pid, &item->record), item->cpu);
+	item->task = tasks->latest = writer_of(tasks, item);
 	if (unlikely(!naming || !item->task))
 		return false;
 	item->task->has_run = true;

@@ -25,6 +25,7 @@ struct tasks {
 	struct source *source;
 	ARRAY(struct task *) all;
 	struct map by_pid;
+	struct task *latest;            /* which wrote the last event; may be NULL */
 	ARRAY(struct naming *) namings; /* by event id */
 	struct intern names;
 	struct map later_names; /* from a look through the whole file */
