@@ -19,14 +19,29 @@ static uint64_t middle_of(unsigned octave, unsigned bucket)
 		      : bucket;
 }
 
-static inline void count_in_bucket(struct arena *arena, struct ktr_stats *stats, uint64_t value,
-				   uint64_t times)
+static inline uint64_t *bucket_for(struct arena *arena, struct ktr_stats *stats, uint64_t value)
 {
 	unsigned octave = value < BUCKETS ? 0 : bit_length(value) - BUCKET_BITS;
 
 	if (unlikely(!stats->octaves[octave]))
 		stats->octaves[octave] = arena_alloc(arena, BUCKETS * sizeof(uint64_t));
-	stats->octaves[octave][(value >> (octave ? octave - 1 : 0)) % BUCKETS] += times;
+	return &stats->octaves[octave][(value >> (octave ? octave - 1 : 0)) % BUCKETS];
+}
+
+/* A bucket is seldom in the cache, so it is fetched now and counted when the next value comes. */
+static inline void count_later(struct ktr_stats *stats, uint64_t *bucket)
+{
+	__builtin_prefetch(bucket, 1);
+	if (likely(stats->owed))
+		++*stats->owed;
+	stats->owed = bucket;
+}
+
+static uint64_t count_in(const struct ktr_stats *stats, unsigned octave, unsigned bucket)
+{
+	const uint64_t *count = &stats->octaves[octave][bucket];
+
+	return *count + (count == stats->owed);
 }
 
 static void switch_to_buckets(struct arena *arena, struct ktr_stats *stats)
@@ -35,7 +50,7 @@ static void switch_to_buckets(struct arena *arena, struct ktr_stats *stats)
 		return;
 	stats->octaves = arena_alloc(arena, OCTAVES * sizeof(*stats->octaves));
 	array_each (value, &stats->exact)
-		count_in_bucket(arena, stats, *value, 1);
+		++*bucket_for(arena, stats, *value);
 	stats->exact.count = 0;
 }
 
@@ -44,7 +59,7 @@ static inline void keep(struct arena *arena, struct ktr_stats *stats, uint64_t v
 	if (unlikely(stats->exact.count == MOST_EXACT))
 		switch_to_buckets(arena, stats);
 	if (stats->octaves)
-		count_in_bucket(arena, stats, value, 1);
+		count_later(stats, bucket_for(arena, stats, value));
 	else
 		*arena_push(arena, &stats->exact) = value;
 }
@@ -83,8 +98,8 @@ void stats_merge(struct arena *arena, struct ktr_stats *into, const struct ktr_s
 	switch_to_buckets(arena, into);
 	for (unsigned octave = 0; octave < OCTAVES; octave++)
 		for (unsigned bucket = 0; from->octaves[octave] && bucket < BUCKETS; bucket++)
-			count_in_bucket(arena, into, middle_of(octave, bucket),
-					from->octaves[octave][bucket]);
+			*bucket_for(arena, into, middle_of(octave, bucket)) +=
+				count_in(from, octave, bucket);
 }
 
 static int by_value(const void *a, const void *b)
@@ -109,7 +124,7 @@ uint64_t stats_at_rank(const struct ktr_stats *stats, uint64_t rank)
 	}
 	for (unsigned octave = 0; octave < OCTAVES; octave++)
 		for (unsigned bucket = 0; stats->octaves[octave] && bucket < BUCKETS; bucket++)
-			if ((seen += stats->octaves[octave][bucket]) >= rank)
+			if ((seen += count_in(stats, octave, bucket)) >= rank)
 				return MIN(MAX(middle_of(octave, bucket), stats->min), stats->max);
 	return stats->max;
 }
@@ -122,5 +137,5 @@ void stats_count_by_power(const struct ktr_stats *stats, uint64_t counts[STATS_P
 	for (unsigned octave = 0; stats->octaves && octave < OCTAVES; octave++)
 		for (unsigned bucket = 0; stats->octaves[octave] && bucket < BUCKETS; bucket++)
 			counts[bit_length(middle_of(octave, bucket))] +=
-				stats->octaves[octave][bucket];
+				count_in(stats, octave, bucket);
 }

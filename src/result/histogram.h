@@ -14,6 +14,7 @@ struct ktr_stats {
 	double squares; /* the sum of each value's square */
 	ARRAY(uint64_t) exact;
 	uint64_t **octaves; /* NULL while `exact` holds all */
+	uint64_t *owed;     /* the latest value's bucket, which does not count it yet */
 };
 
 void stats_add(struct arena *arena, struct ktr_stats *stats, uint64_t value, uint64_t at);
