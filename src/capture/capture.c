@@ -68,6 +68,23 @@ static int tally_batch(struct sink *sink, const struct batch *batch, struct erro
 	return sink_batch(tally->onward, batch, err);
 }
 
+/*
+ * The start is stated again, as writing the header and readying the parts can take seconds. Readers
+ * would count those as time in which nothing happened.
+ */
+static int begin(struct capture *capture, struct error *err)
+{
+	struct setup *setup = &capture->setup;
+
+	if (collector_mark_start(&setup->collector, setup_main_dir(setup), err))
+		return -1;
+	uint64_t ts = meta_get_number(&setup->collector.news, META_START);
+
+	each_part_with(at, setup, start) if (at->part->start(at->state, ts, err)) return -1;
+	capture->started_ns = monotonic_ns();
+	return setup_go(setup, err);
+}
+
 int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 {
 	static const struct sink_ops tally_ops = {.batch = tally_batch};
@@ -79,11 +96,10 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	if (collector_mark_start(&setup->collector, setup_main_dir(setup), err) ||
 	    collector_start(&setup->collector, sink, err))
 		return -1;
-	each_part_with(at, setup, start) if (at->part->start(at->state, err)) return -1;
+	each_part_with(at, setup, get_ready) if (at->part->get_ready(at->state, err)) return -1;
 	if (setup->targets.shared.command && !setup->targets.shared.whole_machine)
 		capture->exit_watch = exit_watch_start(setup->workload.pid);
-	capture->started_ns = monotonic_ns();
-	return setup_go(setup, err);
+	return begin(capture, err);
 }
 
 /*
@@ -171,6 +187,7 @@ static int finish(struct capture *capture, struct error *err)
 	struct setup *setup = &capture->setup;
 	struct collector *collector = &setup->collector;
 
+	each_part_with(at, setup, halt) at->part->halt(at->state);
 	if (collector_mark_end(collector, setup_main_dir(setup),
 			       exit_watch_ago(capture->exit_watch), err))
 		return -1;

@@ -63,15 +63,19 @@ static inline bool copy_ids(struct ids *to, const struct ids *from)
 struct part {
 	/* Leaves `*state` NULL to stay out of this recording. If set, release() always follows. */
 	int (*prepare)(struct part_context *context, void **state, struct error *err);
-	/* Not called by `ktr start`, nor are start(), flush() and stop(). */
+	/* Not called by `ktr start`, nor are the others up to stop(). */
 	int (*attach)(void *state, const struct part_targets *targets, struct error *err);
-	/* Just before tracing goes on and the command is let go. */
-	int (*start)(void *state, struct error *err);
+	/* The last chance for slow work, which does not count as recorded time. */
+	int (*get_ready)(void *state, struct error *err);
+	/* The recording began at `ts`. Tracing goes on, and the command is let go, right after. */
+	int (*start)(void *state, uint64_t ts, struct error *err);
 	/*
 	 * Before each watermark, 1 to 10 times a second. Hands the sink all that is older than
 	 * `*watermark`, or lowers that; and adds the metadata that those events need to `news`.
 	 */
 	int (*flush)(void *state, uint64_t *watermark, struct error *err);
+	/* Tracing has just gone off: what happens from now on is left out. Must not wait. */
+	void (*halt)(void *state);
 	/* Tracing is off, and the probes still exist. Hands over the rest, and ends its threads. */
 	int (*stop)(void *state, struct error *err);
 	/* Before the journal is undone. After a failure, it may come without stop(). */

@@ -304,6 +304,9 @@ int periods_run(struct analysis *analysis, const struct period_reader *reader, s
 {
 	struct stream *stream = analysis->stream;
 	const struct meta *meta = &stream->source->meta;
+
+	if (merge_await_horizon(&stream->merge, err))
+		return -1;
 	uint64_t start = meta_get_number(meta, META_START);
 	struct periods periods = {analysis, reader, .current = {start, start + reader->length_ns},
 				  .start = start};

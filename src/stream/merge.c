@@ -93,6 +93,14 @@ static int read_batch(struct merge *merge, struct error *err)
 	return heap_add(merge, lane) ? 0 : fail_memory(err);
 }
 
+int merge_await_horizon(struct merge *merge, struct error *err)
+{
+	while (!merge->ended && !merge->horizon)
+		if (read_batch(merge, err))
+			return -1;
+	return 0;
+}
+
 static int close_hole(struct merge_lane *lane, uint64_t ts, struct item *item)
 {
 	lane->in_hole = false;

@@ -34,6 +34,8 @@ struct merge {
 	bool ended;
 };
 
+/* Reads until items may be given out. By then, a recorder has stated its start for good. */
+int merge_await_horizon(struct merge *merge, struct error *err);
 /* As merge_next(), without its short cut. */
 int merge_choose_next(struct merge *merge, struct item *item, struct error *err);
 

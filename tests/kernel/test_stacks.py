@@ -31,7 +31,8 @@ def sleeps(trace):
         states = [switch["fields"]["prev_state"] for switch in switches
                   if switch["fields"]["prev_pid"] == stack["pid"]
                   and switch["ts_ns"] <= stack["ts_ns"]]
-        return states[-1] == INTERRUPTIBLE
+        # The very first stack may be of a switch just before tracing went on.
+        return states[-1:] == [INTERRUPTIBLE]
 
     return [stack for stack in stacks(trace)
             if names(stack)[-3:] == ["do_nanosleep", "schedule", "__schedule"]

@@ -19,14 +19,6 @@ void pump_unlock(struct pump *pump)
 	pthread_mutex_unlock(&pump->lock);
 }
 
-static uint64_t time_on(clockid_t clock)
-{
-	struct timespec now;
-
-	clock_gettime(clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
-}
-
 static bool peek(struct ring *ring, uint64_t until, struct pending *next)
 {
 	next->ring = ring;
@@ -52,7 +44,7 @@ static int pass_on(struct pump *pump, const struct pending *next, struct error *
 {
 	struct translator *translator = pump->translator;
 	uint32_t type = perf_record_type(next->record);
-	uint64_t age = type == PERF_RECORD_MMAP2 ? time_on(translator->taps.clock) - next->ts : 0;
+	uint64_t age = type == PERF_RECORD_MMAP2 ? taps_now(&translator->taps) - next->ts : 0;
 
 	if (type == PERF_RECORD_LOST)
 		next->ring->lost += perf_record_lost(next->record);
@@ -76,7 +68,7 @@ int pump_drain(struct pump *pump, uint64_t *now, struct error *err)
 		*err = pump->failure;
 		return -1;
 	}
-	*now = time_on(taps->clock);
+	*now = taps_now(taps);
 	array_each (ring, &taps->rings) {
 		ring_refresh(ring);
 		count += peek(ring, *now, &heap[count]);

@@ -246,7 +246,7 @@ static int attach(void *state, const struct part_targets *targets, struct error 
 }
 
 /* Mappings are followed before they are listed, so that none falls in between. */
-static int start(void *state, struct error *err)
+static int get_ready(void *state, struct error *err)
 {
 	struct sideband *sideband = state;
 
@@ -258,12 +258,20 @@ static int start(void *state, struct error *err)
 	array_each (process, &sideband->processes)
 		if (!roster_scan(&sideband->translator.roster, *process))
 			return fail_memory(err);
-	sideband->pump.translator = &sideband->translator;
-	sideband->pump.sink = sideband->context->sink;
-	if (pump_start(&sideband->pump, err))
-		return -1;
 	taps_enable(&sideband->translator.taps, false);
 	return 0;
+}
+
+static int start(void *state, uint64_t ts, struct error *err)
+{
+	struct sideband *sideband = state;
+
+	if (!sideband->is_attached)
+		return 0;
+	sideband->translator.from = sideband->translator.outbox.earliest = ts;
+	sideband->pump.translator = &sideband->translator;
+	sideband->pump.sink = sideband->context->sink;
+	return pump_start(&sideband->pump, err);
 }
 
 static int collect_news(struct sideband *sideband, uint64_t now, struct error *err)
@@ -338,6 +346,13 @@ static int flush(void *state, uint64_t *watermark, struct error *err)
 	return sideband->pump.is_running ? flush_up_to(sideband, watermark, false, err) : 0;
 }
 
+static void halt(void *state)
+{
+	struct sideband *sideband = state;
+
+	sideband->translator.until = taps_now(&sideband->translator.taps);
+}
+
 static int stop(void *state, struct error *err)
 {
 	struct sideband *sideband = state;
@@ -377,8 +392,10 @@ static void release(void *state)
 const struct part sideband_part = {
 	.prepare = prepare,
 	.attach = attach,
+	.get_ready = get_ready,
 	.start = start,
 	.flush = flush,
+	.halt = halt,
 	.stop = stop,
 	.release = release,
 };

@@ -297,6 +297,14 @@ void taps_disable(struct taps *taps)
 		ioctl(event->fd, PERF_EVENT_IOC_DISABLE, 0);
 }
 
+uint64_t taps_now(const struct taps *taps)
+{
+	struct timespec now;
+
+	clock_gettime(taps->clock, &now);
+	return now.tv_sec * NS_PER_S + now.tv_nsec;
+}
+
 uint64_t taps_lost(const struct taps *taps, const struct ring *ring)
 {
 	uint64_t total = 0, count_and_lost[2];

@@ -55,6 +55,8 @@ int taps_add_tracepoint(struct taps *taps, enum tap_role role, uint32_t id, stru
 /* Turns on those that follow tasks, or those that take stacks. */
 void taps_enable(struct taps *taps, bool tasks);
 void taps_disable(struct taps *taps);
+/* The time on the records' clock. */
+uint64_t taps_now(const struct taps *taps);
 /* The records that a ring had no room for, by the kernel's counters; 0 if it keeps none. */
 uint64_t taps_lost(const struct taps *taps, const struct ring *ring);
 void taps_close(struct taps *taps);

@@ -21,6 +21,7 @@ void translator_init(struct translator *translator, const struct machine *machin
 	translator->taps.machine = translator->objects.machine = machine;
 	translator->objects.news = &translator->news;
 	translator->roster.objects = &translator->objects;
+	translator->until = UINT64_MAX;
 }
 
 void translator_free(struct translator *translator)
@@ -152,7 +153,8 @@ static bool add_stack(struct translator *translator, struct perf_sample *sample,
 	const struct tap *tap = sample->tap;
 	struct process *process;
 
-	if (tap->comes_twice && is_repeat(translator, sample, at->cpu))
+	if ((tap->comes_twice && is_repeat(translator, sample, at->cpu)) ||
+	    at->ts < translator->from)
 		return true;
 	if (!roster_current(&translator->roster, sample->task.process, &process) ||
 	    !note_thread(translator, sample->task, at) || !take_kernel_frames(translator, sample))
@@ -306,8 +308,12 @@ bool translate(struct translator *translator, const struct ring *ring, struct by
 	       uint64_t age_ns)
 {
 	struct occasion at = {.ts = perf_record_time(record), .cpu = ring->cpu};
+	uint32_t type = perf_record_type(record);
 
-	switch (perf_record_type(record)) {
+	/* A loss is told only after it is over. */
+	if (at.ts > translator->until && type != PERF_RECORD_LOST)
+		return true;
+	switch (type) {
 	case PERF_RECORD_SAMPLE:
 		return on_sample(translator, record, &at);
 	case PERF_RECORD_MMAP2:

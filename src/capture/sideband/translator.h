@@ -16,6 +16,11 @@ struct translator {
 	struct roster roster;
 	struct outbox outbox;
 
+	/* Taps go on before the recording begins, and off after it ends. Any thread sets `until`.
+	 */
+	uint64_t from;
+	_Atomic uint64_t until;
+
 	/* What the trace has yet to hear of. */
 	struct meta news;
 	struct addresses fresh_kernel;

@@ -1,0 +1,31 @@
+"""A recording's span is the time in which tracing was on. Shares and rates depend on that."""
+import json
+
+import pytest
+
+from support import ktr_reader
+from support.tools import events, info
+
+FEWEST_PROCESSES = 20  # in a guest, with the kernel's threads
+pytestmark = pytest.mark.kernels("6.12")
+
+
+def run_watched(guest, command):
+    """Its output, and when it read each process's mappings, which is most of getting ready."""
+    done = guest.sh(f"ktr record --kprobe pid_maps_open -o outer.ktr {command}")
+    return done.out, [event["ts_ns"] for event in events(guest / "outer.ktr")]
+
+
+def test_getting_ready_and_winding_up_are_left_out(guest):
+    _, looks = run_watched(guest, "ktr record --offcpu --profile -a -d 200ms")
+    trace = ktr_reader.read((guest / "trace.ktr").read_bytes())
+    start, end = int(trace.properties["start_ns"]), int(trace.properties["end_ns"])
+    assert sum(ts < start for ts in looks) >= FEWEST_PROCESSES
+    assert start <= trace.records[0].ts and trace.records[-1].ts <= end
+    assert info(guest / "trace.ktr")["duration_ns"] == end - start
+
+
+def test_the_first_period_begins_after_getting_ready(guest):
+    out, looks = run_watched(guest, "ktr top --offcpu -a -d 200ms --format json")
+    start = json.loads(out.splitlines()[0])["start_ns"]
+    assert sum(ts < start for ts in looks) >= FEWEST_PROCESSES
