@@ -212,6 +212,8 @@ int capture_run(struct capture *capture, const struct capture_watcher *watcher,
 	uint64_t elapsed =
 		monotonic_ns() - capture->started_ns - exit_watch_ago(capture->exit_watch);
 
+	collector_check_still_on(&capture->setup.collector, setup_main_dir(&capture->setup),
+				 capture->setup.warnings);
 	if (setup_halt(&capture->setup, status ? &later : err) || status || finish(capture, err))
 		status = -1;
 	count(capture, totals);

@@ -101,6 +101,7 @@ static int resume(struct saved *saved, struct bytes state, struct error *err)
 		return fail(err, "the journal is damaged");
 	if (saved->dir_count < count)
 		return -1;
+	collector_check_still_on(&saved->collector, saved->dirs[0], saved->warnings);
 	for (size_t i = 0; i < count; i++)
 		if (tracedir_write(saved->dirs[i], "tracing_on", "0", err))
 			return -1;
