@@ -1,6 +1,7 @@
 """
 A test that takes `guest` runs once on each kernel of --kernels, in a guest shared with the others.
 @pytest.mark.kernels("6.12", "6.12-rt") names other kernels for one test.
+@pytest.mark.short_suite adds the oldest and the newest kernel to those that it runs on.
 """
 import pytest
 
@@ -9,20 +10,31 @@ pytest.register_assert_rewrite("support")
 from support.guest import HIDE_DEBUG_FILES, Guest  # noqa: E402
 
 USUAL_KERNELS = ("6.1", "6.12")
+SHORT_SUITE_KERNELS = ("5.10", "newest")
 
 
 def pytest_addoption(parser):
-    parser.addoption("--kernels", default="6.1,6.12,6.12-rt", help="the guests to use")
+    parser.addoption("--kernels", default="5.10,6.1,6.12,6.12-rt,newest", help="the guests to use")
+    parser.addoption("--any-kernel", action="store_true",
+                     help="run every test on each of --kernels, whatever it is marked for")
 
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "kernels(*names): the guest kernels that a test runs on")
+    config.addinivalue_line("markers", "short_suite: also runs on the oldest and newest kernel")
+
+
+def kernels_of(test):
+    if test.config.getoption("any_kernel"):
+        return test.config.getoption("kernels").split(",")
+    marker = test.get_closest_marker("kernels")
+    more = SHORT_SUITE_KERNELS if test.get_closest_marker("short_suite") else ()
+    return sorted({*(marker.args if marker else USUAL_KERNELS), *more})
 
 
 def pytest_generate_tests(metafunc):
     if "kernel" in metafunc.fixturenames:
-        marker = metafunc.definition.get_closest_marker("kernels")
-        metafunc.parametrize("kernel", marker.args if marker else USUAL_KERNELS)
+        metafunc.parametrize("kernel", kernels_of(metafunc.definition))
 
 
 def pytest_collection_modifyitems(config, items):
@@ -30,7 +42,9 @@ def pytest_collection_modifyitems(config, items):
         return item.callspec.params.get("kernel", "") if hasattr(item, "callspec") else ""
 
     chosen = ["", *config.getoption("kernels").split(",")]
-    items[:] = sorted((item for item in items if kernel_of(item) in chosen), key=kernel_of)
+    # Tests that boot a guest of their own come first, so that the shared one boots only once.
+    items[:] = sorted((item for item in items if kernel_of(item) in chosen),
+                      key=lambda item: (kernel_of(item), "guest" in item.fixturenames))
 
 
 @pytest.fixture(scope="session")
@@ -41,11 +55,16 @@ def running_guests():
         guest.close()
 
 
+@pytest.fixture(autouse=True)
+def one_guest_at_a_time(running_guests, request):
+    shared = request.getfixturevalue("kernel") if "guest" in request.fixturenames else None
+    for kernel in set(running_guests) - {shared}:
+        running_guests.pop(kernel).close()
+
+
 @pytest.fixture
 def guest(kernel, running_guests, request):
     if kernel not in running_guests:
-        while running_guests:
-            running_guests.popitem()[1].close()
         running_guests[kernel] = Guest(kernel)
     running_guests[kernel].enter_new_folder()
     failures = request.session.testsfailed

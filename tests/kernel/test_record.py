@@ -16,6 +16,7 @@ def counts(trace):
     return info(trace)["event_counts"]
 
 
+@pytest.mark.short_suite
 def test_every_event_of_the_command_and_no_other(guest):
     with unchanged(guest):
         done = guest.sh(f"""
@@ -32,6 +33,7 @@ def test_every_event_of_the_command_and_no_other(guest):
     assert trace.stat().st_size < 100_000
 
 
+@pytest.mark.short_suite
 def test_tracing_starts_at_the_exec(guest):
     guest.sh("ktr record -e sched_process_exec,sched_switch -e sys_exit_write,sys_exit_read "
              "-e sys_enter_execve /bin/true")
@@ -59,6 +61,7 @@ def test_triggers_and_stacks_keep_to_the_command(guest):
         assert ktr("report", guest / name).out.count("=> do_syscall_64") == calls
 
 
+@pytest.mark.short_suite
 def test_a_process_with_its_threads_and_children(guest):
     guest.sh(AWAIT + f"""
         {WAITER} 25 & target=$!
@@ -73,6 +76,7 @@ def test_a_process_with_its_threads_and_children(guest):
     assert {e["comm"] for e in seen} == {"waiter"}
 
 
+@pytest.mark.short_suite
 def test_the_whole_machine_without_ktr_itself(guest):
     guest.sh(AWAIT + f"""
         ktr record -a -e {GETPPID},sys_enter_read,sched_switch & recorder=$!
@@ -97,6 +101,7 @@ def test_chosen_cpus_and_clock(guest):
     assert info(guest / "list.ktr")["clock"] == "counter"
 
 
+@pytest.mark.short_suite
 def test_losses_add_up(guest):
     done = guest.sh(AWAIT + f"""
         ktr record -b 9 -e {GETPPID} {WAITER} 5000 & recorder=$!
@@ -168,6 +173,7 @@ def test_ftrace_takes_the_stacks_where_perf_cannot(guest):
     assert "=> do_nanosleep" in ktr("report", guest / "trace.ktr").out
 
 
+@pytest.mark.short_suite
 def test_markers(guest):
     with unchanged(guest):
         guest.sh(f"""ktr record -e print -e {GETPPID} sh -c '
@@ -178,6 +184,7 @@ def test_markers(guest):
     assert seen[-4:] == ["B|1|work", "call", "call", "E"]
 
 
+@pytest.mark.short_suite
 def test_inside_a_pid_namespace(guest):
     done = guest.sh(f"""
         unshare -pf --mount-proc ktr record -e {GETPPID} known syscalls 40
@@ -229,6 +236,7 @@ def test_offline_absent_and_hot_plugged_cpus(kernel):
 
 
 @pytest.mark.kernels("6.1")
+@pytest.mark.short_suite
 def test_start_and_stop(guest):
     with unchanged(guest):
         done = guest.sh(f"""
