@@ -3,10 +3,16 @@
 #include <stdarg.h>
 #include <stdio.h>
 
-#include "base/util.h"
-
 #define BLOCK_SIZE (64 << 10)
+#define LARGEST_SMALL (BLOCK_SIZE / 4)
 #define ALIGNMENT 16
+
+#ifdef __SANITIZE_ADDRESS__
+#include <sanitizer/asan_interface.h>
+#else
+#define ASAN_POISON_MEMORY_REGION(memory, size)
+#define ASAN_UNPOISON_MEMORY_REGION(memory, size)
+#endif
 
 void arena_escape(struct arena *arena)
 {
@@ -15,18 +21,32 @@ void arena_escape(struct arena *arena)
 
 static void *new_block(struct arena *arena, size_t size)
 {
-	arena_require(arena, array_reserve(&arena->blocks, arena->blocks.count + 1));
 	void *block = calloc(1, size);
 
+	if (block && !map_put(&arena->blocks, (uintptr_t)block, block))
+		free(take(block));
 	arena_require(arena, block);
-	return arena->blocks.items[arena->blocks.count++] = block;
+	arena->size += size;
+	return block;
+}
+
+static void **list_for(const struct arena *arena, size_t size)
+{
+	return &arena->released[(MAX(size, 1) - 1) / ALIGNMENT];
 }
 
 void *arena_alloc(struct arena *arena, size_t size)
 {
-	if (size > BLOCK_SIZE / 4)
+	if (size > LARGEST_SMALL)
 		return new_block(arena, size);
 	size = roundup(MAX(size, 1), ALIGNMENT);
+	void **used = arena->released ? *list_for(arena, size) : NULL;
+
+	if (used) {
+		ASAN_UNPOISON_MEMORY_REGION(used, size);
+		*list_for(arena, size) = *used;
+		return memset(used, 0, size);
+	}
 	if (size > arena->left) {
 		arena->next = new_block(arena, BLOCK_SIZE);
 		arena->left = BLOCK_SIZE;
@@ -34,6 +54,22 @@ void *arena_alloc(struct arena *arena, size_t size)
 	arena->left -= size;
 	arena->next += size;
 	return arena->next - size;
+}
+
+void arena_release(struct arena *arena, void *memory, size_t size)
+{
+	if (!memory)
+		return;
+	if (size > LARGEST_SMALL) {
+		free(map_remove(&arena->blocks, (uintptr_t)memory));
+		arena->size -= size;
+		return;
+	}
+	if (!arena->released)
+		arena->released = new_block(arena, LARGEST_SMALL / ALIGNMENT * sizeof(void *));
+	*(void **)memory = *list_for(arena, size);
+	*list_for(arena, size) = memory;
+	ASAN_POISON_MEMORY_REGION(memory, roundup(MAX(size, 1), ALIGNMENT));
 }
 
 const char *arena_intern(struct arena *arena, struct bytes text)
@@ -79,6 +115,7 @@ void *arena_extend(struct arena *arena, void *items, size_t *count, size_t *capa
 
 		if (*count)
 			memcpy(moved, memory, *count * size);
+		arena_release(arena, memory, *capacity * size);
 		memory = moved;
 		memcpy(items, &memory, sizeof(memory));
 		*capacity = grown;
@@ -90,10 +127,9 @@ void arena_free(struct arena *arena)
 {
 	array_each (map, &arena->maps)
 		map_free(*map);
-	array_each (block, &arena->blocks)
-		free(*block);
 	array_free(&arena->maps);
-	array_free(&arena->blocks);
+	map_free_values(&arena->blocks);
 	intern_free(&arena->texts);
-	arena->left = 0;
+	arena->released = NULL;
+	arena->left = arena->size = 0;
 }

@@ -10,12 +10,15 @@
 #include "base/error.h"
 #include "base/intern.h"
 #include "base/map.h"
+#include "base/util.h"
 
 /* Start one as {.err = err}, and setjmp(escape) before any use. */
 struct arena {
 	jmp_buf escape;
 	struct error *err;
-	ARRAY(void *) blocks;
+	struct map blocks; /* each by its address */
+	size_t size;       /* of them all */
+	void **released;   /* for each size of small piece, a list */
 	ARRAY(struct map *) maps;
 	struct intern texts;
 	char *next;
@@ -35,6 +38,9 @@ static inline void arena_require(struct arena *arena, bool ok)
 
 void *arena_alloc(struct arena *arena, size_t size); /* zeroed */
 #define arena_new(arena, type) ((type *)arena_alloc(arena, sizeof(type)))
+/* Gives back what is needed no more, with the size that it was asked for. Takes NULL. */
+void arena_release(struct arena *arena, void *memory, size_t size);
+#define arena_delete(arena, pointer) arena_release(arena, take(pointer), sizeof(*(pointer)))
 const char *arena_intern(struct arena *arena, struct bytes text);
 const char *arena_format(struct arena *arena, const char *format, ...) PRINTF_LIKE(2);
 
@@ -48,10 +54,13 @@ static inline void *arena_map_at(struct arena *arena, struct map *map, uint64_t 
 	return value ? value : arena_map_add(arena, map, key, size);
 }
 
-/* As array_push(), for an ARRAY whose items are the arena's. */
+/* As array_push(), for an ARRAY whose items are the arena's. They may move. */
 void *arena_extend(struct arena *arena, void *items, size_t *count, size_t *capacity, size_t size);
 #define arena_push(arena, array)                                                       \
 	((typeof((array)->items))arena_extend(arena, &(array)->items, &(array)->count, \
 					      &(array)->capacity, sizeof(*(array)->items)))
+#define arena_drop(arena, array)                                                            \
+	(arena_release(arena, (array)->items, (array)->capacity * sizeof(*(array)->items)), \
+	 (array)->items = NULL, (void)((array)->count = (array)->capacity = 0))
 
 void arena_free(struct arena *arena);

@@ -8,6 +8,7 @@ void field_prepare(struct field *field)
 	field->word_end =
 		is_integer && !field->big_endian && end >= 8 && end <= MAX_RECORD_SIZE ? end : 0;
 	field->word_shift = field->word_end ? 64 - 8 * field->size : 0;
+	field->word_mask = field->is_signed ? UINT64_MAX : UINT64_MAX >> field->word_shift;
 }
 
 uint64_t field_number_plainly(const struct field *field, const struct record *record)

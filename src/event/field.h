@@ -30,6 +30,7 @@ struct field {
 	/* Where it ends, if it is the top of a little-endian u64 in the record; else 0. */
 	uint32_t word_end;
 	uint8_t word_shift;
+	uint64_t word_mask; /* clears the sign of one that has none */
 };
 
 static inline bool field_fits(const struct field *field, const struct record *record)
@@ -39,7 +40,7 @@ static inline bool field_fits(const struct field *field, const struct record *re
 
 /* As field_number(), without its short cut. */
 uint64_t field_number_plainly(const struct field *field, const struct record *record);
-/* Sets the short cut, from the offset, size and byte order. */
+/* Sets the short cut, from the offset, size, sign and byte order. */
 void field_prepare(struct field *field);
 
 /* Sign-extended if the field is signed. 0 if the field is NULL, or not in the record. */
@@ -49,8 +50,7 @@ static inline uint64_t field_number(const struct field *field, const struct reco
 		return field_number_plainly(field, record);
 	uint64_t word = load_uint(record->data + field->word_end - 8, 8, false);
 
-	return field->is_signed ? (uint64_t)((int64_t)word >> field->word_shift)
-				: word >> field->word_shift;
+	return (uint64_t)((int64_t)word >> field->word_shift) & field->word_mask;
 }
 
 /* All of the field's bytes, wherever they are. `field` may be NULL. */

@@ -1,4 +1,4 @@
-#include "event/format.h"
+#include "event/naming.h"
 
 #include <ctype.h>
 #include <stdio.h>
@@ -201,7 +201,7 @@ static int parse_text(struct format *format, struct error *err)
 	if (!fields_parse(&format->fields, head, format->abi) || !split_off_common(format))
 		return fail_memory(err);
 	unbound_stack(format);
-	return 0;
+	return naming_attach(format) ? 0 : fail_memory(err);
 }
 
 struct format *format_parse(const char *system, struct bytes text, struct abi abi,
@@ -230,6 +230,7 @@ void format_free(struct format *format)
 		return;
 	fields_free(&format->common);
 	fields_free(&format->fields);
+	free(format->naming);
 	free(format->system);
 	free(format->name);
 	free(format->full_name);

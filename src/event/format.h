@@ -27,6 +27,7 @@ struct format {
 	struct fields fields; /* the event's own */
 	/* Within `common`; NULL if absent. */
 	const struct field *pid, *flags, *preempt_count;
+	struct naming *naming; /* NULL if it says nothing about who tasks are */
 };
 
 /* Bits of common_flags. */

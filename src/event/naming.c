@@ -15,8 +15,14 @@ static void find_names(const struct format *format, struct naming *naming)
 		if (!found.pid &&
 		    (!strcmp(pairs[i][0], "newcomm") || !strcmp(format->full_name, "ktr:comm")))
 			found.pid = format->pid;
-		if (found.comm && found.pid && found.comm->shape == FIELD_STRING)
-			naming->names[naming->count++] = found;
+		if (!found.comm || !found.pid || found.comm->shape != FIELD_STRING)
+			continue;
+		bool is_usual = found.comm->place == FIELD_FIXED &&
+				found.comm->size == TASK_NAME_SIZE &&
+				found.comm->offset < MAX_RECORD_SIZE;
+
+		found.comm_end = is_usual ? found.comm->offset + TASK_NAME_SIZE : UINT32_MAX;
+		naming->names[naming->count++] = found;
 	}
 }
 
@@ -29,9 +35,14 @@ struct naming naming_of(const struct format *format)
 	static const char *const systems[] = {"sched", "task", "signal", "ktr"};
 	struct naming naming = {0};
 
+	/* Its "comm" is the waiter's, and its "pid" the one that is waited for. */
+	if (!strcmp(format->full_name, "sched:sched_process_wait"))
+		return naming;
 	for (size_t i = 0; i < COUNT_OF(systems); i++)
 		if (!strcmp(format->system, systems[i]))
 			find_names(format, &naming);
+	naming.is_rename = !strcmp(format->full_name, "task:task_rename") ||
+			   !strcmp(format->full_name, "ktr:comm");
 	if (!strcmp(format->full_name, "task:task_newtask")) {
 		naming.born = format_field(format, "pid");
 		naming.clone_flags = format_field(format, "clone_flags");
@@ -47,6 +58,18 @@ struct naming naming_of(const struct format *format)
 	}
 	naming.tells_identity = naming.born || naming.exec_file || naming.tgid;
 	return naming;
+}
+
+bool naming_attach(struct format *format)
+{
+	struct naming naming = naming_of(format);
+
+	if (!naming.count && !naming.tells_identity)
+		return true;
+	format->naming = malloc(sizeof(naming));
+	if (format->naming)
+		*format->naming = naming;
+	return format->naming;
 }
 
 struct bytes naming_after_exec(const struct naming *naming, const struct record *record)

@@ -8,12 +8,17 @@
 struct naming {
 	struct name_fields {
 		const struct field *comm, *pid;
+		/* Where `comm` ends if it is the usual array; else past any record. */
+		uint32_t comm_end;
 	} names[2];
 	size_t count;
+	bool is_rename;
 	bool tells_identity; /* it has one of these: */
 	const struct field *born, *clone_flags, *exec_file, *exec_old_pid, *tgid;
 };
 
 struct naming naming_of(const struct format *format);
+/* Sets the format's own. False when out of memory. */
+bool naming_attach(struct format *format);
 /* The name that an event with `exec_file` gives to its own task. */
 struct bytes naming_after_exec(const struct naming *naming, const struct record *record);

@@ -15,7 +15,6 @@
 #define SHORTEST_OVERLAP_NS (10 * NS_PER_S)
 /* Rough sizes, with what the allocator adds. */
 #define TASK_SIZE 512
-#define ARENA_BLOCK_SIZE (64 << 10)
 #define TEXT_SIZE 128
 
 struct shift {
@@ -132,8 +131,7 @@ static void start_shift(struct vigil *vigil, struct shift **place, uint64_t now)
 
 static bool has_grown(const struct shift *shift)
 {
-	uint64_t size = shift->stream.tasks.all.count * TASK_SIZE +
-			shift->arena.blocks.count * ARENA_BLOCK_SIZE +
+	uint64_t size = shift->stream.tasks.all.count * TASK_SIZE + shift->arena.size +
 			intern_count(&shift->arena.texts) * TEXT_SIZE;
 
 	array_each (map, &shift->arena.maps)

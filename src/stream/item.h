@@ -18,4 +18,7 @@ struct item {
 	/* Of an event: */
 	const struct format *format;
 	struct task *task;
+	/* The last task that it names, which so need not be looked up again, and by which pid. */
+	struct task *named;
+	const struct field *named_by; /* NULL if there is none */
 };

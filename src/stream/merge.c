@@ -1,5 +1,7 @@
 #include "stream/merge.h"
 
+#define LONGEST_RUN 32
+
 struct merge_batch {
 	struct batch batch;
 	struct merge_batch *next;
@@ -104,6 +106,8 @@ int merge_await_horizon(struct merge *merge, struct error *err)
 static int close_hole(struct merge_lane *lane, uint64_t ts, struct item *item)
 {
 	lane->in_hole = false;
+	item->format = NULL;
+	item->task = NULL;
 	return merge_emit(item, ITEM_LOSS, lane, ts, &lane->hole);
 }
 
@@ -147,9 +151,32 @@ static uint64_t lead_of_top(const struct merge *merge)
 	return lead;
 }
 
+/* Takes as many of the top lane's events as come before all others, and leaves it at the last. */
+static int start_run(struct merge *merge, struct merge_lane *lane, struct item *item)
+{
+	const struct record *first = lane->record, *record = first + 1;
+	const struct record *end =
+		lane->end - first > LONGEST_RUN ? first + LONGEST_RUN : lane->end;
+	uint64_t lead = lead_of_top(merge), now = merge->now;
+
+	/* Another core unpacked these, so each record and each payload would be waited for. */
+	__builtin_prefetch(first + LONGEST_RUN);
+	for (; record < end && record->ts < lead && likely(record_is_event(record)); record++) {
+		__builtin_prefetch(record + LONGEST_RUN);
+		__builtin_prefetch(record->data);
+		now = MAX(now, record->ts);
+	}
+	if (record < lane->end)
+		__builtin_prefetch(record->data);
+	merge->now = now;
+	merge->run = first + 1;
+	merge->run_end = record;
+	lane->record = record - 1;
+	return merge_emit(item, ITEM_EVENT, lane, first->ts, first);
+}
+
 int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 {
-	merge->lead = 0;
 	if (merge->last)
 		advance(merge, take(merge->last));
 	while (!merge->ended && (!merge->heap.count || merge->heap.items[0]->ts >= merge->horizon))
@@ -164,10 +191,10 @@ int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 	if (unlikely(lane->in_hole))
 		return close_hole(lane, merge->now, item);
 	merge->last = lane;
-	if (likely(record_is_event(lane->record))) {
-		merge->lead = lead_of_top(merge);
-		return merge_emit(item, ITEM_EVENT, lane, lane->ts, lane->record);
-	}
+	if (likely(record_is_event(lane->record)))
+		return start_run(merge, lane, item);
+	item->format = NULL;
+	item->task = NULL;
 	lane->in_hole = true;
 	lane->hole = *lane->record;
 	return merge_emit(item, ITEM_HOLE, lane, merge->now, lane->record);

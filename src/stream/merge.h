@@ -5,9 +5,6 @@
 #include "file/source.h"
 #include "stream/item.h"
 
-#define RECORDS_AHEAD 48
-#define PAYLOADS_AHEAD 12
-
 struct merge_lane {
 	uint64_t ts; /* of `record` */
 	uint64_t id;
@@ -29,8 +26,10 @@ struct merge {
 	ARRAY(struct merge_lane *) unclosed; /* at the end: those that are still in a hole */
 	struct merge_batch *spare;
 	struct merge_lane *last; /* whose record was handed out, and is not yet stepped over */
-	uint64_t lead;           /* its records before this time come before all others */
-	uint64_t horizon, now;
+	/* Its next record, and the end of those that come before all others. Equal if unknown. */
+	const struct record *run, *run_end;
+	uint64_t horizon;
+	uint64_t now; /* the latest time so far, to the end of the run */
 	bool ended;
 };
 
@@ -42,27 +41,24 @@ int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 static inline int merge_emit(struct item *item, enum item_type type, const struct merge_lane *lane,
 			     uint64_t ts, const struct record *record)
 {
-	/* Another core unpacked these, so each record and each payload would be waited for. */
-	if (likely(lane->end - lane->record > RECORDS_AHEAD)) {
-		__builtin_prefetch(lane->record + RECORDS_AHEAD);
-		__builtin_prefetch(lane->record[PAYLOADS_AHEAD].data);
-	}
-	*item = (struct item){type, lane->id >> 32, (uint32_t)lane->id, ts, *record};
+	item->type = type;
+	item->buffer = lane->id >> 32;
+	item->cpu = (uint32_t)lane->id;
+	item->ts = ts;
+	item->record = *record;
 	return 1;
 }
 
-/* Fills in all of the item but its format and task. Returns 1, or 0 at the end, or -1. */
+/* Fills in all of the item but its format and tasks. Returns 1, or 0 at the end, or -1. */
 static inline int merge_next(struct merge *merge, struct item *item, struct error *err)
 {
-	struct merge_lane *lane = merge->last;
+	const struct record *record = merge->run;
 
 	/* Events come in bursts from one CPU, during which the heap stays as it is. */
-	if (!merge->lead || lane->record + 1 == lane->end || lane->record[1].ts >= merge->lead ||
-	    !record_is_event(lane->record + 1))
+	if (unlikely(record == merge->run_end))
 		return merge_choose_next(merge, item, err);
-	lane->record++;
-	merge->now = MAX(merge->now, lane->record->ts);
-	return merge_emit(item, ITEM_EVENT, lane, lane->record->ts, lane->record);
+	merge->run++;
+	return merge_emit(item, ITEM_EVENT, merge->last, record->ts, record);
 }
 
 void merge_free(struct merge *merge);

@@ -71,11 +71,9 @@ int stream_narrow(struct stream *stream, struct error *err)
 	return stream_want(stream, stream->selector.kinds, WANTED_IN_WINDOW, err);
 }
 
-int stream_next(struct stream *stream, struct item *item, struct error *err)
+int stream_go_on(struct stream *stream, int got, struct item *item, struct error *err)
 {
-	int got;
-
-	while ((got = merge_next(&stream->merge, item, err)) > 0) {
+	for (; got > 0; got = merge_next(&stream->merge, item, err)) {
 		if (unlikely(!stream->has_started) && item->type != ITEM_HOLE)
 			start(stream, item->ts);
 		if (unlikely(item->type != ITEM_EVENT))

@@ -25,8 +25,22 @@ int stream_want(struct stream *stream, const bool *kinds, enum want want, struct
 void stream_unwant(struct stream *stream, const struct format *format);
 /* Lets the source skip what the selection rules out, for a reader that wants nothing else. */
 int stream_narrow(struct stream *stream, struct error *err);
+/* For stream_next(): goes on from whatever merge_next() gave. */
+int stream_go_on(struct stream *stream, int got, struct item *item, struct error *err);
+
 /* Returns 1, or 0 at the end, or -1. */
-int stream_next(struct stream *stream, struct item *item, struct error *err);
+static inline int stream_next(struct stream *stream, struct item *item, struct error *err)
+{
+	int got = merge_next(&stream->merge, item, err);
+
+	if (unlikely(got <= 0 || !stream->has_started))
+		return stream_go_on(stream, got, item, err);
+	item->format = catalog_get(&stream->source->meta.catalog, item->record.kind);
+	if (unlikely(!item->format))
+		return stream_go_on(stream, got, item, err);
+	return likely(tasks_note(&stream->tasks, item)) ? 1 : fail_memory(err);
+}
+
 /* When the recording ended, once the stream has. */
 uint64_t stream_end(const struct stream *stream);
 /* Leaves the source open. */

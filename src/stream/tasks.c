@@ -10,26 +10,9 @@ struct later_name {
 
 enum want tasks_want(const struct format *format)
 {
-	struct naming naming = naming_of(format);
-
-	return naming.tells_identity ? WANTED_FROM_START : naming.count ? WANTED_FOR_NAMES : 0;
-}
-
-static const struct naming *add_naming(struct tasks *tasks, const struct format *format)
-{
-	struct naming **slot = array_at(&tasks->namings, format->id);
-
-	if (!slot || !(*slot = malloc(sizeof(**slot))))
-		return NULL;
-	**slot = naming_of(format);
-	return *slot;
-}
-
-static inline const struct naming *naming_for(struct tasks *tasks, const struct format *format)
-{
-	if (likely(format->id < tasks->namings.count && tasks->namings.items[format->id]))
-		return tasks->namings.items[format->id];
-	return add_naming(tasks, format);
+	if (!format->naming)
+		return 0;
+	return format->naming->tells_identity ? WANTED_FROM_START : WANTED_FOR_NAMES;
 }
 
 static void keep_later_name(struct tasks *tasks, uint32_t pid, uint64_t ts, struct bytes comm)
@@ -43,7 +26,7 @@ static void keep_later_name(struct tasks *tasks, uint32_t pid, uint64_t ts, stru
 static void gather_names(struct tasks *tasks, const struct record *record)
 {
 	const struct format *format = catalog_get(&tasks->source->meta.catalog, record->kind);
-	const struct naming *naming = format ? naming_for(tasks, format) : NULL;
+	const struct naming *naming = format ? format->naming : NULL;
 
 	for (size_t i = 0; naming && i < naming->count; i++)
 		keep_later_name(tasks, field_number(naming->names[i].pid, record), record->ts,
@@ -85,6 +68,7 @@ static void look_ahead(struct tasks *tasks)
 
 static bool rename_task(struct tasks *tasks, struct task *task, struct bytes comm)
 {
+	comm.size = MIN(comm.size, UINT16_MAX);
 	if (likely(comm.size == task->comm_size && !memcmp(task->comm, comm.data, comm.size)) ||
 	    !comm.size || !task->pid)
 		return true;
@@ -128,6 +112,7 @@ struct task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key)
 			      .number = tasks->all.count - 1,
 			      .is_named = !pid};
 	task->comm_size = strlen(task->comm);
+	tasks->latest_key = 0; /* its pid may have passed to this one */
 	return map_put(&tasks->by_pid, key, task) && name_from_file(tasks, task, false) ? task
 											: NULL;
 }
@@ -154,18 +139,33 @@ static bool note_birth(struct tasks *tasks, const struct naming *naming, const s
 	return true;
 }
 
+bool tasks_take_over(struct tasks *tasks, struct task *thread, struct task *leader)
+{
+	/* The exec's new name comes under the leader's pid, before anything tells whose it is. */
+	const char *former = map_remove(&tasks->former_names, (uint32_t)leader->pid);
+
+	if (former && !rename_task(tasks, thread, bytes_of(leader->comm)))
+		return false;
+	if (former && !rename_task(tasks, leader, bytes_of(former)))
+		return false;
+	map_remove(&tasks->by_pid, (uint32_t)thread->pid);
+	thread->pid = leader->pid;
+	tasks->latest_key = 0;
+	return map_put(&tasks->by_pid, (uint32_t)thread->pid, thread);
+}
+
 static bool note_exec(struct tasks *tasks, const struct naming *naming, struct item *item)
 {
 	int32_t pid = item->task->pid;
 	uint32_t old_pid = field_number(naming->exec_old_pid, &item->record);
+	struct task *thread = pid && old_pid ? map_get(&tasks->by_pid, old_pid) : NULL;
 
-	/* A thread that execs takes over its leader's pid. */
-	if (pid && old_pid && old_pid != (uint32_t)pid && map_get(&tasks->by_pid, old_pid)) {
-		item->task = map_remove(&tasks->by_pid, old_pid);
-		item->task->pid = pid;
-		if (!map_put(&tasks->by_pid, (uint32_t)pid, item->task))
+	if (thread && thread != item->task) {
+		if (!tasks_take_over(tasks, thread, item->task))
 			return false;
+		item->task = thread;
 	}
+	map_remove(&tasks->former_names, (uint32_t)pid);
 	item->task->tgid = pid;
 	return rename_task(tasks, item->task, naming_after_exec(naming, &item->record));
 }
@@ -173,7 +173,6 @@ static bool note_exec(struct tasks *tasks, const struct naming *naming, struct i
 static __attribute__((noinline)) bool note_identity(struct tasks *tasks,
 						    const struct naming *naming, struct item *item)
 {
-	tasks->latest = NULL; /* its pid may pass to another */
 	if (naming->born && !note_birth(tasks, naming, item))
 		return false;
 	if (naming->exec_file && !note_exec(tasks, naming, item))
@@ -183,53 +182,66 @@ static __attribute__((noinline)) bool note_identity(struct tasks *tasks,
 	return true;
 }
 
-/* Nearly every event repeats a name, which comparing the whole field shows soonest. */
-static inline bool note_name(struct tasks *tasks, const struct name_fields *fields,
-			     const struct item *item)
+static __attribute__((noinline)) bool note_new_name(struct tasks *tasks, struct task *task,
+						    const struct name_fields *fields,
+						    const struct item *item)
 {
 	const struct record *record = &item->record;
-	const struct field *comm = fields->comm;
+	const char *former = task->comm;
+
+	if (!rename_task(tasks, task, field_string(fields->comm, record)))
+		return false;
+	if (fields->comm_end <= record->size)
+		memcpy(task->comm_field, record->data + fields->comm->offset, TASK_NAME_SIZE);
+	if (task->comm == former || !item->format->naming->is_rename || task != item->task ||
+	    task->pid != task->tgid)
+		return true;
+	return map_put(&tasks->former_names, (uint32_t)task->pid, (void *)former);
+}
+
+/* Nearly every event repeats a name, which comparing the whole field shows soonest. */
+static inline __attribute__((always_inline)) bool
+note_name(struct tasks *tasks, const struct name_fields *fields, struct item *item)
+{
+	const struct record *record = &item->record;
 	int32_t pid = field_number(fields->pid, record);
 	struct task *task = pid == item->task->pid ? item->task : tasks_get(tasks, pid, item->cpu);
-	bool is_usual = comm->place == FIELD_FIXED && comm->size == TASK_NAME_SIZE &&
-			field_fits(comm, record);
 
 	if (unlikely(!task))
 		return false;
-	if (likely(is_usual &&
-		   !memcmp(task->comm_field, record->data + comm->offset, TASK_NAME_SIZE)))
-		return true;
-	if (!rename_task(tasks, task, field_string(comm, record)))
-		return false;
-	if (is_usual)
-		memcpy(task->comm_field, record->data + comm->offset, TASK_NAME_SIZE);
-	return true;
+	item->named = task;
+	item->named_by = fields->pid;
+	return likely(fields->comm_end <= record->size &&
+		      !memcmp(task->comm_field, record->data + fields->comm_end - TASK_NAME_SIZE,
+			      TASK_NAME_SIZE)) ||
+	       note_new_name(tasks, task, fields, item);
 }
 
-/* Events come in runs from one task. Pid 0 is a different task on each CPU. */
-static inline struct task *writer_of(struct tasks *tasks, const struct item *item)
+static inline bool note_names(struct tasks *tasks, const struct naming *naming, struct item *item)
 {
-	int32_t pid = field_number(item->format->pid, &item->record);
-
-	if (likely(tasks->latest && tasks->latest->pid == pid && pid))
-		return tasks->latest;
-	return tasks_get(tasks, pid, item->cpu);
+	return (likely(!naming->tells_identity) || note_identity(tasks, naming, item)) &&
+	       (naming->count < 1 || note_name(tasks, &naming->names[0], item)) &&
+	       (naming->count < 2 || note_name(tasks, &naming->names[1], item));
 }
 
-bool tasks_note(struct tasks *tasks, struct item *item)
+bool tasks_learn(struct tasks *tasks, struct item *item, uint64_t key)
 {
-	const struct naming *naming = naming_for(tasks, item->format);
+	const struct naming *naming = item->format->naming;
 
-	item->task = tasks->latest = writer_of(tasks, item);
-	if (unlikely(!naming || !item->task))
-		return false;
-	item->task->has_run = true;
-	if (unlikely(naming->tells_identity) && !note_identity(tasks, naming, item))
-		return false;
-	for (size_t i = 0; i < naming->count; i++)
-		if (!note_name(tasks, &naming->names[i], item))
+	if (key != tasks->latest_key) {
+		tasks->latest = tasks_get(tasks, key >> 32 ? 0 : (int32_t)key, item->cpu);
+		if (unlikely(!tasks->latest))
 			return false;
-	return likely(item->task->is_named) || name_from_file(tasks, item->task, true);
+		tasks->latest_key = key;
+		tasks->latest->has_run = true;
+	}
+	item->task = tasks->latest;
+	if (naming && unlikely(!note_names(tasks, naming, item)))
+		return false;
+	if (likely(item->task->is_named))
+		return true;
+	tasks->latest_key = 0;
+	return name_from_file(tasks, item->task, true);
 }
 
 bool task_is_followed(const struct task *task, const struct trace_buffer *buffer)
@@ -244,10 +256,8 @@ void tasks_free(struct tasks *tasks)
 {
 	array_each (task, &tasks->all)
 		free(*task);
-	array_each (naming, &tasks->namings)
-		free(*naming);
 	array_free(&tasks->all);
-	array_free(&tasks->namings);
+	map_free(&tasks->former_names);
 	map_free(&tasks->by_pid);
 	map_free_values(&tasks->later_names);
 	intern_free(&tasks->names);

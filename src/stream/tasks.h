@@ -8,12 +8,12 @@
 /* One thread, from its birth to its end. Each CPU has an idle task of its own, all with pid 0. */
 struct task {
 	int32_t pid;
-	int32_t tgid;     /* 0 if unknown */
-	const char *comm; /* the latest name so far; interned, never NULL */
-	uint32_t comm_size;
+	int32_t tgid;                    /* 0 if unknown */
+	const char *comm;                /* the latest name so far; interned, never NULL */
+	struct task *parent;             /* NULL unless the trace saw it born */
 	char comm_field[TASK_NAME_SIZE]; /* as in the last event that gave `comm`; else zeroes */
-	uint32_t number;     /* counts from 0 in order of appearance, for arrays of tasks */
-	struct task *parent; /* NULL unless the trace saw it born */
+	uint32_t number;                 /* counts from 0 in order of appearance */
+	uint16_t comm_size;
 	bool is_named;
 	bool has_run; /* since its birth: a further birth is then another task's */
 };
@@ -25,27 +25,48 @@ struct tasks {
 	struct source *source;
 	ARRAY(struct task *) all;
 	struct map by_pid;
-	struct task *latest;            /* which wrote the last event; may be NULL */
-	ARRAY(struct naming *) namings; /* by event id */
+	struct task *latest; /* which wrote the last event, if `latest_key` is not 0 */
+	uint64_t latest_key;
 	struct intern names;
-	struct map later_names; /* from a look through the whole file */
+	struct map former_names; /* by pid: what a process was called before an exec began */
+	struct map later_names;  /* from a look through the whole file */
 	bool looked_ahead;
 };
 
-/* For tasks_get(). */
+/* For the inline functions below. */
 struct task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key);
+bool tasks_learn(struct tasks *tasks, struct item *item, uint64_t key);
+
+static inline uint64_t task_key(int32_t pid, uint32_t cpu)
+{
+	return pid ? (uint32_t)pid : map_pair(1, cpu);
+}
 
 /* The task that has this pid now, made if it is new. NULL when out of memory. */
 static inline struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu)
 {
-	uint64_t key = pid ? (uint32_t)pid : map_pair(1, cpu);
+	uint64_t key = task_key(pid, cpu);
 	struct task *task = map_get(&tasks->by_pid, key);
 
 	return likely(task) ? task : tasks_add(tasks, pid, key);
 }
 
-/* Learns from an event, and sets its `task`. False when out of memory. */
-bool tasks_note(struct tasks *tasks, struct item *item);
+/* Learns from an event, and sets its tasks. False when out of memory. */
+static inline bool tasks_note(struct tasks *tasks, struct item *item)
+{
+	uint64_t key = task_key(field_number(item->format->pid, &item->record), item->cpu);
+
+	item->named_by = NULL;
+	/* Events come in runs from one task. */
+	if (key != tasks->latest_key || item->format->naming)
+		return tasks_learn(tasks, item, key);
+	item->task = tasks->latest;
+	return true;
+}
+
+/* A thread that execs takes over the pid of its leader, which has died. False when out of memory.
+ */
+bool tasks_take_over(struct tasks *tasks, struct task *thread, struct task *leader);
 /* Which events of this kind it must see; 0 for none. */
 enum want tasks_want(const struct format *format);
 /* Whether the buffer has a pid filter that names the task, its process or a forebear. */
