@@ -210,6 +210,8 @@ static int open_lanes(struct readers *pool, const struct reader_input *input, ui
 	array_each (cpu, &cpus) {
 		struct reader *reader = &pool->readers[(cpu - cpus.items) % pool->count];
 
+		if (input->cpus.count && !ids_contain(&input->cpus, *cpu))
+			continue;
 		shared.lane.cpu = *cpu;
 		if (!array_add(&reader->lanes, shared))
 			return fail_memory(err);

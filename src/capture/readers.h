@@ -11,7 +11,8 @@ struct readers;
 struct reader_input {
 	const struct tracedir *dir;
 	bool snapshot;
-	bool resumes; /* what has been read from it before is missing from this trace */
+	bool resumes;    /* what has been read from it before is missing from this trace */
+	struct ids cpus; /* borrowed; empty for all */
 };
 
 /* Opens every lane, and starts the threads, which wait. */

@@ -81,7 +81,8 @@ static int open_readers(struct saved *saved, bool snapshot, struct error *err)
 	struct reader_input inputs[MAX_STATIONS] = {0};
 
 	for (size_t i = 0; i < saved->buffer_count; i++)
-		inputs[i] = (struct reader_input){saved->dirs[i], snapshot, saved->leaves_journal};
+		inputs[i] = (struct reader_input){saved->dirs[i], snapshot, saved->leaves_journal,
+						  saved->collector.news.buffers.items[i].cpus};
 	return collector_open(&saved->collector, saved->top, inputs, saved->buffer_count, err);
 }
 
@@ -103,12 +104,16 @@ static int resume(struct saved *saved, struct bytes state, struct error *err)
 		return -1;
 	collector_check_still_on(&saved->collector, saved->dirs[0], saved->warnings);
 	for (size_t i = 0; i < count; i++)
-		if (tracedir_write(saved->dirs[i], "tracing_on", "0", err))
+		if (ring_stop(saved->dirs[i], err))
 			return -1;
 	saved->collector.symbols = kernel_symbols_new(saved->warnings);
 	if (!saved->collector.symbols)
 		return fail_memory(err);
-	return meta_decode(&saved->collector.news, cursor_bytes(&in, in.left), err);
+	if (meta_decode(&saved->collector.news, cursor_bytes(&in, in.left), err))
+		return -1;
+	return saved->collector.news.buffers.count < saved->buffer_count
+		       ? fail(err, "the journal is damaged")
+		       : 0;
 }
 
 struct saved *saved_open_started(const struct warnings *warnings, struct error *err)
@@ -136,6 +141,9 @@ static int pause_tracing(struct saved *saved, struct error *err)
 {
 	const char *name = saved->dirs[0]->name;
 
+	if (ring_copies_markers(saved->dirs[0]) &&
+	    journal_set(saved->journal, TEXT("instances/%s/" COPY_MARKERS, name), "0", err))
+		return -1;
 	return journal_set(saved->journal,
 			   *name ? TEXT("instances/%s/tracing_on", name) : "tracing_on", "0", err);
 }

@@ -106,15 +106,14 @@ static int place_markers(struct setup *setup, struct error *err)
 {
 	if (setup->borrowed.dir)
 		return 0;
-	if (tracedir_has(setup->own.dir, "options/copy_trace_marker"))
-		return station_set_option(&setup->own, "copy_trace_marker", true, err);
+	if (tracedir_has(setup->own.dir, COPY_MARKERS))
+		return station_create(&setup->markers, setup->journal, "_markers", err);
 	return station_borrow(&setup->borrowed, setup->journal, "recording trace_marker", err);
 }
 
 static bool own_is_idle(const struct setup *setup)
 {
-	return !has_own_events(setup) && setup->tracer_station != &setup->own &&
-	       (!setup->chosen.wants_markers || setup->borrowed.dir);
+	return !has_own_events(setup) && setup->tracer_station != &setup->own;
 }
 
 static void use(struct setup *setup, struct station *station)
@@ -135,13 +134,16 @@ static void order_stations(struct setup *setup)
 
 	if (!unread)
 		use(setup, setup->tracer_station);
-	if (own_is_idle(setup))
+	if (own_is_idle(setup)) {
 		use(setup, borrowed);
+		use(setup, &setup->markers);
+	}
 	if (!own_is_idle(setup) || !setup->station_count || setup->unfiltered.dir ||
 	    plan_samples(setup->plan))
 		use(setup, &setup->own);
 	use(setup, &setup->unfiltered);
 	use(setup, borrowed);
+	use(setup, &setup->markers);
 	setup->buffer_count = setup->station_count;
 	use(setup, unread);
 }
@@ -182,9 +184,11 @@ static int configure_station(struct setup *setup, struct station *station, struc
 	bool has_function_tracer =
 		station == setup->tracer_station && tracer_follows_tasks(&setup->tracer);
 
+	/* A mark would fail on a CPU that the instance leaves out. */
+	const struct ids *cpus = station == &setup->markers ? &(struct ids){0} : &setup->plan->cpus;
+
 	if (set_clock(setup, station, err) ||
-	    station_configure(station, &setup->plan->cpus,
-			      is_idle ? IDLE_BUFFER_SIZE : setup->buffer_size, err))
+	    station_configure(station, cpus, is_idle ? IDLE_BUFFER_SIZE : setup->buffer_size, err))
 		return -1;
 	if (setup->plan->stack_per_event && holds_events(setup, station) &&
 	    station_set_option(station, "stacktrace", true, err))
@@ -207,8 +211,9 @@ static void await_exec(struct setup *setup)
 	size_t count = 0;
 
 	for (size_t i = 0; i < setup->station_count; i++)
-		if (setup->stations[i] != setup->tracer_station ||
-		    tracer_follows_tasks(&setup->tracer))
+		if (setup->stations[i] != &setup->markers &&
+		    (setup->stations[i] != setup->tracer_station ||
+		     tracer_follows_tasks(&setup->tracer)))
 			stations[count++] = setup->stations[i];
 	targets_await_exec(&setup->targets, setup->top, stations, count);
 }
@@ -226,6 +231,9 @@ static int configure_stations(struct setup *setup, struct error *err)
 		if (apply_trace_option(*option, setup->stations, setup->station_count, setup->top,
 				       err))
 			return -1;
+	/* A buffer that is full and does not overwrite refuses marks. */
+	if (setup->markers.dir && station_set_option(&setup->markers, "overwrite", true, err))
+		return -1;
 	return setup->tracer.name ? tracer_start(&setup->tracer, setup->tracer_station, err) : 0;
 }
 
@@ -298,7 +306,8 @@ static int open_readers(struct setup *setup, struct error *err)
 	if (names_kernel_code(setup) && kernel_symbols_load(setup->collector.symbols, err))
 		return -1;
 	for (size_t i = 0; i < setup->buffer_count; i++)
-		inputs[i].dir = setup->stations[i]->dir;
+		inputs[i] =
+			(struct reader_input){setup->stations[i]->dir, .cpus = setup->plan->cpus};
 	return collector_open(&setup->collector, setup->top, inputs, setup->buffer_count, err);
 }
 
@@ -412,6 +421,8 @@ int setup_go(struct setup *setup, struct error *err)
 		if (!setup->stations[i]->starts_at_exec &&
 		    tracedir_write(setup->stations[i]->dir, "tracing_on", "1", err))
 			return -1;
+	if (setup->markers.dir && tracedir_write(setup->markers.dir, COPY_MARKERS, "1", err))
+		return -1;
 	/* A latency tracer has been measuring all along, with nowhere to write. */
 	if (tracer_keeps_worst_case(&setup->tracer) &&
 	    tracedir_write(setup->tracer_station->dir, "tracing_max_latency", "0", err))
@@ -422,7 +433,7 @@ int setup_go(struct setup *setup, struct error *err)
 int setup_halt(struct setup *setup, struct error *err)
 {
 	for (size_t i = 0; i < setup->station_count; i++)
-		if (tracedir_write(setup->stations[i]->dir, "tracing_on", "0", err))
+		if (ring_stop(setup->stations[i]->dir, err))
 			return -1;
 	return 0;
 }
@@ -445,6 +456,7 @@ void setup_free(struct setup *setup)
 	station_close(&setup->own);
 	station_close(&setup->unfiltered);
 	station_close(&setup->borrowed);
+	station_close(&setup->markers);
 	station_close(&setup->worst_case);
 	journal_undo(setup->journal, setup->warnings);
 	tracedir_close(setup->top);

@@ -6,7 +6,7 @@
 #include "capture/targets.h"
 #include "capture/tracer.h"
 
-#define MAX_STATIONS 4
+#define MAX_STATIONS 5
 #define MAX_PARTS 2
 
 enum setup_purpose {
@@ -38,6 +38,7 @@ struct setup {
 	struct station own;        /* always made */
 	struct station unfiltered; /* for machine-wide events, beside a pid filter */
 	struct station borrowed;   /* for a tracer or markers that no instance can have */
+	struct station markers;    /* for copies of markers, and nothing that could turn it off */
 	struct station worst_case; /* for a latency tracer, which empties its buffer as it likes */
 	struct station *tracer_station;
 	/* Those in use. The first `buffer_count` are the trace's buffers, in order. */

@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "tracefs/functions.h"
+#include "tracefs/switches.h"
 
 static bool is_named(const struct tracer *tracer, const char *name)
 {
@@ -161,6 +162,10 @@ static int check_options(const struct strings *options, struct error *err)
 		if (starts_with(*option, "func_stack_trace"))
 			return fail_usage(err, "-O %s: use --func-stack, which checks the filter",
 					  *option);
+		if (starts_with(*option, "copy_trace_marker"))
+			return fail_usage(err,
+					  "-O %s: use -e print, which lets no program's mark fail",
+					  *option);
 		if (strchr(*option, '/'))
 			return fail_usage(err, "-O %s: that is not the name of an option", *option);
 	}
@@ -180,7 +185,9 @@ int tracer_check(struct tracer *tracer, const struct tracer_settings *settings,
 	if (is_named(tracer, "nop"))
 		tracer->name = NULL;
 	if (check_options(&settings->options, err) ||
-	    (tracer->name && check_name(tracer->name, top, err)) || check_combination(tracer, err))
+	    (tracer->name && check_name(tracer->name, top, err)) ||
+	    check_combination(tracer, err) ||
+	    (tracer_follows_tasks(tracer) && switches_allow_functions(err)))
 		return -1;
 	return check_functions(tracer, top, err);
 }

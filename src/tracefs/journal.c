@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "tracefs/orphans.h"
 #include "tracefs/undo.h"
 
 #define JOURNAL_SUFFIX ".journal"
@@ -23,6 +24,7 @@ struct journal {
 	const struct tracedir *top;
 	char name[48];
 	int folder, fd;
+	int hold;     /* on its first instance: see orphans.h */
 	pid_t guard;  /* 0 for none */
 	int lifeline; /* the guard acts when this is closed */
 };
@@ -121,6 +123,7 @@ void journal_leave(struct journal *journal)
 	close_at(&journal->lifeline);
 	if (journal->guard)
 		waitpid(journal->guard, NULL, 0);
+	close_at(&journal->hold);
 	close_at(&journal->fd);
 	close_at(&journal->folder);
 	free(journal);
@@ -138,8 +141,11 @@ static struct journal *new_journal(const struct tracedir *top, bool create)
 	struct journal *journal = malloc(sizeof(*journal));
 
 	if (journal)
-		*journal = (struct journal){
-			.top = top, .folder = open_folder(create), .fd = -1, .lifeline = -1};
+		*journal = (struct journal){.top = top,
+					    .folder = open_folder(create),
+					    .fd = -1,
+					    .hold = -1,
+					    .lifeline = -1};
 	return journal;
 }
 
@@ -217,12 +223,15 @@ struct tracedir *journal_add_instance(struct journal *journal, const char *suffi
 
 	if (note(journal, UNDO_INSTANCE, name, "", err))
 		return NULL;
-	if (!mkdirat(journal->top->fd, TEXT("instances/%s", name), 0750))
-		return tracedir_open_instance(journal->top, name, err);
-	fail_errno(err, "cannot make a tracefs instance");
-	tracedir_explain(err);
-	forget_from(journal, length);
-	return NULL;
+	if (mkdirat(journal->top->fd, TEXT("instances/%s", name), 0750)) {
+		fail_errno(err, "cannot make a tracefs instance");
+		tracedir_explain(err);
+		forget_from(journal, length);
+		return NULL;
+	}
+	if (!*suffix)
+		journal->hold = orphan_hold(journal->top, name);
+	return tracedir_open_instance(journal->top, name, err);
 }
 
 int journal_add_dynamic_event(struct journal *journal, const char *file, const char *event,
@@ -309,6 +318,7 @@ int journal_keep(struct journal *journal, struct bytes state, struct error *err)
 
 	if (fd < 0 || write_all(fd, state.data, state.size))
 		return fail_errno(err, "cannot write the undo journal");
+	orphan_exempt(journal->hold);
 	return 0;
 }
 
@@ -386,13 +396,35 @@ struct journal *journal_resume(const struct tracedir *top, struct buffer *state,
 	return journal;
 }
 
+/* Writes a journal for each dead ktr that has none here, which a sweep then finds. */
+static void adopt_orphans(const struct tracedir *top, int folder)
+{
+	CLEANUP(strings_free) struct strings instances = {0};
+	struct error ignored;
+
+	tracedir_list(top, "instances", &instances, &ignored);
+	array_each (name, &instances) {
+		AUTO(close) int lock = orphan_take(top, *name);
+		CLEANUP(buffer_free) struct buffer entries = {0};
+		struct journal journal = {.top = top, .folder = folder};
+
+		snprintf(journal.name, sizeof(journal.name), "%s", *name);
+		if (lock < 0 || !lock_file(&journal, O_CREAT | O_EXCL))
+			continue;
+		orphan_list_entries(top, *name, &entries);
+		write_all(journal.fd, entries.data, entries.size);
+		close(journal.fd);
+	}
+}
+
 struct leftovers journal_sweep(const struct tracedir *top, enum sweep sweep,
 			       const struct warnings *warnings)
 {
-	AUTO(close) int folder = open_folder(false);
+	AUTO(close) int folder = open_folder(true);
 	CLEANUP(strings_free) struct strings names = {0};
 	struct leftovers found = {0};
 
+	adopt_orphans(top, folder);
 	list_names(folder, JOURNAL_SUFFIX, &names);
 	array_each (name, &names) {
 		struct journal journal = {.top = top, .folder = folder};

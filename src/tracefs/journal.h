@@ -1,7 +1,8 @@
 /*
  * The undo journal: a file that says how to take back each change to the kernel, written before the
  * change is made. It is replayed, last entry first, by the ktr that wrote it; by its guard process
- * if that ktr is killed; and by the next ktr if both are.
+ * if that ktr is killed; and by the next ktr if both are, which rebuilds a lost journal as far as
+ * the kernel shows what it held.
  */
 #pragma once
 

@@ -3,7 +3,9 @@ sources += files(
   'functions.c',
   'journal.c',
   'mount.c',
+  'orphans.c',
   'ring.c',
+  'switches.c',
   'tracedir.c',
   'undo.c',
 )

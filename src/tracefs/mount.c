@@ -53,14 +53,18 @@ static int open_mounted(struct tracedir *top)
 	return fd;
 }
 
-/* A mount that is attached nowhere, and goes when its last descriptor is closed. */
-static int open_detached(struct tracedir *top)
+int mount_detached(const char *type)
 {
-	AUTO(close) int context = syscall(SYS_fsopen, "tracefs", FSOPEN_CLOEXEC);
+	AUTO(close) int context = syscall(SYS_fsopen, type, FSOPEN_CLOEXEC);
 
 	if (context < 0 || syscall(SYS_fsconfig, context, FSCONFIG_CMD_CREATE, NULL, NULL, 0))
 		return -1;
-	int fd = syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+	return syscall(SYS_fsmount, context, FSMOUNT_CLOEXEC, 0);
+}
+
+static int open_detached(struct tracedir *top)
+{
+	int fd = mount_detached("tracefs");
 
 	if (fd >= 0)
 		snprintf(top->path, sizeof(top->path), "/proc/self/fd/%d", fd);

@@ -83,6 +83,20 @@ int ring_count_entries(const struct tracedir *dir, uint64_t *entries, struct err
 	return 0;
 }
 
+bool ring_copies_markers(const struct tracedir *dir)
+{
+	struct error ignored;
+	uint64_t copies;
+
+	return *dir->name && !tracedir_read_number(dir, COPY_MARKERS, &copies, &ignored) && copies;
+}
+
+int ring_stop(const struct tracedir *dir, struct error *err)
+{
+	return tracedir_write(dir, ring_copies_markers(dir) ? COPY_MARKERS : "tracing_on", "0",
+			      err);
+}
+
 int ring_list_clocks(const struct tracedir *dir, struct strings *clocks, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};

@@ -5,6 +5,12 @@
 #include "event/page.h"
 #include "tracefs/tracedir.h"
 
+/*
+ * With this option, an instance gets what is written to the top level's trace_marker. Each such
+ * write then fails, for everybody, whenever the instance cannot take it.
+ */
+#define COPY_MARKERS "options/copy_trace_marker"
+
 /* One CPU's `stats` file. */
 struct ring_stats {
 	uint64_t entries, bytes; /* still unread */
@@ -21,6 +27,11 @@ int ring_read_stats(const struct tracedir *dir, uint32_t cpu, struct ring_stats 
 struct ring_stats ring_parse_stats(const char *text);
 /* The unread events of all CPUs. */
 int ring_count_entries(const struct tracedir *dir, uint64_t *entries, struct error *err);
+
+/* Whether it is an instance with COPY_MARKERS on. */
+bool ring_copies_markers(const struct tracedir *dir);
+/* Stops the writing to a buffer of ktr's. One that copies markers holds nothing else. */
+int ring_stop(const struct tracedir *dir, struct error *err);
 
 /* The clocks on offer, without the brackets of the chosen one. */
 int ring_list_clocks(const struct tracedir *dir, struct strings *clocks, struct error *err);

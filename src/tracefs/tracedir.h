@@ -51,6 +51,8 @@ int tracedir_write(const struct tracedir *dir, const char *file, const char *tex
 int tracedir_append(const struct tracedir *dir, const char *file, const char *text,
 		    struct error *err);
 
+/* A mount that is attached nowhere, and goes when its last descriptor is closed. Sets errno. */
+int mount_detached(const char *type);
 /* Adds the next step, if `err->code` tells of a lack of rights. Returns -1. */
 int tracedir_explain(struct error *err);
 /* Whether lockdown is at "confidentiality", where the kernel refuses most tracing. */

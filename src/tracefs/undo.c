@@ -4,6 +4,8 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "tracefs/events.h"
+#include "tracefs/ring.h"
 
 /* The files of a killed ktr may be closed a moment after its guard wakes. */
 #define BUSY_TRIES 60
@@ -14,17 +16,62 @@ struct entry {
 	bool failed;
 };
 
+/* Returns whether the file has become shorter. */
+static bool remove_histograms(const struct tracedir *dir, const char *file)
+{
+	CLEANUP(buffer_free) struct buffer before = {0}, after = {0};
+	struct error ignored;
+
+	if (tracedir_read(dir, file, &before, &ignored))
+		return false;
+	struct bytes rest = buffer_bytes(&before);
+
+	for (struct bytes line; bytes_next_line(&rest, &line);) {
+		CLEANUP(buffer_free) struct buffer removal = {0};
+		const char *state = memrchr(line.data, '[', line.size); /* "[active]" */
+
+		if (!state || !bytes_equal((struct bytes){line.data, MIN(line.size, 5)}, "hist:"))
+			continue;
+		buffer_printf(&removal, "!%.*s", (int)(state - line.data), line.data);
+		tracedir_append(dir, file, buffer_text(&removal), &ignored);
+	}
+	/* This takes any that the kernel prints in a form that it cannot parse. */
+	tracedir_write(dir, file, "", &ignored);
+	return !tracedir_read(dir, file, &after, &ignored) && after.size < before.size;
+}
+
+/* A histogram with variables pins its instance, and can go only after those that use them. */
+static void unpin(const struct tracedir *dir)
+{
+	CLEANUP(strings_free) struct strings events = {0};
+	struct error ignored;
+
+	/* With all events off, this lists those that have triggers. */
+	tracedir_read_words(dir, "set_event", &events, &ignored);
+	for (bool has_progressed = true; has_progressed;) {
+		has_progressed = false;
+		array_each (event, &events)
+			has_progressed |=
+				remove_histograms(dir, event_file(*event, "trigger").path);
+	}
+}
+
 static int remove_instance(const struct tracedir *top, const char *name, struct error *err)
 {
 	struct error ignored;
+	AUTO(tracedir_close) struct tracedir *dir = tracedir_open_instance(top, name, &ignored);
 
-	/* If someone holds the instance open, it should at least cost nothing. */
-	tracedir_write(top, TEXT("instances/%s/tracing_on", name), "0", &ignored);
+	if (dir)
+		ring_stop(dir, &ignored);
 	if (!unlinkat(top->fd, TEXT("instances/%s", name), AT_REMOVEDIR) || errno == ENOENT)
 		return 0;
 	fail_errno(err, "cannot remove the tracefs instance %s", name);
-	tracedir_write(top, TEXT("instances/%s/set_event", name), "", &ignored);
-	tracedir_write(top, TEXT("instances/%s/current_tracer", name), "nop", &ignored);
+	if (!dir)
+		return -1;
+	/* If someone holds the instance open, it should at least cost nothing. */
+	tracedir_write(dir, "set_event", "", &ignored);
+	tracedir_write(dir, "current_tracer", "nop", &ignored);
+	unpin(dir);
 	return -1;
 }
 

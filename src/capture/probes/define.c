@@ -15,6 +15,7 @@ struct definer {
 	struct probe_events *events;
 	struct map names; /* those in use */
 	const char *kretprobe;
+	bool can_append; /* one event may have several probes */
 	struct site *site;
 };
 
@@ -87,14 +88,25 @@ static int note_event(struct definer *definer, const char *name, enum probe_role
 	return 0;
 }
 
-/* One event takes all the places, since each event is slow to remove. Old kernels refuse that. */
+/* Before Linux 5.4, a second probe of one name replaces the first, and the write succeeds. */
+static bool kernel_appends_probes(const struct tracedir *top)
+{
+	CLEANUP(buffer_free) struct buffer readme = {0};
+	struct error ignored;
+
+	return !tracedir_read(top, "README", &readme, &ignored) &&
+	       strstr(buffer_text(&readme), "Create/append/");
+}
+
+/* One event takes all the places where it can, since each event is slow to remove. */
 static int define_exits(struct definer *definer, const char *stem, const char *suffix,
 			const struct strings *places, const char *fields, struct error *err)
 {
 	const char *name = NULL;
 
 	array_each (place, places) {
-		if (name && !add_probe(definer, "p", name, *place, fields, err))
+		if (name && definer->can_append &&
+		    !add_probe(definer, "p", name, *place, fields, err))
 			continue;
 		name = claim_name(definer, stem, suffix);
 		if (add_probe(definer, "p", name, *place, fields, err) ||
@@ -156,7 +168,8 @@ int define_sites(struct part_context *context, struct sites *sites, struct probe
 		 struct error *err)
 {
 	size_t slots = RETURN_SLOT_BUDGET / MAX(sites->all.count, 1);
-	struct definer definer = {context, sites, events};
+	struct definer definer = {context, sites, events,
+				  .can_append = kernel_appends_probes(context->top)};
 	int status = 0;
 
 	definer.kretprobe =

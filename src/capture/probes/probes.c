@@ -7,6 +7,7 @@
 #include "capture/probes/kernel_sites.h"
 #include "capture/probes/misses.h"
 #include "capture/probes/user_sites.h"
+#include "tracefs/switches.h"
 
 #define MOST_NAMED 4
 
@@ -50,6 +51,7 @@ static int resolve(struct probes *probes, struct error *err)
 		return -1;
 	if (settings->kprobes.count &&
 	    (check_support(context, "kprobe_events", "CONFIG_KPROBE_EVENTS", err) ||
+	     switches_allow_kprobes(err) ||
 	     add_kernel_sites(sites, &settings->kprobes, context->top, settings->force, err)))
 		return -1;
 	if (sites->out_of_memory)

@@ -12,6 +12,7 @@
 #include "tracefs/events.h"
 #include "tracefs/functions.h"
 #include "tracefs/journal.h"
+#include "tracefs/switches.h"
 
 struct exam {
 	const struct tracedir *top;      /* NULL without tracefs */
@@ -66,7 +67,7 @@ static int check_function(struct exam *exam, struct error *err)
 {
 	if (!offers(exam->top, "function"))
 		return fail(err, "the kernel lacks CONFIG_FUNCTION_TRACER");
-	return traceables_check_access(exam->top, err);
+	return traceables_check_access(exam->top, err) ? -1 : switches_allow_functions(err);
 }
 
 static int check_graph(struct exam *exam, struct error *err)
@@ -75,12 +76,14 @@ static int check_graph(struct exam *exam, struct error *err)
 		return fail(err, "the kernel lacks CONFIG_FUNCTION_GRAPH_TRACER");
 	if (!offers(exam->instance, "function_graph"))
 		buffer_add_text(&exam->note, "only while nobody else uses the top-level buffer");
-	return traceables_check_access(exam->top, err);
+	return traceables_check_access(exam->top, err) ? -1 : switches_allow_functions(err);
 }
 
 static int check_kprobes(struct exam *exam, struct error *err)
 {
-	return need_file(exam, "kprobe_events", "CONFIG_KPROBE_EVENTS", err);
+	if (need_file(exam, "kprobe_events", "CONFIG_KPROBE_EVENTS", err))
+		return -1;
+	return switches_allow_kprobes(err);
 }
 
 static int check_uprobes(struct exam *exam, struct error *err)
