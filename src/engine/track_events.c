@@ -1,5 +1,5 @@
 /* Tracks of counters, markers and samples, and of every event that no other track stands for. */
-#include <math.h>
+#include <xxhash.h>
 
 #include "engine/tracker.h"
 #include "model/calls.h"
@@ -14,13 +14,13 @@ static const struct counter {
 	const char *before, *after; /* its name, around the key */
 	double scale;
 } counters[] = {
-	{"power:cpu_frequency", "state", "cpu_id", "CPU ", " frequency (MHz)", 1e-3},
-	{"power:cpu_idle", "state", "cpu_id", "CPU ", " idle state", 1},
-	{"power:clock_set_rate", "state", "name", "", " rate (MHz)", 1e-6},
-	{"clk:clk_set_rate", "rate", "name", "", " rate (MHz)", 1e-6},
-	{"devfreq:devfreq_frequency", "freq", "dev_name", "", " frequency (MHz)", 1e-6},
-	{"thermal:thermal_temperature", "temp", "thermal_zone", "", " temperature (C)", 1e-3},
-	{"thermal:cdev_update", "target", "type", "", " cooling state", 1},
+	{"cpu_frequency", "state", "cpu_id", "CPU ", " frequency (MHz)", 1e-3},
+	{"cpu_idle", "state", "cpu_id", "CPU ", " idle state", 1},
+	{"clock_set_rate", "state", "name", "", " rate (MHz)", 1e-6},
+	{"clk_set_rate", "rate", "name", "", " rate (MHz)", 1e-6},
+	{"devfreq_frequency", "freq", "dev_name", "", " frequency (MHz)", 1e-6},
+	{"thermal_temperature", "temp", "thermal_zone", "", " temperature (C)", 1e-3},
+	{"cdev_update", "target", "type", "", " cooling state", 1},
 };
 
 /* Events that slices are made of, and those that only serve other events. */
@@ -138,7 +138,7 @@ static void on_counter(void *context, const struct ktr_event *event)
 			   0, value == UINT32_MAX ? -1 : (double)value * counter->scale);
 }
 
-/* Every marker's text may differ, and names are kept, so there is a limit to them. */
+/* Every instant's text may differ, and names are kept, so beyond a limit only its detail has it. */
 static const char *marker_name(struct instants *instants, struct bytes text)
 {
 	struct arena *arena = instants->tracker->arena;
@@ -152,54 +152,29 @@ static const char *marker_name(struct instants *instants, struct bytes text)
 	return arena_intern(arena, text);
 }
 
-/* Android's "X|pid|name|number". */
-struct marker {
-	int32_t pid;
-	struct bytes name;
-	double number;
-};
-
-static bool parse_marker(struct bytes text, struct marker *marker)
+static uint64_t async_key(const struct marker *marker)
 {
-	const char *end = text.data + text.size;
-	const char *first = text.size > 2 ? memchr(text.data + 2, '|', text.size - 2) : NULL;
-	const char *last = first ? memrchr(first + 1, '|', end - first - 1) : NULL;
-	char number[40], *rest;
+	uint64_t seed = XXH3_64bits_withSeed(marker->name.data, marker->name.size, marker->pid);
 
-	if (!last || text.data[1] != '|' || end - last > (ptrdiff_t)sizeof(number))
-		return false;
-	snprintf(number, sizeof(number), "%.*s", (int)(end - last - 1), last + 1);
-	*marker = (struct marker){(int32_t)strtol(text.data + 2, NULL, 10),
-				  {first + 1, last - first - 1},
-				  strtod(number, &rest)};
-	return rest != number && !*rest && isfinite(marker->number);
+	return XXH3_64bits_withSeed(marker->number.data, marker->number.size, seed);
 }
 
-static uint64_t async_key(struct bytes text)
-{
-	uint64_t hash = 0xcbf29ce484222325ULL;
-
-	for (size_t i = 1; i < text.size; i++)
-		hash = (hash ^ (uint8_t)text.data[i]) * 0x100000001b3ULL;
-	return hash;
-}
-
-static void start_async(struct instants *instants, struct bytes text)
+static void start_async(struct instants *instants, const struct marker *marker)
 {
 	struct tracker *tracker = instants->tracker;
-	struct scrap *open = map_get(instants->open_async, async_key(text));
+	struct scrap *open = map_get(instants->open_async, async_key(marker));
 
 	open = open ? open : scrap_take(tracker);
 	open->ts = tracker->model->now;
-	arena_require(tracker->arena, map_put(instants->open_async, async_key(text), open));
+	arena_require(tracker->arena, map_put(instants->open_async, async_key(marker), open));
 }
 
 /* False if it has no start. */
 static bool finish_async(struct instants *instants, const struct ktr_event *event,
-			 struct bytes text, const struct marker *marker)
+			 const struct marker *marker)
 {
 	struct tracker *tracker = instants->tracker;
-	struct scrap *open = map_remove(instants->open_async, async_key(text));
+	struct scrap *open = map_remove(instants->open_async, async_key(marker));
 	uint64_t now = tracker->model->now, start = open ? open->ts : 0;
 
 	if (open)
@@ -210,7 +185,7 @@ static bool finish_async(struct instants *instants, const struct ktr_event *even
 		tracker_emit(tracker,
 			     &(struct track_row){
 				     ROW_SLICE, track_named(tracker, TRACK_ASYNC, "", marker->pid),
-				     NULL, start, now, marker_name(instants, marker->name)});
+				     NULL, start, now, arena_intern(tracker->arena, marker->name)});
 	return true;
 }
 
@@ -220,32 +195,35 @@ static void on_marker(void *context, const struct ktr_event *event)
 	struct tracker *tracker = instants->tracker;
 	struct bytes text =
 		without_line_end(field_string(instants->marker_text, &event->item.record));
-	struct marker marker = {0};
-	int letter = parse_marker(text, &marker) ? text.data[0] : 0;
+	struct marker marker = marker_parse(text);
 
-	if (is_of_mark(text) || (letter == 'F' && finish_async(instants, event, text, &marker)))
+	if (marker.letter == 'B' || marker.letter == 'E' ||
+	    (marker.letter == 'F' && finish_async(instants, event, &marker)))
 		return;
-	if (letter == 'S')
-		start_async(instants, text);
-	else if (letter == 'C' && is_selected(tracker, event))
-		draw_value(tracker, marker_name(instants, marker.name), marker.pid, marker.number);
+	if (marker.letter == 'S')
+		start_async(instants, &marker);
+	else if (marker.letter == 'C' && is_selected(tracker, event))
+		draw_value(tracker, arena_intern(tracker->arena, marker.name), marker.pid,
+			   marker.value);
 	else if (shows_instant(tracker, event))
 		draw_instant(tracker, TRACK_EVENTS, event, marker_name(instants, text),
 			     text_detail("text", text));
 }
 
+/* Text does not say which system an event is of. Without its key, counters would run together. */
 static bool listen_as_counter(struct tracker *tracker, const struct format *format)
 {
 	for (const struct counter *counter = counters; counter < counters + COUNT_OF(counters);
 	     counter++) {
-		if (strcmp(counter->event, format->full_name) != 0 ||
-		    !format_field(format, counter->value))
+		if (strcmp(counter->event, format->name) != 0)
 			continue;
 		struct counting *counting = arena_new(tracker->arena, struct counting);
 
 		*counting =
 			(struct counting){tracker, counter, format_field(format, counter->value),
 					  format_field(format, counter->key)};
+		if (!counting->value || counting->value->shape != FIELD_NUMBER || !counting->key)
+			return false;
 		model_listen(tracker->model, format, on_counter, counting);
 		return true;
 	}

@@ -1,8 +1,9 @@
 #include "model/marks.h"
 
-#include "model/spans.h"
+#include <ctype.h>
+#include <math.h>
 
-#define DEEPEST_NESTING 1024
+#include "model/spans.h"
 
 struct open_mark {
 	struct opening opening;
@@ -48,35 +49,80 @@ struct bytes without_line_end(struct bytes text)
 	return text;
 }
 
-bool is_of_mark(struct bytes text)
+/* Takes the next field off `rest`. Its `data` is NULL after the last. */
+static struct bytes next_field(struct bytes *rest)
 {
-	if (text.size > 2 && text.data[0] == 'B' && text.data[1] == '|')
-		return memchr(text.data + 2, '|', text.size - 2);
-	return text.size && text.data[0] == 'E' && (text.size == 1 || text.data[1] == '|');
+	const char *bar = rest->size ? memchr(rest->data, '|', rest->size) : NULL;
+	struct bytes field = {rest->data, bar ? (size_t)(bar - rest->data) : rest->size};
+
+	*rest = bar ? (struct bytes){bar + 1, rest->size - field.size - 1} : (struct bytes){0};
+	return field;
+}
+
+static bool read_number(struct bytes field, double *value)
+{
+	char text[40], *end;
+
+	if (!field.size || field.size >= sizeof(text))
+		return false;
+	bytes_copy(text, sizeof(text), field);
+	*value = strtod(text, &end);
+	return end == text + field.size && isfinite(*value);
+}
+
+/* OpenHarmony adds a level with tags, as "I38", and Chrome its arguments, which may be none. */
+static bool follows_name(struct bytes field)
+{
+	if (!field.size || memchr(field.data, '=', field.size))
+		return true;
+	size_t end = 1;
+
+	while (end < field.size && isdigit((uint8_t)field.data[end]))
+		end++;
+	return end == field.size && end > 2 && *field.data && strchr("DICM", *field.data);
+}
+
+struct marker marker_parse(struct bytes text)
+{
+	struct bytes letter = next_field(&text), pid = next_field(&text), name = next_field(&text);
+	struct marker marker = {letter.size == 1 ? *letter.data : '\0', .name = name};
+	double number;
+
+	if (marker.letter == 'E')
+		return marker;
+	if (!marker.letter || !strchr("BCSF", marker.letter) || !name.data)
+		return (struct marker){0};
+	if (read_number(pid, &number) && number >= 0 && number <= INT32_MAX)
+		marker.pid = (int32_t)number;
+	/* A name may have bars in it. */
+	while (text.data) {
+		struct bytes field = marker.number = next_field(&text);
+
+		if (marker.letter == 'B' ? follows_name(field) : read_number(field, &marker.value))
+			return marker;
+		marker.name.size += 1 + field.size;
+	}
+	return marker.letter == 'B' ? marker : (struct marker){0};
 }
 
 static void on_marker(void *context, const struct ktr_event *event)
 {
 	struct marks *marks = context;
 	struct arena *arena = marks->model->arena;
-	struct bytes text = without_line_end(field_string(marks->text, &event->item.record));
+	struct marker marker =
+		marker_parse(without_line_end(field_string(marks->text, &event->item.record)));
 
-	if (!is_of_mark(text))
+	if (marker.letter != 'B' && marker.letter != 'E')
 		return;
 	if (!event->task->marks)
 		event->task->marks = arena_new(arena, struct open_marks);
-	struct open_marks *open = event->task->marks;
-
-	if (*text.data == 'E') {
-		close_top(marks, open, event);
+	if (marker.letter == 'E') {
+		close_top(marks, event->task->marks, event);
 		return;
 	}
-	if (open->stack.count == DEEPEST_NESTING)
-		abandon(marks, open);
-	const char *name = (const char *)memchr(text.data + 2, '|', text.size - 2) + 1;
-	struct open_mark *mark = arena_push(arena, &open->stack);
+	struct open_mark *mark = arena_push(arena, &event->task->marks->stack);
 
-	mark->name = arena_intern(arena, (struct bytes){name, text.data + text.size - name});
+	mark->name = arena_intern(arena, marker.name);
 	span_open(&mark->opening, event);
 }
 
