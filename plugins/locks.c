@@ -2,10 +2,15 @@
 #include <ktr/plugin.h>
 #include <string.h>
 
+#include "lock_holders.h"
+
+/* With --by, each row needs a sum for each holder: with thousands of both, that is too many. */
+#define MOST_GROUPED_HOLDS (1 << 20)
+
 enum {
 	TIME_NS,
-	PREEMPTED_NS,
-	INVERSIONS
+	INVERSIONS,
+	UNSUMMED /* waits whose holders were not added up for this row */
 };
 
 /* One lock, waited for in one way. */
@@ -15,38 +20,38 @@ struct subject {
 	bool in_kernel;
 };
 
+/* The tallies' keys are `lock_and_kind`. */
 struct state {
 	struct ktr_run *run;
-	struct ktr_tally *subjects, *locks, *callers, *holders, *all_holders, *stacks;
+	struct ktr_tally *subjects, *locks, *callers, *stacks;
+	struct holders holders, grouped_holders;
 	struct ktr_worst *worst, *inversions;
 	uint64_t unpaired;
-	bool has_holders;
+	bool has_holders, lacks_grouped_holders;
 };
 
-static const struct subject *subject_of(struct state *state, const struct ktr_span *span)
+static void note_subject(struct state *state, const struct ktr_span *span)
 {
 	const struct ktr_lock *lock = span->lock;
-	struct ktr_row *row = ktr_tally_row(state->subjects, lock->lock, lock->kind, NULL, 0, NULL);
+	struct ktr_row *row =
+		ktr_tally_row(state->subjects, lock->lock_and_kind, NULL, NULL, 0, NULL);
 
 	if (!row->data) {
 		struct subject *subject = row->data = ktr_alloc(state->run, sizeof(*subject));
 
 		*subject = (struct subject){span->name, lock->kind, lock->address, lock->in_kernel};
 	}
-	return row->data;
+}
+
+static const struct subject *subject_of(struct state *state, const struct ktr_row *row)
+{
+	return ktr_tally_largest(state->subjects, row->key, NULL, TIME_NS)->data;
 }
 
 /* Such a wait is for something to happen, and no sign of contention. */
 static bool is_signal(const char *kind)
 {
 	return !strcmp(kind, "condvar") || !strcmp(kind, "join") || !strcmp(kind, "barrier");
-}
-
-/* The holder is less urgent than the task that waits for it. */
-static bool is_inversion(const struct ktr_span *span, const struct ktr_hold *hold)
-{
-	return span->lock->priority != KTR_NO_PRIORITY && hold->priority > span->lock->priority &&
-	       !is_signal(span->lock->kind);
 }
 
 static void offer_inversion(struct state *state, const struct ktr_span *span,
@@ -67,29 +72,19 @@ static void offer_inversion(struct state *state, const struct ktr_span *span,
 				   ktr_show_task(run, hold->preempted_by));
 }
 
-static void count_holds(struct state *state, const struct subject *subject, struct ktr_row *lock,
-			const struct ktr_span *span)
+static void count_holds(struct state *state, struct ktr_row *row, const struct ktr_span *span)
 {
-	const struct ktr_hold *inverted = NULL;
+	const struct ktr_lock *lock = span->lock;
 
-	for (size_t i = 0; i < span->lock->hold_count; i++) {
-		const struct ktr_hold *hold = &span->lock->holds[i];
-		struct ktr_row *all =
-			ktr_tally_row(state->all_holders, subject, hold->holder, NULL, 0, NULL);
-
-		ktr_tally_row(state->holders, subject, hold->holder, span->task, span->cpu,
-			      span->label)
-			->sums[TIME_NS] += hold->duration_ns;
-		all->sums[TIME_NS] += hold->duration_ns;
-		all->sums[PREEMPTED_NS] += hold->preempted_ns;
-		if (is_inversion(span, hold) &&
-		    (!inverted || hold->duration_ns > inverted->duration_ns))
-			inverted = hold;
-		state->has_holders = true;
+	state->has_holders |= lock->hold_count > 0;
+	holders_add(&state->holders, span);
+	if (ktr_grouping(state->run) && !holders_add(&state->grouped_holders, span)) {
+		row->sums[UNSUMMED]++;
+		state->lacks_grouped_holders = true;
 	}
-	if (inverted) {
-		lock->sums[INVERSIONS]++;
-		offer_inversion(state, span, inverted);
+	if (lock->inversion && !is_signal(lock->kind)) {
+		row->sums[INVERSIONS]++;
+		offer_inversion(state, span, lock->inversion);
 	}
 }
 
@@ -101,18 +96,20 @@ static void on_wait(void *context, const struct ktr_span *span)
 		state->unpaired++;
 		return;
 	}
-	const struct subject *subject = subject_of(state, span);
+	const void *key = span->lock->lock_and_kind;
 	const struct ktr_function *caller = span->lock->caller;
-	const char **place = is_signal(subject->kind) ? NULL : ktr_worst_offer(state->worst, span);
+	const char **place =
+		is_signal(span->lock->kind) ? NULL : ktr_worst_offer(state->worst, span);
 
+	note_subject(state, span);
 	if (place && caller)
 		*place = caller->name;
 	if (caller)
-		ktr_tally_span(state->callers, subject, caller, span)->sums[TIME_NS] +=
+		ktr_tally_span(state->callers, key, caller, span)->sums[TIME_NS] +=
 			span->duration_ns;
 	if (ktr_wants_stacks(state->run))
-		ktr_tally_span(state->stacks, subject, span->stack, span);
-	count_holds(state, subject, ktr_tally_span(state->locks, subject, NULL, span), span);
+		ktr_tally_span(state->stacks, key, span->stack, span);
+	count_holds(state, ktr_tally_span(state->locks, key, NULL, span), span);
 }
 
 static void start(struct ktr_run *run, void *context)
@@ -122,19 +119,30 @@ static void start(struct ktr_run *run, void *context)
 		.subjects = ktr_tally_new(run, NULL, false),
 		.locks = ktr_tally_new(run, NULL, true),
 		.callers = ktr_tally_new(run, NULL, true),
-		.holders = ktr_tally_new(run, NULL, true),
-		.all_holders = ktr_tally_new(run, NULL, false),
 		.stacks = ktr_tally_new(run, NULL, true),
+		.holders = holders_make(run, false, SIZE_MAX),
+		.grouped_holders = holders_make(run, true, MOST_GROUPED_HOLDS),
 		.worst = ktr_worst_new(run),
 		.inversions = ktr_worst_new(run),
 	};
 	ktr_on_span(run, "lock", on_wait);
 }
 
-/* The columns that most of the tables start with. */
-static void put_waits(struct ktr_table *table, const struct ktr_row *row)
+static const struct ktr_task *main_holder(struct state *state, const struct ktr_row *row)
 {
-	const struct subject *subject = row->key;
+	const struct ktr_row *holder =
+		ktr_grouping(state->run)
+			? ktr_tally_largest(state->grouped_holders.tally, row->key, row->group,
+					    HELD_NS)
+			: ktr_tally_largest(state->holders.tally, row->key, NULL, HELD_NS);
+
+	return holder && !row->sums[UNSUMMED] ? holder->subkey : NULL;
+}
+
+/* The columns that most of the tables start with. */
+static void put_waits(struct state *state, struct ktr_table *table, const struct ktr_row *row)
+{
+	const struct subject *subject = subject_of(state, row);
 
 	ktr_put_text(table, subject->name);
 	ktr_table_rank(table, is_signal(subject->kind));
@@ -164,16 +172,15 @@ static void make_locks(struct ktr_run *run, struct state *state)
 	struct ktr_table *table = ktr_table_new(run, "locks", "Locks", columns, state->locks);
 
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->locks, row));) {
-		const struct subject *subject = row->key;
+		const struct subject *subject = subject_of(state, row);
 		const struct ktr_row *caller =
-			ktr_tally_largest(state->callers, subject, row->group, TIME_NS);
-		const struct ktr_row *holder =
-			ktr_tally_largest(state->holders, subject, row->group, TIME_NS);
+			ktr_tally_largest(state->callers, row->key, row->group, TIME_NS);
+		const struct ktr_task *holder = main_holder(state, row);
 
-		put_waits(table, row);
+		put_waits(state, table, row);
 		ktr_put_text(table,
 			     caller ? ((const struct ktr_function *)caller->subkey)->name : NULL);
-		ktr_put_task(table, holder ? holder->subkey : NULL);
+		ktr_put_task(table, holder);
 		ktr_put_number_if(table, holder, true);
 		ktr_put_number(table, row->sums[INVERSIONS]);
 		ktr_put_text(table, subject->in_kernel ? "kernel" : "user");
@@ -191,7 +198,7 @@ static void make_callers(struct ktr_run *run, struct state *state)
 
 	ktr_table_limit(table, 10);
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->callers, row));) {
-		put_waits(table, row);
+		put_waits(state, table, row);
 		ktr_put_text(table, ((const struct ktr_function *)row->subkey)->name);
 	}
 }
@@ -204,7 +211,7 @@ static void make_stacks(struct ktr_run *run, struct state *state)
 
 	ktr_table_limit(table, 10);
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->stacks, row));) {
-		put_waits(table, row);
+		put_waits(state, table, row);
 		ktr_put_stack(table, row->subkey);
 	}
 }
@@ -224,15 +231,15 @@ static void make_holders(struct ktr_run *run, struct state *state)
 		ktr_table_new(run, "holders", "Holders, inferred from wakeups", columns, NULL);
 
 	ktr_table_limit(table, 10);
-	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->all_holders, row));) {
-		const struct subject *subject = row->key;
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->holders.tally, row));) {
+		const struct subject *subject = subject_of(state, row);
 
 		ktr_put_text(table, subject->name);
 		ktr_table_rank(table, is_signal(subject->kind));
 		ktr_put_text(table, subject->kind);
 		ktr_put_number(table, ktr_task_pid(row->subkey));
 		ktr_put_text(table, ktr_task_comm(row->subkey));
-		ktr_put_number(table, row->sums[TIME_NS]);
+		ktr_put_number(table, row->sums[HELD_NS]);
 		ktr_put_number(table, row->sums[PREEMPTED_NS]);
 	}
 }
@@ -241,6 +248,8 @@ static void finish(struct ktr_run *run, void *context)
 {
 	struct state *state = context;
 
+	holders_finish(&state->holders);
+	holders_finish(&state->grouped_holders);
 	make_locks(run, state);
 	make_callers(run, state);
 	make_holders(run, state);
@@ -255,6 +264,10 @@ static void finish(struct ktr_run *run, void *context)
 			run,
 			"Nothing records who holds a lock. A holder here is a task that woke a waiter, and so "
 			"had just let go; one wait often spans several.");
+	if (state->lacks_grouped_holders)
+		ktr_note(
+			run,
+			"Some rows name no holder, since there are too many to add up for each. The table of holders is whole.");
 }
 
 static const struct ktr_need needs[] = {
@@ -265,7 +278,9 @@ static const struct ktr_need needs[] = {
 	/* What a 32-bit kernel calls the futex that most programs use. */
 	{"syscalls:sys_enter_futex_time32", KTR_ALTERNATIVE | KTR_WITH_STACK},
 	{"syscalls:sys_exit_futex_time32", KTR_OPTIONAL},
-	{"raw_syscalls:sys_enter", KTR_ALTERNATIVE | KTR_READ_ONLY},
+	{"raw_syscalls:sys_enter", KTR_ALTERNATIVE | KTR_WITH_STACK, KTR_OTHER_FUTEX_CALLS},
+	{"raw_syscalls:sys_exit", KTR_OPTIONAL, KTR_OTHER_FUTEX_CALLS},
+	{"sched:sched_process_exec", KTR_OPTIONAL},
 	{"sched:sched_switch", KTR_OPTIONAL},
 	{"sched:sched_waking", KTR_OPTIONAL},
 	{"task:task_newtask", KTR_OPTIONAL},

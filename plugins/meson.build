@@ -5,6 +5,7 @@ plugins = static_library('plugins', files(
     'sched.c',
     'offcpu.c',
     'locks.c',
+    'lock_holders.c',
     'syscalls.c',
     'io.c',
     'irq.c',

@@ -13,6 +13,7 @@ struct state {
 	struct ktr_run *run;
 	struct ktr_tally *calls, *errors;
 	struct ktr_worst *worst;
+	uint64_t presumed;
 };
 
 /* The kernel's own codes for a call that a signal interrupted never reach the program. */
@@ -34,6 +35,7 @@ static void on_syscall(void *context, const struct ktr_span *span)
 	const char **result = ktr_worst_offer(state->worst, span);
 	bool failed = span->result < 0 && span->result >= -HIGHEST_ERROR;
 
+	state->presumed += span->is_name_presumed;
 	if (result)
 		*result = failed ? name_error(state->run, (int)-span->result)
 				 : ktr_format(state->run, "%lld", (long long)span->result);
@@ -99,14 +101,17 @@ static void finish(struct ktr_run *run, void *context)
 	make_errors(run, state);
 	ktr_worst_table(state->worst, "worst_syscalls", "Longest calls", "result");
 	ktr_note_unpaired(run, unpaired, "call");
+	if (state->presumed)
+		ktr_note(
+			run,
+			"For %llu call%s, the trace does not show whether the program was 32-bit. The names are those of a 64-bit one.",
+			(unsigned long long)state->presumed, state->presumed == 1 ? "" : "s");
 }
 
 static const struct ktr_need needs[] = {
-	{"raw_syscalls:sys_enter", KTR_ALTERNATIVE},
-	{"raw_syscalls:sys_exit", KTR_OPTIONAL},
-	{"syscalls", KTR_ALTERNATIVE | KTR_READ_ONLY},
-	{"task:task_newtask", KTR_OPTIONAL},
-	{0},
+	{"raw_syscalls:sys_enter", KTR_ALTERNATIVE},   {"raw_syscalls:sys_exit", KTR_OPTIONAL},
+	{"syscalls", KTR_ALTERNATIVE | KTR_READ_ONLY}, {"task:task_newtask", KTR_OPTIONAL},
+	{"sched:sched_process_exec", KTR_OPTIONAL},    {0},
 };
 
 KTR_PLUGIN(.name = "syscalls", .summary = "system calls by name: time, percentiles and errors",

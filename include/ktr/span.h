@@ -31,6 +31,10 @@ struct ktr_hold {
 	int32_t priority;                    /* the holder's own; lower is more urgent */
 };
 
+/*
+ * Processes may know one lock by several addresses, and the trace may show that late. A tally then
+ * merges the rows that have `lock` or `lock_and_kind` as their key.
+ */
 struct ktr_lock {
 	const void *lock; /* the same for every wait on one lock */
 	const char *kind; /* "spinlock", "rwsem:R", "mutex", "condvar", "join", "futex"... */
@@ -38,11 +42,23 @@ struct ktr_lock {
 	bool in_kernel;
 	const struct ktr_function *caller; /* the first outside the locking code, or NULL */
 	int32_t priority;                  /* the waiter's; KTR_NO_PRIORITY if unknown */
-	const struct ktr_hold *holds;
+	const struct ktr_hold *holds;      /* in order; a task that let go twice is there twice */
 	size_t hold_count;
+	/*
+	 * The number of holds[0], from which the others count on. Waits that overlap share holds:
+	 * beyond the first of each, those of one lock and number are equal.
+	 */
+	uint64_t first_hold;
+	const struct ktr_hold *inversion; /* the longest hold by a less urgent task, or NULL */
+	const void *lock_and_kind;        /* the same for every wait of this kind on one lock */
 };
 
 #define KTR_NO_PRIORITY INT32_MIN
+/*
+ * A filter for raw_syscalls, which with the events of futex itself gives every wait for a user
+ * lock: the futex calls of 32-bit programs, and futex_waitv, futex_wake and futex_wait.
+ */
+#define KTR_OTHER_FUTEX_CALLS "id == 240 || id == 422 || id == 449 || id == 454 || id == 455"
 
 /* The span runs from issue to completion. Its task is the one that asked for the I/O. */
 struct ktr_io {
@@ -54,6 +70,7 @@ struct ktr_io {
 	bool has_queued_ns; /* if not, events were lost meanwhile, and it is 0 */
 	bool is_bio;        /* the device has no requests, as with md and dm */
 	bool failed;
+	bool is_passed_down; /* from dm or md, which has a span of its own for the same I/O */
 };
 
 struct ktr_span {
@@ -73,6 +90,8 @@ struct ktr_span {
 	const struct ktr_call *call;
 	const struct ktr_lock *lock;
 	const struct ktr_io *io;
+	bool is_threaded;      /* of an irq: a turn on a CPU of a thread that handles one */
+	bool is_name_presumed; /* of a syscall: the trace does not tell if its task is 32-bit */
 };
 
 /* A function was entered, and no return is recorded: the function tracer, or a lone probe. */

@@ -47,7 +47,9 @@ int collector_open(struct collector *collector, const struct tracedir *top,
 		   const struct reader_input *inputs, size_t count, struct error *err)
 {
 	collector->clock_dir = count ? inputs[0].dir : NULL;
-	collector->names = task_names_new(top, !in_pid_namespace());
+	collector->names =
+		task_names_new(top, !in_pid_namespace(),
+			       catalog_find(&collector->news.catalog, "raw_syscalls:sys_enter"));
 	collector->mentions = mentions_new(&collector->news, collector->symbols, collector->names);
 	if (!collector->names || !collector->mentions)
 		return fail_memory(err);

@@ -110,8 +110,8 @@ static int add_stack(const struct enabling *enabling, const struct chosen_event 
 	const struct station *station = station_of(enabling, event);
 	CLEANUP(buffer_free) struct buffer trigger = {0};
 
-	buffer_printf(&trigger, "stacktrace%s%s", event->filter ? " if " : "",
-		      event->filter ? event->filter : "");
+	buffer_printf(&trigger, "stacktrace%s%s", event->stack_filter ? " if " : "",
+		      event->stack_filter ? event->stack_filter : "");
 	if (!enabling->plan->stack_per_event &&
 	    add_trigger(station, event->name, buffer_text(&trigger), err) && err->code != EEXIST)
 		return error_context(err, "cannot record stacks, which need CONFIG_STACKTRACE");

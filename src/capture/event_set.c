@@ -7,7 +7,7 @@
 /* What is wanted of each available event, at the same index. */
 struct wish {
 	bool is_wanted, is_excluded;
-	bool is_needed_whole;
+	bool is_needed_whole, needs_every_stack;
 	struct chosen_event event; /* `filter` is that of the needs */
 };
 
@@ -120,7 +120,10 @@ static int apply_need(struct wishes *wishes, const struct event_need *need, stru
 		wish->event.is_required |= !need->optional && !need->is_alternative;
 		wish->event.machine_wide |= need->machine_wide;
 		wish->event.wants_stack |= need->wants_stack;
-		if (need->filter && !widen_filter(&wish->event.filter, need->filter))
+		wish->needs_every_stack |= need->wants_stack && !need->filter;
+		if (need->filter &&
+		    (!widen_filter(&wish->event.filter, need->filter) ||
+		     (need->wants_stack && !widen_filter(&wish->event.stack_filter, need->filter))))
 			return fail_memory(err);
 	}
 	if (found || need->optional || (need->is_alternative && has_alternative(wishes, need)))
@@ -136,6 +139,8 @@ static bool grant(struct event_set *set, const struct wish *wish, const char *na
 	const char *filter = choice                  ? choice->filter
 			     : wish->is_needed_whole ? NULL
 						     : wish->event.filter;
+	const char *stack_filter =
+		choice || wish->needs_every_stack ? filter : wish->event.stack_filter;
 
 	if (!strcmp(name, MARKER_EVENT)) {
 		set->wants_markers = true;
@@ -148,7 +153,8 @@ static bool grant(struct event_set *set, const struct wish *wish, const char *na
 	*event = wish->event;
 	event->name = strdup(name);
 	event->filter = filter ? strdup(filter) : NULL;
-	return event->name && (event->filter || !filter);
+	event->stack_filter = stack_filter ? strdup(stack_filter) : NULL;
+	return event->name && (event->filter || !filter) && (event->stack_filter || !stack_filter);
 }
 
 int event_set_make(struct event_set *set, const struct plan *plan, const struct strings *available,
@@ -169,6 +175,7 @@ int event_set_make(struct event_set *set, const struct plan *plan, const struct 
 		    !grant(set, &items[i], available->items[i]))
 			status = fail_memory(err);
 		free(items[i].event.filter);
+		free(items[i].event.stack_filter);
 	}
 	return status;
 }
@@ -183,6 +190,7 @@ void event_set_free(struct event_set *set)
 	array_each (event, &set->events) {
 		free(event->name);
 		free(event->filter);
+		free(event->stack_filter);
 	}
 	array_free(&set->events);
 }

@@ -10,7 +10,8 @@ struct chosen_event {
 	bool is_required;  /* named exactly, so that it is an error if it cannot be turned on */
 	bool machine_wide; /* of no use under a pid filter */
 	bool wants_stack;
-	uint32_t id; /* once its format is loaded */
+	char *stack_filter; /* which of those that are recorded get one; NULL for all */
+	uint32_t id;        /* once its format is loaded */
 };
 
 /* A zeroed one is empty. */

@@ -71,7 +71,7 @@ int setup_load_formats(struct setup *setup, struct error *err)
 		event->id = format->id;
 		if (event->wants_stack &&
 		    !array_add(&setup->context.stack_requests,
-			       (struct stack_request){event->name, event->id, event->filter}))
+			       (struct stack_request){event->name, event->id, event->stack_filter}))
 			return fail_memory(err);
 	}
 	return 0;

@@ -12,7 +12,7 @@
 
 struct task_names {
 	const struct tracedir *top;
-	bool trust_proc;
+	bool trust_proc, wants_bits;
 	pthread_mutex_t lock;
 	struct map noted;
 	struct map unnamed; /* the kernel caches a name only when the task is switched out */
@@ -20,13 +20,14 @@ struct task_names {
 	uint64_t now, swept_at;
 };
 
-struct task_names *task_names_new(const struct tracedir *top, bool trust_proc)
+struct task_names *task_names_new(const struct tracedir *top, bool trust_proc, bool wants_bits)
 {
 	struct task_names *names = calloc(1, sizeof(*names));
 
 	if (names) {
 		names->top = top;
 		names->trust_proc = trust_proc;
+		names->wants_bits = wants_bits;
 		pthread_mutex_init(&names->lock, NULL);
 	}
 	return names;
@@ -95,6 +96,8 @@ static bool look_up(struct task_names *names, const struct map *pids, struct map
 		}
 		if (names->trust_proc)
 			task_describe((pid_t)slot->key, task);
+		if (names->trust_proc && names->wants_bits)
+			task->bits = task_bits((pid_t)slot->key);
 		lacks_comm |= !*task->comm;
 		lacks_tgid |= !task->tgid && !(stored && stored->tgid);
 	}
@@ -114,16 +117,24 @@ static bool store(struct task_names *names, int32_t pid, const struct task_note 
 		return false;
 	bool new_comm = *task->comm && strcmp(task->comm, stored->comm) != 0;
 	bool new_tgid = task->tgid && task->tgid != stored->tgid;
+	bool new_bits = task->bits && task->bits != stored->bits;
 
 	if (new_comm)
 		memcpy(stored->comm, task->comm, sizeof(stored->comm));
 	if (new_tgid)
 		stored->tgid = task->tgid;
-	if (!new_comm && !new_tgid && names->now < stored->stated_at + RESTATE_AFTER_NS)
+	if (new_bits)
+		stored->bits = task->bits;
+	if (!new_comm && !new_tgid && !new_bits &&
+	    names->now < stored->stated_at + RESTATE_AFTER_NS)
 		return true;
 	stored->stated_at = names->now;
-	return (!*stored->comm && !stored->tgid) ||
-	       meta_set_task(news, pid, stored->tgid, bytes_of(stored->comm));
+	if (!*stored->comm && !stored->tgid)
+		return true;
+	if (!meta_set_task(news, pid, stored->tgid, bytes_of(stored->comm)))
+		return false;
+	meta_set_task_bits(news, pid, stored->bits);
+	return true;
 }
 
 /* A task in use is stated again and again, so one that has not been is dead or asleep. */

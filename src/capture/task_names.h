@@ -6,8 +6,11 @@
 
 struct task_names;
 
-/* `trust_proc` says that /proc numbers tasks as ftrace does. NULL when out of memory. */
-struct task_names *task_names_new(const struct tracedir *top, bool trust_proc);
+/*
+ * `trust_proc` says that /proc numbers tasks as ftrace does. `wants_bits` asks which programs are
+ * 32-bit, as the numbers of system calls need. NULL when out of memory.
+ */
+struct task_names *task_names_new(const struct tracedir *top, bool trust_proc, bool wants_bits);
 void task_names_free(struct task_names *names);
 
 /* From any thread. False when out of memory. */

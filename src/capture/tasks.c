@@ -54,6 +54,24 @@ void task_describe(pid_t tid, struct task_note *task)
 		 name);
 }
 
+/*
+ * The auxiliary vector is pairs of the program's words: a small type, and a value. Read as 64-bit
+ * words, a 32-bit one has values among its types. Unlike the program's file, it cannot hang.
+ */
+uint8_t task_bits(pid_t tid)
+{
+	CLEANUP(buffer_free) struct buffer vector = {0};
+	uint64_t pair[2], types = 0;
+
+	if (read_file(TEXT("/proc/%d/auxv", tid), &vector))
+		return 0;
+	for (size_t at = 0; at + sizeof(pair) <= vector.size; at += sizeof(pair)) {
+		memcpy(pair, vector.data + at, sizeof(pair));
+		types |= pair[0];
+	}
+	return types >> 32 ? 32 : types ? 64 : 0;
+}
+
 int process_list_threads(pid_t pid, struct ids *threads)
 {
 	DIR *listing = opendir(TEXT("/proc/%d/task", pid));

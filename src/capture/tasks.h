@@ -7,6 +7,8 @@
 bool in_pid_namespace(void);
 /* Leaves `task` alone if there is no such task. */
 void task_describe(pid_t tid, struct task_note *task);
+/* 32 or 64, by the program that it runs; 0 for a kernel thread, or one that is gone. */
+uint8_t task_bits(pid_t tid);
 /* Appends the threads of the process that `pid` belongs to. -1 with errno if it is gone. */
 int process_list_threads(pid_t pid, struct ids *threads);
 bool process_is_alive(pid_t pid);

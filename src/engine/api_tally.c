@@ -107,14 +107,29 @@ struct ktr_row *ktr_tally_span(struct ktr_tally *tally, const void *key, const v
 	return row;
 }
 
+static bool has_late_groups(const struct ktr_tally *tally)
+{
+	return tally->by == BY_TGID || tally->by == BY_COMM;
+}
+
+static const void *final_key(const struct model *model, const void *key)
+{
+	for (const void *same; model->aliases && (same = map_get(model->aliases, (uintptr_t)key));)
+		key = same;
+	return key;
+}
+
 static void settle(struct ktr_tally *tally)
 {
 	struct entries merged = {arena_map(tally->run->arena)};
 
 	for (const struct entry *from = tally->entries.first; from; from = from->next) {
-		struct entry *into =
-			find_entry(tally->run->arena, &merged, from->row.key, from->row.subkey,
-				   group_final_key(tally->run->model, &from->group), &from->group);
+		struct entry *into = find_entry(
+			tally->run->arena, &merged, final_key(tally->run->model, from->row.key),
+			from->row.subkey,
+			has_late_groups(tally) ? group_final_key(tally->run->model, &from->group)
+					       : from->group_key,
+			&from->group);
 
 		ktr_stats_merge(tally->run, &into->row.stats, from->row.stats);
 		into->row.squares += from->row.squares;
@@ -128,7 +143,7 @@ static void settle(struct ktr_tally *tally)
 
 const struct ktr_row *ktr_tally_next(struct ktr_tally *tally, const struct ktr_row *previous)
 {
-	if (!tally->is_settled && (tally->by == BY_TGID || tally->by == BY_COMM))
+	if (!tally->is_settled && (has_late_groups(tally) || tally->run->model->aliases))
 		settle(tally);
 	tally->is_settled = true;
 

@@ -3,6 +3,7 @@
 
 #include <stdio.h>
 
+#include "engine/registry.h"
 #include "model/spans.h"
 
 static bool matches(const struct meta *meta, const struct format *format, const char *patterns)
@@ -99,9 +100,22 @@ void needs_refuse(struct ktr_run *run, const char *missing)
 		 missing, plugin->name, flags);
 }
 
+/* Whether the flag that records a span asks for only some of these events itself. */
+static bool is_recorded_filtered(const struct ktr_run *run, const char *flag,
+				 const struct format *format)
+{
+	const struct ktr_plugin *plugin = built_in_plugin_named(flag + strspn(flag, "-"));
+
+	for (const struct ktr_need *need = plugin ? plugin->needs : NULL; need && need->event;
+	     need++)
+		if (need->filter && matches(run->model->meta, format, need->event))
+			return true;
+	return false;
+}
+
 static bool reads(const struct ktr_run *run, const struct format *format)
 {
-	const char *events = NULL, *flags;
+	const char *events = NULL, *flags = NULL;
 
 	if (takes_span(&run->view))
 		spans_describe(run->view.argument, &events, &flags);
@@ -109,7 +123,8 @@ static bool reads(const struct ktr_run *run, const struct format *format)
 		if (!need->filter && !(need->flags & KTR_OPTIONAL) &&
 		    matches(run->model->meta, format, need->event))
 			return true;
-	return events && matches(run->model->meta, format, events);
+	return events && matches(run->model->meta, format, events) &&
+	       !is_recorded_filtered(run, flags, format);
 }
 
 /* Interrupts and completions come in whichever task is running, so a pid filter drops most. */

@@ -58,6 +58,9 @@ static void on_lock(void *tracker, const struct ktr_span *span)
 
 static void on_irq(void *tracker, const struct ktr_span *span)
 {
+	/* That is a thread's turn on a CPU, which is drawn as any other's is. */
+	if (span->is_threaded)
+		return;
 	struct track_row row = row_of(track_of_cpu(tracker, TRACK_IRQS, span->cpu), span);
 
 	row.depth = span->is_soft ? 0 : 1;

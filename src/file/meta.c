@@ -60,6 +60,14 @@ bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes co
 	return true;
 }
 
+void meta_set_task_bits(struct meta *meta, int32_t pid, uint64_t bits)
+{
+	struct task_note *task = map_get(&meta->tasks, (uint32_t)pid);
+
+	if (task && (bits == 32 || (bits == 64 && !task->bits)))
+		task->bits = bits;
+}
+
 bool meta_set_lane_stats(struct meta *meta, uint32_t buffer, uint32_t cpu, struct lane_stats stats)
 {
 	struct lane_stats *kept =

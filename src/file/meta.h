@@ -73,6 +73,7 @@ struct lane_stats {
 struct task_note {
 	int32_t tgid;         /* 0 if unknown */
 	char comm[COMM_SIZE]; /* "" if unknown */
+	uint8_t bits;         /* 32 if it was seen to run such a program, else 64; 0 if unknown */
 	uint64_t stated_at;   /* for whoever forgets old notes */
 };
 
@@ -124,6 +125,8 @@ bool meta_set(struct meta *meta, const char *key, struct bytes value);
 bool meta_set_number(struct meta *meta, const char *key, uint64_t value);
 /* An empty `comm` or a zero `tgid` leaves what is known of it. */
 bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes comm);
+/* Of a task that has been set. 0 changes nothing, and neither does 64 after 32. */
+void meta_set_task_bits(struct meta *meta, int32_t pid, uint64_t bits);
 bool meta_set_lane_stats(struct meta *meta, uint32_t buffer, uint32_t cpu, struct lane_stats stats);
 bool meta_set_probe(struct meta *meta, uint32_t event_id, const struct probe_note *probe);
 bool meta_set_printk(struct meta *meta, uint64_t address, struct bytes text);

@@ -206,6 +206,8 @@ static void encode_tasks(struct encoder *encoder, const struct meta *meta)
 		put_number(encoder, slot->key);
 		put_number(encoder, (uint32_t)task->tgid);
 		put_string(encoder, task->comm);
+		if (task->bits)
+			put_number(encoder, task->bits);
 		end_entry(encoder, TAG_TASK);
 	}
 }
@@ -214,7 +216,11 @@ static bool decode_task(struct meta *meta, struct cursor *in)
 {
 	int32_t pid = get_u32(in), tgid = get_u32(in);
 
-	return meta_set_task(meta, pid, tgid, bytes_of(cursor_string(in)));
+	if (!meta_set_task(meta, pid, tgid, bytes_of(cursor_string(in))))
+		return false;
+	if (in->left)
+		meta_set_task_bits(meta, pid, cursor_varint(in));
+	return true;
 }
 
 static void encode_probes(struct encoder *encoder, const struct meta *meta)

@@ -185,7 +185,12 @@ static bool copy_task(struct meta *to, const struct meta *from, int32_t pid)
 {
 	const struct task_note *note = map_get(&from->tasks, (uint32_t)pid);
 
-	return !note || meta_set_task(to, pid, note->tgid, bytes_of(note->comm));
+	if (!note)
+		return true;
+	if (!meta_set_task(to, pid, note->tgid, bytes_of(note->comm)))
+		return false;
+	meta_set_task_bits(to, pid, note->bits);
+	return true;
 }
 
 /* Moves the names and symbols in use to `names`, and frees the others. */

@@ -30,6 +30,9 @@ struct ktr_task {
 	struct open_syscall *syscall;
 	struct open_waits *waits;
 	struct open_irq *softirq;
+	struct irq_thread *irq_thread;
+	struct task_abi *abi;
+	struct submitted_bio *bio;
 };
 
 struct ktr_event {
@@ -77,6 +80,8 @@ struct model {
 	struct stacks *stacks;
 	struct timeline *timeline;
 	struct irqs *irqs;
+	struct abis *abis;
+	struct map *aliases; /* from an identity to one that proved to be the same; may be NULL */
 	struct calls *calls;
 	struct history *history;
 };

@@ -32,7 +32,7 @@ static const struct kind {
 	[SPAN_LOCK] = {"lock", locks_start, true,
 		       "lock:contention_end,sys_exit_futex*,raw_syscalls", "--locks"},
 	[SPAN_IO] = {"io", block_start, true, "block:block_*_complete", "--io"},
-	[SPAN_IRQ] = {"irq", irqs_start, true, "irq,irq_vectors,ipi:ipi_exit", "--irq"},
+	[SPAN_IRQ] = {"irq", irq_spans_start, true, "irq,irq_vectors,ipi:ipi_exit", "--irq"},
 	[SPAN_MARK] = {"mark", marks_start, true, "ftrace:print", "-e ftrace:print"},
 };
 
@@ -214,7 +214,8 @@ bool span_emit(struct model *model, struct audience *audience, const struct open
 					  span->cpu,
 					  .start_ns = span->start_ns,
 					  .label = span->label,
-					  .is_soft = span->is_soft};
+					  .is_soft = span->is_soft,
+					  .is_threaded = span->is_threaded};
 	array_each (listener, &audience->listeners)
 		if (!listener->pattern || wants_name(model, listener, span->name))
 			listener->handle(listener->context, span);

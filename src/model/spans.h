@@ -71,6 +71,8 @@ void timeline_start(struct model *model);
 void syscalls_start(struct model *model);
 void locks_start(struct model *model);
 void block_start(struct model *model);
+void irq_spans_start(struct model *model);
+/* The handlers alone, without the threads that run some of them. */
 void irqs_start(struct model *model);
 void marks_start(struct model *model);
 /* `spec` is "START..END[@FIELD[=FIELD]]". */
