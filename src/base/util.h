@@ -11,6 +11,8 @@
 #define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
 #define likely(condition) __builtin_expect(!!(condition), 1)
 #define unlikely(condition) __builtin_expect(!!(condition), 0)
+/* For a function that is to be compiled anew for each constant argument. */
+#define ALWAYS_INLINE inline __attribute__((always_inline))
 
 /* For a struct held by value: CLEANUP(buffer_free) struct buffer text = {0}; */
 #define CLEANUP(function) __attribute__((cleanup(function)))

@@ -52,8 +52,8 @@ static uint64_t absolute_time(uint64_t stamp, uint64_t running)
 }
 
 /* Inlined once for each byte order. The batch has room for all that the page can hold. */
-static inline __attribute__((always_inline)) bool
-decode_events(const char *at, size_t left, uint64_t ts, bool big_endian, struct batch *batch)
+static ALWAYS_INLINE bool decode_events(const char *at, size_t left, uint64_t ts, bool big_endian,
+					struct batch *batch)
 {
 	struct record *out = batch->records.items + batch->records.count;
 

@@ -33,9 +33,7 @@ def recordings(tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("name", ["events", "graph", "stacks", "v7-lost", "wide"])
-def test_a_reader_written_from_the_specification_agrees(recordings, name):
-    path = recordings / f"{name}.ktr"
+def check_against_the_specification(path):
     trace = ktr_reader.read(path.read_bytes())
     records = [record for record in trace.records if record.kind < ktr_reader.LOSS]
     listed = events(path)
@@ -46,7 +44,23 @@ def test_a_reader_written_from_the_specification_agrees(recordings, name):
             (line["ts_ns"], line["cpu"], line["event"], line["pid"])
         for key, value in line["fields"].items():
             assert not isinstance(value, int) or numbers[key] == value
-    assert (len(records) < len(trace.records)) == (name == "v7-lost")
+    return len(trace.records) - len(records)
+
+
+@pytest.mark.parametrize("name", ["events", "graph", "stacks", "v7-lost", "wide"])
+def test_a_reader_written_from_the_specification_agrees(recordings, name):
+    holes = check_against_the_specification(recordings / f"{name}.ktr")
+    assert bool(holes) == (name == "v7-lost")
+
+
+@pytest.mark.parametrize("name", ["graph", "sched", "stacks"])
+def test_a_recording_of_the_first_release_opens_whole(tmp_path, name):
+    old, new = FIXTURES / f"ktr/{name}.ktr", tmp_path / "new.ktr"
+    assert old.read_bytes().startswith(file_of([], version=1))
+    assert info(old)["complete"] and not check_against_the_specification(old)
+    ktr("export", old, "-o", new)
+    assert new.read_bytes().startswith(file_of([], version=2))
+    assert ktr_reader.read(new.read_bytes()).records == ktr_reader.read(old.read_bytes()).records
 
 
 def outcome(data, tmp_path, from_pipe):
@@ -142,9 +156,24 @@ def test_an_essential_block_names_its_version(recordings, tmp_path, added, index
     assert result.status == 1 and "format version 7" in result.err
 
 
+@pytest.mark.parametrize("modes, references, status", [
+    ([8, 8], [0, 0, 1, 2, 2, 2, 2, 1], 0), ([8, 8], [0, 0, 1, 2, 3, 2, 2, 1], 3),
+    ([8, 8], [0, 0, 0, 2, 2, 2, 2, 1], 3), ([8, 8], [0, 1, 1, 1, 1, 1, 1, 1], 3),
+    ([8, 9], [0, 0, 1, 2, 2, 2, 2, 1], 3), ([8, 1], [0, 0, 1, 2, 2, 2, 2, 1], 3)])
+def test_a_table_that_refers_outside_its_list_is_damage(recordings, modes, references, status):
+    data = (recordings / "small.ktr").read_bytes()
+    kind = min(ktr_reader.read(data).formats)
+    summary = b"".join(map(varint, [0, 9, 0, 5, 8, 0, 0, 0, 0, 0])) + counted(varint(kind) + b"\10")
+    layout = b"".join(map(varint, [1, kind, 8, 8, 0])) + bytes(8)
+    table = bytes(modes) + struct.pack("<H4I", 2, kind, 71, kind, 72) + bytes(references)
+    block = Block(ktr_reader.DATA, 2, counted(summary) + frame(layout) + frame(table))
+    listed = events("-", "--cpu", 9, stdin=with_block(data, block, True), status=status)
+    assert [line["pid"] for line in listed] == ([] if status else [71, 72, 71, 72, 72, 72, 72, 71])
+
+
 def test_a_later_file_version_is_named(recordings):
-    data = file_of(blocks_of((recordings / "small.ktr").read_bytes()), version=2)
-    assert "format version 2" in ktr("report", "-", stdin=data, status=1).err
+    data = file_of(blocks_of((recordings / "small.ktr").read_bytes()), version=3)
+    assert "format version 3" in ktr("report", "-", stdin=data, status=1).err
 
 
 def oversized_block():

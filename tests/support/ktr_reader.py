@@ -7,6 +7,7 @@ import xxhash
 import zstandard
 
 MAGIC = b"\x89KTR\r\n\x1a\n"
+VERSION = 2
 SYNC = b"\x8bktB"
 META, DATA, WATERMARK, SPARE_META, INDEX, END, RENAMES = range(1, 8)
 LOSS, DAMAGE = 0x10000, 0x10001
@@ -86,7 +87,7 @@ class Block:
             xxhash.xxh3_64_intdigest(self.body), len(self.body))) + self.body
 
 
-def file_of(blocks, version=1):
+def file_of(blocks, version=VERSION):
     """The blocks as a file, numbered anew. An index among them is left as it is."""
     return sealed(MAGIC + struct.pack("<I", version)) + b"".join(
         block.encode(sequence) for sequence, block in enumerate(blocks))
@@ -105,7 +106,7 @@ def finished(blocks, indexed=True):
 
 
 def blocks_of(data):
-    assert data[:16] == file_of([])
+    assert data[:16] in (file_of([], 1), file_of([]))
     blocks, at = [], 16
     while at < len(data):
         kind, codec, needs_version, size = struct.unpack_from("<4xBBH16xI", data, at)
@@ -150,11 +151,26 @@ def spans_of(group, timeline):
 
 
 def predict(mode, table, times, spans, row, column):
-    if mode >= 5:
+    if mode in (5, 6):
         return table[row][column + 2] - (spans[row] if mode == 6 else 0)
     if mode == 2 or row == 0:
         return 0
-    return table[row - 1][column] + (times[row] - times[row - 1] if mode == 4 else 0)
+    above, elapsed = table[row - 1][column], times[row] - times[row - 1]
+    return {3: above, 4: above + elapsed, 7: elapsed}[mode]
+
+
+def read_listed(plain, count, columns):
+    distinct = [plain.take(4 * columns) for _ in range(plain.planes(1, 2)[0])]
+    unseen = iter(distinct)
+    rows = [distinct[reference - 1] if reference else next(unseen)
+            for reference in plain.planes(count, 1 if len(distinct) < 256 else 2)]
+    return [list(struct.unpack(f"<{columns}I", row)) for row in rows]
+
+
+def read_unlisted(plain, count, modes):
+    constants = [plain.planes(1, 4)[0] if mode == 1 else None for mode in modes]
+    return [[plain.planes(1, 4)[0] if mode == 0 else constant
+             for mode, constant in zip(modes, constants)] for _ in range(count)]
 
 
 def read_group(plain, size, times, group, timeline):
@@ -163,11 +179,10 @@ def read_group(plain, size, times, group, timeline):
         return [plain.take(size) for _ in times]
     modes = plain.take(columns)
     spans = spans_of(group, timeline) if 6 in modes else None
-    constants = [plain.planes(1, 4)[0] if mode == 1 else None for mode in modes]
-    table = [[plain.planes(1, 4)[0] if mode == 0 else constant
-              for mode, constant in zip(modes, constants)] for _ in times]
+    table = (read_listed(plain, count, columns) if modes[0] == 8
+             else read_unlisted(plain, count, modes))
     for column in reversed(range(columns)):
-        if modes[column] >= 2:
+        if 2 <= modes[column] <= 7:
             for row, error in enumerate(plain.planes(count, 4)):
                 expected = predict(modes[column], table, times, spans, row, column)
                 table[row][column] = (expected + (error >> 1 ^ -(error & 1))) & WORD
@@ -242,7 +257,7 @@ class Trace:
 def read(data):
     trace = Trace()
     for block in blocks_of(data):
-        assert block.needs_version <= 1
+        assert block.needs_version <= VERSION
         if block.type == META:
             trace.add_meta(Cursor(Cursor(block.body).frame()))
         elif block.type == DATA:

@@ -6,7 +6,7 @@
 #include "base/buffer.h"
 #include "base/cursor.h"
 
-#define KTR_FORMAT_VERSION 1
+#define KTR_FORMAT_VERSION 2
 #define KTR_MAGIC "\x89KTR\r\n\x1a\n"
 #define KTR_MAGIC_SIZE 8
 #define KTR_HEADER_SIZE 16

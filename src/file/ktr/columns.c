@@ -1,82 +1,32 @@
+/* Writes tables. columns_in.c reads them. */
 #include "file/ktr/columns.h"
 
-/* Smaller and wider tables are stored as they are. */
-#define FEWEST_ROWS 8
-#define MOST_COLUMNS 256
+#include "file/ktr/planes.h"
+
 #define SAMPLE_ROWS 48
-#define ROWS_AT_ONCE 64
-#define WORD 4
-
-enum mode {
-	MODE_ROW,
-	MODE_CONSTANT,
-	/* The rest store value minus prediction. */
-	MODE_ZERO,
-	MODE_PREVIOUS,  /* the word above */
-	MODE_CLOCK,     /* the word above, plus the time that has passed */
-	MODE_NEIGHBOUR, /* the word 8 bytes to the right */
-	MODE_SPAN,      /* the same, minus the time since the record that this one closes */
-	MODES,
-};
-
-static inline uint32_t word_at(const char *row, size_t column)
-{
-	return load_uint(row + column * WORD, WORD, false);
-}
+#define BITS_TO_LIST 16 /* about what a further distinct row costs, once compressed */
+#define MOST_SLOT_BITS 14
 
 static inline uint32_t zigzag(uint32_t value)
 {
 	return value << 1 ^ -(value >> 31);
 }
 
-static inline uint32_t unzigzag(uint32_t value)
-{
-	return value >> 1 ^ -(value & 1);
-}
-
-/* The next group's records open what this group's close, as function_graph's entries do. */
-static void find_spans(const struct rows *rows)
+void find_spans(const struct rows *rows)
 {
 	struct block_order *order = rows->order;
-	const uint64_t *opening = rows->ts + rows->count;
-	size_t depth = 0, row = 0;
+	const uint64_t *opening = rows->ts + rows->count, *closing = rows->ts;
+	uint32_t *bottom = order->errors, *top = bottom, *span = order->spans;
+	size_t group = rows->group;
 
-	for (size_t i = 0; i < order->count; i++) {
-		if (order->groups[i] == rows->group + 1) {
-			order->open[depth++] = *opening++;
-		} else if (order->groups[i] == rows->group) {
-			order->spans[row] = depth ? rows->ts[row] - order->open[--depth] : 0;
-			row++;
+	for (const uint16_t *at = order->groups, *end = at + order->count; at < end; at++) {
+		if (*at == group + 1) {
+			*top++ = *opening++;
+		} else if (*at == group) {
+			*span++ = top > bottom ? *closing - *--top : 0;
+			closing++;
 		}
 	}
-}
-
-static bool can_predict(enum mode mode, const struct rows *rows, size_t column)
-{
-	return mode < MODE_NEIGHBOUR || (mode < MODES && (column + 2) * WORD < rows->size);
-}
-
-/* Of row `i`, which is at `row`; `above` is the one before, if any. */
-static inline uint32_t predict(enum mode mode, const struct rows *rows, size_t i, const char *row,
-			       const char *above, size_t column)
-{
-	if (mode >= MODE_NEIGHBOUR)
-		return word_at(row, column + 2) - (mode == MODE_SPAN ? rows->order->spans[i] : 0);
-	if (mode == MODE_ZERO || !i)
-		return 0;
-	return word_at(above, column) + (mode == MODE_CLOCK ? rows->ts[i] - rows->ts[i - 1] : 0);
-}
-
-static inline uint32_t error_at(enum mode mode, const struct rows *rows,
-				const char *const *payloads, size_t i, size_t column)
-{
-	return zigzag(word_at(payloads[i], column) -
-		      predict(mode, rows, i, payloads[i], payloads[i - !!i], column));
-}
-
-static bool is_tabled(const struct rows *rows)
-{
-	return rows->count >= FEWEST_ROWS && rows->size / WORD <= MOST_COLUMNS;
 }
 
 char *stretches_extend(struct stretches *out, size_t size)
@@ -85,31 +35,55 @@ char *stretches_extend(struct stretches *out, size_t size)
 	return buffer_extend(&out->bytes, size);
 }
 
-static bool mostly_repeats(const char *const *payloads, size_t first, size_t end, size_t column)
+/* Of the rows from `first` to before `end`. */
+static ALWAYS_INLINE void find_errors(enum column_mode mode, const struct rows *rows,
+				      const char *const *payloads, size_t column, size_t first,
+				      size_t end)
 {
-	size_t repeats = 0;
+	struct block_order *order = rows->order;
+	const uint64_t *ts = rows->ts;
+	uint32_t above = first ? word_at(payloads[first - 1], column) : 0;
+	uint32_t before = ts[first - !!first];
 
 	for (size_t i = first; i < end; i++) {
-		size_t earlier = first;
+		uint32_t word = word_at(payloads[i], column);
 
-		while (word_at(payloads[earlier], column) != word_at(payloads[i], column))
-			earlier++;
-		repeats += earlier < i;
+		order->errors[i] = zigzag(word - predict(mode, payloads[i], column, above,
+							 ts[i] - before, &order->spans[i]));
+		above = word;
+		before = ts[i];
 	}
-	return repeats * 8 > end - first;
 }
 
-/* Judges a varying column by a run of rows from the middle. Those to its right have their modes. */
-static enum mode choose_mode(const struct rows *rows, const char *const *payloads,
-			     const uint8_t *modes, size_t column)
+static size_t count_distinct(const char *const *payloads, size_t first, size_t end, size_t column)
+{
+	uint32_t distinct[SAMPLE_ROWS];
+	size_t count = 0;
+
+	for (size_t i = first; i < end; i++) {
+		size_t same = 0;
+
+		distinct[count] = word_at(payloads[i], column);
+		while (distinct[same] != distinct[count])
+			same++;
+		count += same == count;
+	}
+	return count;
+}
+
+/* Judges a column by a run of rows from the middle. Those to its right have their modes. */
+static enum column_mode choose_mode(const struct rows *rows, const char *const *payloads,
+				    const uint8_t *modes, size_t column)
 {
 	size_t length = MIN(rows->count - 1, SAMPLE_ROWS);
-	size_t first = (rows->count - length + 1) / 2, fewest_bits = 22 * length;
-	enum mode best = MODE_ROW;
+	size_t first = (rows->count - length + 1) / 2;
+	size_t distinct = count_distinct(payloads, first, first + length, column);
+	size_t fewest_bits = BITS_TO_LIST * distinct;
+	enum column_mode best = MODE_LISTED;
 
-	if (mostly_repeats(payloads, first, first + length, column))
-		return MODE_ROW;
-	for (enum mode mode = MODE_ZERO; mode < MODES; mode++) {
+	if (distinct == 1 || distinct <= length / 4)
+		return MODE_LISTED;
+	for (enum column_mode mode = MODE_ZERO; is_predicted(mode); mode++) {
 		size_t bits = 0;
 
 		/* Spans take a pass over the block, and pay only beside a second clock. */
@@ -118,8 +92,9 @@ static enum mode choose_mode(const struct rows *rows, const char *const *payload
 			continue;
 		if (mode == MODE_SPAN)
 			find_spans(rows);
+		find_errors(mode, rows, payloads, column, first, first + length);
 		for (size_t i = first; i < first + length; i++)
-			bits += 32 - __builtin_clz(error_at(mode, rows, payloads, i, column) | 1);
+			bits += 32 - __builtin_clz(rows->order->errors[i] | 1);
 		if (bits < fewest_bits) {
 			fewest_bits = bits;
 			best = mode;
@@ -128,170 +103,123 @@ static enum mode choose_mode(const struct rows *rows, const char *const *payload
 	return best;
 }
 
-/* Sets a bit in `changes` wherever any row differs from the first. */
-static void find_changes(const struct rows *rows, const char *const *payloads, char *changes)
+/* A row is looked at in chunks, of which the last may overlap the one before. */
+struct row_shape {
+	size_t last;
+	char mask[MOST_COLUMNS * WORD]; /* ones in the columns that are listed */
+};
+
+static inline chunk chunk_at(const char *row, size_t offset)
 {
-	typedef uint64_t chunk __attribute__((vector_size(16), aligned(1), may_alias));
-	const char *first = payloads[0];
-	size_t size = rows->size, count = rows->count;
+	return *(const chunk *)(row + offset);
+}
 
-	memset(changes, 0, size);
-	for (size_t i = 1; size < sizeof(chunk) && i < count; i++)
-		for (size_t at = 0; at < size; at += WORD)
-			store_uint(changes + at,
-				   word_at(changes + at, 0) |
-					   (word_at(payloads[i] + at, 0) ^ word_at(first + at, 0)),
-				   WORD, false);
-	/* A few rows at a time stay in the cache. The last chunk may overlap the one before. */
-	for (size_t start = 0; size >= sizeof(chunk) && start < count; start += ROWS_AT_ONCE) {
-		size_t end = MIN(start + ROWS_AT_ONCE, count);
+static inline uint64_t hash_row(const struct row_shape *shape, const char *row)
+{
+	chunk sum = chunk_at(row, shape->last) & chunk_at(shape->mask, shape->last);
 
-		for (size_t next = 0; next < size; next += sizeof(chunk)) {
-			size_t at = MIN(next, size - sizeof(chunk));
-			chunk found = {0}, usual = *(const chunk *)(first + at);
+	for (size_t at = 0; at < shape->last; at += sizeof(chunk))
+		sum += (sum << 11) + (chunk_at(row, at) & chunk_at(shape->mask, at));
+	return (sum[0] ^ sum[0] >> 32) * 0x9e3779b97f4a7c15 +
+	       (sum[1] ^ sum[1] >> 32) * 0xc2b2ae3d27d4eb4f;
+}
 
-			for (size_t i = start; i < end; i++)
-				found |= *(const chunk *)(payloads[i] + at) ^ usual;
-			*(chunk *)(changes + at) |= found;
+static inline bool is_listed_as(const struct row_shape *shape, const char *row, const char *listed)
+{
+	chunk other = (chunk_at(row, shape->last) ^ chunk_at(listed, shape->last)) &
+		      chunk_at(shape->mask, shape->last);
+
+	for (size_t at = 0; at < shape->last; at += sizeof(chunk))
+		other |= (chunk_at(row, at) ^ chunk_at(listed, at)) & chunk_at(shape->mask, at);
+	return !(other[0] | other[1]);
+}
+
+static inline void list_row(const struct row_shape *shape, const char *row, char *listed)
+{
+	for (size_t at = 0; at < shape->last; at += sizeof(chunk))
+		*(chunk *)(listed + at) = chunk_at(row, at) & chunk_at(shape->mask, at);
+	*(chunk *)(listed + shape->last) =
+		chunk_at(row, shape->last) & chunk_at(shape->mask, shape->last);
+}
+
+/*
+ * Fills `list` and the references, and returns the count of the list. A row that has lost its slot
+ * to another is listed again, which costs a few bytes and keeps the time for a row constant.
+ */
+static size_t list_rows(const struct rows *rows, const char *const *payloads,
+			const struct row_shape *shape, char *list)
+{
+	unsigned bits = MIN(MOST_SLOT_BITS, 34 - __builtin_clz(rows->count));
+	uint16_t slots[1 << MOST_SLOT_BITS], *references = rows->order->references;
+	size_t distinct = 0, size = rows->size;
+	chunk padded = {0};
+
+	memset(slots, 0, sizeof(*slots) << bits);
+	for (size_t i = 0, count = rows->count; i < count; i++) {
+		const char *row = likely(size >= sizeof(chunk))
+					  ? payloads[i]
+					  : memcpy(&padded, payloads[i], size);
+		uint16_t *slot = &slots[hash_row(shape, row) >> (64 - bits)];
+
+		if (*slot && is_listed_as(shape, row, list + (*slot - 1) * size)) {
+			references[i] = *slot;
+		} else {
+			list_row(shape, row, list + distinct * size);
+			references[i] = 0;
+			*slot = ++distinct;
 		}
 	}
+	return distinct;
 }
 
-static void choose_modes(const struct rows *rows, const char *const *payloads, uint8_t *modes)
+static void encode_listed(const struct rows *rows, const char *const *payloads,
+			  const uint8_t *modes, struct stretches *out)
 {
-	char changes[MOST_COLUMNS * WORD];
+	struct row_shape shape = {MAX(rows->size, sizeof(chunk)) - sizeof(chunk)};
+	char *room = buffer_reserve(&out->bytes, 2 + rows->count * rows->size + sizeof(chunk));
 
-	find_changes(rows, payloads, changes);
-	for (size_t column = rows->size / WORD; column--;)
-		modes[column] = word_at(changes, column)
-					? choose_mode(rows, payloads, modes, column)
-					: MODE_CONSTANT;
+	if (!room)
+		return;
+	for (size_t column = 0; column < rows->size / WORD; column++)
+		memset(shape.mask + column * WORD, modes[column] == MODE_LISTED ? 0xff : 0, WORD);
+
+	size_t distinct = list_rows(rows, payloads, &shape, room + 2);
+
+	store_uint(room, distinct, 2, false);
+	out->bytes.size += 2 + distinct * rows->size;
+	for (size_t plane = 0; plane < reference_planes(distinct); plane++)
+		if ((room = stretches_extend(out, rows->count)))
+			plane_of_u16(room, rows->order->references, rows->count, plane);
 }
 
-static size_t list_row_columns(const uint8_t *modes, size_t columns, uint8_t *list)
+static void encode_predicted(const struct rows *rows, const char *const *payloads,
+			     enum column_mode mode, size_t column, struct stretches *out)
 {
-	size_t count = 0;
+	FOR_MODE(mode, find_errors, rows, payloads, column, 0, rows->count);
+	for (size_t plane = 0; plane < WORD; plane++) {
+		char *room = stretches_extend(out, rows->count);
 
-	for (size_t column = 0; column < columns; column++)
-		if (modes[column] == MODE_ROW)
-			list[count++] = column;
-	return count;
-}
-
-static void encode_rows(const struct rows *rows, const char *const *payloads, const uint8_t *modes,
-			struct stretches *out)
-{
-	uint8_t list[MOST_COLUMNS];
-	size_t width = list_row_columns(modes, rows->size / WORD, list);
-	char *at = stretches_extend(out, rows->count * width * WORD);
-
-	for (size_t i = 0, count = at && width ? rows->count : 0; i < count; i++) {
-		const char *row = payloads[i];
-
-		for (size_t j = 0; j < width; j++, at += WORD)
-			memcpy(at, row + list[j] * WORD, WORD);
-	}
-}
-
-static void encode_planes(const struct rows *rows, const char *const *payloads, enum mode mode,
-			  size_t column, struct stretches *out)
-{
-	size_t start = out->bytes.size;
-
-	for (size_t plane = 0; plane < WORD; plane++)
-		if (!stretches_extend(out, rows->count))
-			return;
-	char *planes = out->bytes.data + start;
-
-	for (size_t i = 0; i < rows->count; i++) {
-		uint32_t error = error_at(mode, rows, payloads, i, column);
-
-		for (size_t plane = 0; plane < WORD; plane++)
-			planes[plane * rows->count + i] = (char)(error >> 8 * plane);
+		if (room)
+			plane_of_u32(room, rows->order->errors, rows->count, plane);
 	}
 }
 
 void columns_encode(const struct rows *rows, const char *const *payloads, struct stretches *out)
 {
 	size_t columns = rows->size / WORD;
-	uint8_t modes[MOST_COLUMNS];
+	uint8_t modes[MOST_COLUMNS] = {MODE_LISTED};
 
 	if (!is_tabled(rows)) {
 		for (size_t i = 0; i < rows->count; i++)
 			buffer_add(&out->bytes, payloads[i], rows->size);
 		return;
 	}
-	choose_modes(rows, payloads, modes);
+	for (size_t column = columns; --column;)
+		modes[column] = choose_mode(rows, payloads, modes, column);
 	buffer_add(&out->bytes, modes, columns);
-	for (size_t column = 0; column < columns; column++)
-		if (modes[column] == MODE_CONSTANT)
-			buffer_add(&out->bytes, payloads[0] + column * WORD, WORD);
-	encode_rows(rows, payloads, modes, out);
+	encode_listed(rows, payloads, modes, out);
 	/* From the right, so that a neighbour is known before it is needed. */
-	for (size_t column = columns; column--;)
-		if (modes[column] >= MODE_ZERO)
-			encode_planes(rows, payloads, modes[column], column, out);
-}
-
-static void decode_rows(const struct rows *rows, const uint8_t *modes, struct cursor *in,
-			char *table)
-{
-	size_t columns = rows->size / WORD;
-	char constants[MOST_COLUMNS * WORD] = {0};
-	uint8_t list[MOST_COLUMNS];
-	size_t width = list_row_columns(modes, columns, list);
-
-	for (size_t column = 0; column < columns; column++)
-		if (modes[column] == MODE_CONSTANT)
-			store_uint(constants + column * WORD, cursor_uint(in, WORD), WORD, false);
-
-	const char *at = cursor_bytes(in, rows->count * width * WORD).data;
-
-	for (size_t i = 0; !in->failed && i < rows->count; i++, table += rows->size) {
-		memcpy(table, constants, rows->size);
-		for (size_t j = 0; j < width; j++, at += WORD)
-			memcpy(table + list[j] * WORD, at, WORD);
-	}
-}
-
-static void decode_planes(const struct rows *rows, enum mode mode, size_t column, struct cursor *in,
-			  char *table)
-{
-	size_t count = rows->count;
-	const uint8_t *planes = (const uint8_t *)cursor_bytes(in, count * WORD).data;
-	const char *above = NULL;
-
-	if (in->failed || !can_predict(mode, rows, column)) {
-		cursor_fail(in);
-		return;
-	}
-	for (size_t i = 0; i < count; i++, above = table, table += rows->size) {
-		uint32_t error = planes[i] | planes[count + i] << 8 | planes[2 * count + i] << 16 |
-				 (uint32_t)planes[3 * count + i] << 24;
-		uint32_t expected = predict(mode, rows, i, table, above, column);
-
-		store_uint(table + column * WORD, expected + unzigzag(error), WORD, false);
-	}
-}
-
-bool columns_decode(const struct rows *rows, struct cursor *in, char *table)
-{
-	if (!is_tabled(rows)) {
-		struct bytes plain = cursor_bytes(in, rows->count * rows->size);
-
-		memcpy(table, plain.data, plain.size);
-		return !in->failed;
-	}
-	size_t columns = rows->size / WORD;
-	const uint8_t *modes = (const uint8_t *)cursor_bytes(in, columns).data;
-
-	if (in->failed)
-		return false;
-	if (memchr(modes, MODE_SPAN, columns))
-		find_spans(rows);
-	decode_rows(rows, modes, in, table);
-	for (size_t column = columns; column--;)
-		if (modes[column] >= MODE_ZERO)
-			decode_planes(rows, modes[column], column, in, table);
-	return !in->failed;
+	for (size_t column = columns; --column;)
+		if (is_predicted(modes[column]))
+			encode_predicted(rows, payloads, modes[column], column, out);
 }

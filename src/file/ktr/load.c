@@ -40,14 +40,19 @@ static struct wanted_kinds choose_kinds(const struct directory *directory,
 {
 	const struct source_wants *wants = &directory->source->wants;
 	const struct lane_census *lane = &summary->lane;
-	struct wanted_kinds wanted = {wants->kinds, is_in_window ? WANTED_IN_WINDOW : 0,
-				      lane->first_ts, lane->last_ts};
+	struct wanted_kinds wanted = {wants->kinds, is_in_window ? WANTED_IN_WINDOW : 0};
+	struct rename_period gap;
 
 	if (lane->first_ts > wants->to)
 		return wanted;
 	wanted.reasons |= WANTED_FROM_START;
-	if (renames_narrow(&directory->renames, &wanted.names_from, &wanted.names_to))
-		wanted.reasons |= WANTED_FOR_NAMES;
+	if (wants->kinds && directory->renames.blocks) {
+		if (!renames_at(&directory->renames, lane->first_ts, &gap) &&
+		    gap.last >= lane->last_ts)
+			return wanted;
+		wanted.renames = &directory->renames;
+	}
+	wanted.reasons |= WANTED_FOR_NAMES;
 	return wanted;
 }
 

@@ -1,9 +1,11 @@
 sources += files(
   'block.c',
   'columns.c',
+  'columns_in.c',
   'directory.c',
   'load.c',
   'pack.c',
+  'planes.c',
   'reader.c',
   'renames.c',
   'scanner.c',

@@ -33,6 +33,8 @@ struct packer *packer_new(void)
 
 	if (packer && (packer->zstd = ZSTD_createCCtx())) {
 		ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_contentSizeFlag, 0);
+		/* In planes, a shorter match costs more bytes, and time, than it saves. */
+		ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_minMatch, 7);
 		return packer;
 	}
 	free(packer);

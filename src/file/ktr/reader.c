@@ -246,10 +246,11 @@ static int open_file(struct reader *reader, struct bytes start, struct error *er
 			    "it has format version %u, and this ktr reads up to %u\n"
 			    "Read it with a newer ktr.",
 			    version, KTR_FORMAT_VERSION);
+	directory->version = version;
 	if (!version)
 		source_fault(&reader->source, "the file's header is damaged");
 	snprintf(reader->source.kind, sizeof(reader->source.kind), "ktr version %u",
-		 MAX(version, 1));
+		 version ? version : KTR_FORMAT_VERSION);
 	reader->crew = crew_new(MIN(usable_cores() - 1, LOADS_AHEAD / 2));
 	if (!reader->crew)
 		return fail_memory(err);

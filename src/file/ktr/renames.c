@@ -282,18 +282,17 @@ static size_t count_ended_before(const struct renames *renames, uint64_t ts)
 	return low;
 }
 
-bool renames_narrow(const struct renames *renames, uint64_t *first_ts, uint64_t *last_ts)
+bool renames_at(const struct renames *renames, uint64_t ts, struct rename_period *same)
 {
 	const struct rename_period *periods = renames->periods.items;
-	size_t first = count_ended_before(renames, *first_ts),
-	       end = count_ended_before(renames, *last_ts);
+	size_t next = count_ended_before(renames, ts);
+	bool has_next = next < renames->periods.count;
 
-	if (!renames->blocks)
+	if (has_next && periods[next].first <= ts) {
+		*same = periods[next];
 		return true;
-	end += end < renames->periods.count && periods[end].first <= *last_ts;
-	if (first >= end)
-		return false;
-	*first_ts = MAX(*first_ts, periods[first].first);
-	*last_ts = MIN(*last_ts, periods[end - 1].last);
-	return true;
+	}
+	*same = (struct rename_period){next ? periods[next - 1].last + 1 : 0,
+				       has_next ? periods[next].first - 1 : UINT64_MAX};
+	return false;
 }

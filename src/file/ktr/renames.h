@@ -51,5 +51,5 @@ struct renames {
 
 /* False if it is malformed, or memory runs out. */
 bool renames_decode(struct renames *renames, struct bytes encoded);
-/* Narrows the times to those from their first rename to their last. False if they have none. */
-bool renames_narrow(const struct renames *renames, uint64_t *first_ts, uint64_t *last_ts);
+/* Whether a period holds this time. Sets `same` to that period, or to the gap between two. */
+bool renames_at(const struct renames *renames, uint64_t ts, struct rename_period *same);

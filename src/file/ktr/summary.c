@@ -90,7 +90,7 @@ bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted
 	uint32_t kind;
 
 	while (next_kind(&kinds, &kind, &count))
-		if (kind_is_wanted(wanted, kind))
+		if (reasons_for_kind(wanted, kind))
 			return true;
 	return false;
 }

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/cursor.h"
-#include "file/census.h"
+#include "file/source.h"
 
 #define MAX_BLOCK_RECORDS 65535
 #define MAX_BLOCK_PAYLOAD (8U << 20)
@@ -32,12 +32,14 @@ static inline bool summary_has_holes(const struct summary *summary)
 struct wanted_kinds {
 	const uint8_t *kinds;
 	unsigned reasons;
-	uint64_t names_from, names_to; /* when the events that are wanted only for names are */
+	const struct renames *renames; /* if set, names are wanted only in its periods */
 };
 
-static inline bool kind_is_wanted(struct wanted_kinds wanted, uint32_t kind)
+/* A set of `enum want`; empty if the kind is not wanted. */
+static inline unsigned reasons_for_kind(struct wanted_kinds wanted, uint32_t kind)
 {
-	return !wanted.kinds || kind >= RECORD_LOSS || wanted.kinds[kind] & wanted.reasons;
+	return !wanted.kinds || kind >= RECORD_LOSS ? WANTED_FROM_START
+						    : wanted.kinds[kind] & wanted.reasons;
 }
 
 bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted);

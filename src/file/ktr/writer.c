@@ -70,7 +70,8 @@ static int append(struct writer *writer, enum block_type type, enum block_codec 
 	if (block->failed)
 		return fail_memory(err);
 	struct bytes body = {block->data + BLOCK_HEADER_SIZE, block->size - BLOCK_HEADER_SIZE};
-	struct block header = {type, codec, .size = body.size, .checksum = block_checksum(body)};
+	struct block header = {type, codec, type == BLOCK_DATA ? KTR_FORMAT_VERSION : 0, body.size,
+			       .checksum = block_checksum(body)};
 
 	pthread_mutex_lock(&writer->lock);
 	header.sequence = writer->sequence++;

@@ -175,14 +175,14 @@ static void make_calls(struct batch *batch, size_t count, uint64_t *seed)
 
 	while (count--) {
 		bool is_entry = !depth || (depth < COUNT_OF(entered) && next_random(seed) % 2);
-		uint64_t times[2] = {0};
+		uint64_t times[3] = {0}; /* the common fields come first */
 
 		ts += next_random(seed) % 65536;
 		if (is_entry) {
 			entered[depth++] = ts;
 		} else {
-			times[0] = htole64(entered[--depth] + 777);
-			times[1] = htole64(ts + 777);
+			times[1] = htole64(entered[--depth] + 777);
+			times[2] = htole64(ts + 777);
 		}
 		REQUIRE(batch_add_copy(
 			batch,
@@ -201,7 +201,28 @@ static void the_times_of_calls_cost_next_to_nothing(void)
 	CHECK(check_round_trip(&batch, NULL, 1) < count * 5 / 2);
 }
 
+/* The counts lie around that at which references get a second byte. */
+static void rows_that_repeat_are_stored_once(void)
+{
+	for (uint32_t distinct = 250; distinct < 262; distinct++) {
+		CLEANUP(batch_free) struct batch batch = {0};
+		const size_t count = 20000;
+		uint64_t seed = 6;
+
+		for (size_t i = 0; i < count; i++) {
+			uint64_t row = 1 + next_random(&seed) % distinct, words[8];
+
+			for (size_t j = 0; j < COUNT_OF(words); j++)
+				words[j] = next_random(&row);
+			REQUIRE(batch_add_copy(
+				&batch, &(struct record){i, {(char *)words}, sizeof(words), 1}));
+		}
+		CHECK(check_round_trip(&batch, NULL, 1) < count * 5 / 2);
+	}
+}
+
 const struct test_case cases[] = {
+	CASE(rows_that_repeat_are_stored_once),
 	CASE(the_times_of_calls_cost_next_to_nothing),
 	CASE(any_pages_round_trip),
 	CASE(any_columns_round_trip),
