@@ -39,27 +39,33 @@ struct crew *crew_new(size_t most_threads)
 	return crew;
 }
 
+/* Called with the lock, which it lets go meanwhile. */
+static void run_first(struct crew *crew)
+{
+	struct job *job = crew->first;
+
+	crew->first = job->next;
+	pthread_mutex_unlock(&crew->lock);
+	job->run(job);
+	pthread_mutex_lock(&crew->lock);
+	job->is_pending = false;
+	if (job == crew->awaited)
+		pthread_cond_signal(&crew->has_finished);
+}
+
 static void *work(void *argument)
 {
 	struct crew *crew = argument;
 
 	pthread_mutex_lock(&crew->lock);
 	while (!crew->quits) {
-		struct job *job = crew->first;
-
-		if (!job) {
-			crew->idle++;
-			pthread_cond_wait(&crew->has_work, &crew->lock);
-			crew->idle--;
+		if (crew->first) {
+			run_first(crew);
 			continue;
 		}
-		crew->first = job->next;
-		pthread_mutex_unlock(&crew->lock);
-		job->run(job);
-		pthread_mutex_lock(&crew->lock);
-		job->is_pending = false;
-		if (job == crew->awaited)
-			pthread_cond_signal(&crew->has_finished);
+		crew->idle++;
+		pthread_cond_wait(&crew->has_work, &crew->lock);
+		crew->idle--;
 	}
 	pthread_mutex_unlock(&crew->lock);
 	return NULL;
@@ -109,6 +115,15 @@ void crew_await(struct crew *crew, struct job *job)
 		pthread_cond_wait(&crew->has_finished, &crew->lock);
 	crew->awaited = NULL;
 	pthread_mutex_unlock(&crew->lock);
+}
+
+void crew_help_until(struct crew *crew, struct job *job)
+{
+	pthread_mutex_lock(&crew->lock);
+	while (job->is_pending && crew->first)
+		run_first(crew);
+	pthread_mutex_unlock(&crew->lock);
+	crew_await(crew, job);
 }
 
 void crew_free(struct crew *crew)

@@ -20,6 +20,8 @@ struct crew *crew_new(size_t most_threads);
 void crew_add(struct crew *crew, struct job *job);
 /* Returns at once for a job that was never added. */
 void crew_await(struct crew *crew, struct job *job);
+/* The same, but runs waiting jobs meanwhile: for jobs that may run beside one another. */
+void crew_help_until(struct crew *crew, struct job *job);
 /* Lets running jobs end, and drops the others. */
 void crew_free(struct crew *crew);
 DEFINE_AUTO(struct crew *, crew_free)

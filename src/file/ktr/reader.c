@@ -112,7 +112,7 @@ static struct load *take_load(struct reader *reader)
 
 	load_ahead(reader);
 	reader->next++;
-	crew_await(reader->crew, &load->job);
+	crew_help_until(reader->crew, &load->job);
 	if (map_remove(&reader->in_hole, lane_of(load->entry)) &&
 	    load_prepare(load, directory, load->entry, true))
 		load->job.run(&load->job);
