@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "capture/exit_watch.h"
+#include "capture/pauses/watch.h"
 #include "capture/setup.h"
 #include "file/census.h"
 
@@ -22,7 +23,8 @@ struct tally {
 struct capture {
 	struct setup setup;
 	struct tally tally;
-	struct exit_watch *exit_watch; /* if only the command is recorded */
+	struct exit_watch *exit_watch;   /* if only the command is recorded */
+	struct pause_watch *pause_watch; /* unless there is no tracefs */
 	int signals;
 	struct stop_signal stop;
 	uint64_t started_ns;
@@ -68,6 +70,20 @@ static int tally_batch(struct sink *sink, const struct batch *batch, struct erro
 	return sink_batch(tally->onward, batch, err);
 }
 
+static int watch_pauses(struct capture *capture, struct error *err)
+{
+	struct setup *setup = &capture->setup;
+	const struct tracedir *dirs[MAX_STATIONS];
+
+	if (!setup->buffer_count)
+		return 0;
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		dirs[i] = setup->stations[i]->dir;
+	capture->pause_watch = pause_watch_open(setup->top, dirs, setup->buffer_count,
+						&setup->collector.news, setup->warnings, err);
+	return capture->pause_watch ? 0 : -1;
+}
+
 /*
  * The start is stated again, as writing the header and readying the parts can take seconds. Readers
  * would count those as time in which nothing happened.
@@ -82,7 +98,10 @@ static int begin(struct capture *capture, struct error *err)
 
 	each_part_with(at, setup, start) if (at->part->start(at->state, ts, err)) return -1;
 	capture->started_ns = monotonic_ns();
-	return setup_go(setup, err);
+	if (setup_turn_on(setup, err))
+		return -1;
+	pause_watch_follow(capture->pause_watch, ts);
+	return setup_let_command_go(setup, err);
 }
 
 int capture_start(struct capture *capture, struct sink *sink, struct error *err)
@@ -90,6 +109,9 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	static const struct sink_ops tally_ops = {.batch = tally_batch};
 	struct setup *setup = &capture->setup;
 
+	if (watch_pauses(capture, err))
+		return -1;
+	sink = pause_watch_sink(capture->pause_watch, sink);
 	capture->tally.sink.ops = &tally_ops;
 	capture->tally.onward = sink;
 	setup->context.sink = &capture->tally.sink;
@@ -128,6 +150,7 @@ static void count(const struct capture *capture, struct capture_totals *totals)
 {
 	collector_count(&capture->setup.collector, totals);
 	totals->events += capture->tally.events;
+	totals->events -= MIN(pause_watch_withheld(capture->pause_watch), totals->events);
 	totals->lost_stacks = capture->tally.lost;
 	totals->buffer_bytes = capture->setup.buffer_size;
 }
@@ -212,8 +235,7 @@ int capture_run(struct capture *capture, const struct capture_watcher *watcher,
 	uint64_t elapsed =
 		monotonic_ns() - capture->started_ns - exit_watch_ago(capture->exit_watch);
 
-	collector_check_still_on(&capture->setup.collector, setup_main_dir(&capture->setup),
-				 capture->setup.warnings);
+	pause_watch_halt(capture->pause_watch);
 	if (setup_halt(&capture->setup, status ? &later : err) || status || finish(capture, err))
 		status = -1;
 	count(capture, totals);
@@ -243,6 +265,8 @@ int capture_close(struct capture *capture)
 	bool has_ended = workload.pid && !capture->stop.number && workload_has_ended(&workload);
 
 	exit_watch_free(capture->exit_watch);
+	setup_release(setup);
+	pause_watch_close(capture->pause_watch);
 	setup_free(setup);
 	if (workload.pid)
 		status = has_ended ? workload_wait(&workload)

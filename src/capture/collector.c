@@ -53,7 +53,8 @@ int collector_open(struct collector *collector, const struct tracedir *top,
 	collector->mentions = mentions_new(&collector->news, collector->symbols, collector->names);
 	if (!collector->names || !collector->mentions)
 		return fail_memory(err);
-	collector->readers = readers_open(inputs, count, collector->mentions, err);
+	collector->readers =
+		readers_open(inputs, count, &collector->news, collector->mentions, err);
 	return collector->readers ? 0 : -1;
 }
 

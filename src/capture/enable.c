@@ -76,14 +76,41 @@ static int filter_choice(const struct enabling *enabling, const struct event_cho
 	return 0;
 }
 
-static int add_trigger(const struct station *station, const char *name, const char *trigger,
-		       struct error *err)
+/* A histogram that uses timestamps sets its instance's clock, by default to "global". */
+static int add_with_clock(struct buffer *text, const char *trigger, const char *clock,
+			  struct error *err)
 {
+	const char *own = strstr(trigger, ":clock=");
+
+	trigger += strspn(trigger, " \t");
+	if (!starts_with(trigger, "hist:") || !strstr(trigger, "common_timestamp")) {
+		buffer_add_text(text, trigger);
+		return 0;
+	}
+	if (!own) {
+		buffer_printf(text, "hist:clock=%s%s", clock, trigger + strlen("hist"));
+		return 0;
+	}
+	own += strlen(":clock=");
+	if (!bytes_equal((struct bytes){own, strcspn(own, ": ")}, clock))
+		return fail_usage(
+			err, "a histogram's clock is the whole recording's\nChoose it with -C.");
+	buffer_add_text(text, trigger);
+	return 0;
+}
+
+static int add_trigger(const struct enabling *enabling, const struct chosen_event *event,
+		       const char *trigger, struct error *err)
+{
+	const struct station *station = station_of(enabling, event);
+	const char *name = event->name;
 	CLEANUP(buffer_free) struct buffer text = {0};
 	/* A trigger without a condition fires before the pid filter is looked at. */
 	bool needs_condition = station->follows_tasks && !strstr(trigger, " if ");
 
-	buffer_printf(&text, "%s%s", trigger, needs_condition ? " if common_pid >= 0" : "");
+	if (add_with_clock(&text, trigger, plan_clock(enabling->plan), err))
+		return -1;
+	buffer_add_text(&text, needs_condition ? " if common_pid >= 0" : "");
 	if (!tracedir_append(station->dir, event_file(name, "trigger").path, buffer_text(&text),
 			     err))
 		return 0;
@@ -99,7 +126,7 @@ static int add_triggers(const struct enabling *enabling, const struct event_choi
 	array_each (trigger, &choice->triggers)
 		array_each (event, &enabling->chosen->events)
 			if (choice_matches(choice, event->name) &&
-			    add_trigger(station_of(enabling, event), event->name, *trigger, err))
+			    add_trigger(enabling, event, *trigger, err))
 				return -1;
 	return 0;
 }
@@ -113,7 +140,7 @@ static int add_stack(const struct enabling *enabling, const struct chosen_event 
 	buffer_printf(&trigger, "stacktrace%s%s", event->stack_filter ? " if " : "",
 		      event->stack_filter ? event->stack_filter : "");
 	if (!enabling->plan->stack_per_event &&
-	    add_trigger(station, event->name, buffer_text(&trigger), err) && err->code != EEXIST)
+	    add_trigger(enabling, event, buffer_text(&trigger), err) && err->code != EEXIST)
 		return error_context(err, "cannot record stacks, which need CONFIG_STACKTRACE");
 	if (!tracedir_has(station->dir, "options/userstacktrace"))
 		return 0;

@@ -3,6 +3,7 @@ sources += files(
   'capture.c',
   'collector.c',
   'dry_run.c',
+  'elsewhere.c',
   'enable.c',
   'event_set.c',
   'exit_watch.c',
@@ -17,6 +18,7 @@ sources += files(
   'setup_notes.c',
   'signals.c',
   'station.c',
+  'syscall_buffers.c',
   'targets.c',
   'task_names.c',
   'tasks.c',
@@ -24,6 +26,7 @@ sources += files(
   'tracer_check.c',
   'workload.c',
 )
+subdir('pauses')
 subdir('probes')
 subdir('sideband')
 subdir('counting')

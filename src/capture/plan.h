@@ -58,6 +58,7 @@ struct plan {
 	bool excluding; /* -v was seen */
 	ARRAY(struct event_need) needs;
 	bool stack_per_event; /* -T */
+	bool syscall_buffers; /* keep the kernel's copies of them */
 	struct tracer_settings tracer;
 	struct probe_settings probes;
 	struct sideband_settings sideband;

@@ -6,6 +6,7 @@
 #include <sys/resource.h>
 
 #include "capture/host.h"
+#include "capture/syscall_buffers.h"
 
 #define MAX_READERS 6
 /* Readers sleep most of the time, and must get a CPU quickly when they wake. */
@@ -40,6 +41,7 @@ struct orders {
 
 struct readers {
 	struct mentions *mentions;
+	struct eraser *eraser;
 	struct reader readers[MAX_READERS];
 	size_t count;
 	int alarm;
@@ -57,6 +59,7 @@ static int deliver(struct reader *reader, struct shared_lane *shared, struct sin
 	struct readers *pool = reader->pool;
 
 	if (reader->batch.records.count) {
+		eraser_apply(pool->eraser, &reader->batch);
 		if (!mentions_scan(pool->mentions, &reader->batch))
 			return fail_memory(err);
 		if (sink_batch(sink, &reader->batch, err))
@@ -237,7 +240,7 @@ static int start_thread(struct readers *pool, struct reader *reader, struct erro
 }
 
 struct readers *readers_open(const struct reader_input *inputs, size_t count,
-			     struct mentions *mentions, struct error *err)
+			     const struct meta *meta, struct mentions *mentions, struct error *err)
 {
 	struct readers *pool = calloc(1, sizeof(*pool));
 	long online = sysconf(_SC_NPROCESSORS_ONLN);
@@ -249,13 +252,15 @@ struct readers *readers_open(const struct reader_input *inputs, size_t count,
 	pthread_mutex_init(&pool->lock, NULL);
 	pthread_cond_init(&pool->progress, NULL);
 	pool->mentions = mentions;
+	pool->eraser = eraser_new(meta);
 	pool->count = MIN(MAX(online, 1), MAX_READERS);
 	for (size_t i = 0; i < pool->count; i++)
 		pool->readers[i].bell = -1;
 	pool->alarm = eventfd(0, EFD_CLOEXEC);
 	allow_many_files();
 
-	int status = pool->alarm < 0 ? fail_errno(err, "cannot start the readers") : 0;
+	int status =
+		pool->alarm < 0 || !pool->eraser ? fail_errno(err, "cannot start the readers") : 0;
 
 	for (size_t i = 0; !status && i < count; i++)
 		status = open_lanes(pool, &inputs[i], i, err);
@@ -348,6 +353,7 @@ void readers_close(struct readers *pool)
 		free(reader->waits);
 	}
 	close_at(&pool->alarm);
+	eraser_free(pool->eraser);
 	pthread_cond_destroy(&pool->progress);
 	pthread_mutex_destroy(&pool->lock);
 	free(pool);

@@ -15,9 +15,9 @@ struct reader_input {
 	struct ids cpus; /* borrowed; empty for all */
 };
 
-/* Opens every lane, and starts the threads, which wait. */
+/* Opens every lane, and starts the threads, which wait. `meta` has the formats. */
 struct readers *readers_open(const struct reader_input *inputs, size_t count,
-			     struct mentions *mentions, struct error *err);
+			     const struct meta *meta, struct mentions *mentions, struct error *err);
 /* From now on, a lane is read whenever it fills up. */
 void readers_start(struct readers *readers, struct sink *sink);
 /* Returns once the sink has every event older than `until`. */

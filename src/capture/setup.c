@@ -2,11 +2,10 @@
 
 #include "base/suggest.h"
 #include "capture/buffer_size.h"
+#include "capture/elsewhere.h"
 #include "capture/enable.h"
+#include "capture/syscall_buffers.h"
 #include "tracefs/events.h"
-
-/* For an instance that is expected to stay empty. */
-#define IDLE_BUFFER_SIZE (64 << 10)
 
 static int check_clock(const struct tracedir *top, const char *clock, struct error *err)
 {
@@ -44,9 +43,12 @@ static int choose_events(struct setup *setup, struct error *err)
 
 	if (!plan->choices.count && !plan->needs.count)
 		return 0;
-	if (events_list(setup->top, &available, err))
+	if (events_list(setup->top, &available, err) ||
+	    event_set_make(&setup->chosen, plan, &available, err))
 		return -1;
-	return event_set_make(&setup->chosen, plan, &available, err);
+	if (!setup->targets.shared.whole_machine)
+		widen_events_from_elsewhere(&setup->chosen, plan, setup->top, setup->warnings);
+	return 0;
 }
 
 static bool wants_probes(const struct plan *plan)
@@ -157,7 +159,7 @@ static int make_stations(struct setup *setup, struct error *err)
 	    (setup->chosen.wants_markers && place_markers(setup, err)))
 		return -1;
 	order_stations(setup);
-	return 0;
+	return mirrors_create(setup, err);
 }
 
 static bool holds_events(const struct setup *setup, const struct station *station)
@@ -207,7 +209,7 @@ static int configure_station(struct setup *setup, struct station *station, struc
 /* Tracers with threads of their own start these only on a write to tracing_on. */
 static void await_exec(struct setup *setup)
 {
-	struct station *stations[MAX_STATIONS];
+	struct station *stations[MAX_STATIONS + MAX_MIRRORS];
 	size_t count = 0;
 
 	for (size_t i = 0; i < setup->station_count; i++)
@@ -215,6 +217,8 @@ static void await_exec(struct setup *setup)
 		    (setup->stations[i] != setup->tracer_station ||
 		     tracer_follows_tasks(&setup->tracer)))
 			stations[count++] = setup->stations[i];
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		stations[count++] = &setup->mirrors[i].station;
 	targets_await_exec(&setup->targets, setup->top, stations, count);
 }
 
@@ -224,8 +228,9 @@ static int configure_stations(struct setup *setup, struct error *err)
 	for (size_t i = 0; i < setup->station_count; i++)
 		if (configure_station(setup, setup->stations[i], err))
 			return -1;
-	if (setup->tracer.name &&
-	    tracer_prepare(&setup->tracer, setup->tracer_station, setup->top, err))
+	if (mirrors_configure(setup, err) ||
+	    (setup->tracer.name &&
+	     tracer_prepare(&setup->tracer, setup->tracer_station, setup->top, err)))
 		return -1;
 	array_each (option, &setup->plan->tracer.options)
 		if (apply_trace_option(*option, setup->stations, setup->station_count, setup->top,
@@ -327,6 +332,20 @@ static struct trace_buffer *notes_of(struct setup *setup, const struct station *
 	return NULL;
 }
 
+/* Copying costs each call some time, so it is done only for what will be kept. */
+static int size_syscall_copies(const struct setup *setup, struct error *err)
+{
+	bool is_wanted = false;
+
+	if (!tracedir_has(setup->own.dir, SYSCALL_COPY_SIZE))
+		return 0;
+	array_each (format, &setup->collector.news.catalog.formats)
+		is_wanted |= syscall_copy_is_wanted(*format, setup->plan->syscall_buffers);
+	array_each (event, &setup->chosen.events)
+		is_wanted |= event->filter && strstr(event->filter, "_val");
+	return station_set(&setup->own, SYSCALL_COPY_SIZE, is_wanted ? "4096" : "0", err);
+}
+
 static int turn_events_on(struct setup *setup, struct error *err)
 {
 	const struct station *unfiltered = setup->unfiltered.dir ? &setup->unfiltered : &setup->own;
@@ -348,10 +367,14 @@ static int turn_events_on(struct setup *setup, struct error *err)
 		.warnings = setup->warnings,
 	};
 
-	/* A tracepoint calls its users in the order that they came, and a stack must follow its
-	 * event. */
-	if (enable_events(&enabling, err) ||
-	    (setup->purpose == SETUP_TO_RECORD && attach_parts(setup, err)))
+	/*
+	 * A tracepoint calls its users in the order that they came. A stack must follow its event,
+	 * and a pause must hold neither.
+	 */
+	if (size_syscall_copies(setup, err) || mirrors_enable(setup, true, err) ||
+	    enable_events(&enabling, err) ||
+	    (setup->purpose == SETUP_TO_RECORD && attach_parts(setup, err)) ||
+	    mirrors_enable(setup, false, err))
 		return -1;
 	if (!setup->context.stack_requests.count || setup->context.stacks_served)
 		return 0;
@@ -415,11 +438,18 @@ int setup_build(struct setup *setup, struct error *err)
 	return turn_events_on(setup, err);
 }
 
-int setup_go(struct setup *setup, struct error *err)
+static int turn_on(const struct station *station, struct error *err)
 {
+	return station->starts_at_exec ? 0 : tracedir_write(station->dir, "tracing_on", "1", err);
+}
+
+int setup_turn_on(struct setup *setup, struct error *err)
+{
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		if (turn_on(&setup->mirrors[i].station, err))
+			return -1;
 	for (size_t i = 0; i < setup->station_count; i++)
-		if (!setup->stations[i]->starts_at_exec &&
-		    tracedir_write(setup->stations[i]->dir, "tracing_on", "1", err))
+		if (turn_on(setup->stations[i], err))
 			return -1;
 	if (setup->markers.dir && tracedir_write(setup->markers.dir, COPY_MARKERS, "1", err))
 		return -1;
@@ -427,7 +457,17 @@ int setup_go(struct setup *setup, struct error *err)
 	if (tracer_keeps_worst_case(&setup->tracer) &&
 	    tracedir_write(setup->tracer_station->dir, "tracing_max_latency", "0", err))
 		return -1;
+	return 0;
+}
+
+int setup_let_command_go(struct setup *setup, struct error *err)
+{
 	return setup->workload.pid ? workload_release(&setup->workload, err) : 0;
+}
+
+int setup_go(struct setup *setup, struct error *err)
+{
+	return setup_turn_on(setup, err) ? -1 : setup_let_command_go(setup, err);
 }
 
 int setup_halt(struct setup *setup, struct error *err)
@@ -458,6 +498,8 @@ void setup_free(struct setup *setup)
 	station_close(&setup->borrowed);
 	station_close(&setup->markers);
 	station_close(&setup->worst_case);
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		station_close(&setup->mirrors[i].station);
 	journal_undo(setup->journal, setup->warnings);
 	tracedir_close(setup->top);
 

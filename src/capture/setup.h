@@ -3,11 +3,14 @@
 
 #include "capture/collector.h"
 #include "capture/event_set.h"
+#include "capture/pauses/mirrors.h"
 #include "capture/targets.h"
 #include "capture/tracer.h"
 
 #define MAX_STATIONS 5
 #define MAX_PARTS 2
+/* For an instance that is expected to stay empty. */
+#define IDLE_BUFFER_SIZE (64 << 10)
 
 enum setup_purpose {
 	SETUP_TO_RECORD,
@@ -44,6 +47,8 @@ struct setup {
 	/* Those in use. The first `buffer_count` are the trace's buffers, in order. */
 	struct station *stations[MAX_STATIONS];
 	size_t station_count, buffer_count;
+	struct mirror mirrors[MAX_MIRRORS];
+	size_t mirror_count;
 
 	struct part_context context;
 	struct joined_part parts[MAX_PARTS];
@@ -59,7 +64,9 @@ void setup_load_trigger_formats(struct setup *setup);
 int setup_build(struct setup *setup, struct error *err);
 /* The instance of buffer 0; NULL for a profile without tracefs. */
 const struct tracedir *setup_main_dir(const struct setup *setup);
-/* Turns tracing on, and lets the command go. */
+int setup_turn_on(struct setup *setup, struct error *err);
+int setup_let_command_go(struct setup *setup, struct error *err);
+/* Both. */
 int setup_go(struct setup *setup, struct error *err);
 int setup_halt(struct setup *setup, struct error *err);
 /* Ends the parts and the readers, after which nothing touches the sink. */

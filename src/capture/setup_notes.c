@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "capture/host.h"
+#include "capture/syscall_buffers.h"
 #include "tracefs/events.h"
 
 static int describe_buffer(struct setup *setup, size_t index, struct error *err)
@@ -12,9 +13,9 @@ static int describe_buffer(struct setup *setup, size_t index, struct error *err)
 	const struct part_targets *targets = &setup->targets.shared;
 	struct trace_buffer *buffer =
 		collector_describe_buffer(&setup->collector, index, station->dir, err);
-	const char *name = station == &setup->own ? "events"
-			   : station->is_borrowed ? "markers"
-						  : "machine";
+	const char *name = station == &setup->own          ? "events"
+			   : station == &setup->unfiltered ? "machine"
+							   : "markers";
 
 	if (!buffer)
 		return -1;
@@ -50,6 +51,7 @@ int setup_describe(struct setup *setup, struct error *err)
 	if (records_block_events(setup) && !describe_block_devices(news))
 		return fail_memory(err);
 	if ((threshold && !meta_set_number(news, META_THRESHOLD, threshold)) ||
+	    (setup->plan->syscall_buffers && !meta_set_number(news, META_SYSCALL_BUFFERS, 1)) ||
 	    (command && !meta_set_task(news, command, command,
 				       bytes_of(TEXT("%.15s", strrchr(workload->path, '/') + 1)))))
 		return fail_memory(err);

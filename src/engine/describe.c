@@ -84,6 +84,23 @@ static bool list_buffers(const struct meta *meta, struct trace_info *info)
 	return true;
 }
 
+static bool list_pauses(const struct meta *meta, struct trace_info *info)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	struct pause_totals totals = {0};
+
+	if (!pauses_sum(&meta->pauses, info->start, info->end, &totals))
+		return true;
+	for (enum pause_cause cause = 0; cause < PAUSE_CAUSES; cause++)
+		if (totals.count[cause] &&
+		    !array_add(&info->pauses,
+			       (struct pause_info){pause_cause_name(cause), totals.count[cause],
+						   totals.time[cause]}))
+			return false;
+	pause_totals_describe(&totals, info->is_nanoseconds, &text);
+	return (info->pauses_text = buffer_take(&text));
+}
+
 int describe_trace(const struct source *source, struct trace_info *info, struct error *err)
 {
 	const struct meta *meta = &source->meta;
@@ -116,7 +133,8 @@ int describe_trace(const struct source *source, struct trace_info *info, struct 
 	};
 	map_each (slot, &meta->probes)
 		info->missed_probes += ((const struct probe_note *)slot->value)->missed;
-	if (!count_events(source, info) || !count_lanes(source, info) || !list_buffers(meta, info))
+	if (!count_events(source, info) || !count_lanes(source, info) ||
+	    !list_buffers(meta, info) || !list_pauses(meta, info))
 		return fail_memory(err);
 	return 0;
 }

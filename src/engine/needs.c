@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "engine/registry.h"
+#include "event/context.h"
 #include "model/spans.h"
 
 static bool matches(const struct meta *meta, const struct format *format, const char *patterns)
@@ -130,13 +131,13 @@ static bool reads(const struct ktr_run *run, const struct format *format)
 /* Interrupts and completions come in whichever task is running, so a pid filter drops most. */
 static bool needs_whole_machine(const struct ktr_run *run, const struct format *format)
 {
-	const char *span = takes_span(&run->view) ? run->view.argument : "";
-
 	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++)
 		if (need->flags & KTR_MACHINE_WIDE &&
 		    matches(run->model->meta, format, need->event))
 			return true;
-	return (!strncmp(span, "io", 2) || !strncmp(span, "irq", 3)) && reads(run, format);
+	bool is_probe = format_field(format, "__probe_ip") || format_field(format, "__probe_func");
+
+	return !is_probe && reads(run, format) && event_fires_elsewhere(format->full_name);
 }
 
 static void note_pid_filter(struct ktr_run *run)
@@ -159,10 +160,28 @@ static void note_pid_filter(struct ktr_run *run)
 	}
 }
 
+static void note_pauses(struct ktr_run *run)
+{
+	const struct stream *stream = run->model->stream;
+	const struct meta *meta = run->model->meta;
+	struct buffer text = {0};
+	struct pause_totals totals = {0};
+	char words[256];
+
+	if (!pauses_sum(&meta->pauses, MAX(stream->start, stream->selector.from),
+			MIN(stream_end(stream), stream->selector.to), &totals))
+		return;
+	pause_totals_describe(&totals, clock_is_nanoseconds(meta_clock(meta)), &text);
+	bytes_copy(words, sizeof(words), buffer_bytes(&text));
+	buffer_free(&text);
+	ktr_note(run, "These figures lack what happened while %s.", words);
+}
+
 void needs_note_gaps(struct ktr_run *run)
 {
 	const struct meta *meta = run->model->meta;
 
+	note_pauses(run);
 	note_pid_filter(run);
 	array_each (buffer, &meta->buffers) {
 		array_each (id, &buffer->filtered) {

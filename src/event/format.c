@@ -180,6 +180,17 @@ static void unbound_stack(struct format *format)
 			field->place = FIELD_TRAILING;
 }
 
+/* A system call's copy of a buffer is declared as a string, but goes on after a NUL. */
+static void find_buffers(struct format *format)
+{
+	if (strcmp(format->system, "syscalls") != 0)
+		return;
+	array_each (field, &format->fields)
+		if (field->shape == FIELD_STRING &&
+		    strstr(format->print, TEXT("__print_dynamic_array(%s,", field->name)))
+			field->shape = FIELD_ARRAY;
+}
+
 static int parse_text(struct format *format, struct error *err)
 {
 	static const char print_key[] = "\nprint fmt: ";
@@ -201,6 +212,7 @@ static int parse_text(struct format *format, struct error *err)
 	if (!fields_parse(&format->fields, head, format->abi) || !split_off_common(format))
 		return fail_memory(err);
 	unbound_stack(format);
+	find_buffers(format);
 	return naming_attach(format) ? 0 : fail_memory(err);
 }
 

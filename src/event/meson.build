@@ -1,5 +1,6 @@
 sources += files(
   'catalog.c',
+  'context.c',
   'field.c',
   'format.c',
   'naming.c',

@@ -13,6 +13,7 @@ enum {
 	RECORD_LOSS = 0x10000, /* the kernel dropped events here */
 	RECORD_DAMAGE,         /* the file lacks events here */
 	RECORD_KINDS,
+	RECORD_PAUSE, /* in no file or batch: the merge makes these of the metadata's pauses */
 };
 
 /*
@@ -24,6 +25,7 @@ struct record {
 	union {
 		const char *data; /* starts with the common fields; may be misaligned */
 		uint64_t lost;    /* of a loss: how many events, or 0 if unknown */
+		uint64_t cause;   /* of a pause: an `enum pause_cause` */
 	};
 	uint32_t size; /* a multiple of 4 */
 	uint32_t kind;

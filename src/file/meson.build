@@ -4,6 +4,7 @@ sources += files(
   'meta_codec.c',
   'meta_object.c',
   'open.c',
+  'pause.c',
   'source.c',
   'unwrap.c',
 )

@@ -161,6 +161,7 @@ void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest)
 	meta->swept_at = now;
 	forget_tasks(meta, oldest);
 	forget_objects(meta, oldest);
+	pauses_forget(&meta->pauses, oldest);
 }
 
 void meta_settle(struct meta *meta)
@@ -180,6 +181,7 @@ void meta_free(struct meta *meta)
 	}
 	array_free(&meta->buffers);
 	array_free(&meta->properties);
+	array_free(&meta->pauses);
 	catalog_free(&meta->catalog);
 	map_free_values(&meta->lane_stats);
 	map_free_values(&meta->tasks);

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "event/catalog.h"
 #include "file/meta_object.h"
+#include "file/pause.h"
 #include "symbols/symtab.h"
 
 #define COMM_SIZE 64
@@ -115,6 +116,7 @@ struct meta {
 	struct map probes;     /* event id to struct probe_note */
 	struct map printk;     /* a kernel address to its string, unescaped */
 	struct map objects;    /* a user object's number to struct object_note */
+	struct pauses pauses;
 	struct symtab kernel;
 	struct intern strings;  /* holds the strings above */
 	uint64_t now, swept_at; /* of meta_forget() */
@@ -143,8 +145,8 @@ const char *meta_clock(const struct meta *meta);
 bool clock_is_nanoseconds(const char *clock);
 
 /*
- * For a reader of a recording under way, at each watermark `now`: frees the tasks and objects that
- * no event from `oldest` on has a use for.
+ * For a reader of a recording under way, at each watermark `now`: frees the tasks, objects and
+ * pauses that no event from `oldest` on has a use for.
  */
 void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest);
 /* Does what lookups would put off, so that they only read, and threads may share them. */

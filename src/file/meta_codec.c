@@ -19,6 +19,7 @@ enum tag {
 	TAG_OBJECT_SYMBOL,
 	TAG_OBJECT_RETIRED,
 	TAG_KALLSYMS,
+	TAG_PAUSE,
 };
 
 #define MAX_PROPERTIES 1024
@@ -164,6 +165,26 @@ static bool decode_lane_stats(struct meta *meta, struct cursor *in)
 	stats.overrun = cursor_varint(in);
 	stats.dropped = cursor_varint(in);
 	return in->failed || meta_set_lane_stats(meta, buffer, cpu, stats);
+}
+
+static void encode_pauses(struct encoder *encoder, const struct meta *meta)
+{
+	array_each (pause, &meta->pauses) {
+		put_number(encoder, pause->from);
+		put_number(encoder, pause->to == PAUSE_UNENDED ? 0 : pause->to - pause->from);
+		put_number(encoder, pause->cause);
+		end_entry(encoder, TAG_PAUSE);
+	}
+}
+
+static bool decode_pause(struct meta *meta, struct cursor *in)
+{
+	struct pause pause = {.from = cursor_varint(in)};
+	uint64_t length = cursor_varint_up_to(in, UINT64_MAX - pause.from);
+
+	pause.to = length ? pause.from + length : PAUSE_UNENDED;
+	pause.cause = get_choice(in, PAUSE_CAUSES - 1);
+	return in->failed || pauses_add(&meta->pauses, pause);
 }
 
 static void encode_formats(struct encoder *encoder, const struct meta *meta)
@@ -392,6 +413,7 @@ void meta_encode(struct meta *meta, enum meta_parts parts, struct buffer *out)
 
 	encode_machine(&encoder, meta);
 	encode_buffers(&encoder, meta);
+	encode_pauses(&encoder, meta);
 	encode_tasks(&encoder, meta);
 	encode_probes(&encoder, meta);
 	encode_objects(&encoder, meta);
@@ -418,6 +440,7 @@ int meta_decode(struct meta *meta, struct bytes encoded, struct error *err)
 		[TAG_OBJECT_SYMBOL] = decode_object_symbol,
 		[TAG_OBJECT_RETIRED] = decode_object_retired,
 		[TAG_KALLSYMS] = decode_kallsyms,
+		[TAG_PAUSE] = decode_pause,
 	};
 	struct cursor in = cursor_over(encoded, false);
 	bool malformed = false;

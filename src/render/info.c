@@ -36,6 +36,21 @@ static void json_buffers(struct buffer *out, const struct trace_info *info)
 	buffer_add_char(out, ']');
 }
 
+static void json_pauses(struct buffer *out, const struct trace_info *info)
+{
+	if (!info->pauses.count)
+		return;
+	json_open(out, "pauses", '[');
+	array_each (pause, &info->pauses) {
+		json_open(out, NULL, '{');
+		json_text(out, "cause", pause->cause);
+		json_unsigned(out, "count", pause->count);
+		json_unsigned(out, "duration_ns", pause->time);
+		buffer_add_char(out, '}');
+	}
+	buffer_add_char(out, ']');
+}
+
 static void json_incident(struct buffer *out, const struct incident_info *incident)
 {
 	if (!incident->span)
@@ -75,6 +90,7 @@ void json_trace_info(struct buffer *out, const char *key, const struct trace_inf
 		json_unsigned(out, event->name, event->count);
 	buffer_add_char(out, '}');
 	json_buffers(out, info);
+	json_pauses(out, info);
 	json_incident(out, &info->incident);
 	json_open(out, "faults", '[');
 	array_each (fault, info->faults)
@@ -173,6 +189,7 @@ void render_info_head(struct outlet *outlet, const struct trace_info *info)
 	text_machine(outlet, info);
 	text_time(outlet, info);
 	text_events(outlet, info);
+	line(outlet, "Paused", info->pauses_text);
 	text_incident(outlet, &info->incident);
 }
 

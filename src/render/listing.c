@@ -41,8 +41,11 @@ void add_loss_text(struct buffer *out, const struct listing_row *row, bool colou
 {
 	if (colour)
 		add_style(out, STYLE_ALERT);
-	buffer_printf(out, "CPU:%u [", row->cpu);
-	if (row->kind == LISTING_DAMAGE)
+	if (row->kind != LISTING_PAUSE)
+		buffer_printf(out, "CPU:%u [", row->cpu);
+	if (row->kind == LISTING_PAUSE)
+		buffer_printf(out, "[PAUSE: %s]", row->label);
+	else if (row->kind == LISTING_DAMAGE)
 		buffer_add_text(out, "EVENTS MISSING FROM THE FILE]");
 	else if (row->lost)
 		buffer_printf(out, "LOST %llu EVENTS]", (unsigned long long)row->lost);
@@ -154,6 +157,10 @@ static void json_row(const struct listing_sink *sink, const struct listing_row *
 	}
 	if (row->kind == LISTING_DAMAGE)
 		json_bool(out, "damaged", true);
+	if (row->kind == LISTING_PAUSE) {
+		json_text(out, "paused", row->event);
+		json_unsigned(out, "start_ns", row->paused_at);
+	}
 	buffer_add_text(out, "}\n");
 }
 
@@ -176,7 +183,7 @@ static void csv_row(const struct listing_sink *sink, const struct listing_row *r
 	} else if (row->lost) {
 		buffer_printf(out, ",,,,%llu", (unsigned long long)row->lost);
 	} else {
-		buffer_add_text(out, ",,,,unknown");
+		buffer_printf(out, ",,,%s,unknown", row->kind == LISTING_PAUSE ? row->event : "");
 	}
 	buffer_add_char(out, ',');
 	escape_for_csv(out, bytes_of(row->buffer));

@@ -28,6 +28,7 @@ enum listing_kind {
 	LISTING_EVENT,
 	LISTING_LOSS,
 	LISTING_DAMAGE,
+	LISTING_PAUSE, /* of all CPUs; it ends at `ts`, and `label` and `event` give its cause */
 };
 
 struct listing_row {
@@ -36,6 +37,7 @@ struct listing_row {
 	uint32_t cpu;
 	const char *buffer; /* "" for the main one */
 	uint64_t lost;      /* 0 if unknown */
+	uint64_t paused_at;
 	int32_t pid;
 	uint8_t flags, preempt_count;
 	struct bytes comm;

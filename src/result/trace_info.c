@@ -5,4 +5,7 @@ void trace_info_free(struct trace_info *info)
 	array_free(&info->event_counts);
 	array_free(&info->lanes);
 	array_free(&info->buffers);
+	array_free(&info->pauses);
+	free(info->pauses_text);
+	info->pauses_text = NULL;
 }

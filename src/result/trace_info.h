@@ -24,6 +24,12 @@ struct buffer_info {
 	uint64_t size_kb;
 };
 
+/* The pauses of one cause. */
+struct pause_info {
+	const char *cause; /* "tracing_off" */
+	uint64_t count, time;
+};
+
 /* What a flight recorder saved the file for. */
 struct incident_info {
 	const char *when, *span; /* NULL if there is none */
@@ -45,6 +51,8 @@ struct trace_info {
 	ARRAY(struct event_count) event_counts; /* largest first */
 	ARRAY(struct lane_info) lanes;
 	ARRAY(struct buffer_info) buffers;
+	ARRAY(struct pause_info) pauses;
+	char *pauses_text; /* the same for people, or NULL; owned */
 	struct incident_info incident;
 	const struct strings *faults; /* none in a complete file */
 };

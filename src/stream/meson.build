@@ -5,6 +5,7 @@ sources += files(
   'convert.c',
   'merge.c',
   'part.c',
+  'pause_holes.c',
   'select.c',
   'stream.c',
   'tasks.c',

@@ -1,0 +1,6 @@
+sources += files(
+  'gates.c',
+  'mirror_reader.c',
+  'mirrors.c',
+  'watch.c',
+)

@@ -1,0 +1,35 @@
+/* Reads the mirrors of mirrors.h, for the moments at which triggers were hit. */
+#pragma once
+
+#include "capture/lane.h"
+#include "file/meta.h"
+
+struct trigger_hit {
+	uint64_t ts;
+	uint32_t buffer;
+	bool turns_on;
+	uint64_t *firings_left; /* the trigger's own count; NULL where the mirror lost events */
+	uint64_t lost_until;    /* and then up to when */
+};
+
+struct mirror_lane {
+	struct lane lane; /* its `buffer` is the original's */
+	bool turns_on;
+};
+
+/* A zeroed one has no mirrors. */
+struct mirror_reader {
+	ARRAY(struct tracedir *) dirs;
+	ARRAY(struct mirror_lane) lanes;
+	struct map counts;
+	struct batch batch;
+	ARRAY(struct trigger_hit) hits; /* in order; the caller takes them from the front */
+};
+
+/* Adds the mirrors of the instance that is buffer `index` of `meta`, if it has any. */
+int mirror_reader_add(struct mirror_reader *reader, const struct tracedir *top,
+		      const struct tracedir *original, uint32_t index, const struct meta *meta,
+		      struct error *err);
+/* Adds to `hits`, at least all that are older than `until`. */
+int mirror_reader_read(struct mirror_reader *reader, uint64_t until, struct error *err);
+void mirror_reader_close(struct mirror_reader *reader);

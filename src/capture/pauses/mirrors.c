@@ -1,0 +1,139 @@
+#include "capture/pauses/mirrors.h"
+
+#include "capture/setup.h"
+#include "tracefs/events.h"
+
+struct switch_trigger {
+	uint64_t count;        /* 0 for no limit */
+	const char *condition; /* or NULL */
+};
+
+/* From "traceoff:3 if ret < 0". The kernel is the judge of its form. */
+static bool parse_trigger(const char *text, bool turns_on, struct switch_trigger *trigger)
+{
+	const char *name = turns_on ? "traceon" : "traceoff";
+
+	text += strspn(text, " \t");
+	if (!starts_with(text, name))
+		return false;
+	text += strlen(name);
+	const char *condition = strstr(text, "if");
+
+	*trigger = (struct switch_trigger){strtoull(text + (*text == ':'), NULL, 0),
+					   condition ? condition + strlen("if") : NULL};
+	return true;
+}
+
+/* An event has at most one trigger of a kind. */
+static bool find_trigger(const struct setup *setup, const struct mirror *mirror,
+			 const struct chosen_event *event, struct switch_trigger *trigger)
+{
+	bool is_unfiltered = event->machine_wide && setup->unfiltered.dir;
+
+	if (mirror->original != (is_unfiltered ? &setup->unfiltered : &setup->own))
+		return false;
+	array_each (choice, &setup->plan->choices)
+		array_each (text, &choice->triggers)
+			if (parse_trigger(*text, mirror->turns_on, trigger) &&
+			    choice_matches(choice, event->name))
+				return true;
+	return false;
+}
+
+static bool is_needed(const struct setup *setup, const struct mirror *mirror)
+{
+	struct switch_trigger trigger;
+
+	array_each (event, &setup->chosen.events)
+		if (find_trigger(setup, mirror, event, &trigger))
+			return true;
+	return false;
+}
+
+int mirrors_create(struct setup *setup, struct error *err)
+{
+	for (int i = 0; i < MAX_MIRRORS; i++) {
+		struct mirror *mirror = &setup->mirrors[setup->mirror_count];
+
+		*mirror = (struct mirror){.original = i / 2 ? &setup->unfiltered : &setup->own,
+					  .turns_on = i % 2};
+		if (!is_needed(setup, mirror))
+			continue;
+		const char *base =
+			mirror->original->dir->name + strlen(journal_name(setup->journal));
+
+		setup->mirror_count++;
+		if (station_create(&mirror->station, setup->journal,
+				   TEXT("%s%s", base, mirror_suffix(mirror->turns_on)), err))
+			return -1;
+	}
+	return 0;
+}
+
+static int configure(struct setup *setup, struct mirror *mirror, struct error *err)
+{
+	struct station *station = &mirror->station;
+	/* With nothing to turn tracing on again, it is the first hit that counts. */
+	bool can_resume =
+		is_needed(setup, &(struct mirror){.original = mirror->original, .turns_on = true});
+
+	if (station_set(station, "trace_clock", plan_clock(setup->plan), err) ||
+	    station_configure(station, &(struct ids){0},
+			      can_resume ? setup->buffer_size : IDLE_BUFFER_SIZE, err) ||
+	    station_set_option(station, "overwrite", can_resume, err))
+		return -1;
+	return mirror->original->follows_tasks
+		       ? targets_follow(&setup->targets, station, false, err)
+		       : 0;
+}
+
+int mirrors_configure(struct setup *setup, struct error *err)
+{
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		if (configure(setup, &setup->mirrors[i], err))
+			return -1;
+	return 0;
+}
+
+static bool note_trigger(struct setup *setup, const struct mirror *mirror, uint32_t id,
+			 uint64_t count)
+{
+	struct meta *news = &setup->collector.news;
+	const char *earlier = meta_get(news, META_PAUSE_TRIGGERS);
+	CLEANUP(buffer_free) struct buffer lines = {0};
+	size_t buffer = 0;
+
+	while (setup->stations[buffer] != mirror->original)
+		buffer++;
+	buffer_printf(&lines, "%s%zu %d %u %llu\n", earlier ? earlier : "", buffer,
+		      mirror->turns_on, id, (unsigned long long)count);
+	return !lines.failed && meta_set(news, META_PAUSE_TRIGGERS, buffer_bytes(&lines));
+}
+
+static int enable(struct setup *setup, const struct mirror *mirror, struct error *err)
+{
+	const struct tracedir *dir = mirror->station.dir;
+	struct switch_trigger trigger;
+
+	array_each (event, &setup->chosen.events) {
+		if (!find_trigger(setup, mirror, event, &trigger))
+			continue;
+		if (trigger.condition && tracedir_write(dir, event_file(event->name, "filter").path,
+							trigger.condition, err))
+			return error_hint(err, "A trigger is like 'traceoff:1 if FILTER'.");
+		if (tracedir_write(dir, event_file(event->name, "enable").path, "1", err))
+			return -1;
+		if (!note_trigger(setup, mirror, event->id, trigger.count))
+			return fail_memory(err);
+	}
+	return 0;
+}
+
+int mirrors_enable(struct setup *setup, bool turns_on, struct error *err)
+{
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		if (setup->mirrors[i].turns_on == turns_on &&
+		    enable(setup, &setup->mirrors[i], err))
+			return -1;
+	return 0;
+}

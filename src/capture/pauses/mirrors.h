@@ -1,0 +1,35 @@
+/*
+ * Nothing in a buffer shows that a traceoff or traceon trigger has fired. So an instance with such
+ * triggers gets a mirror for each of the two: an instance that stays on, and records the triggers'
+ * events with their conditions as filters. This file sets mirrors up.
+ */
+#pragma once
+
+#include "capture/station.h"
+
+/* For each of the two instances that hold events. */
+#define MAX_MIRRORS 4
+
+/* Lines of "BUFFER TURNS_ON EVENT_ID COUNT", where a count of 0 is no limit. */
+#define META_PAUSE_TRIGGERS "pause_triggers"
+
+struct mirror {
+	struct station station;
+	const struct station *original;
+	bool turns_on;
+};
+
+/* What a mirror's name has after that of its original. */
+static inline const char *mirror_suffix(bool turns_on)
+{
+	return turns_on ? "_on" : "_off";
+}
+
+struct setup;
+
+/* Makes those that the plan's triggers need. */
+int mirrors_create(struct setup *setup, struct error *err);
+/* Gives them their originals' clock, CPUs and tasks. */
+int mirrors_configure(struct setup *setup, struct error *err);
+/* Turns the events of one kind of trigger on. */
+int mirrors_enable(struct setup *setup, bool turns_on, struct error *err);
