@@ -141,6 +141,15 @@ void escape_for_json(struct buffer *out, struct bytes text)
 	buffer_add_char(out, '"');
 }
 
+static bool is_negative_number(struct bytes text)
+{
+	size_t end = 1;
+
+	while (end < text.size && text.data[end] >= '0' && text.data[end] <= '9')
+		end++;
+	return *text.data == '-' && end > 1 && end == text.size;
+}
+
 void escape_for_csv(struct buffer *out, struct bytes text)
 {
 	if (!text.size)
@@ -150,7 +159,7 @@ void escape_for_csv(struct buffer *out, struct bytes text)
 
 	if (quoted)
 		buffer_add_char(out, '"');
-	if (*text.data && strchr("=+-@\t", *text.data))
+	if (*text.data && strchr("=+-@\t", *text.data) && !is_negative_number(text))
 		buffer_add_char(out, '\'');
 	while ((quote = memchr(text.data, '"', text.size))) {
 		size_t length = quote - text.data + 1;

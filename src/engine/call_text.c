@@ -64,7 +64,10 @@ void describe_arguments(const struct ktr_event *entry, struct buffer *out)
 	if (is_graph(entry)) {
 		const struct field *field = format_field(format, "args");
 		struct bytes bytes = field_bytes(field, &entry->item.record);
+		struct bytes text = field_string(format_field(format, FIELD_ARGUMENT_TEXT),
+						 &entry->item.record);
 
+		buffer_add(out, text.data, text.size);
 		for (size_t i = 0; field && i < bytes.size / field->element_size; i++) {
 			buffer_add_text(out, i ? ", " : "");
 			add_untyped(out, field_element(field, bytes, i), field->element_size);
@@ -85,8 +88,10 @@ void describe_result(const struct ktr_event *exit, struct buffer *out)
 	const struct field *field =
 		format_field(exit->item.format, is_graph(exit) ? "retval" : PROBE_FIELD_RESULT);
 
-	if (field && is_graph(exit))
+	if (!field || !field_fits(field, &exit->item.record))
+		return;
+	if (is_graph(exit))
 		add_untyped(out, number_in(exit, field), field->size);
-	else if (field)
+	else
 		add_value(out, exit, field);
 }

@@ -3,6 +3,9 @@
 
 #include "file/census.h"
 
+/* Of a function's event that was read from text: its arguments, as the kernel printed them. */
+#define FIELD_ARGUMENT_TEXT "arg_text"
+
 enum want {
 	WANTED_IN_WINDOW = 1,
 	WANTED_FROM_START = 2, /* and up to the window's end */

@@ -1,5 +1,6 @@
 #include "file/unwrap.h"
 
+#include <iconv.h>
 #include <zstd.h>
 #include <zstd_errors.h>
 
@@ -123,54 +124,30 @@ static int pump_deflate(struct pump *pump)
 }
 #endif
 
-static size_t put_utf8(char *to, uint32_t code)
+static void close_converter(iconv_t *converter)
 {
-	size_t size = code < 0x80 ? 1 : code < 0x800 ? 2 : code < 0x10000 ? 3 : 4;
-
-	for (size_t i = size; --i; code >>= 6)
-		to[i] = (char)(0x80 | (code & 0x3f));
-	to[0] = (char)(size > 1 ? 0xff00 >> size | code : code);
-	return size;
+	if ((intptr_t)*converter != -1)
+		iconv_close(*converter);
 }
 
-/* Returns the size of the character that starts `text`, or 0 if that is cut or invalid. */
-static size_t get_utf16(struct bytes text, bool big_endian, uint32_t *code)
-{
-	if (text.size < 2)
-		return 0;
-	*code = load_uint(text.data, 2, big_endian);
-	if ((*code & 0xf800) != 0xd800)
-		return 2;
-	uint32_t low = text.size < 4 ? 0 : load_uint(text.data + 2, 2, big_endian);
-
-	if (*code >= 0xdc00 || (low & 0xfc00) != 0xdc00)
-		return 0;
-	*code = 0x10000 + ((*code & 0x3ff) << 10 | (low & 0x3ff));
-	return 4;
-}
-
-/* What PowerShell makes of redirected output. iconv cannot do this in a static build. */
+/* What PowerShell makes of redirected output. */
 static int pump_utf16(struct pump *pump)
 {
-	ssize_t got = pump_read(pump);
-	bool big_endian = got > 0 && *pump->input == '\xfe';
+	CLEANUP(close_converter) iconv_t converter = iconv_open("UTF-8", "UTF-16");
+	ssize_t got = 0;
 
-	for (pump->offset = 2; got > 0 && (got = pump_read(pump)) > 0;) {
-		struct bytes rest = {pump->input, got};
-		size_t size = 0, used;
-		uint32_t code;
+	if ((intptr_t)converter == -1)
+		return fail(pump->err, "it is UTF-16, which the C library here cannot convert\n"
+				       "Convert it first: iconv -f UTF-16 -t UTF-8");
+	while (!pump->out->is_damaged && (got = pump_read(pump)) > 0) {
+		char *from = pump->input, *to = pump->output;
+		size_t left = got, room = CHUNK;
 
-		while (size + 4 <= CHUNK && (used = get_utf16(rest, big_endian, &code))) {
-			size += put_utf8(pump->output + size, code);
-			rest = (struct bytes){rest.data + used, rest.size - used};
-		}
-		if (pump_write(pump, size))
+		iconv(converter, &from, &left, &to, &room);
+		pump->offset -= left;
+		pump->out->is_damaged = from == pump->input;
+		if (pump_write(pump, CHUNK - room))
 			return -1;
-		if (!size) {
-			pump->out->is_damaged = true;
-			break;
-		}
-		pump->offset -= rest.size;
 	}
 	return got < 0 ? -1 : 0;
 }

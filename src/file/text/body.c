@@ -19,52 +19,22 @@ static bool scan_label(struct bytes *text, struct bytes *label)
 	return true;
 }
 
+/* With sym-offset or sym-addr, the writer of a message may be "f+0x30/0x90 [module] <c0401230>". */
+static bool scan_writer(struct bytes *text, struct bytes *writer)
+{
+	struct bytes rest = *text;
+
+	*writer = scan_until(&rest, ":(");
+	if ((!has_suffix(*writer, ">") && !has_suffix(*writer, "]")) || !scan_literal(&rest, ":") ||
+	    (rest.size && !scan_literal(&rest, " ")))
+		return false;
+	*text = rest;
+	return true;
+}
+
 static bool is_word(struct bytes text)
 {
 	return scan_word(&text).size && !text.size;
-}
-
-/* The fields that trace-cmd shows with -R, or when it cannot use the print format. */
-static bool raw_field(struct parser *parser, const char *name, struct bytes *text)
-{
-	const struct value *value = values_find(&parser->values, bytes_of(name));
-
-	if (value)
-		*text = value->text;
-	return value;
-}
-
-static enum verdict emit_call(struct parser *parser, const struct head *head, struct bytes function,
-			      struct bytes parent)
-{
-	uint64_t ip, parent_ip = 0;
-
-	if (!address_of(&parser->addresses, function, &ip) ||
-	    (parent.size && !address_of(&parser->addresses, parent, &parent_ip)))
-		return LINE_FOREIGN;
-	parser->has_functions = true;
-	parser->values.count = 0;
-	values_add_number(&parser->values, "ip", TYPE_HEX, ip);
-	values_add_number(&parser->values, "parent_ip", TYPE_HEX, parent_ip);
-	return parser_emit_own(parser, head, OWN_FUNCTION);
-}
-
-/* "f <-g", "f(a=1) <-g", trace-cmd's "f <-- g", or "f" alone. */
-static enum verdict read_call(struct parser *parser, const struct head *head, struct bytes text)
-{
-	struct bytes function = text, parent = {"", 0};
-
-	if (has_prefix(text, "ip=")) {
-		values_add_pairs(&parser->values, text);
-		raw_field(parser, "ip", &function);
-		raw_field(parser, "parent_ip", &parent);
-	} else if (scan_past(&text, " <-", &function)) {
-		scan_literal(&text, "- ");
-		parent = bytes_equal(text, "[unknown/kretprobe'd]") ? parent : text;
-	}
-	if (has_suffix(function, ")"))
-		function = trimmed(scan_until(&function, "("));
-	return emit_call(parser, head, function, parent);
 }
 
 /* trace-cmd's print, bprint and bputs: "writer: text". */
@@ -75,9 +45,9 @@ static enum verdict read_message(struct parser *parser, const struct head *head,
 
 	if (scan_literal(&text, "ip=")) {
 		writer = scan_until(&text, " ");
-		if (!scan_literal(&text, " buf="))
+		if (!scan_past(&text, " buf=", NULL))
 			scan_blanks(&text);
-	} else if (scan_label(&text, &label)) {
+	} else if (scan_label(&text, &label) || scan_writer(&text, &label)) {
 		writer = label;
 	}
 	/* Old libraries print an address that has no symbol as "0xffffffc0001234s". */
@@ -106,16 +76,21 @@ static enum verdict read_stack(struct parser *parser, const struct head *head, e
 	return LINE_READ;
 }
 
-static bool read_known(struct parser *parser, const struct kind *kind, struct bytes text)
+static bool read_known(struct parser *parser, const struct head *head, const struct kind *kind,
+		       struct bytes text)
 {
 	struct values *values = &parser->values;
 
 	if (!known_parse(kind->known, text, values))
 		return false;
+	if (!strcmp(kind->name, "sys_enter"))
+		syscall_note_number(parser, head, values->items->number, true);
 	for (struct value *value = values->items; value < values->items + values->count; value++) {
 		if (value->type == TYPE_STATE &&
 		    !state_parse(&parser->states, value->text, &value->number))
 			return false;
+		if (value->type == TYPE_POINTER)
+			parser->lacks_pointers |= has_prefix(text, UNHASHED_POINTER);
 		if (value->type == TYPE_ARGUMENTS)
 			parser->has_wide_arguments |=
 				load_uint(value->text.data, 8, false) > UINT32_MAX;
@@ -123,16 +98,16 @@ static bool read_known(struct parser *parser, const struct kind *kind, struct by
 	return true;
 }
 
-static enum verdict read_tracepoint(struct parser *parser, const struct head *head,
-				    struct bytes name, struct bytes text)
+enum verdict body_read_tracepoint(struct parser *parser, const struct head *head, struct bytes name,
+				  struct bytes text)
 {
 	struct kind *kind = kinds_get(&parser->kinds, name, parser->err);
 
 	if (!kind)
 		return LINE_FAILED;
 	if (kind->known)
-		return read_known(parser, kind, text) ? parser_emit(parser, head, kind)
-						      : LINE_FOREIGN;
+		return read_known(parser, head, kind, text) ? parser_emit(parser, head, kind)
+							    : LINE_FOREIGN;
 	if (!strcmp(kind->system, "syscalls"))
 		return syscall_read_named(parser, head, kind, text);
 	values_add_text(&parser->values, TEXT_FIELD, TYPE_STRING, text);
@@ -148,10 +123,11 @@ static enum verdict read_labelled(struct parser *parser, const struct head *head
 	scan_blanks(&rest);
 	if (scan_literal(&rest, "[FAILED TO PARSE]"))
 		scan_blanks(&rest);
-	if (bytes_equal(label, "funcgraph_entry") || bytes_equal(label, "funcgraph_exit"))
+	if (bytes_equal(label, "funcgraph_entry") || bytes_equal(label, "funcgraph_exit") ||
+	    bytes_equal(label, "fgraph_retaddr_entry"))
 		return graph_read_event(parser, head, text);
-	if (bytes_equal(label, "function"))
-		return read_call(parser, head, rest);
+	if (bytes_equal(label, "function") || bytes_equal(label, "func_repeats"))
+		return function_read(parser, head, rest);
 	if (bytes_equal(label, "print") || bytes_equal(label, "bprint") ||
 	    bytes_equal(label, "bputs"))
 		return read_message(parser, head, rest, bytes_equal(label, "bprint"));
@@ -164,7 +140,9 @@ static enum verdict read_labelled(struct parser *parser, const struct head *head
 		return pending_begin_message(parser, head, bytes_of(MARKER), text);
 	if (!is_word(label) || is_digit(*label.data))
 		return pending_begin_message(parser, head, label, text);
-	return read_tracepoint(parser, head, label, rest);
+	enum verdict verdict = tracer_read_labelled(parser, head, label, rest);
+
+	return verdict == LINE_FOREIGN ? body_read_tracepoint(parser, head, label, rest) : verdict;
 }
 
 static struct bytes shorten(struct parser *parser, struct bytes body)
@@ -194,20 +172,19 @@ enum verdict body_read(struct parser *parser, const struct head *head, struct by
 	if (has_prefix(body, "(+") && scan_past(&body, ")", NULL))
 		scan_blanks(&body);
 	rest = body = shorten(parser, body);
-	if (scan_label(&rest, &label))
-		return read_labelled(parser, head, label, rest);
-	/* With the option sym-addr, a marker's label has its address too. */
-	if (scan_literal(&rest, MARKER) && scan_past(&rest, ">: ", NULL))
-		return pending_begin_message(parser, head, bytes_of(MARKER), rest);
-	enum verdict verdict = read_unlabelled(parser, head, body);
+	enum verdict verdict = tracer_read(parser, head, body);
 
+	if (verdict != LINE_FOREIGN)
+		return verdict;
+	if (scan_label(&rest, &label) || scan_writer(&rest, &label))
+		return read_labelled(parser, head, label, rest);
+	verdict = read_unlabelled(parser, head, body);
 	if (verdict != LINE_FOREIGN)
 		return verdict;
 	/* A lone word is a function without its caller, unless it is what a cut left of a label. */
 	if (parser->is_last_line && !parser->has_functions && !memchr(body.data, '<', body.size))
 		return LINE_FOREIGN;
-	parser->values.count = 0;
-	return read_call(parser, head, body);
+	return function_read(parser, head, body);
 }
 
 /* A message has no label here, so "word: text" counts as an event only if ktr knows of one. */
@@ -216,13 +193,20 @@ enum verdict body_read_comment(struct parser *parser, const struct head *head, s
 	struct bytes label, rest;
 
 	rest = body = shorten(parser, body);
+	/* Of these, only the wakeup tracers' events can stand among calls. */
+	enum verdict verdict =
+		memchr(body.data, '[', body.size) ? tracer_read(parser, head, body) : LINE_FOREIGN;
+
+	if (verdict != LINE_FOREIGN)
+		return verdict;
 	bool is_event =
 		scan_label(&rest, &label) &&
 		(bytes_equal(label, MARKER) || known_find(label) ||
 		 (is_word(label) && memchr(label.data, '_', label.size) &&
 		  (strcmp(known_system(label), "text") != 0 || memchr(rest.data, '=', rest.size))));
-	enum verdict verdict = is_event ? read_labelled(parser, head, label, rest)
-					: read_unlabelled(parser, head, body);
+
+	verdict = is_event ? read_labelled(parser, head, label, rest)
+			   : read_unlabelled(parser, head, body);
 
 	if (verdict != LINE_FOREIGN)
 		return verdict;

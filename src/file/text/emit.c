@@ -32,13 +32,25 @@ static bool note_task(struct meta *meta, const struct head *head)
 	return meta_set_task(meta, head->pid, head->tgid, head->comm);
 }
 
+static bool place_in_time(struct parser *parser, struct head *head)
+{
+	struct seams *seams = &parser->seams;
+
+	head->ts = MIN(head->ts + seams->shift, INT64_MAX);
+	return seams->are_known || seams_note_line(seams, lane_of_head(head), head->ts,
+						   parser->place, parser->line_number);
+}
+
 int parser_place(struct parser *parser, struct head *head)
 {
 	if (head->cpu >= MAX_CPUS)
 		return fail(parser->err, "CPU %u is past the limit of %d CPUs", head->cpu,
 			    MAX_CPUS);
+	head->buffer = parser->dump.buffer;
 	if (head->instance.size && find_buffer(parser, head->instance, &head->buffer))
 		return -1;
+	if (head->time != TIME_ABSENT && !place_in_time(parser, head))
+		return fail_memory(parser->err);
 	if (parser->queue.is_surveyed)
 		return 0;
 	parser->highest_cpu = MAX(parser->highest_cpu, head->cpu);
@@ -53,6 +65,15 @@ int parser_hole(struct parser *parser, const struct head *head, uint32_t kind, u
 	return queue_add_hole(&parser->queue, lane_of_head(head), kind, lost)
 		       ? 0
 		       : fail_memory(parser->err);
+}
+
+int parser_gap(struct parser *parser)
+{
+	if (pending_flush(parser))
+		return -1;
+	parser->graph.losses++;
+	map_free_values(&parser->contexts);
+	return queue_add_gap(&parser->queue) ? 0 : fail_memory(parser->err);
 }
 
 /* An entry that was recorded without its exit would never end. */
@@ -126,6 +147,10 @@ enum verdict parser_emit_own(struct parser *parser, const struct head *head, enu
 	} own[] = {
 		[OWN_FUNCTION] = {1, "ftrace:function",
 				  "\" %ps <-- %ps\", (void *)REC->ip, (void *)REC->parent_ip"},
+		[OWN_REPEATS] = {19, "ftrace:func_repeats",
+				 "\" %ps <-%ps (repeats:%u delta: -%llu)\", (void *)REC->ip, "
+				 "(void *)REC->parent_ip, REC->count, "
+				 "(((u64)REC->top_delta_ts << 32) | REC->bottom_delta_ts)"},
 		[OWN_MESSAGE] = {5, "ftrace:print", "\"%ps: %s\", (void *)REC->ip, REC->buf"},
 		[OWN_PRINTK] = {6, "ftrace:bprint", "\"%ps: %s\", (void *)REC->ip, REC->fmt"},
 		[OWN_KERNEL_STACK] = {4, "ftrace:kernel_stack", FRAMES},
@@ -135,6 +160,9 @@ enum verdict parser_emit_own(struct parser *parser, const struct head *head, enu
 		[OWN_GRAPH_EXIT] = {10, "ftrace:funcgraph_exit",
 				    "\"<-- %ps (%d) (start: %llx  end: %llx)\", (void *)REC->func, "
 				    "REC->depth, REC->calltime, REC->rettime"},
+		[OWN_HWLAT] = {15, "ftrace:hwlat"},
+		[OWN_OSNOISE] = {16, "ftrace:osnoise"},
+		[OWN_TIMERLAT] = {17, "ftrace:timerlat"},
 	};
 
 	if (!own[event].full_name)

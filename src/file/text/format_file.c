@@ -110,12 +110,18 @@ static void write_syscall_print(const struct kind *kind, struct buffer *out)
 		return;
 	}
 	buffer_add_char(out, '"');
-	for (size_t i = 1; i < kind->columns.count; i++)
-		buffer_printf(out, "%s%s: 0x%%08lx", i > 1 ? ", " : "",
-			      kind->columns.items[i].name.data);
-	buffer_add_char(out, '"');
-	for (size_t i = 1; i < kind->columns.count; i++)
-		buffer_printf(out, ", REC->%s", kind->columns.items[i].name.data);
+	CLEANUP(buffer_free) struct buffer arguments = {0};
+
+	for (size_t i = 1; i < kind->columns.count; i++) {
+		const struct column *column = &kind->columns.items[i];
+
+		if (column->type != TYPE_HEX)
+			continue;
+		buffer_printf(out, "%s%s: 0x%%08lx", arguments.size ? ", " : "", column->name.data);
+		buffer_printf(&arguments, ", REC->%s", column->name.data);
+	}
+	buffer_printf(out, "\"%s", buffer_text(&arguments));
+	out->failed |= arguments.failed;
 }
 
 void kind_write_format(const struct kind *kind, struct buffer *out)

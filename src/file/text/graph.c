@@ -13,44 +13,9 @@ struct open_call {
 
 struct open_calls {
 	ARRAY(struct open_call) by_depth;
+	struct nesting_run run; /* of a task */
+	uint64_t losses;        /* when that began */
 };
-
-/* A line's meaning. A leaf both enters and exits. */
-struct call {
-	bool enters, exits;
-	struct bytes name; /* empty after a bare "}" */
-	struct graph_columns columns;
-};
-
-/* "f() {", "f(a=1);" or "}", each with or without a comment. */
-static bool parse_call(struct bytes text, struct call *call)
-{
-	struct bytes comment = {"", 0}, code = text;
-
-	if (scan_past(&text, " /* ", &code)) {
-		comment = text;
-		if (!scan_past(&text, "*/", &comment))
-			return false;
-	}
-	if (scan_literal(&code, "}")) {
-		struct bytes name = scan_until(&comment, " ");
-
-		/* A module's name may follow, and so may the result, which may also stand alone. */
-		if (has_prefix(comment, " ["))
-			name.size += scan_until(&comment, "]").size + !!comment.size;
-		call->exits = true;
-		call->name = memchr(name.data, '=', name.size) ? (struct bytes){"", 0} : name;
-		return !code.size || has_prefix(code, " (");
-	}
-	call->enters = true;
-	call->name = trimmed(scan_until(&code, "("));
-	/* trace-cmd may end the line with the depth. */
-	if (scan_past(&code, ") {", NULL))
-		return call->name.size && (!code.size || has_prefix(code, " ("));
-	call->exits = true;
-	return call->name.size && scan_past(&code, ");", NULL) &&
-	       (!code.size || has_prefix(code, " ("));
-}
 
 static uint64_t task_key(const struct head *head)
 {
@@ -72,25 +37,62 @@ static struct open_call *open_call(struct graph_state *graph, uint64_t key, uint
 	return call;
 }
 
-static enum verdict emit_half(struct parser *parser, const struct head *head, enum own_event event,
-			      uint64_t function, const struct graph_columns *columns)
+static enum verdict emit_entry(struct parser *parser, const struct head *head, uint64_t function,
+			       const struct call *call)
 {
 	struct values *values = &parser->values;
+	uint64_t caller;
+
+	values->count = 0;
+	values_add_number(values, "func", TYPE_HEX, function);
+	values_add_number(values, "depth", TYPE_INT, call->columns.depth);
+	if (call->caller.size && address_of(&parser->addresses, call->caller, &caller))
+		values_add_number(values, "retaddr", TYPE_HEX, caller);
+	if (call->arguments.size)
+		values_add_text(values, FIELD_ARGUMENT_TEXT, TYPE_STRING, call->arguments);
+	return parser_emit_own(parser, head, OWN_GRAPH_ENTRY);
+}
+
+static enum verdict emit_exit(struct parser *parser, const struct head *head, uint64_t function,
+			      const struct call *call)
+{
+	const struct graph_columns *columns = &call->columns;
+	struct values *values = &parser->values;
+	/* A return before the call is how a record says that it has no duration. */
+	uint64_t end = columns->has_duration ? MAX(head->ts, columns->duration) : 0;
 
 	values->count = 0;
 	values_add_number(values, "func", TYPE_HEX, function);
 	values_add_number(values, "depth", TYPE_INT, columns->depth);
-	if (event == OWN_GRAPH_EXIT) {
-		/* A return before the call is how a record says that it has no duration. */
-		uint64_t end = columns->has_duration ? MAX(head->ts, columns->duration) : 0;
+	values_add_number(values, "overrun", TYPE_UINT, 0);
+	values_add_number(values, "calltime", TYPE_U64,
+			  columns->has_duration ? end - columns->duration : 1);
+	values_add_number(values, "rettime", TYPE_U64, end);
+	if (call->has_result)
+		values_add_number(values, "retval", TYPE_RESULT, call->result);
+	parser->graph.lacks_durations |= !columns->has_duration;
+	return parser_emit_own(parser, head, OWN_GRAPH_EXIT);
+}
 
-		values_add_number(values, "overrun", TYPE_UINT, 0);
-		values_add_number(values, "calltime", TYPE_U64,
-				  columns->has_duration ? end - columns->duration : 1);
-		values_add_number(values, "rettime", TYPE_U64, end);
-		parser->graph.lacks_durations |= !columns->has_duration;
-	}
-	return parser_emit_own(parser, head, event);
+static void note_exit(struct graph_state *graph, uint64_t ts, const struct graph_columns *columns)
+{
+	uint64_t duration = columns->has_duration ? columns->duration : 0;
+
+	graph->has_inner_calls |= columns->depth > 0;
+	graph->longest = MAX(graph->longest, duration);
+	graph->earliest_call =
+		MIN(graph->earliest_call ?: UINT64_MAX, ts > duration ? ts - duration : 1);
+}
+
+/*
+ * With tracing_thresh, a call that has no entry follows the one before. But a caller has to span
+ * its callees, whatever other tasks' lines lie between them, so nested calls all end at once.
+ */
+static uint64_t make_up_lone_exit(const struct graph_state *graph, uint64_t duration)
+{
+	uint64_t start = graph->ends_at_once ? TEXT_PRECISION : MAX(graph->now, TEXT_PRECISION);
+
+	return MIN(start + (graph->ends_at_once ? graph->longest : duration), INT64_MAX);
 }
 
 static uint64_t time_of_exit(struct graph_state *graph, const struct head *head,
@@ -101,8 +103,8 @@ static uint64_t time_of_exit(struct graph_state *graph, const struct head *head,
 	if (head->time == TIME_ABSENT) {
 		if (entry->function)
 			graph->now = MAX(graph->now, MIN(entry->ts + duration, INT64_MAX));
-		else if (!graph->has_entries) /* as with tracing_thresh */
-			graph->now = MIN(graph->now + duration, INT64_MAX);
+		else if (!graph->has_entries)
+			graph->now = make_up_lone_exit(graph, duration);
 		return graph->now;
 	}
 	/* A leaf's line has the time of its entry. Rounded down, it ends before the next line. */
@@ -111,14 +113,35 @@ static uint64_t time_of_exit(struct graph_state *graph, const struct head *head,
 	return head->ts;
 }
 
-static enum verdict read_call(struct parser *parser, struct head head, const struct call *call)
+static bool find_depth(struct parser *parser, const struct head *head, uint64_t function,
+		       struct call *call)
 {
 	struct graph_state *graph = &parser->graph;
-	uint32_t depth = call->columns.depth;
+	struct open_calls *calls = map_obtain(&graph->calls, task_key(head), sizeof(*calls));
+
+	if (!calls || !call->columns.is_indented)
+		return calls;
+	if (!calls->run.place || calls->losses != graph->losses)
+		nesting_begin_run(&graph->nesting, &calls->run, parser->place);
+	calls->losses = graph->losses;
+	if (graph->nesting.is_squeezed)
+		return nesting_count(&graph->nesting, &calls->run, function,
+				     !parser->queue.is_surveyed, call);
+	nesting_check(&graph->nesting, &calls->run, call);
+	return true;
+}
+
+static enum verdict read_call(struct parser *parser, struct head head, struct call *call)
+{
+	struct graph_state *graph = &parser->graph;
 	uint64_t function = 0;
 
 	if (call->name.size && !address_of(&parser->addresses, call->name, &function))
 		return LINE_FOREIGN;
+	if (!find_depth(parser, &head, function, call))
+		return fail_memory(parser->err);
+	uint32_t depth = call->columns.depth;
+
 	if (depth >= MAX_GRAPH_DEPTH)
 		return fail(parser->err, "a call is nested deeper than the limit of %d",
 			    MAX_GRAPH_DEPTH);
@@ -130,7 +153,7 @@ static enum verdict read_call(struct parser *parser, struct head head, const str
 	if (call->enters) {
 		graph->has_entries = true;
 		*of_task = *of_cpu = (struct open_call){function, head.ts, graph->losses};
-		if (emit_half(parser, &head, OWN_GRAPH_ENTRY, function, &call->columns))
+		if (emit_entry(parser, &head, function, call))
 			return LINE_FAILED;
 	}
 	if (!call->exits)
@@ -143,7 +166,9 @@ static enum verdict read_call(struct parser *parser, struct head head, const str
 		address_of(&parser->addresses, bytes_of(UNKNOWN_FUNCTION), &function);
 	head.ts = time_of_exit(graph, &head, call, of_task);
 	of_task->function = 0;
-	return emit_half(parser, &head, OWN_GRAPH_EXIT, function, &call->columns);
+	note_exit(graph, head.ts, &call->columns);
+	seams_note_time(&parser->seams, head.ts);
+	return emit_exit(parser, &head, function, call);
 }
 
 static bool remember_pid(struct map *pids, uint64_t lane, int32_t pid)
@@ -182,7 +207,7 @@ static void infer_head(struct parser *parser, struct head *head)
 	graph->lacks_cpus |= !head->has_cpu;
 	graph->lacks_times |= head->time == TIME_ABSENT;
 	if (head->time == TIME_ABSENT)
-		head->ts = graph->now;
+		head->ts = graph->now = MAX(graph->now, parser->queue.latest);
 	if (head->has_task)
 		return;
 	const int32_t *pid = map_get(&graph->pids, lane_of_head(head));
@@ -206,7 +231,7 @@ static enum verdict read_comment(struct parser *parser, const struct head *head,
 
 enum verdict graph_read_line(struct parser *parser, struct bytes line)
 {
-	struct head head = {0};
+	struct head head = {.buffer = parser->dump.buffer};
 	struct call call = {0};
 
 	head_scan_graph(&line, &head, &call.columns);
@@ -220,92 +245,47 @@ enum verdict graph_read_line(struct parser *parser, struct bytes line)
 	bool is_stack =
 		bytes_equal(line, "<stack trace>") || bytes_equal(line, "<user stack trace>");
 
-	if (!is_comment && !is_stack && !parse_call(line, &call))
+	if (!is_comment && !is_stack && !call_parse(line, &call))
 		return read_switch(parser, &head, line);
 	infer_head(parser, &head);
-	if (pending_flush(parser) || parser_place(parser, &head))
+	if (pending_flush(parser) || dump_note_event(parser) || parser_place(parser, &head))
 		return LINE_FAILED;
+	if (head.time == TIME_ABSENT && !parser->seams.are_known &&
+	    !seams_note_timeless_line(&parser->seams, lane_of_head(&head), parser->place,
+				      parser->line_number))
+		return fail_memory(parser->err);
 	if (is_stack)
 		return body_read_comment(parser, &head, line);
 	return is_comment ? read_comment(parser, &head, line) : read_call(parser, head, &call);
-}
-
-static struct bytes raw_text(struct values *values, const char *name)
-{
-	const struct value *value = values_find(values, bytes_of(name));
-
-	return value ? value->text : (struct bytes){"", 0};
-}
-
-/* The times are hexadecimal, with or without "0x". */
-static bool parse_numbers(struct call *call, struct bytes depth, struct bytes called,
-			  struct bytes returned)
-{
-	uint64_t level, start, end;
-
-	if (!call->name.size || !scan_integer(&depth, &level))
-		return false;
-	call->columns.depth = (int64_t)level < 0 ? 0 : MIN(level, MAX_GRAPH_DEPTH);
-	call->enters = !call->exits;
-	if (call->exits && scan_hex(&called, &start) && scan_hex(&returned, &end) && end >= start &&
-	    end - start <= INT64_MAX) {
-		call->columns.has_duration = true;
-		call->columns.duration = end - start;
-	}
-	return true;
-}
-
-/* trace-cmd -R: "func=f depth=1 overrun=0 calltime=1a rettime=2b". */
-static bool parse_raw_call(struct values *values, struct bytes text, struct call *call)
-{
-	values_add_pairs(values, text);
-	call->name = raw_text(values, "func");
-	call->exits = raw_text(values, "overrun").size;
-	return parse_numbers(call, raw_text(values, "depth"), raw_text(values, "calltime"),
-			     raw_text(values, "rettime"));
-}
-
-/* trace-cmd -N: "--> f (1)" or "<-- f (1) (start: 1a  end: 2b) over: 0". */
-static bool parse_plain_call(struct bytes text, struct call *call)
-{
-	call->exits = scan_literal(&text, "<-- ");
-	if ((!call->exits && !scan_literal(&text, "--> ")) || !scan_past(&text, " (", &call->name))
-		return false;
-	struct bytes called = text, returned = text;
-
-	if (call->exits &&
-	    !(scan_past(&called, "start: ", NULL) && scan_past(&returned, "end: ", NULL)))
-		return false;
-	return parse_numbers(call, text, called, returned);
-}
-
-static bool parse_event(struct values *values, struct bytes text, struct call *call)
-{
-	struct bytes bare = trimmed(text);
-
-	if (has_prefix(bare, "func="))
-		return parse_raw_call(values, bare, call);
-	if (has_prefix(bare, "--> ") || has_prefix(bare, "<-- "))
-		return parse_plain_call(bare, call);
-	head_scan_duration(&text, &call->columns);
-	return parse_call(text, call);
 }
 
 enum verdict graph_read_event(struct parser *parser, const struct head *head, struct bytes text)
 {
 	struct call call = {0};
 
-	return parse_event(&parser->values, text, &call) ? read_call(parser, *head, &call)
-							 : LINE_FOREIGN;
+	return call_parse_event(text, &parser->values, &call) ? read_call(parser, *head, &call)
+							      : LINE_FOREIGN;
+}
+
+bool graph_judge(struct graph_state *graph)
+{
+	nesting_judge(&graph->nesting);
+	graph->ends_at_once = graph->lacks_times && !graph->has_entries && graph->has_inner_calls &&
+			      !graph->nesting.is_squeezed;
+	return graph->nesting.is_squeezed || graph->ends_at_once;
 }
 
 void graph_restart(struct graph_state *graph)
 {
-	map_each (slot, &graph->calls)
-		array_free(&((struct open_calls *)slot->value)->by_depth);
+	map_each (slot, &graph->calls) {
+		struct open_calls *calls = slot->value;
+
+		array_free(&calls->by_depth);
+		array_free(&calls->run.open);
+	}
 	map_free_values(&graph->calls);
 	map_free_values(&graph->pids);
-	graph->now = 0;
+	graph->now = graph->earliest_call = 0;
 	graph->is_expected = false;
 }
 
@@ -313,4 +293,5 @@ void graph_free(struct graph_state *graph)
 {
 	graph_restart(graph);
 	map_free_values(&graph->first_pids);
+	map_free_values(&graph->nesting.opened_before);
 }

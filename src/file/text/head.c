@@ -134,18 +134,78 @@ static size_t scan_from_pid(struct bytes *text, struct head *head)
 	return is_latency ? LATENCY_COMM_WIDTH : COMM_WIDTH;
 }
 
-/* A prefix lies outside the name's column, which tells it from a name like "sshd: root". */
+/*
+ * A prefix lies outside the name's column, which tells it from a name like "sshd: root". One that
+ * is no instance's comes from some log.
+ */
 static void split_name(struct bytes text, size_t width, struct head *head)
 {
 	scan_blanks(&text);
-	struct bytes rest = text, first = scan_until(&rest, " ");
-
-	if (rest.size > width && scan_suffix(&first, ":")) {
-		head->instance = first;
-		text = rest;
-		scan_blanks(&text);
-	}
 	head->comm = text;
+	head->is_overlong = text.size > width;
+	if (!head->is_overlong)
+		return;
+	struct bytes rest = text, first = scan_until(&rest, " ");
+	struct bytes column = {text.data + text.size - width - 1, width + 1};
+
+	if (rest.size > width && scan_suffix(&first, ":") && trimmed(rest).size <= width + 1) {
+		head->instance = first;
+		head->comm = rest;
+	} else if (width == LATENCY_COMM_WIDTH ? scan_past(&column, " ", NULL)
+					       : is_blank(column.data[1])) {
+		head->comm = (struct bytes){column.data + (width == COMM_WIDTH),
+					    column.size - (width == COMM_WIDTH)};
+	}
+	scan_blanks(&head->comm);
+}
+
+static bool scan_spaced(struct bytes *text, typeof(scan_hex) *scan, uint64_t *value)
+{
+	return scan_blanks(text) && scan(text, value);
+}
+
+/* " 295   0 37 00000005 00000001 [02bcf060] 0.043ms (+0.002ms): " */
+static bool scan_verbose_columns(struct bytes *text, struct head *head)
+{
+	uint64_t flags, depth, index;
+	struct bytes since_start;
+
+	if (!scan_blanks(text) || !scan_id(text, &head->pid) || !scan_blanks(text) ||
+	    !scan_cpu(text, head) || !scan_spaced(text, scan_decimal, &flags) ||
+	    !scan_spaced(text, scan_hex, &depth) || !scan_spaced(text, scan_hex, &index) ||
+	    !scan_literal(text, " [") || !scan_hex(text, &head->ts) || !scan_literal(text, "] ") ||
+	    !scan_past(text, "):", &since_start))
+		return false;
+	head->flags = flags;
+	head->preempt_count = depth;
+	head->has_flags = true;
+	head->time = has_suffix(since_start, "ms") ? TIME_NANOSECONDS : TIME_TICKS;
+	if (head->ts >= INT64_MAX / NS_PER_US)
+		return head->time == TIME_TICKS && head->ts < INT64_MAX;
+	head->ts *= head->time == TIME_TICKS ? 1 : NS_PER_US;
+	return true;
+}
+
+/* The latency format with the option verbose, in which no dash follows the name. */
+static bool scan_verbose_head(struct bytes *line, struct head *head)
+{
+	struct bytes text = *line;
+
+	scan_blanks(&text);
+	if (!memchr(text.data, '[', text.size))
+		return false;
+	for (size_t at = 1; at < MIN(text.size, COMM_WIDTH + 1); at++) {
+		struct bytes rest = text;
+		struct head tried = {.comm = scan_take(&rest, at), .has_task = true};
+
+		if (scan_verbose_columns(&rest, &tried)) {
+			scan_literal(&rest, " ");
+			*line = rest;
+			*head = tried;
+			return true;
+		}
+	}
+	return false;
 }
 
 bool head_scan(struct bytes *line, struct head *head)
@@ -170,7 +230,22 @@ bool head_scan(struct bytes *line, struct head *head)
 		*head = tried;
 		found = true;
 	}
-	return found;
+	return found || scan_verbose_head(line, head);
+}
+
+bool head_scan_pstore(struct bytes *line, struct head *head)
+{
+	struct bytes text = *line;
+	uint64_t address;
+
+	*head = (struct head){.time = TIME_TICKS};
+	if (!scan_literal(&text, "CPU:") || !scan_cpu(&text, head) ||
+	    !scan_literal(&text, " ts:") || !scan_decimal(&text, &head->ts) ||
+	    head->ts >= INT64_MAX || !scan_spaced(&text, scan_hex, &address) ||
+	    !scan_spaced(&text, scan_hex, &address))
+		return false;
+	*line = trimmed(text);
+	return true;
 }
 
 bool head_parse_task(struct bytes text, struct head *head)
@@ -252,9 +327,15 @@ void head_scan_duration(struct bytes *text, struct graph_columns *columns)
 		*text = rest;
 		columns->has_any = true;
 		columns->has_duration = is_timed;
-		scan_literal(text, "  ");
+		columns->has_bar = true;
+		columns->lacks_margin = !scan_literal(text, "  ");
 	}
-	columns->depth = scan_blanks(text) / 2;
+	const char *indentation = text->data;
+	size_t width = scan_blanks(text);
+
+	columns->depth = width / 2;
+	columns->is_indented = true;
+	columns->has_tabs = memchr(indentation, '\t', width);
 }
 
 void head_scan_graph(struct bytes *line, struct head *head, struct graph_columns *columns)

@@ -101,6 +101,13 @@ static enum value_type settled_type(const struct column *column)
 	return shapes & (SHAPE_PREFIXED | SHAPE_LARGE) ? TYPE_U64 : TYPE_LONG;
 }
 
+static bool comes_last(const struct column *column)
+{
+	enum storage storage = type_info(column->type)->storage;
+
+	return storage == STORED_TRAILING || storage == STORED_OPTIONAL;
+}
+
 static void lay_out(struct kind *kind)
 {
 	uint32_t offset = COMMON_SIZE;
@@ -110,9 +117,9 @@ static void lay_out(struct kind *kind)
 			column->type = settled_type(column);
 		const struct type *type = type_info(column->type);
 
-		if (type->storage == STORED_TRAILING)
-			continue;
 		column->size = type->size;
+		if (comes_last(column))
+			continue;
 		if (type->storage == STORED_CHARS)
 			column->size = MAX(type->size, MIN(column->longest, LONGEST_CHARS) + 1);
 		else
@@ -121,7 +128,7 @@ static void lay_out(struct kind *kind)
 		offset += column->size;
 	}
 	array_each (column, &kind->columns)
-		if (type_info(column->type)->storage == STORED_TRAILING)
+		if (comes_last(column))
 			column->offset = offset = roundup(offset, 8);
 	kind->fixed_size = offset;
 }
@@ -166,6 +173,7 @@ static void encode_value(const struct column *column, const struct value *value,
 {
 	char *at = out->data + start + column->offset;
 	struct bytes text = {value->text.data, MIN(value->text.size, MAX_EVENT_TEXT)};
+	bool has_nul = column->type != TYPE_FRAMES && column->type != TYPE_BYTES;
 
 	switch (type_info(column->type)->storage) {
 	case STORED_NUMBER:
@@ -177,13 +185,15 @@ static void encode_value(const struct column *column, const struct value *value,
 	case STORED_WORDS:
 		memcpy(at, text.data, MIN(text.size, column->size));
 		break;
+	case STORED_OPTIONAL:
+		buffer_put_uint(out, value->number, column->size, false);
+		break;
 	case STORED_LOCATED:
-		store_uint(at, (text.size + 1) << 16 | (out->size - start), 4, false);
+		store_uint(at, (text.size + has_nul) << 16 | (out->size - start), 4, false);
 		/* fall through */
 	case STORED_TRAILING:
 		buffer_add(out, text.data, text.size);
-		if (column->type != TYPE_FRAMES)
-			buffer_add_char(out, '\0');
+		buffer_repeat(out, '\0', has_nul);
 	}
 }
 

@@ -9,6 +9,7 @@
 #define DISK "{dev dev} {word rwbs} "
 #define SECTORS "{u64 sector} + {uint nr_sector} "
 #define COMMAND "({string cmd}) "
+#define NOISE "start {seconds start} duration {u64 duration} ns"
 
 static const struct known events[] = {
 	{"sched",
@@ -86,7 +87,18 @@ static const struct known events[] = {
 	{"clk", " clk_set_rate clk_set_rate_complete ", {"{string name} {u64 rate}"}},
 	{"lock", " contention_begin ", {"{pointer lock_addr} (flags={lock flags})"}},
 	{"lock", " contention_end ", {"{pointer lock_addr} (ret={int ret})"}},
-	{"raw_syscalls", " sys_enter ", {"NR {long id} ({arguments args})"}},
+	{"raw_syscalls",
+	 " sys_enter ",
+	 {"NR {long id} ({arguments args})", "~id={long id} args=<INVALID-SIZE>"}},
+	{"osnoise", " irq_noise ", {"{string desc}:{int vector} " NOISE}},
+	{"osnoise",
+	 " softirq_noise ",
+	 {"{string desc}:{int vector} " NOISE, "vector={int vector} " NOISE}},
+	{"osnoise", " thread_noise ", {"{comm comm}:{pid pid} " NOISE}},
+	{"osnoise", " nmi_noise ", {NOISE}},
+	{"osnoise",
+	 " sample_threshold ",
+	 {NOISE " interference {u64 interference}", "~" NOISE " interferences {u64 interference}"}},
 	{"raw_syscalls", " sys_exit ", {"NR {long id} = {long ret}"}},
 };
 

@@ -86,8 +86,9 @@ static void undo_decoration(struct bytes *line)
 {
 	bool is_from_web =
 		(holds(*line, NO_BREAK_SPACE " ") || holds(*line, NO_BREAK_SPACE NO_BREAK_SPACE));
-	bool is_coloured = holds(*line, "\033[m\033[K") ||
-			   (line->size > 4 && !memcmp(line->data + line->size - 4, "\033[0m", 4));
+	bool is_coloured = holds(*line, "\033[m\033[K") || has_suffix(*line, "\033[0m") ||
+			   (holds(*line, "\033[0m") &&
+			    (has_prefix(*line, "\033[") || holds(*line, ": \033[0m")));
 	char *out = (char *)line->data;
 
 	if (!is_from_web && !is_coloured)
@@ -120,10 +121,15 @@ int lines_next(struct lines *lines, struct bytes *line, struct error *err)
 	return got;
 }
 
-void lines_rewind(struct lines *lines)
+void lines_seek(struct lines *lines, uint64_t from, uint64_t to, uint64_t lines_before)
 {
 	lines->window.size = 0;
-	*lines = (struct lines){.fd = lines->fd, .size = lines->size, .window = lines->window};
+	*lines = (struct lines){lines->fd, to, from, lines_before, .window = lines->window};
+}
+
+uint64_t lines_position(const struct lines *lines)
+{
+	return lines->offset - lines->window.size + lines->at;
 }
 
 void lines_free(struct lines *lines)

@@ -12,15 +12,17 @@ static enum verdict read_loss(struct parser *parser, struct bytes line)
 	    !scan_literal(&line, " ["))
 		return LINE_FOREIGN;
 	head.instance = trimmed(head.instance);
-	if (head.instance.size && !scan_suffix(&head.instance, ":"))
-		return LINE_FOREIGN;
+	/* Anything else is the prefix of some log. */
+	if (memchr(head.instance.data, ' ', head.instance.size) ||
+	    !scan_suffix(&head.instance, ":"))
+		head.instance.size = 0;
 	scan_literal(&line, "LOST ");
 	scan_decimal(&line, &lost);
 	scan_blanks(&line);
 	if (!bytes_equal(line, "EVENTS]") && !bytes_equal(line, "EVENTS DROPPED]"))
 		return LINE_FOREIGN;
 	head.cpu = MIN(cpu, UINT32_MAX);
-	if (pending_flush(parser) || parser_place(parser, &head))
+	if (pending_flush(parser) || dump_note_event(parser) || parser_place(parser, &head))
 		return LINE_FAILED;
 	return parser_hole(parser, &head, RECORD_LOSS, lost);
 }
@@ -31,8 +33,7 @@ static void read_entries(struct parser *parser, struct bytes text)
 
 	if (scan_decimal(&text, &kept) && scan_literal(&text, "/") &&
 	    scan_decimal(&text, &written)) {
-		parser->kept = kept;
-		parser->written = written;
+		parser->overwritten += written > kept ? written - kept : 0;
 		parser->has_overwritten |= written > kept;
 	}
 }
@@ -45,6 +46,7 @@ static enum verdict read_comment(struct parser *parser, struct bytes line)
 		struct trace_buffer *buffer = parser->meta->buffers.items;
 
 		parser->has_header = true;
+		seams_note_header(&parser->seams, parser->place);
 		parser->graph.is_expected |= bytes_equal(rest, "function_graph");
 		rest = scan_word(&rest);
 		if (!bytes_equal(rest, "nop"))
@@ -78,13 +80,16 @@ enum verdict notes_read(struct parser *parser, struct bytes line)
 	scan_blanks(&line);
 	if (has_prefix(line, "#"))
 		return read_comment(parser, line);
+	if ((verdict = dump_read(parser, line)) != LINE_FOREIGN)
+		return verdict;
 	if (scan_literal(&line, "cpus=")) {
+		seams_note_header(&parser->seams, parser->place);
 		parser->has_header = true;
 		return scan_decimal(&line, &parser->stated_cpus) ? LINE_READ : LINE_FOREIGN;
 	}
 	bool is_decoration = has_prefix(line, "version = ") ||
 			     has_prefix(line, "capturing trace") || bytes_equal(line, "TRACE:") ||
-			     is_rule(line) ||
+			     is_rule(line) || has_prefix(line, "(Overruns: ") ||
 			     (has_prefix(line, "CPU ") && has_suffix(line, " is empty"));
 
 	return is_decoration ? LINE_READ : LINE_FOREIGN;

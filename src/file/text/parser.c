@@ -5,8 +5,7 @@
 #include "base/escape.h"
 #include "file/text/scan.h"
 
-static void count_line(struct parser *parser, struct foreign_lines *lines, struct bytes line,
-		       uint64_t number)
+void parser_count_line(struct parser *parser, struct foreign_lines *lines, struct bytes line)
 {
 	if (parser->queue.is_surveyed || lines->count++)
 		return;
@@ -15,37 +14,36 @@ static void count_line(struct parser *parser, struct foreign_lines *lines, struc
 	line = trimmed(line);
 	line.size = MIN(line.size, sizeof(lines->first));
 	escape_for_terminal(&shown, line);
-	lines->first_number = number;
+	lines->first_number = parser->line_number;
 	snprintf(lines->first, sizeof(lines->first), "%s", buffer_text(&shown));
 }
 
 /* An event's line that cannot be read is a hole in its lane, which nothing is paired across. */
-static int note_garbled(struct parser *parser, const struct head *head, struct bytes line,
-			uint64_t number)
+static int note_garbled(struct parser *parser, const struct head *head, struct bytes line)
 {
 	if (parser->is_last_line) {
 		parser->is_cut = true;
 		return 0;
 	}
-	count_line(parser, &parser->malformed, line, number);
+	parser_count_line(parser, &parser->malformed, line);
 	return parser_hole(parser, head, RECORD_DAMAGE, 0);
 }
 
 static int read_event(struct parser *parser, struct head *head, struct bytes body,
-		      struct bytes line, uint64_t number)
+		      struct bytes line)
 {
-	if (pending_flush(parser) || parser_place(parser, head))
+	if (pending_flush(parser) || dump_note_event(parser) || parser_place(parser, head))
 		return -1;
 	enum verdict verdict = body_read(parser, head, body);
 
-	return verdict == LINE_FOREIGN ? note_garbled(parser, head, line, number) : verdict;
+	return verdict == LINE_FOREIGN ? note_garbled(parser, head, line) : verdict;
 }
 
 static bool begins_as_call(const struct parser *parser, struct bytes line, struct head *head)
 {
 	struct bytes rest = line;
 
-	*head = (struct head){0};
+	*head = (struct head){.buffer = parser->dump.buffer};
 	head_scan_graph(&rest, head, &(struct graph_columns){0});
 	return parser->graph.is_expected && head->has_cpu && head->cpu < MAX_CPUS &&
 	       memchr(line.data, '|', rest.data - line.data);
@@ -56,30 +54,83 @@ static bool is_prompt_or_fence(struct bytes line)
 	return is_one_of(line.data[line.size - 1], "$#%>`\"");
 }
 
-int parser_line(struct parser *parser, struct bytes line, uint64_t number)
+static void note_foreign(struct parser *parser, struct bytes text, struct bytes line)
 {
-	struct bytes body = line;
-	struct head head;
+	const struct dump_state *dump = &parser->dump;
 
-	if (pending_add_frame(parser, line))
-		return 0;
-	if (head_scan(&body, &head))
-		return read_event(parser, &head, body, line, number);
-	enum verdict verdict = graph_read_line(parser, line);
-
-	if (verdict == LINE_FOREIGN && !parser->pending.is_open_comment)
-		verdict = notes_read(parser, line);
-	if (verdict != LINE_FOREIGN)
-		return verdict;
-	if (begins_as_call(parser, line, &head))
-		return pending_flush(parser) ? -1 : note_garbled(parser, &head, line, number);
+	/* The rest of a log is nothing to wonder at. */
+	if (dump->stage == DUMP_OVER || (parser->indent ? !dump_is_open(dump) : dump->has_fields))
+		return;
 	if (parser->is_last_line && parser->queue.events && !is_prompt_or_fence(line))
 		parser->is_cut = true;
-	else if (!pending_add_text(parser, line))
-		count_line(parser, &parser->foreign, line, number);
+	else if (!pending_add_text(parser, parser->pending.indent ? text : line))
+		parser_count_line(parser, &parser->foreign, line);
 	else if (parser->pending.body.size > parser->pending.sure_size)
-		count_line(parser, &parser->unsure, line, number);
+		parser_count_line(parser, &parser->unsure, line);
+}
+
+/* `text` is what a log's prefix leaves of the line. */
+static int read_text(struct parser *parser, struct bytes text, struct bytes line)
+{
+	struct bytes body = text;
+	struct head head;
+
+	if (pending_add_frame(parser, text))
+		return 0;
+	if (head_scan(&body, &head))
+		return read_event(parser, &head, body, line);
+	if (head_scan_pstore(&body, &head)) {
+		head.pid = UNNAMED_PID + (int32_t)MIN(head.cpu, MAX_CPUS);
+		return read_event(parser, &head, body, line);
+	}
+	enum verdict verdict = graph_read_line(parser, text);
+
+	if (verdict == LINE_FOREIGN && !parser->pending.is_open_comment)
+		verdict = notes_read(parser, text);
+	if (verdict != LINE_FOREIGN)
+		return verdict;
+	if (begins_as_call(parser, text, &head))
+		return pending_flush(parser) ? -1 : note_garbled(parser, &head, line);
+	note_foreign(parser, text, line);
 	return 0;
+}
+
+static int read_logged(struct parser *parser, const struct log_prefix *prefix, struct bytes message)
+{
+	log_unescape(&message, prefix->escapes);
+	struct bytes line = {prefix->text.data, message.data + message.size - prefix->text.data};
+
+	if (dump_note_prefix(parser, prefix, line))
+		return -1;
+	parser->indent = message.data - line.data;
+	for (struct bytes text; bytes_next_line(&message, &text); line.data = message.data) {
+		line.size = text.data + text.size - line.data;
+		if (trimmed(text).size && read_text(parser, text, line))
+			return -1;
+	}
+	return 0;
+}
+
+/* A task's name may look like a prefix, but then it fits its column. */
+static bool is_plain_event(struct bytes line)
+{
+	struct head head;
+
+	return head_scan(&line, &head) && !head.is_overlong;
+}
+
+int parser_line(struct parser *parser, struct bytes line, uint64_t number)
+{
+	struct log_prefix prefix;
+	struct bytes message = line;
+
+	parser->line_number = number;
+	parser->indent = 0;
+	if (seams_pass(&parser->seams, ++parser->place) && parser_gap(parser))
+		return -1;
+	if (log_scan_prefix(&message, &prefix) && (prefix.is_field || !is_plain_event(line)))
+		return read_logged(parser, &prefix, message);
+	return read_text(parser, line, line);
 }
 
 /* At the end of the text, what follows a message is more likely the shell's than the message's. */
@@ -101,8 +152,28 @@ void parser_restart(struct parser *parser)
 	parser->pending.event = OWN_NONE;
 	parser->pending.is_open_comment = false;
 	parser->has_functions = false;
+	parser->place = 0;
+	buffer_free(&parser->dump.prefix);
+	parser->dump = (struct dump_state){0};
 	map_free_values(&parser->contexts);
 	graph_restart(&parser->graph);
+	seams_restart(&parser->seams);
+}
+
+bool parser_start_over(struct parser *parser)
+{
+	if (!graph_judge(&parser->graph) && !parser->seams.all.count)
+		return false;
+	parser_restart(parser);
+	kinds_free(&parser->kinds);
+	queue_free(&parser->queue);
+	buffer_free(&parser->pending.body);
+	*parser = (struct parser){.meta = parser->meta,
+				  .addresses = parser->addresses,
+				  .states = parser->states,
+				  .graph = parser->graph,
+				  .seams = parser->seams};
+	return true;
 }
 
 void parser_free(struct parser *parser)
@@ -112,5 +183,7 @@ void parser_free(struct parser *parser)
 	addresses_free(&parser->addresses);
 	map_free_values(&parser->contexts);
 	graph_free(&parser->graph);
+	seams_free(&parser->seams);
+	buffer_free(&parser->dump.prefix);
 	buffer_free(&parser->pending.body);
 }

@@ -10,6 +10,7 @@ void pending_begin(struct parser *parser, const struct head *head, enum own_even
 	parser->pending.event = event;
 	parser->pending.head = *head;
 	parser->pending.is_printk = false;
+	parser->pending.indent = parser->indent;
 	parser->pending.body.size = parser->pending.sure_size = 0;
 }
 
@@ -76,6 +77,9 @@ bool pending_add_text(struct parser *parser, struct bytes line)
 
 	if (pending->event != OWN_MESSAGE || pending->body.size + line.size >= MAX_EVENT_TEXT)
 		return false;
+	/* dmesg aligns a message's further lines with its first. */
+	for (size_t i = 0; !parser->indent && i < pending->indent; i++)
+		scan_literal(&line, " ");
 	bool closes = pending->is_open_comment && scan_suffix(&line, "*/");
 
 	if (closes)

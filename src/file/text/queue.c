@@ -12,6 +12,7 @@ struct text_lane {
 	uint64_t events;
 	ARRAY(struct hole) holes;
 	size_t next_hole;
+	bool is_in_gap;
 };
 
 static struct text_lane *lane_of(struct queue *queue, uint64_t id)
@@ -40,6 +41,14 @@ bool queue_begin_stretch(struct queue *queue)
 	return queue->is_surveyed || array_add(&queue->earliest, NEVER);
 }
 
+static bool note_time(struct queue *queue, uint64_t ts)
+{
+	uint64_t *earliest = &queue->earliest.items[queue->stretches - 1];
+
+	*earliest = MIN(*earliest, ts);
+	return true;
+}
+
 bool queue_add(struct queue *queue, uint64_t id, uint64_t ts, uint32_t kind, size_t offset)
 {
 	struct text_lane *lane = lane_of(queue, id);
@@ -47,14 +56,14 @@ bool queue_add(struct queue *queue, uint64_t id, uint64_t ts, uint32_t kind, siz
 	if (!lane || queue->payloads.failed)
 		return false;
 	queue->events++;
+	queue->latest = MAX(queue->latest, ts);
 	if (!lane->events++)
 		queue->last_started = id;
-	if (!queue->is_surveyed) {
-		uint64_t *earliest = &queue->earliest.items[queue->stretches - 1];
-
-		*earliest = MIN(*earliest, ts);
-		return true;
-	}
+	if (!queue->is_surveyed)
+		return note_time(queue, ts);
+	if (lane->is_in_gap && !array_add(&queue->unbroken, id))
+		return false;
+	lane->is_in_gap = false;
 	struct record record = {.ts = ts, .size = queue->payloads.size - offset, .kind = kind};
 
 	return array_add(&queue->ready,
@@ -69,6 +78,21 @@ bool queue_add_hole(struct queue *queue, uint64_t id, uint32_t kind, uint64_t lo
 	struct text_lane *lane = lane_of(queue, id);
 
 	return lane && array_add(&lane->holes, (struct hole){lane->events, kind, lost});
+}
+
+bool queue_add_gap(struct queue *queue)
+{
+	struct record loss = {.ts = queue->latest, .kind = RECORD_DAMAGE};
+
+	if (!queue->is_surveyed)
+		return note_time(queue, loss.ts);
+	array_each (id, &queue->unbroken) {
+		lane_of(queue, *id)->is_in_gap = true;
+		if (!array_add(&queue->ready, (struct queued){.lane = *id, .record = loss}))
+			return false;
+	}
+	queue->unbroken.count = 0;
+	return true;
 }
 
 bool queue_add_first_holes(struct queue *queue)
@@ -94,13 +118,15 @@ bool queue_restart(struct queue *queue)
 	for (size_t i = queue->earliest.count; i > 1; i--)
 		earliest[i - 2] = MIN(earliest[i - 2], earliest[i - 1]);
 	queue->is_surveyed = true;
-	queue->events = queue->stretches = 0;
+	queue->events = queue->latest = queue->stretches = queue->unbroken.count = 0;
 	queue->taken = queue->ready.count = queue->payloads.size = 0;
 	map_each (slot, &queue->lanes) {
 		struct text_lane *lane = slot->value;
 
 		lane->events = lane->next_hole = 0;
-		if (!release_holes(queue, slot->key, lane, 0))
+		lane->is_in_gap = false;
+		if (!array_add(&queue->unbroken, slot->key) ||
+		    !release_holes(queue, slot->key, lane, 0))
 			return false;
 	}
 	return true;
@@ -145,6 +171,7 @@ void queue_free(struct queue *queue)
 	map_each (slot, &queue->lanes)
 		array_free(&((struct text_lane *)slot->value)->holes);
 	map_free_values(&queue->lanes);
+	array_free(&queue->unbroken);
 	array_free(&queue->earliest);
 	array_free(&queue->ready);
 	buffer_free(&queue->payloads);

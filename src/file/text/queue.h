@@ -19,6 +19,8 @@ struct queue {
 	struct map lanes;
 	uint64_t last_started;      /* the lane whose first event came last */
 	uint64_t events;            /* so far in this pass */
+	uint64_t latest;            /* of their times */
+	ARRAY(uint64_t) unbroken;   /* the lanes that have had an event since the last gap */
 	size_t stretches;           /* begun in this pass */
 	ARRAY(uint64_t) earliest;   /* for each stretch, the least time from there on */
 	ARRAY(struct queued) ready; /* in the second pass */
@@ -35,6 +37,8 @@ bool queue_begin_stretch(struct queue *queue);
 bool queue_add(struct queue *queue, uint64_t lane, uint64_t ts, uint32_t kind, size_t offset);
 /* RECORD_LOSS or RECORD_DAMAGE, after the lane's latest event. Only the first pass's count. */
 bool queue_add_hole(struct queue *queue, uint64_t lane, uint32_t kind, uint64_t lost);
+/* RECORD_DAMAGE in every lane, from now on. Every pass adds it. */
+bool queue_add_gap(struct queue *queue);
 /* Puts a loss of unknown size before the first event of every lane. */
 bool queue_add_first_holes(struct queue *queue);
 /* Begins a pass after the first. */

@@ -40,6 +40,19 @@ bool scan_past(struct bytes *text, const char *literal, struct bytes *before)
 	return true;
 }
 
+bool scan_bytes_loosely(struct bytes *text, struct bytes literal)
+{
+	struct bytes rest = *text;
+
+	for (scan_blanks(&literal); literal.size; scan_blanks(&literal)) {
+		scan_blanks(&rest);
+		if (!rest.size || *scan_take(&rest, 1).data != *scan_take(&literal, 1).data)
+			return false;
+	}
+	*text = rest;
+	return true;
+}
+
 static unsigned digit_value(char c)
 {
 	if (is_digit(c))

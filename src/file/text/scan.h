@@ -93,6 +93,14 @@ struct bytes scan_until(struct bytes *text, const char *stops);
 /* Takes all up to and with the first `literal`. `before` may be NULL. */
 bool scan_past(struct bytes *text, const char *literal, struct bytes *before);
 
+/* As scan_literal(), with any blanks in either of them passed over. */
+bool scan_bytes_loosely(struct bytes *text, struct bytes literal);
+
+static inline bool scan_loosely(struct bytes *text, const char *literal)
+{
+	return scan_bytes_loosely(text, bytes_of(literal));
+}
+
 /* A number that does not fit 64 bits is none. */
 bool scan_decimal(struct bytes *text, uint64_t *value);
 /* With or without "0x". */

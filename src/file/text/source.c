@@ -2,14 +2,15 @@
 #include <inttypes.h>
 
 #include "file/readers.h"
-#include "file/text/lines.h"
 #include "file/text/parser.h"
+#include "file/text/parts.h"
 
 #define STRETCH_LINES 512
 
 struct text_source {
 	struct source source;
 	struct lines lines;
+	struct parts parts;
 	struct parser parser;
 	bool has_ended;
 };
@@ -28,7 +29,7 @@ static int read_stretch(struct text_source *text, struct error *err)
 		return fail_memory(err);
 	for (size_t i = 0; i < STRETCH_LINES; i++) {
 		struct bytes line;
-		int got = lines_next(&text->lines, &line, err);
+		int got = parts_next_line(&text->parts, &text->lines, &line, err);
 
 		if (got <= 0) {
 			text->has_ended = true;
@@ -63,7 +64,7 @@ static int text_rewind(struct source *source, struct error *err)
 {
 	struct text_source *text = text_of(source);
 
-	lines_rewind(&text->lines);
+	parts_rewind(&text->parts, &text->lines);
 	parser_restart(&text->parser);
 	text->has_ended = false;
 	if (!queue_restart(&text->parser.queue))
@@ -77,6 +78,7 @@ static void text_free(struct source *source)
 	struct text_source *text = text_of(source);
 
 	lines_free(&text->lines);
+	array_free(&text->parts.all);
 	parser_free(&text->parser);
 	free(text);
 }
@@ -91,8 +93,8 @@ static int refuse_eventless(const struct parser *parser, struct error *err)
 	fail(err, "it is neither a .ktr recording, a trace.dat, nor text with trace events in it");
 	if (lines->count)
 		error_hint(err, "Line %" PRIu64 " is: %s", lines->first_number, lines->first);
-	return error_hint(err, "ktr reads the text of the kernel's 'trace' and 'trace_pipe', of "
-			       "'trace-cmd report' and of atrace.");
+	return error_hint(err, "ktr reads the text of the kernel's 'trace' and 'trace_pipe', its "
+			       "dumps in a log, and the text of 'trace-cmd report' and of atrace.");
 }
 
 /*
@@ -103,7 +105,7 @@ static int refuse_eventless(const struct parser *parser, struct error *err)
 static bool note_overwritten(struct source *source, struct parser *parser)
 {
 	struct queue *queue = &parser->queue;
-	uint64_t lost = parser->written > parser->kept ? parser->written - parser->kept : 0;
+	uint64_t lost = parser->overwritten;
 
 	if (!parser->has_overwritten || !queue->events)
 		return true;
@@ -134,7 +136,7 @@ static const char *evident_architecture(struct meta *meta, const struct parser *
 	array_each (kind, &parser->kinds.all)
 		if (parser->has_wide_arguments && !strcmp((*kind)->system, "irq_vectors"))
 			return "x86_64";
-	return NULL;
+	return parser->has_x86_64_numbers ? "x86_64" : NULL;
 }
 
 static bool describe_trace(struct source *source, struct parser *parser)
@@ -148,6 +150,10 @@ static bool describe_trace(struct source *source, struct parser *parser)
 			strcpy(buffer->clock, "ticks");
 	if (architecture && !meta_set(meta, META_ARCH, bytes_of(architecture)))
 		return false;
+	/* A call that only its exit tells of began before the first line. */
+	if (!parser->graph.has_entries && parser->graph.earliest_call &&
+	    !meta_set_number(meta, META_START, parser->graph.earliest_call))
+		return false;
 	return meta_set_number(meta, META_CPUS, cpus) && note_overwritten(source, parser);
 }
 
@@ -160,19 +166,65 @@ static void tell_of_lines(struct source *source, const struct foreign_lines *lin
 		     lines->first_number, lines->first);
 }
 
+static void tell_of_seams(struct source *source, const struct parser *parser)
+{
+	const struct seam *first = NULL;
+	size_t count = 0;
+
+	array_each (seam, &parser->seams.all)
+		if (seam->shift && !count++)
+			first = seam;
+	if (first)
+		source_remark(source,
+			      "time goes back at line %" PRIu64
+			      ", so what follows is moved %s later, and nothing is paired across",
+			      first->line_number,
+			      parser->has_ticks ? TEXT("%s ticks", show_count(first->shift).text)
+						: show_duration(first->shift).text);
+	else if (parser->seams.all.count)
+		source_remark(source,
+			      "another trace begins at line %" PRIu64
+			      ", and nothing is paired across",
+			      parser->seams.all.items->line_number);
+	if (count > 1)
+		source_remark(source, "time goes back in %s places in all", show_count(count).text);
+}
+
 static void tell_of_gaps(struct source *source, const struct parser *parser)
 {
-	const struct graph_state *graph = &parser->graph;
+	const struct foreign_lines *losses = &parser->log_losses;
 
 	tell_of_lines(source, &parser->foreign, "not understood", source_remark);
 	tell_of_lines(source, &parser->malformed, "not understood, and held an event",
 		      source_fault);
 	if (parser->is_cut)
 		source_fault(source, "the last line is cut short");
+	if (losses->count)
+		source_fault(source,
+			     "the log lacks messages in %s place%s; the first is at line %" PRIu64
+			     ": %s",
+			     show_count(losses->count).text, plural(losses->count),
+			     losses->first_number, losses->first);
+	if (parser->unprinted)
+		source_fault(
+			source,
+			"the kernel printed %s event%s as UNKNOWN TYPE, as it does with the option fields",
+			show_count(parser->unprinted).text, plural(parser->unprinted));
+	if (parser->lacks_pointers)
+		source_remark(source, "the text has " UNHASHED_POINTER
+				      " for addresses, so those locks count as one");
 	if (parser->shortened)
 		source_remark(source, "the text of %s event%s was shortened to the limit of %s",
 			      show_count(parser->shortened).text, plural(parser->shortened),
 			      show_size(MAX_EVENT_TEXT).text);
+}
+
+static void tell_of_graph(struct source *source, const struct graph_state *graph)
+{
+	if (graph->nesting.is_squeezed && !graph->has_entries)
+		source_remark(
+			source,
+			"the text has lost its indentation, so a call's self time includes that of its callees");
 	if (graph->lacks_times)
 		source_remark(source,
 			      "the text has no timestamps (the option funcgraph-abstime), so "
@@ -195,6 +247,15 @@ static void disown_events(struct parser *parser)
 			(*kind)->system = "text";
 }
 
+static int read_through(struct text_source *text, struct error *err)
+{
+	parts_rewind(&text->parts, &text->lines);
+	for (text->has_ended = false; !text->has_ended;)
+		if (read_stretch(text, err))
+			return -1;
+	return 0;
+}
+
 static int survey(struct text_source *text, struct error *err)
 {
 	struct source *source = &text->source;
@@ -202,14 +263,17 @@ static int survey(struct text_source *text, struct error *err)
 
 	if (!meta_buffer(&source->meta, 0))
 		return fail_memory(err);
-	while (!text->has_ended)
-		if (read_stretch(text, err))
-			return -1;
+	if (parts_find(&text->parts, &text->lines, err) || read_through(text, err) ||
+	    (parser_start_over(parser) && read_through(text, err)))
+		return -1;
 	if (!parser->queue.events && refuse_eventless(parser, err))
 		return -1;
 	if (!describe_trace(source, parser))
 		return fail_memory(err);
 	tell_of_gaps(source, parser);
+	tell_of_seams(source, parser);
+	tell_of_graph(source, &parser->graph);
+	tracer_stand_in_for_scheduler(parser);
 	disown_events(parser);
 	return kinds_publish(&parser->kinds, &source->meta, err);
 }

@@ -1,9 +1,11 @@
 #include "file/text/values.h"
 
+#include "base/units.h"
 #include "file/text/scan.h"
 
 #define LONGEST_KEY 64
 #define MINOR_BITS 20
+#define MAX_ERRNO 4095
 
 #define STATE_ARGUMENT                                                                        \
 	"(REC->@ & 0xff) ? __print_flags(REC->@ & 0xff, \"|\", { 0x01, \"S\" }, "             \
@@ -23,6 +25,8 @@ const struct type *type_info(enum value_type type)
 	static const struct type types[TYPE_COUNT] = {
 		[TYPE_UNKNOWN] = {"any", "char", STORED_LOCATED, 4, false, "%s", "__get_str(@)"},
 		[TYPE_SHORT] = {"short", "short", STORED_NUMBER, 2, true, "%hd", "REC->@"},
+		[TYPE_USHORT] = {"ushort", "unsigned short", STORED_NUMBER, 2, false, "%u",
+				 "REC->@"},
 		[TYPE_INT] = {"int", "int", STORED_NUMBER, 4, true, "%d", "REC->@"},
 		[TYPE_PID] = {"pid", "pid_t", STORED_NUMBER, 4, true, "%d", "REC->@"},
 		[TYPE_CPU] = {"cpu", "int", STORED_NUMBER, 4, true, "%03d", "REC->@"},
@@ -42,9 +46,15 @@ const struct type *type_info(enum value_type type)
 				  "%u [action=%s]", SOFTIRQ_ARGUMENT},
 		[TYPE_LOCK_FLAGS] = {"lock", "unsigned int", STORED_NUMBER, 4, false, "%s",
 				     LOCK_ARGUMENT},
+		[TYPE_CONTEXT] = {"context", "int", STORED_NUMBER, 4, true, "%d", "REC->@"},
+		[TYPE_SECONDS] = {"seconds", "unsigned long long", STORED_NUMBER, 8, false,
+				  "%llu.%09llu", "(REC->@ / 1000000000), (REC->@ % 1000000000)"},
+		[TYPE_RESULT] = {"result", "unsigned long", STORED_OPTIONAL, 8, false, "%lx",
+				 "REC->@"},
 		[TYPE_COMM] = {"comm", "char", STORED_CHARS, 16, false, "%s", "REC->@"},
 		[TYPE_WORD] = {"word", "char", STORED_CHARS, 8, false, "%s", "REC->@"},
 		[TYPE_STRING] = {"string", "char", STORED_LOCATED, 4, false, "%s", "__get_str(@)"},
+		[TYPE_BYTES] = {"bytes", "char", STORED_LOCATED, 4, false, "%s", "__get_str(@)"},
 		[TYPE_MESSAGE] = {"message", "char", STORED_TRAILING, 0, false, "%s", "REC->@"},
 		[TYPE_ARGUMENTS] = {"arguments", "unsigned long", STORED_WORDS,
 				    8 * SYSCALL_ARGUMENTS, false, "%lx, %lx, %lx, %lx, %lx, %lx",
@@ -83,6 +93,20 @@ struct value *values_find(struct values *values, struct bytes name)
 	return NULL;
 }
 
+struct bytes values_text(struct values *values, const char *name)
+{
+	const struct value *value = values_find(values, bytes_of(name));
+
+	return value ? value->text : (struct bytes){"", 0};
+}
+
+bool values_number(struct values *values, const char *name, uint64_t *number)
+{
+	struct bytes text = values_text(values, name);
+
+	return scan_integer(&text, number) && !text.size;
+}
+
 /* Takes all up to and with the next "key=". Without one, `before` is the whole text. */
 static bool scan_to_key(struct bytes *text, bool is_first, struct bytes *before, struct bytes *key)
 {
@@ -103,6 +127,50 @@ static bool scan_to_key(struct bytes *text, bool is_first, struct bytes *before,
 	}
 	*before = *text;
 	return false;
+}
+
+static bool says_the_same(uint64_t hex, uint64_t decimal)
+{
+	return hex == decimal || (hex <= UINT32_MAX && (uint64_t)sign_extend(hex, 4) == decimal);
+}
+
+/*
+ * The option fields gives a number twice: "0x1f (31)", "f+0x4/0x20 (-2130)" or "'a'(97)". A pointer
+ * to a string is "(0x7f10:text)". This keeps one of the two.
+ */
+static void keep_one_form(struct value *value)
+{
+	struct bytes first = value->text, rest = first, second;
+	uint64_t hex, decimal;
+
+	if (!scan_suffix(&first, ")"))
+		return;
+	if (scan_literal(&rest, "(0x") && scan_hex(&rest, &hex) && scan_literal(&rest, ":")) {
+		value->text = (struct bytes){rest.data, rest.size - 1};
+		return;
+	}
+	const char *open = memrchr(first.data, '(', first.size);
+
+	if (!open)
+		return;
+	rest = second = (struct bytes){open + 1, first.data + first.size - open - 1};
+	first.size = open - first.data;
+	if (has_prefix(second, "0x") || !scan_integer(&rest, &decimal) || rest.size)
+		return;
+	if (!first.size || (first.size == 3 && *first.data == '\'')) {
+		value->text = second;
+		return;
+	}
+	if (!scan_suffix(&first, " "))
+		return;
+	rest = first;
+	if (has_prefix(first, "0x") && scan_hex(&rest, &hex) && !rest.size) {
+		if (says_the_same(hex, decimal))
+			value->text = hex > UINT32_MAX && -hex > MAX_ERRNO ? first : second;
+	} else if (scan_past(&rest, "/0x", NULL)) {
+		value->text = first;
+		value->number = decimal;
+	}
 }
 
 /* Leaves out what only separates a value from the next key, and a unit such as " [ns]". */
@@ -133,9 +201,12 @@ void values_add_pairs(struct values *values, struct bytes text)
 	for (bool more = scan_to_key(&text, true, &before, &next); more;) {
 		key = next;
 		more = scan_to_key(&text, false, &before, &next);
-		if (!has_prefix(key, "common_") && !values_find(values, key))
-			values_add(values,
-				   (struct value){key, TYPE_UNKNOWN, bare_value(before, !more), 0});
+		struct value value = {key, TYPE_UNKNOWN, bare_value(before, !more), 0};
+
+		keep_one_form(&value);
+		if (!has_prefix(key, "common_") && !values_find(values, key) &&
+		    !bytes_equal(value.text, "<INVALID-SIZE>"))
+			values_add(values, value);
 	}
 }
 
@@ -207,6 +278,26 @@ static bool scan_lock_flags(struct bytes *text, uint64_t *flags)
 	return true;
 }
 
+static bool scan_context(struct bytes *text, uint64_t *context)
+{
+	static const char *const names[] = {"irq", "thread", "user-ret"};
+
+	for (*context = 0; *context < COUNT_OF(names); ++*context)
+		if (scan_literal(text, names[*context]))
+			return true;
+	return false;
+}
+
+/* "30.001040000", or the nanoseconds themselves. */
+static bool scan_seconds(struct bytes *text, uint64_t *time)
+{
+	struct bytes rest = *text;
+
+	if (scan_decimal(&rest, time) && scan_peek(rest) == '.')
+		return scan_scaled(text, NS_PER_S, time);
+	return scan_integer(text, time);
+}
+
 bool value_scan(struct bytes *text, struct value *value, struct values *values)
 {
 	uint64_t *number = &value->number;
@@ -214,8 +305,11 @@ bool value_scan(struct bytes *text, struct value *value, struct values *values)
 	switch (value->type) {
 	case TYPE_HEX:
 	case TYPE_POINTER:
-		*number = 0;
-		return scan_literal(text, "(nil)") || scan_hex(text, number);
+		/* The option fields gave a symbol, and then the number. */
+		if (*number)
+			return scan_take(text, text->size).size;
+		return scan_literal(text, "(nil)") || scan_literal(text, UNHASHED_POINTER) ||
+		       scan_hex(text, number);
 	case TYPE_DEVICE:
 		return scan_device(text, number);
 	case TYPE_STATE:
@@ -229,6 +323,10 @@ bool value_scan(struct bytes *text, struct value *value, struct values *values)
 		       (!scan_literal(text, " [action=") || scan_past(text, "]", NULL));
 	case TYPE_LOCK_FLAGS:
 		return scan_lock_flags(text, number);
+	case TYPE_CONTEXT:
+		return scan_context(text, number);
+	case TYPE_SECONDS:
+		return scan_seconds(text, number);
 	case TYPE_ARGUMENTS:
 		return scan_arguments(text, value, values);
 	default:

@@ -6,10 +6,13 @@
 #define MAX_TEXT_FIELDS 64
 #define SYSCALL_ARGUMENTS 6
 #define STATE_PREEMPTED 0x100
+/* What the kernel prints for a pointer until it has the randomness to hash it. */
+#define UNHASHED_POINTER "(____ptrval____)"
 
 enum value_type {
 	TYPE_UNKNOWN, /* the first pass settles it from all the values */
 	TYPE_SHORT,
+	TYPE_USHORT,
 	TYPE_INT,
 	TYPE_PID,
 	TYPE_CPU,
@@ -23,9 +26,13 @@ enum value_type {
 	TYPE_HANDLED,
 	TYPE_SOFTIRQ,
 	TYPE_LOCK_FLAGS,
+	TYPE_CONTEXT, /* of timerlat */
+	TYPE_SECONDS,
+	TYPE_RESULT,
 	TYPE_COMM,
 	TYPE_WORD,
 	TYPE_STRING,
+	TYPE_BYTES,
 	TYPE_MESSAGE,
 	TYPE_ARGUMENTS,
 	TYPE_FRAMES,
@@ -38,6 +45,7 @@ enum storage {
 	STORED_LOCATED,  /* __data_loc */
 	STORED_WORDS,    /* a fixed count of longs */
 	STORED_TRAILING, /* after all else */
+	STORED_OPTIONAL, /* a number after all else, so that a record can end before it */
 };
 
 struct type {
@@ -62,6 +70,7 @@ struct value {
 struct values {
 	struct value items[MAX_TEXT_FIELDS];
 	size_t count;
+	char bytes[256]; /* for a value of TYPE_BYTES */
 	char arguments[8 * SYSCALL_ARGUMENTS];
 };
 
@@ -73,6 +82,10 @@ void values_add_text(struct values *values, const char *name, enum value_type ty
 		     struct bytes text);
 /* NULL if absent. */
 struct value *values_find(struct values *values, struct bytes name);
+/* Empty if absent. */
+struct bytes values_text(struct values *values, const char *name);
+/* Of a pair. False if it is absent, or no number. */
+bool values_number(struct values *values, const char *name, uint64_t *number);
 /* Adds each "key=value" of the text, of TYPE_UNKNOWN. A value may hold spaces. */
 void values_add_pairs(struct values *values, struct bytes text);
 
