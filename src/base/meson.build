@@ -1,6 +1,7 @@
 sources += files(
   'arena.c',
   'array.c',
+  'backlog.c',
   'buffer.c',
   'crew.c',
   'cursor.c',
@@ -10,5 +11,7 @@ sources += files(
   'io.c',
   'map.c',
   'suggest.c',
+  'thread.c',
+  'trust.c',
   'units.c',
 )

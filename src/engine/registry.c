@@ -4,10 +4,10 @@
 #include <glob.h>
 #include <stdio.h>
 #include <sys/auxv.h>
-#include <sys/stat.h>
 
 #include "base/buffer.h"
 #include "base/suggest.h"
+#include "base/trust.h"
 #include "config.h"
 
 /* The linker's bounds of the section that KTR_PLUGIN adds to. */
@@ -81,6 +81,9 @@ static int add(struct registry *registry, struct registered added, struct error 
 const struct ktr_plugin *registry_load(struct registry *registry, const char *path,
 				       struct error *err)
 {
+	/* Root runs only what root alone could have put there. */
+	if (check_trusted_code(path, TEXT("cannot load the plugin %s", path), err))
+		return NULL;
 	/* Without a slash, dlopen would search where the environment says. */
 	AUTO(free) char *full = realpath(path, NULL);
 
@@ -115,17 +118,6 @@ const struct ktr_plugin *registry_load(struct registry *registry, const char *pa
 	return NULL;
 }
 
-/* Root runs only what root alone could have put there. */
-static bool is_trusted(const char *path)
-{
-	struct stat status;
-
-	if (geteuid())
-		return true;
-	return !stat(path, &status) && !status.st_uid &&
-	       !(status.st_mode & (status.st_gid ? S_IWGRP | S_IWOTH : S_IWOTH));
-}
-
 static void load_installed(struct registry *registry, const struct warnings *warnings)
 {
 	struct error err;
@@ -133,14 +125,9 @@ static void load_installed(struct registry *registry, const struct warnings *war
 
 	if (glob(KTR_PLUGIN_DIR "/*.so", 0, NULL, &found))
 		return;
-	for (size_t i = 0; i < found.gl_pathc; i++) {
-		const char *path = found.gl_pathv[i];
-
-		if (!is_trusted(KTR_PLUGIN_DIR) || !is_trusted(path))
-			warn(warnings, "%s is not loaded: others than root can change it", path);
-		else if (!registry_load(registry, path, &err))
+	for (size_t i = 0; i < found.gl_pathc; i++)
+		if (!registry_load(registry, found.gl_pathv[i], &err))
 			warn(warnings, "%s", err.message);
-	}
 	globfree(&found);
 }
 
