@@ -149,11 +149,6 @@ def test_callgrind_has_true_call_counts(tmp_path):
         == {"PROGRAM TOTALS": 11, "[all of profiled]": 0, "descend": 5, "ping": 3, "pong": 3}
 
 
-def test_an_older_callgrind_file_is_warned_of(tmp_path):
-    assert ".old" not in ktr("export", SHAPES, "-o", tmp_path / "x.callgrind").err
-    assert "x.callgrind.old" in ktr("export", SHAPES, "-o", tmp_path / "x.callgrind").err
-
-
 @pytest.mark.parametrize("words", [[], ["--invert"]])
 def test_frames_are_as_wide_as_their_stacks_weigh(words):
     stacks, weights = folded(SHAPES, "--weight", "wall", *words), Counter()

@@ -159,6 +159,7 @@ def test_a_full_disk_costs_one_file_and_not_the_watch(guest):
         mkdir small && mount -t tmpfs -o size=256k tmpfs small
         cat /dev/zero >small/ballast 2>/dev/null
         ktr record -e {LSEEK} --when sys_enter_getpgid -o missing/trace.ktr true && exit 9
+        export TMPDIR=small
         ktr record -e {LSEEK} --when ftrace:print -o small/trace.ktr -a >log 2>&1 &
         await 'grep -q waiting log'
         mark() {{ echo "$1" | tee /sys/kernel/tracing/instances/*/trace_marker >/dev/null; }}

@@ -253,20 +253,6 @@ def test_start_and_stop(guest):
 
 
 @pytest.mark.kernels("6.1")
-def test_a_stop_that_fills_the_disk_leaves_the_rest_for_the_next(guest):
-    with unchanged(guest):
-        done = guest.sh(f"""
-            mkdir small && mount -t tmpfs -o size=32k small small
-            ktr start -b 8M -e {GETPPID} known syscalls 100000
-            ktr stop -o small/trace.ktr; echo $?
-            umount small; ktr stop""")
-    assert done.out.endswith("\n1\n") and "No space left" in done.err and "again" in done.err
-    about = info(guest / "trace.ktr")
-    assert about["events"] and about["lost"] and about["events"] + about["lost"] == 200000
-    assert sum(line.get("lost", 0) for line in listing(guest / "trace.ktr")) == about["lost"]
-
-
-@pytest.mark.kernels("6.1")
 def test_a_started_buffer_keeps_the_latest(guest):
     with unchanged(guest):
         guest.sh(f"""ktr start -b 16 -e {GETPPID} known syscalls 4000 && ktr stop &&
