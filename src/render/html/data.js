@@ -28,6 +28,7 @@
  *	kernel: ?string, arch: ?string, host: ?string, clock: ?string, command: ?string,
  *	time_unit: string, format: string, event_counts: Object<string, number>, faults: string[],
  *	buffers: {tracer: ?string, covers: ?string}[],
+ *	pauses?: {cause: string, count: number, duration_ns: number}[],
  *	per_cpu: {buffer: string, lost: number}[]}} Trace
  * @typedef {{file: string, words: string[], originSeconds: number, originRest: number,
  *	trace: Trace, sections: Section[], profiles: Profile[], timeline: Timeline,
