@@ -45,10 +45,17 @@ static void add_name(struct buffer *fields, const char *wanted)
 	buffer_printf(fields, " %s=", name);
 }
 
-static void add_fetch(struct buffer *fields, struct place place, const char *type)
+static void add_fetch(struct buffer *fields, struct field_sources *sources, struct place place,
+		      const char *type)
 {
 	bool is_text = ends_with(type, "string");
 
+	/* The kernel follows only pointers of its own size, which takes in the next word too. */
+	if (is_text && place.on_stack && sources->has_short_pointers) {
+		sources->lacks_strings = true;
+		is_text = false;
+		type = "x32";
+	}
 	buffer_add_text(fields, is_text ? "+0(" : "");
 	if (place.on_stack)
 		buffer_printf(fields, "+%u(%%%s)", place.offset, place.base);
@@ -57,7 +64,8 @@ static void add_fetch(struct buffer *fields, struct place place, const char *typ
 	buffer_printf(fields, "%s:%s", is_text ? ")" : "", type);
 }
 
-static void add_value(struct buffer *fields, const struct value *value)
+static void add_value(struct buffer *fields, struct field_sources *sources,
+		      const struct value *value)
 {
 	char type[8] = "string";
 
@@ -67,11 +75,10 @@ static void add_value(struct buffer *fields, const struct value *value)
 			 : value->kind == VALUE_UNSIGNED ? 'u'
 							 : 'x',
 			 value->size * 8);
-	add_fetch(fields, value->place, type);
+	add_fetch(fields, sources, value->place, type);
 }
 
-static int add_by_position(struct buffer *fields, const struct field_sources *sources,
-			   struct error *err)
+static int add_by_position(struct buffer *fields, struct field_sources *sources, struct error *err)
 {
 	const struct probe_spec *spec = sources->spec;
 	const struct call_abi *abi = sources->abi;
@@ -95,14 +102,13 @@ static int add_by_position(struct buffer *fields, const struct field_sources *so
 				    spec->text, argument->name, argument->name);
 		if (strcmp(argument->name, "_") != 0) {
 			add_name(fields, argument->name);
-			add_fetch(fields, place, type);
+			add_fetch(fields, sources, place, type);
 		}
 	}
 	return 0;
 }
 
-static int add_arguments(struct buffer *fields, const struct field_sources *sources,
-			 struct error *err)
+static int add_arguments(struct buffer *fields, struct field_sources *sources, struct error *err)
 {
 	const struct signature *signature = sources->signature;
 	bool are_chosen = sources->spec->lists_arguments;
@@ -117,13 +123,13 @@ static int add_arguments(struct buffer *fields, const struct field_sources *sour
 	}
 	for (size_t i = 0; !are_chosen && signature && i < signature->count; i++) {
 		add_name(fields, signature->arguments[i].name);
-		add_value(fields, &signature->arguments[i]);
+		add_value(fields, sources, &signature->arguments[i]);
 	}
 	return 0;
 }
 
 /* $retval exists only in the kernel's own return probes, so it becomes its register. */
-static void add_result(struct buffer *fields, const struct field_sources *sources)
+static void add_result(struct buffer *fields, struct field_sources *sources)
 {
 	const struct call_abi *abi = sources->abi;
 
@@ -145,11 +151,11 @@ static void add_result(struct buffer *fields, const struct field_sources *source
 
 	if (result->kind) {
 		buffer_add_text(fields, " " PROBE_FIELD_RESULT "=");
-		add_value(fields, result);
+		add_value(fields, sources, result);
 	}
 }
 
-int site_set_fields(struct sites *sites, struct site *site, const struct field_sources *sources,
+int site_set_fields(struct sites *sites, struct site *site, struct field_sources *sources,
 		    struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer entry = {0};

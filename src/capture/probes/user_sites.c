@@ -1,6 +1,7 @@
 #include "capture/probes/user_sites.h"
 
 #include <inttypes.h>
+#include <sys/utsname.h>
 
 #include "capture/probes/fields.h"
 #include "capture/probes/user_exits.h"
@@ -116,6 +117,14 @@ static void remark_on_compiler(struct resolver *resolver, struct site *site, boo
 			   "the compiler made this copy, and may have dropped or moved arguments");
 }
 
+static bool has_short_pointers(const struct call_abi *abi)
+{
+	struct utsname system;
+	const struct call_abi *kernel = uname(&system) ? NULL : call_abi_of_kernel(system.machine);
+
+	return abi && kernel && abi->word_size < kernel->word_size;
+}
+
 static int add_function(struct resolver *resolver, const char *name, uint64_t address,
 			struct error *err)
 {
@@ -146,13 +155,22 @@ static int add_function(struct resolver *resolver, const char *name, uint64_t ad
 	const struct call_abi *abi = function_abi(&resolver->code, address);
 	bool is_clone = symbol && !resolver->code.is_go && strchr(symbol->name, '.');
 	bool is_typed = abi && signature_read(&resolver->code, address, abi, &signature);
-	struct field_sources sources = {resolver->spec, abi,
-					is_typed || is_clone ? &signature : NULL, true,
-					pairing_field(resolver, abi)};
+	struct field_sources sources = {resolver->spec,
+					abi,
+					is_typed || is_clone ? &signature : NULL,
+					true,
+					pairing_field(resolver, abi),
+					has_short_pointers(abi)};
 
 	set_exits(resolver, site, abi, &body);
 	remark_on_compiler(resolver, site, is_clone);
-	return site_set_fields(resolver->sites, site, &sources, err);
+	if (site_set_fields(resolver->sites, site, &sources, err))
+		return -1;
+	if (sources.lacks_strings)
+		add_remark(
+			resolver, site,
+			"a string is recorded as its address, since a 64-bit kernel cannot follow a 32-bit pointer on the stack");
+	return 0;
 }
 
 static bool starts_function(struct resolver *resolver, uint64_t address)
