@@ -20,8 +20,9 @@ struct state {
 static void on_span(void *context, const struct ktr_span *span)
 {
 	struct state *state = context;
-	struct ktr_row *row = ktr_tally_span(state->rows, span->identity, span->name, span);
+	struct ktr_row *row = ktr_tally_span(state->rows, span->identity, NULL, span);
 
+	row->data = (void *)span->name;
 	row->sums[OWN_NS] += span->call ? span->call->own_ns : span->duration_ns;
 	ktr_worst_offer(state->worst, span);
 }
@@ -38,7 +39,7 @@ static void put_bucket(void *context, uint64_t from_ns, uint64_t to_ns, uint64_t
 {
 	struct state *state = context;
 
-	ktr_put_text(state->buckets, state->drawn->subkey);
+	ktr_put_text(state->buckets, state->drawn->data);
 	ktr_put_group(state->buckets, state->drawn->group);
 	ktr_put_number(state->buckets, from_ns);
 	ktr_put_number(state->buckets, to_ns);
@@ -105,7 +106,7 @@ static void finish(struct ktr_run *run, void *context)
 	size_t count = 0;
 
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->rows, row)); count++) {
-		ktr_put_text(table, row->subkey);
+		ktr_put_text(table, row->data);
 		ktr_put_group(table, row->group);
 		ktr_put_stats_as(table, row->stats, ktr_stats_count(row->stats), row->sums[OWN_NS]);
 		ktr_put_number(table, ktr_stats_total(row->stats));

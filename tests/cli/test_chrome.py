@@ -164,6 +164,27 @@ def test_power_events_are_counters():
         ("CPU 1 frequency (MHz)", 1800), ("CPU 1 idle state", 2), ("CPU 1 idle state", -1)]
 
 
+def test_each_clock_in_text_is_a_counter_of_its_own():
+    changes = ("clock_set_rate: bus_clk state=100000000 cpu_id=0", "clk_set_rate: pll 600000000",
+               "cdev_update: type=fan target=2")
+    text = "".join(f" pump-410 [000] .... 1.000{i}00: {change}\n"
+                   for i, change in enumerate(changes))
+    assert [(event["name"], event["args"]["value"])
+            for event in Timeline("-", stdin=text.encode()).of("C")] == [
+        ("bus_clk rate (MHz)", 100), ("pll rate (MHz)", 600), ("fan cooling state", 2)]
+
+
+def test_counters_and_slices_with_further_fields(story):
+    for ts, text in enumerate(["C|1|H:Queue|7|M0538", "S|1|H:Load|12|M62|net|a=1", "C|1|a|b|8|cat",
+                               "F|1|H:Load|12|M62"]):
+        story.mark(100 * ts, 1, text)
+    timeline = Timeline(story.saved())
+    assert [(event["name"], event["args"]["value"]) for event in timeline.of("C")] == \
+        [("H:Queue", 7), ("a|b", 8)]
+    assert [(start["name"], start["start"], end["start"])
+            for start, end in timeline.pairs("b", "e")] == [("H:Load", 100, 300)]
+
+
 def test_nothing_is_drawn_across_a_loss(story):
     story.switch(0, 0, 0, 1)
     story.switch(1000, 1, SLEEPING, 2)

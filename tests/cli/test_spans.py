@@ -34,6 +34,19 @@ def test_marks_nest_by_thread(story):
     assert story.spans("mark:dr*") == {"draw|fast": (1, 300, 0)}
 
 
+def test_further_fields_are_no_part_of_a_marks_name(story):
+    for place, fields in enumerate(["|M0538", "|I38|key=value", "||cat", "|layer=3|cat", ""]):
+        story.mark(100 * place, 1, f"B|1|H:Compose{fields}")
+        story.mark(100 * place + 10, 1, f"E|1{fields}")
+    assert story.spans("mark") == {"H:Compose": (5, 50, 0)}
+
+
+def test_marks_nest_to_any_depth(story):
+    for depth in range(3000):
+        tell_mark(story, "step", depth, 10000 - depth)
+    assert story.spans("mark") == {"step": (3000, sum(range(10000, 4000, -2)), 0)}
+
+
 def tell_questions(story):
     story.add(0, 1, "ask", id=7, what="read")
     story.add(100, 2, "ask", 1, id=8, what="write")
