@@ -1,5 +1,6 @@
 sources += files(
   'census.c',
+  'last_boot.c',
   'meta.c',
   'meta_codec.c',
   'meta_object.c',

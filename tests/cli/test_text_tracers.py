@@ -44,7 +44,7 @@ def bodies(shown):
     return [line.split(": ", 1)[1] for line in shown.splitlines() if not line.startswith("#")]
 
 
-@pytest.mark.parametrize("name", ["timerlat"])
+@pytest.mark.parametrize("name", ["timerlat", "osnoise", "hwlat"])
 def test_a_latency_tracers_samples(folder, name):
     binary = folder / f"{name}.dat"
     expected = fields(binary, "-e", name)

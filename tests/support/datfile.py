@@ -1,10 +1,10 @@
 """Builds trace.dat files that no machine at hand can record. Shares no code with ktr."""
 import subprocess
 import zlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 DATE, CPUSTAT, BUFFER, TRACECLOCK, UNAME, OFFSET, CPUCOUNT = 1, 2, 3, 4, 5, 7, 8
-TIME_SHIFT, TSC2NSEC = 12, 14
+TIME_SHIFT, TSC2NSEC, LAST_BOOT = 12, 14, 24
 PING_ID = 300
 PING = """name: ping
 ID: {id}
@@ -17,7 +17,7 @@ format:
 \tfield:long value;\toffset:8;\tsize:{long};\tsigned:1;
 \tfield:__data_loc char[] word;\toffset:{word};\tsize:4;\tsigned:0;
 
-print fmt: "value=%ld word=%s", REC->value, __get_str(word)
+print fmt: {print}
 """
 HEADER_PAGE = """\tfield: u64 timestamp;\toffset:0;\tsize:8;\tsigned:0;
 \tfield: local_t commit;\toffset:8;\tsize:{long};\tsigned:1;
@@ -53,6 +53,10 @@ class DatFile:
     options: list = field(default_factory=list)  # of (id, bytes)
     formats: list = field(default_factory=list)  # further texts, which come before ping's
     pages_a_chunk: int = 2
+    print: str = '"value=%ld word=%s", REC->value, __get_str(word)'
+    kallsyms: str = ""
+    printk: str = ""
+    instances: dict = field(default_factory=dict)  # of version 7: each name's pings
 
     def int(self, value, size):
         return (value % 256**size).to_bytes(size, self.order)
@@ -106,14 +110,17 @@ class DatFile:
     def bodies(self):
         start = 8 + self.long
         page = HEADER_PAGE.format(long=self.long, start=start, room=self.page_size - start)
-        formats = [*self.formats, PING.format(id=PING_ID, long=self.long, word=8 + self.long)]
-        names = "".join(f"{pid} task{pid}\n" for pid in sorted({ping.pid for ping in self.pings}))
+        formats = [*self.formats,
+                   PING.format(id=PING_ID, long=self.long, word=8 + self.long, print=self.print)]
+        pids = {ping.pid for pings in (self.pings, *self.instances.values()) for ping in pings}
+        names = "".join(f"{pid} task{pid}\n" for pid in sorted(pids))
         return [string("header_page") + self.counted(page.encode(), 8)
                 + string("header_event") + self.counted(b"# compressed entry header\n", 8),
                 self.int(0, 4),
                 self.int(1, 4) + string("test") + self.int(len(formats), 4)
                 + b"".join(self.counted(text.encode(), 8) for text in formats),
-                self.int(0, 4), self.int(0, 4), self.counted(names.encode(), 8)]
+                self.counted(self.kallsyms.encode(), 4), self.counted(self.printk.encode(), 4),
+                self.counted(names.encode(), 8)]
 
     def option_list(self, options):
         return b"".join(self.int(id, 2) + self.counted(data, 4) for id, data in options)
@@ -132,7 +139,7 @@ class DatFile:
 
     @property
     def cpus(self):
-        return max(ping.cpu for ping in self.pings) + 1
+        return max((ping.cpu for ping in self.pings), default=0) + 1
 
     def v6(self, out):
         clock = self.counted(f"[{self.clock}]".encode(), 8)
@@ -151,19 +158,24 @@ class DatFile:
         for id, body in enumerate(self.bodies(), 16):
             options.append((id, self.int(len(out), 8)))
             out += self.section(id, self.packed(body) if compressed else body, compressed)
-        first = self.option_list([*options, *self.options])
+        pending = self.option_list([*options, *self.options])
         out = out[:pointer] + self.int(len(out), 8) + out[pointer + 8:]
-        data_at = len(out) + 16 + len(first) + 14
+        for name, pings in {"": self.pings, **self.instances}.items():
+            out, pending = replace(self, pings=pings).buffer(out, pending, name)
+        return (out + self.section(0, pending + self.option_list([(0, bytes(8))]))
+                + self.section(15, string("section")))
+
+    def buffer(self, out, pending, name):
+        """Adds the pending options and a data section. Gives the option that describes it too."""
+        data_at = len(out) + 16 + len(pending) + 14
         data, places = self.aligned_lanes(data_at + 16)
         link = self.option_list([(0, self.int(data_at + 16 + len(data), 8))])
-        out += self.section(0, first + link)
-        out += self.section(BUFFER, data, compressed)
+        out += self.section(0, pending + link) + self.section(BUFFER, data, self.codec != "none")
         table = [self.int(cpu, 4) + self.int(offset, 8) + self.int(size, 8)
                  for cpu, (offset, size) in enumerate(places) if size]
-        buffer = (self.int(data_at, 8) + string("") + string(self.clock)
+        buffer = (self.int(data_at, 8) + string(name) + string(self.clock)
                   + self.int(self.page_size, 4) + self.int(len(table), 4) + b"".join(table))
-        return (out + self.section(0, self.option_list([(BUFFER, buffer), (0, bytes(8))]))
-                + self.section(15, string("section")))
+        return out, self.option_list([(BUFFER, buffer)])
 
     def bytes(self):
         start = (b"\x17\x08\x44tracing" + string(str(self.version))

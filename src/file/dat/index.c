@@ -175,6 +175,7 @@ static void settle_meta(struct dat_index *index)
 	struct error ignored;
 
 	dat_apply_stats(index);
+	dat_apply_last_boot(index);
 	apply_announced_clock(index);
 	if (meta_decode(meta, buffer_bytes(&index->notes), &ignored))
 		source_fault(index->source, "ktr's own section is damaged");
@@ -240,5 +241,6 @@ void dat_index_free(struct dat_index *index)
 	map_free(&index->data_sections);
 	buffer_free(&index->stats);
 	ids_free(&index->busy_cpus);
+	strings_free(&index->last_boots);
 	buffer_free(&index->notes);
 }

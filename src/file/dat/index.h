@@ -42,10 +42,11 @@ struct dat_index {
 	bool is_latency_text;
 	uint64_t body_offsets[DAT_LAST_BODY + 1];
 	ARRAY(struct dat_instance) instances;
-	struct map data_sections; /* the offsets of those that an option describes */
-	struct buffer stats;      /* the text of all CPUSTAT options */
-	struct ids busy_cpus;     /* those that had events, by that text, buffer after buffer */
-	struct buffer notes;      /* ktr's own metadata */
+	struct map data_sections;  /* the offsets of those that an option describes */
+	struct buffer stats;       /* the text of all CPUSTAT options */
+	struct ids busy_cpus;      /* those that had events, by that text, buffer after buffer */
+	struct strings last_boots; /* the text of each LAST_BOOT option */
+	struct buffer notes;       /* ktr's own metadata */
 };
 
 /* Fails only if nothing can be read; damage goes to the source's faults. */
@@ -99,3 +100,4 @@ const char *dat_body_name(enum dat_id id);
 uint64_t dat_read_options(struct dat_index *index, struct dat_input *in);
 /* Once all buffers have their names. */
 void dat_apply_stats(struct dat_index *index);
+void dat_apply_last_boot(struct dat_index *index);

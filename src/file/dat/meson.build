@@ -1,6 +1,7 @@
 sources += files(
   'bodies_in.c',
   'bodies_out.c',
+  'boots.c',
   'clock.c',
   'index.c',
   'index_v6.c',

@@ -93,6 +93,20 @@ static void read_stats(struct dat_index *index, struct cursor *in)
 	dat_allocated(index, !index->stats.failed);
 }
 
+static void read_last_boot(struct dat_index *index, struct cursor *in)
+{
+	struct bytes text = option_text(in);
+	AUTO(free) char *copy = NULL;
+
+	if (!text.size || !memchr(text.data, ':', text.size) ||
+	    index->last_boots.count == MAX_BUFFERS) {
+		cursor_fail(in);
+		return;
+	}
+	copy = strndup(text.data, text.size);
+	dat_allocated(index, copy && strings_add(&index->last_boots, copy));
+}
+
 static void read_instance(struct dat_index *index, struct cursor *in)
 {
 	uint64_t offset = cursor_uint(in, 8);
@@ -195,6 +209,9 @@ static void read_option(struct dat_index *index, unsigned id, struct cursor *in)
 		break;
 	case DAT_FIRST_BODY ... DAT_LAST_BODY:
 		index->body_offsets[id] = cursor_uint(in, 8);
+		break;
+	case DAT_LAST_BOOT:
+		read_last_boot(index, in);
 		break;
 	case DAT_BUFFER_TEXT:
 		index->is_latency_text = true;
