@@ -63,6 +63,16 @@ def test_a_recording_of_the_first_release_opens_whole(tmp_path, name):
     assert ktr_reader.read(new.read_bytes()).records == ktr_reader.read(old.read_bytes()).records
 
 
+def test_a_digest_copies_the_rare_events_and_the_news():
+    lines = [f"a-1 [000] 1.{n:06}: " + (f"rare: n={n}" if n % 1000 == 500 else
+             f"sched_waking: comm=t{n // 1500} pid=2 prio=120 target_cpu=000") for n in range(3000)]
+    data = subprocess.run([KTR, "export", "-", "-o", "-", "--format", "ktr"], check=True,
+                          input="\n".join([*lines, ""]).encode(), capture_output=True).stdout
+    block, = (block for block in blocks_of(data) if block.type == ktr_reader.DATA)
+    records = ktr_reader.records_of(block)
+    assert ktr_reader.digest_of(block) == [records[n] for n in (0, 500, 1500, 1501, 2500)]
+
+
 def outcome(data, tmp_path, from_pipe):
     (tmp_path / "copy.ktr").write_bytes(data)
     return ktr("report", "-" if from_pipe else tmp_path / "copy.ktr", status=None,

@@ -34,14 +34,14 @@ def head(coverage=1):
                   for system, name, id, fields in formats))
 
 
-def data(cpu, ordinal, ts, kind, tail=b""):
+def data(cpu, ordinal, ts, kind, tail=b"", news=0):
     """A block of one record: an event of pid 7, or a loss of 5."""
     is_event = kind < ktr_reader.LOSS
     payload = struct.pack("<HHi", kind, 0, 7) + tail if is_event else struct.pack("<Q", 5)
     summary = [0, cpu, ordinal, ts, *([1, 0, 0, 0, 0, 0] if is_event else
                                       [0, 2**64 - ts, 0, 5, 0, 1])]
     return Block(ktr_reader.DATA, 2, counted(
-        b"".join(map(varint, summary)) + counted(varint(kind) + varint(1)))
+        b"".join(map(varint, summary)) + counted(varint(kind) + varint(1)) + varint(news))
         + frame(b"".join(map(varint, [1, kind, len(payload), 1, 0, 0]))) + frame(payload))
 
 
@@ -95,8 +95,8 @@ def test_a_last_hole_lasts_to_the_last_event(saved):
 
 def test_a_rename_in_a_damaged_block_shows_when_it_is_repeated(saved):
     name = struct.pack("<16si", b"new", 7)
-    renames = Block(ktr_reader.RENAMES, 1, frame(varint(4) + varint(10) + varint(0)))
-    trace = whole(data(0, 0, 10, WAKING, name), data(0, 1, 15, NOISE),
+    renames = Block(ktr_reader.RENAMES, 1, frame(varint(4)))
+    trace = whole(data(0, 0, 10, WAKING, name, news=2), data(0, 1, 15, NOISE),
                   data(0, 2, 20, WAKING, name), data(0, 3, 30, MARK), renames)
     assert events(saved(trace), "-e", "mark")[0]["comm"] == "new"
     assert events(saved(damaged(trace, 0)), "-e", "mark", status=3)[0]["comm"] == "new"

@@ -9,7 +9,7 @@ import zstandard
 MAGIC = b"\x89KTR\r\n\x1a\n"
 VERSION = 2
 SYNC = b"\x8bktB"
-META, DATA, WATERMARK, SPARE_META, INDEX, END, RENAMES = range(1, 8)
+META, DATA, WATERMARK, SPARE_META, INDEX, END, RENAMES = *range(1, 7), 8
 LOSS, DAMAGE = 0x10000, 0x10001
 WORD = 0xffffffff
 TIME = (1 << 64) - 1
@@ -124,11 +124,15 @@ class Summary:
     ordinal: int
     start: int
     events: int
+    news: int
+    rare: int
 
     @classmethod
     def read(cls, body):
         summary = Cursor(body.counted())
-        return cls(*(summary.varint() for _ in range(5)))
+        numbers = [summary.varint() for _ in range(10)]
+        summary.counted()
+        return cls(*numbers[:5], *(summary.varint() if summary else absent for absent in (2, 0)))
 
 
 @dataclass
@@ -191,7 +195,17 @@ def read_group(plain, size, times, group, timeline):
 
 def records_of(block):
     body = Cursor(block.body)
+    return read_frames(body, Summary.read(body))
+
+
+def digest_of(block):
+    body = Cursor(block.body)
     summary = Summary.read(body)
+    read_frames(body, summary)
+    return read_frames(body, summary) if summary.rare else []
+
+
+def read_frames(body, summary):
     layout = Cursor(body.frame())
     groups = [(layout.varint(), layout.varint(), layout.varint()) for _ in range(layout.varint())]
     total, time_planes = sum(count for _, _, count in groups), layout.varint()

@@ -24,7 +24,7 @@ enum block_type {
 	BLOCK_SPARE_META, /* the first metadata again: without it no event can be read */
 	BLOCK_INDEX,
 	BLOCK_END,
-	BLOCK_RENAMES,
+	BLOCK_RENAMES = 8, /* version 1 had a hint of type 7 */
 };
 
 enum block_codec {

@@ -160,16 +160,13 @@ static int add_meta(struct directory *directory, const struct found_block *block
 	return plain.failed ? fail_memory(err) : note_malformed(directory, block->offset, err);
 }
 
-/*
- * It is only a hint, and holds only for a file that has just the blocks that its writer saw.
- * Version 1 took sched_process_wait for a source of names, which can hide a true rename.
- */
+/* It is only a hint, and holds only for a file that has just the blocks that its writer saw. */
 static void add_renames(struct directory *directory, const struct found_block *block)
 {
 	CLEANUP(buffer_free) struct buffer plain = {0};
 	struct renames *renames = &directory->renames;
 
-	if (directory->scanner.is_pipe || directory->version < 2 || !decompress(block, &plain) ||
+	if (directory->scanner.is_pipe || !decompress(block, &plain) ||
 	    !renames_decode(renames, buffer_bytes(&plain)) ||
 	    renames->blocks != directory->entries.count || directory->source->faults.count)
 		renames->blocks = 0;

@@ -21,7 +21,6 @@ struct entry {
 struct directory {
 	struct source *source;
 	struct scanner scanner;
-	uint32_t version; /* 0 if the header is damaged */
 	ARRAY(struct entry) entries;
 	uint64_t watermark; /* entries before it are all known; UINT64_MAX at the end */
 	struct map lanes;

@@ -12,13 +12,19 @@ struct load {
 	const struct entry *entry;
 	struct summary summary;
 	struct wanted_kinds wanted;
-	bool is_unpacked;
+	enum {
+		FROM_NOWHERE, /* it has nothing that is wanted */
+		FROM_DIGEST,
+		FROM_BLOCK,
+		FROM_BLOCK_AND_DIGEST, /* the digest tells when its names are news */
+	} unpacks;
 	/* The results. */
 	bool is_intact;
 	struct block header;
 	struct batch batch;
 	/* Kept from one block to the next. */
 	struct buffer body;
+	struct renames news;
 	struct unpacker *unpacker;
 };
 

@@ -4,6 +4,7 @@ sources += files(
   'columns_in.c',
   'directory.c',
   'load.c',
+  'name_watch.c',
   'pack.c',
   'planes.c',
   'reader.c',

@@ -5,16 +5,23 @@
 #include "file/ktr/columns.h"
 #include "file/ktr/planes.h"
 
+/* A smaller block is soon unpacked, and gets no digest. */
+#define FEWEST_FOR_DIGEST 1024
+#define RARE_SHARE 64   /* a kind is rare with at most one record in so many */
+#define DIGEST_SHARE 16 /* a digest has at most one in so many */
+
 struct group {
 	uint32_t kind, size, count;
 	uint32_t next;    /* where its next record goes in the grouped arrays */
 	uint16_t arrival; /* its number before the groups were sorted */
+	bool is_rare;
 };
 
 /* Sized for the largest block; a small one touches only the start of each array. */
 struct packer {
 	ZSTD_CCtx *zstd;
 	struct stretches plain;
+	struct batch digest; /* points into the batch that it is of */
 	struct map group_of; /* map_pair(kind, size) to struct group */
 	size_t group_count;
 	struct group groups[MAX_BLOCK_RECORDS];
@@ -49,6 +56,7 @@ void packer_free(struct packer *packer)
 	buffer_free(&packer->plain.bytes);
 	ids_free(&packer->plain.cuts);
 	map_free(&packer->group_of);
+	batch_free(&packer->digest);
 	free(packer);
 }
 
@@ -98,10 +106,10 @@ static int by_kind_and_size(const void *left, const void *right)
 }
 
 /* Returns how many bytes the largest time delta has. */
-static size_t distribute(struct packer *packer, const struct batch *batch)
+static size_t distribute(struct packer *packer, const struct batch *batch, uint64_t start_ts)
 {
 	const struct record *records = batch->records.items;
-	uint64_t previous = records[0].ts, bits = 0;
+	uint64_t previous = start_ts, bits = 0;
 	uint32_t start = 0, holes = 0;
 
 	qsort(packer->groups, packer->group_count, sizeof(*packer->groups), by_kind_and_size);
@@ -185,20 +193,88 @@ static void put_kinds(struct packer *packer, struct buffer *kinds, struct buffer
 		if (i + 1 < packer->group_count && group[1].kind == group->kind)
 			continue;
 		flush_frame(packer, out);
-		buffer_put_varint(kinds, group->kind);
-		buffer_put_varint(kinds, first - first_of_kind);
+		if (kinds) {
+			buffer_put_varint(kinds, group->kind);
+			buffer_put_varint(kinds, first - first_of_kind);
+		}
 		first_of_kind = first;
 	}
+}
+
+static bool put_frames(struct packer *packer, const struct batch *batch, uint64_t start_ts,
+		       struct buffer *kinds, struct buffer *out)
+{
+	if (!find_groups(packer, batch))
+		return false;
+	put_layout(packer, batch->records.count, distribute(packer, batch, start_ts));
+	flush_frame(packer, out);
+	put_kinds(packer, kinds, out);
+	return !out->failed;
 }
 
 bool pack(struct packer *packer, const struct batch *batch, int level, struct buffer *kinds,
 	  struct buffer *out)
 {
-	if (!find_groups(packer, batch))
-		return false;
 	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, level);
-	put_layout(packer, batch->records.count, distribute(packer, batch));
-	flush_frame(packer, out);
-	put_kinds(packer, kinds, out);
-	return !out->failed && !kinds->failed;
+	return put_frames(packer, batch, batch->records.items[0].ts, kinds, out) && !kinds->failed;
+}
+
+/* Returns how many records they have. */
+static size_t mark_rare_groups(struct packer *packer, uint32_t rare_count)
+{
+	struct group *groups = packer->groups;
+	size_t total = 0;
+
+	for (size_t first = 0, end = 0; first < packer->group_count; first = end) {
+		size_t count = 0;
+
+		for (; end < packer->group_count && groups[end].kind == groups[first].kind; end++)
+			count += groups[end].count;
+		for (size_t i = first; i < end; i++)
+			groups[i].is_rare = count <= rare_count;
+		total += count <= rare_count ? count : 0;
+	}
+	return total;
+}
+
+static bool gather_digest(struct packer *packer, const struct batch *batch,
+			  const struct sighting *news, size_t news_count)
+{
+	batch_clear(&packer->digest);
+	for (size_t i = 0, taken = 0; i < batch->records.count; taken++) {
+		size_t end = taken < news_count ? news[taken].record : batch->records.count;
+
+		for (; i < end; i++)
+			if (unlikely(packer->groups[packer->order.groups[i]].is_rare) &&
+			    !array_add(&packer->digest.records, batch->records.items[i]))
+				return false;
+		/* One record can be news of two tasks. */
+		if (i == end && taken < news_count &&
+		    !array_add(&packer->digest.records, batch->records.items[i++]))
+			return false;
+	}
+	return true;
+}
+
+bool pack_digest(struct packer *packer, const struct batch *batch, const struct sightings *news,
+		 struct summary *summary, struct buffer *out)
+{
+	size_t count = batch->records.count, room = count / DIGEST_SHARE;
+	size_t news_count = news->list.count <= room ? news->list.count : 0, rare;
+	uint32_t rare_count = count / RARE_SHARE;
+
+	summary->news = news->list.count ? NEWS_ANYWHERE : NEWS_NONE;
+	/* A block with holes is always unpacked whole. */
+	if (count < FEWEST_FOR_DIGEST ||
+	    packer->groups[packer->group_count - 1].kind >= RECORD_LOSS)
+		return true;
+	while ((rare = mark_rare_groups(packer, rare_count)) > room)
+		rare_count /= 2;
+	if (!rare_count || !(rare + news_count))
+		return true;
+	summary->rare_count = rare_count;
+	if (news_count)
+		summary->news = NEWS_IN_DIGEST;
+	return gather_digest(packer, batch, news->list.items, news_count) &&
+	       put_frames(packer, &packer->digest, batch->records.items[0].ts, NULL, out);
 }

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/cursor.h"
+#include "file/ktr/name_watch.h"
 #include "file/ktr/summary.h"
 
 #define HOLE_PAYLOAD_SIZE 8 /* a hole is stored as an event whose payload is its count */
@@ -20,6 +21,12 @@ void packer_free(struct packer *packer);
  */
 bool pack(struct packer *packer, const struct batch *batch, int level, struct buffer *kinds,
 	  struct buffer *out);
+/*
+ * Follows pack() of the same batch. Appends a digest, if one is worth its bytes: a copy of the rare
+ * events and of the news, for readers that need no more. Sets what the summary says of it.
+ */
+bool pack_digest(struct packer *packer, const struct batch *batch, const struct sightings *news,
+		 struct summary *summary, struct buffer *out);
 
 struct unpacker;
 

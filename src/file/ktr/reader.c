@@ -82,7 +82,8 @@ static void load_ahead(struct reader *reader)
 		if (!load_prepare(load, directory, &directory->entries.items[reader->loaded],
 				  false))
 			continue;
-		if (depth > 1 && load->is_unpacked && load->summary.lane.events >= FEWEST_FOR_CREW)
+		if (depth > 1 && load->unpacks != FROM_NOWHERE &&
+		    load->summary.lane.events >= FEWEST_FOR_CREW)
 			crew_add(reader->crew, &load->job);
 		else
 			load->job.run(&load->job);
@@ -246,7 +247,6 @@ static int open_file(struct reader *reader, struct bytes start, struct error *er
 			    "it has format version %u, and this ktr reads up to %u\n"
 			    "Read it with a newer ktr.",
 			    version, KTR_FORMAT_VERSION);
-	directory->version = version;
 	if (!version)
 		source_fault(&reader->source, "the file's header is damaged");
 	snprintf(reader->source.kind, sizeof(reader->source.kind), "ktr version %u",

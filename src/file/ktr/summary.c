@@ -19,6 +19,8 @@ void summary_encode(const struct summary *summary, struct buffer *out)
 	for (size_t i = 0; i < COUNT_OF(numbers); i++)
 		buffer_put_varint(out, numbers[i]);
 	buffer_put_counted(out, summary->kinds);
+	buffer_put_varint(out, summary->news);
+	buffer_put_varint(out, summary->rare_count);
 }
 
 static bool next_kind(struct cursor *kinds, uint32_t *kind, uint64_t *count)
@@ -48,6 +50,8 @@ bool summary_decode(struct summary *summary, struct bytes encoded)
 	lane->uncounted_holes = cursor_varint_up_to(&in, MAX_BLOCK_RECORDS);
 	lane->starts_with_loss = cursor_varint_up_to(&in, 1);
 	summary->kinds = cursor_counted(&in);
+	summary->news = in.left ? cursor_varint_up_to(&in, NEWS_ANYWHERE) : NEWS_ANYWHERE;
+	summary->rare_count = in.left ? cursor_varint_up_to(&in, MAX_BLOCK_RECORDS) : 0;
 
 	struct cursor kinds = cursor_over(summary->kinds, false);
 
@@ -83,14 +87,26 @@ bool summary_add_to_census(const struct summary *summary, struct census *census)
 	return census_add_lane(census, summary->buffer, summary->cpu, &lane);
 }
 
-bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted)
+bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted, uint32_t count)
 {
 	struct cursor kinds = cursor_over(summary->kinds, false);
+	uint64_t present;
+	uint32_t kind;
+
+	while (next_kind(&kinds, &kind, &present))
+		if (present > count && reasons_for_kind(wanted, kind))
+			return true;
+	return false;
+}
+
+size_t summary_frames(const struct summary *summary)
+{
+	struct cursor kinds = cursor_over(summary->kinds, false);
+	size_t frames = 1;
 	uint64_t count;
 	uint32_t kind;
 
 	while (next_kind(&kinds, &kind, &count))
-		if (reasons_for_kind(wanted, kind))
-			return true;
-	return false;
+		frames++;
+	return frames;
 }

@@ -7,12 +7,23 @@
 #define MAX_BLOCK_RECORDS 65535
 #define MAX_BLOCK_PAYLOAD (8U << 20)
 
+/* Whether a block has events that are the first to give a task some name. */
+enum news {
+	NEWS_NONE,
+	NEWS_IN_DIGEST,
+	NEWS_ANYWHERE,
+};
+
 struct summary {
 	uint32_t buffer, cpu;
 	uint64_t ordinal;  /* among its lane's blocks, so that a missing one shows */
 	uint64_t start_ts; /* of the first record, which may be a hole */
 	struct lane_census lane;
 	struct bytes kinds; /* pairs of varints: a record kind, and how many there are */
+	enum news news;
+	/* If not 0, a digest follows the block's frames, with every kind that has at most so many.
+	 */
+	uint32_t rare_count;
 };
 
 void summary_encode(const struct summary *summary, struct buffer *out);
@@ -42,4 +53,7 @@ static inline unsigned reasons_for_kind(struct wanted_kinds wanted, uint32_t kin
 						    : wanted.kinds[kind] & wanted.reasons;
 }
 
-bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted);
+/* Whether it has more than `count` records of some kind that is wanted. */
+bool summary_has_kinds(const struct summary *summary, struct wanted_kinds wanted, uint32_t count);
+/* How many frames come before the digest. */
+size_t summary_frames(const struct summary *summary);

@@ -6,7 +6,6 @@
 #include "base/io.h"
 #include "file/ktr/block.h"
 #include "file/ktr/pack.h"
-#include "file/ktr/renames.h"
 #include "file/ktr/tap.h"
 #include "file/meta_codec.h"
 
@@ -175,7 +174,7 @@ static int write_block(struct writer *writer, struct workbench *bench, const str
 {
 	name_watch_scan(&writer->names, batch, &bench->sightings);
 	pthread_mutex_lock(&writer->lock);
-	name_watch_take_block(&writer->names, &bench->sightings);
+	name_watch_take_block(&writer->names, batch, &bench->sightings);
 
 	uint64_t *ordinal = map_obtain(&writer->ordinals, map_pair(batch->buffer, batch->cpu),
 				       sizeof(*ordinal));
@@ -185,13 +184,18 @@ static int write_block(struct writer *writer, struct workbench *bench, const str
 	if (!ordinal || !pack(bench->packer, batch, writer->sink.hurry ? HURRIED_LEVEL : DATA_LEVEL,
 			      &bench->kinds, &bench->frames))
 		return fail_memory(err);
-	summary_encode(&(struct summary){.buffer = batch->buffer,
-					 .cpu = batch->cpu,
-					 .ordinal = (*ordinal)++,
-					 .start_ts = batch->records.items[0].ts,
-					 .lane = census_of_batch(batch),
-					 .kinds = buffer_bytes(&bench->kinds)},
-		       &bench->summary);
+	struct summary summary = {.buffer = batch->buffer,
+				  .cpu = batch->cpu,
+				  .ordinal = (*ordinal)++,
+				  .start_ts = batch->records.items[0].ts,
+				  .lane = census_of_batch(batch),
+				  .kinds = buffer_bytes(&bench->kinds)};
+
+	/* A tap keeps its blocks in memory, and reads them whole. */
+	if (!writer->tap &&
+	    !pack_digest(bench->packer, batch, &bench->sightings, &summary, &bench->frames))
+		return fail_memory(err);
+	summary_encode(&summary, &bench->summary);
 	start_block(&bench->block);
 	buffer_put_counted(&bench->block, buffer_bytes(&bench->summary));
 	buffer_add(&bench->block, bench->frames.data, bench->frames.size);
@@ -239,7 +243,12 @@ static int write_batch(struct sink *sink, const struct batch *batch, struct erro
 
 static int write_watermark(struct sink *sink, uint64_t ts, struct error *err)
 {
-	return append_number(writer_of(sink), BLOCK_WATERMARK, ts, err);
+	struct writer *writer = writer_of(sink);
+
+	pthread_mutex_lock(&writer->lock);
+	name_watch_take_watermark(&writer->names, ts);
+	pthread_mutex_unlock(&writer->lock);
+	return append_number(writer, BLOCK_WATERMARK, ts, err);
 }
 
 static int finish(struct sink *sink, struct error *err)

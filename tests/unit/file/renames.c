@@ -4,8 +4,9 @@
 
 #define NAMING_ID 9
 #define FIRST_PID 100
-#define TASKS 5
-#define EVENTS 4000
+#define LIVE_TASKS 5
+#define MOST_PIDS 6000
+#define MOST_EVENTS 400000
 
 struct payload {
 	uint16_t id, flags;
@@ -14,9 +15,17 @@ struct payload {
 	int32_t pid;
 };
 
+/* All but `events` and `pids` are of the form "one event in so many". */
+struct plot {
+	size_t events, pids;
+	size_t mark, rename, birth, block_end;
+};
+
 struct story {
+	struct plot plot;
 	struct buffer file;
-	char names[EVENTS][16]; /* by time: of the task whose mark is there */
+	char current[MOST_PIDS];
+	char names[MOST_EVENTS][2]; /* by time: of the task whose mark is there */
 };
 
 static void write_meta(struct sink *sink, uint64_t *seed)
@@ -33,7 +42,7 @@ static void write_meta(struct sink *sink, uint64_t *seed)
 	REQUIRE(!catalog_add(&meta.catalog, "test", bytes_of("name: mark\nID: 7\n" COMMON),
 			     meta.abi, &err));
 	/* A task's entry has its first name, or a later one, or there is none. */
-	for (int32_t pid = FIRST_PID; pid < FIRST_PID + TASKS; pid++)
+	for (int32_t pid = FIRST_PID; pid < FIRST_PID + LIVE_TASKS; pid++)
 		if (next_random(seed) % 3)
 			REQUIRE(meta_set_task(&meta, pid, pid,
 					      bytes_of(next_random(seed) % 2 ? "a" : "b")));
@@ -41,22 +50,33 @@ static void write_meta(struct sink *sink, uint64_t *seed)
 }
 
 /* Each task is named before its first mark. Some go back to an earlier name. */
-static struct payload next_event(struct story *story, char names[TASKS][16], size_t ts,
-				 uint64_t *seed)
+static struct payload next_event(struct story *story, size_t ts, uint64_t *seed)
 {
-	size_t task = ts < TASKS ? ts : next_random(seed) % TASKS;
+	const struct plot *plot = &story->plot;
+	size_t task = (ts / plot->birth + next_random(seed) % LIVE_TASKS) % plot->pids;
 	struct payload event = {NAMING_ID, .pid = FIRST_PID + (int32_t)task};
+	char *name = &story->current[task];
 
-	if (ts >= TASKS && next_random(seed) % 50 == 0) {
-		memcpy(story->names[ts], names[task], 16);
+	if (*name && next_random(seed) % plot->mark == 0) {
+		story->names[ts][0] = *name;
 		return (struct payload){EVENT_ID, .common_pid = event.pid};
 	}
-	if (ts < TASKS)
-		names[task][0] = 'a';
-	else if (next_random(seed) % 800 == 0)
-		names[task][0] = (char)('a' + next_random(seed) % 4);
-	memcpy(event.comm, names[task], 16);
+	if (!*name || next_random(seed) % plot->rename == 0)
+		*name = (char)('a' + next_random(seed) % 4);
+	event.comm[0] = *name;
 	return event;
+}
+
+static void end_block(struct sink *sink, struct batch lanes[3], struct batch *lane, uint64_t now)
+{
+	struct error err;
+
+	REQUIRE(!sink_batch(sink, lane, &err));
+	batch_clear(lane);
+	for (size_t i = 0; i < 3; i++)
+		if (lanes[i].records.count)
+			now = MIN(now, lanes[i].records.items[0].ts);
+	REQUIRE(!sink_watermark(sink, now, &err));
 }
 
 static void make_story(struct story *story, uint64_t *seed)
@@ -65,20 +85,17 @@ static void make_story(struct story *story, uint64_t *seed)
 	struct error err;
 	AUTO(sink_free) struct sink *sink = ktr_sink_open(fd, &err);
 	struct batch lanes[3] = {{.cpu = 0}, {.cpu = 1}, {.cpu = 2}};
-	char names[TASKS][16] = {0};
 
 	REQUIRE(sink);
 	write_meta(sink, seed);
-	for (size_t ts = 0; ts < EVENTS; ts++) {
-		struct payload event = next_event(story, names, ts, seed);
+	for (size_t ts = 0; ts < story->plot.events; ts++) {
+		struct payload event = next_event(story, ts, seed);
 		struct batch *lane = &lanes[next_random(seed) % COUNT_OF(lanes)];
 
 		REQUIRE(batch_add_copy(
 			lane, &(struct record){ts, {(char *)&event}, sizeof(event), event.id}));
-		if (next_random(seed) % 20 == 0) {
-			REQUIRE(!sink_batch(sink, lane, &err));
-			batch_clear(lane);
-		}
+		if (next_random(seed) % story->plot.block_end == 0)
+			end_block(sink, lanes, lane, ts);
 	}
 	for (size_t i = 0; i < COUNT_OF(lanes); i++) {
 		REQUIRE(!sink_batch(sink, &lanes[i], &err));
@@ -108,16 +125,16 @@ static size_t check_marks(const struct story *story, uint64_t from)
 			marks++;
 		}
 	}
-	for (size_t ts = from; ts < EVENTS; ts++)
+	for (size_t ts = from; ts < story->plot.events; ts++)
 		marks -= !!*story->names[ts];
 	CHECK_NUMBER(marks, 0);
-	CHECK_NUMBER(source->census.events, EVENTS);
+	CHECK_NUMBER(source->census.events, story->plot.events);
 	return given;
 }
 
-static void names_survive_skipping(void)
+/* Returns how many in a hundred events the source gave. */
+static size_t check_plot(struct plot plot, size_t rounds)
 {
-	const size_t rounds = 100;
 	uint64_t seed = 11;
 	size_t given = 0;
 
@@ -125,15 +142,41 @@ static void names_survive_skipping(void)
 		AUTO(free) struct story *story = calloc(1, sizeof(*story));
 
 		REQUIRE(story);
+		story->plot = plot;
 		make_story(story, &seed);
 		given += check_marks(story, 0);
-		check_marks(story, next_random(&seed) % EVENTS);
+		check_marks(story, next_random(&seed) % plot.events);
 		buffer_free(&story->file);
 	}
-	CHECK(given < rounds * EVENTS / 2);
+	return given * 100 / (rounds * plot.events);
+}
+
+static void names_survive_skipping_in_small_blocks(void)
+{
+	CHECK(check_plot((struct plot){4000, LIVE_TASKS, 50, 800, SIZE_MAX, 20}, 100) < 30);
+}
+
+static void names_survive_when_they_keep_changing(void)
+{
+	check_plot((struct plot){40000, 50, 100, 30, 40, 2000}, 5);
+	check_plot((struct plot){40000, 50, 100, 3000, 400, 2000}, 10);
+}
+
+/* Pids come round again, and there are more names than the writer keeps. */
+static void a_rare_event_is_found_while_tasks_keep_starting(void)
+{
+	CHECK(check_plot((struct plot){MOST_EVENTS, MOST_PIDS, 200, 50000, 60, 4000}, 1) < 15);
+}
+
+static void a_common_event_needs_few_others(void)
+{
+	CHECK(check_plot((struct plot){100000, MOST_PIDS, 4, 50000, 60, 4000}, 2) < 40);
 }
 
 const struct test_case cases[] = {
-	CASE(names_survive_skipping),
+	CASE(names_survive_skipping_in_small_blocks),
+	CASE(names_survive_when_they_keep_changing),
+	CASE(a_rare_event_is_found_while_tasks_keep_starting),
+	CASE(a_common_event_needs_few_others),
 	{0},
 };
