@@ -55,8 +55,8 @@ static void start(struct ktr_run *run, void *context)
 {
 	struct state *state = context;
 
-	*state = (struct state){ktr_tally_new(run, NULL, true), ktr_tally_new(run, NULL, false),
-				ktr_worst_new(run)};
+	*state = (struct state){ktr_tally_merging(ktr_tally_new(run, NULL, true)),
+				ktr_tally_new(run, NULL, false), ktr_worst_new(run)};
 	ktr_on_span(run, "call", on_call);
 	ktr_on_hit(run, on_hit);
 }

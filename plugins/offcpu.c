@@ -81,7 +81,7 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 {
 	struct state *state = context;
 
-	if (interval->state == KTR_RUNNING || !interval->is_selected)
+	if (!interval->is_selected)
 		return;
 	state->unknown += !interval->is_known;
 	if (!interval->is_known || interval->duration_ns < ktr_min_duration(state->run))
@@ -104,14 +104,14 @@ static void start(struct ktr_run *run, void *context)
 {
 	*(struct state *)context = (struct state){
 		.run = run,
-		.stacks = ktr_tally_new(run, "comm", true),
-		.wakers = ktr_tally_new(run, "comm", true),
-		.tasks = ktr_tally_new(run, "pid", true),
+		.stacks = ktr_tally_merging(ktr_tally_new(run, "comm", true)),
+		.wakers = ktr_tally_merging(ktr_tally_new(run, "comm", true)),
+		.tasks = ktr_tally_merging(ktr_tally_new(run, "pid", true)),
 		.places = ktr_tally_new(run, NULL, false),
 		.worst = ktr_worst_new(run),
 		.preempted = "R",
 	};
-	ktr_on_interval(run, on_interval);
+	ktr_on_states(run, KTR_STATE_BIT(KTR_RUNNABLE) | KTR_STATE_BIT(KTR_BLOCKED), on_interval);
 }
 
 static void put_waker(struct state *state, struct ktr_table *table, const struct ktr_row *row)

@@ -1,7 +1,6 @@
 /* The scheduler: who ran, who waited for a CPU and behind whom, and who woke whom. */
 #include <ktr/plugin.h>
-
-#define SHARES_NAMED 3
+#include <string.h>
 
 enum {
 	RUN_NS,
@@ -14,13 +13,17 @@ enum {
 
 struct state {
 	struct ktr_run *run;
-	struct ktr_tally *tasks, *wakeups, *cpus, *wakers, *irq_wakers;
+	/* A task's `stats` are of all its waits, and its `more_stats` of those after a wakeup. */
+	struct ktr_tally *tasks, *cpus, *wakers, *irq_wakers;
+	bool has_pids; /* among the wakers */
+	struct ktr_row *waited;
 	struct ktr_worst *worst;
 	uint64_t unknown_runs;
 };
 
-static void count_run(struct state *state, const struct ktr_interval *run)
+static void on_run(void *context, const struct ktr_interval *run)
 {
+	struct state *state = context;
 	struct ktr_row *cpu = ktr_tally_row(state->cpus, NULL, NULL, NULL, run->cpu, NULL);
 	bool is_idle = !ktr_task_pid(run->task);
 
@@ -38,62 +41,53 @@ static void count_run(struct state *state, const struct ktr_interval *run)
 	state->unknown_runs += !run->is_known;
 }
 
-static void on_interval(void *context, const struct ktr_interval *interval)
+static void on_sleep(void *context, const struct ktr_interval *sleep)
 {
 	struct state *state = context;
 
-	if (interval->state == KTR_RUNNING)
-		count_run(state, interval);
-	if (interval->state != KTR_BLOCKED || !interval->is_selected || interval->open_at_end)
+	if (!sleep->is_selected || sleep->open_at_end)
 		return;
-	if (interval->waker)
-		ktr_tally_row(state->wakers, interval->task, interval->waker, NULL, 0, NULL)
+	if (sleep->waker)
+		ktr_tally_between(state->wakers, sleep->waker, NULL, sleep->task)->sums[WAKEUPS]++;
+	else if (sleep->waker_irq)
+		ktr_tally_row(state->irq_wakers, sleep->waker_irq, NULL, sleep->task, 0, NULL)
 			->sums[WAKEUPS]++;
-	else if (interval->waker_irq)
-		ktr_tally_row(state->irq_wakers, interval->task, interval->waker_irq, NULL, 0, NULL)
-			->sums[WAKEUPS]++;
-}
-
-static const char *describe_holders(struct ktr_run *run, const struct ktr_span *span)
-{
-	struct ktr_share shares[SHARES_NAMED];
-	size_t count = ktr_wait_shares(run, span, shares, SHARES_NAMED);
-	const char *text = NULL;
-
-	for (size_t i = 0; i < count; i++)
-		text = ktr_format(run, "%s%s%s (%s)", text ? text : "", text ? ", " : "",
-				  ktr_show_task(run, shares[i].task),
-				  ktr_show_duration(run, shares[i].duration_ns));
-	return text;
 }
 
 static void on_runqueue(void *context, const struct ktr_span *span)
 {
 	struct state *state = context;
-	const char **holders = ktr_worst_offer(state->worst, span);
 
-	ktr_tally_span(state->tasks, NULL, NULL, span);
-	if (holders)
-		*holders = describe_holders(state->run, span);
+	ktr_worst_offer(state->worst, span);
+	state->waited = ktr_tally_span(state->tasks, NULL, NULL, span);
 }
 
+/* It comes right after the same wait's span of the kind runqueue. */
 static void on_wakeup(void *context, const struct ktr_span *span)
 {
-	ktr_tally_span(((struct state *)context)->wakeups, NULL, NULL, span);
+	struct state *state = context;
+
+	if (span->is_paired)
+		ktr_stats_add(state->run, &state->waited->more_stats, span->duration_ns,
+			      span->start_ns);
 }
 
 static void start(struct ktr_run *run, void *context)
 {
+	const char *by = ktr_grouping(run);
+	bool has_pids = !by || strcmp(by, "comm") != 0;
+
 	*(struct state *)context = (struct state){
 		.run = run,
-		.tasks = ktr_tally_new(run, "pid", true),
-		.wakeups = ktr_tally_new(run, "pid", true),
+		.tasks = ktr_tally_merging(ktr_tally_new(run, "pid", true)),
 		.cpus = ktr_tally_new(run, "cpu", false),
-		.wakers = ktr_tally_new(run, NULL, false),
-		.irq_wakers = ktr_tally_new(run, NULL, false),
-		.worst = ktr_worst_new(run),
+		.wakers = ktr_tally_merging(ktr_tally_new(run, has_pids ? "pid" : by, false)),
+		.irq_wakers = ktr_tally_merging(ktr_tally_new(run, has_pids ? "pid" : by, false)),
+		.has_pids = has_pids,
+		.worst = ktr_worst_with_rivals(ktr_worst_new(run)),
 	};
-	ktr_on_interval(run, on_interval);
+	ktr_on_states(run, KTR_STATE_BIT(KTR_RUNNING), on_run);
+	ktr_on_states(run, KTR_STATE_BIT(KTR_BLOCKED), on_sleep);
 	ktr_on_span(run, "runqueue", on_runqueue);
 	ktr_on_span(run, "wakeup", on_wakeup);
 }
@@ -134,13 +128,13 @@ static void make_wakeups(struct ktr_run *run, struct state *state)
 		{0},
 	};
 	struct ktr_table *table =
-		ktr_table_new(run, "wakeups", "Wakeup latency", columns, state->wakeups);
+		ktr_table_new(run, "wakeups", "Wakeup latency", columns, state->tasks);
 
 	ktr_table_limit(table, 10);
-	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->wakeups, row));) {
-		if (row->stats) {
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->tasks, row));) {
+		if (row->more_stats) {
 			ktr_put_group(table, row->group);
-			ktr_put_stats(table, row->stats);
+			ktr_put_stats(table, row->more_stats);
 		}
 	}
 }
@@ -175,15 +169,20 @@ static void make_cpus(struct ktr_run *run, struct state *state)
 			"held it during a wait. The times of a task that a pid filter left out are unreliable.");
 }
 
-static void put_wakers(struct ktr_run *run, struct ktr_table *table, struct ktr_tally *wakers,
-		       bool are_irqs)
+static void put_wakers(const struct state *state, struct ktr_table *table, struct ktr_tally *wakers)
 {
+	bool are_tasks = wakers == state->wakers;
+
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(wakers, row));) {
-		ktr_put_number_if(table, !are_irqs, are_irqs ? 0 : ktr_task_pid(row->subkey));
-		ktr_put_text(table, are_irqs ? ktr_format(run, "[%s]", (const char *)row->subkey)
-					     : ktr_task_comm(row->subkey));
-		ktr_put_number(table, ktr_task_pid(row->key));
-		ktr_put_text(table, ktr_task_comm(row->key));
+		const struct ktr_task *woken = ktr_group_task(row->group);
+
+		ktr_put_number_if(table, are_tasks && state->has_pids,
+				  are_tasks ? ktr_task_pid(row->key) : 0);
+		ktr_put_text(table,
+			     are_tasks ? ktr_task_comm(row->key)
+				       : ktr_format(state->run, "[%s]", (const char *)row->key));
+		ktr_put_number_if(table, state->has_pids, ktr_task_pid(woken));
+		ktr_put_text(table, ktr_task_comm(woken));
 		ktr_put_number(table, row->sums[WAKEUPS]);
 	}
 }
@@ -201,8 +200,8 @@ static void make_wakers(struct ktr_run *run, struct state *state)
 	struct ktr_table *table = ktr_table_new(run, "wakers", "Who wakes whom", columns, NULL);
 
 	ktr_table_limit(table, 10);
-	put_wakers(run, table, state->wakers, false);
-	put_wakers(run, table, state->irq_wakers, true);
+	put_wakers(state, table, state->wakers);
+	put_wakers(state, table, state->irq_wakers);
 }
 
 static void finish(struct ktr_run *run, void *context)

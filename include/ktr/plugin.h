@@ -67,6 +67,9 @@ void ktr_on_span(struct ktr_run *run, const char *span,
 void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit));
 void ktr_on_interval(struct ktr_run *run,
 		     void (*callback)(void *state, const struct ktr_interval *interval));
+/* The same for only some states, which is faster. `states` is a set of KTR_STATE_BIT(). */
+void ktr_on_states(struct ktr_run *run, unsigned states,
+		   void (*callback)(void *state, const struct ktr_interval *interval));
 
 /* The value of `--NAME VALUE` or `--run NAME=VALUE`, or NULL. */
 const char *ktr_argument(const struct ktr_run *run);

@@ -108,6 +108,9 @@ enum ktr_state {
 	KTR_BLOCKED,
 };
 
+#define KTR_STATE_BIT(state) (1U << (state))
+#define KTR_ALL_STATES (~0U)
+
 /* A stretch of one thread's timeline, given once it is over and cut to --from and --to. */
 struct ktr_interval {
 	const struct ktr_task *task;

@@ -26,16 +26,27 @@ struct ktr_row {
 	const struct ktr_group *group;
 	struct ktr_stats *stats;
 	uint64_t unpaired;
-	uint64_t sums[KTR_SUMS]; /* the analysis's own; added up where rows are merged */
-	void *data;              /* the analysis's own too; a merge keeps the first row's */
-	double squares;          /* added up like the sums; for ktr_table_variance() */
+	uint64_t sums[KTR_SUMS];      /* the analysis's own; added up where rows are merged */
+	void *data;                   /* the analysis's own too; a merge keeps the first row's */
+	double squares;               /* added up like the sums; for ktr_table_variance() */
+	struct ktr_stats *more_stats; /* the analysis's own, and merged like `stats` */
 };
 
 /* `by` is "pid", "tgid", "comm", "cpu" or NULL. With `obeys_by`, --by replaces it. */
 struct ktr_tally *ktr_tally_new(struct ktr_run *run, const char *by, bool obeys_by);
+/*
+ * Promises to use a row only for the event during which it was asked for, until `finish`. By name
+ * or by process, the rows of dead tasks are then merged as they come, and take no memory of their
+ * own.
+ */
+struct ktr_tally *ktr_tally_merging(struct ktr_tally *tally);
 /* `task` and `label` may be NULL. */
 struct ktr_row *ktr_tally_row(struct ktr_tally *tally, const void *key, const void *subkey,
 			      const struct ktr_task *task, uint32_t cpu, const char *label);
+/* For a tally by task whose keys are all tasks too. A merged row's key is one that stands for them.
+ */
+struct ktr_row *ktr_tally_between(struct ktr_tally *tally, const struct ktr_task *key,
+				  const void *subkey, const struct ktr_task *task);
 /* Finds the span's row, and adds the span to its stats or to its unpaired ones. */
 struct ktr_row *ktr_tally_span(struct ktr_tally *tally, const void *key, const void *subkey,
 			       const struct ktr_span *span);
@@ -127,6 +138,8 @@ void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats);
 /* The same, with another count and total: a total that counts recursion once, say. */
 void ktr_put_stats_as(struct ktr_table *table, const struct ktr_stats *stats, uint64_t count,
 		      uint64_t total_ns);
+/* The task that a row's group is or stands for; NULL if it goes by something else. */
+const struct ktr_task *ktr_group_task(const struct ktr_group *group);
 void ktr_put_group(struct ktr_table *table, const struct ktr_group *group);
 
 /* Calls back for each power of two from the lowest in use to the highest. */
@@ -141,6 +154,8 @@ struct ktr_worst;
 struct ktr_worst *ktr_worst_new(struct ktr_run *run);
 /* If the span is among the longest so far, returns where to leave a text about it. Else NULL. */
 const char **ktr_worst_offer(struct ktr_worst *worst, const struct ktr_span *span);
+/* For waits for a CPU: the text of each is the three tasks that had the CPU longest meanwhile. */
+struct ktr_worst *ktr_worst_with_rivals(struct ktr_worst *worst);
 /* `detail` names the column of those texts, or is NULL. */
 void ktr_worst_table(struct ktr_worst *worst, const char *name, const char *title,
 		     const char *detail);

@@ -1,6 +1,7 @@
 #include "engine/run.h"
 
 #include "engine/binaries.h"
+#include "model/rivals.h"
 
 static void check_label_field(struct analysis *analysis)
 {
@@ -43,6 +44,24 @@ static void start_view(struct analysis *analysis, struct view view)
 	view.plugin->start(run, run->state);
 }
 
+static void merge_tallies(void *context, struct ktr_task *task)
+{
+	const struct analysis *analysis = context;
+
+	array_each (run, &analysis->runs)
+		array_each (tally, &(*run)->merging_tallies)
+			tally_merge_if_due(*tally);
+}
+
+static void name_rivals(void *context, struct time_marks *marks)
+{
+	const struct analysis *analysis = context;
+
+	array_each (run, &analysis->runs)
+		array_each (worst, &(*run)->worsts_with_rivals)
+			worst_name_rivals(*worst);
+}
+
 int analysis_start(struct analysis *analysis, struct error *err)
 {
 	struct model_options *options = &analysis->options.model;
@@ -64,6 +83,9 @@ int analysis_start(struct analysis *analysis, struct error *err)
 		call_graph_start(analysis);
 	if (analysis->tracks)
 		tracks_start(analysis);
+	model_at_retirement(&analysis->model, merge_tallies, analysis);
+	if (analysis->model.timeline)
+		rivals_before_forgetting(&analysis->model, name_rivals, analysis);
 	return 0;
 }
 
@@ -88,15 +110,17 @@ void finish_view(struct ktr_run *run)
 
 static int read_all_items(struct analysis *analysis, struct error *err)
 {
+	struct stream *stream = analysis->stream;
 	struct ktr_event event;
 	int got = 0;
 
-	while (!analysis->has_stopped &&
-	       (got = stream_next(analysis->stream, &event.item, err)) > 0) {
+	while (!analysis->has_stopped && (got = stream_next(stream, &event.item, err)) > 0) {
 		model_take(&analysis->model, &event);
-		if (unlikely(event.item.type == ITEM_LOSS) && analysis->graph_state)
+		if (likely(event.item.type != ITEM_LOSS))
+			continue;
+		if (analysis->graph_state)
 			call_graph_take_loss(analysis->graph_state, &event.item);
-		if (unlikely(event.item.type == ITEM_LOSS) && analysis->tracker)
+		if (analysis->tracker)
 			tracks_take_loss(analysis->tracker, &event.item);
 	}
 	return got;

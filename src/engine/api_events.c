@@ -40,17 +40,17 @@ const char *ktr_event_text(const struct ktr_event *event, const struct ktr_field
 
 int32_t ktr_task_pid(const struct ktr_task *task)
 {
-	return task->task->pid;
+	return task->pid;
 }
 
 int32_t ktr_task_tgid(const struct ktr_task *task)
 {
-	return task->task->tgid;
+	return task->tgid;
 }
 
 const char *ktr_task_comm(const struct ktr_task *task)
 {
-	return task->task->comm;
+	return task->comm;
 }
 
 size_t ktr_stack_depth(const struct ktr_stack *stack)

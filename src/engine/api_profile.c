@@ -138,7 +138,7 @@ const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr
 {
 	struct analysis *analysis = profile->analysis;
 	struct arena *arena = &analysis->arena;
-	const struct task *task = sample->task->task;
+	const struct ktr_task *task = sample->task;
 	enum grouping by = grouping_named(analysis->options.by);
 
 	if (analysis->model.options.by_object)

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "model/calls.h"
+#include "model/rivals.h"
 #include "model/stacks.h"
 #include "model/timeline.h"
 
@@ -60,13 +61,19 @@ void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct 
 	calls_listen_for_hits(run->model, callback, run->state);
 }
 
-void ktr_on_interval(struct ktr_run *run,
-		     void (*callback)(void *state, const struct ktr_interval *interval))
+void ktr_on_states(struct ktr_run *run, unsigned states,
+		   void (*callback)(void *state, const struct ktr_interval *interval))
 {
 	if (run->is_restart)
 		return;
 	follow_stacks_if_needed(run);
-	timeline_listen(run->model, callback, run->state);
+	timeline_listen(run->model, states, callback, run->state);
+}
+
+void ktr_on_interval(struct ktr_run *run,
+		     void (*callback)(void *state, const struct ktr_interval *interval))
+{
+	ktr_on_states(run, KTR_ALL_STATES, callback);
 }
 
 const char *ktr_argument(const struct ktr_run *run)
@@ -106,7 +113,19 @@ bool ktr_sees_all_tasks(const struct ktr_run *run)
 size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct ktr_share *shares,
 		       size_t most)
 {
-	return timeline_wait_shares(run->model, wait, shares, most);
+	struct legs legs = {0};
+	size_t count = 0;
+
+	if (!timeline_sees_all(run->model))
+		return 0;
+	rivals_legs_of(run->model, wait->task, run->arena, &legs);
+	const struct shares *found = rivals_in(run->model, &legs);
+
+	array_each (share, &found->list)
+		if (share->task && count < most)
+			shares[count++] = *share;
+	arena_drop(run->arena, &legs);
+	return count;
 }
 
 void *ktr_alloc(struct ktr_run *run, size_t size)
@@ -150,11 +169,14 @@ const char *unpaired_note(struct arena *arena, const struct model *model, uint64
 		arena, "Left out: %s %s%s %s.", show_count(count).text, what, plural(count),
 		model_intact_since(model, 0)
 			? "whose start or end the trace does not show"
-			: "cut by lost events, or whose start or end the trace does not show");
+			: "cut by lost events, or whose start or end the trace does not show. "
+			  "A loss cuts the long ones most, so totals, MAX and the percentiles "
+			  "may be too low");
 }
 
 void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what)
 {
+	run->has_left_out |= count > 0;
 	if (count)
 		ktr_note(run, "%s", unpaired_note(run->arena, run->model, count, what));
 }

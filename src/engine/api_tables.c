@@ -63,7 +63,7 @@ static void add_group_columns(struct ktr_table *table, enum grouping by,
 		add_column(table, (struct ktr_column){"pid", "PID", KTR_INTEGER});
 	if (by == BY_TGID)
 		add_column(table, (struct ktr_column){"tgid", "TGID", KTR_INTEGER});
-	if (by == BY_PID || by == BY_TGID || by == BY_COMM)
+	if (groups_tasks(by))
 		add_column(table, (struct ktr_column){"comm", "COMM", KTR_TEXT});
 	if (by == BY_CPU)
 		add_column(table, (struct ktr_column){"cpu", "CPU", KTR_INTEGER});
@@ -236,9 +236,14 @@ void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats)
 	ktr_put_stats_as(table, stats, ktr_stats_count(stats), ktr_stats_total(stats));
 }
 
+const struct ktr_task *ktr_group_task(const struct ktr_group *group)
+{
+	return groups_tasks(group->by) ? group->task : NULL;
+}
+
 void ktr_put_group(struct ktr_table *table, const struct ktr_group *group)
 {
-	const struct task *task = group->task ? group->task->task : NULL;
+	const struct ktr_task *task = ktr_group_task(group);
 
 	if (group->by == BY_PID)
 		ktr_put_number_if(table, task, task ? task->pid : 0);
@@ -249,7 +254,7 @@ void ktr_put_group(struct ktr_table *table, const struct ktr_group *group)
 	if (group->by == BY_PID || group->by == BY_COMM)
 		ktr_put_text(table, task ? task->comm : NULL);
 	if (group->by == BY_CPU)
-		ktr_put_number(table, group->cpu);
+		ktr_put_number(table, group->value);
 	if (group->by == BY_LABEL)
 		ktr_put_text(table, group->label);
 }
@@ -314,8 +319,7 @@ void finish_tables(struct ktr_run *run)
 			finish_table(*table, table == run->tables.items);
 		return;
 	}
-	run->section.notes.count = 0;
-	if (!has_rows)
+	if (!has_rows && !(run->has_left_out && run->tables.count))
 		return;
 	struct table *main = &run->tables.items[0]->table;
 

@@ -3,17 +3,26 @@
 
 #include <ctype.h>
 
+#include "model/rivals.h"
+#include "model/timeline.h"
+
 #define DEFAULT_CASES 10
+#define RIVALS_NAMED 3
 
 struct worst_case {
 	struct ktr_span span; /* without its details */
 	const char *text;
+	/* Most cases soon make way for longer ones, so rivals are looked for as late as can be. */
+	struct legs legs;
+	struct ktr_share rivals[RIVALS_NAMED];
 };
 
 /* A heap, with the shortest on top. */
 struct ktr_worst {
 	struct ktr_run *run;
 	size_t most;
+	uint64_t shortest_ns; /* that can still get a place */
+	bool has_rivals;
 	ARRAY(struct worst_case) cases;
 };
 
@@ -24,6 +33,36 @@ struct ktr_worst *ktr_worst_new(struct ktr_run *run)
 	worst->run = run;
 	worst->most = run->analysis->options.top ? run->analysis->options.top : DEFAULT_CASES;
 	return worst;
+}
+
+struct ktr_worst *ktr_worst_with_rivals(struct ktr_worst *worst)
+{
+	worst->has_rivals = true;
+	return *arena_push(worst->run->arena, &worst->run->worsts_with_rivals) = worst;
+}
+
+void worst_name_rivals(struct ktr_worst *worst)
+{
+	array_each (one, &worst->cases) {
+		if (!one->legs.count)
+			continue;
+		const struct shares *shares = rivals_in(worst->run->model, &one->legs);
+
+		for (size_t i = 0; i < MIN(shares->list.count, RIVALS_NAMED); i++)
+			one->rivals[i] = shares->list.items[i];
+		arena_drop(worst->run->arena, &one->legs);
+	}
+}
+
+static const char *describe_rivals(struct ktr_run *run, const struct ktr_share *rivals)
+{
+	const char *text = NULL;
+
+	for (size_t i = 0; i < RIVALS_NAMED && rivals[i].duration_ns; i++)
+		text = ktr_format(run, "%s%s%s (%s)", text ? text : "", text ? ", " : "",
+				  rivals[i].task ? ktr_show_task(run, rivals[i].task) : "unknown",
+				  ktr_show_duration(run, rivals[i].duration_ns));
+	return timeline_sees_all(run->model) ? text : NULL;
 }
 
 static size_t make_place(struct ktr_worst *worst, uint64_t duration)
@@ -39,6 +78,7 @@ static size_t make_place(struct ktr_worst *worst, uint64_t duration)
 			heap[at] = heap[(at - 1) / 2];
 		return at;
 	}
+	arena_drop(worst->run->arena, &heap[0].legs);
 	for (size_t child; (child = 2 * at + 1) < count; at = child) {
 		child += child + 1 < count &&
 			 heap[child + 1].span.duration_ns < heap[child].span.duration_ns;
@@ -49,18 +89,27 @@ static size_t make_place(struct ktr_worst *worst, uint64_t duration)
 	return at;
 }
 
-const char **ktr_worst_offer(struct ktr_worst *worst, const struct ktr_span *span)
+static __attribute__((noinline)) const char **keep(struct ktr_worst *worst,
+						   const struct ktr_span *span)
 {
-	if (!span->is_paired || likely(worst->cases.count == worst->most &&
-				       span->duration_ns <= worst->cases.items[0].span.duration_ns))
-		return NULL;
 	size_t place = make_place(worst, span->duration_ns);
+	struct worst_case *one = &worst->cases.items[place];
 
 	/* A span that a plugin made itself may be of an earlier release, and shorter. */
-	worst->cases.items[place] =
-		(struct worst_case){{span->kind, span->name, .task = span->task, .cpu = span->cpu,
-				     .start_ns = span->start_ns, .duration_ns = span->duration_ns}};
-	return &worst->cases.items[place].text;
+	*one = (struct worst_case){{span->kind, span->name, .task = span->task, .cpu = span->cpu,
+				    .start_ns = span->start_ns, .duration_ns = span->duration_ns}};
+	if (worst->has_rivals)
+		rivals_legs_of(worst->run->model, span->task, worst->run->arena, &one->legs);
+	if (worst->cases.count == worst->most)
+		worst->shortest_ns = worst->cases.items[0].span.duration_ns + 1;
+	return &one->text;
+}
+
+const char **ktr_worst_offer(struct ktr_worst *worst, const struct ktr_span *span)
+{
+	return likely(span->duration_ns < worst->shortest_ns) || !span->is_paired
+		       ? NULL
+		       : keep(worst, span);
 }
 
 /* For a file, which can be read again, and which says what its threads were doing. */
@@ -83,6 +132,7 @@ void ktr_worst_table(struct ktr_worst *worst, const char *name, const char *titl
 	char *heading = detail ? arena_alloc(run->arena, strlen(detail) + 1) : NULL;
 	bool names_differ = false;
 
+	worst_name_rivals(worst);
 	for (size_t i = 0; detail && detail[i]; i++)
 		heading[i] = detail[i] == '_' ? ' ' : (char)toupper((uint8_t)detail[i]);
 	array_each (one, &worst->cases)
@@ -109,6 +159,7 @@ void ktr_worst_table(struct ktr_worst *worst, const char *name, const char *titl
 		ktr_put_text(table, ktr_task_comm(one->span.task));
 		ktr_put_text(table, one->span.name);
 		if (detail)
-			ktr_put_text(table, one->text);
+			ktr_put_text(table, worst->has_rivals ? describe_rivals(run, one->rivals)
+							      : one->text);
 	}
 }

@@ -18,7 +18,7 @@ struct held_row {
 	bool is_taken_back;
 };
 
-struct thread {
+struct held_rows {
 	ARRAY(struct held_row) rows;
 	struct buffer texts;
 	uint64_t released; /* rows before these */
@@ -33,9 +33,9 @@ struct graph {
 	bool *is_call_event; /* by event id */
 };
 
-static struct thread *thread_of(struct graph *graph, const struct ktr_task *task)
+static struct held_rows *thread_of(struct graph *graph, const struct ktr_task *task)
 {
-	struct thread *thread = map_obtain(&graph->threads, task->task->number, sizeof(*thread));
+	struct held_rows *thread = map_obtain(&graph->threads, task->number, sizeof(*thread));
 
 	arena_require(graph->model->arena, thread);
 	return thread;
@@ -49,7 +49,7 @@ static void send_row(struct graph *graph, const struct graph_row *row)
 		analysis->has_stopped || !analysis->graph->row(analysis->graph, row);
 }
 
-static void send_held(struct graph *graph, const struct thread *thread, struct held_row *held)
+static void send_held(struct graph *graph, const struct held_rows *thread, struct held_row *held)
 {
 	arena_require(graph->model->arena, !thread->texts.failed);
 	held->row.arguments =
@@ -58,7 +58,7 @@ static void send_held(struct graph *graph, const struct thread *thread, struct h
 	send_row(graph, &held->row);
 }
 
-static void release(struct graph *graph, struct thread *thread)
+static void release(struct graph *graph, struct held_rows *thread)
 {
 	array_each (held, &thread->rows)
 		if (!held->is_taken_back)
@@ -67,20 +67,20 @@ static void release(struct graph *graph, struct thread *thread)
 	thread->rows.count = thread->texts.size = 0;
 }
 
-static struct held_row *hold(struct graph *graph, struct thread *thread, enum graph_kind kind,
+static struct held_row *hold(struct graph *graph, struct held_rows *thread, enum graph_kind kind,
 			     const struct ktr_task *task, uint32_t depth)
 {
 	struct held_row *held = array_push(&thread->rows);
 
 	arena_require(graph->model->arena, held);
-	*held = (struct held_row){{kind, graph->model->now, graph->model->now, 0, depth,
-				   task->task->pid, task->task->comm},
-				  NO_TEXT,
-				  NO_TEXT};
+	*held = (struct held_row){
+		{kind, graph->model->now, graph->model->now, 0, depth, task->pid, task->comm},
+		NO_TEXT,
+		NO_TEXT};
 	return held;
 }
 
-static size_t keep_text(struct thread *thread, const struct ktr_event *event,
+static size_t keep_text(struct held_rows *thread, const struct ktr_event *event,
 			void (*describe)(const struct ktr_event *event, struct buffer *out))
 {
 	size_t start = thread->texts.size;
@@ -95,7 +95,7 @@ static size_t keep_text(struct thread *thread, const struct ktr_event *event,
 
 static void start_call(struct graph *graph, const struct call_step *step)
 {
-	struct thread *thread = thread_of(graph, step->task);
+	struct held_rows *thread = thread_of(graph, step->task);
 	struct held_row *held = hold(graph, thread, GRAPH_ENTER, step->task, step->depth);
 
 	held->row.cpu = step->event->item.cpu;
@@ -114,7 +114,7 @@ static bool is_wanted(const struct model *model, const struct call_step *step)
 	return (span->is_paired ? span->duration_ns : model->now - span->start_ns) >=
 		       model->options.min_ns &&
 	       model->now >= selector->from && span->start_ns <= selector->to &&
-	       selects_task(selector, step->task->task) && selects_cpu(selector, span->cpu);
+	       selects_task(selector, step->task) && selects_cpu(selector, span->cpu);
 }
 
 static void sum_up(struct held_row *held, const struct call_step *step, size_t result)
@@ -131,7 +131,7 @@ static void sum_up(struct held_row *held, const struct call_step *step, size_t r
 }
 
 /* The row of the call's start, if it is still held. */
-static struct held_row *start_of(struct thread *thread, const struct call_step *step)
+static struct held_row *start_of(struct held_rows *thread, const struct call_step *step)
 {
 	uint64_t place = step->had_start ? *step->memo : 0;
 
@@ -144,7 +144,7 @@ static struct held_row *start_of(struct thread *thread, const struct call_step *
 }
 
 /* Another call that is still open keeps its start, and all that comes after it. */
-static void take_back(struct thread *thread, struct held_row *start)
+static void take_back(struct held_rows *thread, struct held_row *start)
 {
 	for (const struct held_row *held = start + 1;
 	     held < thread->rows.items + thread->rows.count; held++) {
@@ -157,7 +157,7 @@ static void take_back(struct thread *thread, struct held_row *start)
 	thread->rows.count = start - thread->rows.items;
 }
 
-static void close_rows(struct graph *graph, struct thread *thread, struct held_row *start,
+static void close_rows(struct graph *graph, struct held_rows *thread, struct held_row *start,
 		       const struct call_step *step)
 {
 	size_t result = keep_text(thread, step->event, describe_result);
@@ -178,7 +178,7 @@ static void close_rows(struct graph *graph, struct thread *thread, struct held_r
 	end->row.sums_up = end->row.stands_alone = !has_start;
 }
 
-static void send_at_once(struct graph *graph, struct thread *thread, struct held_row *start,
+static void send_at_once(struct graph *graph, struct held_rows *thread, struct held_row *start,
 			 const struct call_step *step)
 {
 	if (!start)
@@ -193,7 +193,7 @@ static void send_at_once(struct graph *graph, struct thread *thread, struct held
 
 static void end_call(struct graph *graph, const struct call_step *step)
 {
-	struct thread *thread = thread_of(graph, step->task);
+	struct held_rows *thread = thread_of(graph, step->task);
 	struct held_row *start = start_of(thread, step);
 
 	thread->open_calls -= step->had_start && thread->open_calls;
@@ -220,7 +220,7 @@ static void on_step(void *context, const struct call_step *step)
 static void on_hit(void *context, const struct ktr_hit *hit)
 {
 	struct graph *graph = context;
-	struct thread *thread = thread_of(graph, hit->event->task);
+	struct held_rows *thread = thread_of(graph, hit->event->task);
 	size_t texts_size = thread->texts.size;
 	struct held_row *held = hold(graph, thread, GRAPH_HIT, hit->event->task, 0);
 
@@ -236,7 +236,7 @@ static void on_hit(void *context, const struct ktr_hit *hit)
 /* Some events cover the machine although the calls are a command's. */
 static bool is_of_bystander(const struct ktr_event *event)
 {
-	return !event->task->calls && model_has_pid_filter(event->model) &&
+	return !event->task->thread->calls && model_has_pid_filter(event->model) &&
 	       !model_covers(event->model, event->task);
 }
 
@@ -250,7 +250,7 @@ static void on_event(void *context, const struct ktr_event *event)
 	    !selects_item(&graph->model->stream->selector, &event->item) ||
 	    !calls_depth_of(graph->model, event->task, &depth))
 		return;
-	struct thread *thread = thread_of(graph, event->task);
+	struct held_rows *thread = thread_of(graph, event->task);
 
 	if (!thread->open_calls && (graph->model->options.min_ns || is_of_bystander(event)))
 		return;
@@ -324,7 +324,7 @@ void call_graph_free(struct graph *graph)
 	if (!graph)
 		return;
 	map_each (slot, &graph->threads) {
-		struct thread *thread = slot->value;
+		struct held_rows *thread = slot->value;
 
 		array_free(&thread->rows);
 		buffer_free(&thread->texts);

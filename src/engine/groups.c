@@ -18,9 +18,10 @@ enum grouping grouping_named(const char *by)
 }
 
 /* Whether the id of the task's process has since been given to another. */
-static bool is_outlived(const struct model *model, const struct task *member)
+static bool is_outlived(const struct model *model, const struct ktr_task *member)
 {
-	const struct task *holder = map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
+	const struct ktr_task *holder =
+		map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
 
 	/* A thread that execs takes the id too, and is of the same process. */
 	return holder && holder->number > member->number && holder->parent &&
@@ -28,20 +29,21 @@ static bool is_outlived(const struct model *model, const struct task *member)
 }
 
 /* NULL unless the trace has the births in between. */
-static const struct task *leader_by_descent(const struct task *member)
+static const struct ktr_task *leader_by_descent(const struct ktr_task *member)
 {
-	const struct task *leader = NULL;
+	const struct ktr_task *leader = NULL;
 
-	for (const struct task *line = member; line && line->tgid == member->tgid;
+	for (const struct ktr_task *line = member; line && line->tgid == member->tgid;
 	     line = line->parent)
 		leader = line->pid == line->tgid ? line : leader;
 	return leader;
 }
 
 /* A process goes by its leader's name. */
-const char *name_of_process(const struct model *model, const struct task *member)
+const char *name_of_process(const struct model *model, const struct ktr_task *member)
 {
-	const struct task *leader = map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
+	const struct ktr_task *leader =
+		map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
 	const struct task_note *note = map_get(&model->meta->tasks, (uint32_t)member->tgid);
 
 	if (member->pid == member->tgid || !member->tgid)
@@ -53,28 +55,40 @@ const char *name_of_process(const struct model *model, const struct task *member
 					  : member->comm;
 }
 
-/* Odd, and so never the address of a task. */
-static uint64_t key_of_process(const struct model *model, const struct task *member)
+/* It does not change when the process's id passes to another. */
+static uint64_t key_of_process(const struct model *model, const struct ktr_task *member)
 {
-	uint32_t generation = 0;
+	const struct ktr_task *holder =
+		map_get(&model->stream->tasks.by_pid, (uint32_t)member->tgid);
+	const struct ktr_task *leader = NULL;
 
-	if (member->pid && is_outlived(model, member)) {
-		const struct task *leader = leader_by_descent(member);
-
-		generation = leader && leader->parent ? leader->number + 2 : 1;
-	}
-	return map_pair(generation, (uint32_t)member->tgid << 1 | 1);
+	if (member->pid && holder)
+		leader = leader_by_descent(is_outlived(model, member) ? member : holder);
+	return map_pair(leader && leader->parent ? leader->number + 1 : 0, member->tgid);
 }
 
 /* Tasks whose name or process is unknown are never taken for one. */
-uint64_t group_final_key(const struct model *model, const struct ktr_group *group)
+const struct ktr_task *stand_in_for(struct ktr_run *run, enum grouping by,
+				    const struct ktr_task *task)
 {
-	const struct ktr_task *member = group->task;
-	const struct task *task = member ? member->task : NULL;
+	if (!task || (by == BY_COMM ? !task->is_named : task->pid && !task->tgid))
+		return task;
+	if (!run->stand_ins)
+		run->stand_ins = arena_map(run->arena);
+	struct map **known = arena_map_at(run->arena, run->stand_ins, by, sizeof(*known));
 
-	if (task && group->by == BY_COMM && task->is_named)
-		return (uintptr_t)task->comm;
-	if (task && group->by == BY_TGID && (task->tgid || !task->pid))
-		return key_of_process(model, task);
-	return (uintptr_t)member;
+	if (!*known)
+		*known = arena_map(run->arena);
+	/* A copy, since the task's pid may come back under another name. */
+	struct ktr_task *copy = arena_map_at(run->arena, *known,
+					     by == BY_COMM ? (uintptr_t)task->comm
+							   : key_of_process(run->model, task),
+					     sizeof(*copy));
+
+	if (!copy->comm) {
+		*copy = *task;
+		copy->thread = NULL;
+		copy->has_retired = false;
+	}
+	return copy;
 }

@@ -65,6 +65,7 @@ static struct ktr_sample *sum_for(struct ledger *ledger, struct ktr_sample place
 	if (likely(entry))
 		return &entry->sample;
 	place.weight = place.count = 0;
+	place.squares = 0;
 	entry = arena_new(arena, struct ledger_entry);
 	*entry = (struct ledger_entry){place, head};
 	arena_require(arena, map_put(ledger->by_hash, hash, entry));
@@ -104,11 +105,7 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 	if (!place.addresses && !ledger->is_of_calls)
 		place.addresses = stacks_addresses(scale->model, sample->task, sample->stack);
 	place.stack = shaped->stack;
-	struct ktr_sample *sum = sum_for(ledger, place);
-
-	sum->weight += sample->weight;
-	sum->squares += (double)sample->weight * (double)sample->weight;
-	sum->count += sample->count;
+	sample_add(sum_for(ledger, place), sample);
 	ledger->stackless += has_code(sample->stack) ? 0 : sample->weight;
 	ledger->cut += ktr_stack_is_cut(sample->stack) ? sample->weight : 0;
 }
@@ -239,9 +236,11 @@ static void start(struct ledger *ledger, const struct format *format, const stru
 	ledger->by_hash = arena_map(arena);
 	ledger->shaped = arena_map(arena);
 	*arena_push(arena, &ledger->profiles->ledgers) = ledger;
-	if (ledger->has_samples)
+	if (ledger->has_samples && ledger->has_sleeps)
+		weigh_wall_time(&ledger->scale);
+	else if (ledger->has_samples)
 		weigh_samples(&ledger->scale);
-	if (ledger->has_sleeps)
+	else if (ledger->has_sleeps)
 		weigh_time_off_cpu(&ledger->scale);
 	if (ledger->is_of_calls)
 		weigh_calls(&ledger->scale);
@@ -310,6 +309,10 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 	if (scale->idle_ns)
 		NOTE("Left out: %s that kernel threads spent without work.",
 		     show_duration(scale->idle_ns).text);
+	if ((double)scale->unsampled_ns * percent >= 5 && !model->options.root)
+		NOTE("No sample fell in %s on a CPU, which is under [not sampled]: the functions that "
+		     "ran then are too low.",
+		     show_duration(scale->unsampled_ns).text);
 	if (scale->negative)
 		NOTE("Left out: %s event%s with a value below zero.",
 		     show_count(scale->negative).text, plural(scale->negative));

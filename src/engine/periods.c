@@ -10,7 +10,7 @@
 #include "engine/ledger.h"
 #include "engine/registry.h"
 #include "engine/run.h"
-#include "model/timeline_cut.h"
+#include "model/timeline.h"
 
 /* Tables name the model's functions, so its memory stays for as long as any of its periods. */
 struct model_memory {
@@ -28,7 +28,6 @@ struct periods {
 	struct analysis *analysis;
 	const struct period_reader *reader;
 	struct model_memory *memory;
-	struct timeline_cutter *cutter;
 	struct period current;
 	uint64_t start, heap_at_start;
 	bool is_renewed, has_stopped;
@@ -66,6 +65,7 @@ static void empty_ledgers(struct analysis *analysis)
 		struct ledger *ledger = *entry;
 
 		ledger->scale.unpaired = ledger->scale.idle_ns = ledger->scale.negative = 0;
+		ledger->scale.unsampled_ns = 0;
 		ledger->first = ledger->last = NULL;
 		ledger->total = ledger->stackless = ledger->cut = 0;
 		ledger->by_hash = arena_map(&analysis->arena);
@@ -105,7 +105,6 @@ static void start_model(struct periods *periods)
 	periods->memory->users = 1;
 	move_arena(&periods->memory->arena, arena);
 	analysis->model.arena = &periods->memory->arena;
-	periods->cutter = timeline_cutter_new(&analysis->model);
 	periods->heap_at_start = 0;
 }
 
@@ -115,7 +114,7 @@ static void forget_tasks(struct stream *stream, struct arena *arena)
 
 	/* A task that has been renamed must not fall back on the name that the recorder noted. */
 	map_each (slot, &stream->tasks.by_pid) {
-		const struct task *task = slot->value;
+		const struct ktr_task *task = slot->value;
 
 		if (task->is_named && map_get(&meta->tasks, (uint32_t)task->pid))
 			arena_require(arena, meta_set_task(meta, task->pid, task->tgid,
@@ -160,7 +159,13 @@ static void finish_views(struct periods *periods)
 	if (periods->current.is_last)
 		model_finish(&analysis->model);
 	else
-		timeline_cut(periods->cutter);
+		timeline_cut(&analysis->model);
+	for (size_t i = 0; analysis->profiles && i < analysis->profiles->ledgers.count; i++) {
+		const struct scale *scale = &analysis->profiles->ledgers.items[i]->scale;
+
+		if (scale->flush)
+			scale->flush(scale->flush_context);
+	}
 	/* Only now: the window would also rule out every span that began before it. */
 	selector->from = periods->current.from;
 	selector->to = periods->current.to;

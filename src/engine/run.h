@@ -12,8 +12,12 @@ struct ktr_run {
 	struct section section;
 	ARRAY(struct ktr_table *) tables;
 	ARRAY(struct ktr_profile *) profiles;
-	bool is_restart;     /* for another period: the model has its callbacks already */
-	struct map *sources; /* the files that ktr_source_line() has read */
+	ARRAY(struct ktr_tally *) merging_tallies;
+	ARRAY(struct ktr_worst *) worsts_with_rivals;
+	struct map *stand_ins; /* by grouping, then by name or process: a task for all of those */
+	bool has_left_out;     /* some spans, which a summary must say even if it has no rows */
+	bool is_restart;       /* for another period: the model has its callbacks already */
+	struct map *sources;   /* the files that ktr_source_line() has read */
 };
 
 enum grouping {
@@ -26,17 +30,28 @@ enum grouping {
 };
 
 struct ktr_group {
+	union {
+		const struct ktr_task *task; /* for a process or a name, one that stands for it */
+		const char *label;
+		uintptr_t value; /* any of those, or a CPU */
+	};
 	enum grouping by;
-	const struct ktr_task *task; /* for a process or a name, one that stands for it */
-	uint32_t cpu;
-	const char *label;
 };
+
+static inline bool groups_tasks(enum grouping by)
+{
+	return by == BY_PID || by == BY_TGID || by == BY_COMM;
+}
 
 enum grouping grouping_named(const char *by);
 enum grouping tally_grouping(const struct ktr_tally *tally);
-const char *name_of_process(const struct model *model, const struct task *member);
-/* Once the trace is read: equal for the tasks of one name, or of one process. */
-uint64_t group_final_key(const struct model *model, const struct ktr_group *group);
+const char *name_of_process(const struct model *model, const struct ktr_task *member);
+/* For a task that is over: the same one for all of its name, or of its process. */
+const struct ktr_task *stand_in_for(struct ktr_run *run, enum grouping by,
+				    const struct ktr_task *task);
+/* Between two events, once a task has retired. */
+void tally_merge_if_due(struct ktr_tally *tally);
+void worst_name_rivals(struct ktr_worst *worst);
 
 /* The note of ktr_note_unpaired(). */
 const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,

@@ -3,7 +3,7 @@
 #include "model/stack_reading.h"
 #include "model/timeline.h"
 
-struct thread {
+struct drawn_thread {
 	const char *comm, *label; /* "comm-pid", and the name that it was made of */
 	/* The wakeup that its next run answers. */
 	const struct ktr_task *waker;
@@ -17,15 +17,14 @@ struct states {
 	struct map *sleep_names, *cpu_names, *places;
 };
 
-static struct thread *thread_of(struct tracker *tracker, const struct ktr_task *task)
+static struct drawn_thread *thread_of(struct tracker *tracker, const struct ktr_task *task)
 {
-	struct thread *thread =
-		arena_map_at(tracker->arena, tracker->threads, task->task->number, sizeof(*thread));
+	struct drawn_thread *thread =
+		arena_map_at(tracker->arena, tracker->threads, task->number, sizeof(*thread));
 
-	if (unlikely(thread->comm != task->task->comm)) {
-		thread->comm = task->task->comm;
-		thread->label =
-			arena_format(tracker->arena, "%s-%d", thread->comm, task->task->pid);
+	if (unlikely(thread->comm != task->comm)) {
+		thread->comm = task->comm;
+		thread->label = arena_format(tracker->arena, "%s-%d", thread->comm, task->pid);
 	}
 	return thread;
 }
@@ -69,26 +68,25 @@ static const char *place_of(struct states *states, const struct ktr_stack *stack
 	return *place;
 }
 
-static void draw_arrow(struct tracker *tracker, const struct thread *thread,
+static void draw_arrow(struct tracker *tracker, const struct drawn_thread *thread,
 		       const struct track *target, uint64_t running_from)
 {
 	const struct ktr_task *waker = thread->waker;
 
 	if (thread->woken_at < tracker->selector->from ||
 	    !selects_cpu(tracker->selector, thread->woken_on) ||
-	    (waker && !selects_task(tracker->selector, waker->task)))
+	    (waker && !selects_task(tracker->selector, waker)))
 		return;
 	const struct track *source =
-		waker && waker->task->pid
-			? track_of_thread(tracker, TRACK_STATE, waker, thread->woken_on)
-			: track_of_cpu(tracker, TRACK_IRQS, thread->woken_on);
+		waker && waker->pid ? track_of_thread(tracker, TRACK_STATE, waker, thread->woken_on)
+				    : track_of_cpu(tracker, TRACK_IRQS, thread->woken_on);
 
 	tracker_emit(tracker, &(struct track_row){ROW_ARROW, source, target, thread->woken_at,
 						  running_from, thread->label});
 }
 
 static void draw(struct states *states, const struct ktr_interval *interval,
-		 const struct thread *thread)
+		 const struct drawn_thread *thread)
 {
 	struct tracker *tracker = states->tracker;
 	struct track_row row = {
@@ -125,9 +123,9 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 	struct states *states = context;
 	struct tracker *tracker = states->tracker;
 
-	if (!interval->task->task->pid)
+	if (!interval->task->pid)
 		return;
-	struct thread *thread = thread_of(tracker, interval->task);
+	struct drawn_thread *thread = thread_of(tracker, interval->task);
 
 	tracker->unknown += interval->is_selected && !interval->is_known;
 	if (interval->is_selected && interval->is_known &&
@@ -147,5 +145,5 @@ void track_states(struct tracker *tracker)
 
 	*states = (struct states){tracker, arena_map(arena), arena_map(arena), arena_map(arena)};
 	stacks_start(tracker->model);
-	timeline_listen(tracker->model, on_interval, states);
+	timeline_listen(tracker->model, KTR_ALL_STATES, on_interval, states);
 }

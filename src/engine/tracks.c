@@ -26,7 +26,7 @@ const struct track *track_of_cpu(struct tracker *tracker, enum track_kind kind, 
 const struct track *track_of_thread(struct tracker *tracker, enum track_kind kind,
 				    const struct ktr_task *thread, uint32_t cpu)
 {
-	const struct task *task = thread->task;
+	const struct ktr_task *task = thread;
 
 	return obtain(tracker, tracker->by_key, map_pair(kind, task->number),
 		      (struct track){kind, .cpu = cpu, .task = task->number, .pid = task->pid,
@@ -195,7 +195,7 @@ void tracks_finish(struct tracker *tracker)
 
 		if (!track_is_of_thread(track))
 			continue;
-		const struct task *task = stream->tasks.all.items[track->task];
+		const struct ktr_task *task = stream->tasks.all.items[track->task];
 
 		track->name = task->comm;
 		track->process = track->tgid == task->pid ? task->comm

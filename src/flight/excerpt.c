@@ -151,7 +151,7 @@ static int restate_mappings(struct excerpt *excerpt, struct error *err)
 static bool note_victim(struct excerpt *excerpt, const struct incident *incident)
 {
 	static const enum span_kind kinds[] = {SPAN_WAKEUP, SPAN_RUNQUEUE, SPAN_OFFCPU};
-	struct task *task = map_get(&excerpt->tasks.by_pid, (uint32_t)incident->pid);
+	struct ktr_task *task = map_get(&excerpt->tasks.by_pid, (uint32_t)incident->pid);
 
 	for (size_t i = 0; task && i < COUNT_OF(kinds); i++)
 		if (!strcmp(incident->condition->subject, spans_kind_name(kinds[i])))
@@ -165,7 +165,7 @@ static bool list_followed(struct excerpt *excerpt)
 	CLEANUP(map_free) struct map listed = {0};
 
 	map_each (slot, &excerpt->followed) {
-		const struct task *task = slot->value;
+		const struct ktr_task *task = slot->value;
 		int32_t id = task->tgid ? task->tgid : task->pid;
 
 		if ((task->parent && map_get(&excerpt->followed, task->parent->pid)) ||

@@ -8,7 +8,7 @@
 #include <fnmatch.h>
 
 #include "model/spans.h"
-#include "model/timeline_cut.h"
+#include "model/timeline.h"
 
 #define GROWN_SIZE (4 << 20)
 /* A span that is shorter than this, or than twice the threshold, is never missed. */
@@ -38,11 +38,11 @@ static void report(const struct shift *shift, const char *name, const struct ktr
 		   uint64_t start, uint64_t length)
 {
 	const struct lookout *lookout = shift->vigil->lookout;
-	struct incident incident = {lookout->condition, .pid = task->task->pid, .start = start,
+	struct incident incident = {lookout->condition, .pid = task->pid, .start = start,
 				    .end = start + length};
 
 	snprintf(incident.name, sizeof(incident.name), "%s", name);
-	snprintf(incident.comm, sizeof(incident.comm), "%s", task->task->comm);
+	snprintf(incident.comm, sizeof(incident.comm), "%s", task->comm);
 	lookout->on_incident(lookout->context, &incident);
 }
 

@@ -4,21 +4,24 @@
 
 #include "model/calls_state.h"
 #include "model/stack_reading.h"
-#include "model/timeline.h"
 
-static inline struct open_call *top_of(const struct call_stack *stack)
+struct call_stacks *call_stacks_new(struct model *model, const struct ktr_task *task)
 {
-	return stack->count ? &stack->items[stack->count - 1] : NULL;
+	struct call_stacks *stacks = thread_new(model, task, struct call_stacks);
+
+	for (enum level level = 0; level < LEVELS; level++)
+		stacks->levels[level].level = level;
+	return task->thread->calls = stacks;
 }
 
 /* The innermost open call of this stack, or else of a way of tracing that lies around it. */
 static inline struct open_call *enclosing(const struct ktr_task *task,
-					  const struct call_stack *stack, enum level level)
+					  const struct call_stack *stack)
 {
 	struct open_call *call = top_of(stack);
 
-	while (!call && level--)
-		call = top_of(&task->calls->levels[level]);
+	for (enum level level = stack->level; !call && level--;)
+		call = top_of(&task->thread->calls->levels[level]);
 	return call;
 }
 
@@ -36,23 +39,19 @@ static bool is_root(struct calls *calls, const struct ktr_function *function)
 }
 
 void call_place(struct calls *calls, struct open_call *call, const struct ktr_task *task,
-		const struct call_stack *stack, enum level level)
+		const struct call_stack *stack)
 {
-	const struct open_call *parent = enclosing(task, stack, level);
+	const struct model_options *options = &calls->model->options;
+	const struct open_call *parent = enclosing(task, stack);
 	bool inherits = parent && parent->under_root;
 
-	call->under_root =
-		inherits || !calls->model->options.root || is_root(calls, call->function);
+	call->lineage = (stack->count ? parent->lineage : 0) | lineage_bit(call->function);
+	call->under_root = inherits || !options->root || is_root(calls, call->function);
 	call->depth = inherits ? parent->depth + 1 : 0;
 	/* The kernel knows of the calls whose entries the trace lacks. */
-	if (level == LEVEL_GRAPH && !stack->count && !calls->model->options.root)
+	if (stack->level == LEVEL_GRAPH && !stack->count && !options->root)
 		call->depth += MIN(call->position, DEEPEST_NESTING);
-}
-
-static inline bool is_shown(const struct calls *calls, const struct open_call *call)
-{
-	return call->under_root &&
-	       (!calls->model->options.depth || call->depth < calls->model->options.depth);
+	call->is_shown = call->under_root && (!options->depth || call->depth < options->depth);
 }
 
 static void tell_watcher(struct calls *calls, struct open_call *call, const struct ktr_event *event,
@@ -60,7 +59,7 @@ static void tell_watcher(struct calls *calls, struct open_call *call, const stru
 {
 	calls->watch(calls->watch_context,
 		     &(struct call_step){call->function, call->opening.task, event, call->depth,
-					 is_shown(calls, call), span, had_start, &call->memo});
+					 call->is_shown, span, had_start, &call->memo});
 }
 
 static void add_split(struct ktr_split *sum, struct ktr_split more, int sign)
@@ -84,7 +83,8 @@ static struct ktr_split fit_split(struct ktr_split split, uint64_t whole)
 static inline void credit_recursion(struct call_stack *stack, const struct open_call *call,
 				    uint64_t counted_ns, struct ktr_split split)
 {
-	for (size_t i = stack->count; i--;) {
+	for (size_t i = stack->count;
+	     i-- && stack->items[i].lineage & lineage_bit(call->function);) {
 		struct open_call *outer = &stack->items[i];
 
 		/* With another label, it is counted in another row. */
@@ -97,26 +97,47 @@ static inline void credit_recursion(struct call_stack *stack, const struct open_
 	}
 }
 
-uint64_t call_finish(struct calls *calls, struct call_stack *stack, enum level level,
-		     struct open_call *call, const struct ktr_event *end, struct ktr_span *span,
-		     bool had_start)
+/* With the option nosleep-time, an exit states only the time on the CPU. No file says that it was.
+ */
+static struct ktr_split split_of(struct calls *calls, const struct open_call *call,
+				 const struct ktr_span *span)
+{
+	struct ktr_split split = timeline_clock(calls->model, span->task);
+	uint64_t elapsed = calls->model->now - span->start_ns;
+
+	add_split(&split, call->clock, -1);
+	uint64_t away = split.runqueue_ns + split.sleeping_ns;
+
+	if (!away || !span->is_paired || calls->ending_in->level != LEVEL_GRAPH)
+		return split;
+	calls->away_ns += away;
+	calls->omitted_ns += MIN(elapsed - MIN(span->duration_ns, elapsed), away);
+	if (calls->omitted_ns > calls->away_ns / 2)
+		split.runqueue_ns = split.sleeping_ns = 0;
+	return split;
+}
+
+uint64_t call_finish(struct calls *calls, struct call_stack *stack, struct open_call *call,
+		     const struct ktr_event *end, struct ktr_span *span, bool had_start)
 {
 	struct model *model = calls->model;
-	struct open_call *parent = enclosing(span->task, stack, level);
+	struct open_call *parent = enclosing(span->task, stack);
 	struct ktr_split split = {0};
 	struct ktr_call details = {
 		.function = call->function,
 		.caller = parent ? parent->function : NULL,
 		.self_ns = span->duration_ns - MIN(call->children_ns, span->duration_ns),
 		.own_ns = span->duration_ns - MIN(call->recursion_ns, span->duration_ns),
-		.has_split = had_start && timeline_follows(model, span->task),
+		.has_split =
+			calls->has_switches && had_start && timeline_follows(model, span->task),
 		.depth = call->depth,
 	};
 
+	calls->ending_in = stack;
+	if (!(span->is_paired && had_start) && span->task->thread)
+		call_stacks_of(model, span->task)->cut_at = model->now;
 	if (details.has_split) {
-		split = timeline_clock(model, span->task);
-		add_split(&split, call->clock, -1);
-		details.split = split;
+		details.split = split = split_of(calls, call, span);
 		add_split(&details.split, call->recursion, -1);
 		details.split = fit_split(details.split, details.own_ns);
 	}
@@ -129,9 +150,7 @@ uint64_t call_finish(struct calls *calls, struct call_stack *stack, enum level l
 		span->label = call->function->object;
 	if (unlikely(calls->watch))
 		tell_watcher(calls, call, end, span, had_start);
-	calls->ending_in = stack;
-	calls->ending_level = level;
-	bool is_counted = is_shown(calls, call) &&
+	bool is_counted = call->is_shown &&
 			  span_emit(model, calls->audience, &call->opening, span) &&
 			  span->is_paired;
 
@@ -141,14 +160,14 @@ uint64_t call_finish(struct calls *calls, struct call_stack *stack, enum level l
 	return is_counted ? details.own_ns : 0;
 }
 
-void calls_cut_above(struct calls *calls, struct call_stack *stack, enum level level, size_t count)
+void calls_cut_above(struct calls *calls, struct call_stack *stack, size_t count)
 {
 	while (stack->count > count) {
 		struct open_call *call = &stack->items[--stack->count];
 		struct ktr_span span = {0};
 
 		span_fill(calls->model, &call->opening, NULL, &span);
-		call_finish(calls, stack, level, call, NULL, &span, true);
+		call_finish(calls, stack, call, NULL, &span, true);
 	}
 }
 
@@ -159,34 +178,24 @@ static inline bool is_stale(const struct call_stack *stack, const struct ktr_eve
 
 	return top && unlikely(!model_intact_since(event->model, top->opening.ts)) &&
 	       (!model_cpu_intact_since(event->model, top->opening.cpu, top->opening.ts) ||
-		!model_cpu_intact_since(event->model, event->item.cpu, top->opening.ts));
+		!model_cpu_intact_since(event->model, event->item.cpu, top->opening.ts)) &&
+	       !timeline_saw_all_of(&top->opening, event);
 }
 
-/* The free place above the stack's top. A call that is built there need not be copied. */
-static inline struct open_call *next_place(struct arena *arena, struct call_stack *stack)
+struct open_call *call_enter_any(struct calls *calls, struct call_stack *stack,
+				 const struct ktr_event *event, const struct ktr_function *function,
+				 uint64_t position)
 {
-	if (unlikely(stack->count == stack->capacity)) {
-		arena_push(arena, stack);
-		stack->count--;
-	}
-	return &stack->items[stack->count];
-}
-
-struct open_call *call_enter(const struct edge *edge, struct call_stack *stack,
-			     const struct ktr_event *event, const struct ktr_function *function,
-			     uint64_t position)
-{
-	struct calls *calls = edge->calls;
-
 	if (unlikely(stack->count == DEEPEST_NESTING) || is_stale(stack, event))
-		calls_cut_above(calls, stack, edge->level, 0);
-	struct open_call *call = next_place(calls->model->arena, stack);
+		calls_cut_above(calls, stack, 0);
+	struct open_call *call = arena_push(calls->model->arena, stack);
 
-	*call = (struct open_call){.function = function, .position = position};
-	if (event->task->schedule)
-		call->clock = timeline_clock(calls->model, event->task);
-	span_open(&call->opening, event);
-	call_place(calls, call, event->task, stack, edge->level);
+	stack->count--;
+	call->function = function;
+	call->position = position;
+	call->clock = timeline_clock(calls->model, event->task);
+	span_open_own(&call->opening, event);
+	call_place(calls, call, event->task, stack);
 	if (unlikely(calls->watch))
 		tell_watcher(calls, call, event, NULL, true);
 	stack->count++;
@@ -214,15 +223,26 @@ static void on_hit(void *context, const struct ktr_event *event)
 			listener->handle(listener->context, &hit);
 }
 
+static void retire(void *context, struct ktr_task *task)
+{
+	struct calls *calls = context;
+	struct call_stacks *stacks = task->thread->calls;
+
+	if (!stacks)
+		return;
+	for (enum level level = LEVELS; level--;) {
+		calls_cut_above(calls, &stacks->levels[level], 0);
+		arena_drop(calls->model->arena, &stacks->levels[level]);
+	}
+	arena_drop(calls->model->arena, &stacks->orphans);
+}
+
 static void finish(void *context)
 {
 	struct calls *calls = context;
 
-	array_each (task, &calls->model->tasks)
-		for (enum level level = LEVELS; *task && (*task)->calls && level--;)
-			calls_cut_above(calls, &(*task)->calls->levels[level], level, 0);
 	map_each (slot, calls->fibers)
-		calls_cut_above(calls, slot->value, LEVEL_UPROBE, 0);
+		calls_cut_above(calls, slot->value, 0);
 }
 
 static const struct ktr_function *function_of_probe(struct calls *calls,
@@ -305,8 +325,11 @@ void calls_start(struct model *model)
 				.sites = arena_map(arena),
 				.fibers = arena_map(arena),
 				.roots = arena_map(arena),
-				.is_nanoseconds = clock_is_nanoseconds(meta_clock(model->meta))};
+				.is_nanoseconds = clock_is_nanoseconds(meta_clock(model->meta)),
+				.is_plain = model->selects_all && !model->options.root &&
+					    !model->options.depth && !model->options.by_object};
 	timeline_start(model);
+	calls->has_switches = model_format(model, "sched:sched_switch");
 	irqs_start(model);
 	array_each (format, &model->meta->catalog.formats) {
 		event_handler *handler = handler_for(model, *format);
@@ -317,6 +340,7 @@ void calls_start(struct model *model)
 			model_listen(model, *format, handler, edge);
 		}
 	}
+	model_at_retirement(model, retire, calls);
 	model_at_end(model, finish, calls);
 }
 
@@ -324,6 +348,7 @@ void calls_watch(struct model *model, void (*watch)(void *context, const struct 
 		 void *context)
 {
 	calls_start(model);
+	model->calls->is_plain = false;
 	model->calls->watch = watch;
 	model->calls->watch_context = context;
 }
@@ -342,8 +367,7 @@ size_t calls_around(const struct model *model, const struct ktr_task *task,
 	const struct call_stack *stack = model->calls->ending_in;
 	size_t count = 0;
 
-	for (enum level level = model->calls->ending_level;;
-	     stack = &task->calls->levels[--level]) {
+	for (enum level level = stack->level;; stack = &task->thread->calls->levels[--level]) {
 		for (size_t i = stack->count; i-- && count < most;)
 			callers[count++] = stack->items[i].function;
 		if (!level)
@@ -353,8 +377,8 @@ size_t calls_around(const struct model *model, const struct ktr_task *task,
 
 const struct ktr_function *calls_innermost(const struct ktr_task *task, bool has_left_cpu)
 {
-	for (enum level level = LEVELS; task->calls && level--;) {
-		const struct call_stack *stack = &task->calls->levels[level];
+	for (enum level level = LEVELS; task->thread->calls && level--;) {
+		const struct call_stack *stack = &task->thread->calls->levels[level];
 
 		for (size_t i = stack->count; i--;)
 			if (!has_left_cpu || !is_scheduler(stack->items[i].function))
@@ -365,9 +389,9 @@ const struct ktr_function *calls_innermost(const struct ktr_task *task, bool has
 
 bool calls_depth_of(struct model *model, const struct ktr_task *task, uint32_t *depth)
 {
+	const struct call_stacks *stacks = task->thread->calls;
 	const struct open_call *call =
-		task->calls ? enclosing(task, &task->calls->levels[LEVEL_GRAPH], LEVEL_GRAPH)
-			    : NULL;
+		stacks ? enclosing(task, &stacks->levels[LEVEL_GRAPH]) : NULL;
 	bool is_within = call && call->under_root;
 
 	*depth = is_within ? call->depth + 1 : 0;

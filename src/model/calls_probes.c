@@ -27,8 +27,10 @@ void calls_on_probe_entry(void *context, const struct ktr_event *event)
 	if (pointer && count && stack->items[count - 1].position == pointer &&
 	    stack->items[count - 1].function == edge->function)
 		count--;
-	calls_cut_above(edge->calls, stack, edge->level, count);
-	call_enter(edge, stack, event, edge->function, pointer);
+	calls_cut_above(edge->calls, stack, count);
+	/* A goroutine may go on in any thread. */
+	call_enter_any(edge->calls, stack, event, edge->function, pointer)->opening.is_own =
+		!edge->fiber;
 }
 
 void calls_on_probe_return(void *context, const struct ktr_event *event)
@@ -43,12 +45,12 @@ void calls_on_probe_return(void *context, const struct ktr_event *event)
 	for (size_t i = stack->count; call == &lone && i--;) {
 		if (stack->items[i].function == edge->function &&
 		    pointer - stack->items[i].position <= 8) {
-			calls_cut_above(edge->calls, stack, edge->level, i + 1);
+			calls_cut_above(edge->calls, stack, i + 1);
 			call = &stack->items[--stack->count];
 		}
 	}
 	if (call == &lone)
-		call_place(edge->calls, call, event->task, stack, edge->level);
+		call_place(edge->calls, call, event->task, stack);
 	span_fill(event->model, &call->opening, event, &span);
-	call_finish(edge->calls, stack, edge->level, call, event, &span, call != &lone);
+	call_finish(edge->calls, stack, call, event, &span, call != &lone);
 }

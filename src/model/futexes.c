@@ -43,8 +43,8 @@ struct futex_event {
 /* A join waits, on a shared futex, for a word that holds the other thread's id to be cleared. */
 static bool looks_like_join(const struct ktr_event *event, uint32_t operation, uint32_t value)
 {
-	const struct task *other = map_get(&event->model->stream->tasks.by_pid, value);
-	const struct task *self = event->item.task;
+	const struct ktr_task *other = map_get(&event->model->stream->tasks.by_pid, value);
+	const struct ktr_task *self = event->item.task;
 
 	return !(operation & FUTEX_PRIVATE_FLAG) && other && other != self &&
 	       (self->tgid && other->tgid ? other->tgid == self->tgid : other->parent == self);
@@ -116,7 +116,8 @@ static void enter_futex(const struct futexes *futexes, const struct ktr_event *e
 
 void futex_woken(struct locks *locks, const struct ktr_event *event, struct wait *wait)
 {
-	struct futex_wake *wake = event->task->waits ? &event->task->waits->wake : NULL;
+	struct futex_wake *wake =
+		event->task->thread->waits ? &event->task->thread->waits->wake : NULL;
 
 	if (!wake || !wake->lock || wait->queue != &locks->strangers)
 		return;

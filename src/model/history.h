@@ -109,3 +109,4 @@ struct past_budget {
 };
 
 struct stretch *past_add(struct past *past, struct past_budget *budget, struct stretch stretch);
+void past_free(struct past *past, struct past_budget *budget);

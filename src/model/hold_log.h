@@ -12,7 +12,7 @@ struct hold_log {
 	ARRAY(uint64_t) ends;  /* of each */
 	uint64_t first_number; /* of holds.items[0] */
 	ARRAY(struct hold_level) levels;
-	struct hold_log *next_spare;
+	struct hold_log *next_made, *next_spare;
 };
 
 void hold_log_add(struct arena *arena, struct hold_log *log, struct ktr_hold hold, uint64_t end);

@@ -31,37 +31,37 @@ static struct ktr_task *thread_in(const struct ktr_event *event, const struct fi
 	struct ktr_task *task =
 		model_task(event->model, (int32_t)number_in(event, pid), event->item.cpu);
 
-	if (!task->irq_thread)
-		task->irq_thread = arena_new(event->model->arena, struct irq_thread);
+	if (!task->thread->irq_thread)
+		task->thread->irq_thread = thread_new(event->model, task, struct irq_thread);
 	return task;
 }
 
 static void open_turn(struct ktr_task *task, const struct ktr_event *event)
 {
-	span_open(&task->irq_thread->opening, event);
-	task->irq_thread->opening.task = task;
-	task->irq_thread->runtime_ns = 0;
+	span_open(&task->thread->irq_thread->opening, event);
+	task->thread->irq_thread->opening.task = task;
+	task->thread->irq_thread->runtime_ns = 0;
 }
 
 static void close_turn(struct irq_threads *threads, struct ktr_task *task, struct opening *opening,
 		       const struct ktr_event *end)
 {
 	struct model *model = threads->model;
-	struct ktr_span span = {.name = arena_intern(model->arena, bytes_of(task->task->comm)),
+	struct ktr_span span = {.name = arena_intern(model->arena, bytes_of(task->comm)),
 				.is_threaded = true};
 	bool has_both_ends = opening->is_open && end && end->item.cpu == opening->cpu;
 
 	span_fill(model, opening, end, &span);
 	span.is_paired = has_both_ends && model_cpu_intact_since(model, span.cpu, span.start_ns);
 	if (span.is_paired && !threads->has_switches)
-		span.duration_ns = task->irq_thread->runtime_ns;
+		span.duration_ns = task->thread->irq_thread->runtime_ns;
 	span_emit(model, threads->audience, opening, &span);
 }
 
 static void abandon_turn(struct irq_threads *threads, struct ktr_task *task)
 {
-	if (task->irq_thread && task->irq_thread->opening.is_open)
-		close_turn(threads, task, &task->irq_thread->opening, NULL);
+	if (task->thread->irq_thread && task->thread->irq_thread->opening.is_open)
+		close_turn(threads, task, &task->thread->irq_thread->opening, NULL);
 }
 
 static void on_switch(void *context, const struct ktr_event *event)
@@ -70,9 +70,9 @@ static void on_switch(void *context, const struct ktr_event *event)
 	struct ktr_task *prev = event->task;
 	struct ktr_task *next = thread_in(event, threads->next_pid, threads->next_comm);
 
-	if (prev->irq_thread && prev->irq_thread->opening.is_open)
-		close_turn(threads, prev, &prev->irq_thread->opening, event);
-	else if (handles_irqs((struct bytes){prev->task->comm, prev->task->comm_size}))
+	if (prev->thread->irq_thread && prev->thread->irq_thread->opening.is_open)
+		close_turn(threads, prev, &prev->thread->irq_thread->opening, event);
+	else if (handles_irqs((struct bytes){prev->comm, prev->comm_size}))
 		close_turn(threads, prev, &(struct opening){0}, event);
 	if (next) {
 		abandon_turn(threads, next);
@@ -90,7 +90,7 @@ static void on_runtime(void *context, const struct ktr_event *event)
 
 	if (!task)
 		return;
-	struct irq_thread *thread = task->irq_thread;
+	struct irq_thread *thread = task->thread->irq_thread;
 	bool began_before = runtime > model->now - MIN(model->stream->start, model->now);
 
 	if (!thread->opening.is_open && !began_before) {
@@ -105,13 +105,9 @@ static void on_runtime(void *context, const struct ktr_event *event)
 		close_turn(threads, task, &thread->opening, event);
 }
 
-static void finish(void *context)
+static void retire(void *context, struct ktr_task *task)
 {
-	struct irq_threads *threads = context;
-
-	array_each (task, &threads->model->tasks)
-		if (*task)
-			abandon_turn(threads, *task);
+	abandon_turn(context, task);
 }
 
 /* Whether the trace has the switches of all tasks. Another tool's file only shows that it has some.
@@ -155,5 +151,5 @@ void irq_spans_start(struct model *model)
 		model_listen(model, switches, on_switch, threads);
 	else
 		model_listen(model, runtimes, on_runtime, threads);
-	model_at_end(model, finish, threads);
+	model_at_retirement(model, retire, threads);
 }

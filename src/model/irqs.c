@@ -147,9 +147,10 @@ static const char *soft_name(struct irqs *irqs, uint64_t vector)
 
 static struct open_irq *softirq_of(const struct ktr_event *event)
 {
-	if (!event->task->softirq)
-		event->task->softirq = arena_new(event->model->arena, struct open_irq);
-	return event->task->softirq;
+	if (!event->task->thread->softirq)
+		event->task->thread->softirq =
+			thread_new(event->model, event->task, struct open_irq);
+	return event->task->thread->softirq;
 }
 
 static void on_soft_entry(void *context, const struct ktr_event *event)
@@ -176,7 +177,7 @@ static void on_soft_exit(void *context, const struct ktr_event *event)
 
 const char *irqs_name_context(const struct ktr_event *event)
 {
-	const struct open_irq *soft = event->task->softirq;
+	const struct open_irq *soft = event->task->thread->softirq;
 	uint32_t context = context_of(event);
 
 	if (context & FLAG_NMI)
@@ -193,14 +194,14 @@ const char *irqs_interrupting(struct model *model, const struct ktr_task *task, 
 {
 	const struct cpu_irqs *hard = model->irqs ? map_get(model->irqs->cpus, cpu) : NULL;
 	const struct open_irq *nested[] = {
-		hard && hard->depth ? &hard->open[hard->depth - 1] : NULL, task->softirq};
+		hard && hard->depth ? &hard->open[hard->depth - 1] : NULL, task->thread->softirq};
 
 	for (size_t i = 0; i < COUNT_OF(nested); i++) {
 		const struct open_irq *irq = nested[i];
 
 		if (irq && irq->opening.is_open && irq->opening.task == task &&
 		    model_cpu_intact_since(model, cpu, irq->opening.ts)) {
-			*is_soft = irq == task->softirq;
+			*is_soft = irq == task->thread->softirq;
 			return irq->name;
 		}
 	}
@@ -213,9 +214,12 @@ static void finish(void *context)
 
 	map_each (slot, irqs->cpus)
 		abandon_above(irqs, slot->value, 0);
-	array_each (task, &irqs->model->tasks)
-		if (*task && (*task)->softirq)
-			close_irq(irqs, (*task)->softirq, NULL, true);
+}
+
+static void retire(void *context, struct ktr_task *task)
+{
+	if (task->thread->softirq)
+		close_irq(context, task->thread->softirq, NULL, true);
 }
 
 /* `entry` is called STEM_entry. `number` names the field that both it and its exit have. */
@@ -265,4 +269,5 @@ void irqs_start(struct model *model)
 			listen_for_pair(irqs, format, "vector", "");
 	}
 	model_at_end(model, finish, irqs);
+	model_at_retirement(model, retire, irqs);
 }

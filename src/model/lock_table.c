@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "model/locks_state.h"
+#include "model/rivals.h"
 #include "model/stacks.h"
 #include "model/timeline.h"
 
@@ -20,9 +21,9 @@ struct lock *lock_new(struct locks *locks, const char *name)
 }
 
 /* A process id that is used again stands for other memory. */
-uint64_t lock_space_of(const struct model *model, const struct task *task)
+uint64_t lock_space_of(const struct model *model, const struct ktr_task *task)
 {
-	const struct task *leader = map_get(&model->stream->tasks.by_pid, (uint32_t)task->tgid);
+	const struct ktr_task *leader = map_get(&model->stream->tasks.by_pid, (uint32_t)task->tgid);
 
 	return map_pair(leader && leader->parent ? leader->number + 2 : 1, task->tgid);
 }
@@ -79,7 +80,12 @@ static struct hold_log *log_of(struct locks *locks, struct lock *lock)
 {
 	if (lock->log)
 		return lock->log;
-	lock->log = locks->spare_logs ?: arena_new(locks->model->arena, struct hold_log);
+	if (!locks->spare_logs) {
+		locks->spare_logs = arena_new(locks->model->arena, struct hold_log);
+		locks->spare_logs->next_made = locks->logs;
+		locks->logs = locks->spare_logs;
+	}
+	lock->log = locks->spare_logs;
 	locks->spare_logs = lock->log->next_spare;
 	hold_log_restart(lock->log, lock->hold_count);
 	return lock->log;
@@ -92,6 +98,7 @@ static void drop_log(struct locks *locks, struct lock *lock)
 	if (!log)
 		return;
 	lock->hold_count = log->first_number + log->holds.count;
+	hold_log_restart(log, 0);
 	log->next_spare = locks->spare_logs;
 	locks->spare_logs = log;
 }
@@ -159,7 +166,7 @@ static struct ktr_hold hold_since(struct model *model, const struct ktr_task *ho
 {
 	struct ktr_hold hold = {holder, model->now - ts, .priority = timeline_priority(holder)};
 
-	hold.preempted_ns = timeline_runnable_since(model, holder, ts, &hold.preempted_by);
+	hold.preempted_ns = rivals_of_task(model, holder, ts, &hold.preempted_by);
 	return hold;
 }
 

@@ -3,6 +3,7 @@
 
 #include "model/lock_names.h"
 #include "model/locks_state.h"
+#include "model/rivals.h"
 #include "model/timeline.h"
 
 /* What a stack says, worked out once. */
@@ -14,9 +15,10 @@ struct reading {
 
 struct open_waits *waits_of(const struct ktr_event *event)
 {
-	if (!event->task->waits)
-		event->task->waits = arena_new(event->model->arena, struct open_waits);
-	return event->task->waits;
+	if (!event->task->thread->waits)
+		event->task->thread->waits =
+			thread_new(event->model, event->task, struct open_waits);
+	return event->task->thread->waits;
 }
 
 static const struct reading *read_stack(struct locks *locks, const struct ktr_stack *stack)
@@ -107,7 +109,9 @@ void close_wait(struct locks *locks, struct wait *wait, const struct ktr_event *
 
 	span.name = lock->name;
 	span.lock = &details;
-	if (wait->sleeps && lock->log && hold_log_end(lock->log) > span.start_ns)
+	/* A loss that spared the waiter may still have hidden holders. */
+	if (wait->sleeps && lock->log && hold_log_end(lock->log) > span.start_ns &&
+	    model_intact_since(locks->model, span.start_ns))
 		emit_with_holds(locks, wait, &span, &details);
 	else
 		span_emit(locks->model, locks->audience, &wait->opening, &span);
@@ -137,13 +141,14 @@ struct wait *find_wait(const struct open_waits *open, const struct lock *lock)
 }
 
 /* A free one, or else the oldest, whose end must have been lost. */
-static struct wait *spare_wait(struct locks *locks, struct open_waits *open)
+static struct wait *spare_wait(struct locks *locks, const struct ktr_event *event)
 {
+	struct open_waits *open = waits_of(event);
 	struct wait *oldest = open->waits[0];
 
 	for (size_t i = 0; i < NESTED_WAITS; i++) {
 		if (!open->waits[i])
-			open->waits[i] = arena_new(locks->model->arena, struct wait);
+			open->waits[i] = thread_new(locks->model, event->task, struct wait);
 		if (!open->waits[i]->opening.is_open)
 			return open->waits[i];
 		if (open->waits[i]->opening.ts < oldest->opening.ts)
@@ -156,9 +161,9 @@ static struct wait *spare_wait(struct locks *locks, struct open_waits *open)
 void open_wait(struct locks *locks, const struct ktr_event *event, struct lock *lock,
 	       const char *kind, bool sleeps)
 {
-	struct wait *wait = spare_wait(locks, waits_of(event));
+	struct wait *wait = spare_wait(locks, event);
 
-	span_open(&wait->opening, event);
+	span_open_own(&wait->opening, event);
 	stacks_claim(event, &wait->opening.stack);
 	wait->lock = lock;
 	wait->kind = kind;
@@ -198,14 +203,13 @@ static void on_contention_end(void *context, const struct ktr_event *event)
 static void on_waking(void *context, const struct ktr_event *event)
 {
 	struct locks *locks = context;
-	struct ktr_task *woken =
-		model_task(locks->model, number_in(event, locks->woken_pid), event->item.cpu);
+	const struct ktr_task *woken = task_in(event, locks->woken_pid);
 	struct wait *innermost = NULL;
 
-	if (!woken->waits || context_of(event))
+	if (!woken->thread->waits || context_of(event))
 		return;
 	for (size_t i = 0; i < NESTED_WAITS; i++) {
-		struct wait *wait = wait_at(woken->waits, i);
+		struct wait *wait = wait_at(woken->thread->waits, i);
 
 		if (wait && wait->sleeps &&
 		    (!innermost || !innermost->lock->in_kernel ||
@@ -217,7 +221,7 @@ static void on_waking(void *context, const struct ktr_event *event)
 	/* One waiter may wake another, and is no holder for that. */
 	if (!innermost->lock->in_kernel)
 		futex_woken(locks, event, innermost);
-	else if (!find_wait(event->task->waits, innermost->lock))
+	else if (!find_wait(event->task->thread->waits, innermost->lock))
 		lock_release(locks, innermost->lock, event->task);
 }
 
@@ -227,7 +231,7 @@ bool locks_awaited(struct model *model, const struct ktr_task *task, bool is_asl
 	const struct wait *innermost = NULL;
 
 	for (size_t i = 0; i < NESTED_WAITS; i++) {
-		const struct wait *wait = wait_at(task->waits, i);
+		const struct wait *wait = wait_at(task->thread->waits, i);
 
 		if (wait && (is_asleep ? wait->sleeps : wait->lock->in_kernel) &&
 		    model_intact_since(model, wait->opening.ts) &&
@@ -245,14 +249,27 @@ bool locks_awaited(struct model *model, const struct ktr_task *task, bool is_asl
 	return true;
 }
 
-static void finish(void *context)
+static void retire(void *context, struct ktr_task *task)
 {
-	struct locks *locks = context;
+	for (size_t i = 0; i < NESTED_WAITS; i++)
+		if (wait_at(task->thread->waits, i))
+			close_wait(context, wait_at(task->thread->waits, i), NULL);
+}
 
-	array_each (task, &locks->model->tasks)
-		for (size_t i = 0; *task && i < NESTED_WAITS; i++)
-			if (wait_at((*task)->waits, i))
-				close_wait(locks, wait_at((*task)->waits, i), NULL);
+/* A hold is counted from a wait's start, or from the release before it. */
+static void mark_starts_of_holds(void *context, struct time_marks *marks)
+{
+	const struct locks *locks = context;
+	struct model *model = locks->model;
+
+	array_each (thread, &model->threads)
+		for (size_t i = 0; (*thread)->waits && i < NESTED_WAITS; i++)
+			if (wait_at((*thread)->waits, i))
+				*arena_push(model->arena, marks) =
+					(*thread)->waits->waits[i]->opening.ts;
+	for (const struct hold_log *log = locks->logs; log; log = log->next_made)
+		if (hold_log_end(log))
+			*arena_push(model->arena, marks) = hold_log_end(log);
 }
 
 void locks_start(struct model *model)
@@ -277,10 +294,11 @@ void locks_start(struct model *model)
 	locks->any_of->has_strangers = true;
 	TAILQ_INIT(&locks->strangers);
 	stacks_start(model);
-	timeline_start(model);
+	rivals_keep_waits(model);
+	rivals_before_forgetting(model, mark_starts_of_holds, locks);
 	model_listen(model, begin, on_contention_begin, locks);
 	model_listen(model, end, on_contention_end, locks);
 	model_listen(model, waking, on_waking, locks);
 	futexes_start(locks);
-	model_at_end(model, finish, locks);
+	model_at_retirement(model, retire, locks);
 }

@@ -58,7 +58,7 @@ struct locks {
 	struct lock *unknown;     /* of a wait that began before the trace */
 	struct lock *any_of;      /* of a futex_waitv, until a wakeup shows which */
 	struct waiters strangers; /* the waits whose lock may yet prove to be another */
-	struct hold_log *spare_logs;
+	struct hold_log *logs, *spare_logs;
 };
 
 /* lock_table.c: which lock an address is, who waits for it, and who held it. */
@@ -67,7 +67,7 @@ struct locks {
 #define SHARED_SPACE 1
 
 struct lock *lock_new(struct locks *locks, const char *name);
-uint64_t lock_space_of(const struct model *model, const struct task *task);
+uint64_t lock_space_of(const struct model *model, const struct ktr_task *task);
 /* NULL if there is none, unless it is to be made. */
 struct lock *lock_at(struct locks *locks, uint64_t space, uint64_t address, bool makes);
 struct lock *lock_root(struct lock *lock);

@@ -33,13 +33,7 @@ static void close_top(struct marks *marks, struct open_marks *open, const struct
 
 uint32_t marks_depth(const struct ktr_task *task)
 {
-	return task->marks ? task->marks->stack.count : 0;
-}
-
-static void abandon(struct marks *marks, struct open_marks *open)
-{
-	while (open && open->stack.count)
-		close_top(marks, open, NULL);
+	return task->thread->marks ? task->thread->marks->stack.count : 0;
 }
 
 struct bytes without_line_end(struct bytes text)
@@ -114,25 +108,29 @@ static void on_marker(void *context, const struct ktr_event *event)
 
 	if (marker.letter != 'B' && marker.letter != 'E')
 		return;
-	if (!event->task->marks)
-		event->task->marks = arena_new(arena, struct open_marks);
+	if (!event->task->thread->marks)
+		event->task->thread->marks =
+			thread_new(event->model, event->task, struct open_marks);
 	if (marker.letter == 'E') {
-		close_top(marks, event->task->marks, event);
+		close_top(marks, event->task->thread->marks, event);
 		return;
 	}
-	struct open_mark *mark = arena_push(arena, &event->task->marks->stack);
+	struct open_mark *mark = arena_push(arena, &event->task->thread->marks->stack);
 
 	mark->name = arena_intern(arena, marker.name);
-	span_open(&mark->opening, event);
+	span_open_own(&mark->opening, event);
 }
 
-static void finish(void *context)
+static void retire(void *context, struct ktr_task *task)
 {
 	struct marks *marks = context;
+	struct open_marks *open = task->thread->marks;
 
-	array_each (task, &marks->model->tasks)
-		if (*task)
-			abandon(marks, (*task)->marks);
+	if (!open)
+		return;
+	while (open->stack.count)
+		close_top(marks, open, NULL);
+	arena_drop(marks->model->arena, &open->stack);
 }
 
 void marks_start(struct model *model)
@@ -143,5 +141,5 @@ void marks_start(struct model *model)
 	*marks = (struct marks){model, spans_audience(model, SPAN_MARK),
 				format_field(format, "buf")};
 	model_listen(model, format, on_marker, marks);
-	model_at_end(model, finish, marks);
+	model_at_retirement(model, retire, marks);
 }

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "model/stacks.h"
+#include "model/threads.h"
 
 struct cpu_holes {
 	uint32_t open;
@@ -14,6 +15,9 @@ void model_init(struct model *model, struct arena *arena, struct stream *stream,
 {
 	*model = (struct model){arena, stream, &stream->source->meta, options};
 	model->cpu_holes = arena_map(arena);
+	model->selects_all =
+		selection_is_all(stream->selector.asked) && !options.min_ns && !options.label_field;
+	threads_start(model);
 }
 
 void model_free(struct model *model)
@@ -37,20 +41,16 @@ void model_listen(struct model *model, const struct format *format, event_handle
 		(struct listener){handle, context};
 }
 
-void model_at_end(struct model *model, void (*run)(void *context), void *context)
-{
-	*arena_push(model->arena, &model->endings) = (struct ending){run, context};
-}
-
 /* A stack belongs to the event before it, whatever that is, so none may be left out. */
 static bool needs_all_kinds(const struct model *model)
 {
 	const struct census *census = &model->stream->source->foreseen;
 
 	array_each (format, &model->meta->catalog.formats)
-		if (census_of_kind(census, (*format)->id) && frames_origin(*format) != STACK_NONE)
+		if (model->follows_stacks && census_of_kind(census, (*format)->id) &&
+		    frames_origin(*format) != STACK_NONE)
 			return true;
-	return !census->events || model->any_event.count;
+	return (model->follows_stacks && !census->events) || model->any_event.count;
 }
 
 void model_narrow(struct model *model)
@@ -70,16 +70,6 @@ void model_lose_interest(struct model *model, const struct format *format)
 {
 	if (model->is_narrowed && format && model->listeners.items[format->id].count == 1)
 		stream_unwant(model->stream, format);
-}
-
-struct ktr_task *model_adopt(struct model *model, struct task *task)
-{
-	while (model->tasks.count <= task->number)
-		arena_push(model->arena, &model->tasks);
-	struct ktr_task *adopted = arena_new(model->arena, struct ktr_task);
-
-	adopted->task = task;
-	return model->tasks.items[task->number] = adopted;
 }
 
 uint64_t model_event_count(const struct model *model, const char *pattern)
@@ -108,7 +98,7 @@ bool model_has_pid_filter(const struct model *model)
 bool model_covers(const struct model *model, const struct ktr_task *task)
 {
 	array_each (buffer, &model->meta->buffers)
-		if (task_is_followed(task->task, buffer))
+		if (task_is_followed(task, buffer))
 			return true;
 	return false;
 }
@@ -142,21 +132,22 @@ static void take_hole(struct model *model, const struct item *item)
 	model->open_holes += change;
 	holes->open += change;
 	model->last_hole_end = holes->last_end = item->ts;
+	model->intact_from = model->open_holes ? UINT64_MAX : item->ts;
 }
 
-void model_take(struct model *model, struct ktr_event *event)
+void model_take_plainly(struct model *model, struct ktr_event *event)
 {
 	const struct item *item = &event->item;
 
-	/* A clock that steps back must not make a span negative. */
-	model->now = MAX(model->now, item->ts);
-	if (unlikely(item->type != ITEM_EVENT)) {
+	if (model->due.count)
+		threads_retire_the_due(model);
+	if (item->type != ITEM_EVENT) {
 		take_hole(model, item);
 		return;
 	}
-	event->task = model_side_of(model, item->task);
-	event->model = model;
-	if (unlikely(event->task->claim.destination || event->task->standing.destination))
+	if (!event->task->thread)
+		model_adopt(model, event->task);
+	if (event->task->thread->claim.destination || event->task->thread->standing.destination)
 		stacks_expire_claim(event);
 	if (item->record.kind < model->listeners.count)
 		array_each (listener, &model->listeners.items[item->record.kind])
@@ -169,15 +160,14 @@ void model_finish(struct model *model)
 {
 	/* A hole that closed with the last event never really did. */
 	if (model->last_hole_end && model->last_hole_end >= model->now)
-		model->last_hole_end = UINT64_MAX;
+		model->intact_from = model->last_hole_end = UINT64_MAX;
 	map_each (slot, model->cpu_holes) {
 		struct cpu_holes *holes = slot->value;
 
 		holes->open += holes->last_end >= model->now;
 	}
 	model->now = MAX(model->now, stream_end(model->stream));
-	array_each (ending, &model->endings)
-		ending->run(ending->context);
+	threads_finish(model);
 }
 
 const char *text_in(const struct ktr_event *event, const struct field *field)

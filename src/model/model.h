@@ -17,13 +17,15 @@ struct claim {
 	uint64_t gap; /* to a stack that came just before the event; a nearer one wins */
 };
 
-/* The model's side of a task. */
-struct ktr_task {
-	struct task *task;
+/* What the model keeps of a task until that retires. */
+struct thread {
+	struct ktr_task *task;
+	size_t place; /* among the model's threads */
+	struct thread_part *parts;
 	struct claim claim;    /* of its latest event */
 	struct claim standing; /* of an earlier one, if all since then may have cut in */
 	struct early_stack *early;
-	/* Each part's own state, made on first use. */
+	/* Each part's own state, made on first use by thread_new(). */
 	struct schedule *schedule;
 	struct call_stacks *calls;
 	struct open_marks *marks;
@@ -48,10 +50,17 @@ struct listener {
 	void *context;
 };
 
+typedef void retirement_handler(void *context, struct ktr_task *task);
+
+/* One of its functions is NULL. */
 struct ending {
-	void (*run)(void *context);
+	retirement_handler *retire;
+	void (*finish)(void *context);
 	void *context;
 };
+
+/* A task's last few events may follow its death, so it retires only after so many more deaths. */
+#define DEATHS_BEFORE_RETIRING 256
 
 /* What shapes spans, beyond the stream's selection. */
 struct model_options {
@@ -68,13 +77,18 @@ struct model {
 	struct meta *meta;
 	struct model_options options;
 	uint64_t now;
-	ARRAY(struct ktr_task *) tasks;          /* by task number */
+	ARRAY(struct thread *) threads;
 	ARRAY(ARRAY(struct listener)) listeners; /* by event id */
 	ARRAY(struct listener) any_event;        /* called after those */
-	ARRAY(struct ending) endings;            /* called at the end of the trace, in order */
-	bool is_narrowed, follows_stacks;
+	ARRAY(struct ending) endings;            /* called in order */
+	struct ktr_task *dead[DEATHS_BEFORE_RETIRING];
+	uint64_t deaths, retirements;
+	ARRAY(struct ktr_task *) due; /* to retire before the next event */
+	bool selects_all; /* every span and interval is wanted, whole and without a label */
+	bool is_narrowed, follows_stacks, has_ended;
 	uint32_t open_holes;
 	uint64_t last_hole_end;
+	uint64_t intact_from; /* UINT64_MAX while a hole is open */
 	struct map *cpu_holes;
 	struct spans *spans;
 	struct stacks *stacks;
@@ -91,8 +105,31 @@ void model_init(struct model *model, struct arena *arena, struct stream *stream,
 		struct model_options options);
 /* Lets the source skip the kinds that nothing listens for. No listener may come later. */
 void model_narrow(struct model *model);
+/* For model_take(). */
+void model_take_plainly(struct model *model, struct ktr_event *event);
+
 /* Of the event, only `item` need be set: a stream writes that in place, which saves a slow copy. */
-void model_take(struct model *model, struct ktr_event *event);
+static ALWAYS_INLINE void model_take(struct model *model, struct ktr_event *event)
+{
+	const struct item *item = &event->item;
+
+	/* A clock that steps back must not make a span negative. */
+	model->now = MAX(model->now, item->ts);
+	event->model = model;
+	event->task = item->task;
+	/* No hole has a kind that anything listens for. */
+	if (unlikely(item->record.kind >= model->listeners.count || !item->task->thread ||
+		     model->follows_stacks || model->due.count || model->any_event.count)) {
+		model_take_plainly(model, event);
+		return;
+	}
+	const struct listener *listener = model->listeners.items[item->record.kind].items;
+
+	for (size_t left = model->listeners.items[item->record.kind].count; left;
+	     left--, listener++)
+		listener->handle(listener->context, event);
+}
+
 /* Closes what is still open. */
 void model_finish(struct model *model);
 void model_free(struct model *model);
@@ -104,23 +141,36 @@ void model_listen(struct model *model, const struct format *format, event_handle
 		  void *context);
 /* For a listener that will do nothing more with this kind. It may still be called. */
 void model_lose_interest(struct model *model, const struct format *format);
-void model_at_end(struct model *model, void (*run)(void *context), void *context);
-struct ktr_task *model_adopt(struct model *model, struct task *task);
+/* For what is open and of no one task. */
+void model_at_end(struct model *model, void (*finish)(void *context), void *context);
+/* Called for each task once it is over, or the trace is, to close what it still has open. */
+void model_at_retirement(struct model *model, retirement_handler *retire, void *context);
+void model_note_death(struct model *model, struct ktr_task *task);
 
-static inline struct ktr_task *model_side_of(struct model *model, struct task *task)
-{
-	if (likely(task->number < model->tasks.count && model->tasks.items[task->number]))
-		return model->tasks.items[task->number];
-	return model_adopt(model, task);
-}
+/* Zeroed memory, which goes with the task's thread. */
+void *thread_alloc(struct model *model, const struct ktr_task *task, size_t size);
+#define thread_new(model, task, type) ((type *)thread_alloc(model, task, sizeof(type)))
+/* For the two below. */
+void model_adopt(struct model *model, struct ktr_task *task);
 
 /* The task that has this pid now. */
 static inline struct ktr_task *model_task(struct model *model, int32_t pid, uint32_t cpu)
 {
-	struct task *task = tasks_get(&model->stream->tasks, pid, cpu);
+	struct ktr_task *task = tasks_get(&model->stream->tasks, pid, cpu);
 
-	arena_require(model->arena, task);
-	return model_side_of(model, task);
+	if (unlikely(!task || !task->thread))
+		model_adopt(model, task);
+	return task;
+}
+
+/* The task whose pid is in a field of the event. */
+static inline struct ktr_task *task_in(const struct ktr_event *event, const struct field *pid)
+{
+	const struct item *item = &event->item;
+
+	if (likely(pid && item->named_by == pid && item->named->thread))
+		return item->named;
+	return model_task(event->model, field_number(pid, &item->record), item->cpu);
 }
 
 /* How many events that match an -e pattern have been read. */
@@ -133,7 +183,7 @@ bool model_covers(const struct model *model, const struct ktr_task *task);
 /* Whether no events can be missing between `ts` and now. */
 static inline bool model_intact_since(const struct model *model, uint64_t ts)
 {
-	return !model->open_holes && ts >= model->last_hole_end;
+	return ts >= model->intact_from;
 }
 
 /* When the CPU's latest hole ended, or began if it is open; 0 if it has had none. */

@@ -47,6 +47,7 @@ static void on_start(void *context, const struct ktr_event *event)
 		arena_require(pairs->model->arena, map_put(pairs->open, key, pair));
 	}
 	span_open(&pair->opening, event);
+	pair->opening.is_own = !pairs->start_key;
 }
 
 static void on_end(void *context, const struct ktr_event *event)

@@ -23,6 +23,13 @@ static bool may_grow(const struct past *past, const struct past_budget *budget, 
 		budget->used < BUDGET_FOR_REACH);
 }
 
+void past_free(struct past *past, struct past_budget *budget)
+{
+	arena_release(budget->arena, past->items, past->capacity * sizeof(*past->items));
+	budget->used -= past->capacity * sizeof(*past->items);
+	*past = (struct past){0};
+}
+
 static void grow(struct past *past, struct past_budget *budget)
 {
 	uint32_t capacity = MAX(2 * past->capacity, SMALLEST);
@@ -30,7 +37,10 @@ static void grow(struct past *past, struct past_budget *budget)
 
 	for (uint32_t i = 0; i < past->count; i++)
 		items[i] = *past_at(past, i);
-	*past = (struct past){items, 0, past->count, capacity};
+	uint32_t count = past->count;
+
+	past_free(past, budget);
+	*past = (struct past){items, 0, count, capacity};
 	budget->used += capacity * sizeof(*items);
 }
 

@@ -4,10 +4,11 @@
 
 #include "base/suggest.h"
 
-struct span_listener {
-	span_handler *handle;
-	void *context;
-	const char *pattern;  /* for names; NULL for all */
+/* A listener for only some names. */
+struct name_filter {
+	struct span_listener listener;
+	struct model *model;
+	const char *pattern;
 	struct map *verdicts; /* by name, since matching is slow */
 };
 
@@ -106,6 +107,45 @@ int spans_check(const char *spec, struct error *err)
 		"io, irq[:NAME], mark[:NAME], or START..END[@FIELD[=FIELD]] for any two events.");
 }
 
+static void pass_if_named(void *context, const struct ktr_span *span)
+{
+	const struct name_filter *filter = context;
+	struct verdict {
+		bool is_made, matches;
+	} *verdict = arena_map_at(filter->model->arena, filter->verdicts, (uintptr_t)span->name,
+				  sizeof(*verdict));
+
+	if (!verdict->is_made)
+		*verdict = (struct verdict){true, !strcmp(filter->pattern, span->name) ||
+							  !fnmatch(filter->pattern, span->name, 0)};
+	if (verdict->matches)
+		filter->listener.handle(filter->listener.context, span);
+}
+
+static struct span_listener for_names(struct model *model, struct span_listener listener,
+				      const char *pattern)
+{
+	struct arena *arena = model->arena;
+	struct name_filter *filter = arena_new(arena, struct name_filter);
+
+	*filter = (struct name_filter){listener, model, arena_intern(arena, bytes_of(pattern)),
+				       arena_map(arena)};
+	return (struct span_listener){pass_if_named, filter};
+}
+
+/* Only switches can show that a task kept away from a loss. They cost time, so not without need. */
+static void prepare_for_losses(struct model *model)
+{
+	const struct source *source = model->stream->source;
+	bool may_have_holes = !source->foreseen.events || source->faults.count ||
+			      census_of_kind(&source->foreseen, RECORD_DAMAGE);
+
+	map_each (slot, &source->foreseen.lanes)
+		may_have_holes |= census_lost(&source->foreseen, model->meta, slot->key) != 0;
+	if (may_have_holes)
+		timeline_start(model);
+}
+
 void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context)
 {
 	struct span_listener listener = {handle, context};
@@ -122,11 +162,13 @@ void spans_listen(struct model *model, const char *spec, span_handler *handle, v
 		arena_escape(model->arena);
 	} else {
 		audience = &spans->audiences[kind - kinds];
-		listener.pattern = colon ? arena_intern(model->arena, bytes_of(colon + 1)) : NULL;
-		listener.verdicts = arena_map(model->arena);
+		if (colon)
+			listener = for_names(model, listener, colon + 1);
 		spans_start(model, kind - kinds);
 	}
 	*arena_push(model->arena, &audience->listeners) = listener;
+	if (kind != &kinds[SPAN_IO] && kind != &kinds[SPAN_IRQ])
+		prepare_for_losses(model);
 }
 
 const char *spans_label(const struct ktr_event *event)
@@ -147,25 +189,20 @@ const char *spans_label(const struct ktr_event *event)
 	return binding->field ? text_in(event, binding->field) : NULL;
 }
 
-void span_open(struct opening *opening, const struct ktr_event *event)
+void span_apply_selection(struct opening *opening, const struct ktr_event *event)
 {
-	struct model *model = event->model;
-	const struct selector *selector = &model->stream->selector;
+	const struct selector *selector = &event->model->stream->selector;
 
-	*opening = (struct opening){
-		.is_open = true,
-		.is_selected = !selector->kinds || selects_record(selector, &event->item),
-		.cpu = event->item.cpu,
-		.ts = model->now,
-		.task = event->task,
-		.label = model->options.label_field ? spans_label(event) : NULL,
-	};
+	opening->is_selected = !selector->kinds || selects_record(selector, &event->item);
+	opening->label = spans_label(event);
 }
 
 void span_fill(struct model *model, struct opening *opening, const struct ktr_event *end,
 	       struct ktr_span *span)
 {
-	span->is_paired = opening->is_open && end && model_intact_since(model, opening->ts);
+	span->is_paired = opening->is_open && end &&
+			  (likely(model_intact_since(model, opening->ts)) ||
+			   (opening->is_own && timeline_saw_all_of(opening, end)));
 	if (!opening->is_open && end)
 		span_open(opening, end);
 	opening->is_open = false;
@@ -179,19 +216,6 @@ void span_fill(struct model *model, struct opening *opening, const struct ktr_ev
 		span->label = spans_label(end);
 }
 
-static bool wants_name(struct model *model, const struct span_listener *listener, const char *name)
-{
-	struct verdict {
-		bool is_made, matches;
-	} *verdict =
-		arena_map_at(model->arena, listener->verdicts, (uintptr_t)name, sizeof(*verdict));
-
-	if (!verdict->is_made)
-		*verdict = (struct verdict){true, !strcmp(listener->pattern, name) ||
-							  !fnmatch(listener->pattern, name, 0)};
-	return verdict->matches;
-}
-
 bool span_emit(struct model *model, struct audience *audience, const struct opening *opening,
 	       struct ktr_span *span)
 {
@@ -200,7 +224,7 @@ bool span_emit(struct model *model, struct audience *audience, const struct open
 	if (!opening->is_selected || span->start_ns < selector->from ||
 	    span->start_ns > selector->to ||
 	    (span->is_paired && span->duration_ns < model->options.min_ns) ||
-	    (selector->by_task && !selects_task(selector, span->task->task)) ||
+	    (selector->by_task && !selects_task(selector, span->task)) ||
 	    (selector->asked->cpus.count && !selects_cpu(selector, span->cpu)))
 		return false;
 	span->kind = audience->kind;
@@ -216,9 +240,7 @@ bool span_emit(struct model *model, struct audience *audience, const struct open
 					  .label = span->label,
 					  .is_soft = span->is_soft,
 					  .is_threaded = span->is_threaded};
-	array_each (listener, &audience->listeners)
-		if (!listener->pattern || wants_name(model, listener, span->name))
-			listener->handle(listener->context, span);
+	span_hand_over(audience, span);
 	return true;
 }
 

@@ -18,6 +18,11 @@ enum span_kind {
 
 typedef void span_handler(void *context, const struct ktr_span *span);
 
+struct span_listener {
+	span_handler *handle;
+	void *context;
+};
+
 /* Those who get one kind of span. */
 struct audience {
 	const char *kind;
@@ -40,6 +45,7 @@ struct audience *spans_audience(struct model *model, enum span_kind kind);
 struct opening {
 	bool is_open;
 	bool is_selected; /* by -e and -F */
+	bool is_own;      /* only its task can end it */
 	uint32_t cpu;
 	uint64_t ts;
 	struct ktr_task *task;
@@ -50,10 +56,31 @@ struct opening {
 /* The value of the field that --by names, or NULL. */
 const char *spans_label(const struct ktr_event *event);
 
-void span_open(struct opening *opening, const struct ktr_event *event);
+/* For span_open(). */
+void span_apply_selection(struct opening *opening, const struct ktr_event *event);
+
+static inline void span_open(struct opening *opening, const struct ktr_event *event)
+{
+	*opening = (struct opening){true,       true, false, event->item.cpu, event->model->now,
+				    event->task};
+	if (unlikely(!event->model->selects_all))
+		span_apply_selection(opening, event);
+}
+
+/* For a span that only its task can end, and that a loss elsewhere may so leave untouched. */
+static inline void span_open_own(struct opening *opening, const struct ktr_event *event)
+{
+	span_open(opening, event);
+	opening->is_own = true;
+}
+
+/* Whether the trace shows that a task ran on no CPU that lost events, from one of its own to
+ * another. */
+bool timeline_saw_all_of(const struct opening *opening, const struct ktr_event *end);
+
 /*
  * Ends an opening now, and hands the span to the audience. The caller has set the span's name and
- * its own details. It is paired only if both ends are there and no events were lost in between;
+ * its own details. It is paired only if both ends are there and no loss can have touched it;
  * `end` is NULL if there is none.
  */
 void span_close(struct model *model, struct audience *audience, struct opening *opening,
@@ -64,6 +91,16 @@ void span_fill(struct model *model, struct opening *opening, const struct ktr_ev
 /* False if the command line rules the span out. */
 bool span_emit(struct model *model, struct audience *audience, const struct opening *opening,
 	       struct ktr_span *span);
+
+/* The last step of that, for a span that is whole and selected. */
+static ALWAYS_INLINE void span_hand_over(const struct audience *audience,
+					 const struct ktr_span *span)
+{
+	const struct span_listener *listener = audience->listeners.items;
+
+	for (size_t left = audience->listeners.count; left; left--, listener++)
+		listener->handle(listener->context, span);
+}
 
 /* What makes each kind. */
 void calls_start(struct model *model);

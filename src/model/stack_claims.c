@@ -16,7 +16,7 @@ struct early_stack {
 
 const struct ktr_stack *stacks_just_before(const struct ktr_event *event, uint64_t *gap)
 {
-	const struct early_stack *early = event->task->early;
+	const struct early_stack *early = event->task->thread->early;
 
 	if (!early || early->event_ts != event->item.ts || early->cause != event->item.record.kind)
 		return NULL;
@@ -33,10 +33,10 @@ void stacks_claim(const struct ktr_event *event, const struct ktr_stack **destin
 	if (!event->model->follows_stacks)
 		return;
 	*destination = stacks_just_before(event, &gap);
-	task->claim = (struct claim){destination, event->item.record.kind, context_of(event),
-				     event->item.ts, gap};
+	task->thread->claim = (struct claim){destination, event->item.record.kind,
+					     context_of(event), event->item.ts, gap};
 	if (!has_irqs_off(event))
-		task->standing = task->claim;
+		task->thread->standing = task->thread->claim;
 }
 
 static bool is_open_for(const struct claim *claim, const struct ktr_event *event)
@@ -54,22 +54,23 @@ static bool may_be_stack(const struct format *format)
 void stacks_expire_claim(const struct ktr_event *event)
 {
 	struct ktr_task *task = event->task;
-	struct early_stack *early = task->early;
+	struct early_stack *early = task->thread->early;
 
 	if (may_be_stack(event->item.format))
 		return;
-	if (is_open_for(&task->standing, event) && !stacks_may_cut_in(event, task->standing.kind))
-		task->standing.destination = NULL;
-	if (!is_open_for(&task->claim, event))
+	if (is_open_for(&task->thread->standing, event) &&
+	    !stacks_may_cut_in(event, task->thread->standing.kind))
+		task->thread->standing.destination = NULL;
+	if (!is_open_for(&task->thread->claim, event))
 		return;
-	if (early && task->claim.destination == &early->stack) {
+	if (early && task->thread->claim.destination == &early->stack) {
 		if (early->had_irqs_on && stacks_may_cut_in(event, early->cause))
 			return;
 		if (early->cause == event->item.record.kind &&
 		    event->item.ts - early->ts < early->reach)
 			early->event_ts = event->item.ts;
 	}
-	task->claim.destination = NULL;
+	task->thread->claim.destination = NULL;
 }
 
 /* Returns how far the stack lies from the event that it was given to, or else UINT64_MAX. */
@@ -93,21 +94,22 @@ static void keep_as_early(const struct ktr_event *event, const struct ktr_stack 
 {
 	struct ktr_task *task = event->task;
 
-	if (task->claim.destination && context_of(event) != task->claim.context)
+	if (task->thread->claim.destination && context_of(event) != task->thread->claim.context)
 		return;
-	if (!task->early)
-		task->early = arena_new(event->model->arena, struct early_stack);
-	*task->early = (struct early_stack){stack, event->item.ts, reach, .cause = cause,
-					    .had_irqs_on = !has_irqs_off(event)};
-	task->claim = (struct claim){&task->early->stack, RECORD_KINDS, context_of(event)};
+	if (!task->thread->early)
+		task->thread->early = thread_new(event->model, task, struct early_stack);
+	*task->thread->early = (struct early_stack){stack, event->item.ts, reach, .cause = cause,
+						    .had_irqs_on = !has_irqs_off(event)};
+	task->thread->claim =
+		(struct claim){&task->thread->early->stack, RECORD_KINDS, context_of(event)};
 }
 
 static void on_perf_stack(void *context, const struct ktr_event *event)
 {
 	struct stack raw;
 	const struct ktr_stack *stack = stacks_read(event, &raw);
-	uint64_t to_latest = answer(&event->task->claim, event, stack, raw.cause);
-	uint64_t to_standing = answer(&event->task->standing, event, stack, raw.cause);
+	uint64_t to_latest = answer(&event->task->thread->claim, event, stack, raw.cause);
+	uint64_t to_standing = answer(&event->task->thread->standing, event, stack, raw.cause);
 
 	keep_as_early(event, stack, raw.cause, MIN(to_latest, to_standing));
 }
@@ -115,7 +117,7 @@ static void on_perf_stack(void *context, const struct ktr_event *event)
 /* It names no cause, so it can only be the latest event's. */
 static void on_ftrace_stack(void *context, const struct ktr_event *event)
 {
-	const struct claim *claim = &event->task->claim;
+	const struct claim *claim = &event->task->thread->claim;
 	struct stack raw;
 
 	if (is_open_for(claim, event) && claim->kind != RECORD_KINDS)

@@ -249,7 +249,7 @@ void stacks_follow_mappings(struct model *model)
 
 const char *data_symbol_at(struct model *model, const struct ktr_task *task, uint64_t address)
 {
-	const char *name = frames_data_symbol(stacks_of(model)->frames, task->task->pid, address);
+	const char *name = frames_data_symbol(stacks_of(model)->frames, task->pid, address);
 
 	return name ? arena_intern(model->arena, bytes_of(name)) : NULL;
 }

@@ -94,11 +94,11 @@ static const struct entry *entry_of(const struct abis *abis, enum abi_kind kind,
 
 static struct task_abi *abi_of(const struct abis *abis, struct ktr_task *task)
 {
-	if (!task->abi) {
-		task->abi = arena_new(abis->model->arena, struct task_abi);
-		task->abi->kind = ABI_UNKNOWN;
+	if (!task->thread->abi) {
+		task->thread->abi = thread_new(abis->model, task, struct task_abi);
+		task->thread->abi->kind = ABI_UNKNOWN;
 	}
-	return task->abi;
+	return task->thread->abi;
 }
 
 static void settle(const struct abis *abis, struct task_abi *abi, enum abi_kind kind)
@@ -108,7 +108,7 @@ static void settle(const struct abis *abis, struct task_abi *abi, enum abi_kind 
 }
 
 /* What the recorder saw of the task, or of its process. */
-static enum abi_kind noted_kind(const struct abis *abis, const struct task *task)
+static enum abi_kind noted_kind(const struct abis *abis, const struct ktr_task *task)
 {
 	const struct map *notes = &abis->model->meta->tasks;
 	const struct task_note *note = map_get(notes, (uint32_t)task->pid);
@@ -142,10 +142,10 @@ static enum abi_kind kind_by_arguments(const struct abis *abis, const struct ktr
 static const struct entry *name_call(const struct abis *abis, const struct ktr_event *event,
 				     int64_t number)
 {
-	struct task_abi *abi = event->task->abi;
+	struct task_abi *abi = event->task->thread->abi;
 	enum abi_kind kind = !abis->has_compat          ? ABI_NATIVE
 			     : abi->kind != ABI_UNKNOWN ? abi->kind
-							: noted_kind(abis, event->task->task);
+							: noted_kind(abis, event->task);
 	const struct entry *entry =
 		entry_of(abis, kind == ABI_COMPAT ? ABI_COMPAT : ABI_NATIVE, number);
 
@@ -201,7 +201,7 @@ static void on_exec(void *context, const struct ktr_event *event)
 static void on_birth(void *context, const struct ktr_event *event)
 {
 	const struct abis *abis = context;
-	const struct task_abi *parent = event->task->abi;
+	const struct task_abi *parent = event->task->thread->abi;
 	int32_t pid = number_in(event, abis->child);
 
 	if (parent && !parent->is_in_exec && pid)
@@ -210,7 +210,7 @@ static void on_birth(void *context, const struct ktr_event *event)
 
 struct syscall_name syscall_name_of(const struct ktr_event *event)
 {
-	return event->task->abi->latest;
+	return event->task->thread->abi->latest;
 }
 
 static const struct machine *find_machine(const char *name)

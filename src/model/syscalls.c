@@ -49,9 +49,10 @@ static struct open_syscall *syscall_of(const struct gate *gate, const struct ktr
 	syscalls->saw_raw |= !gate->name;
 	if (!gate->name && syscalls->raw_numbers)
 		arena_require(arena, map_put(syscalls->raw_numbers, number, syscalls));
-	if (!event->task->syscall)
-		event->task->syscall = arena_new(arena, struct open_syscall);
-	return event->task->syscall;
+	if (!event->task->thread->syscall)
+		event->task->thread->syscall =
+			thread_new(event->model, event->task, struct open_syscall);
+	return event->task->thread->syscall;
 }
 
 static void close_syscall(struct syscalls *syscalls, struct open_syscall *call,
@@ -78,13 +79,13 @@ static void on_enter(void *context, const struct ktr_event *event)
 	call->name = name_at(gate, event);
 	call->has_entered = true;
 	call->has_new_registers = false;
-	span_open(&call->opening, event);
+	span_open_own(&call->opening, event);
 }
 
 static void on_exec(void *context, const struct ktr_event *event)
 {
-	if (event->task->syscall)
-		event->task->syscall->has_new_registers = true;
+	if (event->task->thread->syscall)
+		event->task->thread->syscall->has_new_registers = true;
 }
 
 /* An exec or a sigreturn replaces the registers, and with them its own number. */
@@ -117,20 +118,17 @@ static void on_exit_event(void *context, const struct ktr_event *event)
 
 const char *syscall_under_way(const struct model *model, const struct ktr_task *task)
 {
-	const struct open_syscall *call = task->syscall;
+	const struct open_syscall *call = task->thread->syscall;
 
 	return call && call->opening.is_open && model_intact_since(model, call->opening.ts)
 		       ? call->name.text
 		       : NULL;
 }
 
-static void finish(void *context)
+static void retire(void *context, struct ktr_task *task)
 {
-	struct syscalls *syscalls = context;
-
-	array_each (task, &syscalls->model->tasks)
-		if (*task && (*task)->syscall)
-			close_syscall(syscalls, (*task)->syscall, NULL, 0);
+	if (task->thread->syscall)
+		close_syscall(context, task->thread->syscall, NULL, 0);
 }
 
 static void listen_at(struct syscalls *syscalls, const struct format *format, const char *prefix,
@@ -172,5 +170,5 @@ void syscalls_start(struct model *model)
 		listen_at(syscalls, *format, "sys_enter", on_enter);
 		listen_at(syscalls, *format, "sys_exit", on_exit_event);
 	}
-	model_at_end(model, finish, syscalls);
+	model_at_retirement(model, retire, syscalls);
 }

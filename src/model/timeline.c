@@ -1,297 +1,259 @@
-/* Follows threads through switches and wakeups, and gives out intervals and spans. */
-#include "model/timeline.h"
-
+/* Follows threads through switches, wakeups and migrations. */
 #include "model/irqs.h"
 #include "model/stacks.h"
-#include "model/timeline_state.h"
+#include "model/timeline_output.h"
 
 struct waking {
 	struct timeline *timeline;
-	const struct field *pid;
+	const struct field *pid, *cpu;
 	bool is_birth, is_late; /* sched_wakeup follows the sched_waking of the same wakeup */
 };
 
-struct schedule *schedule_of(struct model *model, struct ktr_task *task)
+struct schedule *schedule_new(struct timeline *timeline, const struct ktr_task *task)
 {
-	if (unlikely(!task->schedule)) {
-		task->schedule = arena_new(model->arena, struct schedule);
-		task->schedule->cpu = NO_CPU;
-		task->schedule->priority = KTR_NO_PRIORITY;
-	}
-	return task->schedule;
+	struct schedule *schedule = thread_new(timeline->model, task, struct schedule);
+
+	schedule->phase = task->has_retired ? PHASE_DEAD : PHASE_UNSEEN;
+	schedule->is_followed = !timeline->is_filtered;
+	schedule->cpu = schedule->queue = NO_CPU;
+	schedule->priority = KTR_NO_PRIORITY;
+	return task->thread->schedule = schedule;
 }
 
-bool is_followed(const struct timeline *timeline, const struct ktr_task *task)
+static inline void tell(const struct timeline *timeline, const struct ktr_event *event,
+			const struct ktr_task *task, enum change change,
+			const struct wakeup *wakeup)
 {
-	if (likely(!timeline->is_filtered) || (task->schedule && task->schedule->is_followed))
-		return true;
-	for (const struct task *line = task->task; line && line->pid; line = line->parent)
-		if (map_get(timeline->filter_pids, line->pid) ||
-		    map_get(timeline->filter_pids, line->tgid))
-			return true;
-	return false;
+	if (unlikely(timeline->watch))
+		timeline->watch(timeline->watch_context, event, task, change, wakeup);
 }
 
-/* `interval` has its own details; it lasts from `start` to `end`. */
-static void emit_interval(struct timeline *timeline, struct ktr_interval *interval, uint64_t start,
-			  uint64_t end)
+static __attribute__((noinline)) void learn_departure(struct timeline *timeline,
+						      struct departure *departure, uint64_t value)
 {
-	const struct selector *selector = &timeline->model->stream->selector;
-
-	if (!timeline->listeners.count || end < selector->from || start > selector->to)
-		return;
-	/* A run stays on its CPU, so what the others lost cannot matter to it. */
-	interval->is_known &= model_intact_since(timeline->model, start) ||
-			      (interval->state == KTR_RUNNING &&
-			       model_cpu_intact_since(timeline->model, interval->cpu, start));
-	if (start < selector->from)
-		interval->open_at_start = true;
-	if (end > selector->to)
-		interval->open_at_end = true;
-	interval->start_ns = MAX(start, selector->from);
-	interval->duration_ns =
-		interval->is_known ? MIN(end, selector->to) - interval->start_ns : 0;
-	interval->is_selected = selects_task(selector, interval->task->task) &&
-				selects_cpu(selector, interval->cpu);
-	array_each (listener, &timeline->listeners)
-		listener->handle(listener->context, interval);
-}
-
-static void emit_span(struct timeline *timeline, struct audience *audience, struct opening opening,
-		      struct ktr_task *task, const struct ktr_event *switch_in)
-{
-	struct model *model = timeline->model;
-	struct ktr_span span = {.name = audience->kind};
-
-	if (!audience->listeners.count || (!opening.is_open && !switch_in))
-		return;
-	span_fill(model, &opening, switch_in, &span);
-	span.task = task;
-	span.cpu = switch_in ? switch_in->item.cpu : span.cpu;
-	span_emit(model, audience, &opening, &span);
-}
-
-static void emit_sleep(struct timeline *timeline, struct ktr_task *task, uint64_t end, bool goes_on,
-		       bool is_known)
-{
-	const struct schedule *schedule = task->schedule;
-	bool was_seen = schedule->left.is_open, was_woken = schedule->phase == PHASE_WOKEN;
-	struct ktr_interval interval = {
-		.task = task,
-		.state = KTR_BLOCKED,
-		.cpu = was_seen ? schedule->left.cpu : schedule->wakeup.opening.cpu,
-		.is_known = is_known,
-		.open_at_start = !was_seen,
-		.open_at_end = goes_on,
-		.sleep_state = was_seen ? schedule->sleep_state : "?",
-		.stack = was_seen ? schedule->left.stack : NULL,
-		.waker = was_woken ? schedule->wakeup.waker : NULL,
-		.waker_irq = was_woken ? schedule->wakeup.irq : NULL,
-	};
-
-	if (!schedule->is_newborn)
-		emit_interval(timeline, &interval,
-			      was_seen ? schedule->left.ts : timeline->model->stream->start, end);
-}
-
-/* Gives out the time off the CPU only when it is over, by when its stack has arrived. */
-static void end_absence(struct timeline *timeline, struct ktr_task *task,
-			const struct ktr_event *switch_in, bool is_known)
-{
-	struct schedule *schedule = task->schedule;
-	bool was_woken = schedule->phase == PHASE_WOKEN,
-	     was_preempted = schedule->phase == PHASE_PREEMPTED;
-	uint64_t now = timeline->model->now;
-
-	if (was_woken || schedule->phase == PHASE_ASLEEP)
-		emit_sleep(timeline, task, was_woken ? schedule->since : now,
-			   !switch_in && !was_woken, is_known);
-	if (was_woken || was_preempted) {
-		struct ktr_interval interval = {
-			.task = task,
-			.state = KTR_RUNNABLE,
-			.cpu = switch_in   ? switch_in->item.cpu
-			       : was_woken ? schedule->wakeup.opening.cpu
-					   : schedule->cpu,
-			.is_known = is_known,
-			.open_at_end = !switch_in,
-			.is_preemption = was_preempted,
-			.stack = schedule->left.is_open ? schedule->left.stack : NULL,
-		};
-
-		emit_interval(timeline, &interval, schedule->since, now);
-		emit_span(timeline, timeline->runqueues,
-			  was_woken ? schedule->wakeup.opening : schedule->left, task, switch_in);
-	}
-	if (was_woken)
-		emit_span(timeline, timeline->wakeups, schedule->wakeup.opening, task, switch_in);
-	if (!schedule->is_newborn)
-		emit_span(timeline, timeline->offcpus, schedule->left, task, switch_in);
-}
-
-static void enter_phase(struct schedule *schedule, enum phase phase, uint64_t now)
-{
-	if (schedule->phase == PHASE_ASLEEP)
-		schedule->clock.sleeping_ns += now - schedule->since;
-	else if (schedule->phase == PHASE_WOKEN || schedule->phase == PHASE_PREEMPTED)
-		schedule->clock.runqueue_ns += now - schedule->since;
-	schedule->phase = phase;
-	schedule->since = now;
-}
-
-static const struct turn *last_turn(const struct cpu *cpu)
-{
-	return &cpu->history[(cpu->turns - 1) % CPU_HISTORY];
-}
-
-/* `interval` says which task and CPU. The run is known only if the CPU's last switch was to it. */
-static void end_run(struct timeline *timeline, const struct cpu *cpu, struct ktr_interval *interval)
-{
-	const struct schedule *schedule = interval->task->schedule;
-	bool was_seen = schedule->phase == PHASE_RUNNING;
-
-	interval->state = KTR_RUNNING;
-	interval->is_known &= last_turn(cpu)->task == interval->task;
-	interval->has_migrated = was_seen && schedule->has_migrated;
-	interval->open_at_start = !was_seen && cpu->turns == 1;
-	emit_interval(timeline, interval,
-		      interval->is_known ? last_turn(cpu)->start
-		      : was_seen         ? schedule->since
-					 : timeline->model->now,
-		      timeline->model->now);
-}
-
-/* What a value of prev_state says. */
-struct departure {
-	const char *state;
-	enum phase phase;
-};
-
-static const struct departure *departure_of(struct timeline *timeline, uint64_t state)
-{
-	struct arena *arena = timeline->model->arena;
-	struct departure *departure =
-		arena_map_at(arena, timeline->departures, state, sizeof(*departure));
 	char text[STATE_TEXT_SIZE];
 
-	if (unlikely(!departure->state)) {
-		task_states_name(&timeline->states, state, text);
-		departure->state = arena_intern(arena, bytes_of(text));
-		departure->phase = !*text                 ? PHASE_PREEMPTED
-				   : strpbrk(text, "XZx") ? PHASE_DEAD
-							  : PHASE_ASLEEP;
-	}
+	task_states_name(&timeline->states, value, text);
+	*departure = (struct departure){value, arena_intern(timeline->model->arena, bytes_of(text)),
+					!*text                 ? PHASE_PREEMPTED
+					: strpbrk(text, "XZx") ? PHASE_DEAD
+							       : PHASE_ASLEEP};
+}
+
+static inline const struct departure *departure_of(struct timeline *timeline, uint64_t value)
+{
+	/* This product has other top bits for 0 and for each of the low single bits. */
+	struct departure *departure = &timeline->departures[(uint32_t)value * 0x077cb531U >> 27];
+
+	if (unlikely(departure->value != value || !departure->state))
+		learn_departure(timeline, departure, value);
 	return departure;
 }
 
-static void switch_out(struct timeline *timeline, const struct ktr_event *event,
-		       const struct cpu *cpu)
+static inline void join_queue(struct schedule *schedule, uint32_t queue, uint64_t now)
 {
-	struct ktr_task *task = event->task;
-	struct schedule *schedule = task->schedule;
-	const struct departure *departure =
-		departure_of(timeline, number_in(event, timeline->prev_state));
-	bool is_first_sight = schedule->cpu == NO_CPU && !schedule->is_newborn;
-	/* One that was running when the trace began has no switch in. */
-	bool is_expected = schedule->phase == PHASE_RUNNING
-				   ? schedule->cpu == event->item.cpu
-				   : is_first_sight && (cpu->turns > 1 || !task->task->parent);
+	schedule->queue = queue;
+	schedule->queued_at = now;
+	schedule->legs.count = 0;
+}
 
-	if (!is_expected && schedule->phase != PHASE_RUNNING && task->task->pid)
-		end_absence(timeline, task, NULL, false);
-	end_run(timeline, cpu,
-		&(struct ktr_interval){task, .cpu = event->item.cpu, .is_known = is_expected,
-				       .is_preemption = departure->phase == PHASE_PREEMPTED});
-	/* It has run since some moment that the trace lacks, so the clock must not call that a
-	 * wait. */
-	if (schedule->phase != PHASE_RUNNING)
-		schedule->since = timeline->model->now;
-	enter_phase(schedule, departure->phase, timeline->model->now);
+/* Ends the CPU's turn at `end`, and starts the next. */
+static inline void change_turns(struct timeline *timeline, struct cpu *cpu,
+				const struct ktr_task *had_it, uint64_t end)
+{
+	turns_add(timeline->model->arena, &cpu->turns,
+		  (struct turn){had_it, cpu->since, end - cpu->since, cpu->priority});
+	timeline->rivals.room--;
+	cpu->since = end;
+}
+
+/* A run is known if the CPU's last switch, or else the trace's start, was the task's switch in. */
+static void end_odd_run(struct timeline *timeline, const struct ktr_event *event,
+			const struct cpu *cpu, bool is_preemption)
+{
+	struct model *model = timeline->model;
+	struct ktr_task *task = event->task;
+	struct schedule *schedule = task->thread->schedule;
+	bool was_seen = schedule->phase == PHASE_RUNNING, is_first = !cpu->current;
+	bool is_first_sight =
+		schedule->cpu == NO_CPU && !schedule->is_newborn && !task->has_retired;
+	bool is_expected = was_seen ? schedule->cpu == event->item.cpu
+				    : is_first_sight && (!is_first || !task->parent);
+	bool follows = is_expected && (is_first || cpu->current == task);
+
+	if (!is_expected && !was_seen)
+		emit_open_phase(timeline, task, false);
+	emit_run(timeline,
+		 (struct ktr_interval){
+			 task, .cpu = event->item.cpu,
+			 .is_known = follows &&
+				     model_cpu_intact_since(model, event->item.cpu, cpu->since),
+			 .open_at_start = !was_seen && is_first, .is_preemption = is_preemption,
+			 .has_migrated = was_seen && schedule->has_migrated},
+		 follows    ? cpu->since
+		 : was_seen ? schedule->since
+			    : model->now);
+	if (!follows || !model_cpu_intact_since(model, event->item.cpu, cpu->since))
+		schedule->unseen_until =
+			MAX(schedule->unseen_until, MAX(model_cpu_hole_end(model, event->item.cpu),
+							follows ? 0 : cpu->since));
+}
+
+/* The first switch of a CPU, and the first after a loss, tell who has had it since. */
+static void end_odd_turn(struct timeline *timeline, const struct ktr_event *event, struct cpu *cpu)
+{
+	struct model *model = timeline->model;
+	bool is_intact = model_cpu_intact_since(model, event->item.cpu, cpu->since);
+	bool is_broken = is_intact && cpu->current && cpu->current != event->task;
+
+	if (!is_intact)
+		change_turns(timeline, cpu, NULL,
+			     MAX(cpu->since, model_cpu_hole_end(model, event->item.cpu)));
+	if (cpu->current != event->task)
+		cpu->priority = number_in(event, timeline->prev_priority);
+	timeline->broken_chains += is_broken;
+	timeline->is_recorded = true;
+	change_turns(timeline, cpu, is_broken ? NULL : event->task, model->now);
+}
+
+static ALWAYS_INLINE void switch_out(struct timeline *timeline, const struct ktr_event *event,
+				     struct schedule *schedule, const struct departure *departure)
+{
+	struct model *model = timeline->model;
+
+	schedule->phase = departure->phase;
+	schedule->since = model->now;
 	schedule->cpu = event->item.cpu;
 	schedule->priority = number_in(event, timeline->prev_priority);
 	schedule->sleep_state = departure->state;
 	schedule->is_newborn = false;
+	join_queue(schedule, departure->phase == PHASE_PREEMPTED ? event->item.cpu : NO_CPU,
+		   model->now);
 	span_open(&schedule->left, event);
-	stacks_claim(event, &schedule->left.stack);
+	if (model->follows_stacks)
+		stacks_claim(event, &schedule->left.stack);
+	if (unlikely(departure->phase == PHASE_DEAD))
+		model_note_death(model, event->task);
 }
 
-/* A wakeup can overtake the switch out that it undoes. The task is then runnable at once. */
-static void apply_early_wakeup(struct schedule *schedule)
+static ALWAYS_INLINE void switch_in(struct timeline *timeline, const struct ktr_event *event,
+				    struct ktr_task *task, struct schedule *schedule)
 {
-	if (schedule->phase != PHASE_ASLEEP || !schedule->wakeup.opening.is_open)
-		return;
-	schedule->phase = PHASE_WOKEN;
-	schedule->wakeup.opening.ts = schedule->since;
-}
+	struct model *model = timeline->model;
 
-static void switch_in(struct timeline *timeline, const struct ktr_event *event,
-		      struct ktr_task *task)
-{
-	struct schedule *schedule = task->schedule;
-	uint64_t now = timeline->model->now;
-
-	apply_early_wakeup(schedule);
-	if (schedule->phase == PHASE_WOKEN || schedule->phase == PHASE_PREEMPTED)
-		schedule->recent[schedule->wait_count++ % RECENT_WAITS] = (struct recent_wait){
-			schedule->since, now,
-			schedule->phase == PHASE_WOKEN ? event->item.cpu : schedule->cpu};
-	if (schedule->phase == PHASE_RUNNING || schedule->phase == PHASE_DEAD)
+	if (unlikely(is_woken_early(schedule))) {
+		schedule->phase = PHASE_WOKEN;
+		schedule->wakeup.opening.ts = schedule->since;
+		schedule->is_sleep_known = model_intact_since(model, schedule->since);
+	} else if (unlikely(schedule->phase == PHASE_RUNNING || schedule->phase == PHASE_DEAD)) {
 		schedule->left.is_open = false;
-	if (task->task->pid)
-		end_absence(timeline, task, event, true);
-	enter_phase(schedule, PHASE_RUNNING, now);
+	}
+	if (unlikely(!model_intact_since(model, schedule->since)))
+		schedule->unseen_until = model->now;
+	if (task->pid) {
+		emit_absence(timeline, task, schedule, true, event);
+		emit_spans(timeline, task, schedule, event);
+		if (timeline->rivals.keeps_waits && is_runnable(schedule->phase))
+			rivals_note_wait(timeline, schedule);
+	}
+	if (is_runnable(schedule->phase))
+		schedule->clock.runqueue_ns += model->now - schedule->since;
+	else if (schedule->phase == PHASE_ASLEEP)
+		schedule->clock.sleeping_ns += model->now - schedule->since;
+	schedule->phase = PHASE_RUNNING;
+	schedule->since = model->now;
 	schedule->has_migrated = schedule->cpu != NO_CPU && schedule->cpu != event->item.cpu;
 	schedule->cpu = event->item.cpu;
-	schedule->priority = number_in(event, timeline->next_priority);
 	schedule->wakeup.opening.is_open = schedule->is_newborn = false;
 }
 
-static void add_turn(struct cpu *cpu, const struct ktr_task *task, uint64_t start, int32_t priority)
+static struct cpu *add_cpu(struct timeline *timeline, uint32_t number)
 {
-	cpu->history[cpu->turns++ % CPU_HISTORY] = (struct turn){task, start, priority};
+	while (timeline->cpus.count <= number)
+		arena_push(timeline->model->arena, &timeline->cpus)->since =
+			timeline->model->stream->start;
+	return &timeline->cpus.items[number];
 }
 
-/* Only the first switch after a loss tells who has had the CPU since. */
-static void follow_chain(struct timeline *timeline, struct cpu *cpu, const struct ktr_event *event)
+/* The idle task passes no pid filter, so the other side must have. */
+static void learn_who_is_followed(struct timeline *timeline, struct ktr_task *prev,
+				  struct ktr_task *next)
 {
-	const struct turn *last = last_turn(cpu);
+	prev->thread->schedule->is_followed =
+		(prev->pid && !next->pid) || is_followed(timeline, prev);
+	next->thread->schedule->is_followed =
+		(next->pid && !prev->pid) || is_followed(timeline, next);
+}
 
-	if (likely(model_cpu_intact_since(event->model, event->item.cpu, last->start)))
-		timeline->broken_chains += last->task != event->task;
-	else
-		add_turn(cpu, event->task,
-			 MAX(last->start, model_cpu_hole_end(event->model, event->item.cpu)),
-			 number_in(event, timeline->prev_priority));
+/* A thread that execs has its leader's pid some time before the exec's event says so. */
+static bool has_taken_over(const struct cpu *cpu, const struct ktr_task *leader)
+{
+	const struct ktr_task *thread = cpu->current;
+
+	return thread && thread->thread && thread != leader && leader->pid &&
+	       thread->tgid == leader->pid && leader->thread->schedule->phase == PHASE_DEAD;
+}
+
+static void on_switch(void *context, const struct ktr_event *event);
+
+static __attribute__((noinline)) void switch_as_thread(struct timeline *timeline,
+						       struct ktr_event event, struct cpu *cpu)
+{
+	arena_require(timeline->model->arena,
+		      tasks_take_over(&timeline->model->stream->tasks, cpu->current, event.task));
+	event.task = event.item.task = cpu->current;
+	on_switch(timeline, &event);
 }
 
 static void on_switch(void *context, const struct ktr_event *event)
 {
 	struct timeline *timeline = context;
 	struct model *model = timeline->model;
-	struct cpu *cpu = arena_map_at(model->arena, timeline->cpus, event->item.cpu, sizeof(*cpu));
-	struct ktr_task *prev = event->task;
-	struct ktr_task *next =
-		model_task(model, number_in(event, timeline->next_pid), event->item.cpu);
+	uint32_t number = event->item.cpu;
+	struct cpu *cpu = likely(number < timeline->cpus.count) ? &timeline->cpus.items[number]
+								: add_cpu(timeline, number);
+	struct ktr_task *prev = event->task, *next = task_in(event, timeline->next_pid);
+	struct schedule *leaving = schedule_of(timeline, prev);
+	struct schedule *arriving = schedule_of(timeline, next);
+	const struct departure *departure =
+		departure_of(timeline, number_in(event, timeline->prev_state));
+	bool is_preemption = departure->phase == PHASE_PREEMPTED;
 
-	schedule_of(model, prev);
-	schedule_of(model, next);
-	/* The idle task passes no pid filter, so the other side must have. */
-	prev->schedule->is_followed =
-		(prev->task->pid && !next->task->pid) || is_followed(timeline, prev);
-	next->schedule->is_followed =
-		(next->task->pid && !prev->task->pid) || is_followed(timeline, next);
-	/* A CPU's first switch tells who has had it since the start. */
-	if (!cpu->turns)
-		add_turn(cpu, prev, model->stream->start,
-			 number_in(event, timeline->prev_priority));
-	if (prev->schedule->is_followed)
-		switch_out(timeline, event, cpu);
+	if (unlikely(cpu->current != prev) && has_taken_over(cpu, prev)) {
+		switch_as_thread(timeline, *event, cpu);
+		return;
+	}
+	if (unlikely(timeline->rivals.room <= 0))
+		rivals_forget(timeline);
+	if (arriving->queue == NO_CPU)
+		arriving->queue = number;
+	tell(timeline, event, prev, CHANGE_LEAVES, NULL);
+	tell(timeline, event, next, CHANGE_ARRIVES, NULL);
+	if (unlikely(timeline->is_filtered))
+		learn_who_is_followed(timeline, prev, next);
+	if (likely(cpu->current == prev && leaving->phase == PHASE_RUNNING &&
+		   leaving->cpu == number && leaving->is_followed &&
+		   model_intact_since(model, cpu->since))) {
+		emit_run(timeline,
+			 (struct ktr_interval){prev, .cpu = number, .is_known = true,
+					       .is_preemption = is_preemption,
+					       .has_migrated = leaving->has_migrated},
+			 cpu->since);
+		change_turns(timeline, cpu, prev, model->now);
+	} else {
+		if (leaving->is_followed)
+			end_odd_run(timeline, event, cpu, is_preemption);
+		end_odd_turn(timeline, event, cpu);
+	}
+	if (likely(leaving->is_followed))
+		switch_out(timeline, event, leaving, departure);
 	timeline->switches++;
-	follow_chain(timeline, cpu, event);
-	if (next->schedule->is_followed)
-		switch_in(timeline, event, next);
-	timeline->is_recorded = true;
-	add_turn(cpu, next, model->now, number_in(event, timeline->next_priority));
+	cpu->current = next;
+	cpu->priority = number_in(event, timeline->next_priority);
+	if (likely(arriving->is_followed)) {
+		switch_in(timeline, event, next, arriving);
+		arriving->priority = cpu->priority;
+	}
 }
 
 /* Whether a task that is being woken has gone to sleep by a switch that the trace lacks. */
@@ -302,24 +264,79 @@ static bool has_slept_unseen(const struct model *model, const struct schedule *s
 		return true;
 	if (likely(model_intact_since(model, schedule->since)))
 		return false;
-	return schedule->phase == PHASE_WOKEN || schedule->phase == PHASE_PREEMPTED ||
+	return is_runnable(schedule->phase) ||
 	       (schedule->phase == PHASE_RUNNING &&
 		!model_cpu_intact_since(model, schedule->cpu, schedule->since));
 }
 
-static void start_anew(struct timeline *timeline, struct ktr_task *task)
+static void start_anew(struct timeline *timeline, struct ktr_task *task, struct schedule *schedule)
 {
-	struct schedule *schedule = task->schedule;
-
-	if (schedule->phase == PHASE_RUNNING)
-		end_run(timeline, map_get(timeline->cpus, schedule->cpu),
-			&(struct ktr_interval){task, .cpu = schedule->cpu, .open_at_end = true});
-	else
-		end_absence(timeline, task, NULL, false);
+	emit_open_phase(timeline, task, false);
 	/* An absence is counted once: as with a new task, there is then no sleep to report. */
 	schedule->is_newborn = schedule->phase != PHASE_RUNNING;
 	schedule->phase = PHASE_UNSEEN;
 	schedule->left.is_open = false;
+}
+
+/*
+ * sched_waking names the CPU that the task last ran on. If that one lost nothing, the task has not
+ * run since it was seen to leave it, whatever the others lost.
+ */
+static bool shows_whole_sleep(const struct waking *waking, const struct ktr_event *event,
+			      const struct schedule *schedule)
+{
+	const struct model *model = event->model;
+
+	return schedule->phase == PHASE_ASLEEP && !waking->is_late && waking->cpu &&
+	       number_in(event, waking->cpu) == schedule->cpu &&
+	       model_cpu_intact_since(model, schedule->cpu, schedule->since) &&
+	       model_cpu_intact_since(model, event->item.cpu, schedule->since);
+}
+
+static void end_sleep(const struct waking *waking, const struct ktr_event *event,
+		      struct schedule *schedule)
+{
+	const struct model *model = event->model;
+	bool was_seen = schedule->phase == PHASE_ASLEEP;
+
+	schedule->is_sleep_known =
+		likely(model_intact_since(model,
+					  was_seen ? schedule->since : model->stream->start)) ||
+		shows_whole_sleep(waking, event, schedule);
+	if (unlikely(!schedule->is_sleep_known))
+		schedule->unseen_until = model->now;
+	schedule->clock.sleeping_ns += was_seen ? model->now - schedule->since : 0;
+	schedule->phase = PHASE_WOKEN;
+	schedule->since = model->now;
+	join_queue(schedule, NO_CPU, model->now);
+}
+
+/* Without flags, as in some text, only an open handler shows that an interrupt did it. */
+static inline void name_waker(const struct timeline *timeline, const struct ktr_event *event,
+			      struct wakeup *wakeup)
+{
+	bool is_soft;
+
+	wakeup->irq = context_of(event)         ? irqs_name_context(event)
+		      : timeline->has_irq_exits ? irqs_interrupting(event->model, event->task,
+								    event->item.cpu, &is_soft)
+						: NULL;
+	wakeup->waker = wakeup->irq ? NULL : event->task;
+}
+
+static void tell_of_wakeup(const struct waking *waking, const struct ktr_event *event,
+			   const struct ktr_task *task)
+{
+	bool is_again = task->thread->schedule->phase == PHASE_WOKEN && !waking->is_late;
+	struct wakeup wakeup = {.opening.cpu = waking->cpu ? number_in(event, waking->cpu)
+							   : event->item.cpu};
+
+	name_waker(waking->timeline, event, &wakeup);
+	tell(waking->timeline, event, task,
+	     is_again           ? CHANGE_WOKEN_AGAIN
+	     : waking->is_birth ? CHANGE_BORN
+				: CHANGE_WOKEN,
+	     &wakeup);
 }
 
 static void on_waking(void *context, const struct ktr_event *event)
@@ -327,64 +344,67 @@ static void on_waking(void *context, const struct ktr_event *event)
 	const struct waking *waking = context;
 	struct timeline *timeline = waking->timeline;
 	struct model *model = timeline->model;
-	struct ktr_task *task = model_task(model, number_in(event, waking->pid), event->item.cpu);
-	struct schedule *schedule = schedule_of(model, task);
-	bool in_irq = context_of(event);
 
-	if (waking->is_birth) {
+	if (waking->is_late && timeline->saw_waking)
+		return;
+	struct ktr_task *task = task_in(event, waking->pid);
+	struct schedule *schedule = schedule_of(timeline, task);
+
+	if (unlikely(timeline->watch))
+		tell_of_wakeup(waking, event, task);
+	if (unlikely(waking->is_birth)) {
 		schedule->is_followed |= is_followed(timeline, event->task);
 		schedule->is_newborn = true;
 		schedule->phase = PHASE_UNSEEN;
 		schedule->left.is_open = false;
-	}
-	if (!timeline->saw_waking && !waking->is_birth && !waking->is_late) {
+	} else if (unlikely(!timeline->saw_waking) && !waking->is_late) {
 		timeline->saw_waking = true;
 		model_lose_interest(model, model_format(model, "sched:sched_wakeup"));
 	}
-	if (waking->is_late && timeline->saw_waking)
+	if (unlikely(!task->pid))
 		return;
-	if (task->task->pid && has_slept_unseen(model, schedule, waking))
-		start_anew(timeline, task);
-	if (!task->task->pid || schedule->phase == PHASE_WOKEN ||
-	    schedule->phase == PHASE_PREEMPTED || schedule->phase == PHASE_DEAD ||
-	    !is_followed(timeline, task))
+	if (unlikely(has_slept_unseen(model, schedule, waking)))
+		start_anew(timeline, task, schedule);
+	if (is_runnable(schedule->phase) || schedule->phase == PHASE_DEAD ||
+	    !(likely(schedule->is_followed) || is_followed(timeline, task)))
 		return;
 	span_open(&schedule->wakeup.opening, event);
-	schedule->wakeup.waker = in_irq ? NULL : event->task;
-	schedule->wakeup.irq = in_irq ? irqs_name_context(event) : NULL;
+	name_waker(timeline, event, &schedule->wakeup);
 	if (schedule->phase != PHASE_RUNNING)
-		enter_phase(schedule, PHASE_WOKEN, model->now);
+		end_sleep(waking, event, schedule);
 }
 
 static void on_migration(void *context, const struct ktr_event *event)
 {
 	struct timeline *timeline = context;
 	struct model *model = timeline->model;
-	struct schedule *schedule = schedule_of(
-		model, model_task(model, number_in(event, timeline->moved_pid), event->item.cpu));
+	const struct ktr_task *task = task_in(event, timeline->moved_pid);
+	struct schedule *schedule = schedule_of(timeline, task);
 
-	schedule->moved_from = number_in(event, timeline->moved_from);
-	schedule->moved_at = model->now;
+	if (!is_runnable(schedule->phase) && !is_woken_early(schedule))
+		return;
+	if (timeline->moved_from)
+		schedule->queue = number_in(event, timeline->moved_from);
+	tell(timeline, event, task, CHANGE_MOVES, NULL);
+	*arena_push(model->arena, &schedule->legs) =
+		(struct leg){queue_of(schedule), schedule->queued_at, model->now};
+	schedule->queue = timeline->moved_to ? number_in(event, timeline->moved_to) : NO_CPU;
+	schedule->queued_at = model->now;
 }
 
-static void finish(void *context)
+/* Before the trace's end, only one whose end the trace lacks has a phase left. */
+static void retire(void *context, struct ktr_task *task)
 {
 	struct timeline *timeline = context;
-	/* Behind another tool's pid filter, a task may have left its CPU unseen. */
-	bool sees_runs_end = timeline->is_filtered || timeline_sees_all(timeline->model);
+	struct arena *arena = timeline->model->arena;
+	struct schedule *schedule = task->thread->schedule;
 
-	array_each (entry, &timeline->model->tasks) {
-		struct ktr_task *task = *entry;
-		enum phase phase = task && task->schedule ? task->schedule->phase : PHASE_UNSEEN;
-
-		if (phase == PHASE_RUNNING)
-			end_run(timeline, map_get(timeline->cpus, task->schedule->cpu),
-				&(struct ktr_interval){task, .cpu = task->schedule->cpu,
-						       .is_known = sees_runs_end,
-						       .open_at_end = true});
-		else if (phase != PHASE_UNSEEN && phase != PHASE_DEAD && task->task->pid)
-			end_absence(timeline, task, NULL, true);
-	}
+	if (!schedule)
+		return;
+	if (schedule->phase != PHASE_UNSEEN)
+		emit_open_phase(timeline, task, timeline->model->has_ended);
+	arena_drop(arena, &schedule->legs);
+	arena_drop(arena, &schedule->waits);
 }
 
 static void listen_for_wakeups(struct timeline *timeline, const char *name, struct waking waking)
@@ -395,24 +415,8 @@ static void listen_for_wakeups(struct timeline *timeline, const char *name, stru
 	*kept = waking;
 	kept->timeline = timeline;
 	kept->pid = format_field(format, "pid");
+	kept->cpu = format_field(format, "target_cpu");
 	model_listen(timeline->model, format, on_waking, kept);
-}
-
-/* Another tool's file does not say what was on, but has the formats of little else. */
-static void find_recording_buffer(struct timeline *timeline, const struct format *format)
-{
-	timeline->is_recorded = true;
-	array_each (buffer, &timeline->model->meta->buffers)
-		timeline->is_recorded &= !buffer->enabled.count;
-	array_each (buffer, &timeline->model->meta->buffers) {
-		if (ids_contain(&buffer->enabled, format->id)) {
-			timeline->is_recorded = true;
-			timeline->is_filtered = buffer->coverage == COVERS_TASKS;
-			array_each (pid, &buffer->pids)
-				arena_map_at(timeline->model->arena, timeline->filter_pids, *pid,
-					     1);
-		}
-	}
 }
 
 void timeline_start(struct model *model)
@@ -435,13 +439,14 @@ void timeline_start(struct model *model)
 		.next_priority = format_field(format, "next_prio"),
 		.moved_pid = format_field(migration, "pid"),
 		.moved_from = format_field(migration, "orig_cpu"),
-		.departures = arena_map(model->arena),
+		.moved_to = format_field(migration, "dest_cpu"),
 		.filter_pids = arena_map(model->arena),
-		.cpus = arena_map(model->arena),
+		.rivals = {FEWEST_TURNS_KEPT, .shares = {model, arena_map(model->arena)}},
 	};
+	model_at_retirement(model, retire, timeline);
 	if (!format)
 		return;
-	find_recording_buffer(timeline, format);
+	timeline_learn_recording(timeline, format);
 	task_states_parse(&timeline->states, format);
 	irqs_start(model);
 	model_listen(model, format, on_switch, timeline);
@@ -449,12 +454,4 @@ void timeline_start(struct model *model)
 	listen_for_wakeups(timeline, "sched:sched_wakeup", (struct waking){.is_late = true});
 	listen_for_wakeups(timeline, "sched:sched_wakeup_new", (struct waking){.is_birth = true});
 	model_listen(model, migration, on_migration, timeline);
-	model_at_end(model, finish, timeline);
-}
-
-void timeline_listen(struct model *model, interval_handler *handle, void *context)
-{
-	timeline_start(model);
-	*arena_push(model->arena, &model->timeline->listeners) =
-		(struct interval_listener){handle, context};
 }

@@ -1,21 +1,57 @@
-/* What the other parts of the model, and analyses, ask about the recent past. */
+/* What the other parts of the model, and analyses, ask about threads and about what was recorded.
+ */
 #include "model/timeline_state.h"
 
-#define MOST_SHARES 32
+/* Another tool's file does not say what was on, but has the formats of little else. */
+void timeline_learn_recording(struct timeline *timeline, const struct format *sched_switch)
+{
+	struct model *model = timeline->model;
+
+	timeline->is_recorded = true;
+	array_each (buffer, &model->meta->buffers)
+		timeline->is_recorded &= !buffer->enabled.count;
+	array_each (buffer, &model->meta->buffers) {
+		timeline->is_thinned |= ids_contain(&buffer->filtered, sched_switch->id);
+		if (!ids_contain(&buffer->enabled, sched_switch->id))
+			continue;
+		timeline->is_recorded = true;
+		timeline->is_filtered = buffer->coverage == COVERS_TASKS;
+		array_each (pid, &buffer->pids)
+			arena_require(model->arena, map_put(timeline->filter_pids, *pid, timeline));
+	}
+	timeline->has_irq_exits = model_format(model, "irq:irq_handler_exit") ||
+				  model_format(model, "irq:softirq_exit");
+}
+
+bool is_followed(const struct timeline *timeline, const struct ktr_task *task)
+{
+	const struct schedule *schedule = schedule_if_any(task);
+
+	if (!timeline->is_filtered || (schedule && schedule->is_followed))
+		return true;
+	for (const struct ktr_task *line = task; line && line->pid; line = line->parent)
+		if (map_get(timeline->filter_pids, line->pid) ||
+		    map_get(timeline->filter_pids, line->tgid))
+			return true;
+	return false;
+}
 
 struct ktr_split timeline_clock(struct model *model, const struct ktr_task *task)
 {
-	return task->schedule ? task->schedule->clock : (struct ktr_split){0};
+	const struct schedule *schedule = schedule_if_any(task);
+
+	return schedule ? schedule->clock : (struct ktr_split){0};
 }
 
 void timeline_charge_irq(struct model *model, struct ktr_task *task, uint64_t ns)
 {
-	schedule_of(model, task)->clock.irq_ns += ns;
+	if (model->timeline && task->thread)
+		schedule_of(model->timeline, task)->clock.irq_ns += ns;
 }
 
 bool timeline_follows(struct model *model, const struct ktr_task *task)
 {
-	return model->timeline && model->timeline->is_recorded && task->task->pid &&
+	return model->timeline && model->timeline->is_recorded && task->pid &&
 	       is_followed(model->timeline, task);
 }
 
@@ -28,120 +64,102 @@ bool timeline_sees_all(const struct model *model)
 	       timeline->broken_chains * 20 <= timeline->switches;
 }
 
+/* Another tool's file may have the format of sched_switch, and have had it off. */
+static bool shows_switches(struct model *model)
+{
+	const struct format *format = model_format(model, "sched:sched_switch");
+	const struct source *source = model->stream->source;
+	bool was_on = model->timeline->switches || census_of_kind(&source->foreseen, format->id) ||
+		      census_of_kind(&source->census, format->id);
+
+	array_each (buffer, &model->meta->buffers)
+		was_on |= ids_contain(&buffer->enabled, format->id);
+	return was_on && !model->timeline->is_thinned;
+}
+
+bool timeline_saw_all_of(const struct opening *opening, const struct ktr_event *end)
+{
+	struct model *model = end->model;
+	const struct timeline *timeline = model->timeline;
+	const struct schedule *schedule = end->task->thread->schedule;
+	uint32_t number = end->item.cpu;
+
+	if (opening->task != end->task || !timeline_follows(model, end->task) ||
+	    !shows_switches(model))
+		return false;
+	const struct cpu *cpu =
+		number < timeline->cpus.count ? &timeline->cpus.items[number] : NULL;
+
+	if (!cpu || !cpu->current || cpu->since <= opening->ts)
+		return opening->cpu == number && model_cpu_intact_since(model, number, opening->ts);
+	return cpu->current == end->task && schedule && schedule->unseen_until < opening->ts &&
+	       model_cpu_intact_since(model, number, cpu->since);
+}
+
+bool timeline_sees_life_of(const struct ktr_task *task)
+{
+	const struct schedule *schedule = schedule_if_any(task);
+
+	return schedule && schedule->phase != PHASE_UNSEEN && schedule->phase != PHASE_DEAD;
+}
+
 int32_t timeline_priority(const struct ktr_task *task)
 {
-	return task->schedule ? task->schedule->priority : KTR_NO_PRIORITY;
+	const struct schedule *schedule = schedule_if_any(task);
+
+	return schedule ? schedule->priority : KTR_NO_PRIORITY;
 }
 
 uint64_t timeline_exit_time(const struct ktr_task *task)
 {
-	return task->schedule && task->schedule->phase == PHASE_DEAD ? task->schedule->since
-								     : UINT64_MAX;
+	const struct schedule *schedule = schedule_if_any(task);
+
+	return schedule && schedule->phase == PHASE_DEAD ? schedule->since : UINT64_MAX;
 }
 
 const struct ktr_stack *timeline_sleep_stack(const struct ktr_task *task, uint64_t since)
 {
-	return task->schedule && task->schedule->left.ts >= since ? task->schedule->left.stack
-								  : NULL;
+	const struct schedule *schedule = schedule_if_any(task);
+
+	return schedule && schedule->left.ts >= since ? schedule->left.stack : NULL;
 }
 
 const struct ktr_task *timeline_waker(const struct ktr_task *task, uint64_t *ts, uint32_t *cpu)
 {
-	const struct wakeup *wakeup = &task->schedule->wakeup;
+	const struct wakeup *wakeup = &task->thread->schedule->wakeup;
 
 	*ts = wakeup->opening.ts;
 	*cpu = wakeup->opening.cpu;
 	return wakeup->waker;
 }
 
-static int by_duration(const void *left, const void *right)
+static bool is_dead(const struct ktr_task *task)
 {
-	const struct ktr_share *a = left, *b = right;
-
-	return COMPARE(b->duration_ns, a->duration_ns);
+	return task && (task->has_retired || timeline_exit_time(task) != UINT64_MAX);
 }
 
-struct shares {
-	struct ktr_share items[MOST_SHARES];
-	size_t count;
-};
-
-static void add_share(struct shares *shares, const struct turn *turn, uint64_t ns)
+static void list_the_living(struct model *model, struct ids *pids)
 {
-	size_t i = 0;
+	size_t kept = 0;
 
-	while (i < shares->count && shares->items[i].task != turn->task)
-		i++;
-	if (i == MOST_SHARES)
+	array_each (pid, pids)
+		if (!is_dead(map_get(&model->stream->tasks.by_pid, *pid)))
+			pids->items[kept++] = *pid;
+	pids->count = kept;
+	array_each (thread, &model->threads) {
+		const struct ktr_task *task = (*thread)->task;
+
+		if ((*thread)->schedule && !is_dead(task) && is_followed(model->timeline, task) &&
+		    !ids_contain(pids, task->pid))
+			arena_require(model->arena, array_add(pids, task->pid));
+	}
+}
+
+void timeline_hand_over(struct model *model)
+{
+	if (!model->timeline || !model->timeline->is_filtered)
 		return;
-	if (i == shares->count)
-		shares->items[shares->count++] = (struct ktr_share){turn->task, 0, turn->priority};
-	shares->items[i].duration_ns += ns;
-}
-
-/* Leaves the longest first. */
-static void add_shares(const struct model *model, uint32_t cpu, uint64_t from, uint64_t end,
-		       struct shares *shares)
-{
-	const struct cpu *state = map_get(model->timeline->cpus, cpu);
-
-	for (uint64_t back = 1; state && back <= MIN(state->turns, CPU_HISTORY) && end > from;
-	     back++) {
-		const struct turn *turn = &state->history[(state->turns - back) % CPU_HISTORY];
-
-		if (turn->start >= end)
-			continue;
-		if (!model_cpu_intact_since(model, cpu, turn->start))
-			break;
-		add_share(shares, turn, end - MAX(turn->start, from));
-		end = turn->start;
-	}
-	qsort(shares->items, shares->count, sizeof(*shares->items), by_duration);
-}
-
-size_t timeline_wait_shares(struct model *model, const struct ktr_span *wait,
-			    struct ktr_share *shares, size_t most)
-{
-	const struct schedule *schedule = wait->task->schedule;
-	uint64_t start = wait->start_ns, end = start + wait->duration_ns;
-	struct shares found = {0};
-
-	if (!schedule || !timeline_sees_all(model))
-		return 0;
-	if (schedule->moved_at && schedule->moved_at >= start) {
-		add_shares(model, schedule->moved_from, start, MIN(schedule->moved_at, end),
-			   &found);
-		add_shares(model, wait->cpu, schedule->moved_at, end, &found);
-	} else {
-		/* A preempted task waits where it was, until another CPU takes it and runs it. */
-		add_shares(model, schedule->phase == PHASE_PREEMPTED ? schedule->cpu : wait->cpu,
-			   start, end, &found);
-	}
-	memcpy(shares, found.items, MIN(found.count, most) * sizeof(*shares));
-	return MIN(found.count, most);
-}
-
-uint64_t timeline_runnable_since(const struct model *model, const struct ktr_task *task,
-				 uint64_t since, const struct ktr_task **behind)
-{
-	uint64_t total = 0, longest = 0;
-
-	for (size_t i = 0; task->schedule && i < RECENT_WAITS; i++) {
-		const struct recent_wait *wait = &task->schedule->recent[i];
-		uint64_t start = MAX(wait->start, since);
-
-		if (wait->end <= start)
-			continue;
-		struct shares found = {0};
-		const struct ktr_share *share = found.items;
-
-		total += wait->end - start;
-		add_shares(model, wait->cpu, start, wait->end, &found);
-		if (share->duration_ns > longest) {
-			longest = share->duration_ns;
-			/* Behind a pid filter, a turn may hide those of other tasks. */
-			*behind = is_followed(model->timeline, share->task) ? share->task : NULL;
-		}
-	}
-	return total;
+	array_each (buffer, &model->meta->buffers)
+		if (buffer->coverage == COVERS_TASKS)
+			list_the_living(model, &buffer->pids);
 }

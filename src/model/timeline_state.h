@@ -1,12 +1,13 @@
 /* The timeline's state, shared by the files that keep it and answer questions about it. */
 #pragma once
 
+#include "model/rivals.h"
 #include "model/task_states.h"
 #include "model/timeline.h"
 
-#define RECENT_WAITS 4
-#define CPU_HISTORY 4096
 #define NO_CPU UINT32_MAX
+#define FEWEST_TURNS_KEPT 4096
+#define STATES (KTR_BLOCKED + 1)
 
 enum phase {
 	PHASE_UNSEEN,
@@ -19,7 +20,7 @@ enum phase {
 
 struct wakeup {
 	struct opening opening;
-	const struct ktr_task *waker;
+	const struct ktr_task *waker; /* NULL for an interrupt */
 	const char *irq;
 };
 
@@ -28,29 +29,62 @@ struct schedule {
 	bool is_followed; /* known to pass the pid filter */
 	bool is_newborn;
 	bool has_migrated;
-	uint32_t cpu;
+	bool is_sleep_known; /* the one that its wakeup ended */
+	uint32_t cpu;        /* where it runs, or last ran */
 	int32_t priority;
 	uint64_t since;      /* of the phase */
 	struct opening left; /* the switch out, with its stack */
 	const char *sleep_state;
 	struct wakeup wakeup;
 	struct ktr_split clock;
-	struct recent_wait {
-		uint64_t start, end;
-		uint32_t cpu;
-	} recent[RECENT_WAITS];
-	uint32_t wait_count;
-	uint32_t moved_from; /* its latest migration */
-	uint64_t moved_at;
+	uint64_t unseen_until; /* before this, it may have run where events were lost */
+	/* Of its latest wait for a CPU. A woken task's queue is unknown until it moves or runs. */
+	uint32_t queue;
+	uint64_t queued_at;
+	struct legs legs;   /* before that queue */
+	struct turns waits; /* each under its main rival, if they are kept */
 };
 
 struct cpu {
-	uint64_t turns;
-	struct turn {
+	struct ktr_task *current; /* NULL before its first switch */
+	uint64_t since;
+	int32_t priority;
+	struct turns turns; /* before the current one */
+};
+
+struct rivals {
+	int64_t room; /* for so many more turns, until some are forgotten */
+	uint64_t forgot_at;
+	bool keeps_waits;
+	uint64_t steps_left;
+	ARRAY(struct forgetting {
+		forgetting_handler *handle;
+		void *context;
+	}) forgetting;
+	struct time_marks marks;
+	struct shares shares;
+	/* The question that `shares` answers, if it is of rivals_of_task(). */
+	struct asked {
 		const struct ktr_task *task;
-		uint64_t start;
-		int32_t priority;
-	} history[CPU_HISTORY];
+		uint64_t at, since;
+	} asked;
+};
+
+/* What is about to happen to a task. */
+enum change {
+	CHANGE_LEAVES,
+	CHANGE_ARRIVES,
+	CHANGE_MOVES,
+	CHANGE_BORN,
+	CHANGE_WOKEN,
+	CHANGE_WOKEN_AGAIN, /* without the switches that must have come between */
+};
+
+/* What a value of prev_state says. */
+struct departure {
+	uint64_t value;
+	const char *state;
+	enum phase phase;
 };
 
 struct interval_listener {
@@ -60,19 +94,63 @@ struct interval_listener {
 
 struct timeline {
 	struct model *model;
-	ARRAY(struct interval_listener) listeners;
+	ARRAY(struct interval_listener) listeners[STATES];
 	struct audience *wakeups, *runqueues, *offcpus;
+	/* Told of each change before it is made. `wakeup` is set for the last three kinds. */
+	void (*watch)(void *context, const struct ktr_event *event, const struct ktr_task *task,
+		      enum change change, const struct wakeup *wakeup);
+	void *watch_context;
 	const struct field *prev_state, *prev_priority, *next_pid, *next_priority, *moved_pid,
-		*moved_from;
+		*moved_from, *moved_to;
 	struct task_states states;
-	struct map *departures, *cpus;
+	struct departure departures[32]; /* the latest, by a hash of the value */
+	ARRAY(struct cpu) cpus;
+	struct rivals rivals;
+	uint64_t cut_at;
 	bool is_filtered; /* a pid filter hides other tasks */
 	struct map *filter_pids;
 	bool is_recorded; /* sched_switch was on, although it may not have fired yet */
-	bool saw_waking;
+	bool is_thinned;  /* by a filter on its fields */
+	bool has_irq_exits, saw_waking;
 	uint64_t switches, broken_chains;
 };
 
-struct schedule *schedule_of(struct model *model, struct ktr_task *task);
+static inline const struct schedule *schedule_if_any(const struct ktr_task *task)
+{
+	return task->thread ? task->thread->schedule : NULL;
+}
+
+static inline bool is_runnable(enum phase phase)
+{
+	return phase == PHASE_WOKEN || phase == PHASE_PREEMPTED;
+}
+
+/* A wakeup can overtake the switch out that it undoes. */
+static inline bool is_woken_early(const struct schedule *schedule)
+{
+	return schedule->phase == PHASE_ASLEEP && schedule->wakeup.opening.is_open;
+}
+
+/* The CPU that a runnable task waits for, as far as is known. */
+static inline uint32_t queue_of(const struct schedule *schedule)
+{
+	return schedule->queue != NO_CPU ? schedule->queue
+	       : schedule->cpu != NO_CPU ? schedule->cpu
+					 : schedule->wakeup.opening.cpu;
+}
+
+struct schedule *schedule_new(struct timeline *timeline, const struct ktr_task *task);
+
+static inline struct schedule *schedule_of(struct timeline *timeline, const struct ktr_task *task)
+{
+	return likely(task->thread->schedule) ? task->thread->schedule
+					      : schedule_new(timeline, task);
+}
+
 /* Whether the task passes the recording's pid filter, so that all its switches show. */
 bool is_followed(const struct timeline *timeline, const struct ktr_task *task);
+void timeline_learn_recording(struct timeline *timeline, const struct format *sched_switch);
+
+/* A runnable task is about to run. */
+void rivals_note_wait(struct timeline *timeline, struct schedule *schedule);
+void rivals_forget(struct timeline *timeline);

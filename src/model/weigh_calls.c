@@ -2,8 +2,6 @@
 #include "model/calls.h"
 #include "model/weights.h"
 
-#define MOST_WAITING 65536
-
 /* With --threshold there are only exits, so a call's callers are learnt after it has ended. */
 struct waiting_call {
 	struct ktr_sample sample;
@@ -14,6 +12,8 @@ struct waiting_call {
 struct waiting_calls {
 	struct waiting_call *items;
 	size_t count, capacity;
+	size_t count_when_merged;
+	uint64_t latest_ns;
 };
 
 struct call_scale {
@@ -30,7 +30,38 @@ static void give_up_on(struct scale *scale, struct waiting_calls *waiting)
 			stack_of_frames(scale->model, known->frames, known->depth, true);
 		scale->add(scale, &call->sample);
 	}
-	waiting->count = 0;
+	waiting->count = waiting->count_when_merged = 0;
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct waiting_call *a = left, *b = right;
+
+	if (a->callers != b->callers || a->sample.cpu != b->sample.cpu)
+		return COMPARE(map_pair(a->callers, a->sample.cpu),
+			       map_pair(b->callers, b->sample.cpu));
+	if (a->sample.stack != b->sample.stack)
+		return COMPARE((uintptr_t)a->sample.stack, (uintptr_t)b->sample.stack);
+	return COMPARE((uintptr_t)a->sample.label, (uintptr_t)b->sample.label);
+}
+
+/* A caller may have any number of callees, but only so many stacks. */
+static void merge_waiting(struct waiting_calls *waiting)
+{
+	struct waiting_call *last = waiting->items;
+
+	array_sort(waiting, by_place);
+	for (size_t i = 1; i < waiting->count; i++) {
+		const struct waiting_call *call = &waiting->items[i];
+
+		if (by_place(last, call)) {
+			*++last = *call;
+			continue;
+		}
+		last->end_ns = MAX(last->end_ns, call->end_ns);
+		sample_add(&last->sample, &call->sample);
+	}
+	waiting->count_when_merged = waiting->count = last + 1 - waiting->items;
 }
 
 static void adopt_callees(struct scale *scale, struct waiting_calls *waiting,
@@ -66,7 +97,8 @@ static void on_call(void *context, const struct ktr_span *span)
 	const struct ktr_function *frames[MAX_STACK_DEPTH + 1];
 
 	scale->unpaired += !span->is_paired;
-	if (!span->is_paired || waiting->count == MOST_WAITING)
+	/* Their caller's exit may be among what was lost. */
+	if (!span->is_paired || (waiting->count && !model_intact_since(model, waiting->latest_ns)))
 		give_up_on(scale, waiting);
 	if (!span->is_paired)
 		return;
@@ -83,19 +115,28 @@ static void on_call(void *context, const struct ktr_span *span)
 		model->now,
 	};
 
+	call.sample.squares = (double)call.sample.weight * (double)call.sample.weight;
 	adopt_callees(scale, waiting, &call, span->start_ns);
-	if (call.callers)
-		*arena_push(model->arena, waiting) = call;
-	else
+	if (!call.callers) {
 		scale->add(scale, &call.sample);
+		return;
+	}
+	*arena_push(model->arena, waiting) = call;
+	waiting->latest_ns = model->now;
+	if (waiting->count >= 2 * waiting->count_when_merged + FEWEST_SAMPLES_TO_MERGE)
+		merge_waiting(waiting);
 }
 
-static void finish(void *context)
+static void retire(void *context, struct ktr_task *task)
 {
 	const struct call_scale *calls = context;
+	struct waiting_calls *waiting = map_remove(calls->waiting, (uintptr_t)task);
 
-	map_each (slot, calls->waiting)
-		give_up_on(calls->scale, slot->value);
+	if (!waiting)
+		return;
+	give_up_on(calls->scale, waiting);
+	arena_drop(calls->scale->model->arena, waiting);
+	arena_delete(calls->scale->model->arena, waiting);
 }
 
 void weigh_calls(struct scale *scale)
@@ -104,5 +145,5 @@ void weigh_calls(struct scale *scale)
 
 	*calls = (struct call_scale){scale, arena_map(scale->model->arena)};
 	spans_listen(scale->model, "call", on_call, calls);
-	model_at_end(scale->model, finish, calls);
+	model_at_retirement(scale->model, retire, calls);
 }

@@ -99,12 +99,21 @@ static void on_event(void *context, const struct ktr_event *event)
 	open_sample(pending, event, weight);
 }
 
-static void finish(void *context)
+static void retire(void *context, struct ktr_task *task)
 {
 	const struct event_scale *events = context;
 
-	map_each (slot, events->pending)
-		settle(events, &((struct pending *)slot->value)->sample);
+	/* This goes through every set of those flags. */
+	for (uint32_t flags = FLAGS_CONTEXT;; flags = (flags - 1) & FLAGS_CONTEXT) {
+		struct pending *pending =
+			map_remove(events->pending, map_pair(task->number, flags));
+
+		if (pending)
+			settle(events, &pending->sample);
+		arena_delete(events->scale->model->arena, pending);
+		if (!flags)
+			return;
+	}
 }
 
 void weigh_events(struct scale *scale, const struct format *format, const struct field *field)
@@ -115,5 +124,5 @@ void weigh_events(struct scale *scale, const struct format *format, const struct
 	*events = (struct event_scale){scale, format, field, arena_map(model->arena)};
 	stacks_start(model);
 	*arena_push(model->arena, &model->any_event) = (struct listener){on_event, events};
-	model_at_end(model, finish, events);
+	model_at_retirement(model, retire, events);
 }

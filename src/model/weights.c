@@ -41,7 +41,7 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 	struct scale *scale = off_cpu->scale;
 	bool is_asleep = interval->state == KTR_BLOCKED;
 
-	if (interval->state == KTR_RUNNING || !interval->is_selected || !interval->task->task->pid)
+	if (!interval->is_selected || !interval->task->pid)
 		return;
 	scale->unpaired += !interval->is_known;
 	if (!interval->duration_ns || interval->duration_ns < scale->model->options.min_ns)
@@ -66,7 +66,8 @@ void weigh_time_off_cpu(struct scale *scale)
 
 	*off_cpu = (struct off_cpu){scale, stack_of_remark(scale->model, "[waiting for a CPU]")};
 	stacks_start(scale->model);
-	timeline_listen(scale->model, on_interval, off_cpu);
+	timeline_listen(scale->model, KTR_STATE_BIT(KTR_RUNNABLE) | KTR_STATE_BIT(KTR_BLOCKED),
+			on_interval, off_cpu);
 }
 
 static void on_lock(void *context, const struct ktr_span *span)

@@ -8,9 +8,10 @@
 /* A column flag beyond those of plugins: its texts are figures, and so lie to the right. */
 #define TABLE_FIGURE (1U << 31)
 
-struct cell {
+/* Packed, since a table may have millions. */
+struct __attribute__((packed)) cell {
 	bool is_null;
-	uint32_t frame_count;
+	uint16_t frame_count;
 	union {
 		uint64_t number;
 		double real;

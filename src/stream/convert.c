@@ -129,7 +129,7 @@ static bool is_copied(const struct selector *selector, const struct item *item)
 }
 
 /* The events that named a task may not be copied, so it goes by its name at its first that is. */
-static bool meet_task(struct converter *converter, struct task *task)
+static bool meet_task(struct converter *converter, struct ktr_task *task)
 {
 	if (!task->pid || likely(map_get(&converter->met, (uint32_t)task->pid)))
 		return true;

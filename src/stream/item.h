@@ -17,8 +17,8 @@ struct item {
 	struct record record; /* its data lasts until the next item */
 	/* Of an event: */
 	const struct format *format;
-	struct task *task;
+	struct ktr_task *task;
 	/* The last task that it names, which so need not be looked up again, and by which pid. */
-	struct task *named;
+	struct ktr_task *named;
 	const struct field *named_by; /* NULL if there is none */
 };

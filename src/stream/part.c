@@ -67,7 +67,7 @@ bool part_note_end(struct meta *news, const struct stream *stream)
 	return to >= stream_end(stream) || meta_set_number(news, META_END, to);
 }
 
-bool part_list_task(struct meta *meta, const struct task *task, bool *has_changed)
+bool part_list_task(struct meta *meta, const struct ktr_task *task, bool *has_changed)
 {
 	int32_t id = task->tgid ? task->tgid : task->pid;
 

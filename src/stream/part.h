@@ -12,4 +12,4 @@ bool part_note_start(struct meta *news, const struct stream *stream);
 /* Adds its end, once the stream has ended. */
 bool part_note_end(struct meta *news, const struct stream *stream);
 /* Lists a task among those of each buffer that followed it, since its birth may be left out. */
-bool part_list_task(struct meta *meta, const struct task *task, bool *has_changed);
+bool part_list_task(struct meta *meta, const struct ktr_task *task, bool *has_changed);

@@ -142,7 +142,7 @@ void selector_free(struct selector *selector)
 }
 
 /* Tasks named in different ways add up. */
-bool selection_names_task(const struct selection *asked, const struct task *task)
+bool selection_names_task(const struct selection *asked, const struct ktr_task *task)
 {
 	if (ids_contain(&asked->pids, task->pid) ||
 	    ids_contain(&asked->tgids, task->tgid ? task->tgid : task->pid))

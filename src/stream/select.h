@@ -40,9 +40,9 @@ int selector_init(struct selector *selector, const struct selection *asked, stru
 void selector_set_start(struct selector *selector, uint64_t start, bool is_nanoseconds);
 void selector_free(struct selector *selector);
 
-bool selection_names_task(const struct selection *asked, const struct task *task);
+bool selection_names_task(const struct selection *asked, const struct ktr_task *task);
 
-static inline bool selects_task(const struct selector *selector, const struct task *task)
+static inline bool selects_task(const struct selector *selector, const struct ktr_task *task)
 {
 	return !selector->by_task || selection_names_task(selector->asked, task);
 }

@@ -66,7 +66,7 @@ static void look_ahead(struct tasks *tasks)
 				gather_names(tasks, record);
 }
 
-static bool rename_task(struct tasks *tasks, struct task *task, struct bytes comm)
+static bool rename_task(struct tasks *tasks, struct ktr_task *task, struct bytes comm)
 {
 	comm.size = MIN(comm.size, UINT16_MAX);
 	if (likely(comm.size == task->comm_size && !memcmp(task->comm, comm.data, comm.size)) ||
@@ -84,7 +84,7 @@ static bool rename_task(struct tasks *tasks, struct task *task, struct bytes com
 }
 
 /* For a task that no event has named so far. From a pipe, the file's table is still growing. */
-static bool name_from_file(struct tasks *tasks, struct task *task, bool may_look_ahead)
+static bool name_from_file(struct tasks *tasks, struct ktr_task *task, bool may_look_ahead)
 {
 	const struct task_note *note = map_get(&tasks->source->meta.tasks, (uint32_t)task->pid);
 
@@ -99,18 +99,18 @@ static bool name_from_file(struct tasks *tasks, struct task *task, bool may_look
 	return !later || !later->comm || rename_task(tasks, task, bytes_of(later->comm));
 }
 
-struct task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key)
+struct ktr_task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key)
 {
-	struct task *task = calloc(1, sizeof(*task));
+	struct ktr_task *task = calloc(1, sizeof(*task));
 
 	if (!task || !array_add(&tasks->all, task)) {
 		free(task);
 		return NULL;
 	}
-	*task = (struct task){.pid = pid,
-			      .comm = pid ? UNKNOWN_COMM : "<idle>",
-			      .number = tasks->all.count - 1,
-			      .is_named = !pid};
+	*task = (struct ktr_task){.pid = pid,
+				  .comm = pid ? UNKNOWN_COMM : "<idle>",
+				  .number = tasks->all.count - 1,
+				  .is_named = !pid};
 	task->comm_size = strlen(task->comm);
 	tasks->latest_key = 0; /* its pid may have passed to this one */
 	return map_put(&tasks->by_pid, key, task) && name_from_file(tasks, task, false) ? task
@@ -120,13 +120,15 @@ struct task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key)
 static bool note_birth(struct tasks *tasks, const struct naming *naming, const struct item *item)
 {
 	int32_t pid = field_number(naming->born, &item->record);
-	struct task *child = map_get(&tasks->by_pid, (uint32_t)pid);
+	struct ktr_task *child = map_get(&tasks->by_pid, (uint32_t)pid);
 
 	if (!pid)
 		return true;
 	/* Up to three events in a row announce one and the same birth. */
-	if (!child || child->has_run || (child->parent && child->parent != item->task))
+	if (!child || child->has_run || (child->parent && child->parent != item->task)) {
+		tasks->superseded = child;
 		child = tasks_add(tasks, pid, (uint32_t)pid);
+	}
 	if (!child)
 		return false;
 	child->parent = item->task;
@@ -139,7 +141,7 @@ static bool note_birth(struct tasks *tasks, const struct naming *naming, const s
 	return true;
 }
 
-bool tasks_take_over(struct tasks *tasks, struct task *thread, struct task *leader)
+bool tasks_take_over(struct tasks *tasks, struct ktr_task *thread, struct ktr_task *leader)
 {
 	/* The exec's new name comes under the leader's pid, before anything tells whose it is. */
 	const char *former = map_remove(&tasks->former_names, (uint32_t)leader->pid);
@@ -158,7 +160,7 @@ static bool note_exec(struct tasks *tasks, const struct naming *naming, struct i
 {
 	int32_t pid = item->task->pid;
 	uint32_t old_pid = field_number(naming->exec_old_pid, &item->record);
-	struct task *thread = pid && old_pid ? map_get(&tasks->by_pid, old_pid) : NULL;
+	struct ktr_task *thread = pid && old_pid ? map_get(&tasks->by_pid, old_pid) : NULL;
 
 	if (thread && thread != item->task) {
 		if (!tasks_take_over(tasks, thread, item->task))
@@ -182,7 +184,7 @@ static __attribute__((noinline)) bool note_identity(struct tasks *tasks,
 	return true;
 }
 
-static __attribute__((noinline)) bool note_new_name(struct tasks *tasks, struct task *task,
+static __attribute__((noinline)) bool note_new_name(struct tasks *tasks, struct ktr_task *task,
 						    const struct name_fields *fields,
 						    const struct item *item)
 {
@@ -200,12 +202,13 @@ static __attribute__((noinline)) bool note_new_name(struct tasks *tasks, struct 
 }
 
 /* Nearly every event repeats a name, which comparing the whole field shows soonest. */
-static inline __attribute__((always_inline)) bool
-note_name(struct tasks *tasks, const struct name_fields *fields, struct item *item)
+static ALWAYS_INLINE bool note_name(struct tasks *tasks, const struct name_fields *fields,
+				    struct item *item)
 {
 	const struct record *record = &item->record;
 	int32_t pid = field_number(fields->pid, record);
-	struct task *task = pid == item->task->pid ? item->task : tasks_get(tasks, pid, item->cpu);
+	struct ktr_task *task =
+		pid == item->task->pid ? item->task : tasks_get(tasks, pid, item->cpu);
 
 	if (unlikely(!task))
 		return false;
@@ -244,7 +247,7 @@ bool tasks_learn(struct tasks *tasks, struct item *item, uint64_t key)
 	return name_from_file(tasks, item->task, true);
 }
 
-bool task_is_followed(const struct task *task, const struct trace_buffer *buffer)
+bool task_is_followed(const struct ktr_task *task, const struct trace_buffer *buffer)
 {
 	for (; task && buffer->coverage == COVERS_TASKS; task = task->parent)
 		if (ids_contain(&buffer->pids, task->pid) || ids_contain(&buffer->pids, task->tgid))

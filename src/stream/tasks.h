@@ -5,17 +5,22 @@
 #include "file/source.h"
 #include "stream/item.h"
 
-/* One thread, from its birth to its end. Each CPU has an idle task of its own, all with pid 0. */
-struct task {
+/*
+ * Who one thread is. It is small, since it stays for the rows that name it when the thread is gone.
+ * Each CPU has an idle task of its own, all with pid 0.
+ */
+struct ktr_task {
 	int32_t pid;
 	int32_t tgid;                    /* 0 if unknown */
 	const char *comm;                /* the latest name so far; interned, never NULL */
-	struct task *parent;             /* NULL unless the trace saw it born */
+	struct ktr_task *parent;         /* NULL unless the trace saw it born */
+	struct thread *thread;           /* the model's, while it follows the task */
 	char comm_field[TASK_NAME_SIZE]; /* as in the last event that gave `comm`; else zeroes */
 	uint32_t number;                 /* counts from 0 in order of appearance */
 	uint16_t comm_size;
 	bool is_named;
-	bool has_run; /* since its birth: a further birth is then another task's */
+	bool has_run : 1;     /* since its birth: a further birth is then another task's */
+	bool has_retired : 1; /* the model's too */
 };
 
 #define UNKNOWN_COMM "<...>"
@@ -23,10 +28,11 @@ struct task {
 /* Start one as {.source = source}. */
 struct tasks {
 	struct source *source;
-	ARRAY(struct task *) all;
+	ARRAY(struct ktr_task *) all;
 	struct map by_pid;
-	struct task *latest; /* which wrote the last event, if `latest_key` is not 0 */
+	struct ktr_task *latest; /* which wrote the last event, if `latest_key` is not 0 */
 	uint64_t latest_key;
+	struct ktr_task *superseded; /* whose pid the latest birth gave to another, or NULL */
 	struct intern names;
 	struct map former_names; /* by pid: what a process was called before an exec began */
 	struct map later_names;  /* from a look through the whole file */
@@ -34,7 +40,7 @@ struct tasks {
 };
 
 /* For the inline functions below. */
-struct task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key);
+struct ktr_task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key);
 bool tasks_learn(struct tasks *tasks, struct item *item, uint64_t key);
 
 static inline uint64_t task_key(int32_t pid, uint32_t cpu)
@@ -43,10 +49,10 @@ static inline uint64_t task_key(int32_t pid, uint32_t cpu)
 }
 
 /* The task that has this pid now, made if it is new. NULL when out of memory. */
-static inline struct task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu)
+static inline struct ktr_task *tasks_get(struct tasks *tasks, int32_t pid, uint32_t cpu)
 {
 	uint64_t key = task_key(pid, cpu);
-	struct task *task = map_get(&tasks->by_pid, key);
+	struct ktr_task *task = map_get(&tasks->by_pid, key);
 
 	return likely(task) ? task : tasks_add(tasks, pid, key);
 }
@@ -66,9 +72,9 @@ static inline bool tasks_note(struct tasks *tasks, struct item *item)
 
 /* A thread that execs takes over the pid of its leader, which has died. False when out of memory.
  */
-bool tasks_take_over(struct tasks *tasks, struct task *thread, struct task *leader);
+bool tasks_take_over(struct tasks *tasks, struct ktr_task *thread, struct ktr_task *leader);
 /* Which events of this kind it must see; 0 for none. */
 enum want tasks_want(const struct format *format);
 /* Whether the buffer has a pid filter that names the task, its process or a forebear. */
-bool task_is_followed(const struct task *task, const struct trace_buffer *buffer);
+bool task_is_followed(const struct ktr_task *task, const struct trace_buffer *buffer);
 void tasks_free(struct tasks *tasks);

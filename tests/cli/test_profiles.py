@@ -57,7 +57,9 @@ def test_wall_time_is_cpu_time_and_time_off_it():
         return Counter({(row["name"], row["object"], row["line"]): row["total_ns"]
                         for row in profile(SHAPES, "--weight", weight).values()})
 
-    assert totals("cpu") + totals("offcpu") == totals("wall")
+    wall = totals("wall")
+    del wall["[not sampled]", None, None]
+    assert totals("cpu") + totals("offcpu") == wall
 
 
 def test_an_event_weighs_its_count_or_a_field():

@@ -1,5 +1,6 @@
 /* From the histories of threads and CPUs to a tree of causes, in which no nanosecond is lost. */
 #include "engine/why/findings.h"
+#include "model/rivals.h"
 #include "model/timeline.h"
 
 /* Beyond this many, branches are told apart by their cause alone. */
@@ -150,6 +151,33 @@ static void add_rival(const struct walk *walk, struct branch *parent, const stru
 	charge(walk, piece, key);
 }
 
+/* Where the CPU's past is too short for a whole wait, the timeline still has each rival's sum. */
+static void add_rivals(const struct walk *walk, struct branch *parent, const struct piece *wait)
+{
+	struct model *model = walk->grove->run->model;
+	struct leg leg = {wait->of.is.cpu, wait->from, wait->to};
+	const struct past *past = history_of_cpu(model, leg.cpu);
+	bool is_forgotten = past->first && past_at(past, 0)->start > wait->from;
+	const struct shares *shares = is_forgotten && timeline_sees_all(model)
+					      ? rivals_in_leg(model, wait->task, leg)
+					      : NULL;
+
+	if (!shares) {
+		walk_past(walk, past, parent, *wait, add_rival);
+		return;
+	}
+	array_each (share, &shares->list) {
+		uint64_t end = leg.from + share->duration_ns;
+		struct activity is = {.doubt = share->task ? DOUBT_NONE : DOUBT_MISSING,
+				      .priority = share->priority,
+				      .other = share->task};
+
+		add_rival(walk, parent,
+			  &(struct piece){wait->task, {leg.from, end, is}, leg.from, end});
+		leg.from = end;
+	}
+}
+
 static void add_piece(const struct walk *walk, struct branch *parent, const struct piece *piece);
 
 static void graft(struct grove *grove, struct branch *onto, const struct branch *from)
@@ -172,7 +200,7 @@ static struct explained *detour_for(const struct walk *walk, const struct piece 
 {
 	struct findings *findings = walk->grove->findings;
 	const struct past *past = history_of_task(walk->grove->run->model, wait->task);
-	struct explained wanted = {.task_number = wait->task->task->number,
+	struct explained wanted = {.task_number = wait->task->number,
 				   .start = wait->from,
 				   .end = wait->to,
 				   .wakers_left = walk->wakers_left,
@@ -259,8 +287,7 @@ static void add_piece(const struct walk *walk, struct branch *parent, const stru
 	if (is->cause == CAUSE_BLOCKED) {
 		follow_waker(walk, state, piece);
 	} else if (is->cause == CAUSE_RUNQUEUE) {
-		walk_past(walk, history_of_cpu(walk->grove->run->model, is->cpu), state, *piece,
-			  add_rival);
+		add_rivals(walk, state, piece);
 	} else {
 		struct branch *code = charge(
 			walk, piece,

@@ -16,6 +16,7 @@ struct survey {
 	bool has_thread, is_incident;
 	int32_t pid;
 	const struct ktr_task *thread;
+	uint64_t exit_time;
 	struct explained interval;
 };
 
@@ -34,7 +35,7 @@ static struct explained case_of(struct ktr_run *run, const struct ktr_span *span
 		io ? ktr_format(run, "a %s of %s, one of %u in flight", io->direction,
 				show_size(io->bytes).text, io->depth)
 		   : NULL,
-		span->task->task->number,
+		span->task->number,
 		span->cpu,
 		span->start_ns,
 		span->start_ns + span->duration_ns,
@@ -117,9 +118,17 @@ static void look_for_thread(void *context, const struct ktr_event *event)
 	if (!map_get(&model->stream->tasks.by_pid, (uint32_t)survey->pid))
 		return;
 	survey->thread = model_task(model, survey->pid, 0);
-	interval->task_number = survey->thread->task->number;
-	if (survey->thread->task->parent)
+	interval->task_number = survey->thread->number;
+	if (survey->thread->parent)
 		interval->start = MAX(interval->start, model->now);
+}
+
+static void note_exit(void *context, struct ktr_task *task)
+{
+	struct survey *survey = context;
+
+	if (task == survey->thread)
+		survey->exit_time = timeline_exit_time(task);
 }
 
 static void read_incident(struct survey *survey, const struct meta *meta)
@@ -168,6 +177,7 @@ static void start(struct ktr_run *run, void *context)
 	}
 	if (findings->span)
 		ktr_on_span(run, findings->span, on_span);
+	model_at_retirement(run->model, note_exit, survey);
 	if (survey->has_thread)
 		*arena_push(run->arena, &run->model->any_event) =
 			(struct listener){look_for_thread, survey};
@@ -186,8 +196,7 @@ static void add_interval(struct survey *survey)
 	/* An incident's span keeps its length, even if the file has only the end of it. */
 	if (!survey->findings->span)
 		interval->start = MAX(interval->start, stream->start);
-	interval->end =
-		MIN(MIN(interval->end, stream_end(stream)), timeline_exit_time(survey->thread));
+	interval->end = MIN(MIN(interval->end, stream_end(stream)), survey->exit_time);
 	if (interval->start >= interval->end)
 		ktr_fail(survey->run,
 			 "the trace has none of thread %d's life in that interval\n"

@@ -14,7 +14,9 @@ struct explaining {
 
 static const struct ktr_task *task_numbered(const struct model *model, uint32_t number)
 {
-	return number < model->tasks.count ? model->tasks.items[number] : NULL;
+	const struct tasks *tasks = &model->stream->tasks;
+
+	return number < tasks->all.count ? tasks->all.items[number] : NULL;
 }
 
 /* A span of any length takes little memory, since it is explained piece by piece as it goes. */
