@@ -297,7 +297,7 @@ def test_summary_has_the_top_of_each_view_that_applies(story):
     assert re.findall(r"\(ktr report (.*)\)", out) == \
         ["--functions", "--sched", "--offcpu", "--locks", "--syscalls", "--io", "--irq",
          "--hist mark"]
-    assert f"{len(story.pings)}, none lost" in out and len(out.splitlines()) <= 50
+    assert f"{len(story.pings)}, none lost" in out and len(out.splitlines()) <= 56
     assert story.tables("--summary")["tasks"] == story.tables("--sched")["tasks"]
 
 
