@@ -18,7 +18,7 @@ bool pauses_add(struct pauses *pauses, struct pause pause)
 	if (pause.to <= pause.from || (last && pause.from < last->from))
 		return true;
 	if (last && pause.from == last->from) {
-		last->to = MIN(last->to, pause.to);
+		last->to = pause.to == PAUSE_UNENDED ? last->to : pause.to;
 		return true;
 	}
 	if (last)

@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 
+#include "capture/part.h"
 #include "tracefs/switches.h"
 
 /* A shell's `>` truncates the file, which looks like a write, this long before it writes. */
@@ -61,34 +62,36 @@ static bool list_kprobes(const struct tracedir *top, const struct meta *meta, st
 	return true;
 }
 
-static bool add_switches(struct gates *gates, const struct tracedir *top, const struct meta *meta)
+static bool list_functions(const struct meta *meta, struct ids *kinds)
 {
-	CLEANUP(ids_free) struct ids kprobes = {0};
-
-	if (!list_kprobes(top, meta, &kprobes))
-		return false;
-	if (!kprobes.count && !has_function_tracer(meta))
-		return true;
-	struct gate *gate =
-		add_gate(gates, (struct gate){PAUSE_FTRACE_DISABLED, switch_open_ftrace()});
-
-	if (!gate)
-		return false;
-	gates->kprobes_await_ftrace = !has_function_tracer(meta);
 	array_each (format, &meta->catalog.formats)
 		if (starts_with((*format)->full_name, "ftrace:func") &&
-		    !array_add(&gate->kinds, (*format)->id))
-			return false;
-	if (!kprobes.count)
-		return true;
-	gate = add_gate(gates, (struct gate){PAUSE_KPROBES_DISABLED, switch_open_kprobes()});
-	if (!gate)
-		return false;
-	array_each (id, &kprobes)
-		if (!array_add(&gate->kinds, *id) ||
-		    (gates->kprobes_await_ftrace && !array_add(&gate[-1].kinds, *id)))
+		    !array_add(kinds, (*format)->id))
 			return false;
 	return true;
+}
+
+/* Takes `kinds`. */
+static bool add_switch(struct gates *gates, enum pause_cause cause, int fd, struct ids *kinds)
+{
+	if (!add_gate(gates, (struct gate){cause, fd, .kinds = *kinds}))
+		return false;
+	*kinds = (struct ids){0};
+	return true;
+}
+
+static bool add_switches(struct gates *gates, const struct tracedir *top, const struct meta *meta)
+{
+	CLEANUP(ids_free) struct ids kprobes = {0}, by_ftrace = {0};
+
+	if (!list_kprobes(top, meta, &kprobes) ||
+	    (has_function_tracer(meta) && !list_functions(meta, &by_ftrace)) ||
+	    (kprobes.count && kprobes_rely_on_ftrace() && !copy_ids(&by_ftrace, &kprobes)))
+		return false;
+	return (!by_ftrace.count ||
+		add_switch(gates, PAUSE_FTRACE_DISABLED, switch_open_ftrace(), &by_ftrace)) &&
+	       (!kprobes.count ||
+		add_switch(gates, PAUSE_KPROBES_DISABLED, switch_open_kprobes(), &kprobes));
 }
 
 int gates_open(struct gates *gates, const struct tracedir *top,
@@ -114,17 +117,8 @@ void gates_close(struct gates *gates)
 
 void gates_read(struct gates *gates)
 {
-	array_each (gate, &gates->all) {
+	array_each (gate, &gates->all)
 		gate->reads_shut = switch_is_off(gate->fd);
-		/* Finding out is slow, and seldom needed. */
-		if (!gate->reads_shut || gate->cause != PAUSE_FTRACE_DISABLED ||
-		    !gates->kprobes_await_ftrace)
-			continue;
-		gates->kprobes_await_ftrace = false;
-		gate->reads_shut = kprobes_rely_on_ftrace();
-		if (!gate->reads_shut)
-			close(take_fd(&gate->fd));
-	}
 }
 
 /* The gates are in the order of their causes, of which the first hides the most. */
@@ -206,6 +200,18 @@ static uint64_t earliest_change(const struct gates *gates, const struct gate *ga
 	return MIN(MAX(known, gates->looked_at), look.now);
 }
 
+/* The notice of a write may come just after the look that found the gate open again. */
+static bool prolong(struct gates *gates, const struct gate *gate, struct pause more)
+{
+	struct pause *last =
+		gates->pauses.count ? &gates->pauses.items[gates->pauses.count - 1] : NULL;
+
+	if (!last || last->cause != gate->cause || last->to != more.from)
+		return false;
+	gates->changed_at = last->to = more.to;
+	return true;
+}
+
 static void look_at(struct gates *gates, struct gate *gate, struct look look)
 {
 	struct pause *doubt = &gate->doubt;
@@ -216,7 +222,8 @@ static void look_at(struct gates *gates, struct gate *gate, struct look look)
 	if (gate->reads_shut != gate->is_shut) {
 		move(gates, gate, gate->reads_shut, gate->reads_shut ? from : look.now);
 		*doubt = (struct pause){0};
-	} else if (gate->was_written && !gate->is_shut) {
+	} else if (gate->was_written && !gate->is_shut &&
+		   !prolong(gates, gate, (struct pause){from, look.now})) {
 		*doubt = (struct pause){from, look.now};
 	}
 	if (doubt->to && (look.is_last || look.now - doubt->to >= TRUNCATION_LEAD_NS)) {

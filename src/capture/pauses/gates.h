@@ -32,7 +32,6 @@ struct gates {
 	struct mirror_reader mirrors;
 	struct pauses pauses;
 	uint64_t looked_at, changed_at;
-	bool kprobes_await_ftrace; /* it is yet to be seen whether that gate stops them */
 	bool failed;
 };
 

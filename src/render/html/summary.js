@@ -134,7 +134,7 @@ function warnings() {
 		...stacks ? [`Lost while recording: ${showCount(stacks)} of the stacks and samples. ` +
 			"Flame graphs lack them."] : [],
 		...(data.trace.pauses || []).map(pause => `Paused (${pause.cause.replace("_", " ")}) for ` +
-			`${showTime(pause.duration_ns)}. Nothing is paired across a pause.`),
+			`${showDuration(pause.duration_ns)}. Nothing is paired across a pause.`),
 		...late > 0 ? [`All CPUs are covered only from ${showTime(late)}.`] : [],
 		...missed ? [`The kernel missed ${counted(missed, "probe hit")}.`] : [],
 	];
