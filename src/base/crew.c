@@ -2,10 +2,10 @@
 
 #include <pthread.h>
 #include <sched.h>
-#include <signal.h>
+
+#include "base/thread.h"
 
 #define MOST_THREADS 8
-#define STACK_SIZE (1 << 20)
 
 struct crew {
 	pthread_t threads[MOST_THREADS];
@@ -71,22 +71,12 @@ static void *work(void *argument)
 	return NULL;
 }
 
-/* Signals are the caller's business, so the thread takes none. */
 static void hire(struct crew *crew)
 {
-	pthread_attr_t attributes;
-	sigset_t all, before;
-
-	sigfillset(&all);
-	pthread_sigmask(SIG_SETMASK, &all, &before);
-	pthread_attr_init(&attributes);
-	pthread_attr_setstacksize(&attributes, STACK_SIZE);
-	if (pthread_create(&crew->threads[crew->count], &attributes, work, crew))
+	if (start_thread_without_signals(&crew->threads[crew->count], work, crew))
 		crew->most = crew->count;
 	else
 		crew->count++;
-	pthread_attr_destroy(&attributes);
-	pthread_sigmask(SIG_SETMASK, &before, NULL);
 }
 
 void crew_add(struct crew *crew, struct job *job)

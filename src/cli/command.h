@@ -79,6 +79,8 @@ const struct command *command_named(const char *name);
 /* By "-x" or "--name"; NULL if there is none. Sets `offset`, if given, to that of its target. */
 const struct flag *command_flag(const struct command *command, const char *spelling,
 				size_t *offset);
+/* For a word that begins with a dash: whether the word after it is its value. */
+bool flag_takes_next_word(const struct command *command, const char *word);
 
 /* Runs a whole command line, errors printed. Returns the exit status. */
 int run_command_line(int argc, char **argv);

@@ -133,9 +133,9 @@ static int draw(const struct settings *settings, const struct diff *diff, struct
 	render_flame(&outlet,
 		     &(struct flame){&diff->trees->tree, subtitle, settings->views.options.invert,
 				     diff->trees->changes});
-	if (outlet_finish(&outlet, err) || output_publish(&output, err))
+	if (outlet_finish(&outlet, err) || output_finish(&output, &terminal_warnings, err))
 		return -1;
-	say("wrote a differential flame graph to %s", settings->picture);
+	say("wrote a differential flame graph to %s", output.path);
 	return 0;
 }
 

@@ -2,6 +2,8 @@
 
 #include <sys/stat.h>
 
+#include "cli/privacy.h"
+#include "cli/rotation.h"
 #include "cli/terminal.h"
 #include "engine/describe.h"
 #include "render/outlet.h"
@@ -31,6 +33,9 @@ const struct flag input_flags[] = {
 
 const struct flag strict_flags[] = {
 	{0, "strict", NULL, "exit with 3 if events were lost", set_true, AT(strict)},
+	{0, "arguments", NULL,
+	 "include the arguments of the recorded COMMAND, if the trace has them", set_true,
+	 AT(shows_arguments)},
 	{0},
 };
 
@@ -87,8 +92,10 @@ static struct source *input_open_path(const struct input *input, enum source_acc
 		error_hint(err, "Only its owner may read a recording: use sudo, or chown it.");
 	if (!source)
 		return NULL;
-	if (input->sysroot &&
-	    supply_from_sysroot(&source->meta, input->sysroot, &terminal_warnings, err))
+	if (!input->shows_arguments && !hide_arguments(&source->meta))
+		fail_memory(err);
+	else if (input->sysroot &&
+		 supply_from_sysroot(&source->meta, input->sysroot, &terminal_warnings, err))
 		error_context(err, "--sysroot");
 	else if (input->vmlinux &&
 		 supply_from_vmlinux(&source->meta, input->vmlinux, &terminal_warnings, err))
@@ -124,12 +131,15 @@ int input_protect(const struct input *input, const char *output, struct error *e
 	if (is_same_file(input->source->fd, strcmp(output, "-") ? output : "/dev/stdout", stat))
 		return fail_usage(err, "%s is the trace being read\nName another output with -o.",
 				  output);
-	buffer_printf(&old, "%s.old", output);
-	if (!access(output, F_OK) && is_same_file(input->source->fd, buffer_text(&old), lstat))
-		return fail_usage(err,
-				  "the existing %s would replace %s, the trace being read\n"
-				  "Name another output with -o.",
-				  output, buffer_text(&old));
+	for (unsigned number = 0; !access(number ? buffer_text(&old) : output, F_OK); number++) {
+		old.size = 0;
+		add_backup_name(&old, output, BACKUP_SUFFIXED, number);
+		if (is_same_file(input->source->fd, buffer_text(&old), lstat))
+			return fail_usage(err,
+					  "the existing %s would replace %s, the trace being read\n"
+					  "Name another output with -o.",
+					  output, buffer_text(&old));
+	}
 	return 0;
 }
 

@@ -7,7 +7,7 @@
 struct input {
 	const char *path;
 	const char *sysroot, *vmlinux; /* or NULL */
-	bool strict;
+	bool strict, shows_arguments;
 	struct selection selection;
 
 	const struct source *source; /* once it is open; the caller closes it */

@@ -5,7 +5,7 @@
 
 #include "capture/signals.h"
 
-/* Room for a burst, while the terminal catches up. */
+/* Room for a burst, where there is no backlog. */
 #define PIPE_SIZE (1 << 20)
 
 struct live {
@@ -20,18 +20,30 @@ struct live {
 	struct error source_failure;
 };
 
+static int add_to_backlog(void *backlog, struct bytes bytes)
+{
+	return backlog_add(backlog, bytes);
+}
+
+static struct sink *open_sink(struct recording_use *use, int fd, struct error *err)
+{
+	if (use->open_live)
+		return use->open_live(use->context, fd, err);
+	use->live_backlog = backlog_open(fd, err);
+	return use->live_backlog ? ktr_sink_open_with(add_to_backlog, use->live_backlog, err)
+				 : NULL;
+}
+
 static void *record(void *context)
 {
 	struct live *live = context;
-	const struct recording_use *use = live->use;
+	struct recording_use *use = live->use;
 	AUTO(close) int write_end = take_fd(&live->write_end);
-	AUTO(sink_free)
-	struct sink *sink = use->open_live ? use->open_live(use->context, write_end, &live->failure)
-					   : ktr_sink_open(write_end, &live->failure);
 
-	live->use->live = sink;
-	live->status = sink ? recording_run(live->settings, live->use, &live->failure) : -1;
-	live->use->live = NULL;
+	use->live = open_sink(use, write_end, &live->failure);
+	live->status = use->live ? recording_run(live->settings, use, &live->failure) : -1;
+	sink_free(take(use->live));
+	backlog_close(take(use->live_backlog));
 	live->has_ended = true;
 	return NULL;
 }
@@ -53,7 +65,8 @@ struct live *live_start(const struct recording_settings *settings, struct record
 	}
 	live->read_end = ends[0];
 	live->write_end = ends[1];
-	fcntl(live->write_end, F_SETPIPE_SZ, PIPE_SIZE);
+	if (use->open_live)
+		fcntl(live->write_end, F_SETPIPE_SZ, PIPE_SIZE);
 	signals_block();
 	errno = pthread_create(&live->thread, NULL, record, live);
 	if (!errno)
@@ -73,7 +86,7 @@ struct source *live_source(struct live *live)
 void live_stop(struct live *live)
 {
 	if (!live->has_ended)
-		kill(getpid(), SIGTERM);
+		signals_request_stop();
 }
 
 int live_finish(struct live *live, int result, struct error *err)
@@ -85,7 +98,8 @@ int live_finish(struct live *live, int result, struct error *err)
 	while (read(live->read_end, unread, sizeof(unread)) > 0)
 		;
 	pthread_join(live->thread, NULL);
-	signals_unblock();
+	if (!live->use->messages)
+		signals_unblock();
 	if (live->status < 0)
 		*err = live->failure;
 	else if (!live->source)

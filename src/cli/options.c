@@ -78,6 +78,24 @@ const struct flag *command_flag(const struct command *command, const char *spell
 	return NULL;
 }
 
+static bool needs_value(const struct flag *flag)
+{
+	return flag && flag->value && flag->value[0] != '[';
+}
+
+bool flag_takes_next_word(const struct command *command, const char *word)
+{
+	if (word[1] == '-')
+		return needs_value(command_flag(command, word, NULL));
+	for (const char *at = word + 1; *at; at++) {
+		const struct flag *flag = command_flag(command, (char[]){'-', *at, '\0'}, NULL);
+
+		if (!flag || flag->value)
+			return needs_value(flag) && !at[1];
+	}
+	return false;
+}
+
 static bool suggest_flags(const struct command *command, const char *name, struct error *err)
 {
 	struct suggest suggest = {.wanted = name};
@@ -121,7 +139,7 @@ static int apply(struct parser *parser, const struct flag *flag, void *target, c
 {
 	if (value && !flag->value)
 		return fail_usage(err, "%s takes no value", spelling);
-	if (!value && flag->value && flag->value[0] != '[') {
+	if (!value && needs_value(flag)) {
 		if (!*parser->next)
 			return fail_usage(err, "%s needs a value: %s %s", spelling, spelling,
 					  flag->value);

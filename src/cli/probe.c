@@ -1,4 +1,5 @@
 /* `ktr uprobe` and `ktr kprobe`: a recording of probes, shown live and summed up at the end. */
+#include "capture/signals.h"
 #include "cli/flight/flight.h"
 #include "cli/live.h"
 #include "cli/output_file.h"
@@ -23,6 +24,8 @@ struct watch {
 	struct analysis analysis;
 	struct graph_renderer calls;
 	struct screen screen;
+	struct source *file; /* once the live trace has turned out to lack events */
+	bool has_file, is_cut_short;
 };
 
 static const struct flag probe_flags[] = {
@@ -37,6 +40,19 @@ static void watch_free(struct watch *watch)
 {
 	analysis_free(&watch->analysis);
 	stream_close(&watch->stream);
+	source_close(watch->file);
+}
+
+/* After Ctrl-C, a terminal that is behind gets the summary in place of the calls that it lacks. */
+static bool before_read(void *context)
+{
+	struct watch *watch = context;
+
+	if (!screen_flush(&watch->screen))
+		return false;
+	watch->is_cut_short = watch->has_file && signals_have_stop() && isatty(STDOUT_FILENO) &&
+			      is_full(STDOUT_FILENO);
+	return !watch->is_cut_short;
 }
 
 static int watch_calls(struct watch *watch, struct source *source, bool quiet, struct error *err)
@@ -56,13 +72,26 @@ static int watch_calls(struct watch *watch, struct source *source, bool quiet, s
 		graph_renderer_init(&watch->calls, &watch->screen.outlet, time, true);
 		analysis->graph = &watch->calls.sink;
 		analysis->graph_is_live = true;
-		watch->stream.merge.before_read = screen_flush;
-		watch->stream.merge.context = &watch->screen;
+		watch->stream.merge.before_read = before_read;
+		watch->stream.merge.context = watch;
 	}
 	if (analysis_start(analysis, err) || analysis_run(analysis, err))
 		return -1;
 	outlet_flush(&watch->screen.outlet);
 	return 0;
+}
+
+/* Takes `file`. */
+static int count_from_file(struct watch *watch, int file, struct error *err)
+{
+	if (watch->calls.rows)
+		say("the output fell behind, and lacks calls; the file and the summary have them all");
+	analysis_free(&watch->analysis);
+	stream_close(&watch->stream);
+	watch->analysis = (struct analysis){0};
+	watch->stream = (struct stream){0};
+	watch->file = source_open_fd(file, SOURCE_REWINDABLE, err);
+	return watch_calls(watch, watch->file, true, err);
 }
 
 /* Of the histogram's tables, only the bars say something that the functions' do not. */
@@ -118,7 +147,9 @@ static int take_probes(struct settings *settings, struct strings *probes,
 static int watch_and_sum_up(struct settings *settings, struct error *err)
 {
 	bool is_text = settings->screen.format == OUTPUT_TEXT, quiet = settings->quiet || !is_text;
-	struct recording_use use = {.no_status_line = !quiet, .next_view = "--graph"};
+	AUTO(close) int file = -1;
+	struct recording_use use = {
+		.no_status_line = !quiet, .next_view = "--graph", .saved_file = &file};
 
 	if (settings->recording.dry_run)
 		return recording_run(&settings->recording, &use, err);
@@ -126,7 +157,8 @@ static int watch_and_sum_up(struct settings *settings, struct error *err)
 	settings->screen.no_pager = true;
 
 	AUTO(live_free) struct live *live = live_start(&settings->recording, &use, err);
-	CLEANUP(watch_free) struct watch watch = {0};
+	CLEANUP(watch_free)
+	struct watch watch = {.has_file = !is_stream(settings->recording.output)};
 
 	if (!live)
 		return -1;
@@ -136,6 +168,9 @@ static int watch_and_sum_up(struct settings *settings, struct error *err)
 	screen_open(&watch.screen, &settings->screen);
 	int status = live_finish(live, watch_calls(&watch, live_source(live), quiet, err), err);
 
+	if (status >= 0 && (use.live_lost || watch.is_cut_short) && file >= 0 &&
+	    !watch.screen.outlet.write_error && count_from_file(&watch, take_fd(&file), err))
+		status = -1;
 	if (status >= 0 && sum_up(&watch, err))
 		status = -1;
 	return screen_close(&watch.screen, status, err);

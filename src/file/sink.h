@@ -26,6 +26,9 @@ struct sink {
 
 /* Neither closes `fd`. A .ktr sink takes calls from several threads, and can write to a pipe. */
 struct sink *ktr_sink_open(int fd, struct error *err);
+/* Takes all of the bytes, or returns -1 with errno set. It is never called twice at once. */
+typedef int byte_writer(void *context, struct bytes bytes);
+struct sink *ktr_sink_open_with(byte_writer *write, void *context, struct error *err);
 /* `version` is 6 or 7. For one thread. */
 struct sink *dat_sink_open(int fd, int version, struct error *err);
 

@@ -217,7 +217,7 @@ uint64_t render_flame(struct outlet *outlet, const struct flame *flame)
 
 	buffer_printf(
 		drawing.out,
-		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n"
+		"<?xml version=\"1.0\" encoding=\"UTF-8\"?>\n<!-- written by ktr -->\n"
 		"<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%zu\" viewBox=\"0 0 %d %zu\">\n"
 		"<style><![CDATA[\n%s]]></style>\n"
 		"<rect class=\"paper\" width=\"100%%\" height=\"100%%\"/>\n",

@@ -121,7 +121,8 @@ def test_chrome_json():
 
 def test_svg_and_html(tmp_path):
     for suffix in "svg", "html":
-        (tmp_path / f"out.{suffix}").write_text(output(f"export --format {suffix} -o -"))
+        text = output(f"export --arguments --format {suffix} -o -")
+        (tmp_path / f"out.{suffix}").write_text(text)
     picture = ElementTree.parse(tmp_path / "out.svg")
     assert MARKUP in "".join(picture.getroot().itertext())
 

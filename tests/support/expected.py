@@ -4,7 +4,7 @@ import lzma
 import sys
 from pathlib import Path
 
-from support.tools import info, listing, tables
+from support.tools import ktr, listing, tables
 
 VIEWS = {
     "sched": ["--sched"], "syscalls": ["--syscalls"], "lost": [], "function": ["--functions"],
@@ -15,7 +15,8 @@ VIEWS = {
 
 def reports(trace):
     views = VIEWS[trace.stem]
-    return {"info": info(trace), "listing": listing(trace),
+    about = json.loads(ktr("info", trace, "--arguments", "--format", "json").out)
+    return {"info": about, "listing": listing(trace),
             "tables": tables(trace, *views) if views else {}}
 
 

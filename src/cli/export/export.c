@@ -1,6 +1,6 @@
 #include "cli/export/export.h"
 
-#include <sys/stat.h>
+#include <glob.h>
 
 #include "cli/convert.h"
 #include "cli/input.h"
@@ -119,24 +119,39 @@ static int check_options(const struct settings *settings, const struct export_fo
 	return 0;
 }
 
-static void announce(const char *path, const struct export_format *format,
+/* KCachegrind opens every file whose name begins with the one that it is given. */
+static bool warn_of_namesake(const char *path)
+{
+	CLEANUP(buffer_free) struct buffer pattern = {0};
+	glob_t found;
+
+	for (const char *at = path; *at; at++)
+		buffer_printf(&pattern, "%s%c", strchr("*?[\\", *at) ? "\\" : "", *at);
+	buffer_add_text(&pattern, "?*");
+	if (glob(buffer_text(&pattern), 0, NULL, &found))
+		return false;
+	say("warning: KCachegrind would add the costs of %s to it\nMove or remove that file first.",
+	    found.gl_pathv[0]);
+	globfree(&found);
+	return true;
+}
+
+static void announce(const struct output *output, const struct export_format *format,
 		     const struct export_job *job)
 {
-	bool is_file = !is_stream(path);
+	const char *path = output->path;
 	struct stat written;
-	char size[48] = "", older[PATH_MAX];
+	char size[48] = "";
 
-	if (is_file && !fstat(job->outlet.fd, &written))
+	if (output->is_file && !fstat(output->fd, &written))
 		snprintf(size, sizeof(size), " (%s)", show_size(written.st_size).text);
 	say("wrote %s %s%s to %s%s", show_count(job->count).text, format->unit, plural(job->count),
 	    is_standard_output(path) ? "standard output" : path, size);
-	if (is_file && format->write == export_dat && !ends_with(path, ".dat"))
+	if (!output->is_file || (format->write == export_callgrind && warn_of_namesake(path)))
+		return;
+	if (format->write == export_dat && !ends_with(path, ".dat"))
 		say("KernelShark opens only files whose name ends in .dat");
-	snprintf(older, sizeof(older), "%s.old", path);
-	if (is_file && format->write == export_callgrind && !access(older, F_OK))
-		say("warning: KCachegrind would add the costs of %s to it\nMove or remove that file first.",
-		    older);
-	else if (is_file && format->next_step)
+	if (format->next_step)
 		say("%s", format->next_step);
 }
 
@@ -172,12 +187,14 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	struct export_job job = {&stream,           settings->input.path, settings->options,
 				 settings->version, {output.fd},          arguments->whole};
 
+	if (format->write == export_callgrind)
+		output.backup_style = BACKUP_PREFIXED;
 	input_follow(&settings->input, &stream);
-	if (write_out(format, &job, err) || output_publish(&output, err))
+	if (write_out(format, &job, err) || output_finish(&output, &terminal_warnings, err))
 		return -1;
 	if (!job.count && !format->shapes)
 		input_explain_nothing(&stream);
-	announce(path, format, &job);
+	announce(&output, format, &job);
 	return input_verdict(&settings->input, err);
 }
 
@@ -188,7 +205,8 @@ const struct command export_command = {
 	.description =
 		"OUT's suffix gives the format: .dat for trace-cmd and KernelShark, .ktr, .html\n"
 		"for a report, .json for a timeline, .svg for a flame graph, .folded for its\n"
-		"stacks, or .callgrind for KCachegrind. An existing OUT becomes OUT.old.",
+		"stacks, or .callgrind for KCachegrind. An existing OUT becomes OUT.old, or for\n"
+		"KCachegrind, which would add the two up, old.OUT.",
 	.examples =
 		"ktr export -o app.html\tMake a report with tables, flame graphs and a timeline.\n"
 		"ktr export --min 100us -o app.json\tMake a timeline without the shortest slices.\n"

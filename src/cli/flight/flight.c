@@ -4,11 +4,10 @@
  */
 #include "cli/flight/flight.h"
 
-#include <sys/stat.h>
-
 #include "capture/signals.h"
 #include "cli/flight/saver.h"
 #include "cli/live.h"
+#include "cli/patience.h"
 #include "cli/record/destination.h"
 #include "cli/terminal.h"
 
@@ -32,19 +31,21 @@ static void flight_free(struct flight *flight)
 {
 	window_free(flight->saving.window);
 	lookout_free(&flight->lookout);
+	backlog_close(flight->saving.lines);
+	backlog_close(flight->saving.messages);
 }
 
-static void announce(const struct flight_settings *settings)
+static void announce(const struct flight_settings *settings, struct backlog *messages)
 {
 	if (settings->when.text)
-		say("waiting for %s; kill -USR2 %d saves a file at once", settings->when.text,
-		    getpid());
+		say_by(messages, "waiting for %s; kill -USR2 %d saves a file at once",
+		       settings->when.text, getpid());
 	else
-		say("keeping the last %s; kill -USR2 %d saves it",
-		    (settings->last_ns ? show_duration(settings->last_ns)
-				       : show_size(settings->last_bytes))
-			    .text,
-		    getpid());
+		say_by(messages, "keeping the last %s; kill -USR2 %d saves it",
+		       (settings->last_ns ? show_duration(settings->last_ns)
+					  : show_size(settings->last_bytes))
+			       .text,
+		       getpid());
 }
 
 static void on_watermark(void *context, uint64_t ts)
@@ -52,7 +53,7 @@ static void on_watermark(void *context, uint64_t ts)
 	struct flight *flight = context;
 
 	if (!flight->has_begun)
-		announce(flight->settings);
+		announce(flight->settings, flight->saving.messages);
 	flight->has_begun = true;
 	if (signals_take_save_request())
 		saver_add_request(flight->saver);
@@ -74,7 +75,8 @@ static int record_and_watch(struct flight *flight, struct error *err)
 	struct recording_use use = {.no_file = true,
 				    .no_status_line = true,
 				    .open_live = open_sink,
-				    .context = flight->saving.window};
+				    .context = flight->saving.window,
+				    .messages = flight->saving.messages};
 	AUTO(live_free) struct live *live = live_start(flight->recording, &use, err);
 
 	if (!live)
@@ -87,7 +89,8 @@ static int record_and_watch(struct flight *flight, struct error *err)
 static int record_only(struct flight *flight, struct error *err)
 {
 	AUTO(sink_free) struct sink *sink = window_open_sink(flight->saving.window, -1, err);
-	struct recording_use use = {sink, .no_file = true, .no_status_line = true};
+	struct recording_use use = {sink, .no_file = true, .no_status_line = true,
+				    .messages = flight->saving.messages};
 
 	return sink ? recording_run(flight->recording, &use, err) : -1;
 }
@@ -111,16 +114,6 @@ static int end_watch(struct flight *flight, const struct saver_totals *totals, s
 	}
 	say("%s", buffer_text(&line));
 	return 0;
-}
-
-/* Now, rather than when the one incident of the week has come. A pipe is opened only once. */
-static int check_output(const char *path, struct error *err)
-{
-	CLEANUP(output_close) struct output output = {0};
-	struct stat status;
-
-	return !stat(path, &status) && S_ISFIFO(status.st_mode) ? 0
-								: output_open(&output, path, err);
 }
 
 /* Saving takes as much again, and a small board has little to spare. */
@@ -147,15 +140,27 @@ static struct window_settings size_window(struct flight *flight)
 	return window;
 }
 
-/* The moments before a recording failed are what --last is for. Returns -1, for that failure. */
-static int salvage(const struct flight *flight)
+/* Also when the recording has failed: the moments before that are what --last is for. */
+static int land(struct flight *flight, int status, struct saver_totals *totals, struct error *err)
 {
-	struct error err;
+	const struct saver_settings *saving = &flight->saving;
+	bool is_watch = flight->settings->when.text;
+	struct error lesser;
 
-	if (flight->has_begun && !flight->settings->when.text &&
-	    save_the_last(&flight->saving, recording_view(flight->recording).text, &err))
-		say("%s", err.message);
-	return -1;
+	if (status >= 0 && is_watch && signals_take_save_request())
+		saver_add_request(flight->saver);
+	saver_finish(flight->saver, totals);
+	if (!is_watch && (status >= 0 || flight->has_begun) &&
+	    save_the_last(saving, recording_view(flight->recording).text,
+			  status < 0 ? &lesser : err)) {
+		if (status < 0)
+			say_by(saving->messages, "%s", lesser.message);
+		status = -1;
+	}
+	end_if_stuck(-1);
+	await_text(saving->lines);
+	await_text(saving->messages);
+	return status;
 }
 
 static int fly(const struct flight_settings *settings, const struct recording_settings *recording,
@@ -172,27 +177,23 @@ static int fly(const struct flight_settings *settings, const struct recording_se
 	struct window_settings window = size_window(&flight);
 	struct saver_totals totals;
 
-	if (check_output(recording->output, err))
+	/* Now, rather than when the one incident of the week has come. */
+	if (output_check(recording->output, err) ||
+	    !(flight.saving.lines = backlog_open(STDOUT_FILENO, err)) ||
+	    !(flight.saving.messages = backlog_open(STDERR_FILENO, err)))
 		return -1;
 	if (!(flight.saving.window = window_new(&window)))
 		return fail_memory(err);
-	signals_block_save_requests();
 	signals_block();
 	if (!(flight.saver = saver_start(&flight.saving, err)))
 		return -1;
 	int status =
 		settings->when.text ? record_and_watch(&flight, err) : record_only(&flight, err);
 
-	if (status >= 0 && settings->when.text && signals_take_save_request())
-		saver_add_request(flight.saver);
-	saver_finish(flight.saver, &totals);
-	if (status < 0)
-		return salvage(&flight);
-	if (settings->when.text
-		    ? end_watch(&flight, &totals, err)
-		    : save_the_last(&flight.saving, recording_view(recording).text, err))
+	status = land(&flight, status, &totals, err);
+	if (status < 0 || (settings->when.text && end_watch(&flight, &totals, err)))
 		return -1;
-	return totals.failures ? fail(err, "%s file%s could not be saved",
+	return totals.failures ? fail(err, "%s file%s could not be saved as asked",
 				      show_count(totals.failures).text, plural(totals.failures))
 			       : status;
 }

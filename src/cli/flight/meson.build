@@ -2,5 +2,6 @@ sources += files(
   'condition.c',
   'flight.c',
   'saver.c',
+  'store.c',
   'summary.c',
 )

@@ -2,14 +2,12 @@
 
 #include <inttypes.h>
 #include <pthread.h>
-#include <sys/stat.h>
 
 #include "base/escape.h"
-#include "base/io.h"
+#include "cli/flight/store.h"
 #include "cli/record/destination.h"
 #include "cli/record/recording.h"
 #include "cli/terminal.h"
-#include "flight/excerpt.h"
 #include "render/outlet.h"
 #include "tracefs/tracedir.h"
 
@@ -17,12 +15,14 @@
 #define TAIL_NS (250 * NS_PER_MS)
 /* A flood of lines could block the watch, and would tell no more than their count. */
 #define UNSAVED_LINES_A_SECOND 20
+#define MOST_UNREAD_BYTES (1 << 20)
 
 struct job {
 	struct incident incident; /* without a condition for a request */
 	uint64_t number;          /* of the incident */
 	uint64_t from, to;
 	char *path; /* once it is saved */
+	struct stat file;
 };
 
 struct jobs {
@@ -44,7 +44,7 @@ struct saver {
 	uint64_t second, lines_in_second;
 };
 
-static void print_incident(const struct job *job, const char *outcome)
+static void print_incident(const struct saver *saver, const struct job *job, const char *outcome)
 {
 	const struct incident *incident = &job->incident;
 	CLEANUP(buffer_free) struct buffer line = {0};
@@ -60,7 +60,7 @@ static void print_incident(const struct job *job, const char *outcome)
 	buffer_printf(&line, "-%d; ", incident->pid);
 	escape_for_terminal(&line, bytes_of(outcome));
 	buffer_add_char(&line, '\n');
-	write_all(STDOUT_FILENO, line.data, line.size);
+	send_text(saver->settings.lines, buffer_bytes(&line));
 }
 
 static void print_unsaved(struct saver *saver, const struct job *job)
@@ -72,13 +72,15 @@ static void print_unsaved(struct saver *saver, const struct job *job)
 
 	saver->second = second;
 	pthread_mutex_unlock(&saver->lock);
-	if (lines <= UNSAVED_LINES_A_SECOND)
-		print_incident(job, TEXT("not among the %s %" PRIu64 "%s",
-					 job->incident.condition->is_span ? "worst" : "first",
-					 saver->settings.keep,
-					 lines == UNSAVED_LINES_A_SECOND
-						 ? "; more like it this second are only counted"
-						 : ""));
+	if (lines <= UNSAVED_LINES_A_SECOND &&
+	    backlog_size(saver->settings.lines) < MOST_UNREAD_BYTES)
+		print_incident(saver, job,
+			       TEXT("not among the %s %" PRIu64 "%s",
+				    job->incident.condition->is_span ? "worst" : "first",
+				    saver->settings.keep,
+				    lines == UNSAVED_LINES_A_SECOND
+					    ? "; more like it this second are only counted"
+					    : ""));
 }
 
 /* Of equals, the earlier counts as worse, so the first few of an event are kept. */
@@ -168,76 +170,25 @@ void saver_set_watermark(struct saver *saver, uint64_t ts)
 	pthread_mutex_unlock(&saver->lock);
 }
 
-/* A file of an earlier run is never replaced: it may be the only one of its incident. */
-static char *next_path(struct saver *saver)
+static struct store_order order_for(const struct saver_settings *settings, const struct job *job)
 {
-	const char *output = saver->settings.output;
-	struct stat status;
-	char *path = NULL;
-
-	if (is_stream(output))
-		output = DEFAULT_RECORDING;
-	const char *name = basename(output), *dot = strrchr(name, '.');
-	size_t stem = dot && dot > name ? (size_t)(dot - output) : strlen(output);
-
-	do {
-		free(path);
-		if (asprintf(&path, "%.*s-%" PRIu64 "%s", (int)stem, output,
-			     ++saver->last_file_number, output + stem) < 0)
-			return NULL;
-	} while (!lstat(path, &status));
-	return path;
-}
-
-/* The file gets its name only once it is whole. */
-static int write_file(struct snapshot *snapshot, const struct job *job, const char *view,
-		      struct error *err)
-{
-	CLEANUP(destination_close) struct destination destination = {0};
-	struct capture_totals totals = {.elapsed_ns = snapshot->to - snapshot->from};
-
-	if (destination_open(&destination, job->path, err))
-		return -1;
-	if (excerpt_write(snapshot, job->number ? &job->incident : NULL, destination.sink,
-			  &totals.events, err))
-		return destination_explain(&destination, err);
-	if (destination_finish(&destination, err) || destination_publish(&destination, err) ||
-	    destination_convert(&destination, err))
-		return -1;
-	if (!job->number)
-		say_saved(&destination, &totals, view);
-	return 0;
-}
-
-static int save(const struct saver_settings *settings, const struct job *job, const char *view,
-		bool *is_cut, struct error *err)
-{
-	CLEANUP(snapshot_close) struct snapshot snapshot = {job->from, job->to};
-
-	if (window_snapshot(settings->window, &snapshot, err))
-		return -1;
-	if (snapshot.from > (job->number ? job->incident.end : snapshot.to))
-		return fail(err, "its events have left memory already\n"
-				 "Allow more with a size for --last, or record less.");
-	if (write_file(&snapshot, job, view, err))
-		return -1;
-	*is_cut = snapshot.from > job->incident.start;
-	if (!job->number && settings->last_ns && snapshot.lacks_room)
-		warn(&terminal_warnings,
-		     "memory had room for only %s of the %s\n"
-		     "Allow more by adding a size, as in --last 1G, or record less.",
-		     show_duration(snapshot.to - snapshot.from).text,
-		     show_duration(settings->last_ns).text);
-	return 0;
+	return (struct store_order){settings->window, job->from,
+				    job->to,          job->number ? &job->incident : NULL,
+				    settings->output, settings->messages,
+				    settings->last_ns};
 }
 
 int save_the_last(const struct saver_settings *settings, const char *view, struct error *err)
 {
 	struct job job = request_for_now(settings);
-	bool is_cut;
+	struct store_order order = order_for(settings, &job);
+	struct stored stored;
 
-	job.path = (char *)settings->output;
-	return save(settings, &job, view, &is_cut, err);
+	order.view = view;
+	int result = store(&order, &stored, err);
+
+	free(stored.path);
+	return result;
 }
 
 static void keep_file(struct saver *saver, struct job job, bool is_cut)
@@ -252,39 +203,49 @@ static void keep_file(struct saver *saver, struct job job, bool is_cut)
 	struct job surplus = take_out_mildest(&saver->kept, 0, saver->settings.keep);
 
 	pthread_mutex_unlock(&saver->lock);
-	if (surplus.path && !unlink(surplus.path))
+	if (surplus.path && remove_own_file(surplus.path, &surplus.file))
 		buffer_printf(&outcome, ", in place of %s", surplus.path);
-	print_incident(&job, buffer_text(&outcome));
+	print_incident(saver, &job, buffer_text(&outcome));
 	free(is_listed ? surplus.path : job.path);
+}
+
+/* A file of an earlier run is never replaced: it may be the only one of its incident. */
+static struct stored save_numbered(struct saver *saver, const struct job *job)
+{
+	struct store_order order = order_for(&saver->settings, job);
+	struct stored stored;
+	struct error err;
+
+	if (is_stream(order.output))
+		order.output = DEFAULT_RECORDING;
+	order.last_number = &saver->last_file_number;
+	if (!store(&order, &stored, &err))
+		return stored;
+	say_by(saver->settings.messages, "%s", err.message);
+	pthread_mutex_lock(&saver->lock);
+	saver->failures++;
+	pthread_mutex_unlock(&saver->lock);
+	return stored;
 }
 
 static void do_job(struct saver *saver, struct job job, bool is_wanted)
 {
-	struct error err;
-	bool is_cut = false, has_failed = false;
+	struct stored stored = is_wanted ? save_numbered(saver, &job) : (struct stored){0};
 
-	if (is_wanted) {
-		job.path = next_path(saver);
-		has_failed = job.path ? save(&saver->settings, &job, NULL, &is_cut, &err)
-				      : fail_memory(&err);
-	}
-	if (is_wanted && job.number && !has_failed) {
-		keep_file(saver, job, is_cut);
+	job.path = stored.path;
+	job.file = stored.file;
+	if (job.number && job.path) {
+		keep_file(saver, job, stored.from > job.incident.start);
 		return;
 	}
 	if (!is_wanted)
 		print_unsaved(saver, &job);
-	else if (has_failed && job.number)
-		print_incident(&job, "not saved");
-	if (has_failed && job.path && strstr(err.message, job.path))
-		say("%s", err.message);
-	else if (has_failed)
-		say("cannot save %s: %s", job.path ? job.path : "a file", err.message);
+	else if (job.number)
+		print_incident(saver, &job, "not saved");
 	free(job.path);
 	pthread_mutex_lock(&saver->lock);
 	take_out(&saver->waiting, saver->waiting.items);
 	saver->is_saving = false;
-	saver->failures += has_failed;
 	pthread_mutex_unlock(&saver->lock);
 }
 

@@ -185,6 +185,8 @@ const struct flag how_flags[] = {
 	 set_buffer_size, IN_PLAN(buffer_bytes)},
 	{'C', "clock", "CLOCK", "one of 'ktr list clocks' (mono)", set_text, IN_PLAN(clock)},
 	{0, "user", "USER", "run COMMAND as this user", set_text, IN_PLAN(user)},
+	{0, "arguments", NULL, "store COMMAND's arguments too, and not only its name", set_true,
+	 offsetof(struct recording_settings, stores_arguments)},
 	{0, "force", NULL, "place a probe that ktr cannot show to be safe", set_true,
 	 IN_PLAN(probes.force)},
 	{0, "dry-run", NULL, "print what would be recorded, and change nothing", set_true,

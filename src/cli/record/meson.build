@@ -7,6 +7,7 @@ sources += files(
   'list.c',
   'record.c',
   'recording.c',
+  'relay.c',
   'reset.c',
   'settings.c',
   'start_stop.c',

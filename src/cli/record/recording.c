@@ -1,10 +1,13 @@
 #include "cli/record/recording.h"
 
+#include <fcntl.h>
 #include <stdatomic.h>
 
 #include "base/escape.h"
 #include "capture/signals.h"
+#include "cli/patience.h"
 #include "cli/record/destination.h"
+#include "cli/record/relay.h"
 #include "cli/terminal.h"
 #include "tracefs/tracedir.h"
 
@@ -16,12 +19,23 @@ struct tee {
 	struct error live_failure;
 };
 
+struct run {
+	const struct recording_settings *settings;
+	struct recording_use *use;
+	struct backlog *messages;
+	struct warnings warnings;
+	struct destination destination;
+	struct sink *file_relay, *live_relay; /* where the file, or the live reader, is a pipe */
+	struct tee tee;
+	struct buffer worst_case;
+};
+
 /* The reader's failure is no reason to spoil the file: end as if by request. */
 static int lose_reader(struct tee *tee, const struct error *failure)
 {
 	if (!atomic_exchange(&tee->live_has_failed, true)) {
 		tee->live_failure = *failure;
-		kill(getpid(), SIGTERM);
+		signals_request_stop();
 	}
 	return 0;
 }
@@ -65,12 +79,14 @@ static int tee_watermark(struct sink *sink, uint64_t ts, struct error *err)
 
 static void show_progress(void *context, const struct capture_totals *totals)
 {
-	const struct sink *file = context;
+	const struct run *run = context;
+	const struct sink *file = run->destination.sink;
 
-	show_status("recording: %.1f s, %s events, %s, %s lost (Ctrl-C ends it)",
-		    (double)totals->elapsed_ns / NS_PER_S, show_count(totals->events).text,
-		    show_size(file ? file->bytes_written : 0).text,
-		    show_count(totals->lost + totals->lost_stacks).text);
+	show_status_by(
+		run->messages, "recording: %.1f s, %s events, %s, %s lost (Ctrl-C ends it)",
+		(double)totals->elapsed_ns / NS_PER_S, show_count(totals->events).text,
+		show_size(file ? file->bytes_written : 0).text,
+		show_count(totals->lost + totals->lost_stacks + relay_lost(run->file_relay)).text);
 }
 
 static bool has_one_built_in_analysis(const struct recording_settings *settings)
@@ -105,56 +121,121 @@ struct shown recording_view(const struct recording_settings *settings)
 	return view;
 }
 
-static void say_closing_lines(const struct recording_settings *settings,
-			      const struct recording_use *use,
-			      const struct destination *destination)
+static void say_closing_lines(const struct run *run)
 {
-	const struct plan *plan = &settings->plan;
-	const struct capture_totals *totals = &use->totals;
-
-	say_losses(
-		totals,
+	const struct plan *plan = &run->settings->plan;
+	const struct recording_use *use = run->use;
+	struct capture_totals totals = use->totals;
+	uint64_t unread = relay_lost(use->no_file ? run->live_relay : run->file_relay);
+	const char *advice =
 		TEXT("Make it larger than the %s for each CPU with -b, or record less with %s.",
-		     show_size(totals->buffer_bytes).text,
-		     plan->tracer.name || plan->tracer.roots.count ? "-l, -n or -g" : "-f or -v"));
-	if (use->no_file)
-		return;
-	say_saved(destination, totals,
-		  use->next_view ? use->next_view : recording_view(settings).text);
+		     show_size(totals.buffer_bytes).text,
+		     plan->tracer.name || plan->tracer.roots.count ? "-l, -n or -g" : "-f or -v");
+
+	say_losses(run->messages, &totals, advice);
+	if (unread)
+		warn(&run->warnings,
+		     "lost %s event%s, as the output's reader fell behind\n"
+		     "A larger -b lets more wait for it, and a file has room for all.",
+		     show_count(unread).text, plural(unread));
+	totals.events -= MIN(unread, totals.events);
+	if (!use->no_file)
+		say_saved(&run->destination, &totals,
+			  use->next_view ? use->next_view : recording_view(run->settings).text);
+	if (!use->totals.events && !run->worst_case.size && !plan_covers_machine(plan))
+		say_by(run->messages,
+		       "none of this happened in the tasks that were recorded; -a records all tasks");
 }
 
-static int record(struct capture *capture, struct tee *tee, struct destination *destination,
-		  struct recording_use *use, struct error *err)
+static int connect_sinks(struct run *run, struct error *err)
 {
-	struct capture_watcher watcher = {use->no_status_line ? NULL : show_progress, tee->file,
-					  .is_live = use->live};
+	static const struct sink_ops tee_ops = {tee_meta, tee_batch, tee_watermark};
+	struct destination *destination = &run->destination;
+	const struct recording_use *use = run->use;
 
-	if (capture_start(capture, &tee->sink, err) ||
-	    (tee->file && destination_publish(destination, err)))
-		return destination_explain(destination, err);
-	int status = capture_run(capture, &watcher, &use->totals, err);
-
-	if (!use->no_status_line)
-		clear_status();
-	if (status)
-		return destination_explain(destination, err);
-	if (tee->file && destination_finish(destination, err))
+	if (!use->no_file && !destination->ktr.is_open &&
+	    destination_open(destination, run->settings->output, err))
 		return -1;
-	if (has_reader(tee) && sink_finish(tee->live, &tee->live_failure))
-		tee->live_has_failed = true;
+	if (!use->no_file && destination_begin(destination, err))
+		return -1;
+	if ((destination->backlog &&
+	     !(run->file_relay = relay_open(destination->sink, destination->backlog))) ||
+	    (use->live_backlog && !(run->live_relay = relay_open(use->live, use->live_backlog))))
+		return fail_memory(err);
+	run->tee.sink.ops = &tee_ops;
+	run->tee.file = run->file_relay ? run->file_relay : destination->sink;
+	run->tee.live = run->live_relay ? run->live_relay : use->live;
 	return 0;
 }
 
-/* The kernel gives this out as text only, so it is a result as it stands. */
-static bool print_worst_case(struct capture *capture, const struct plan *plan)
+static int record(struct run *run, struct capture *capture, struct error *err)
 {
-	CLEANUP(buffer_free) struct buffer out = {0};
-	const char *text = capture_worst_case(capture);
+	struct recording_use *use = run->use;
+	struct tee *tee = &run->tee;
+	struct capture_watcher watcher = {use->no_status_line ? NULL : show_progress, run,
+					  .is_live = use->live};
 
-	if (text)
-		escape_lines_for_terminal(&out, bytes_of(text));
-	fputs(buffer_text(&out), plan->output_to_stderr ? stderr : stdout);
-	return text;
+	if (connect_sinks(run, err) || capture_start(capture, &tee->sink, err) ||
+	    (tee->file && destination_publish(&run->destination, err)))
+		return -1;
+	int status = capture_run(capture, &watcher, &use->totals, err);
+
+	if (!use->no_status_line)
+		clear_status_by(run->messages);
+	if (status || (tee->file && sink_finish(tee->file, err)))
+		return -1;
+	if (has_reader(tee) && sink_finish(tee->live, &tee->live_failure))
+		tee->live_has_failed = true;
+	/* The kernel gives this out as text only, so it is a result as it stands. */
+	if (capture_worst_case(capture))
+		escape_lines_for_terminal(&run->worst_case, bytes_of(capture_worst_case(capture)));
+	return 0;
+}
+
+/* The kernel is restored before anything that may take long. */
+static int record_and_save(struct run *run, struct error *err)
+{
+	struct destination *destination = &run->destination;
+	struct recording_use *use = run->use;
+	struct error lesser;
+
+	/* A stream has a thread, and the set-up must find all of ktr's own. */
+	if (!use->no_file && is_stream(run->settings->output) &&
+	    destination_open(destination, run->settings->output, err))
+		return -1;
+	struct capture *capture = capture_open(&run->settings->plan, &run->warnings, err);
+
+	if (!capture)
+		return -1;
+	int failed = record(run, capture, err);
+	int status = capture_close(capture);
+
+	if (failed && destination->backlog)
+		await_reader(destination->backlog, &lesser);
+	if (failed || (!use->no_file && destination_save(destination, err)))
+		return destination_explain(destination, err);
+	use->live_lost = relay_lost(run->live_relay);
+	if (use->saved_file && destination->ktr.is_file)
+		*use->saved_file = fcntl(destination->ktr.fd, F_DUPFD_CLOEXEC, 0);
+	return status;
+}
+
+static void print_worst_case(struct run *run)
+{
+	if (run->settings->plan.output_to_stderr)
+		send_text(run->messages, buffer_bytes(&run->worst_case));
+	else
+		fputs(buffer_text(&run->worst_case), stdout);
+}
+
+static void run_free(struct run *run)
+{
+	sink_free(run->file_relay);
+	sink_free(run->live_relay);
+	destination_close(&run->destination);
+	buffer_free(&run->worst_case);
+	if (!run->use->messages)
+		backlog_close(run->messages);
 }
 
 static int print_plan(const struct recording_settings *settings, const struct recording_use *use,
@@ -173,29 +254,26 @@ static int print_plan(const struct recording_settings *settings, const struct re
 int recording_run(const struct recording_settings *settings, struct recording_use *use,
 		  struct error *err)
 {
-	static const struct sink_ops tee_ops = {tee_meta, tee_batch, tee_watermark};
-	CLEANUP(destination_close) struct destination destination = {0};
+	CLEANUP(run_free) struct run run = {settings, use, use->messages};
 
 	if (settings->dry_run)
 		return print_plan(settings, use, err);
-	struct capture *capture = capture_open(&settings->plan, &terminal_warnings, err);
-
-	if (!capture)
+	if (!run.messages && !(run.messages = backlog_open(STDERR_FILENO, err)))
 		return -1;
-	int failed = use->no_file ? 0 : destination_open(&destination, settings->output, err);
-	struct tee tee = {.sink.ops = &tee_ops, .file = destination.sink, .live = use->live};
+	run.warnings = warnings_by(run.messages);
+	run.destination.messages = run.messages;
+	int status = record_and_save(&run, err);
 
-	failed = failed || record(capture, &tee, &destination, use, err);
-	bool has_worst_case = !failed && print_worst_case(capture, &settings->plan);
-	int status = capture_close(capture);
-
-	if (failed || destination_convert(&destination, err))
-		return -1;
-	say_closing_lines(settings, use, &destination);
-	if (!use->totals.events && !has_worst_case && !plan_covers_machine(&settings->plan))
-		say("none of this happened in the tasks that were recorded; -a records all tasks");
-	if (!tee.live_has_failed)
+	if (!use->messages)
+		end_if_stuck(use->screen ? use->screen : -1);
+	if (run.worst_case.size)
+		print_worst_case(&run);
+	if (status >= 0)
+		say_closing_lines(&run);
+	if (!use->messages)
+		await_text(run.messages);
+	if (status < 0 || !run.tee.live_has_failed)
 		return status;
-	*err = tee.live_failure;
+	*err = run.tee.live_failure;
 	return -1;
 }

@@ -1,6 +1,7 @@
 /* What the commands that record have in common: their flags, and the run itself. */
 #pragma once
 
+#include "base/backlog.h"
 #include "base/intern.h"
 #include "capture/capture.h"
 #include "cli/command.h"
@@ -11,7 +12,8 @@
 struct recording_settings {
 	struct plan plan;
 	const char *output;
-	bool dry_run, why;
+	bool dry_run, why, stores_arguments;
+	char **shortened_line;   /* or NULL */
 	struct strings analyses; /* by name */
 	struct strings plugin_files;
 	struct intern implied_events;
@@ -69,13 +71,22 @@ struct recording_use {
 	 * fails, the recording ends in good order, and its error is returned.
 	 */
 	struct sink *live;
+	/* If `live` writes to this, it is spared the events that its reader has no time for. */
+	struct backlog *live_backlog;
 	/* For live_start(), which otherwise writes to its pipe with a plain .ktr sink. */
 	struct sink *(*open_live)(void *context, int fd, struct error *err);
 	void *context;
 	bool no_file;
 	bool no_status_line;
-	const char *next_view;        /* to suggest in place of recording_view() */
-	struct capture_totals totals; /* set by the run */
+	const char *next_view; /* to suggest in place of recording_view() */
+	/* Of a caller that has more to save afterwards, and so calls end_if_stuck() itself. */
+	struct backlog *messages;
+	int screen;      /* for end_if_stuck(), or 0 */
+	int *saved_file; /* if set, gets a descriptor of the .ktr file, unless that is a stream */
+
+	/* Set by the run. */
+	struct capture_totals totals;
+	uint64_t live_lost; /* events that only `live` lacks */
 };
 
 /*

@@ -2,6 +2,7 @@
 #include "cli/record/recording.h"
 
 #include "cli/output_file.h"
+#include "cli/privacy.h"
 #include "cli/terminal.h"
 #include "engine/why/why.h"
 
@@ -71,7 +72,10 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	bool is_default = !settings->has_no_default && recording_lacks_what(settings);
 
 	plan->command = command && *command ? command : NULL;
-	plan->command_line = command_line;
+	if (plan->command && !settings->stores_arguments &&
+	    !(settings->shortened_line = command_line_without_arguments(command_line, command)))
+		return fail_memory(err);
+	plan->command_line = settings->shortened_line ? settings->shortened_line : command_line;
 	if (!settings->output)
 		settings->output = DEFAULT_RECORDING;
 	plan->output_to_stderr = is_standard_output(settings->output);
@@ -96,6 +100,7 @@ void recording_settings_free(void *data)
 	struct recording_settings *settings = data;
 
 	plan_free(&settings->plan);
+	free(settings->shortened_line);
 	strings_free(&settings->analyses);
 	strings_free(&settings->plugin_files);
 	intern_free(&settings->implied_events);

@@ -70,15 +70,15 @@ static int save(struct saved *saved, struct destination *destination, struct err
 	if (!saved)
 		return -1;
 	/* Reading takes the events from the kernel, so the file must be there to stay. */
-	int failed = destination_publish(destination, err) ||
+	int failed = destination_begin(destination, err) || destination_publish(destination, err) ||
 		     (saved_write(saved, destination->sink, &totals, err) &&
 		      explain(destination, err)) ||
-		     destination_finish(destination, err);
+		     sink_finish(destination->sink, err);
 
 	saved_close(saved);
-	if (failed || destination_convert(destination, err))
+	if (failed || destination_save(destination, err))
 		return -1;
-	say_losses(&totals, "The latest were kept. A larger buffer reaches further back.");
+	say_losses(NULL, &totals, "The latest were kept. A larger buffer reaches further back.");
 	say_saved(destination, &totals, "");
 	return EXIT_DONE;
 }

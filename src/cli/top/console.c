@@ -128,6 +128,11 @@ int console_open(struct console **result, struct error *err)
 	return 0;
 }
 
+int console_fd(const struct console *console)
+{
+	return fileno(console->out);
+}
+
 /* ncurses would carry the rest of a long line over to the next. */
 static void add_clipped(struct bytes text)
 {

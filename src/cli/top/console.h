@@ -12,6 +12,7 @@ struct console;
 bool console_is_possible(void);
 /* Before any thread or command starts. Leaves `*console` NULL if the terminal's kind is unknown. */
 int console_open(struct console **console, struct error *err);
+int console_fd(const struct console *console);
 void console_draw(struct console *console, struct board *board);
 /* Handles keys and resizes until `fd` can be read. False once the user has quit. */
 bool console_wait(struct console *console, struct board *board, int fd);

@@ -11,6 +11,11 @@ int console_open(struct console **console, struct error *err)
 	return fail(err, "this ktr was built without ncurses");
 }
 
+int console_fd(const struct console *console)
+{
+	return -1;
+}
+
 void console_draw(struct console *console, struct board *board)
 {
 }

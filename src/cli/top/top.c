@@ -150,7 +150,9 @@ static int follow(struct top *top, struct source *source, struct error *err)
 
 static int record_and_follow(struct top *top, struct error *err)
 {
-	struct recording_use use = {.no_file = true, .no_status_line = true};
+	struct recording_use use = {.no_file = true,
+				    .no_status_line = true,
+				    .screen = top->console ? console_fd(top->console) : 0};
 	AUTO(live_free) struct live *live = live_start(&top->settings->recording, &use, err);
 
 	if (!live)

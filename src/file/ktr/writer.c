@@ -23,7 +23,9 @@ struct workbench {
 
 struct writer {
 	struct sink sink;
-	int fd;
+	byte_writer *write;
+	void *write_context;
+	int fd; /* the context, where there is no other */
 	block_tap *tap;
 	void *tap_context;
 	pthread_mutex_t lock; /* guards all below */
@@ -76,7 +78,7 @@ static int append(struct writer *writer, enum block_type type, enum block_codec 
 	header.sequence = writer->sequence++;
 	block_encode(&header, block->data);
 	/* Nothing follows a failed write, so the file is cut in one place only. */
-	if (!writer->write_error && write_all(writer->fd, block->data, block->size))
+	if (!writer->write_error && writer->write(writer->write_context, buffer_bytes(block)))
 		writer->write_error = errno;
 	if (writer->tap && type == BLOCK_DATA &&
 	    !writer->tap(writer->tap_context, buffer_bytes(block), summary))
@@ -291,14 +293,14 @@ void ktr_sink_tap(struct sink *sink, block_tap *tap, void *context)
 	writer_of(sink)->names.has_given_up = true;
 }
 
-struct sink *ktr_sink_open(int fd, struct error *err)
+struct sink *ktr_sink_open_with(byte_writer *write, void *context, struct error *err)
 {
 	static const struct sink_ops ops = {write_meta, write_batch, write_watermark, finish,
 					    writer_free};
 	char header[KTR_HEADER_SIZE];
 
 	file_header_encode(header);
-	if (write_all(fd, header, sizeof(header))) {
+	if (write(context, (struct bytes){header, sizeof(header)})) {
 		fail_errno(err, "cannot write the recording");
 		return NULL;
 	}
@@ -310,7 +312,24 @@ struct sink *ktr_sink_open(int fd, struct error *err)
 	}
 	writer->sink.ops = &ops;
 	writer->sink.bytes_written = sizeof(header);
-	writer->fd = fd;
+	writer->write = write;
+	writer->write_context = context;
 	pthread_mutex_init(&writer->lock, NULL);
 	return &writer->sink;
+}
+
+static int write_to_fd(void *fd, struct bytes bytes)
+{
+	return write_all(*(const int *)fd, bytes.data, bytes.size);
+}
+
+struct sink *ktr_sink_open(int fd, struct error *err)
+{
+	struct sink *sink = ktr_sink_open_with(write_to_fd, &fd, err);
+
+	if (sink) {
+		writer_of(sink)->fd = fd;
+		writer_of(sink)->write_context = &writer_of(sink)->fd;
+	}
+	return sink;
 }
