@@ -77,6 +77,7 @@ OTHER_LOGS = {
     "a terminal's times": lambda: on_each_line("[2026-03-01 10:00:00.123] {time} {line}"),
     "ts": lambda: on_each_line("Mär 01 10:00:00 {time} {line}"),
     "logread": lambda: on_each_line("Sun Mar  1 10:00:00 2026 kern.emerg kernel: {time} {line}"),
+    "no date": lambda: on_each_line("kernel: {time} {line}"),
     "a mail": lambda: on_each_line("> > {time} {line}"),
     "rsyslog": lambda: on_one_line("2026-03-01T10:00:00.123456+01:00 board kernel: %s",
                                    lambda message: message.replace("\n", "#012")),
@@ -102,6 +103,11 @@ def test_no_prefix_gets_into_a_name(prefix):
     trace = joined(f"{prefix}CPU:1 [LOST 3 EVENTS]",
                    f"{prefix}    pump-410       1..... 700000600us : vfs_read <-ksys_read")
     assert [line.get("comm", line.get("lost")) for line in listing("-", stdin=trace)] == [3, "pump"]
+
+
+def test_a_short_prefix_before_a_short_name():
+    trace = joined("[2.000001] sh-1 [000] ..... 5.000000: f <-g", "[pool-1]-2 0..... 6000000us : f")
+    assert [line["comm"] for line in events("-", stdin=trace)] == ["sh", "[pool-1]"]
 
 
 @pytest.mark.parametrize("comm", ["[1.0] a", "<0>a", "a kernel: b", "12:00:00 a", "> a", "1:a"])

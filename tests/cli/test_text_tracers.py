@@ -158,6 +158,19 @@ def test_fields_of_any_event():
                     "kind": 97, "s": "Start it", "odd": "0x1 (5)"}
 
 
+def test_fields_of_the_tracers_own_events():
+    place = "f+0x0/0x30 (-2130706432)"
+    trace = "".join(HEAD + body + "\n" for body in [
+        f"function: ip={place} parent_ip=g+0x8/0x90 args=<INVALID-SIZE>",
+        f"func_repeats: ip={place} parent_ip=g+0x8/0x90 count=0x10 (16) top_delta_ts=0x0 (0)",
+        f"funcgraph_entry: func={place} depth=0x0 (0)",
+        f"funcgraph_exit: func={place} depth=0x0 (0) overrun=0x0 (0) calltime=0x10 (16) "
+        "rettime=0x74 (116)",
+        "print: ip=tracing_mark_write+0x8c/0x1c0 (-2130706432) buf=hello"])
+    _, repeats, _, end, mark = (line for _, _, line in fields("-", stdin=trace.encode()))
+    assert (repeats["count"], end["rettime"] - end["calltime"], mark["buf"]) == (16, 100, "hello\n")
+
+
 def test_a_garbled_system_call_is_no_function():
     trace = f"{HEAD}sys_close(fd: 3)\n{HEAD}sys_read(fd: 3, buf: ?)\n".encode()
     assert [name for name, _, _ in fields("-", stdin=trace, status=3)] == ["sys_enter_close"]

@@ -61,7 +61,7 @@ def output_of(*words, stdin=None):
 
 
 def texts(scratch):
-    for path in sorted(FIXTURES.glob("text/*.txt.xz")):
+    for path in sorted(FIXTURES.glob("*text/*.txt.xz")):
         yield excerpt(lzma.decompress(path.read_bytes()))
     for path in sorted(FIXTURES.glob("text/*.dat.xz")):
         scratch.write_bytes(lzma.decompress(path.read_bytes()))

@@ -52,9 +52,8 @@ bool call_parse(struct bytes text, struct call *call)
 	       parse_tail(code, call);
 }
 
-/* The times are hexadecimal, with or without "0x". */
-static bool parse_numbers(struct call *call, struct bytes depth, struct bytes called,
-			  struct bytes returned)
+static bool parse_numbers(struct call *call, typeof(scan_hex) *scan_time, struct bytes depth,
+			  struct bytes called, struct bytes returned)
 {
 	uint64_t level, start, end;
 
@@ -62,8 +61,8 @@ static bool parse_numbers(struct call *call, struct bytes depth, struct bytes ca
 		return false;
 	call->columns.depth = (int64_t)level < 0 ? 0 : MIN(level, UINT32_MAX);
 	call->enters = !call->exits;
-	if (call->exits && scan_hex(&called, &start) && scan_hex(&returned, &end) && end >= start &&
-	    end - start <= INT64_MAX) {
+	if (call->exits && scan_time(&called, &start) && scan_time(&returned, &end) &&
+	    end >= start && end - start <= INT64_MAX) {
 		call->columns.has_duration = true;
 		call->columns.duration = end - start;
 	}
@@ -78,7 +77,9 @@ static bool parse_raw_call(struct values *values, struct bytes text, struct call
 	call->caller = values_text(values, "retaddr");
 	call->exits = values_text(values, "overrun").size;
 	call->has_result = values_number(values, "retval", &call->result);
-	return parse_numbers(call, values_text(values, "depth"), values_text(values, "calltime"),
+	/* The option fields gives the times in both bases. */
+	return parse_numbers(call, scan_past(&text, "calltime=0x", NULL) ? scan_integer : scan_hex,
+			     values_text(values, "depth"), values_text(values, "calltime"),
 			     values_text(values, "rettime"));
 }
 
@@ -94,7 +95,7 @@ static bool parse_plain_call(struct bytes text, struct call *call)
 	    !(scan_past(&called, "start: ", NULL) && scan_past(&returned, "end: ", NULL)))
 		return false;
 	call->has_result = scan_past(&result, "retval: ", NULL) && scan_hex(&result, &call->result);
-	return parse_numbers(call, text, called, returned);
+	return parse_numbers(call, scan_hex, text, called, returned);
 }
 
 bool call_parse_event(struct bytes text, struct values *values, struct call *call)

@@ -102,6 +102,18 @@ static void write_print(const struct kind *kind, struct buffer *out)
 	out->failed |= arguments.failed;
 }
 
+/* What a system call's pointer led to, if the text has that. */
+static void write_copy(const struct column *copy, struct buffer *out, struct buffer *arguments)
+{
+	if (!copy)
+		return;
+	bool is_buffer = copy->type == TYPE_BYTES;
+
+	buffer_add_text(out, is_buffer ? " (%s)" : " \\\"%s\\\"");
+	buffer_printf(arguments, is_buffer ? ", __print_dynamic_array(%s, 1)" : ", __get_str(%s)",
+		      copy->name.data);
+}
+
 /* The first field is the call's number, which is not printed. */
 static void write_syscall_print(const struct kind *kind, struct buffer *out)
 {
@@ -119,6 +131,8 @@ static void write_syscall_print(const struct kind *kind, struct buffer *out)
 			continue;
 		buffer_printf(out, "%s%s: 0x%%08lx", arguments.size ? ", " : "", column->name.data);
 		buffer_printf(&arguments, ", REC->%s", column->name.data);
+		write_copy(kind_column(kind, bytes_of(TEXT("__%s_val", column->name.data)), 0), out,
+			   &arguments);
 	}
 	buffer_printf(out, "\"%s", buffer_text(&arguments));
 	out->failed |= arguments.failed;

@@ -4,9 +4,6 @@
 #include "event/format.h"
 #include "file/text/scan.h"
 
-/* The columns that a task's name is right-aligned in. Android's names overflow them. */
-#define COMM_WIDTH 16
-#define LATENCY_COMM_WIDTH 8
 #define GRAPH_TASK_WIDTH 32
 #define FURTHEST_PID 512
 #define DELAY_MARKS "+!#*@$"

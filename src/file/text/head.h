@@ -3,6 +3,10 @@
 
 #include "base/bytes.h"
 
+/* The columns that a task's name is right-aligned in. Android's names overflow them. */
+#define COMM_WIDTH 16
+#define LATENCY_COMM_WIDTH 8
+
 enum time_kind {
 	TIME_ABSENT,
 	TIME_NANOSECONDS,

@@ -110,7 +110,8 @@ static bool scan_date(struct bytes *text, struct log_prefix *prefix)
 		scan_take(&rest, word.size);
 		char last = word.data[word.size - 1];
 
-		if (last == ':' && (count || prefix->text.size) && names_sender(word)) {
+		if (last == ':' && (count || prefix->text.size || has_prefix(rest, " [")) &&
+		    names_sender(word)) {
 			prefix->escapes = ESCAPES_SYSLOG;
 			*text = rest;
 			return true;

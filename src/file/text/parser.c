@@ -102,6 +102,7 @@ static int read_logged(struct parser *parser, const struct log_prefix *prefix, s
 
 	if (dump_note_prefix(parser, prefix, line))
 		return -1;
+	parser->has_prefixes = true;
 	parser->indent = message.data - line.data;
 	for (struct bytes text; bytes_next_line(&message, &text); line.data = message.data) {
 		line.size = text.data + text.size - line.data;
@@ -111,12 +112,14 @@ static int read_logged(struct parser *parser, const struct log_prefix *prefix, s
 	return 0;
 }
 
-/* A task's name may look like a prefix, but then it fits its column. */
+/* A task's name may look like a prefix, but then it is aligned in its column. */
 static bool is_plain_event(struct bytes line)
 {
 	struct head head;
+	bool is_padded = is_blank(*line.data);
 
-	return head_scan(&line, &head) && !head.is_overlong;
+	return head_scan(&line, &head) && !head.is_overlong &&
+	       (is_padded || head.comm.size == LATENCY_COMM_WIDTH);
 }
 
 int parser_line(struct parser *parser, struct bytes line, uint64_t number)
@@ -128,7 +131,8 @@ int parser_line(struct parser *parser, struct bytes line, uint64_t number)
 	parser->indent = 0;
 	if (seams_pass(&parser->seams, ++parser->place) && parser_gap(parser))
 		return -1;
-	if (log_scan_prefix(&message, &prefix) && (prefix.is_field || !is_plain_event(line)))
+	if ((parser->has_prefixes || !parser->queue.is_surveyed) &&
+	    log_scan_prefix(&message, &prefix) && (prefix.is_field || !is_plain_event(line)))
 		return read_logged(parser, &prefix, message);
 	return read_text(parser, line, line);
 }

@@ -125,7 +125,7 @@ struct parser {
 	uint64_t stated_cpus, highest_cpu;
 	uint64_t shortened, unprinted;
 	bool has_header, has_overwritten, has_ticks, has_functions, has_wide_arguments, is_cut;
-	bool has_x86_64_numbers, lacks_pointers;
+	bool has_prefixes, has_x86_64_numbers, lacks_pointers;
 	struct foreign_lines foreign, malformed, unsure, log_losses;
 };
 

@@ -26,9 +26,24 @@ struct bytes scan_until(struct bytes *text, const char *stops)
 	return scan_take(text, size);
 }
 
+/* Lines are short and full of spaces, so this beats memmem(), which first builds a table. */
+static const char *find(struct bytes text, const char *literal)
+{
+	size_t size = strlen(literal), anchor = *literal == ' ' && size > 1;
+
+	while (text.size >= size) {
+		const char *at = memchr(text.data + anchor, literal[anchor], text.size - size + 1);
+
+		if (!at || !memcmp(at - anchor, literal, size))
+			return at ? at - anchor : NULL;
+		scan_take(&text, at - anchor - text.data + 1);
+	}
+	return NULL;
+}
+
 bool scan_past(struct bytes *text, const char *literal, struct bytes *before)
 {
-	const char *at = memmem(text->data, text->size, literal, strlen(literal));
+	const char *at = find(*text, literal);
 
 	if (!at)
 		return false;
