@@ -1,5 +1,6 @@
 /* Block I/O by device and direction, and by the task that asked for it. */
 #include <ktr/plugin.h>
+#include <string.h>
 
 enum {
 	BYTES,
@@ -18,6 +19,7 @@ struct state {
 	struct ktr_tally *known, *devices, *tasks, *queues, *sizes;
 	struct ktr_worst *worst;
 	uint64_t unpaired, untimed_queueings;
+	bool hides_members;
 };
 
 static const struct device *device_of(struct state *state, const struct ktr_span *span)
@@ -44,6 +46,17 @@ static void count(struct ktr_tally *tally, const struct device *device, const st
 	row->sums[BIOS] += io->is_bio;
 }
 
+/* Memory disks have only bios too, and no members. Without a name, a device may be either. */
+static bool hides_members(const struct ktr_span *span)
+{
+	const struct ktr_io *io = span->io;
+
+	return io->is_bio && !io->reached_member && !io->failed &&
+	       (!strcmp(io->direction, "read") || !strcmp(io->direction, "write")) &&
+	       (!strncmp(span->name, "dm-", 3) || !strncmp(span->name, "md", 2) ||
+		span->name == io->device);
+}
+
 static void on_io(void *context, const struct ktr_span *span)
 {
 	struct state *state = context;
@@ -60,10 +73,11 @@ static void on_io(void *context, const struct ktr_span *span)
 
 	if (request)
 		*request = ktr_format(state->run, "%s of %llu bytes at sector %lld", io->direction,
-				      (unsigned long long)io->bytes,
-				      io->bytes ? (long long)io->sector : 0);
+				      (unsigned long long)io->bytes, (long long)io->sector);
+	state->hides_members |= hides_members(span);
 	count(state->devices, device, span);
-	count(state->tasks, device, span);
+	if (!io->is_passed_down)
+		count(state->tasks, device, span);
 	if (io->has_queued_ns)
 		ktr_stats_add(state->run, &queue->stats, io->queued_ns, span->start_ns);
 	state->untimed_queueings += !io->has_queued_ns;
@@ -193,8 +207,12 @@ static void finish(struct ktr_run *run, void *context)
 		    row == ktr_tally_largest(state->devices, row->key, NULL, BIOS))
 			ktr_note(
 				run,
-				"%s has no requests, so it is timed by its bios. Its members' rows count the same I/O again.",
+				"%s has no requests, so it is timed by its bios. Its members' rows count the same I/O again; those of tasks do not.",
 				((const struct device *)row->key)->name);
+	if (state->hides_members)
+		ktr_note(
+			run,
+			"Some I/O of dm or md is not seen to reach a member. If a worker passed it down, it counts for that worker too.");
 }
 
 #define EVERYWHERE (KTR_MACHINE_WIDE | KTR_OPTIONAL)
@@ -206,6 +224,7 @@ static const struct ktr_need needs[] = {
 	{"block:block_rq_insert", EVERYWHERE},
 	{"block:block_rq_requeue", EVERYWHERE},
 	{"block:block_bio_queue", EVERYWHERE},
+	{"block:block_*_remap", EVERYWHERE},
 	{0},
 };
 

@@ -71,6 +71,7 @@ struct ktr_io {
 	bool is_bio;        /* the device has no requests, as with md and dm */
 	bool failed;
 	bool is_passed_down; /* from dm or md, which has a span of its own for the same I/O */
+	bool reached_member; /* it was seen to be passed down itself */
 };
 
 struct ktr_span {

@@ -1,8 +1,10 @@
 sources += files(
   'block.c',
+  'block_origins.c',
   'calls.c',
   'calls_graph.c',
   'calls_probes.c',
+  'extents.c',
   'futexes.c',
   'history.c',
   'history_changes.c',

@@ -1,7 +1,9 @@
 """--locks, --syscalls, --io and --irq, on waits that are known."""
+import re
+
 import pytest
 
-from support.story import PREEMPTED, SLEEPING, keyed
+from support.story import HARDIRQ, PREEMPTED, SLEEPING, keyed
 
 SPIN, READ, WRITE, RT, MUTEX = 1, 2, 4, 8, 32
 WAIT, WAKE = 128, 129
@@ -243,6 +245,107 @@ def test_device_without_requests_is_timed_by_its_bios(story):
     assert devices(story, "total_ns source") == \
         {("253:0", "read"): (500, "bios"), ("8:0", "read"): (460, "requests")}
     assert "253:0 has no requests" in story.tables("--io")["notes"]
+
+
+def test_a_completion_ends_only_its_own_operation(story):
+    block(story, "rq_issue@0", rwbs="WS")
+    block(story, "rq_complete@9000")
+    assert story.spans("io") == {"8:0": (0, 0, 2)}
+
+
+def test_commands_for_the_drive_complete_at_no_sector(story):
+    for start, sectors in (0, 1), (1000, 0), (2000, 4):
+        block(story, f"rq_issue@{start}", 0, 0, "N")
+        block(story, f"rq_complete@{start + 4}", -1, sectors, "N")
+    assert story.spans("io") == {"8:0": (3, 12, 0)}
+
+
+def test_each_of_thousands_of_queued_bios_keeps_its_task(story):
+    block(story, "rq_issue@0 rq_complete@1")
+    for place in range(5000):
+        block(story, "bio_queue@10", place << 15, pid=place % 2 + 1)
+        block(story, "rq_issue@30 rq_complete@31", place << 15)
+    assert keyed(story.tables("--io")["io_tasks"], "pid", "count queue_ns") == \
+        {99: (1, 0), 1: (2500, 50000), 2: (2500, 50000)}
+
+
+def test_each_request_of_a_large_bio_belongs_to_its_task(story):
+    block(story, "bio_queue@0", 1000, 300, pid=7)
+    for ts, sector in (10, 1100), (20, 1200), (30, 1000):
+        block(story, f"rq_issue@{ts} rq_complete@{ts + 1}", sector, 100)
+    assert keyed(story.tables("--io")["io_tasks"], "pid", "count queue_ns") == {7: (3, 60)}
+
+
+@pytest.mark.parametrize("has_remaps, passer", [(True, 1), (True, 50), (False, 1)])
+@pytest.mark.parametrize("reports_pieces", [False, True], ids=["dm", "md"])
+def test_a_split_bio_is_one_and_its_task_asked_once(story, reports_pieces, has_remaps, passer):
+    block(story, "bio_queue@0", 128, 64, dev=DM)
+    for piece, disk in enumerate([SDA, SDA + 16]):
+        ts, sector = 10 + piece, 128 + 32 * piece
+        for old_dev, old_sector, new in ((DM, sector, 8), (disk + 1, 8, 2056)) * has_remaps:
+            block(story, f"bio_remap@{ts}", new, 32, dev=disk, old_dev=old_dev,
+                  old_sector=old_sector)
+        block(story, f"bio_queue@{ts} rq_issue@{ts + 10} rq_complete@{ts + 100}", 2056, 32,
+              dev=disk, pid=passer)
+        if reports_pieces or piece:
+            block(story, f"bio_complete@{ts + 101}", sector, 32, dev=DM)
+    block(story, "bio_queue@500 rq_issue@510 rq_complete@550", 2056)
+    assert story.spans("io") == {"253:0": (1, 112, 0), "8:0": (2, 130, 0), "8:16": (1, 90, 0)}
+    assert keyed(story.tables("--io")["io_tasks"], "name pid", "count bytes") == \
+        {("253:0", 1): (1, 64 * 512), ("8:0", 1): (1, 8 * 512)}
+
+
+def test_io_that_a_worker_passes_down_unseen_is_noted(story):
+    block(story, "bio_queue@0 bio_complete@90", dev=DM)
+    block(story, "bio_queue@10 rq_issue@20 rq_complete@80", pid=50)
+    assert "counts for that worker too" in story.tables("--io")["notes"]
+
+
+def test_a_flush_that_a_worker_passes_down_counts_once(story):
+    block(story, "bio_queue@0 bio_complete@90", dev=DM)
+    block(story, "bio_remap@5", old_dev=DM, old_sector=64)
+    block(story, "bio_queue@10 rq_issue@20 rq_complete@80")
+    block(story, "bio_queue@100 bio_complete@190", 0, 0, "FWS", dev=DM)
+    block(story, "bio_queue@110", 0, 0, "FW", pid=50)
+    block(story, "rq_issue@120 rq_complete@180", 0, 0, "FF")
+    found = story.tables("--io")
+    assert keyed(found["io_tasks"], "name direction", "pid") == \
+        {("253:0", "read"): 1, ("253:0", "flush"): 1}
+    assert "worker" not in found["notes"]
+
+
+def test_a_request_that_multipath_passes_down_counts_once(story):
+    block(story, "bio_queue@0 rq_issue@10 rq_complete@90", dev=DM)
+    block(story, "rq_remap@20", old_dev=DM, old_sector=64)
+    block(story, "rq_issue@30 rq_complete@80")
+    assert keyed(story.tables("--io")["io_tasks"], "name pid", "total_ns") == {("253:0", 1): 80}
+
+
+@pytest.mark.parametrize("source", ["switches", "accounting"])
+def test_threaded_handlers_count_by_their_turns(story, source):
+    story.names = {5: "irq/9-eth0", 6: "irq_work/0", 7: "irqbalance"}
+    story.add(0, 0, "irq_handler_entry", irq=9, name="eth0")
+    story.add(5, 0, "irq_handler_exit", irq=9, ret=2)
+    assert "1 interrupt left the work to a thread" in story.tables("--irq")["notes"]
+    for pid, start, end in (5, 10, 510), (6, 600, 640), (7, 700, 800), (5, 900, 1000):
+        if source == "switches":
+            story.switch(start, 0, 0, pid)
+            story.switch(end, pid, SLEEPING, 0)
+            continue
+        for ts, runtime, flags in (start + 30, 30, HARDIRQ), (end, end - start - 30, 0):
+            story.add(ts, pid, "sched_stat_runtime", comm=story.comm(pid), pid=pid, runtime=runtime,
+                      common_flags=flags)
+    found = story.tables("--irq")
+    assert keyed(found["irqs"], "name kind", "count total_ns max_ns") == {
+        ("eth0", "hard"): (1, 5, 5), ("irq/9-eth0", "thread"): (2, 600, 500),
+        ("irq_work/0", "thread"): (1, 40, 40)}
+    assert not found["notes"]
+
+
+def test_the_summary_shows_interrupts_that_never_end(story):
+    for ts in 0, 800:
+        story.add(ts, 0, "irq_handler_entry", irq=4, name="uart")
+    assert re.search(r"UNPAIRED\nuart +hard +0 +0 +2\n", story.report("--summary").out)
 
 
 def test_interrupts_by_name_and_cpu(story):
