@@ -278,6 +278,8 @@ static const struct ktr_need needs[] = {
 	/* What a 32-bit kernel calls the futex that most programs use. */
 	{"syscalls:sys_enter_futex_time32", KTR_ALTERNATIVE | KTR_WITH_STACK},
 	{"syscalls:sys_exit_futex_time32", KTR_OPTIONAL},
+	{"syscalls:sys_enter_futex_wa*", KTR_OPTIONAL | KTR_WITH_STACK},
+	{"syscalls:sys_exit_futex_wa*", KTR_OPTIONAL},
 	{"raw_syscalls:sys_enter", KTR_ALTERNATIVE | KTR_WITH_STACK, KTR_OTHER_FUTEX_CALLS},
 	{"raw_syscalls:sys_exit", KTR_OPTIONAL, KTR_OTHER_FUTEX_CALLS},
 	{"sched:sched_process_exec", KTR_OPTIONAL},

@@ -67,15 +67,15 @@ static struct lock *futex_at(const struct futexes *futexes, const struct ktr_eve
 	return lock;
 }
 
-static void enter_wait(const struct futexes *futexes, const struct ktr_event *event,
-		       uint64_t address, bool is_shared, const char *kind)
+static struct wait *enter_wait(const struct futexes *futexes, const struct ktr_event *event,
+			       uint64_t address, bool is_shared, const char *kind)
 {
 	struct open_waits *open = waits_of(event);
 	struct lock *lock = futex_at(futexes, event, address, is_shared, true);
 
 	lock->is_two_way |= lock == open->last_released;
 	open->last_awaited = lock;
-	open_wait(futexes->locks, event, lock, kind, true);
+	return open_wait(futexes->locks, event, lock, kind, true);
 }
 
 static void enter_wake(const struct futexes *futexes, const struct ktr_event *event,
@@ -110,8 +110,9 @@ static void enter_futex(const struct futexes *futexes, const struct ktr_event *e
 		enter_wake(futexes, event, address, is_shared, command != FUTEX_WAKE_OP);
 	else if (looks_like_join(event, operation, value))
 		enter_wait(futexes, event, address, false, "join");
-	else
-		enter_wait(futexes, event, address, is_shared, NULL);
+	else /* glibc's sem_wait has left no frame with a name by now; no lock is taken while 0 */
+		enter_wait(futexes, event, address, is_shared, NULL)->awaits_post =
+			command == FUTEX_WAIT_BITSET && !value;
 }
 
 void futex_woken(struct locks *locks, const struct ktr_event *event, struct wait *wait)

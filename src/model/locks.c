@@ -46,18 +46,22 @@ static const char *kind_of(const struct wait *wait, const struct reading *readin
 }
 
 /* A semaphore that some tasks only post and others only wait on is a queue, which nobody holds. */
-static bool has_owner(const struct lock *lock, const char *kind)
+static bool has_owner(const struct wait *wait, const char *kind)
 {
-	return lock->in_kernel || lock->is_two_way || strcmp(kind, "semaphore") != 0;
+	bool is_semaphore =
+		!strcmp(kind, "semaphore") || (wait->awaits_post && !strcmp(kind, "futex"));
+
+	return !is_semaphore || wait->lock->in_kernel || wait->lock->is_two_way;
 }
 
-static const struct ktr_hold *find_inversion(const struct lock *lock, size_t first,
+static const struct ktr_hold *find_inversion(const struct wait *wait, size_t first,
 					     const struct ktr_lock *details)
 {
-	if (details->priority == KTR_NO_PRIORITY || !has_owner(lock, details->kind))
+	if (details->priority == KTR_NO_PRIORITY || !has_owner(wait, details->kind))
 		return NULL;
 	const struct ktr_hold *own = details->holds;
-	const struct ktr_hold *later = hold_log_longest(lock->log, first + 1, details->priority);
+	const struct ktr_hold *later =
+		hold_log_longest(wait->lock->log, first + 1, details->priority);
 
 	return own->priority > details->priority &&
 			       (!later || own->duration_ns >= later->duration_ns)
@@ -80,7 +84,7 @@ static void emit_with_holds(struct locks *locks, const struct wait *wait, struct
 	details->holds = holds;
 	details->hold_count = log->holds.count - first;
 	details->first_hold = log->first_number + first;
-	details->inversion = find_inversion(wait->lock, first, details);
+	details->inversion = find_inversion(wait, first, details);
 	span_emit(locks->model, locks->audience, &wait->opening, span);
 	*holds = whole;
 }
@@ -144,22 +148,22 @@ struct wait *find_wait(const struct open_waits *open, const struct lock *lock)
 static struct wait *spare_wait(struct locks *locks, const struct ktr_event *event)
 {
 	struct open_waits *open = waits_of(event);
-	struct wait *oldest = open->waits[0];
+	struct wait *oldest = NULL;
 
 	for (size_t i = 0; i < NESTED_WAITS; i++) {
 		if (!open->waits[i])
 			open->waits[i] = thread_new(locks->model, event->task, struct wait);
 		if (!open->waits[i]->opening.is_open)
 			return open->waits[i];
-		if (open->waits[i]->opening.ts < oldest->opening.ts)
+		if (!oldest || open->waits[i]->opening.ts < oldest->opening.ts)
 			oldest = open->waits[i];
 	}
 	close_wait(locks, oldest, NULL);
 	return oldest;
 }
 
-void open_wait(struct locks *locks, const struct ktr_event *event, struct lock *lock,
-	       const char *kind, bool sleeps)
+struct wait *open_wait(struct locks *locks, const struct ktr_event *event, struct lock *lock,
+		       const char *kind, bool sleeps)
 {
 	struct wait *wait = spare_wait(locks, event);
 
@@ -168,8 +172,10 @@ void open_wait(struct locks *locks, const struct ktr_event *event, struct lock *
 	wait->lock = lock;
 	wait->kind = kind;
 	wait->sleeps = sleeps;
+	wait->awaits_post = false;
 	if (sleeps)
 		lock_enqueue(locks, wait);
+	return wait;
 }
 
 static void on_contention_begin(void *context, const struct ktr_event *event)

@@ -31,6 +31,7 @@ struct wait {
 	struct lock *lock;
 	const char *kind; /* NULL if only the stack can tell */
 	bool sleeps, is_unblamed;
+	bool awaits_post;      /* it has the shape of a sem_wait, whatever its stack can tell */
 	struct waiters *queue; /* the one that it is in, or NULL */
 	TAILQ_ENTRY(wait) in_queue;
 	LIST_ENTRY(wait) in_unblamed;
@@ -87,8 +88,8 @@ bool lock_release(struct locks *locks, struct lock *lock, const struct ktr_task 
 struct open_waits *waits_of(const struct ktr_event *event);
 /* The innermost at that address. With no lock named, any user lock. */
 struct wait *find_wait(const struct open_waits *open, const struct lock *lock);
-void open_wait(struct locks *locks, const struct ktr_event *event, struct lock *lock,
-	       const char *kind, bool sleeps);
+struct wait *open_wait(struct locks *locks, const struct ktr_event *event, struct lock *lock,
+		       const char *kind, bool sleeps);
 void close_wait(struct locks *locks, struct wait *wait, const struct ktr_event *end);
 
 /* futexes.c */

@@ -6,7 +6,7 @@ import pytest
 
 from support.story import SLEEPING, keyed
 
-WAIT, WAKE, PRIVATE = 0, 1, 128
+WAIT, WAKE, WAIT_BITSET, PRIVATE = 0, 1, 9, 128
 
 
 def enter(story, ts, pid, operation, address=0x4000):
@@ -144,3 +144,18 @@ def test_futexes_of_a_32_bit_program(story, arch):
     story.add(300, 3, "sys_enter", id=240, args=[0x7ffc00001000, 0])
     story.add(390, 3, "sys_exit", id=240)
     assert story.spans("lock") == {"0x4000": (2, 60, 0)}
+
+
+@pytest.mark.parametrize("is_posted_back, inversions", [(False, 0), (True, 1)])
+def test_a_semaphore_has_a_holder_only_if_it_is_used_as_a_lock(story, is_posted_back, inversions):
+    story.priorities = {1: 9}
+    for pid in 1, 2:
+        story.switch(0, pid, SLEEPING, pid)
+    if is_posted_back:
+        enter(story, 1, 2, WAIT_BITSET | PRIVATE)
+        release(story, 3, 1, 2)
+        story.add(8, 2, "sys_exit_futex")
+    enter(story, 10, 1, WAIT_BITSET | PRIVATE)
+    release(story, 500, 2, 1)
+    story.add(600, 1, "sys_exit_futex")
+    assert keyed(story.tables("--locks")["locks"], "name", "inversions") == {"0x4000": inversions}
