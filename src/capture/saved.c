@@ -2,6 +2,7 @@
 
 #include "base/cursor.h"
 #include "capture/host.h"
+#include "capture/pauses/watch.h"
 #include "capture/setup.h"
 #include "file/meta_codec.h"
 #include "tracefs/events.h"
@@ -14,6 +15,7 @@ struct saved {
 	struct tracedir *dirs[MAX_STATIONS];
 	size_t dir_count, buffer_count;
 	struct collector collector;
+	struct pause_watch *pause_watch; /* of what was started */
 };
 
 /* For `stop`: how many of the instances are buffers, their names, and the metadata. */
@@ -86,6 +88,20 @@ static int open_readers(struct saved *saved, bool snapshot, struct error *err)
 	return collector_open(&saved->collector, saved->top, inputs, saved->buffer_count, err);
 }
 
+static int halt(struct saved *saved, struct error *err)
+{
+	saved->pause_watch =
+		pause_watch_open(saved->top, (const struct tracedir *const *)saved->dirs,
+				 saved->buffer_count, &saved->collector.news, saved->warnings, err);
+	if (!saved->pause_watch)
+		return -1;
+	pause_watch_halt(saved->pause_watch);
+	for (size_t i = 0; i < saved->dir_count; i++)
+		if (ring_stop(saved->dirs[i], err))
+			return -1;
+	return 0;
+}
+
 static int resume(struct saved *saved, struct bytes state, struct error *err)
 {
 	struct cursor in = cursor_over(state, false);
@@ -102,10 +118,6 @@ static int resume(struct saved *saved, struct bytes state, struct error *err)
 		return fail(err, "the journal is damaged");
 	if (saved->dir_count < count)
 		return -1;
-	collector_check_still_on(&saved->collector, saved->dirs[0], saved->warnings);
-	for (size_t i = 0; i < count; i++)
-		if (ring_stop(saved->dirs[i], err))
-			return -1;
 	saved->collector.symbols = kernel_symbols_new(saved->warnings);
 	if (!saved->collector.symbols)
 		return fail_memory(err);
@@ -124,7 +136,7 @@ struct saved *saved_open_started(const struct warnings *warnings, struct error *
 	if (!saved || !(saved->journal = journal_resume(saved->top, &state, err)))
 		return NULL;
 	saved->leaves_journal = true;
-	if (resume(saved, buffer_bytes(&state), err) ||
+	if (resume(saved, buffer_bytes(&state), err) || halt(saved, err) ||
 	    collector_mark_end(&saved->collector, saved->dirs[0], 0, err) ||
 	    (saved->dir_count > saved->buffer_count &&
 	     collector_add_worst_case(&saved->collector, saved->dirs[saved->buffer_count], &report,
@@ -203,12 +215,13 @@ int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *t
 {
 	struct collector *collector = &saved->collector;
 
-	if (collector_start(collector, sink, err))
+	if (collector_start(collector, pause_watch_sink(saved->pause_watch, sink), err))
 		return -1;
 	int status = collector_finish(collector, err);
 
 	saved->leaves_journal &= status != 0;
 	collector_count(collector, totals);
+	totals->events -= pause_watch_withheld(saved->pause_watch);
 	collector_close(collector);
 	return status;
 }
@@ -218,6 +231,7 @@ void saved_close(struct saved *saved)
 	if (!saved)
 		return;
 	collector_close(&saved->collector);
+	pause_watch_close(saved->pause_watch);
 	for (size_t i = 0; i < saved->dir_count; i++)
 		tracedir_close(saved->dirs[i]);
 	if (saved->leaves_journal)

@@ -96,8 +96,10 @@ uint64_t ktr_duration(const struct ktr_run *run)
 	const struct stream *stream = run->model->stream;
 	uint64_t from = MAX(stream->start, stream->selector.from);
 	uint64_t to = MIN(stream_end(stream), stream->selector.to);
+	struct pause_totals paused = {0};
 
-	return to > from ? to - from : 0;
+	pauses_sum(&run->model->meta->pauses, from, to, &paused);
+	return to > from ? to - from - paused.time[PAUSE_TRACING_OFF] : 0;
 }
 
 uint64_t ktr_event_count(const struct ktr_run *run, const char *pattern)

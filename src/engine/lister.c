@@ -85,6 +85,13 @@ bool lister_describe_as(struct lister *lister, const struct item *item, struct b
 				  ? meta->buffers.items[item->buffer].name
 				  : "",
 	};
+	if (unlikely(record->kind == RECORD_PAUSE)) {
+		row->kind = LISTING_PAUSE;
+		row->paused_at = record->ts;
+		row->event = pause_cause_name(record->cause);
+		row->label = pause_cause_text(record->cause);
+		return true;
+	}
 	if (unlikely(item->type != ITEM_EVENT)) {
 		row->kind = record->kind == RECORD_LOSS ? LISTING_LOSS : LISTING_DAMAGE;
 		row->lost = record->lost;

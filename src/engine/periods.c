@@ -266,7 +266,7 @@ static void take_item(struct periods *periods, struct item *item)
 	    item->type == ITEM_EVENT)
 		arena_require(&analysis->arena, tasks_note(&analysis->stream->tasks, item));
 	periods->current.events += item->type == ITEM_EVENT;
-	if (unlikely(item->type == ITEM_LOSS))
+	if (unlikely(item->type == ITEM_LOSS) && item->record.kind != RECORD_PAUSE)
 		periods->current.lost += MAX(item->record.lost, 1);
 	model_take(&analysis->model, &(struct ktr_event){*item});
 }

@@ -151,11 +151,14 @@ void tracks_take_loss(struct tracker *tracker, const struct item *item)
 		track_of_cpu(tracker, TRACK_LOSSES, item->cpu),
 		.start = MIN(item->record.ts, tracker->model->now),
 		.end = tracker->model->now,
-		.name = loss.kind == LISTING_DAMAGE           ? "Damage in the file"
+		.name = loss.kind == LISTING_PAUSE            ? "Pause"
+			: loss.kind == LISTING_DAMAGE         ? "Damage in the file"
 			: !strcmp(loss.buffer, STACKS_BUFFER) ? "Lost stacks and samples"
 							      : "Lost events",
 	};
 
+	if (loss.kind == LISTING_PAUSE)
+		row.details[0] = text_detail("cause", bytes_of(loss.event));
 	if (loss.lost)
 		row.details[0] = number_detail("lost", (int64_t)loss.lost);
 	tracker_emit(tracker, &row);

@@ -125,7 +125,9 @@ static bool is_copied(const struct selector *selector, const struct item *item)
 	if (item->type == ITEM_EVENT && !selector->kinds && item->ts <= selector->to &&
 	    frames_wants(item->format))
 		return true;
-	return item->type != ITEM_HOLE && selects_item(selector, item);
+	/* Pauses travel in the metadata. */
+	return item->type != ITEM_HOLE && item->record.kind != RECORD_PAUSE &&
+	       selects_item(selector, item);
 }
 
 /* The events that named a task may not be copied, so it goes by its name at its first that is. */

@@ -77,6 +77,7 @@ static int read_batch(struct merge *merge, struct error *err)
 	int got = is_wanted ? source_next(merge->source, &node->batch, &merge->horizon, err) : 0;
 
 	merge->ended = !got;
+	pause_holes_update(&merge->pauses, merge->source, merge->ended);
 	if (got <= 0 || !node->batch.records.count)
 		return MIN(got, 0);
 	uint64_t id = map_pair(node->batch.buffer, node->batch.cpu);
@@ -144,7 +145,7 @@ static int close_last_holes(struct merge *merge, struct item *item, struct error
 /* Up to which time the top lane's records come before anything else. */
 static uint64_t lead_of_top(const struct merge *merge)
 {
-	uint64_t lead = merge->ended ? UINT64_MAX : merge->horizon;
+	uint64_t lead = MIN(merge->ended ? UINT64_MAX : merge->horizon, merge->pauses.due);
 
 	for (size_t i = 1; i < MIN(merge->heap.count, 3); i++)
 		lead = MIN(lead, merge->heap.items[i]->ts);
@@ -175,13 +176,24 @@ static int start_run(struct merge *merge, struct merge_lane *lane, struct item *
 	return merge_emit(item, ITEM_EVENT, lane, first->ts, first);
 }
 
+static uint64_t next_record_ts(const struct merge *merge)
+{
+	return merge->heap.count ? merge->heap.items[0]->ts : UINT64_MAX;
+}
+
 int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 {
 	if (merge->last)
 		advance(merge, take(merge->last));
-	while (!merge->ended && (!merge->heap.count || merge->heap.items[0]->ts >= merge->horizon))
+	while (!merge->ended && MIN(next_record_ts(merge), merge->pauses.due) >= merge->horizon)
 		if (read_batch(merge, err))
 			return -1;
+	if (unlikely(merge->pauses.due <= next_record_ts(merge)) &&
+	    merge->pauses.due != UINT64_MAX) {
+		pause_holes_next(&merge->pauses, merge->source, merge->ended, merge->now, item);
+		merge->now = item->ts;
+		return 1;
+	}
 	if (unlikely(!merge->heap.count))
 		return close_last_holes(merge, item, err);
 

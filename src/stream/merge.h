@@ -3,7 +3,7 @@
 #pragma once
 
 #include "file/source.h"
-#include "stream/item.h"
+#include "stream/pause_holes.h"
 
 struct merge_lane {
 	uint64_t ts; /* of `record` */
@@ -28,6 +28,7 @@ struct merge {
 	struct merge_lane *last; /* whose record was handed out, and is not yet stepped over */
 	/* Its next record, and the end of those that come before all others. Equal if unknown. */
 	const struct record *run, *run_end;
+	struct pause_holes pauses;
 	uint64_t horizon;
 	uint64_t now; /* the latest time so far, to the end of the run */
 	bool ended;

@@ -168,6 +168,10 @@ bool selects_item(const struct selector *selector, const struct item *item)
 	if (item->ts < selector->from || item->record.ts > selector->to ||
 	    !selects_cpu(selector, item->cpu))
 		return false;
+	/* Every CPU has an item for a pause, and one speaks for all. */
+	if (unlikely(item->record.kind == RECORD_PAUSE))
+		return item->cpu ==
+		       (selector->asked->cpus.count ? selector->asked->cpus.items[0] : 0);
 	return item->type != ITEM_EVENT ||
 	       (selects_record(selector, item) && selects_task(selector, item->task));
 }

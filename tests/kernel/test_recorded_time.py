@@ -1,10 +1,9 @@
-"""A recording's span is the time in which tracing was on. Shares and rates depend on that."""
+"""A recording's span leaves out getting ready and winding up. Shares and rates depend on that."""
 import json
 
 import pytest
 
 from support import ktr_reader
-from support.state import unchanged
 from support.tools import events, info
 
 FEWEST_PROCESSES = 20  # in a guest, with the kernel's threads
@@ -30,12 +29,3 @@ def test_the_first_period_begins_after_getting_ready(guest):
     out, looks = run_watched(guest, "ktr top --offcpu -a -d 200ms --format json")
     start = json.loads(out.splitlines()[0])["start_ns"]
     assert sum(ts < start for ts in looks) >= FEWEST_PROCESSES
-
-
-@pytest.mark.parametrize("script", ["ktr record {} -a {}", "ktr start {} -a; {}; ktr stop"])
-def test_a_trace_ends_where_a_trigger_turned_it_off(guest, script):
-    with unchanged(guest):
-        done = guest.sh(script.format("-e sched_switch -e sys_enter_getppid -R traceoff",
-                                      "sh -c 'known syscalls 1; sleep 1'"))
-    assert "turned off already" in done.err
-    assert info(guest / "trace.ktr")["end_ns"] == events(guest / "trace.ktr")[-1]["ts_ns"]
