@@ -14,6 +14,7 @@ struct saved {
 	bool leaves_journal; /* so that a `stop` that fails can be tried again */
 	struct tracedir *dirs[MAX_STATIONS];
 	size_t dir_count, buffer_count;
+	bool is_snapshot;
 	struct collector collector;
 	struct pause_watch *pause_watch; /* of what was started */
 };
@@ -203,11 +204,49 @@ struct saved *saved_open_instance(const char *name, bool snapshot, char **comman
 		collector_describe_buffer(&saved->collector, 0, saved->dirs[0], err);
 
 	saved->buffer_count = 1;
+	saved->is_snapshot = snapshot;
 	/* The pause comes last: when it ends, some tracers empty the buffer. */
 	if (!buffer || note_tracer(saved, buffer->tracer, err) || load_all_formats(saved, err) ||
 	    open_readers(saved, snapshot, err) || (!snapshot && pause_tracing(saved, err)))
 		return NULL;
 	return take(saved);
+}
+
+const char *saved_name(const struct saved *saved)
+{
+	return journal_name(saved->journal);
+}
+
+/* The kernel's counters do not cover the snapshot, which is as large as the buffer. */
+static uint64_t unread_bytes(const struct tracedir *dir, bool is_snapshot)
+{
+	CLEANUP(ids_free) struct ids cpus = {0};
+	struct ring_stats stats;
+	struct error ignored;
+	uint64_t sum = 0;
+
+	if (is_snapshot)
+		return tracedir_read_number(dir, "buffer_total_size_kb", &sum, &ignored)
+			       ? 0
+			       : sum * 1024;
+	ring_list_cpus(dir, &cpus, &ignored);
+	array_each (cpu, &cpus)
+		sum += ring_read_stats(dir, *cpu, &stats, &ignored) ? 0 : stats.bytes;
+	return sum;
+}
+
+uint64_t saved_size(const struct saved *saved)
+{
+	uint64_t sum = 0;
+
+	for (size_t i = 0; i < saved->buffer_count; i++)
+		sum += unread_bytes(saved->dirs[i], saved->is_snapshot);
+	return sum;
+}
+
+void saved_forget(struct saved *saved)
+{
+	saved->leaves_journal = false;
 }
 
 int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *totals,
@@ -219,7 +258,6 @@ int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *t
 		return -1;
 	int status = collector_finish(collector, err);
 
-	saved->leaves_journal &= status != 0;
 	collector_count(collector, totals);
 	totals->events -= pause_watch_withheld(saved->pause_watch);
 	collector_close(collector);

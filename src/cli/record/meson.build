@@ -8,6 +8,7 @@ sources += files(
   'record.c',
   'recording.c',
   'relay.c',
+  'rescue.c',
   'reset.c',
   'settings.c',
   'start_stop.c',

@@ -1,8 +1,10 @@
 /* start, stop and extract: the kernel's buffer alone. */
 #include "capture/saved.h"
+#include "cli/patience.h"
 #include "cli/record/commands.h"
 #include "cli/record/destination.h"
 #include "cli/record/recording.h"
+#include "cli/record/rescue.h"
 #include "cli/terminal.h"
 #include "tracefs/ring.h"
 
@@ -56,46 +58,72 @@ struct save_settings {
 	bool snapshot;
 };
 
-static int explain(const struct destination *destination, struct error *err)
-{
-	destination_explain(destination, err);
-	return error_hint(err, "The kernel still has what was not read: run this command again.");
-}
-
-/* Takes `saved`, which is NULL if it could not be opened. */
-static int save(struct saved *saved, struct destination *destination, struct error *err)
-{
-	struct capture_totals totals = {0};
-
-	if (!saved)
-		return -1;
-	/* Reading takes the events from the kernel, so the file must be there to stay. */
-	int failed = destination_begin(destination, err) || destination_publish(destination, err) ||
-		     (saved_write(saved, destination->sink, &totals, err) &&
-		      explain(destination, err)) ||
-		     sink_finish(destination->sink, err);
-
-	saved_close(saved);
-	if (failed || destination_save(destination, err))
-		return -1;
-	say_losses(NULL, &totals, "The latest were kept. A larger buffer reaches further back.");
-	say_saved(destination, &totals, "");
-	return EXIT_DONE;
-}
-
 static const char *output_of(const struct save_settings *settings)
 {
 	return settings->recording.output ? settings->recording.output : DEFAULT_RECORDING;
 }
 
+/* Reading takes the events from the kernel, so the file must be there to stay, and have a copy. */
+static int read_kernel(struct saved *saved, struct destination *destination,
+		       struct capture_totals *totals, struct error *err)
+{
+	destination->keeps_copy = true;
+	if (rescue_check_room(destination, saved_size(saved), err) ||
+	    destination_begin(destination, err) || destination_publish(destination, err))
+		return error_hint(err,
+				  "The kernel still has all the events: run this command again.");
+	if (saved_write(saved, destination->sink, totals, err) ||
+	    sink_finish(destination->sink, err)) {
+		destination_explain(destination, err);
+		return error_hint(
+			err, "The kernel still has what was not read: run this command again.");
+	}
+	return 0;
+}
+
+static int save_or_rescue(struct destination *destination, const char *name, struct error *err)
+{
+	if (!destination_save(destination, err))
+		return 0;
+	return destination->is_saved ? -1 : rescue(destination, name, err);
+}
+
+static int stop(struct destination *destination, struct capture_totals *totals, struct error *err)
+{
+	AUTO(saved_close) struct saved *saved = saved_open_started(&terminal_warnings, err);
+
+	if (!saved)
+		return -1;
+	int found = rescue_take_up(destination, saved_name(saved), &totals->events, err);
+	bool failed = found ? found < 0
+			    : read_kernel(saved, destination, totals, err) ||
+				      save_or_rescue(destination, saved_name(saved), err);
+
+	if (destination->is_saved)
+		saved_forget(saved);
+	return failed ? -1 : 0;
+}
+
+static int conclude(int result, const struct destination *destination,
+		    const struct capture_totals *totals)
+{
+	end_if_stuck(-1);
+	if (result)
+		return -1;
+	say_losses(NULL, totals, "The latest were kept. A larger buffer reaches further back.");
+	say_saved(destination, totals, "");
+	return EXIT_DONE;
+}
+
 static int run_stop(void *settings, const struct arguments *arguments, struct error *err)
 {
 	CLEANUP(destination_close) struct destination destination = {0};
+	struct capture_totals totals = {0};
 
 	if (expect_no_words("stop", arguments, err) ||
 	    destination_open(&destination, output_of(settings), err))
 		return -1;
-	return save(saved_open_started(&terminal_warnings, err), &destination, err);
+	return conclude(stop(&destination, &totals, err), &destination, &totals);
 }
 
 const struct command stop_command = {
@@ -137,14 +165,20 @@ static int run_extract(void *data, const struct arguments *arguments, struct err
 {
 	const struct save_settings *settings = data;
 	CLEANUP(destination_close) struct destination destination = {0};
+	struct capture_totals totals = {0};
 
 	if (expect_no_words("extract", arguments, err) ||
 	    (!settings->snapshot && refuse_empty(settings->instance, err)) ||
 	    destination_open(&destination, output_of(settings), err))
 		return -1;
-	return save(saved_open_instance(settings->instance, settings->snapshot, arguments->whole,
-					&terminal_warnings, err),
-		    &destination, err);
+	struct saved *saved = saved_open_instance(settings->instance, settings->snapshot,
+						  arguments->whole, &terminal_warnings, err);
+	int result = saved ? read_kernel(saved, &destination, &totals, err) : -1;
+
+	/* Tracing goes on, however long the disk or the reader takes. */
+	saved_close(saved);
+	return conclude(result ? -1 : save_or_rescue(&destination, NULL, err), &destination,
+			&totals);
 }
 
 static const struct flag extract_flags[] = {
