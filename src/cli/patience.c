@@ -46,12 +46,17 @@ int await_reader(struct backlog *backlog, struct error *err)
 	return left ? fail_errno(err, "cannot write the recording") : 0;
 }
 
+struct watch {
+	int screen;
+	bool is_asked;
+};
+
 /* Counts only the time in which an output is full, so that no work is cut short. */
 static void *watch(void *context)
 {
-	const int *given = context;
-	bool is_asked = given[1];
-	int screen = given[0];
+	const struct watch *given = context;
+	bool is_asked = given->is_asked;
+	int screen = given->screen;
 
 	free(context);
 	for (uint64_t waited = 0; waited < GRACE_NS; usleep(PATIENCE_STEP_NS / NS_PER_US)) {
@@ -69,13 +74,12 @@ static void *watch(void *context)
 
 void end_if_stuck(int screen)
 {
-	int *given = malloc(2 * sizeof(*given));
+	struct watch *given = malloc(sizeof(*given));
 	pthread_t thread;
 
 	if (!given)
 		return;
-	given[0] = screen;
-	given[1] = signals_have_stop();
+	*given = (struct watch){screen, signals_have_stop()};
 	if (start_thread_without_signals(&thread, watch, given))
 		free(given);
 	else

@@ -1,4 +1,5 @@
 /* `ktr uprobe` and `ktr kprobe`: a recording of probes, shown live and summed up at the end. */
+#include "base/io.h"
 #include "capture/signals.h"
 #include "cli/flight/flight.h"
 #include "cli/live.h"
@@ -10,6 +11,9 @@
 #include "engine/registry.h"
 #include "render/graph.h"
 #include "render/results.h"
+
+#define TERMINAL_CHUNK (4 << 10)
+#define LONGEST_WAIT_NS (500 * NS_PER_MS)
 
 struct settings {
 	struct recording_settings recording;
@@ -25,7 +29,9 @@ struct watch {
 	struct graph_renderer calls;
 	struct screen screen;
 	struct source *file; /* once the live trace has turned out to lack events */
-	bool has_file, is_cut_short;
+	struct graph_sink
+		on_terminal; /* stands before `calls`, if there is a file to fall back on */
+	uint64_t waited_ns;  /* for the terminal, since a signal */
 };
 
 static const struct flag probe_flags[] = {
@@ -44,15 +50,21 @@ static void watch_free(struct watch *watch)
 }
 
 /* After Ctrl-C, a terminal that is behind gets the summary in place of the calls that it lacks. */
-static bool before_read(void *context)
+static bool show_on_terminal(struct graph_sink *sink, const struct graph_row *row)
 {
-	struct watch *watch = context;
+	struct watch *watch = container_of(sink, struct watch, on_terminal);
+	struct outlet *outlet = &watch->screen.outlet;
 
-	if (!screen_flush(&watch->screen))
+	if (!watch->calls.sink.row(&watch->calls.sink, row))
 		return false;
-	watch->is_cut_short = watch->has_file && signals_have_stop() && isatty(STDOUT_FILENO) &&
-			      is_full(STDOUT_FILENO);
-	return !watch->is_cut_short;
+	if (outlet->text.size < TERMINAL_CHUNK)
+		return true;
+	uint64_t start = monotonic_ns();
+	bool is_written = outlet_flush(outlet);
+
+	if (signals_have_stop())
+		watch->waited_ns += monotonic_ns() - start;
+	return is_written && watch->waited_ns < LONGEST_WAIT_NS;
 }
 
 static int watch_calls(struct watch *watch, struct source *source, bool quiet, struct error *err)
@@ -70,10 +82,10 @@ static int watch_calls(struct watch *watch, struct source *source, bool quiet, s
 		struct time_style time = {!clock_is_nanoseconds(meta_clock(&source->meta))};
 
 		graph_renderer_init(&watch->calls, &watch->screen.outlet, time, true);
-		analysis->graph = &watch->calls.sink;
+		analysis->graph = watch->on_terminal.row ? &watch->on_terminal : &watch->calls.sink;
 		analysis->graph_is_live = true;
-		watch->stream.merge.before_read = before_read;
-		watch->stream.merge.context = watch;
+		watch->stream.merge.before_read = screen_flush;
+		watch->stream.merge.context = &watch->screen;
 	}
 	if (analysis_start(analysis, err) || analysis_run(analysis, err))
 		return -1;
@@ -158,17 +170,19 @@ static int watch_and_sum_up(struct settings *settings, struct error *err)
 
 	AUTO(live_free) struct live *live = live_start(&settings->recording, &use, err);
 	CLEANUP(watch_free)
-	struct watch watch = {.has_file = !is_stream(settings->recording.output)};
+	struct watch watch = {0};
 
 	if (!live)
 		return -1;
 	if (live_source(live) && !quiet && !settings->recording.plan.command &&
 	    is_terminal(STDERR_FILENO))
 		say("watching; Ctrl-C ends it");
+	if (isatty(STDOUT_FILENO) && !is_stream(settings->recording.output))
+		watch.on_terminal.row = show_on_terminal;
 	screen_open(&watch.screen, &settings->screen);
 	int status = live_finish(live, watch_calls(&watch, live_source(live), quiet, err), err);
 
-	if (status >= 0 && (use.live_lost || watch.is_cut_short) && file >= 0 &&
+	if (status >= 0 && (use.live_lost || watch.analysis.has_stopped) && file >= 0 &&
 	    !watch.screen.outlet.write_error && count_from_file(&watch, take_fd(&file), err))
 		status = -1;
 	if (status >= 0 && sum_up(&watch, err))

@@ -144,7 +144,7 @@ static int move_to_backup(int folder, const char *name, const char *backup)
 		return rename_to_free_name(folder, name, backup);
 	AUTO(close) int older = S_ISREG(status.st_mode) ? hold_idle_file(folder, backup) : -1;
 
-	if (older < 0 || (status.st_size && !was_written_by_ktr(older))) {
+	if (older < 0 || !was_written_by_ktr(older)) {
 		errno = EEXIST;
 		return -1;
 	}

@@ -114,7 +114,7 @@ def test_what_a_reader_has_no_time_for_is_counted(trace):
     with running(trace.parent, "record", "-o", "-", "-b", "512", "-e", LSEEK, STALLS, calls) as it:
         await_the_end_of_tracing(it)
         trace.write_bytes(it.stdout.read())
-        assert b"reader fell behind" in it.stderr.read()
+        assert b"output fell behind" in it.stderr.read()
     about = info(trace)
     assert about["lost"] and about["events"] + about["lost"] == calls
 
@@ -172,3 +172,22 @@ def test_calls_that_the_output_has_no_time_for_are_in_the_file_and_the_summary(v
     [row] = tables(trace, "--functions")["functions"]
     assert b"fell behind" in said and out.count(b"handle_request(") < row["count"]
     assert re.search(rf"\b{row['count']:,}\b", out[-5000:].decode(errors="replace"))
+
+
+def test_ctrl_c_on_a_slow_terminal_skips_to_the_summary(verdicts, trace):
+    if not verdicts["uprobes"]:
+        pytest.skip("this machine's kernel has no uprobes")
+    ours, theirs = os.openpty()
+    termios.tcsetwinsize(theirs, (24, 200))
+    with running(trace.parent, "uprobe", f"{STALLS}:handle_request", "--", "sh", "-c",
+                 f"{STALLS} 20000; kill -INT $PPID; exec sleep 100", stdout=theirs) as process:
+        os.close(theirs)
+        shown = b""
+        with contextlib.suppress(OSError):  # how a terminal says that the other end has closed
+            while more := os.read(ours, 4096):
+                shown += more
+                time.sleep(0.05)
+        assert process.wait() == 0
+    os.close(ours)
+    assert shown.count(b"handle_request(") < 20000 and b"20,000" in shown
+    assert info(trace)["events"] == 40000

@@ -1,8 +1,12 @@
 #include "cli/flight/store.h"
 
+#include <sys/statvfs.h>
+
 #include "cli/record/destination.h"
 #include "cli/terminal.h"
 #include "flight/excerpt.h"
+
+#define PLENTY_OF_ROOM (1ULL << 30)
 
 struct attempt {
 	const char *path;
@@ -118,6 +122,16 @@ static void store_newest(const struct store_order *order, struct attempt attempt
 	}
 }
 
+/* A watch may save many files, and must not fill up a place that others need. */
+static bool has_room_to_spare(const char *folder)
+{
+	struct statvfs system;
+
+	return !statvfs(folder, &system) &&
+	       (system.f_bavail >= system.f_blocks / 2 ||
+		(uint64_t)system.f_bavail * system.f_frsize >= PLENTY_OF_ROOM);
+}
+
 static void store_in_spare_folder(const struct store_order *order, uint64_t from, bool is_whole,
 				  struct stored *stored)
 {
@@ -129,7 +143,8 @@ static void store_in_spare_folder(const struct store_order *order, uint64_t from
 		add_spare_path(&path, spare_folder(i), order->output);
 		struct attempt attempt = {buffer_text(&path), from, .is_spare = true};
 
-		if (is_stream(attempt.path))
+		if (is_stream(attempt.path) ||
+		    (order->incident && !has_room_to_spare(spare_folder(i))))
 			continue;
 		if (is_whole)
 			try_to_store(order, &attempt, stored, &ignored);
@@ -160,7 +175,7 @@ int store(const struct store_order *order, struct stored *stored, struct error *
 		store_newest(order, first, stored);
 	store_in_spare_folder(order, first.from, false, stored);
 	if (stored->path)
-		return error_hint(err, "Only the newest %s fitted, and are saved in %s.",
+		return error_hint(err, "Only the newest %s are saved in %s, as no more fitted.",
 				  show_duration(order->to - stored->from).text, stored->path);
 	return lacks_room ? error_hint(err, "Make room, or name another place with -o or TMPDIR.")
 			  : -1;

@@ -135,7 +135,7 @@ static void say_closing_lines(const struct run *run)
 	say_losses(run->messages, &totals, advice);
 	if (unread)
 		warn(&run->warnings,
-		     "lost %s event%s, as the output's reader fell behind\n"
+		     "lost %s event%s, as the output fell behind\n"
 		     "A larger -b lets more wait for it, and a file has room for all.",
 		     show_count(unread).text, plural(unread));
 	totals.events -= MIN(unread, totals.events);
