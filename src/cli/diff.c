@@ -111,12 +111,19 @@ static int start_reading(const struct settings *settings, struct reading *readin
 	return analysis_start(analysis, err) ? error_context(err, "%s", path) : 0;
 }
 
-static int finish_reading(struct reading *reading, struct error *err)
+static int finish_reading(struct diff *diff, enum side side, struct reading *reading,
+			  struct error *err)
 {
 	if (analysis_run(&reading->analysis, err) ||
 	    describe_trace(reading->source, &reading->info, err))
 		return error_context(err, "%s", reading->input.path);
 	clear_status();
+	if (diff_take(diff, side, &reading->analysis, err))
+		return -1;
+	if (!diff->pictures[side]) {
+		analysis_free(&reading->analysis);
+		reading->analysis = (struct analysis){0};
+	}
 	return 0;
 }
 
@@ -193,13 +200,12 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 		diff.drift = MIN(diff.drift, diff.limit);
 	for (enum side side = OLD; side < SIDES; side++) {
 		diff.paths[side] = arguments->words[side];
-		diff.analyses[side] = &readings[side].analysis;
 		if (start_reading(settings, &readings[side], diff.paths[side], err))
 			return -1;
 	}
-	if (finish_reading(&readings[OLD], err) || finish_reading(&readings[NEW], err) ||
-	    diff_make(&diff, err) || (diff.trees && draw(settings, &diff, err)) ||
-	    show(settings, &diff, readings, err))
+	if (finish_reading(&diff, OLD, &readings[OLD], err) ||
+	    finish_reading(&diff, NEW, &readings[NEW], err) || diff_make(&diff, err) ||
+	    (diff.trees && draw(settings, &diff, err)) || show(settings, &diff, readings, err))
 		return -1;
 	return exit_status(&diff, readings, err);
 }

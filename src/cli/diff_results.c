@@ -1,5 +1,6 @@
 #include "cli/diff_results.h"
 
+#include "result/diff/copy.h"
 #include "result/diff/show.h"
 
 #define MOST_COMPLAINTS 10
@@ -43,12 +44,13 @@ static void apply_limit(struct diff *diff, const struct comparison *comparison)
 		diff->has_tripped |= stands;
 		if (said++ >= MOST_COMPLAINTS)
 			continue;
+		struct change change = change_of(comparison, pair);
+
 		*arena_push(arena, &diff->complaints) = arena_format(
 			arena, "%s: %s: %s %s%s",
 			stands ? arena_format(arena, "over %g%%", 100 * diff->limit) : "warning",
 			name_of_pair(arena, comparison, pair), measure,
-			pair->change.old.value ? show_fraction(&pair->change).text
-					       : "rose from nothing",
+			change.old.value ? show_fraction(&change).text : "rose from nothing",
 			stands ? "" : ", which these traces cannot tell from noise");
 	}
 }
@@ -76,7 +78,7 @@ static void sum_up(struct diff *diff, struct section *section, const struct comp
 						    "; for %s, the traces say too little",
 						    show_count(unsure).text)
 				     : ""));
-	if (comparison->pairs.items[0]->change.scatter == SCATTER_UNKNOWN)
+	if (change_of(comparison, comparison->pairs.items[0]).scatter == SCATTER_UNKNOWN)
 		add_note(diff, section,
 			 arena_format(
 				 &diff->arena,
@@ -109,8 +111,7 @@ static void add_notes_of_traces(struct diff *diff, struct section *into,
 	const struct section *sections[SIDES];
 
 	for (enum side side = OLD; side < SIDES; side++)
-		sections[side] =
-			section_of(&diff->analyses[side]->results, comparison->tables[side]);
+		sections[side] = section_of(&diff->runs[side], comparison->tables[side]);
 	for (enum side side = OLD; side < SIDES; side++) {
 		array_each (note, &sections[side]->notes) {
 			bool is_shared = has_note(sections[side == OLD ? NEW : OLD], *note);
@@ -134,13 +135,11 @@ static void add_comparison(struct diff *diff, const struct table *old, const str
 		refuse_unlike(diff, old->title, new->title);
 	compare_tables(arena, &comparison);
 	struct section *section = arena_push(arena, &diff->results.sections);
-	struct table *table = *arena_push(arena, &section->tables) =
-		diff->is_for_people
-			? comparison_for_people(arena, &comparison, diff->results.is_ticks)
-			: comparison_for_programs(arena, &comparison);
 
-	if (options->top)
-		table->limit = table->text_limit = options->top;
+	*arena_push(arena, &section->tables) =
+		diff->is_for_people ? comparison_for_people(arena, &comparison, options->top,
+							    diff->results.is_ticks)
+				    : comparison_for_programs(arena, &comparison, options->top);
 	sum_up(diff, section, &comparison);
 	add_notes_of_traces(diff, section, &comparison);
 	if (diff->has_limit)
@@ -152,9 +151,9 @@ __attribute__((noreturn)) static void refuse_tables(struct diff *diff)
 	struct arena *arena = &diff->arena;
 	const char *list = NULL;
 
-	array_each (section, &diff->analyses[NEW]->results.sections)
+	array_each (section, &diff->runs[NEW].sections)
 		array_each (table, &section->tables)
-			if (results_find_table(&diff->analyses[OLD]->results, (*table)->name))
+			if (results_find_table(&diff->runs[OLD], (*table)->name))
 				list = list ? arena_format(arena, "%s, %s", list, (*table)->name)
 					    : (*table)->name;
 	if (list)
@@ -174,10 +173,10 @@ static void compare_results(struct diff *diff)
 	const char *only = diff->views->table;
 	bool wants_one = !views_are_asked(diff->views);
 
-	array_each (section, &diff->analyses[NEW]->results.sections) {
+	array_each (section, &diff->runs[NEW].sections) {
 		array_each (table, &section->tables) {
 			const struct table *old =
-				results_find_table(&diff->analyses[OLD]->results, (*table)->name);
+				results_find_table(&diff->runs[OLD], (*table)->name);
 			bool is_wanted = only ? !strcmp((*table)->name, only)
 					      : table == section->tables.items;
 
@@ -191,8 +190,7 @@ static void compare_results(struct diff *diff)
 
 static void compare_pictures(struct diff *diff)
 {
-	const struct stack_tree *const trees[SIDES] = {diff->analyses[OLD]->trees.items[0].tree,
-						       diff->analyses[NEW]->trees.items[0].tree};
+	const struct stack_tree *const *trees = diff->pictures;
 
 	if (strcmp(trees[OLD]->weight.title, trees[NEW]->weight.title) != 0)
 		refuse_unlike(diff, trees[OLD]->weight.title, trees[NEW]->weight.title);
@@ -204,11 +202,21 @@ static void compare_pictures(struct diff *diff)
 	diff->trees = compare_trees(&diff->arena, trees, diff->drift);
 }
 
+int diff_take(struct diff *diff, enum side side, const struct analysis *analysis, struct error *err)
+{
+	diff->arena.err = err;
+	if (setjmp(diff->arena.escape))
+		return -1;
+	diff->runs[side] = copy_for_comparison(&diff->arena, &analysis->results);
+	diff->pictures[side] = analysis->trees.count ? analysis->trees.items[0].tree : NULL;
+	return 0;
+}
+
 int diff_make(struct diff *diff, struct error *err)
 {
 	diff->arena.err = err;
-	diff->results.is_ticks = diff->analyses[NEW]->results.is_ticks;
-	if (diff->analyses[OLD]->results.is_ticks != diff->results.is_ticks)
+	diff->results.is_ticks = diff->runs[NEW].is_ticks;
+	if (diff->runs[OLD].is_ticks != diff->results.is_ticks)
 		return fail(
 			err,
 			"the clock of %s counts ticks, and the other's time\nRecord both with the same -C.",
@@ -216,7 +224,7 @@ int diff_make(struct diff *diff, struct error *err)
 	if (setjmp(diff->arena.escape))
 		return -1;
 	compare_results(diff);
-	if (diff->analyses[NEW]->trees.count)
+	if (diff->pictures[NEW])
 		compare_pictures(diff);
 	return 0;
 }

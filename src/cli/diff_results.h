@@ -7,11 +7,12 @@
 struct diff {
 	/* Set by the caller, the rest being zero. */
 	const struct view_settings *views;
-	const struct analysis *analyses[SIDES];
 	const char *paths[SIDES];
 	bool is_for_people, has_limit;
 	double drift, limit; /* fractions */
 
+	struct results runs[SIDES];
+	const struct stack_tree *pictures[SIDES];
 	struct results results;
 	const struct tree_comparison *trees; /* if the analyses made one each */
 	ARRAY(const char *) complaints;      /* about the limit */
@@ -19,5 +20,8 @@ struct diff {
 	struct arena arena;
 };
 
+/* After this, the analysis is needed no more, unless it made a tree to draw. */
+int diff_take(struct diff *diff, enum side side, const struct analysis *analysis,
+	      struct error *err);
 int diff_make(struct diff *diff, struct error *err);
 void diff_free(struct diff *diff);

@@ -15,10 +15,13 @@ struct thing {
 /* Numbers sort as numbers, so that namesakes are in the order of their lines. */
 static int compare_within(const struct candidate *a, const struct candidate *b, size_t qualifiers)
 {
-	int order = strcmp(a->name, b->name);
+	int order = COMPARE(a->group, b->group)
+			    ?: a->name == b->name ? 0
+						  : strcmp(a->name, b->name);
 
 	for (size_t i = 0; !order && i < qualifiers; i++)
-		order = strverscmp(a->qualifiers[i], b->qualifiers[i]);
+		if (a->qualifiers[i] != b->qualifiers[i])
+			order = strverscmp(a->qualifiers[i], b->qualifiers[i]);
 	return order;
 }
 
@@ -56,6 +59,26 @@ static void pair_in_order(struct thing *things, size_t count)
 	}
 }
 
+static size_t end_of_run(const struct thing *things, size_t start, size_t count, size_t qualifiers)
+{
+	size_t end = start + 1;
+
+	while (end < count && !compare_within(things[start].first, things[end].first, qualifiers))
+		end++;
+	return end;
+}
+
+/* By all their qualifiers at first, and then by ever fewer. */
+static void pair_namesakes(struct thing *things, size_t count, size_t qualifier_count)
+{
+	for (size_t level = count > 2 ? qualifier_count + 1 : 1; level--;) {
+		for (size_t start = 0, end; start < count; start = end) {
+			end = end_of_run(things, start, count, level);
+			pair_in_order(things + start, end - start);
+		}
+	}
+}
+
 void match_candidates(struct arena *arena, struct candidate *candidates, size_t count,
 		      size_t qualifier_count)
 {
@@ -70,15 +93,11 @@ void match_candidates(struct arena *arena, struct candidate *candidates, size_t 
 		things.items[things.count - 1].count++;
 		candidates[i].pairing = things.count - 1;
 	}
-	for (size_t level = qualifier_count + 1; level--;) {
-		for (size_t start = 0, end = 0; start < things.count; start = end) {
-			while (end < things.count &&
-			       !compare_within(things.items[start].first, things.items[end].first,
-					       level))
-				end++;
-			pair_in_order(things.items + start, end - start);
-		}
+	for (size_t start = 0, end; start < things.count; start = end) {
+		end = end_of_run(things.items, start, things.count, 0);
+		pair_namesakes(things.items + start, end - start, qualifier_count);
 	}
+	arena_drop(arena, &things);
 }
 
 void add_without_addresses(struct buffer *out, const char *text)

@@ -12,6 +12,7 @@ enum side {
 
 struct candidate {
 	enum side side;
+	uint32_t group; /* only those of one group can be one thing */
 	const char *name;
 	/* What tells namesakes apart, the most lasting first: object, file, line, address. */
 	const char *const *qualifiers;

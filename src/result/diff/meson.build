@@ -1,4 +1,5 @@
 sources += files(
+  'copy.c',
   'match.c',
   'noise.c',
   'rows.c',

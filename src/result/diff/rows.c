@@ -3,13 +3,21 @@
 /* A row on its way to a pair. */
 struct source_row {
 	const struct table_row *row;
-	enum side side;
 	const struct source_row *parent;
 	struct row_pair *pair;
+	enum side side;
 };
 
 struct level {
 	ARRAY(struct source_row *) rows;
+};
+
+/* What would otherwise be worked out from a column's name for every row. */
+struct column_facts {
+	enum column_role role;
+	unsigned per_mille;
+	bool adds_up, is_total_of_stats;
+	struct map *keys; /* by a cell's number, or its text's address */
 };
 
 enum column_role role_of(const struct ktr_column *column)
@@ -60,22 +68,30 @@ static bool has_stats(const struct table *table)
 	       table_find_column(table, "total_ns") >= 0;
 }
 
-static const char *key_of_cell(struct arena *arena, const char *before,
-			       const struct ktr_column *column, const struct cell *cell)
+static void find_facts(struct arena *arena, struct comparison *comparison)
+{
+	const struct table *table = comparison->tables[NEW];
+
+	comparison->facts = arena_alloc(arena, table->columns.count * sizeof(struct column_facts));
+	array_each (column, &table->columns)
+		comparison->facts[column - table->columns.items] = (struct column_facts){
+			role_of(column), has_stats(table) ? per_mille_of(column) : 0,
+			adds_up(column), has_stats(table) && !strcmp(column->name, "total_ns"),
+			arena_map(arena)};
+}
+
+static const char *make_key(struct arena *arena, const struct ktr_column *column,
+			    const struct cell *cell)
 {
 	CLEANUP(buffer_free) struct buffer key = {0};
 
-	buffer_add_text(&key, before);
-	if (cell->is_null)
-		buffer_add_char(&key, '\1');
-	else if (column->type == KTR_INTEGER)
+	if (column->type == KTR_INTEGER)
 		buffer_add_signed(&key, (int64_t)cell->number);
 	else if (column->type == KTR_TEXT && role_of(column) == ROLE_QUALIFIER)
 		buffer_add_text(&key, cell->text);
 	else if (column->type == KTR_TEXT)
 		add_without_addresses(&key, cell->text);
-	for (size_t i = 0; !cell->is_null && column->type == KTR_STACK && i < cell->frame_count;
-	     i++) {
+	for (size_t i = 0; column->type == KTR_STACK && i < cell->frame_count; i++) {
 		add_without_addresses(&key, cell->frames[i]);
 		buffer_add_char(&key, '\2');
 	}
@@ -84,24 +100,53 @@ static const char *key_of_cell(struct arena *arena, const char *before,
 	return arena_intern(arena, buffer_bytes(&key));
 }
 
-static struct candidate candidate_of(struct arena *arena, const struct table *table,
-				     struct source_row *source, size_t *qualifier_count)
+static const char *key_of_cell(struct arena *arena, const struct ktr_column *column,
+			       struct map *known, const struct cell *cell)
 {
-	const char **qualifiers = arena_alloc(arena, table->columns.count * sizeof(*qualifiers));
-	const char *name =
-		source->parent ? arena_format(arena, "%u ", source->parent->pair->number) : "";
+	if (cell->is_null)
+		return "\1\3";
+	if (column->type == KTR_STACK)
+		return make_key(arena, column, cell);
+	const char **key = arena_map_at(
+		arena, known, column->type == KTR_TEXT ? (uintptr_t)cell->text : cell->number,
+		sizeof(*key));
 
-	*qualifier_count = 0;
+	return *key ?: (*key = make_key(arena, column, cell));
+}
+
+static const char *join_keys(struct arena *arena, const char *first, const char *second)
+{
+	CLEANUP(buffer_free) struct buffer both = {0};
+
+	if (!*first)
+		return second;
+	buffer_add_text(&both, first);
+	buffer_add_text(&both, second);
+	arena_require(arena, !both.failed);
+	return arena_intern(arena, buffer_bytes(&both));
+}
+
+static struct candidate candidate_of(struct arena *arena, const struct comparison *comparison,
+				     struct source_row *source, const char **qualifiers)
+{
+	const struct table *table = comparison->tables[NEW];
+	struct candidate made = {source->side, source->parent ? source->parent->pair->number : 0,
+				 "", qualifiers, source};
+
 	for (size_t i = 0; i < table->columns.count; i++) {
-		const struct ktr_column *column = &table->columns.items[i];
+		const struct column_facts *facts = &comparison->facts[i];
 
-		if (role_of(column) == ROLE_NAME)
-			name = key_of_cell(arena, name, column, &source->row->cells[i]);
-		else if (role_of(column) == ROLE_QUALIFIER)
-			qualifiers[(*qualifier_count)++] =
-				key_of_cell(arena, "", column, &source->row->cells[i]);
+		if (facts->role != ROLE_NAME && facts->role != ROLE_QUALIFIER)
+			continue;
+		const char *key = key_of_cell(arena, &table->columns.items[i], facts->keys,
+					      &source->row->cells[i]);
+
+		if (facts->role == ROLE_NAME)
+			made.name = join_keys(arena, made.name, key);
+		else
+			*qualifiers++ = key;
 	}
-	return (struct candidate){source->side, name, qualifiers, source};
+	return made;
 }
 
 static void merge_amount(const struct ktr_column *column, struct cell *into,
@@ -119,24 +164,25 @@ static void merge_amount(const struct ktr_column *column, struct cell *into,
 		*into = (struct cell){.is_null = true};
 }
 
+/* The first row takes in the others. */
 static void merge_row(struct arena *arena, const struct table *table, struct merged_row *into,
 		      const struct table_row *row)
 {
-	size_t size = table->columns.count * sizeof(struct cell);
-
-	if (row->stats)
-		stats_merge(arena, &into->stats, row->stats);
 	into->variance += row->variance;
-	if (!into->count++) {
-		into->cells = memcpy(arena_alloc(arena, size), row->cells, size);
+	if (!into->count++)
+		into->cells = row->cells;
+	if (!into->stats)
+		into->stats = (struct ktr_stats *)row->stats;
+	else if (row->stats)
+		stats_merge(arena, into->stats, row->stats);
+	if (into->count == 1)
 		return;
-	}
 	for (size_t i = 0; i < table->columns.count; i++) {
 		const struct ktr_column *column = &table->columns.items[i];
 
-		if (per_mille_of(column) && into->stats.count)
+		if (per_mille_of(column) && into->stats && into->stats->count)
 			into->cells[i] = (struct cell){
-				.number = stats_percentile(&into->stats, per_mille_of(column))};
+				.number = stats_percentile(into->stats, per_mille_of(column))};
 		else if (role_of(column) == ROLE_AMOUNT)
 			merge_amount(column, &into->cells[i], &row->cells[i]);
 	}
@@ -147,11 +193,18 @@ static void pair_level(struct arena *arena, struct comparison *comparison,
 {
 	const struct table *table = comparison->tables[NEW];
 	size_t count = level->rows.count, qualifier_count = 0;
-	struct candidate *candidates = arena_alloc(arena, count * sizeof(*candidates));
-	struct row_pair **pairs = arena_alloc(arena, count * sizeof(struct row_pair *));
+
+	array_each (column, &table->columns)
+		qualifier_count += role_of(column) == ROLE_QUALIFIER;
+
+	size_t size = count * (sizeof(struct candidate) + (1 + qualifier_count) * sizeof(void *));
+	struct candidate *candidates = arena_alloc(arena, size);
+	struct row_pair **pairs = (struct row_pair **)(candidates + count);
+	const char **qualifiers = (const char **)(pairs + count);
 
 	for (size_t i = 0; i < count; i++)
-		candidates[i] = candidate_of(arena, table, level->rows.items[i], &qualifier_count);
+		candidates[i] = candidate_of(arena, comparison, level->rows.items[i],
+					     qualifiers + i * qualifier_count);
 	match_candidates(arena, candidates, count, qualifier_count);
 	for (size_t i = 0; i < count; i++) {
 		struct source_row *source = candidates[i].subject;
@@ -167,6 +220,7 @@ static void pair_level(struct arena *arena, struct comparison *comparison,
 		source->pair = *pair;
 		merge_row(arena, table, &(*pair)->sides[source->side], source->row);
 	}
+	arena_release(arena, candidates, size);
 }
 
 /* A tree is paired from its roots down, so a row is only ever matched under its parent's match. */
@@ -186,12 +240,18 @@ static void pair_rows(struct arena *arena, struct comparison *comparison)
 			const struct level *above = depth ? &levels.items[depth - 1] : NULL;
 
 			*source = (struct source_row){
-				row, side, above ? above->rows.items[above->rows.count - 1] : NULL};
+				row, above ? above->rows.items[above->rows.count - 1] : NULL,
+				.side = side};
 			*arena_push(arena, &levels.items[depth].rows) = source;
 		}
 	}
 	array_each (level, &levels)
 		pair_level(arena, comparison, level);
+	array_each (level, &levels) {
+		array_each (source, &level->rows)
+			arena_delete(arena, *source);
+		arena_drop(arena, &level->rows);
+	}
 }
 
 static uint64_t value_in(const struct merged_row *row, size_t column)
@@ -274,13 +334,14 @@ struct change change_in(const struct comparison *comparison, const struct row_pa
 {
 	const struct table *table = comparison->tables[NEW];
 	const struct ktr_column *column = &table->columns.items[index];
+	const struct column_facts *facts = &comparison->facts[index];
 	bool is_sampled = table->has_variances || comparison->tables[OLD]->has_variances;
-	bool is_like_sorting = is_sampled && adds_up(column) &&
+	bool is_like_sorting = is_sampled && facts->adds_up &&
 			       column->type == table->columns.items[comparison->sorting].type;
-	bool is_count = adds_up(column) && (column->type == KTR_COUNT || column->type == KTR_BAR);
-	struct change change = {.per_mille = per_mille_of(column), .share = pair->share};
+	bool is_count = facts->adds_up && (column->type == KTR_COUNT || column->type == KTR_BAR);
+	struct change change = {.per_mille = facts->per_mille, .share = pair->share};
 
-	if (has_stats(table) && (change.per_mille || !strcmp(column->name, "total_ns")))
+	if (facts->per_mille || facts->is_total_of_stats)
 		change.scatter = change.per_mille ? SCATTER_OF_PERCENTILE : SCATTER_OF_TOTAL;
 	else if (is_like_sorting || is_count)
 		change.scatter = SCATTER_OF_SUM;
@@ -294,7 +355,7 @@ struct change change_in(const struct comparison *comparison, const struct row_pa
 
 		change.is_unknown |= row->count && row->cells[index].is_null;
 		*(side == OLD ? &change.old : &change.new) =
-			(struct figure){row->count, value, variance, &row->stats};
+			(struct figure){row->count, value, variance, row->stats};
 	}
 	return change;
 }
@@ -339,7 +400,7 @@ static int weightier_first(const void *left, const void *right)
 			      *b = *(struct row_pair *const *)right;
 
 	return COMPARE(MIN(b->verdict, VERDICT_UP), MIN(a->verdict, VERDICT_UP))
-		       ?: COMPARE(change_size(&b->change), change_size(&a->change))
+		       ?: COMPARE(b->change_size, a->change_size)
 			  ?: COMPARE(a->number, b->number);
 }
 
@@ -348,6 +409,7 @@ void compare_tables(struct arena *arena, struct comparison *comparison)
 	size_t weighty = 0;
 
 	check_table(arena, comparison->tables[NEW]);
+	find_facts(arena, comparison);
 	pair_rows(arena, comparison);
 	choose_columns(arena, comparison);
 	sum_wholes(comparison);
@@ -362,18 +424,22 @@ void compare_tables(struct arena *arena, struct comparison *comparison)
 	}
 	comparison->rule = noise_rule(comparison->drift, weighty);
 	array_each (pair, &comparison->pairs) {
-		(*pair)->change = change_in(comparison, *pair, comparison->measure);
-		(*pair)->verdict = judge_change(&comparison->rule, &(*pair)->change);
+		struct change change = change_of(comparison, *pair);
+
+		(*pair)->change_size = change_size(&change);
+		(*pair)->verdict = judge_change(&comparison->rule, &change);
 	}
 	array_sort(&comparison->pairs, weightier_first);
 }
 
 bool rose_over(const struct comparison *comparison, const struct row_pair *pair, double fraction)
 {
-	if (pair->change.is_unknown)
+	struct change change = change_of(comparison, pair);
+
+	if (change.is_unknown)
 		return false;
-	if (pair->change.old.value)
-		return change_fraction(&pair->change) > fraction;
+	if (change.old.value)
+		return change_fraction(&change) > fraction;
 	return (double)value_in(&pair->sides[NEW], comparison->weight) >
 	       fraction * comparison->wholes[OLD];
 }

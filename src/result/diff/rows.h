@@ -7,9 +7,10 @@
 
 /* All the rows of one run that are one thing, such as the threads of one name. */
 struct merged_row {
-	size_t count;       /* 0 if the run has none */
-	struct cell *cells; /* amounts are summed up; texts are the first row's */
-	struct ktr_stats stats;
+	size_t count; /* 0 if the run has none */
+	/* Amounts are summed up; texts are the first row's. Of a single row, these are its own. */
+	struct cell *cells;
+	struct ktr_stats *stats; /* may be NULL */
 	double variance;
 };
 
@@ -18,20 +19,21 @@ struct row_pair {
 	const struct row_pair *parent; /* in a nested table */
 	uint32_t depth, number;
 	double share;
-	struct change change; /* of the measure */
+	uint64_t change_size; /* of the measure */
 	enum verdict verdict;
 };
 
 struct comparison {
-	/* Set by the caller. The tables have the same columns. */
+	/* Set by the caller. The tables have the same columns. Rows that are merged are changed. */
 	const struct table *tables[SIDES];
 	const char *measure_name; /* NULL for the table's own */
 	double drift;
 
-	size_t measure; /* the column that is judged */
-	size_t weight;  /* the one that gives a row's share */
-	size_t sorting; /* the one that rows have a variance for */
-	double quantum; /* the variance for each unit of that */
+	size_t measure;             /* the column that is judged */
+	size_t weight;              /* the one that gives a row's share */
+	size_t sorting;             /* the one that rows have a variance for */
+	struct column_facts *facts; /* by column */
+	double quantum;             /* the variance for each unit of that */
 	double wholes[SIDES];
 	struct noise_rule rule;
 	ARRAY(struct row_pair *) pairs; /* what stands first, and the largest change first */
@@ -41,6 +43,13 @@ struct comparison {
 void compare_tables(struct arena *arena, struct comparison *comparison);
 struct change change_in(const struct comparison *comparison, const struct row_pair *pair,
 			size_t column);
+
+static inline struct change change_of(const struct comparison *comparison,
+				      const struct row_pair *pair)
+{
+	return change_in(comparison, pair, comparison->measure);
+}
+
 /* Beside the measure, a figure whose scatter is unknown is never more than unsure. */
 enum verdict verdict_in(const struct comparison *comparison, const struct row_pair *pair,
 			size_t column);

@@ -10,7 +10,8 @@ struct maker {
 	const struct table *source;
 	struct table *table;
 	const struct row_pair *pair;
-	struct cell *next; /* NULL while the columns are made */
+	struct cell *next;   /* NULL while the columns are made */
+	const char ***paths; /* by a pair's number */
 	bool is_ticks;
 };
 
@@ -42,14 +43,33 @@ static const char *label_of(const struct maker *maker, const struct row_pair *pa
 										     : "-";
 }
 
-static struct cell path_cell(struct maker *maker)
+/* A row's path is the start of any of its descendants', so only those that have none need one. */
+static void find_paths(struct maker *maker)
 {
-	size_t depth = maker->pair->depth + 1;
-	const char **frames = arena_alloc(maker->arena, depth * sizeof(*frames));
+	const struct comparison *comparison = maker->comparison;
+	bool *is_parent = arena_alloc(maker->arena, comparison->pairs.count);
 
-	for (const struct row_pair *pair = maker->pair; pair; pair = pair->parent)
-		frames[pair->depth] = label_of(maker, pair);
-	return (struct cell){.frame_count = depth, .frames = frames};
+	maker->paths = arena_alloc(maker->arena, comparison->pairs.count * sizeof(*maker->paths));
+	array_each (pair, &comparison->pairs)
+		if ((*pair)->parent)
+			is_parent[(*pair)->parent->number] = true;
+	array_each (leaf, &comparison->pairs) {
+		if (is_parent[(*leaf)->number])
+			continue;
+		const char **frames =
+			arena_alloc(maker->arena, ((*leaf)->depth + 1) * sizeof(*frames));
+
+		for (const struct row_pair *pair = *leaf; pair; pair = pair->parent) {
+			frames[pair->depth] = label_of(maker, pair);
+			maker->paths[pair->number] = frames;
+		}
+	}
+}
+
+static struct cell path_cell(const struct maker *maker)
+{
+	return (struct cell){.frame_count = maker->pair->depth + 1,
+			     .frames = maker->next ? maker->paths[maker->pair->number] : NULL};
 }
 
 static struct cell callers_cell(struct maker *maker)
@@ -118,6 +138,7 @@ static void put_amount_in_full(struct maker *maker, size_t index)
 static void put_row_for_programs(struct maker *maker)
 {
 	const struct row_pair *pair = maker->pair;
+	struct change change = change_of(maker->comparison, pair);
 
 	put_names(maker);
 	if (is_nested(maker))
@@ -127,8 +148,8 @@ static void put_row_for_programs(struct maker *maker)
 	put(maker, (struct ktr_column){"measure", NULL, KTR_TEXT},
 	    (struct cell){.text = maker->source->columns.items[maker->comparison->measure].name});
 	put(maker, (struct ktr_column){"change_percent", NULL, KTR_PERCENT},
-	    (struct cell){pair->change.is_unknown || !pair->change.old.value,
-			  .real = 100 * change_fraction(&pair->change)});
+	    (struct cell){change.is_unknown || !change.old.value,
+			  .real = 100 * change_fraction(&change)});
 	for (size_t i = 0; i < maker->source->columns.count; i++)
 		if (role_of(&maker->source->columns.items[i]) == ROLE_AMOUNT)
 			put_amount_in_full(maker, i);
@@ -149,7 +170,7 @@ static void put_figure(struct maker *maker, const char *title, unsigned flags, c
 
 static void put_measure(struct maker *maker)
 {
-	const struct change *change = &maker->pair->change;
+	const struct change own = change_of(maker->comparison, maker->pair), *change = &own;
 	size_t measure = maker->comparison->measure;
 	enum ktr_type type = maker->source->columns.items[measure].type;
 	const char *sign = !change_size(change)                    ? ""
@@ -218,43 +239,67 @@ static void put_row_for_people(struct maker *maker)
 		    callers_cell(maker));
 }
 
-static struct table *make_table(struct maker *maker, void (*put_row)(struct maker *maker))
+static struct cell *null_cells(struct arena *arena, size_t count)
 {
-	const struct table *source = maker->source = maker->comparison->tables[NEW];
+	struct cell *cells = arena_alloc(arena, count * sizeof(*cells));
+
+	for (size_t i = 0; i < count; i++)
+		cells[i].is_null = true;
+	return cells;
+}
+
+/* Rows past the first `shown` are there to be counted, and have no cells of their own. */
+static struct table *make_table(struct maker *maker, void (*put_row)(struct maker *maker),
+				size_t shown)
+{
+	const struct table *source = maker->source;
+	const struct comparison *comparison = maker->comparison;
 	struct table *table = maker->table = arena_new(maker->arena, struct table);
 	struct row_pair *blank = arena_new(maker->arena, struct row_pair);
 
-	*table = (struct table){source->name, source->title, .text_limit = TEXT_ROWS};
-	blank->sides[OLD].cells =
-		arena_alloc(maker->arena, source->columns.count * sizeof(struct cell));
-	for (size_t i = 0; i < source->columns.count; i++)
-		blank->sides[OLD].cells[i].is_null = true;
+	*table = (struct table){source->name, source->title, .text_limit = shown, .limit = shown};
+	blank->sides[OLD].cells = null_cells(maker->arena, source->columns.count);
 	maker->pair = blank;
 	put_row(maker);
-	array_each (pair, &maker->comparison->pairs) {
-		maker->pair = *pair;
+
+	struct table_row unshown = {null_cells(maker->arena, table->columns.count)};
+
+	table->rows.count = table->rows.capacity = comparison->pairs.count;
+	table->rows.items = arena_alloc(maker->arena, table->rows.count * sizeof(unshown));
+	for (size_t i = 0; i < table->rows.count; i++) {
+		table->rows.items[i] = unshown;
+		if (shown && i >= shown)
+			continue;
+		maker->pair = comparison->pairs.items[i];
 		maker->next = arena_alloc(maker->arena, table->columns.count * sizeof(struct cell));
-		*arena_push(maker->arena, &table->rows) = (struct table_row){
-			maker->next, .is_faint = (*pair)->verdict == VERDICT_NOISE};
+		table->rows.items[i] = (struct table_row){
+			maker->next, .is_faint = maker->pair->verdict == VERDICT_NOISE};
 		put_row(maker);
-		if (verdict_stands((*pair)->verdict))
-			table->text_limit = MAX(table->text_limit, table->rows.count);
 	}
 	return table;
 }
 
-struct table *comparison_for_programs(struct arena *arena, const struct comparison *comparison)
+struct table *comparison_for_programs(struct arena *arena, const struct comparison *comparison,
+				      size_t top)
 {
-	struct maker maker = {arena, comparison};
+	struct maker maker = {arena, comparison, comparison->tables[NEW]};
 
-	return make_table(&maker, put_row_for_programs);
+	if (is_nested(&maker))
+		find_paths(&maker);
+	return make_table(&maker, put_row_for_programs, top);
 }
 
 struct table *comparison_for_people(struct arena *arena, const struct comparison *comparison,
-				    bool is_ticks)
+				    size_t top, bool is_ticks)
 {
-	struct maker maker = {arena, comparison, .is_ticks = is_ticks};
-	struct table *table = make_table(&maker, put_row_for_people);
+	struct maker maker = {arena, comparison, comparison->tables[NEW], .is_ticks = is_ticks};
+	size_t standing = 0;
+
+	array_each (pair, &comparison->pairs)
+		standing += verdict_stands((*pair)->verdict);
+
+	struct table *table =
+		make_table(&maker, put_row_for_people, top ?: MAX(standing, TEXT_ROWS));
 
 	table->title =
 		arena_format(arena, "%s: change in %s", table->title,

@@ -30,7 +30,7 @@ static struct candidate candidate_of(struct arena *arena, enum side side, struct
 	qualifiers[LINE] = arena_format(arena, "%u", function->line);
 	qualifiers[ADDRESS] = arena_format(arena, "%" PRIu64, function->address);
 	arena_require(arena, !name.failed);
-	return (struct candidate){side, arena_intern(arena, buffer_bytes(&name)), qualifiers,
+	return (struct candidate){side, 0, arena_intern(arena, buffer_bytes(&name)), qualifiers,
 				  alias};
 }
 
