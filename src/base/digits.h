@@ -26,11 +26,11 @@ static inline char *write_digits_of(char *start, uint64_t value, unsigned length
 				    "75767778798081828384858687888990919293949596979899";
 	char *at = start + length;
 
-	for (; at - start >= 2; value /= 100) {
+	for (unsigned left = length / 2; left; left--, value /= 100) {
 		at -= 2;
 		memcpy(at, pairs + value % 100 * 2, 2);
 	}
-	if (at > start)
+	if (length % 2)
 		*start = (char)('0' + value % 10);
 	return start + length;
 }

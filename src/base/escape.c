@@ -50,11 +50,26 @@ static inline bool is_printable_chunk(const char *at)
 	return !(halves[0] | halves[1]);
 }
 
+/* Of 4 to 15 bytes, as four pieces that may overlap. */
+static inline bool is_printable_short(struct bytes text)
+{
+	size_t step = text.size / 8 * 4, last = text.size - 4;
+	uint32_t pieces[CHUNK / 4];
+
+	memcpy(&pieces[0], text.data, 4);
+	memcpy(&pieces[1], text.data + step, 4);
+	memcpy(&pieces[2], text.data + last - step, 4);
+	memcpy(&pieces[3], text.data + last, 4);
+	return is_printable_chunk((const char *)pieces);
+}
+
 /* How many leading bytes are printable ASCII. */
 static inline size_t printable_prefix(struct bytes text)
 {
 	size_t i = 0;
 
+	if (text.size >= 4 && text.size < CHUNK && is_printable_short(text))
+		return text.size;
 	while (i + CHUNK <= text.size && is_printable_chunk(text.data + i))
 		i += CHUNK;
 	if (i && i + CHUNK > text.size && is_printable_chunk(text.data + text.size - CHUNK))

@@ -2,6 +2,7 @@
 
 #include "base/crew.h"
 #include "engine/lister.h"
+#include "engine/row_cache.h"
 
 #define SHEETS 6
 #define RENDERING_THREADS 4
@@ -12,9 +13,16 @@
 /* A listing this short is over before threads would have started. */
 #define LISTED_ALONE 4096
 
+enum kind_class {
+	KIND_UNMET,
+	KIND_PLAIN,
+	KIND_SYMBOLIC, /* an address in it may have another name at another time */
+};
+
 struct kept_item {
 	struct item item;
 	struct bytes comm; /* its task may have another by the time that it is rendered */
+	bool is_plain;
 };
 
 /* Copies of consecutive items, which any one thread can turn into text. */
@@ -22,6 +30,7 @@ struct sheet {
 	struct job job;
 	const struct listing_sink *sink;
 	struct lister lister;
+	struct row_cache *cache;
 	ARRAY(struct kept_item) items;
 	struct buffer payloads, text;
 	size_t items_done, payloads_done;
@@ -29,19 +38,38 @@ struct sheet {
 
 struct listing {
 	struct listing_sink *sink;
-	struct crew *crew; /* NULL while each item is written as it comes */
+	struct meta *meta;
+	struct crew *crew;       /* NULL while each item is written as it comes */
+	struct printer *printer; /* the caller's own, which classes the kinds */
+	uint8_t *classes;        /* by event id */
 	size_t current;
 	struct sheet sheets[SHEETS];
 };
 
-static void render_item(struct sheet *sheet, const struct item *item, struct bytes comm)
+static struct text_range render_item(struct sheet *sheet, const struct item *item,
+				     struct bytes comm)
 {
 	struct listing_row row;
 
 	if (lister_describe_as(&sheet->lister, item, comm, sheet->sink->detail, &row))
-		sheet->sink->render(sheet->sink, &row, &sheet->text);
-	else
-		sheet->text.failed = true;
+		return sheet->sink->render(sheet->sink, &row, &sheet->text);
+	sheet->text.failed = true;
+	return (struct text_range){0};
+}
+
+static void render_plain(struct sheet *sheet, const struct item *item, struct bytes comm)
+{
+	struct buffer *text = &sheet->text;
+	size_t start = text->size;
+
+	if (row_cache_render(sheet->cache, sheet->sink, item, comm.data, text))
+		return;
+	struct text_range time = render_item(sheet, item, comm);
+
+	if (!text->failed)
+		row_cache_keep(sheet->cache, item, comm.data,
+			       (struct bytes){text->data + start, text->size - start},
+			       (struct text_range){time.start - start, time.end - start});
 }
 
 static void render_part(struct job *job)
@@ -55,7 +83,10 @@ static void render_part(struct job *job)
 			kept->item.record.data = sheet->payloads.data + sheet->payloads_done;
 			sheet->payloads_done += kept->item.record.size;
 		}
-		render_item(sheet, &kept->item, kept->comm);
+		if (kept->is_plain)
+			render_plain(sheet, &kept->item, kept->comm);
+		else
+			render_item(sheet, &kept->item, kept->comm);
 	}
 }
 
@@ -71,7 +102,7 @@ static bool write_text(struct listing *listing, struct sheet *sheet)
 /* Leaves the sheet empty. */
 static bool write_sheet(struct listing *listing, struct sheet *sheet)
 {
-	crew_await(listing->crew, &sheet->job);
+	crew_help_until(listing->crew, &sheet->job);
 	do {
 		render_part(&sheet->job);
 		if (!write_text(listing, sheet))
@@ -89,6 +120,37 @@ static bool turn_sheet(struct listing *listing)
 	return write_sheet(listing, &listing->sheets[listing->current]);
 }
 
+/* Symbols are dear to set up, and most listings need none. No thread has used them so far. */
+static enum kind_class class_of(struct listing *listing, const struct format *format)
+{
+	if (listing->sink->detail != LISTING_TEXT ||
+	    !printer_uses_symbols(listing->printer, format))
+		return KIND_PLAIN;
+	meta_settle(listing->meta);
+	return KIND_SYMBOLIC;
+}
+
+static bool keep_item(struct listing *listing, struct sheet *sheet, const struct item *item)
+{
+	if (!array_reserve(&sheet->items, sheet->items.count + 1))
+		return false;
+	struct kept_item *kept = &sheet->items.items[sheet->items.count];
+
+	kept->item = *item;
+	kept->comm = comm_of_item(item);
+	kept->is_plain = false;
+	if (likely(item->type == ITEM_EVENT)) {
+		uint8_t *class = &listing->classes[item->record.kind];
+
+		if (unlikely(*class == KIND_UNMET))
+			*class = class_of(listing, item->format);
+		kept->is_plain = *class == KIND_PLAIN;
+		buffer_add(&sheet->payloads, item->record.data, item->record.size);
+	}
+	sheet->items.count += !sheet->payloads.failed;
+	return !sheet->payloads.failed;
+}
+
 /* False once nothing more can be written. */
 static bool list_item(struct listing *listing, const struct item *item)
 {
@@ -98,10 +160,7 @@ static bool list_item(struct listing *listing, const struct item *item)
 		render_item(sheet, item, comm_of_item(item));
 		return write_text(listing, sheet);
 	}
-	if (item->type == ITEM_EVENT)
-		buffer_add(&sheet->payloads, item->record.data, item->record.size);
-	if (sheet->payloads.failed ||
-	    !array_add(&sheet->items, ((struct kept_item){*item, comm_of_item(item)}))) {
+	if (!keep_item(listing, sheet, item)) {
 		sheet->text.failed = true;
 		return false;
 	}
@@ -109,13 +168,16 @@ static bool list_item(struct listing *listing, const struct item *item)
 	       turn_sheet(listing);
 }
 
-/* Other threads may read the metadata only if nothing will change it. */
-static void start_crew(struct listing *listing, struct source *source)
+/* Without the memory for them, the listing goes on as it began. */
+static void start_sheets(struct listing *listing)
 {
-	if (!source->has_all_meta || usable_cores() < 2)
-		return;
-	meta_settle(&source->meta);
-	listing->crew = crew_new(RENDERING_THREADS);
+	listing->printer = printer_new(listing->meta);
+	listing->classes = calloc(RECORD_LOSS, sizeof(*listing->classes));
+	for (struct sheet *sheet = listing->sheets; sheet < listing->sheets + SHEETS; sheet++)
+		if (!(sheet->cache = row_cache_new()))
+			return;
+	if (listing->printer && listing->classes)
+		listing->crew = crew_new(MIN(usable_cores() - 1, RENDERING_THREADS));
 }
 
 /* What came before a failure to read is still listed. */
@@ -131,8 +193,10 @@ static int list_items(struct listing *listing, struct stream *stream, uint64_t l
 		*listed += item.type == ITEM_EVENT;
 		if (!list_item(listing, &item))
 			return 0;
-		if (unlikely(*listed == LISTED_ALONE) && !listing->crew)
-			start_crew(listing, stream->source);
+		/* Text may be made later, and used again, only if the metadata will not change. */
+		if (unlikely(*listed == LISTED_ALONE) && item.type == ITEM_EVENT &&
+		    stream->source->has_all_meta)
+			start_sheets(listing);
 	}
 	for (size_t left = listing->crew ? SHEETS : 0; left && turn_sheet(listing);)
 		left--;
@@ -145,9 +209,12 @@ static bool listing_close(struct listing *listing)
 	bool had_memory = true;
 
 	crew_free(listing->crew);
+	printer_free(listing->printer);
+	free(listing->classes);
 	for (struct sheet *sheet = listing->sheets; sheet < listing->sheets + SHEETS; sheet++) {
 		had_memory &= !sheet->text.failed;
 		lister_free(&sheet->lister);
+		row_cache_free(sheet->cache);
 		array_free(&sheet->items);
 		buffer_free(&sheet->payloads);
 		buffer_free(&sheet->text);
@@ -155,11 +222,11 @@ static bool listing_close(struct listing *listing)
 	return had_memory;
 }
 
-static int listing_open(struct listing *listing, struct meta *meta, struct error *err)
+static int listing_open(struct listing *listing, struct error *err)
 {
 	for (struct sheet *sheet = listing->sheets; sheet < listing->sheets + SHEETS; sheet++) {
 		*sheet = (struct sheet){{render_part}, listing->sink};
-		if (lister_init(&sheet->lister, meta, err))
+		if (lister_init(&sheet->lister, listing->meta, err))
 			return -1;
 	}
 	return 0;
@@ -168,9 +235,8 @@ static int listing_open(struct listing *listing, struct meta *meta, struct error
 int run_listing(struct stream *stream, struct listing_sink *sink, uint64_t limit, uint64_t *listed,
 		struct error *err)
 {
-	struct listing listing = {sink};
-	bool has_failed = listing_open(&listing, &stream->source->meta, err) ||
-			  stream_narrow(stream, err) ||
+	struct listing listing = {sink, &stream->source->meta};
+	bool has_failed = listing_open(&listing, err) || stream_narrow(stream, err) ||
 			  list_items(&listing, stream, limit, listed, err);
 
 	if (!listing_close(&listing))

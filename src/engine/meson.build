@@ -21,6 +21,7 @@ sources += files(
   'needs.c',
   'periods.c',
   'registry.c',
+  'row_cache.c',
   'why/causes.c',
   'why/survey.c',
   'why/tables.c',

@@ -80,8 +80,26 @@ static void add_label(struct buffer *out, const char *label, bool colour)
 	buffer_add_text(out, ": ");
 }
 
-static void add_event_line(const struct listing_renderer *renderer, const struct listing_row *row,
-			   struct buffer *out)
+static void text_time(const struct listing_sink *sink, uint64_t ts, struct buffer *out)
+{
+	add_timestamp(out, ts, renderer_of(sink)->style.time, 5);
+}
+
+static void plain_time(const struct listing_sink *sink, uint64_t ts, struct buffer *out)
+{
+	buffer_add_decimal(out, ts, 0, ' ');
+}
+
+static struct text_range add_time(const struct listing_sink *sink, uint64_t ts, struct buffer *out)
+{
+	size_t start = out->size;
+
+	sink->render_time(sink, ts, out);
+	return (struct text_range){start, out->size};
+}
+
+static struct text_range add_event_line(const struct listing_renderer *renderer,
+					const struct listing_row *row, struct buffer *out)
 {
 	add_task_column(out, row->comm, row->pid);
 	buffer_add_text(out, " [");
@@ -89,25 +107,30 @@ static void add_event_line(const struct listing_renderer *renderer, const struct
 	buffer_add_text(out, "] ");
 	if (renderer->style.show_flags)
 		add_flags(out, row->flags, row->preempt_count);
-	add_timestamp(out, row->ts, renderer->style.time, 5);
+
+	struct text_range time = add_time(&renderer->sink, row->ts, out);
+
 	buffer_add_text(out, ": ");
 	if (*row->label)
 		add_label(out, row->label, renderer->outlet->colour);
 	add_event_text(out, row);
+	return time;
 }
 
-static void text_row(const struct listing_sink *sink, const struct listing_row *row,
-		     struct buffer *out)
+static struct text_range text_row(const struct listing_sink *sink, const struct listing_row *row,
+				  struct buffer *out)
 {
 	const struct listing_renderer *renderer = renderer_of(sink);
+	struct text_range time = {0};
 
 	if (unlikely(*row->buffer))
 		add_label(out, row->buffer, false);
 	if (likely(row->kind == LISTING_EVENT))
-		add_event_line(renderer, row, out);
+		time = add_event_line(renderer, row, out);
 	else
 		add_loss_text(out, row, renderer->outlet->colour);
 	buffer_add_char(out, '\n');
+	return time;
 }
 
 static void json_number(struct buffer *out, const char *key, uint64_t number, bool is_signed)
@@ -134,11 +157,13 @@ static void json_value(struct buffer *out, const struct named_value *value)
 	}
 }
 
-static void json_row(const struct listing_sink *sink, const struct listing_row *row,
-		     struct buffer *out)
+static struct text_range json_row(const struct listing_sink *sink, const struct listing_row *row,
+				  struct buffer *out)
 {
 	buffer_add_text(out, "{\"ts_ns\":");
-	buffer_add_decimal(out, row->ts, 0, ' ');
+
+	struct text_range time = add_time(sink, row->ts, out);
+
 	json_unsigned(out, "cpu", row->cpu);
 	if (*row->buffer)
 		json_text(out, "buffer", row->buffer);
@@ -162,12 +187,14 @@ static void json_row(const struct listing_sink *sink, const struct listing_row *
 		json_unsigned(out, "start_ns", row->paused_at);
 	}
 	buffer_add_text(out, "}\n");
+	return time;
 }
 
-static void csv_row(const struct listing_sink *sink, const struct listing_row *row,
-		    struct buffer *out)
+static struct text_range csv_row(const struct listing_sink *sink, const struct listing_row *row,
+				 struct buffer *out)
 {
-	buffer_add_decimal(out, row->ts, 0, ' ');
+	struct text_range time = add_time(sink, row->ts, out);
+
 	buffer_add_char(out, ',');
 	buffer_add_decimal(out, row->cpu, 0, ' ');
 	buffer_add_char(out, ',');
@@ -188,6 +215,7 @@ static void csv_row(const struct listing_sink *sink, const struct listing_row *r
 	buffer_add_char(out, ',');
 	escape_for_csv(out, bytes_of(row->buffer));
 	buffer_add_char(out, '\n');
+	return time;
 }
 
 static bool write_rows(struct listing_sink *sink, struct bytes text)
@@ -199,9 +227,10 @@ void listing_renderer_init(struct listing_renderer *renderer, struct outlet *out
 			   struct listing_style style)
 {
 	const struct listing_sink sinks[] = {
-		[OUTPUT_TEXT] = {style.raw ? LISTING_RAW_TEXT : LISTING_TEXT, text_row, write_rows},
-		[OUTPUT_JSON] = {LISTING_FIELDS, json_row, write_rows},
-		[OUTPUT_CSV] = {LISTING_RAW_TEXT, csv_row, write_rows},
+		[OUTPUT_TEXT] = {style.raw ? LISTING_RAW_TEXT : LISTING_TEXT, text_row, text_time,
+				 write_rows},
+		[OUTPUT_JSON] = {LISTING_FIELDS, json_row, plain_time, write_rows},
+		[OUTPUT_CSV] = {LISTING_RAW_TEXT, csv_row, plain_time, write_rows},
 	};
 
 	*renderer = (struct listing_renderer){sinks[outlet->format], outlet, style};

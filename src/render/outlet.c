@@ -1,5 +1,6 @@
 #include "render/outlet.h"
 
+#include "base/digits.h"
 #include "base/escape.h"
 #include "base/io.h"
 #include "base/units.h"
@@ -68,11 +69,18 @@ void add_timestamp(struct buffer *out, uint64_t ts, struct time_style style, siz
 		return;
 	}
 	uint64_t us = ts / NS_PER_US + (ts % NS_PER_US >= NS_PER_US / 2);
+	uint64_t seconds = style.all_digits ? ts / NS_PER_S : us / US_PER_S;
+	size_t length = decimal_length(seconds), padding = width - MIN(width, length);
+	char *at = buffer_extend(out, padding + length + (style.all_digits ? 10 : 7));
 
-	buffer_add_decimal(out, style.all_digits ? ts / NS_PER_S : us / US_PER_S, width, ' ');
-	buffer_add_char(out, '.');
+	if (!at)
+		return;
+	while (padding--)
+		*at++ = ' ';
+	at = write_digits_of(at, seconds, length);
+	*at++ = '.';
 	if (style.all_digits)
-		buffer_add_decimal(out, ts % NS_PER_S, 9, '0');
+		write_digits_of(at, ts % NS_PER_S, 9);
 	else
-		buffer_add_decimal(out, us % US_PER_S, 6, '0');
+		write_digits_of(at, us % US_PER_S, 6);
 }

@@ -57,11 +57,19 @@ enum listing_detail {
 	LISTING_FIELDS,
 };
 
+/* Offsets in a text. */
+struct text_range {
+	size_t start, end;
+};
+
 struct listing_sink {
 	enum listing_detail detail;
-	/* Appends the row's text. Several threads may call it at once. */
-	void (*render)(const struct listing_sink *sink, const struct listing_row *row,
-		       struct buffer *out);
+	/* Several threads may call these two at once. */
+	/* Appends the row's text, and returns where in `out` an event's time is. */
+	struct text_range (*render)(const struct listing_sink *sink, const struct listing_row *row,
+				    struct buffer *out);
+	/* Appends that part alone. */
+	void (*render_time)(const struct listing_sink *sink, uint64_t ts, struct buffer *out);
 	/* Takes such text, in order. False once nothing more can be written. */
 	bool (*write)(struct listing_sink *sink, struct bytes text);
 };

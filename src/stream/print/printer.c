@@ -121,16 +121,33 @@ static const struct style *add_style(struct printer *printer, const struct forma
 	return style;
 }
 
-const char *printer_print(struct printer *printer, const struct format *format,
-			  const struct record *record, struct buffer *out)
+static inline const struct style *style_of(struct printer *printer, const struct format *format)
 {
 	const struct style *style =
 		format->id < printer->styles.count ? printer->styles.items[format->id] : NULL;
+
+	return likely(style && style->format == format) ? style : add_style(printer, format);
+}
+
+bool printer_uses_symbols(struct printer *printer, const struct format *format)
+{
+	const struct style *style = style_of(printer, format);
+
+	if (!style || style->print != print_by_template)
+		return !style || style->print != print_by_fields;
+	array_each (step, &style->compiled.steps)
+		if (step->conversion.letter == 'p' && !pointer_is_followed(&step->conversion))
+			return true;
+	return false;
+}
+
+const char *printer_print(struct printer *printer, const struct format *format,
+			  const struct record *record, struct buffer *out)
+{
+	const struct style *style = style_of(printer, format);
 	struct scope scope = {printer->meta, format->abi, record};
 	size_t start = out->size;
 
-	if (unlikely(!style || style->format != format))
-		style = add_style(printer, format);
 	if (unlikely(!style)) {
 		out->failed = true;
 		return format->name;

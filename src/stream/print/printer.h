@@ -21,3 +21,5 @@ const char *printer_print(struct printer *printer, const struct format *format,
 /* Appends "name=value name=value", as `trace-cmd report -R` does. */
 void printer_print_raw(struct printer *printer, const struct format *format,
 		       const struct record *record, struct buffer *out);
+/* If not, the text follows from the payload alone. */
+bool printer_uses_symbols(struct printer *printer, const struct format *format);
