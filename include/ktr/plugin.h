@@ -21,6 +21,8 @@ enum ktr_need_flags {
 	KTR_WITH_STACK = 4,   /* without such a need, spans and intervals come without stacks */
 	KTR_ALTERNATIVE = 8,  /* any one of the needs so marked is enough */
 	KTR_READ_ONLY = 16,   /* used where a trace has it, and not recorded */
+	/* As KTR_WITH_STACK, if the recording begins with a 32-bit program on a 64-bit kernel. */
+	KTR_WITH_STACK_IF_32_BIT = 32,
 };
 
 /* Decides what `ktr record --NAME` records, and which traces `ktr report --NAME` accepts. */

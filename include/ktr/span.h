@@ -54,11 +54,9 @@ struct ktr_lock {
 };
 
 #define KTR_NO_PRIORITY INT32_MIN
-/*
- * A filter for raw_syscalls, which with the events of futex itself gives every wait for a user
- * lock: the futex calls of 32-bit programs, and futex_waitv, futex_wake and futex_wait.
+/* A filter for raw_syscalls: the futex calls of 32-bit programs, which have no events of their own.
  */
-#define KTR_OTHER_FUTEX_CALLS "id == 240 || id == 422 || id == 449 || id == 454 || id == 455"
+#define KTR_32_BIT_FUTEX_CALLS "id == 240 || id == 422 || id == 449 || id == 454 || id == 455"
 
 /* The span runs from issue to completion. Its task is the one that asked for the I/O. */
 struct ktr_io {

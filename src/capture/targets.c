@@ -1,10 +1,15 @@
 #include "capture/targets.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
+#include <sys/utsname.h>
 
+#include "base/io.h"
+#include "capture/sideband/proc.h"
 #include "capture/tasks.h"
+#include "symbols/user/call_abi.h"
 #include "tracefs/events.h"
 
 #define RENAME_TRIGGER "events/task/task_rename/trigger"
@@ -22,6 +27,37 @@ int targets_check(struct targets *targets, const struct plan *plan, struct error
 			    "The kernel's filter takes the host's ids, which are hidden here.\n"
 			    "Run ktr on the host, give it the command to run, or use -a.");
 	return processes_find(&plan->pids, &shared->processes, err);
+}
+
+static bool is_32_bit_command(char **command)
+{
+	CLEANUP(workload_free) struct workload workload = {0};
+	unsigned char head[EI_NIDENT];
+	struct error ignored;
+
+	if (workload_find(&workload, command, NULL, &ignored))
+		return false;
+	AUTO(close) int fd = open(workload.path, O_RDONLY | O_CLOEXEC);
+
+	return read_all(fd, head, sizeof(head)) == sizeof(head) && !memcmp(head, ELFMAG, SELFMAG) &&
+	       head[EI_CLASS] == ELFCLASS32;
+}
+
+bool targets_have_32_bit(const struct plan *plan)
+{
+	CLEANUP(ids_free) struct ids everyone = {0};
+	const struct ids *processes = plan_covers_machine(plan) ? &everyone : &plan->pids;
+	struct utsname system;
+	const struct call_abi *kernel = uname(&system) ? NULL : call_abi_of_kernel(system.machine);
+
+	if (!kernel || kernel->word_size < 8)
+		return false;
+	if (plan_covers_machine(plan))
+		(void)proc_list(&everyone);
+	array_each (process, processes)
+		if (task_bits((pid_t)*process) == 32)
+			return true;
+	return plan->command && !plan->pids.count && is_32_bit_command(plan->command);
 }
 
 /* Reads the id on the one marker in the buffer, and empties that. */

@@ -15,6 +15,8 @@ struct targets {
 
 /* Checks the processes of -P. */
 int targets_check(struct targets *targets, const struct plan *plan, struct error *err);
+/* Whether the plan covers, from its start, a 32-bit program on a 64-bit kernel. */
+bool targets_have_32_bit(const struct plan *plan);
 /* Forks the command, if any, and learns ftrace's ids with the help of `scratch`, if not NULL. */
 int targets_launch(struct targets *targets, const struct plan *plan, struct workload *workload,
 		   const struct tracedir *scratch, struct error *err);

@@ -1,6 +1,7 @@
 /* From the flags as they were given to a plan: checks, defaults, and the analyses' events. */
 #include "cli/record/recording.h"
 
+#include "capture/targets.h"
 #include "cli/output_file.h"
 #include "cli/privacy.h"
 #include "cli/terminal.h"
@@ -16,7 +17,9 @@ static int add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct 
 			.filter = need->filter,
 			.optional = need->flags & KTR_OPTIONAL,
 			.machine_wide = need->flags & KTR_MACHINE_WIDE,
-			.wants_stack = need->flags & KTR_WITH_STACK,
+			.wants_stack = need->flags & KTR_WITH_STACK ||
+				       (need->flags & KTR_WITH_STACK_IF_32_BIT &&
+					targets_have_32_bit(plan)),
 			.analysis = plugin->name,
 			.is_alternative = need->flags & KTR_ALTERNATIVE,
 		};
@@ -65,6 +68,23 @@ bool recording_lacks_what(const struct recording_settings *settings)
 	       !settings->plugin_files.count;
 }
 
+static void warn_of_unseen_syscalls(const struct plan *plan)
+{
+	array_each (choice, &plan->choices) {
+		const char *asked = choice->patterns;
+
+		if (choice->excludes ||
+		    !(starts_with(asked, "syscalls") || strstr(asked, ",syscalls") ||
+		      strstr(asked, "sys_enter_") || strstr(asked, "sys_exit_")))
+			continue;
+		if (!plan_covers_machine(plan) && targets_have_32_bit(plan))
+			warn(&terminal_warnings,
+			     "the kernel has no syscalls:* events for a 32-bit program\n"
+			     "Record its calls with --syscalls, or -e raw_syscalls.");
+		return;
+	}
+}
+
 int recording_settle(struct recording_settings *settings, char **command, char **command_line,
 		     struct error *err)
 {
@@ -90,6 +110,7 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	if (!plan->sideband.profile_hz &&
 	    (is_default || settings->why || plan->sideband.profile_event))
 		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
+	warn_of_unseen_syscalls(plan);
 	if (settings->why && add_needs(plan, &why_recording, err))
 		return -1;
 	return add_analyses(settings, err);

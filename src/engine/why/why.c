@@ -220,8 +220,8 @@ static const struct ktr_need needs[] = {
 	{"syscalls:sys_exit_futex_time32", KTR_OPTIONAL},
 	{"syscalls:sys_enter_futex_wa*", KTR_OPTIONAL | KTR_WITH_STACK},
 	{"syscalls:sys_exit_futex_wa*", KTR_OPTIONAL},
-	{"raw_syscalls:sys_enter", KTR_OPTIONAL | KTR_WITH_STACK, KTR_OTHER_FUTEX_CALLS},
-	{"raw_syscalls:sys_exit", KTR_OPTIONAL, KTR_OTHER_FUTEX_CALLS},
+	{"raw_syscalls:sys_enter", KTR_OPTIONAL | KTR_WITH_STACK_IF_32_BIT, KTR_32_BIT_FUTEX_CALLS},
+	{"raw_syscalls:sys_exit", KTR_OPTIONAL, KTR_32_BIT_FUTEX_CALLS},
 	{0},
 };
 
