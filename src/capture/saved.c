@@ -4,6 +4,7 @@
 #include "capture/host.h"
 #include "capture/pauses/watch.h"
 #include "capture/setup.h"
+#include "capture/syscall_buffers.h"
 #include "file/meta_codec.h"
 #include "tracefs/events.h"
 
@@ -191,8 +192,9 @@ static int note_tracer(struct saved *saved, const char *name, struct error *err)
 		       : fail_memory(err);
 }
 
-struct saved *saved_open_instance(const char *name, bool snapshot, char **command_line,
-				  const struct warnings *warnings, struct error *err)
+struct saved *saved_open_instance(const char *name, bool snapshot, bool syscall_buffers,
+				  char **command_line, const struct warnings *warnings,
+				  struct error *err)
 {
 	AUTO(saved_close) struct saved *saved = new_saved(warnings, err);
 
@@ -200,6 +202,10 @@ struct saved *saved_open_instance(const char *name, bool snapshot, char **comman
 	    !(saved->journal = journal_open(saved->top, err)) ||
 	    collector_init(&saved->collector, saved->top, command_line, warnings, err))
 		return NULL;
+	if (syscall_buffers && !meta_set_number(&saved->collector.news, META_SYSCALL_BUFFERS, 1)) {
+		fail_memory(err);
+		return NULL;
+	}
 	const struct trace_buffer *buffer =
 		collector_describe_buffer(&saved->collector, 0, saved->dirs[0], err);
 

@@ -11,8 +11,9 @@ struct saved;
 /* Stops what saved_start() began. */
 struct saved *saved_open_started(const struct warnings *warnings, struct error *err);
 /* Pauses an instance that someone else set up, or with NULL the top level. */
-struct saved *saved_open_instance(const char *name, bool snapshot, char **command_line,
-				  const struct warnings *warnings, struct error *err);
+struct saved *saved_open_instance(const char *name, bool snapshot, bool syscall_buffers,
+				  char **command_line, const struct warnings *warnings,
+				  struct error *err);
 /* It is the same for each try to stop what was started. */
 const char *saved_name(const struct saved *saved);
 /* How many bytes the events take in the kernel. */

@@ -154,13 +154,13 @@ static void take_hit(struct gates *gates, const struct trigger_hit *hit)
 	struct gate *gate = &gates->all.items[hit->buffer];
 
 	gate->was_hit = true;
-	if (!hit->firings_left) {
+	if (!hit->trigger) {
 		gate->unknown_until = MAX(gate->unknown_until, hit->lost_until);
 		move(gates, gate, true, hit->ts);
-	} else if (hit->ts >= gate->unknown_until && gate->is_shut == hit->turns_on &&
-		   *hit->firings_left) {
-		--*hit->firings_left;
-		move(gates, gate, !hit->turns_on, hit->ts);
+	} else if (hit->ts >= gate->unknown_until && gate->is_shut == hit->trigger->turns_on &&
+		   hit->trigger->firings_left) {
+		--hit->trigger->firings_left;
+		move(gates, gate, !hit->trigger->turns_on, hit->ts);
 	}
 }
 

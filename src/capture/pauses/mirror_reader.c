@@ -3,28 +3,23 @@
 #include "capture/pauses/mirrors.h"
 #include "file/sink.h"
 
-static uint64_t key_of(uint32_t buffer, bool turns_on, uint32_t id)
-{
-	return map_pair(buffer * 2 + turns_on, id);
-}
-
 static int open_mirror(struct mirror_reader *reader, const struct tracedir *top, const char *name,
-		       struct mirror_lane model, struct error *err)
+		       uint32_t buffer, struct error *err)
 {
 	AUTO(tracedir_close) struct tracedir *dir = tracedir_open_instance(top, name, err);
 	CLEANUP(ids_free) struct ids cpus = {0};
+	struct lane lane = {.buffer = buffer, .fd = -1};
 
-	if (!dir || ring_list_cpus(dir, &cpus, err) ||
-	    ring_read_layout(dir, &model.lane.layout, err))
+	if (!dir || ring_list_cpus(dir, &cpus, err) || ring_read_layout(dir, &lane.layout, err))
 		return -1;
 	if (!array_add(&reader->dirs, dir))
 		return fail_memory(err);
-	model.lane.dir = take(dir);
+	lane.dir = take(dir);
 	array_each (cpu, &cpus) {
-		model.lane.cpu = *cpu;
-		if (!array_add(&reader->lanes, model))
+		lane.cpu = *cpu;
+		if (!array_add(&reader->lanes, lane))
 			return fail_memory(err);
-		if (lane_open(&reader->lanes.items[reader->lanes.count - 1].lane, false, err))
+		if (lane_open(&reader->lanes.items[reader->lanes.count - 1], false, err))
 			return -1;
 	}
 	return 0;
@@ -35,7 +30,7 @@ int mirror_reader_add(struct mirror_reader *reader, const struct tracedir *top,
 		      struct error *err)
 {
 	const char *line = meta_get(meta, META_PAUSE_TRIGGERS);
-	bool is_open[2] = {0};
+	bool has_any = false;
 
 	for (char *end; line && *line; line = end + (*end != '\0')) {
 		uint32_t buffer = strtoul(line, &end, 10);
@@ -45,63 +40,54 @@ int mirror_reader_add(struct mirror_reader *reader, const struct tracedir *top,
 
 		if (buffer != index)
 			continue;
-		uint64_t *left =
-			map_obtain(&reader->counts, key_of(buffer, turns_on, id), sizeof(*left));
+		struct trigger_state *trigger =
+			map_obtain(&reader->triggers, map_pair(buffer, id), sizeof(*trigger));
 
-		if (!left)
+		if (!trigger)
 			return fail_memory(err);
-		*left = count ? count : UINT64_MAX;
-		if (!is_open[turns_on] &&
-		    open_mirror(reader, top, TEXT("%s%s", original->name, mirror_suffix(turns_on)),
-				(struct mirror_lane){{.buffer = index, .fd = -1}, turns_on}, err))
-			return -1;
-		is_open[turns_on] = true;
+		*trigger = (struct trigger_state){turns_on, count ? count : UINT64_MAX};
+		has_any = true;
 	}
-	return 0;
+	return has_any ? open_mirror(reader, top, TEXT("%s" MIRROR_SUFFIX, original->name), index,
+				     err)
+		       : 0;
 }
 
-static bool add_hits(struct mirror_reader *reader, const struct mirror_lane *from)
+static bool add_hits(struct mirror_reader *reader)
 {
-	const struct record *end = reader->batch.records.items + reader->batch.records.count;
+	const struct batch *batch = &reader->batch;
+	const struct record *end = batch->records.items + batch->records.count;
 
-	array_each (record, &reader->batch.records) {
-		struct trigger_hit hit = {record->ts, from->lane.buffer};
+	array_each (record, &batch->records) {
+		struct trigger_hit hit = {
+			record->ts, batch->buffer,
+			map_get(&reader->triggers, map_pair(batch->buffer, record->kind)),
+			record + 1 < end ? record[1].ts : record->ts};
 
-		if (record_is_event(record)) {
-			hit.turns_on = from->turns_on;
-			hit.firings_left = map_get(&reader->counts,
-						   key_of(hit.buffer, hit.turns_on, record->kind));
-			if (!hit.firings_left)
-				continue;
-		} else {
-			hit.lost_until = record + 1 < end ? record[1].ts : record->ts;
-		}
-		if (!array_add(&reader->hits, hit))
+		if ((hit.trigger || !record_is_event(record)) && !array_add(&reader->hits, hit))
 			return false;
 	}
 	return true;
 }
 
-/* An event that fires both triggers leaves tracing off. */
 static int by_time(const void *left, const void *right)
 {
 	const struct trigger_hit *a = left, *b = right;
 
-	return a->ts != b->ts ? COMPARE(a->ts, b->ts) : COMPARE(b->turns_on, a->turns_on);
+	return COMPARE(a->ts, b->ts);
 }
 
 int mirror_reader_read(struct mirror_reader *reader, uint64_t until, struct error *err)
 {
-	array_each (from, &reader->lanes) {
+	array_each (lane, &reader->lanes) {
 		for (enum lane_state state = LANE_HAS_MORE; state == LANE_HAS_MORE;) {
-			state = lane_read(&from->lane, &reader->batch, SINK_BATCH_BYTES, until,
-					  err);
+			state = lane_read(lane, &reader->batch, SINK_BATCH_BYTES, until, err);
 			if (state == LANE_FAILED)
 				return -1;
-			if (!add_hits(reader, from))
+			if (!add_hits(reader))
 				return fail_memory(err);
 		}
-		from->lane.drained_to = until;
+		lane->drained_to = until;
 	}
 	array_sort(&reader->hits, by_time);
 	return 0;
@@ -109,13 +95,13 @@ int mirror_reader_read(struct mirror_reader *reader, uint64_t until, struct erro
 
 void mirror_reader_close(struct mirror_reader *reader)
 {
-	array_each (from, &reader->lanes)
-		lane_close(&from->lane);
+	array_each (lane, &reader->lanes)
+		lane_close(lane);
 	array_each (dir, &reader->dirs)
 		tracedir_close(*dir);
 	array_free(&reader->lanes);
 	array_free(&reader->dirs);
 	array_free(&reader->hits);
-	map_free_values(&reader->counts);
+	map_free_values(&reader->triggers);
 	batch_free(&reader->batch);
 }

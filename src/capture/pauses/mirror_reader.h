@@ -4,29 +4,28 @@
 #include "capture/lane.h"
 #include "file/meta.h"
 
+struct trigger_state {
+	bool turns_on;
+	uint64_t firings_left;
+};
+
 struct trigger_hit {
 	uint64_t ts;
 	uint32_t buffer;
-	bool turns_on;
-	uint64_t *firings_left; /* the trigger's own count; NULL where the mirror lost events */
-	uint64_t lost_until;    /* and then up to when */
-};
-
-struct mirror_lane {
-	struct lane lane; /* its `buffer` is the original's */
-	bool turns_on;
+	struct trigger_state *trigger; /* NULL where the mirror lost events */
+	uint64_t lost_until;           /* and then up to when */
 };
 
 /* A zeroed one has no mirrors. */
 struct mirror_reader {
 	ARRAY(struct tracedir *) dirs;
-	ARRAY(struct mirror_lane) lanes;
-	struct map counts;
+	ARRAY(struct lane) lanes; /* their `buffer` is the original's */
+	struct map triggers;      /* map_pair(buffer, event id) to struct trigger_state */
 	struct batch batch;
 	ARRAY(struct trigger_hit) hits; /* in order; the caller takes them from the front */
 };
 
-/* Adds the mirrors of the instance that is buffer `index` of `meta`, if it has any. */
+/* Adds the mirror of the instance that is buffer `index` of `meta`, if it has one. */
 int mirror_reader_add(struct mirror_reader *reader, const struct tracedir *top,
 		      const struct tracedir *original, uint32_t index, const struct meta *meta,
 		      struct error *err);

@@ -24,8 +24,7 @@ static bool parse_trigger(const char *text, bool turns_on, struct switch_trigger
 	return true;
 }
 
-/* An event has at most one trigger of a kind. */
-static bool find_trigger(const struct setup *setup, const struct mirror *mirror,
+static bool find_trigger(const struct setup *setup, const struct mirror *mirror, bool turns_on,
 			 const struct chosen_event *event, struct switch_trigger *trigger)
 {
 	bool is_unfiltered = event->machine_wide && setup->unfiltered.dir;
@@ -34,18 +33,18 @@ static bool find_trigger(const struct setup *setup, const struct mirror *mirror,
 		return false;
 	array_each (choice, &setup->plan->choices)
 		array_each (text, &choice->triggers)
-			if (parse_trigger(*text, mirror->turns_on, trigger) &&
+			if (parse_trigger(*text, turns_on, trigger) &&
 			    choice_matches(choice, event->name))
 				return true;
 	return false;
 }
 
-static bool is_needed(const struct setup *setup, const struct mirror *mirror)
+static bool has_trigger(const struct setup *setup, const struct mirror *mirror, bool turns_on)
 {
 	struct switch_trigger trigger;
 
 	array_each (event, &setup->chosen.events)
-		if (find_trigger(setup, mirror, event, &trigger))
+		if (find_trigger(setup, mirror, turns_on, event, &trigger))
 			return true;
 	return false;
 }
@@ -55,16 +54,15 @@ int mirrors_create(struct setup *setup, struct error *err)
 	for (int i = 0; i < MAX_MIRRORS; i++) {
 		struct mirror *mirror = &setup->mirrors[setup->mirror_count];
 
-		*mirror = (struct mirror){.original = i / 2 ? &setup->unfiltered : &setup->own,
-					  .turns_on = i % 2};
-		if (!is_needed(setup, mirror))
+		*mirror = (struct mirror){.original = i ? &setup->unfiltered : &setup->own};
+		if (!has_trigger(setup, mirror, false) && !has_trigger(setup, mirror, true))
 			continue;
 		const char *base =
 			mirror->original->dir->name + strlen(journal_name(setup->journal));
 
 		setup->mirror_count++;
-		if (station_create(&mirror->station, setup->journal,
-				   TEXT("%s%s", base, mirror_suffix(mirror->turns_on)), err))
+		if (station_create(&mirror->station, setup->journal, TEXT("%s" MIRROR_SUFFIX, base),
+				   err))
 			return -1;
 	}
 	return 0;
@@ -74,8 +72,7 @@ static int configure(struct setup *setup, struct mirror *mirror, struct error *e
 {
 	struct station *station = &mirror->station;
 	/* With nothing to turn tracing on again, it is the first hit that counts. */
-	bool can_resume =
-		is_needed(setup, &(struct mirror){.original = mirror->original, .turns_on = true});
+	bool can_resume = has_trigger(setup, mirror, true);
 
 	if (station_set(station, "trace_clock", plan_clock(setup->plan), err) ||
 	    station_configure(station, &(struct ids){0},
@@ -95,8 +92,8 @@ int mirrors_configure(struct setup *setup, struct error *err)
 	return 0;
 }
 
-static bool note_trigger(struct setup *setup, const struct mirror *mirror, uint32_t id,
-			 uint64_t count)
+static bool note_trigger(struct setup *setup, const struct mirror *mirror, bool turns_on,
+			 uint32_t id, uint64_t count)
 {
 	struct meta *news = &setup->collector.news;
 	const char *earlier = meta_get(news, META_PAUSE_TRIGGERS);
@@ -105,25 +102,26 @@ static bool note_trigger(struct setup *setup, const struct mirror *mirror, uint3
 
 	while (setup->stations[buffer] != mirror->original)
 		buffer++;
-	buffer_printf(&lines, "%s%zu %d %u %llu\n", earlier ? earlier : "", buffer,
-		      mirror->turns_on, id, (unsigned long long)count);
+	buffer_printf(&lines, "%s%zu %d %u %llu\n", earlier ? earlier : "", buffer, turns_on, id,
+		      (unsigned long long)count);
 	return !lines.failed && meta_set(news, META_PAUSE_TRIGGERS, buffer_bytes(&lines));
 }
 
-static int enable(struct setup *setup, const struct mirror *mirror, struct error *err)
+static int enable(struct setup *setup, const struct mirror *mirror, bool turns_on,
+		  struct error *err)
 {
 	const struct tracedir *dir = mirror->station.dir;
 	struct switch_trigger trigger;
 
 	array_each (event, &setup->chosen.events) {
-		if (!find_trigger(setup, mirror, event, &trigger))
+		if (!find_trigger(setup, mirror, turns_on, event, &trigger))
 			continue;
 		if (trigger.condition && tracedir_write(dir, event_file(event->name, "filter").path,
 							trigger.condition, err))
 			return error_hint(err, "A trigger is like 'traceoff:1 if FILTER'.");
 		if (tracedir_write(dir, event_file(event->name, "enable").path, "1", err))
 			return -1;
-		if (!note_trigger(setup, mirror, event->id, trigger.count))
+		if (!note_trigger(setup, mirror, turns_on, event->id, trigger.count))
 			return fail_memory(err);
 	}
 	return 0;
@@ -132,8 +130,7 @@ static int enable(struct setup *setup, const struct mirror *mirror, struct error
 int mirrors_enable(struct setup *setup, bool turns_on, struct error *err)
 {
 	for (size_t i = 0; i < setup->mirror_count; i++)
-		if (setup->mirrors[i].turns_on == turns_on &&
-		    enable(setup, &setup->mirrors[i], err))
+		if (enable(setup, &setup->mirrors[i], turns_on, err))
 			return -1;
 	return 0;
 }

@@ -1,14 +1,16 @@
 /*
  * Nothing in a buffer shows that a traceoff or traceon trigger has fired. So an instance with such
- * triggers gets a mirror for each of the two: an instance that stays on, and records the triggers'
- * events with their conditions as filters. This file sets mirrors up.
+ * triggers gets a mirror: an instance that stays on, and records the triggers' events with their
+ * conditions as filters. An event can have only one of the two. This file sets mirrors up.
  */
 #pragma once
 
 #include "capture/station.h"
 
 /* For each of the two instances that hold events. */
-#define MAX_MIRRORS 4
+#define MAX_MIRRORS 2
+/* What a mirror's name has after that of its original. */
+#define MIRROR_SUFFIX "_triggers"
 
 /* Lines of "BUFFER TURNS_ON EVENT_ID COUNT", where a count of 0 is no limit. */
 #define META_PAUSE_TRIGGERS "pause_triggers"
@@ -16,14 +18,7 @@
 struct mirror {
 	struct station station;
 	const struct station *original;
-	bool turns_on;
 };
-
-/* What a mirror's name has after that of its original. */
-static inline const char *mirror_suffix(bool turns_on)
-{
-	return turns_on ? "_on" : "_off";
-}
 
 struct setup;
 

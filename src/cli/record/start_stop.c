@@ -172,6 +172,7 @@ static int run_extract(void *data, const struct arguments *arguments, struct err
 	    destination_open(&destination, output_of(settings), err))
 		return -1;
 	struct saved *saved = saved_open_instance(settings->instance, settings->snapshot,
+						  settings->recording.plan.syscall_buffers,
 						  arguments->whole, &terminal_warnings, err);
 	int result = saved ? read_kernel(saved, &destination, &totals, err) : -1;
 
@@ -186,6 +187,9 @@ static const struct flag extract_flags[] = {
 	 offsetof(struct save_settings, instance)},
 	{'s', "snapshot", NULL, "its snapshot buffer", set_true,
 	 offsetof(struct save_settings, snapshot)},
+	{0, "syscall-buffers", NULL,
+	 "keep the start of what each write holds, where the kernel copied that", set_true,
+	 offsetof(struct save_settings, recording.plan.syscall_buffers)},
 	{0},
 };
 
