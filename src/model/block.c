@@ -70,6 +70,7 @@ static void close_request(struct block *block, struct device *device, struct req
 	const struct origin *origin = &request->origin;
 
 	land(device, request);
+	request->io.reached_member = device->passes > request->passes_before;
 	request->io.is_passed_down =
 		origin->above && !(origin->is_inferred && origin->above->has_requests);
 	if (block->model->history && end && request->opening.is_open)
@@ -108,6 +109,7 @@ static void issue(struct block *block, const struct ktr_event *event,
 	span_open(&request->opening, event);
 	request->opening.task = request->origin.task;
 	request->sectors_left = transfer->sectors;
+	request->passes_before = device->passes;
 	/* A request that is issued again may be only the rest of what was asked for. */
 	if (!request->is_requeued)
 		request->io = (struct ktr_io){
@@ -261,7 +263,7 @@ static void on_event(void *context, const struct ktr_event *event)
 	uint32_t sectors = sector >= NO_SECTOR || (sector == UINT32_MAX && kind->sector->size == 4)
 				   ? 0
 				   : number_in(event, kind->sectors);
-	const struct device *old =
+	struct device *old =
 		kind->old_device ? map_get(kind->block->devices, number_in(event, kind->old_device))
 				 : NULL;
 	struct transfer transfer = {

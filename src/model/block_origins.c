@@ -10,7 +10,7 @@
 
 /* A task's latest bio that was its own. */
 struct submitted_bio {
-	const struct device *device;
+	struct device *device;
 	uint64_t start, length;
 	bool asks_for_flush;
 };
@@ -74,25 +74,33 @@ static struct request *take_part(struct block *block, struct extents *set, uint6
 	return whole;
 }
 
+/* Several tasks may have bios at one sector, and mostly each passes down its own. */
+static struct ktr_task *task_above(const struct ktr_event *event, const struct transfer *transfer)
+{
+	const struct submitted_bio *own = event->task->thread->bio;
+	const struct device *above = transfer->old_device;
+
+	if (own && own->device == above && transfer->old_start - own->start < own->length)
+		return event->task;
+	const struct request *upper = request_find(
+		above->has_requests ? &above->issued : &above->bios, transfer->old_start, 0);
+
+	return upper ? upper->origin.task : event->task;
+}
+
 void origins_note_remap(struct block *block, const struct ktr_event *event,
 			const struct transfer *transfer)
 {
 	struct extents *remapped = &transfer->device->remapped;
-	const struct device *above = transfer->old_device;
+	struct device *above = transfer->old_device;
 	struct request *request;
 
 	block->has_remaps = true;
 	if (above) {
 		transfer->device->above = above;
-		struct request *upper =
-			request_find(above->has_requests ? &above->issued : &above->bios,
-				     transfer->old_start, 0);
-
-		request =
-			request_new(block, (struct origin){upper ? upper->origin.task : event->task,
-							   block->model->now, above});
-		if (upper)
-			upper->io.reached_member = true;
+		above->passes++;
+		request = request_new(block, (struct origin){task_above(event, transfer),
+							     block->model->now, above});
 	} else {
 		request = take_waiting(block, remapped, transfer->old_start);
 	}
@@ -104,14 +112,14 @@ void origins_note_remap(struct block *block, const struct ktr_event *event,
  * A driver mostly passes a bio down at once, in the task that sent it. That is all there is to go
  * by without remap events, of which md has none for flushes.
  */
-static struct request *bio_above(const struct block *block, const struct submitted_bio *latest,
-				 const struct transfer *transfer)
+static bool seems_passed_down(const struct block *block, const struct submitted_bio *latest,
+			      const struct transfer *transfer)
 {
 	if (!latest || latest->device == transfer->device || latest->device->has_requests ||
-	    (transfer->sectors ? block->has_remaps || transfer->sectors > latest->length
-			       : !latest->asks_for_flush))
-		return NULL;
-	return request_find(&latest->device->bios, latest->start, latest->start + latest->length);
+	    !request_find(&latest->device->bios, latest->start, latest->start + latest->length))
+		return false;
+	return transfer->sectors ? !block->has_remaps && transfer->sectors <= latest->length
+				 : latest->asks_for_flush;
 }
 
 /* md leaves its flushes to a worker. */
@@ -129,7 +137,6 @@ struct origin origin_of_bio(struct block *block, const struct ktr_event *event,
 {
 	struct ktr_task *task = event->task;
 	struct submitted_bio **latest = &task->thread->bio;
-	struct request *upper = bio_above(block, *latest, transfer);
 	struct origin origin = {task, block->model->now};
 	struct request *remapped =
 		take_waiting(block, &transfer->device->remapped, transfer->start);
@@ -137,8 +144,8 @@ struct origin origin_of_bio(struct block *block, const struct ktr_event *event,
 	if (remapped) {
 		origin = (struct origin){remapped->origin.task, origin.ts, remapped->origin.above};
 		request_recycle(block, remapped);
-	} else if (upper) {
-		upper->io.reached_member = true;
+	} else if (seems_passed_down(block, *latest, transfer)) {
+		(*latest)->device->passes++;
 		origin.above = (*latest)->device;
 		origin.is_inferred = true;
 	} else if (flush_above(transfer)) {

@@ -19,6 +19,7 @@ struct request {
 	struct opening opening; /* at its issue */
 	struct ktr_io io;
 	uint64_t sectors_left;
+	uint64_t passes_before; /* its device's, at its issue */
 	bool is_requeued;
 	struct request *next_spare;
 };
@@ -33,6 +34,7 @@ struct device {
 	uint64_t counted_since; /* `in_flight` has only those issued since then */
 	bool has_requests, has_bios, completes_bios;
 	const struct device *above; /* the last to pass something down to it, or NULL */
+	uint64_t passes;            /* how often it was seen to do so itself */
 	struct origin flusher;      /* the last to ask for a flush, which a worker may issue */
 };
 
@@ -54,7 +56,7 @@ struct transfer {
 	uint64_t start, length;
 	bool failed, asks_for_flush;
 	/* Of a remap. The device is NULL for a partition, which has no events of its own. */
-	const struct device *old_device;
+	struct device *old_device;
 	uint64_t old_start;
 };
 

@@ -301,6 +301,18 @@ def test_io_that_a_worker_passes_down_unseen_is_noted(story):
     assert "counts for that worker too" in story.tables("--io")["notes"]
 
 
+def test_two_tasks_that_read_the_same_sectors_each_keep_theirs(story):
+    for pid in 1, 2:
+        block(story, f"bio_queue@{pid} bio_complete@90", dev=DM, pid=pid)
+        story.add(10 * pid, pid, "block_bio_remap", dev=SDA, sector=64, nr_sector=8, rwbs="R",
+                  old_dev=DM, old_sector=64)
+        block(story, f"bio_queue@{10 * pid} rq_issue@{30 + pid} rq_complete@80", pid=pid)
+    found = story.tables("--io", "--by", "pid")
+    assert keyed(found["devices"], "name pid", "total_ns") == \
+        {("253:0", 1): 89, ("253:0", 2): 88, ("8:0", 1): 49, ("8:0", 2): 48}
+    assert "worker" not in found["notes"]
+
+
 def test_a_flush_that_a_worker_passes_down_counts_once(story):
     block(story, "bio_queue@0 bio_complete@90", dev=DM)
     block(story, "bio_remap@5", old_dev=DM, old_sector=64)
