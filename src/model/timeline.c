@@ -42,8 +42,8 @@ static __attribute__((noinline)) void learn_departure(struct timeline *timeline,
 
 static inline const struct departure *departure_of(struct timeline *timeline, uint64_t value)
 {
-	/* This product has other top bits for 0 and for each of the low single bits. */
-	struct departure *departure = &timeline->departures[(uint32_t)value * 0x077cb531U >> 27];
+	struct departure *departure =
+		&timeline->departures[__builtin_ffsll((int64_t)value) % COUNT_OF(timeline->departures)];
 
 	if (unlikely(departure->value != value || !departure->state))
 		learn_departure(timeline, departure, value);

@@ -103,7 +103,7 @@ struct timeline {
 	const struct field *prev_state, *prev_priority, *next_pid, *next_priority, *moved_pid,
 		*moved_from, *moved_to;
 	struct task_states states;
-	struct departure departures[32]; /* the latest, by a hash of the value */
+	struct departure departures[32]; /* the latest, by the value's lowest bit */
 	ARRAY(struct cpu) cpus;
 	struct rivals rivals;
 	uint64_t cut_at;
