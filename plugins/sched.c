@@ -2,6 +2,8 @@
 #include <ktr/plugin.h>
 #include <string.h>
 
+#define KNOWN_CPUS 256
+
 enum {
 	RUN_NS,
 	SWITCHES,
@@ -19,12 +21,27 @@ struct state {
 	struct ktr_row *waited;
 	struct ktr_worst *worst;
 	uint64_t unknown_runs;
+	/* Every switch needs its CPU's row. */
+	struct known_cpu {
+		uint32_t number; /* from 1 */
+		struct ktr_row *row;
+	} known_cpus[KNOWN_CPUS];
 };
+
+static struct ktr_row *row_of_cpu(struct state *state, uint32_t cpu)
+{
+	struct known_cpu *known = &state->known_cpus[cpu % KNOWN_CPUS];
+
+	if (known->number != cpu + 1)
+		*known = (struct known_cpu){
+			cpu + 1, ktr_tally_row(state->cpus, NULL, NULL, NULL, cpu, NULL)};
+	return known->row;
+}
 
 static void on_run(void *context, const struct ktr_interval *run)
 {
 	struct state *state = context;
-	struct ktr_row *cpu = ktr_tally_row(state->cpus, NULL, NULL, NULL, run->cpu, NULL);
+	struct ktr_row *cpu = row_of_cpu(state, run->cpu);
 	bool is_idle = !ktr_task_pid(run->task);
 
 	cpu->sums[KNOWN_NS] += run->duration_ns;

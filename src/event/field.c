@@ -1,14 +1,24 @@
 #include "event/field.h"
 
+#include "base/util.h"
+
 void field_prepare(struct field *field)
 {
 	uint64_t end = (uint64_t)field->offset + field->size;
-	bool is_integer = is_integer_size(field->size);
+	/* One that ends within the first word is not its top, and so cannot have a sign. */
+	bool has_word = is_integer_size(field->size) && !field->big_endian &&
+			(end >= 8 || !field->is_signed) && end <= MAX_RECORD_SIZE;
 
-	field->word_end =
-		is_integer && !field->big_endian && end >= 8 && end <= MAX_RECORD_SIZE ? end : 0;
-	field->word_shift = field->word_end ? 64 - 8 * field->size : 0;
-	field->word_mask = field->is_signed ? UINT64_MAX : UINT64_MAX >> field->word_shift;
+	field->word_end = has_word ? MAX(end, 8) : 0;
+	field->word_shift = has_word ? 8 * (field->offset + 8 - field->word_end) : 0;
+	field->word_mask =
+		field->is_signed || !has_word ? UINT64_MAX : UINT64_MAX >> (64 - 8 * field->size);
+}
+
+uint32_t field_require_int(const struct field *field, uint32_t size)
+{
+	return field && field->word_end && field->size >= 4 ? MAX(size, field->word_end)
+							    : UINT32_MAX;
 }
 
 uint64_t field_number_plainly(const struct field *field, const struct record *record)

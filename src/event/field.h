@@ -27,7 +27,7 @@ struct field {
 	bool is_signed;
 	bool is_pointer;
 	bool big_endian;
-	/* Where it ends, if it is the top of a little-endian u64 in the record; else 0. */
+	/* The end of a little-endian u64 in the record that holds it; 0 if there is none. */
 	uint32_t word_end;
 	uint8_t word_shift;
 	uint64_t word_mask; /* clears the sign of one that has none */
@@ -51,6 +51,18 @@ static inline uint64_t field_number(const struct field *field, const struct reco
 	uint64_t word = load_uint(record->data + field->word_end - 8, 8, false);
 
 	return (uint64_t)((int64_t)word >> field->word_shift) & field->word_mask;
+}
+
+/*
+ * For the few kinds of event that make up most of a trace, whose bounds are checked once: returns
+ * `size`, raised to what a record must have for record_int() to read the field, or to UINT32_MAX.
+ */
+uint32_t field_require_int(const struct field *field, uint32_t size);
+
+/* The low 32 bits of such a field. */
+static inline int32_t record_int(const struct record *record, uint32_t offset)
+{
+	return (int32_t)load_uint(record->data + offset, 4, false);
 }
 
 /* All of the field's bytes, wherever they are. `field` may be NULL. */

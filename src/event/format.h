@@ -3,6 +3,8 @@
 
 #include "event/field.h"
 
+#define USUAL_PID_OFFSET 4
+
 /* Of the kernel that recorded. */
 struct abi {
 	bool big_endian;
@@ -28,6 +30,8 @@ struct format {
 	/* Within `common`; NULL if absent. */
 	const struct field *pid, *flags, *preempt_count;
 	struct naming *naming; /* NULL if it says nothing about who tasks are */
+	/* A record of this size has its pid at USUAL_PID_OFFSET, and at most repeats some names. */
+	uint32_t usual_size;
 };
 
 /* Bits of common_flags. */

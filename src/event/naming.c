@@ -22,6 +22,7 @@ static void find_names(const struct format *format, struct naming *naming)
 				found.comm->offset < MAX_RECORD_SIZE;
 
 		found.comm_end = is_usual ? found.comm->offset + TASK_NAME_SIZE : UINT32_MAX;
+		found.pid_offset = found.pid->offset;
 		naming->names[naming->count++] = found;
 	}
 }
@@ -63,7 +64,13 @@ struct naming naming_of(const struct format *format)
 bool naming_attach(struct format *format)
 {
 	struct naming naming = naming_of(format);
+	bool is_usual =
+		format->pid && format->pid->offset == USUAL_PID_OFFSET && !naming.tells_identity;
 
+	format->usual_size = is_usual ? field_require_int(format->pid, 0) : UINT32_MAX;
+	for (size_t i = 0; i < naming.count; i++)
+		format->usual_size = field_require_int(
+			naming.names[i].pid, MAX(format->usual_size, naming.names[i].comm_end));
 	if (!naming.count && !naming.tells_identity)
 		return true;
 	format->naming = malloc(sizeof(naming));

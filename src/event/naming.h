@@ -10,6 +10,7 @@ struct naming {
 		const struct field *comm, *pid;
 		/* Where `comm` ends if it is the usual array; else past any record. */
 		uint32_t comm_end;
+		uint32_t pid_offset;
 	} names[2];
 	size_t count;
 	bool is_rename;

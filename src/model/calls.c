@@ -329,6 +329,7 @@ void calls_start(struct model *model)
 				.is_plain = model->selects_all && !model->options.root &&
 					    !model->options.depth && !model->options.by_object};
 	timeline_start(model);
+	calls->audience->plain.call = &calls->plain;
 	calls->has_switches = model_format(model, "sched:sched_switch");
 	irqs_start(model);
 	array_each (format, &model->meta->catalog.formats) {
@@ -337,6 +338,7 @@ void calls_start(struct model *model)
 
 		if (edge) {
 			*edge = edge_of(calls, *format);
+			edge->usual = graph_layout_of(edge);
 			model_listen(model, *format, handler, edge);
 		}
 	}

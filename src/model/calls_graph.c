@@ -21,19 +21,42 @@ static inline uint64_t graph_depth(const struct edge *edge, const struct ktr_eve
 	return MAX((int32_t)number_in(event, edge->position), 0);
 }
 
-static inline void cut_above(const struct edge *edge, struct call_stack *stack, size_t count)
+static uint32_t require_word(const struct field *field, uint32_t size)
 {
-	if (unlikely(stack->count > count))
-		calls_cut_above(edge->calls, stack, count);
+	return field && field->size == 8 ? field_require_int(field, size) : UINT32_MAX;
+}
+
+struct graph_layout graph_layout_of(const struct edge *edge)
+{
+	uint32_t size = require_word(edge->address, field_require_int(edge->position, 0));
+
+	if (edge->return_time)
+		size = require_word(edge->call_time, require_word(edge->return_time, size));
+	if (size == UINT32_MAX)
+		return (struct graph_layout){size};
+	return (struct graph_layout){size, edge->address->offset, edge->position->offset,
+				     edge->return_time ? edge->call_time->offset : 0,
+				     edge->return_time ? edge->return_time->offset : 0};
+}
+
+static inline uint64_t word_at(const struct ktr_event *event, uint32_t offset)
+{
+	return load_uint(event->item.record.data + offset, 8, false);
 }
 
 void calls_on_graph_entry(void *context, const struct ktr_event *event)
 {
 	const struct edge *edge = context;
+	const struct record *record = &event->item.record;
 	struct call_stack *stack = &call_stacks_of(event->model, event->task)->levels[LEVEL_GRAPH];
-	uint64_t depth = graph_depth(edge, event), address = number_in(event, edge->address);
+	bool is_usual = likely(record->size >= edge->usual.size);
+	uint64_t address =
+		is_usual ? word_at(event, edge->usual.address) : number_in(event, edge->address);
+	uint64_t depth = is_usual ? (uint64_t)MAX(record_int(record, edge->usual.depth), 0)
+				  : graph_depth(edge, event);
 
-	cut_above(edge, stack, count_shallower(stack, depth));
+	if (unlikely(stack->count && top_of(stack)->position >= depth))
+		calls_cut_above(edge->calls, stack, count_shallower(stack, depth));
 	call_enter(edge->calls, stack, event, kernel_function_at(event->model, address), depth)
 		->address = address;
 }
@@ -167,9 +190,9 @@ static bool shows_whole_call(const struct edge *edge, const struct ktr_event *ev
 }
 
 static __attribute__((noinline)) void leave(const struct edge *edge, const struct ktr_event *event,
-					    struct call_stack *stack, uint64_t address,
-					    uint64_t depth)
+					    struct call_stack *stack)
 {
+	uint64_t depth = graph_depth(edge, event), address = number_in(event, edge->address);
 	const struct open_call *top = top_of(stack);
 	const struct ktr_function *function = top && top->address == address
 						      ? top->function
@@ -178,7 +201,7 @@ static __attribute__((noinline)) void leave(const struct edge *edge, const struc
 	bool matches = below < stack->count && stack->items[below].position == depth &&
 		       stack->items[below].function == function;
 
-	cut_above(edge, stack, below + matches);
+	calls_cut_above(edge->calls, stack, below + matches);
 	if (unlikely(!matches)) {
 		leave_without_entry(edge, event,
 				    (struct open_call){.function = function, .position = depth});
@@ -199,15 +222,16 @@ void calls_on_graph_exit(void *context, const struct ktr_event *event)
 	const struct model *model = event->model;
 	struct call_stack *stack = &call_stacks_of(event->model, event->task)->levels[LEVEL_GRAPH];
 	const struct open_call *top = top_of(stack);
-	uint64_t depth = graph_depth(edge, event), address = number_in(event, edge->address);
+	const struct graph_layout *usual = &edge->usual;
 
-	if (likely(top && top->address == address && top->position == depth)) {
-		uint64_t ns = likely(states_duration(edge, event)) ? stated_duration(edge, event)
-								   : model->now - top->opening.ts;
+	if (likely(event->item.record.size >= usual->size && usual->return_time && top &&
+		   top->address == word_at(event, usual->address) &&
+		   top->position == (uint64_t)record_int(&event->item.record, usual->depth))) {
+		uint64_t ns = word_at(event, usual->return_time) - word_at(event, usual->call_time);
 
 		if (likely(ns <= model->now - model->stream->start) &&
 		    call_leave_plainly(edge->calls, stack, ns))
 			return;
 	}
-	leave(edge, event, stack, address, depth);
+	leave(edge, event, stack);
 }

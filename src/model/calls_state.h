@@ -66,7 +66,8 @@ struct calls {
 	ARRAY(struct hit_listener) hit_listeners;
 	struct map *sites, *fibers, *roots;
 	bool is_nanoseconds, has_switches;
-	bool is_plain; /* all calls are shown and selected, and nobody watches */
+	bool is_plain;         /* all calls are shown and selected, and nobody watches */
+	struct ktr_call plain; /* the details of the audience's plain span */
 	/* Of the graph calls that left the CPU: that time, and how much of it their exits omit. */
 	uint64_t away_ns, omitted_ns;
 	const struct call_stack *ending_in; /* where the span that is being given out was */
@@ -78,6 +79,9 @@ struct edge {
 	enum level level;
 	const struct ktr_function *function; /* of a probe */
 	const struct field *address, *caller, *position, *fiber, *call_time, *return_time;
+	struct graph_layout {
+		uint32_t size, address, depth, call_time, return_time;
+	} usual;                     /* of a 64-bit, little-endian kernel */
 	const struct field *repeats; /* of func_repeats, which stands for so many further hits */
 };
 
@@ -153,19 +157,24 @@ static ALWAYS_INLINE bool call_leave_plainly(struct calls *calls, struct call_st
 	if (unlikely(!call_is_plain(calls, parent) || calls->has_switches ||
 		     parent->lineage & lineage_bit(call->function)))
 		return false;
-	struct ktr_call details = {
-		call->function, parent->function, duration_ns - MIN(call->children_ns, duration_ns),
-		duration_ns - MIN(call->recursion_ns, duration_ns), .depth = call->depth};
+	struct audience *audience = calls->audience;
 
+	calls->plain.function = call->function;
+	calls->plain.caller = parent->function;
+	calls->plain.self_ns = duration_ns - MIN(call->children_ns, duration_ns);
+	calls->plain.own_ns = duration_ns - MIN(call->recursion_ns, duration_ns);
+	calls->plain.depth = call->depth;
+	audience->plain.name = call->function->name;
+	audience->plain.identity = call->function;
 	stack->count--;
 	parent->children_ns += duration_ns;
 	calls->ending_in = stack;
-	span_hand_over(calls->audience,
-		       &(struct ktr_span){calls->audience->kind, call->function->name,
-					  call->function, call->opening.task, call->opening.cpu,
-					  true, call->opening.ts, duration_ns, .call = &details});
+	span_hand_over_plain(audience, call->opening.task, call->opening.cpu, call->opening.ts,
+			     duration_ns);
 	return true;
 }
+
+struct graph_layout graph_layout_of(const struct edge *edge);
 
 /* The context of each is its edge. */
 event_handler calls_on_graph_entry, calls_on_graph_exit, calls_on_probe_entry,

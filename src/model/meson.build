@@ -14,6 +14,7 @@ sources += files(
   'lock_names.c',
   'lock_table.c',
   'locks.c',
+  'loop.c',
   'marks.c',
   'model.c',
   'pairs.c',

@@ -135,10 +135,14 @@ static void take_hole(struct model *model, const struct item *item)
 	model->intact_from = model->open_holes ? UINT64_MAX : item->ts;
 }
 
-void model_take_plainly(struct model *model, struct ktr_event *event)
+void model_take(struct model *model, struct ktr_event *event)
 {
 	const struct item *item = &event->item;
 
+	/* A clock that steps back must not make a span negative. */
+	model->now = MAX(model->now, item->ts);
+	event->model = model;
+	event->task = item->task;
 	if (model->due.count)
 		threads_retire_the_due(model);
 	if (item->type != ITEM_EVENT) {

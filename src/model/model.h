@@ -105,31 +105,10 @@ void model_init(struct model *model, struct arena *arena, struct stream *stream,
 		struct model_options options);
 /* Lets the source skip the kinds that nothing listens for. No listener may come later. */
 void model_narrow(struct model *model);
-/* For model_take(). */
-void model_take_plainly(struct model *model, struct ktr_event *event);
-
 /* Of the event, only `item` need be set: a stream writes that in place, which saves a slow copy. */
-static ALWAYS_INLINE void model_take(struct model *model, struct ktr_event *event)
-{
-	const struct item *item = &event->item;
-
-	/* A clock that steps back must not make a span negative. */
-	model->now = MAX(model->now, item->ts);
-	event->model = model;
-	event->task = item->task;
-	/* No hole has a kind that anything listens for. */
-	if (unlikely(item->record.kind >= model->listeners.count || !item->task->thread ||
-		     model->follows_stacks || model->due.count || model->any_event.count)) {
-		model_take_plainly(model, event);
-		return;
-	}
-	const struct listener *listener = model->listeners.items[item->record.kind].items;
-
-	for (size_t left = model->listeners.items[item->record.kind].count; left;
-	     left--, listener++)
-		listener->handle(listener->context, event);
-}
-
+void model_take(struct model *model, struct ktr_event *event);
+/* Takes the stream's items until it ends, or `*has_stopped` is set. */
+int model_read(struct model *model, const bool *has_stopped, struct error *err);
 /* Closes what is still open. */
 void model_finish(struct model *model);
 void model_free(struct model *model);

@@ -162,7 +162,8 @@ static void mark_open_waits(struct model *model, struct time_marks *marks)
 	array_each (thread, &model->threads) {
 		const struct schedule *schedule = (*thread)->schedule;
 
-		if (!schedule || !(is_runnable(schedule->phase) || is_woken_early(schedule)))
+		if (!schedule || !(*thread)->task->pid ||
+		    !(is_runnable(schedule->phase) || is_woken_early(schedule)))
 			continue;
 		*arena_push(model->arena, marks) = schedule->queued_at;
 		array_each (leg, &schedule->legs)

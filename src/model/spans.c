@@ -49,7 +49,9 @@ static struct spans *spans_of(struct model *model)
 	model->spans = arena_new(model->arena, struct spans);
 	model->spans->label_fields = arena_map(model->arena);
 	for (size_t i = 0; i < SPAN_KINDS; i++)
-		model->spans->audiences[i].kind = kinds[i].name;
+		model->spans->audiences[i] = (struct audience){
+			kinds[i].name,
+			.plain = {kinds[i].name, kinds[i].name, kinds[i].name, .is_paired = true}};
 	return model->spans;
 }
 

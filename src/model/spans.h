@@ -27,6 +27,7 @@ struct span_listener {
 struct audience {
 	const char *kind;
 	ARRAY(struct span_listener) listeners;
+	struct ktr_span plain; /* for span_hand_over_plain(), which so need not clear one */
 };
 
 const char *spans_kind_name(enum span_kind kind);
@@ -100,6 +101,18 @@ static ALWAYS_INLINE void span_hand_over(const struct audience *audience,
 
 	for (size_t left = audience->listeners.count; left; left--, listener++)
 		listener->handle(listener->context, span);
+}
+
+/* The same for the most frequent ones: whole, without a label, and with the audience's details. */
+static ALWAYS_INLINE void span_hand_over_plain(struct audience *audience,
+					       const struct ktr_task *task, uint32_t cpu,
+					       uint64_t start_ns, uint64_t duration_ns)
+{
+	audience->plain.task = task;
+	audience->plain.cpu = cpu;
+	audience->plain.start_ns = start_ns;
+	audience->plain.duration_ns = duration_ns;
+	span_hand_over(audience, &audience->plain);
 }
 
 /* What makes each kind. */

@@ -29,7 +29,7 @@ static inline void tell(const struct timeline *timeline, const struct ktr_event 
 }
 
 static __attribute__((noinline)) void learn_departure(struct timeline *timeline,
-						      struct departure *departure, uint64_t value)
+						      struct departure *departure, uint32_t value)
 {
 	char text[STATE_TEXT_SIZE];
 
@@ -40,12 +40,12 @@ static __attribute__((noinline)) void learn_departure(struct timeline *timeline,
 							       : PHASE_ASLEEP};
 }
 
-static inline const struct departure *departure_of(struct timeline *timeline, uint64_t value)
+static inline const struct departure *departure_of(struct timeline *timeline, uint32_t value)
 {
 	struct departure *departure =
-		&timeline->departures[__builtin_ffsll((int64_t)value) % COUNT_OF(timeline->departures)];
+		&timeline->departures[__builtin_ctz(value << 1 | !value | 1U << 31)];
 
-	if (unlikely(departure->value != value || !departure->state))
+	if (unlikely(departure->value != value))
 		learn_departure(timeline, departure, value);
 	return departure;
 }
@@ -68,8 +68,9 @@ static inline void change_turns(struct timeline *timeline, struct cpu *cpu,
 }
 
 /* A run is known if the CPU's last switch, or else the trace's start, was the task's switch in. */
-static void end_odd_run(struct timeline *timeline, const struct ktr_event *event,
-			const struct cpu *cpu, bool is_preemption)
+static __attribute__((noinline)) void end_odd_run(struct timeline *timeline,
+						  const struct ktr_event *event,
+						  const struct cpu *cpu, bool is_preemption)
 {
 	struct model *model = timeline->model;
 	struct ktr_task *task = event->task;
@@ -92,7 +93,8 @@ static void end_odd_run(struct timeline *timeline, const struct ktr_event *event
 			 .has_migrated = was_seen && schedule->has_migrated},
 		 follows    ? cpu->since
 		 : was_seen ? schedule->since
-			    : model->now);
+			    : model->now,
+		 false);
 	if (!follows || !model_cpu_intact_since(model, event->item.cpu, cpu->since))
 		schedule->unseen_until =
 			MAX(schedule->unseen_until, MAX(model_cpu_hole_end(model, event->item.cpu),
@@ -117,16 +119,20 @@ static void end_odd_turn(struct timeline *timeline, const struct ktr_event *even
 }
 
 static ALWAYS_INLINE void switch_out(struct timeline *timeline, const struct ktr_event *event,
-				     struct schedule *schedule, const struct departure *departure)
+				     struct schedule *schedule, const struct departure *departure,
+				     int32_t priority)
 {
 	struct model *model = timeline->model;
 
 	schedule->phase = departure->phase;
 	schedule->since = model->now;
 	schedule->cpu = event->item.cpu;
-	schedule->priority = number_in(event, timeline->prev_priority);
+	schedule->priority = priority;
 	schedule->sleep_state = departure->state;
 	schedule->is_newborn = false;
+	/* It has no waits to speak of. */
+	if (!event->task->pid)
+		return;
 	join_queue(schedule, departure->phase == PHASE_PREEMPTED ? event->item.cpu : NO_CPU,
 		   model->now);
 	span_open(&schedule->left, event);
@@ -136,34 +142,61 @@ static ALWAYS_INLINE void switch_out(struct timeline *timeline, const struct ktr
 		model_note_death(model, event->task);
 }
 
-static ALWAYS_INLINE void switch_in(struct timeline *timeline, const struct ktr_event *event,
-				    struct ktr_task *task, struct schedule *schedule)
+static ALWAYS_INLINE void end_absence(struct timeline *timeline, const struct ktr_event *event,
+				      struct ktr_task *task, struct schedule *schedule,
+				      bool is_plain)
 {
-	struct model *model = timeline->model;
+	uint64_t ns = timeline->model->now - schedule->since;
 
-	if (unlikely(is_woken_early(schedule))) {
+	emit_absence(timeline, task, schedule, true, event, is_plain);
+	emit_spans(timeline, task, schedule, event, is_plain);
+	if (is_plain || is_runnable(schedule->phase)) {
+		schedule->clock.runqueue_ns += ns;
+		if (timeline->rivals.keeps_waits)
+			rivals_note_wait(timeline, schedule);
+	} else if (schedule->phase == PHASE_ASLEEP) {
+		schedule->clock.sleeping_ns += ns;
+	}
+}
+
+static __attribute__((noinline)) void end_odd_absence(struct timeline *timeline,
+						      const struct ktr_event *event,
+						      struct ktr_task *task,
+						      struct schedule *schedule)
+{
+	const struct model *model = timeline->model;
+
+	if (is_woken_early(schedule)) {
 		schedule->phase = PHASE_WOKEN;
 		schedule->wakeup.opening.ts = schedule->since;
 		schedule->is_sleep_known = model_intact_since(model, schedule->since);
-	} else if (unlikely(schedule->phase == PHASE_RUNNING || schedule->phase == PHASE_DEAD)) {
+	} else if (schedule->phase == PHASE_RUNNING || schedule->phase == PHASE_DEAD) {
 		schedule->left.is_open = false;
 	}
-	if (unlikely(!model_intact_since(model, schedule->since)))
+	if (!model_intact_since(model, schedule->since))
 		schedule->unseen_until = model->now;
-	if (task->pid) {
-		emit_absence(timeline, task, schedule, true, event);
-		emit_spans(timeline, task, schedule, event);
-		if (timeline->rivals.keeps_waits && is_runnable(schedule->phase))
-			rivals_note_wait(timeline, schedule);
-	}
-	if (is_runnable(schedule->phase))
-		schedule->clock.runqueue_ns += model->now - schedule->since;
-	else if (schedule->phase == PHASE_ASLEEP)
-		schedule->clock.sleeping_ns += model->now - schedule->since;
+	end_absence(timeline, event, task, schedule, false);
+}
+
+static inline bool is_plain_since(const struct timeline *timeline, uint64_t ts)
+{
+	return likely(ts >= timeline->plain_from && model_intact_since(timeline->model, ts));
+}
+
+static ALWAYS_INLINE void switch_in(struct timeline *timeline, const struct ktr_event *event,
+				    struct ktr_task *task, struct schedule *schedule,
+				    int32_t priority)
+{
+	if (task->pid && likely(is_runnable(schedule->phase) && schedule->left.is_open &&
+				is_plain_since(timeline, schedule->left.ts)))
+		end_absence(timeline, event, task, schedule, true);
+	else if (task->pid)
+		end_odd_absence(timeline, event, task, schedule);
 	schedule->phase = PHASE_RUNNING;
-	schedule->since = model->now;
-	schedule->has_migrated = schedule->cpu != NO_CPU && schedule->cpu != event->item.cpu;
+	schedule->since = timeline->model->now;
+	schedule->has_migrated = schedule->cpu != event->item.cpu && schedule->cpu != NO_CPU;
 	schedule->cpu = event->item.cpu;
+	schedule->priority = priority;
 	schedule->wakeup.opening.is_open = schedule->is_newborn = false;
 }
 
@@ -176,13 +209,13 @@ static struct cpu *add_cpu(struct timeline *timeline, uint32_t number)
 }
 
 /* The idle task passes no pid filter, so the other side must have. */
-static void learn_who_is_followed(struct timeline *timeline, struct ktr_task *prev,
-				  struct ktr_task *next)
+static inline void learn_if_followed(struct timeline *timeline, const struct ktr_task *task,
+				     const struct ktr_task *other)
 {
-	prev->thread->schedule->is_followed =
-		(prev->pid && !next->pid) || is_followed(timeline, prev);
-	next->thread->schedule->is_followed =
-		(next->pid && !prev->pid) || is_followed(timeline, next);
+	struct schedule *schedule = task->thread->schedule;
+
+	if (!schedule->is_followed && task->pid)
+		schedule->is_followed = !other->pid || is_followed(timeline, task);
 }
 
 /* A thread that execs has its leader's pid some time before the exec's event says so. */
@@ -205,19 +238,60 @@ static __attribute__((noinline)) void switch_as_thread(struct timeline *timeline
 	on_switch(timeline, &event);
 }
 
+/* The numbers in a sched_switch. */
+struct switching {
+	uint32_t prev_state;
+	int32_t prev_priority, next_priority;
+};
+
+static inline struct switching read_switch(const struct timeline *timeline,
+					   const struct record *record)
+{
+	const struct switch_layout *usual = &timeline->usual;
+
+	if (likely(record->size >= usual->size))
+		return (struct switching){record_int(record, usual->prev_state),
+					  record_int(record, usual->prev_priority),
+					  record_int(record, usual->next_priority)};
+	return (struct switching){field_number(timeline->prev_state, record),
+				  field_number(timeline->prev_priority, record),
+				  field_number(timeline->next_priority, record)};
+}
+
+static ALWAYS_INLINE void end_turn(struct timeline *timeline, const struct ktr_event *event,
+				   struct cpu *cpu, struct schedule *leaving,
+				   struct switching numbers)
+{
+	const struct departure *departure = departure_of(timeline, numbers.prev_state);
+	bool is_preemption = departure->phase == PHASE_PREEMPTED;
+	bool is_usual = cpu->current == event->task && is_plain_since(timeline, cpu->since);
+
+	if (likely(is_usual && leaving->phase == PHASE_RUNNING && leaving->cpu == event->item.cpu))
+		emit_run(timeline,
+			 (struct ktr_interval){event->task, .cpu = event->item.cpu,
+					       .is_known = true, .is_preemption = is_preemption,
+					       .has_migrated = leaving->has_migrated},
+			 cpu->since, true);
+	else if (leaving->is_followed)
+		end_odd_run(timeline, event, cpu, is_preemption);
+	if (likely(is_usual))
+		change_turns(timeline, cpu, event->task, timeline->model->now);
+	else
+		end_odd_turn(timeline, event, cpu);
+	if (likely(leaving->is_followed))
+		switch_out(timeline, event, leaving, departure, numbers.prev_priority);
+}
+
 static void on_switch(void *context, const struct ktr_event *event)
 {
 	struct timeline *timeline = context;
-	struct model *model = timeline->model;
 	uint32_t number = event->item.cpu;
 	struct cpu *cpu = likely(number < timeline->cpus.count) ? &timeline->cpus.items[number]
 								: add_cpu(timeline, number);
 	struct ktr_task *prev = event->task, *next = task_in(event, timeline->next_pid);
 	struct schedule *leaving = schedule_of(timeline, prev);
 	struct schedule *arriving = schedule_of(timeline, next);
-	const struct departure *departure =
-		departure_of(timeline, number_in(event, timeline->prev_state));
-	bool is_preemption = departure->phase == PHASE_PREEMPTED;
+	struct switching numbers = read_switch(timeline, &event->item.record);
 
 	if (unlikely(cpu->current != prev) && has_taken_over(cpu, prev)) {
 		switch_as_thread(timeline, *event, cpu);
@@ -229,31 +303,16 @@ static void on_switch(void *context, const struct ktr_event *event)
 		arriving->queue = number;
 	tell(timeline, event, prev, CHANGE_LEAVES, NULL);
 	tell(timeline, event, next, CHANGE_ARRIVES, NULL);
-	if (unlikely(timeline->is_filtered))
-		learn_who_is_followed(timeline, prev, next);
-	if (likely(cpu->current == prev && leaving->phase == PHASE_RUNNING &&
-		   leaving->cpu == number && leaving->is_followed &&
-		   model_intact_since(model, cpu->since))) {
-		emit_run(timeline,
-			 (struct ktr_interval){prev, .cpu = number, .is_known = true,
-					       .is_preemption = is_preemption,
-					       .has_migrated = leaving->has_migrated},
-			 cpu->since);
-		change_turns(timeline, cpu, prev, model->now);
-	} else {
-		if (leaving->is_followed)
-			end_odd_run(timeline, event, cpu, is_preemption);
-		end_odd_turn(timeline, event, cpu);
+	if (timeline->is_filtered) {
+		learn_if_followed(timeline, prev, next);
+		learn_if_followed(timeline, next, prev);
 	}
-	if (likely(leaving->is_followed))
-		switch_out(timeline, event, leaving, departure);
+	end_turn(timeline, event, cpu, leaving, numbers);
 	timeline->switches++;
 	cpu->current = next;
-	cpu->priority = number_in(event, timeline->next_priority);
-	if (likely(arriving->is_followed)) {
-		switch_in(timeline, event, next, arriving);
-		arriving->priority = cpu->priority;
-	}
+	cpu->priority = numbers.next_priority;
+	if (likely(arriving->is_followed))
+		switch_in(timeline, event, next, arriving, numbers.next_priority);
 }
 
 /* Whether a task that is being woken has gone to sleep by a switch that the trace lacks. */
@@ -419,6 +478,20 @@ static void listen_for_wakeups(struct timeline *timeline, const char *name, stru
 	model_listen(timeline->model, format, on_waking, kept);
 }
 
+static void bind_switch(struct timeline *timeline, const struct format *format)
+{
+	const struct field *state = timeline->prev_state, *prev = timeline->prev_priority,
+			   *next = timeline->next_priority;
+
+	timeline->usual.size =
+		field_require_int(state, field_require_int(prev, field_require_int(next, 0)));
+	if (timeline->usual.size != UINT32_MAX)
+		timeline->usual = (struct switch_layout){timeline->usual.size, state->offset,
+							 prev->offset, next->offset};
+	task_states_parse(&timeline->states, format);
+	learn_departure(timeline, timeline->departures, 0);
+}
+
 void timeline_start(struct model *model)
 {
 	const struct format *format = model_format(model, "sched:sched_switch");
@@ -440,6 +513,7 @@ void timeline_start(struct model *model)
 		.moved_pid = format_field(migration, "pid"),
 		.moved_from = format_field(migration, "orig_cpu"),
 		.moved_to = format_field(migration, "dest_cpu"),
+		.plain_from = model->selects_all ? 0 : UINT64_MAX,
 		.filter_pids = arena_map(model->arena),
 		.rivals = {FEWEST_TURNS_KEPT, .shares = {model, arena_map(model->arena)}},
 	};
@@ -447,7 +521,7 @@ void timeline_start(struct model *model)
 	if (!format)
 		return;
 	timeline_learn_recording(timeline, format);
-	task_states_parse(&timeline->states, format);
+	bind_switch(timeline, format);
 	irqs_start(model);
 	model_listen(model, format, on_switch, timeline);
 	listen_for_wakeups(timeline, "sched:sched_waking", (struct waking){0});

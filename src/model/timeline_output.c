@@ -47,7 +47,7 @@ static void emit_open_run(const struct timeline *timeline, const struct ktr_task
 	emit_run(timeline,
 		 (struct ktr_interval){task, .cpu = schedule->cpu, .is_known = is_known,
 				       .open_at_end = true, .has_migrated = schedule->has_migrated},
-		 schedule->since);
+		 schedule->since, false);
 }
 
 void emit_open_intervals(const struct timeline *timeline, const struct ktr_task *task,
@@ -58,7 +58,7 @@ void emit_open_intervals(const struct timeline *timeline, const struct ktr_task 
 	if (schedule->phase == PHASE_RUNNING)
 		emit_open_run(timeline, task, is_whole);
 	else if (task->pid)
-		emit_absence(timeline, task, schedule, is_whole, NULL);
+		emit_absence(timeline, task, schedule, is_whole, NULL, false);
 }
 
 void emit_open_phase(const struct timeline *timeline, struct ktr_task *task, bool is_whole)
@@ -67,7 +67,7 @@ void emit_open_phase(const struct timeline *timeline, struct ktr_task *task, boo
 
 	emit_open_intervals(timeline, task, is_whole);
 	if (task->pid && schedule->phase != PHASE_RUNNING && schedule->phase != PHASE_DEAD)
-		emit_spans(timeline, task, schedule, NULL);
+		emit_spans(timeline, task, schedule, NULL, false);
 }
 
 void timeline_cut(struct model *model)
@@ -78,6 +78,7 @@ void timeline_cut(struct model *model)
 		if ((*thread)->schedule)
 			emit_open_intervals(model->timeline, (*thread)->task, true);
 	model->timeline->cut_at = model->now;
+	model->timeline->plain_from = MAX(model->timeline->plain_from, model->now);
 }
 
 void timeline_listen(struct model *model, unsigned states, interval_handler *handle, void *context)

@@ -82,7 +82,7 @@ enum change {
 
 /* What a value of prev_state says. */
 struct departure {
-	uint64_t value;
+	uint32_t value;
 	const char *state;
 	enum phase phase;
 };
@@ -107,6 +107,10 @@ struct timeline {
 	ARRAY(struct cpu) cpus;
 	struct rivals rivals;
 	uint64_t cut_at;
+	uint64_t plain_from; /* what began before this may have to be cut or left out */
+	struct switch_layout {
+		uint32_t size, prev_state, prev_priority, next_priority; /* for record_int() */
+	} usual;
 	bool is_filtered; /* a pid filter hides other tasks */
 	struct map *filter_pids;
 	bool is_recorded; /* sched_switch was on, although it may not have fired yet */

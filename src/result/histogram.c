@@ -135,6 +135,14 @@ static int by_value(const void *a, const void *b)
 	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
 }
 
+static bool is_sorted(const struct ktr_stats *stats)
+{
+	for (uint64_t i = 3; i < stats->count; i++)
+		if (stats->between[i - 3] > stats->between[i - 2])
+			return false;
+	return true;
+}
+
 uint64_t stats_percentile(const struct ktr_stats *stats, unsigned per_mille)
 {
 	return stats_at_rank(stats, MAX((stats->count * per_mille + 999) / 1000, 1));
@@ -147,7 +155,7 @@ uint64_t stats_at_rank(const struct ktr_stats *stats, uint64_t rank)
 	if (rank >= stats->count)
 		return stats->max;
 	if (is_exact(stats)) {
-		if (stats->count > 3)
+		if (!is_sorted(stats))
 			qsort(stats->between, stats->count - 2, sizeof(uint64_t), by_value);
 		return value_at(stats, rank - 1);
 	}

@@ -1,6 +1,7 @@
 #include "stream/merge.h"
 
 #define LONGEST_RUN 32
+#define PAYLOAD_AHEAD 512 /* the next of its kind lie behind it */
 
 struct merge_batch {
 	struct batch batch;
@@ -49,7 +50,7 @@ static void start_batch(struct merge_lane *lane)
 }
 
 /* Steps over the record at the top of the heap. */
-static inline void advance(struct merge *merge, struct merge_lane *lane)
+static ALWAYS_INLINE void advance(struct merge *merge, struct merge_lane *lane)
 {
 	if (likely(++lane->record < lane->end)) {
 		lane->ts = lane->record->ts;
@@ -143,37 +144,47 @@ static int close_last_holes(struct merge *merge, struct item *item, struct error
 }
 
 /* Up to which time the top lane's records come before anything else. */
-static uint64_t lead_of_top(const struct merge *merge)
+static inline uint64_t lead_of_top(const struct merge *merge)
 {
 	uint64_t lead = MIN(merge->ended ? UINT64_MAX : merge->horizon, merge->pauses.due);
 
-	for (size_t i = 1; i < MIN(merge->heap.count, 3); i++)
-		lead = MIN(lead, merge->heap.items[i]->ts);
-	return lead;
+	if (merge->heap.count > 1)
+		lead = MIN(lead, merge->heap.items[1]->ts);
+	return merge->heap.count > 2 ? MIN(lead, merge->heap.items[2]->ts) : lead;
 }
 
 /* Takes as many of the top lane's events as come before all others, and leaves it at the last. */
-static int start_run(struct merge *merge, struct merge_lane *lane, struct item *item)
+static ALWAYS_INLINE void start_run(struct merge *merge, struct merge_lane *lane)
 {
-	const struct record *first = lane->record, *record = first + 1;
+	const struct record *first = lane->record, *record = first;
 	const struct record *end =
 		lane->end - first > LONGEST_RUN ? first + LONGEST_RUN : lane->end;
 	uint64_t lead = lead_of_top(merge), now = merge->now;
 
 	/* Another core unpacked these, so each record and each payload would be waited for. */
-	__builtin_prefetch(first + LONGEST_RUN);
-	for (; record < end && record->ts < lead && likely(record_is_event(record)); record++) {
+	do {
 		__builtin_prefetch(record + LONGEST_RUN);
-		__builtin_prefetch(record->data);
+		__builtin_prefetch(record->data + PAYLOAD_AHEAD);
 		now = MAX(now, record->ts);
-	}
-	if (record < lane->end)
-		__builtin_prefetch(record->data);
+	} while (++record < end && record->ts < lead && likely(record_is_event(record)));
 	merge->now = now;
-	merge->run = first + 1;
+	merge->last = lane;
+	merge->run = first;
 	merge->run_end = record;
 	lane->record = record - 1;
-	return merge_emit(item, ITEM_EVENT, lane, first->ts, first);
+}
+
+bool merge_next_run(struct merge *merge)
+{
+	advance(merge, take(merge->last));
+	struct merge_lane *lane = merge->heap.items[0];
+
+	if (unlikely(!merge->heap.count || lane->ts >= merge->pauses.due ||
+		     (lane->ts >= merge->horizon && !merge->ended) || lane->in_hole ||
+		     !record_is_event(lane->record)))
+		return false;
+	start_run(merge, lane);
+	return true;
 }
 
 static uint64_t next_record_ts(const struct merge *merge)
@@ -202,9 +213,11 @@ int merge_choose_next(struct merge *merge, struct item *item, struct error *err)
 	merge->now = MAX(merge->now, lane->ts);
 	if (unlikely(lane->in_hole))
 		return close_hole(lane, merge->now, item);
+	if (likely(record_is_event(lane->record))) {
+		start_run(merge, lane);
+		return merge_emit(item, ITEM_EVENT, lane, lane->ts, merge->run++);
+	}
 	merge->last = lane;
-	if (likely(record_is_event(lane->record)))
-		return start_run(merge, lane, item);
 	item->format = NULL;
 	item->task = NULL;
 	lane->in_hole = true;

@@ -39,6 +39,9 @@ int merge_await_horizon(struct merge *merge, struct error *err);
 /* As merge_next(), without its short cut. */
 int merge_choose_next(struct merge *merge, struct item *item, struct error *err);
 
+/* Once a run has been handed out: sets the next, unless that takes more than to pick its lane. */
+bool merge_next_run(struct merge *merge);
+
 static inline int merge_emit(struct item *item, enum item_type type, const struct merge_lane *lane,
 			     uint64_t ts, const struct record *record)
 {

@@ -29,7 +29,7 @@ int stream_narrow(struct stream *stream, struct error *err);
 int stream_go_on(struct stream *stream, int got, struct item *item, struct error *err);
 
 /* Returns 1, or 0 at the end, or -1. */
-static inline int stream_next(struct stream *stream, struct item *item, struct error *err)
+static ALWAYS_INLINE int stream_next(struct stream *stream, struct item *item, struct error *err)
 {
 	int got = merge_next(&stream->merge, item, err);
 

@@ -99,6 +99,19 @@ static bool name_from_file(struct tasks *tasks, struct ktr_task *task, bool may_
 	return !later || !later->comm || rename_task(tasks, task, bytes_of(later->comm));
 }
 
+static void forget_recent(struct tasks *tasks, uint64_t key)
+{
+	tasks->recent[key % RECENT_TASKS].key = 0;
+}
+
+static void keep_as_recent(struct tasks *tasks, struct ktr_task *task, uint32_t cpu)
+{
+	uint64_t key = task_key(task->pid, cpu);
+
+	if (task->is_named && task->has_run)
+		tasks->recent[key % RECENT_TASKS] = (struct recent_task){key, task};
+}
+
 struct ktr_task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key)
 {
 	struct ktr_task *task = calloc(1, sizeof(*task));
@@ -112,7 +125,7 @@ struct ktr_task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key)
 				  .number = tasks->all.count - 1,
 				  .is_named = !pid};
 	task->comm_size = strlen(task->comm);
-	tasks->latest_key = 0; /* its pid may have passed to this one */
+	forget_recent(tasks, key);
 	return map_put(&tasks->by_pid, key, task) && name_from_file(tasks, task, false) ? task
 											: NULL;
 }
@@ -151,8 +164,9 @@ bool tasks_take_over(struct tasks *tasks, struct ktr_task *thread, struct ktr_ta
 	if (former && !rename_task(tasks, leader, bytes_of(former)))
 		return false;
 	map_remove(&tasks->by_pid, (uint32_t)thread->pid);
+	forget_recent(tasks, (uint32_t)thread->pid);
+	forget_recent(tasks, (uint32_t)leader->pid);
 	thread->pid = leader->pid;
-	tasks->latest_key = 0;
 	return map_put(&tasks->by_pid, (uint32_t)thread->pid, thread);
 }
 
@@ -172,8 +186,7 @@ static bool note_exec(struct tasks *tasks, const struct naming *naming, struct i
 	return rename_task(tasks, item->task, naming_after_exec(naming, &item->record));
 }
 
-static __attribute__((noinline)) bool note_identity(struct tasks *tasks,
-						    const struct naming *naming, struct item *item)
+static bool note_identity(struct tasks *tasks, const struct naming *naming, struct item *item)
 {
 	if (naming->born && !note_birth(tasks, naming, item))
 		return false;
@@ -184,67 +197,48 @@ static __attribute__((noinline)) bool note_identity(struct tasks *tasks,
 	return true;
 }
 
-static __attribute__((noinline)) bool note_new_name(struct tasks *tasks, struct ktr_task *task,
-						    const struct name_fields *fields,
-						    const struct item *item)
+static bool note_name(struct tasks *tasks, const struct name_fields *fields, struct item *item)
 {
 	const struct record *record = &item->record;
+	struct ktr_task *task = tasks_get(tasks, field_number(fields->pid, record), item->cpu);
+	bool is_usual = fields->comm_end <= record->size;
+
+	if (!task)
+		return false;
 	const char *former = task->comm;
 
-	if (!rename_task(tasks, task, field_string(fields->comm, record)))
-		return false;
-	if (fields->comm_end <= record->size)
-		memcpy(task->comm_field, record->data + fields->comm->offset, TASK_NAME_SIZE);
+	item->named = task;
+	item->named_by = fields->pid;
+	if (!is_usual || !repeats_name(task, fields, record)) {
+		if (!rename_task(tasks, task, field_string(fields->comm, record)))
+			return false;
+		if (is_usual)
+			memcpy(task->comm_field, record->data + fields->comm->offset,
+			       TASK_NAME_SIZE);
+	}
+	keep_as_recent(tasks, task, item->cpu);
 	if (task->comm == former || !item->format->naming->is_rename || task != item->task ||
 	    task->pid != task->tgid)
 		return true;
 	return map_put(&tasks->former_names, (uint32_t)task->pid, (void *)former);
 }
 
-/* Nearly every event repeats a name, which comparing the whole field shows soonest. */
-static ALWAYS_INLINE bool note_name(struct tasks *tasks, const struct name_fields *fields,
-				    struct item *item)
-{
-	const struct record *record = &item->record;
-	int32_t pid = field_number(fields->pid, record);
-	struct ktr_task *task =
-		pid == item->task->pid ? item->task : tasks_get(tasks, pid, item->cpu);
-
-	if (unlikely(!task))
-		return false;
-	item->named = task;
-	item->named_by = fields->pid;
-	return likely(fields->comm_end <= record->size &&
-		      !memcmp(task->comm_field, record->data + fields->comm_end - TASK_NAME_SIZE,
-			      TASK_NAME_SIZE)) ||
-	       note_new_name(tasks, task, fields, item);
-}
-
-static inline bool note_names(struct tasks *tasks, const struct naming *naming, struct item *item)
-{
-	return (likely(!naming->tells_identity) || note_identity(tasks, naming, item)) &&
-	       (naming->count < 1 || note_name(tasks, &naming->names[0], item)) &&
-	       (naming->count < 2 || note_name(tasks, &naming->names[1], item));
-}
-
-bool tasks_learn(struct tasks *tasks, struct item *item, uint64_t key)
+bool tasks_learn(struct tasks *tasks, struct item *item)
 {
 	const struct naming *naming = item->format->naming;
 
-	if (key != tasks->latest_key) {
-		tasks->latest = tasks_get(tasks, key >> 32 ? 0 : (int32_t)key, item->cpu);
-		if (unlikely(!tasks->latest))
-			return false;
-		tasks->latest_key = key;
-		tasks->latest->has_run = true;
-	}
-	item->task = tasks->latest;
-	if (naming && unlikely(!note_names(tasks, naming, item)))
+	item->task = tasks_get(tasks, field_number(item->format->pid, &item->record), item->cpu);
+	item->named_by = NULL;
+	if (!item->task)
 		return false;
-	if (likely(item->task->is_named))
-		return true;
-	tasks->latest_key = 0;
-	return name_from_file(tasks, item->task, true);
+	item->task->has_run = true;
+	keep_as_recent(tasks, item->task, item->cpu);
+	if (naming && naming->tells_identity && !note_identity(tasks, naming, item))
+		return false;
+	for (size_t i = 0; naming && i < naming->count; i++)
+		if (!note_name(tasks, &naming->names[i], item))
+			return false;
+	return item->task->is_named || name_from_file(tasks, item->task, true);
 }
 
 bool task_is_followed(const struct ktr_task *task, const struct trace_buffer *buffer)

@@ -24,14 +24,18 @@ struct ktr_task {
 };
 
 #define UNKNOWN_COMM "<...>"
+#define RECENT_TASKS 512
 
 /* Start one as {.source = source}. */
 struct tasks {
 	struct source *source;
 	ARRAY(struct ktr_task *) all;
 	struct map by_pid;
-	struct ktr_task *latest; /* which wrote the last event, if `latest_key` is not 0 */
-	uint64_t latest_key;
+	/* Some of `by_pid` that have names and have run, where they are found sooner. */
+	struct recent_task {
+		uint64_t key;
+		struct ktr_task *task;
+	} recent[RECENT_TASKS];
 	struct ktr_task *superseded; /* whose pid the latest birth gave to another, or NULL */
 	struct intern names;
 	struct map former_names; /* by pid: what a process was called before an exec began */
@@ -41,7 +45,7 @@ struct tasks {
 
 /* For the inline functions below. */
 struct ktr_task *tasks_add(struct tasks *tasks, int32_t pid, uint64_t key);
-bool tasks_learn(struct tasks *tasks, struct item *item, uint64_t key);
+bool tasks_learn(struct tasks *tasks, struct item *item);
 
 static inline uint64_t task_key(int32_t pid, uint32_t cpu)
 {
@@ -57,17 +61,50 @@ static inline struct ktr_task *tasks_get(struct tasks *tasks, int32_t pid, uint3
 	return likely(task) ? task : tasks_add(tasks, pid, key);
 }
 
-/* Learns from an event, and sets its tasks. False when out of memory. */
-static inline bool tasks_note(struct tasks *tasks, struct item *item)
+static inline struct ktr_task *tasks_recent(const struct tasks *tasks, int32_t pid, uint32_t cpu)
 {
-	uint64_t key = task_key(field_number(item->format->pid, &item->record), item->cpu);
+	uint64_t key = task_key(pid, cpu);
+	const struct recent_task *recent = &tasks->recent[key % RECENT_TASKS];
 
+	return likely(recent->key == key) ? recent->task : NULL;
+}
+
+/* Nearly every event repeats a name, which comparing the whole field shows soonest. */
+static inline bool repeats_name(const struct ktr_task *task, const struct name_fields *fields,
+				const struct record *record)
+{
+	return !memcmp(task->comm_field, record->data + fields->comm_end - TASK_NAME_SIZE,
+		       TASK_NAME_SIZE);
+}
+
+/* Sets the tasks of an event that has nothing new to tell about them. False for any other. */
+static ALWAYS_INLINE bool tasks_recognise(const struct tasks *tasks, struct item *item)
+{
+	const struct record *record = &item->record;
+	const struct naming *naming = item->format->naming;
+
+	if (unlikely(record->size < item->format->usual_size))
+		return false;
+	int32_t pid = record_int(record, USUAL_PID_OFFSET);
+
+	item->task = tasks_recent(tasks, pid, item->cpu);
 	item->named_by = NULL;
-	/* Events come in runs from one task. */
-	if (key != tasks->latest_key || item->format->naming)
-		return tasks_learn(tasks, item, key);
-	item->task = tasks->latest;
-	return true;
+	if (unlikely(!item->task) || !naming)
+		return item->task;
+	const struct name_fields *last = &naming->names[naming->count - 1];
+
+	if (naming->count > 1 && unlikely(record_int(record, naming->names[0].pid_offset) != pid ||
+					  !repeats_name(item->task, naming->names, record)))
+		return false;
+	item->named = tasks_recent(tasks, record_int(record, last->pid_offset), item->cpu);
+	item->named_by = last->pid;
+	return likely(item->named && repeats_name(item->named, last, record));
+}
+
+/* Learns from an event, and sets its tasks. False when out of memory. */
+static ALWAYS_INLINE bool tasks_note(struct tasks *tasks, struct item *item)
+{
+	return likely(tasks_recognise(tasks, item)) || tasks_learn(tasks, item);
 }
 
 /* A thread that execs takes over the pid of its leader, which has died. False when out of memory.
