@@ -301,5 +301,6 @@ def test_irq_agrees_with_a_count_of_handlers(guest):
     assert summed(times["local_timer"]).items() <= only(found["irqs"], name="local_timer").items()
     assert sum(row["total_ns"] for row in found["irqs"] if row["kind"] == "soft") == \
         sum(times["softirq"])
-    assert sum(row["count"] for row in found["irq_cpus"]) == sum(map(len, times.values()))
+    assert sum(row["count"] for row in found["irq_cpus"] if row["kind"] != "thread") == \
+        sum(map(len, times.values()))
     assert any(row["name"].startswith("virtio") for row in found["irqs"])
