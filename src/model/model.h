@@ -98,6 +98,7 @@ struct model {
 	struct map *aliases; /* from an identity to one that proved to be the same; may be NULL */
 	struct calls *calls;
 	struct history *history;
+	ARRAY(struct listener) hole_listeners;
 };
 
 /* The model must not move. */
@@ -118,6 +119,10 @@ const struct format *model_format(const struct model *model, const char *name);
 /* `format` may be NULL. */
 void model_listen(struct model *model, const struct format *format, event_handler *handle,
 		  void *context);
+/* For each ITEM_HOLE and ITEM_LOSS, once the model has taken it in. Their events have no task. */
+void model_listen_for_holes(struct model *model, event_handler *handle, void *context);
+/* Such a hole leaves some events without a stack, and breaks no pair. */
+bool model_is_hole_in_stacks(const struct model *model, const struct item *item);
 /* For a listener that will do nothing more with this kind. It may still be called. */
 void model_lose_interest(struct model *model, const struct format *format);
 /* For what is open and of no one task. */

@@ -148,27 +148,32 @@ static void prepare_for_losses(struct model *model)
 		timeline_start(model);
 }
 
-void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context)
+void spans_join(struct model *model, struct audience *audience, const char *spec,
+		span_handler *handle, void *context)
 {
 	struct span_listener listener = {handle, context};
-	struct spans *spans = spans_of(model);
-	const struct kind *kind = find_kind(spec);
 	const char *colon = strchr(spec, ':');
-	struct audience *audience;
+
+	*arena_push(model->arena, &audience->listeners) =
+		colon ? for_names(model, listener, colon + 1) : listener;
+}
+
+void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context)
+{
+	const struct kind *kind = find_kind(spec);
 
 	if (is_pair(spec)) {
-		audience = arena_new(model->arena, struct audience);
+		struct audience *audience = arena_new(model->arena, struct audience);
+
 		audience->kind = "pair";
 		pairs_start(model, spec, audience);
+		spans_join(model, audience, audience->kind, handle, context);
 	} else if (spans_check(spec, model->arena->err) || !kind) {
 		arena_escape(model->arena);
 	} else {
-		audience = &spans->audiences[kind - kinds];
-		if (colon)
-			listener = for_names(model, listener, colon + 1);
 		spans_start(model, kind - kinds);
+		spans_join(model, spans_audience(model, kind - kinds), spec, handle, context);
 	}
-	*arena_push(model->arena, &audience->listeners) = listener;
 	if (kind != &kinds[SPAN_IO] && kind != &kinds[SPAN_IRQ])
 		prepare_for_losses(model);
 }

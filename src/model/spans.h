@@ -35,6 +35,9 @@ const char *spans_kind_name(enum span_kind kind);
 int spans_check(const char *spec, struct error *err);
 /* Escapes with a usage error if `spec` is no SPAN. */
 void spans_listen(struct model *model, const char *spec, span_handler *handle, void *context);
+/* The same, for the audience of a kind that is made elsewhere. `spec` is "KIND[:NAME]". */
+void spans_join(struct model *model, struct audience *audience, const char *spec,
+		span_handler *handle, void *context);
 /* The events that a kind of SPAN is made from, as patterns, and the flags that record them. */
 void spans_describe(const char *spec, const char **events, const char **record_with);
 
