@@ -25,9 +25,10 @@ struct placing {
 	bool as_offsets;
 };
 
-static bool add_symbols(struct symtab *table, struct elf_file *file, struct placing placing)
+static bool add_list(struct symtab *table, struct elf_file *file, struct elf_symbols all,
+		     struct placing placing)
 {
-	struct elf_symbols all = elf_file_symbols(file);
+	bool wants_source = elf_file_symbols(file).count <= MOST_WITH_SOURCE;
 
 	for (size_t i = 0; i < all.count; i++) {
 		const struct elf_symbol *found = &all.items[i];
@@ -41,12 +42,18 @@ static bool add_symbols(struct symtab *table, struct elf_file *file, struct plac
 		AUTO(free) char *name = demangle_short(found->name);
 
 		symbol.name = name;
-		if (symbol.is_code && all.count <= MOST_WITH_SOURCE)
+		if (symbol.is_code && wants_source)
 			elf_file_declaration(file, found->address, &symbol.file, &symbol.line);
 		if (!name || !symtab_add(table, &symbol))
 			return false;
 	}
 	return true;
+}
+
+static bool add_symbols(struct symtab *table, struct elf_file *file, struct placing placing)
+{
+	return add_list(table, file, elf_file_symbols(file), placing) &&
+	       add_list(table, file, elf_file_unsized(file), placing);
 }
 
 /* Without a build id, the place and size of the code are all there is to go by. */

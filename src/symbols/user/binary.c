@@ -17,7 +17,7 @@ void binary_build_id(const struct elf_file *file, struct buffer *out)
 
 bool binary_has_function(struct elf_file *file, const char *name, uint64_t address)
 {
-	const struct elf_symbol *symbol = elf_file_symbol_at(file, address);
+	const struct elf_symbol *symbol = elf_file_name_at(file, address);
 	AUTO(free) char *shown = symbol ? demangle_short(symbol->name) : NULL;
 
 	return shown && symbol->address == address && !strcmp(shown, name);
@@ -25,7 +25,7 @@ bool binary_has_function(struct elf_file *file, const char *name, uint64_t addre
 
 uint64_t binary_function_size(struct elf_file *file, uint64_t address)
 {
-	const struct elf_symbol *symbol = elf_file_symbol_at(file, address);
+	const struct elf_symbol *symbol = elf_file_name_at(file, address);
 
 	return symbol && symbol->address == address ? symbol->size : 0;
 }

@@ -2,6 +2,9 @@
 
 #include <dwarf.h>
 
+/* A jump that goes farther ahead is taken for a tail call. */
+#define LONGEST_SKIP 256
+
 void code_init(struct code *code, struct elf_file *file)
 {
 	Elf *elf = elf_file_elf(file);
@@ -73,7 +76,7 @@ static uint64_t unwind_table(const struct code *code)
 }
 
 /* libdw gives the bounds of one row of an entry, but not those of the entry. */
-static bool unwind_entry_at(const struct code *code, uint64_t address, struct extent *function)
+bool code_unwind_entry_at(const struct code *code, uint64_t address, struct extent *function)
 {
 	uint64_t table = unwind_table(code), rows = table + 12;
 	uint64_t low = 0, high = table ? (uint32_t)read_s32(code, table + 8) : 0;
@@ -101,10 +104,27 @@ bool code_function_at(struct code *code, uint64_t address, struct extent *functi
 	const struct elf_symbol *symbol = elf_file_symbol_at(code->file, address);
 
 	if (!symbol)
-		return unwind_entry_at(code, address, function);
-	if (symbol->size || !unwind_entry_at(code, address, function) || function->start != address)
+		return code_unwind_entry_at(code, address, function);
+	if (symbol->size || !code_unwind_entry_at(code, address, function) ||
+	    function->start != address)
 		*function = (struct extent){symbol->address, symbol->size};
 	return symbol->kind != ELF_SYMBOL_DATA;
+}
+
+uint64_t code_end_of_flow(struct code *code, uint64_t start, uint64_t limit)
+{
+	struct instruction is;
+	uint64_t at = start, farthest = start;
+
+	while (at < limit && code_decode(code, at, &is)) {
+		at += is.size;
+		if (is.target < limit && (is.flow == FLOW_BRANCH ||
+					  (is.flow == FLOW_JUMP && is.target <= at + LONGEST_SKIP)))
+			farthest = MAX(farthest, is.target);
+		if (is.flow >= FLOW_JUMP && at > farthest)
+			break;
+	}
+	return MIN(at, limit);
 }
 
 /* From .eh_frame, or else .debug_frame. For the caller to free; NULL if neither has it. */

@@ -25,6 +25,9 @@ void code_free(struct code *code);
 bool code_decode(struct code *code, uint64_t address, struct instruction *out);
 /* By its symbol or, in a stripped file, its unwind entry. The size is 0 if neither gives it. */
 bool code_function_at(struct code *code, uint64_t address, struct extent *function);
+bool code_unwind_entry_at(const struct code *code, uint64_t address, struct extent *function);
+/* Where the code ends that control runs and branches through from `start`; `limit` at most. */
+uint64_t code_end_of_flow(struct code *code, uint64_t start, uint64_t limit);
 /* Whether the function has something on the stack there, so that a jump is no tail call. */
 bool code_holds_frame(struct code *code, uint64_t address);
 /* Whether decoding from the start of its function arrives at the address. */

@@ -116,6 +116,7 @@ void elf_file_close(struct elf_file *file)
 	map_free_values(&file->functions);
 	array_free(&file->units);
 	array_free(&file->symbols);
+	array_free(&file->unsized);
 	array_free(&file->segments);
 	intern_free(&file->names);
 	dwarf_end(file->dwarf);

@@ -30,6 +30,7 @@ enum elf_symbol_kind {
 	ELF_SYMBOL_FUNCTION,
 	ELF_SYMBOL_IFUNC, /* the address is that of the resolver, which picks an implementation */
 	ELF_SYMBOL_DATA,
+	ELF_SYMBOL_LABEL, /* of no type; only among the unsized */
 };
 
 struct elf_symbol {
@@ -79,6 +80,13 @@ bool elf_file_read(const struct elf_file *file, uint64_t address, void *data, si
 struct elf_symbols elf_file_symbols(struct elf_file *file);
 /* The first name of the symbol that holds the address, or NULL: never merely the nearest. */
 const struct elf_symbol *elf_file_symbol_at(struct elf_file *file, uint64_t address);
+/*
+ * Names for the code that no symbol with a size holds, in order: assembly without .size or .type,
+ * and stubs such as "malloc@plt". Their sizes are inferred, so they are no ground for a probe.
+ */
+struct elf_symbols elf_file_unsized(struct elf_file *file);
+/* As elf_file_symbol_at(), or else one of those. */
+const struct elf_symbol *elf_file_name_at(struct elf_file *file, uint64_t address);
 
 /* The DWARF unit, and the out-of-line function, whose code holds the address. */
 bool elf_file_unit_at(struct elf_file *file, uint64_t address, Dwarf_Die *unit);

@@ -30,13 +30,19 @@ struct elf_file {
 	ARRAY(GElf_Phdr) segments;
 	Dwarf *dwarf, *shared_dwarf;
 	ARRAY(struct elf_symbol) symbols;
+	ARRAY(struct elf_symbol) unsized;
 	struct intern names;
 	struct die_ranges units;
 	struct map functions; /* the address of a unit's DIE to its struct die_ranges */
 	bool shuns_split_dwarf;
-	bool sought_debug, sought_dwarf, read_symbols, read_units;
+	bool sought_debug, sought_dwarf, read_symbols, measured_unsized, read_units;
 };
 
 /* Takes `fd`, and closes it on failure. */
 bool elf_image_begin(struct elf_image *image, int fd);
 void elf_image_end(struct elf_image *image);
+
+/* For qsort: of several names for one address, the one that people know comes first. */
+int elf_by_address_then_fame(const void *left, const void *right);
+/* Adds them to `unsized`, each with the largest size that it may have. */
+void elf_add_plt_stubs(struct elf_file *file);

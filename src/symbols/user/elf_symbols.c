@@ -73,6 +73,7 @@ static void add_symbol(struct elf_file *file, const struct symbol_table *table, 
 		.size = raw->st_size,
 		.kind = type == STT_FUNC        ? ELF_SYMBOL_FUNCTION
 			: type == STT_GNU_IFUNC ? ELF_SYMBOL_IFUNC
+			: type == STT_NOTYPE    ? ELF_SYMBOL_LABEL
 						: ELF_SYMBOL_DATA,
 		.is_global = GELF_ST_BIND(raw->st_info) != STB_LOCAL,
 	};
@@ -80,13 +81,23 @@ static void add_symbol(struct elf_file *file, const struct symbol_table *table, 
 	if (!symbol.name || !*symbol.name || raw->st_shndx == SHN_UNDEF ||
 	    raw->st_shndx == SHN_ABS || (symbol.kind == ELF_SYMBOL_DATA && type != STT_OBJECT))
 		return;
+	/* $x and $d mark the kind of bytes, and the others are the assembler's or a plugin's own.
+	 */
+	if (symbol.kind == ELF_SYMBOL_LABEL && strchr("$.", *symbol.name))
+		return;
 	if (file->header.e_machine == EM_ARM && symbol.kind != ELF_SYMBOL_DATA) {
 		symbol.is_thumb = symbol.address & 1;
 		symbol.address &= ~1ULL;
 	}
 	set_version(file, table, index, &symbol);
-	if (symbol.name)
+	if (!symbol.name)
+		return;
+	if (symbol.kind != ELF_SYMBOL_LABEL)
 		(void)array_add(&file->symbols, symbol);
+	if (symbol.kind == ELF_SYMBOL_LABEL || (symbol.kind != ELF_SYMBOL_DATA && !symbol.size)) {
+		symbol.size = 0;
+		(void)array_add(&file->unsized, symbol);
+	}
 }
 
 static void add_table(struct elf_file *file, Elf *elf, uint32_t type)
@@ -114,11 +125,12 @@ static int by_address_then_name(const void *left, const void *right)
 					       ?: strcmp(b->version, a->version);
 }
 
-static int by_address_then_fame(const void *left, const void *right)
+int elf_by_address_then_fame(const void *left, const void *right)
 {
 	const struct elf_symbol *a = left, *b = right;
 
 	return COMPARE(a->address, b->address) ?: COMPARE(!a->size, !b->size)
+					       ?: COMPARE(a->kind == ELF_SYMBOL_LABEL, b->kind == ELF_SYMBOL_LABEL)
 					       ?: COMPARE(b->is_global, a->is_global)
 					       ?: COMPARE(a->is_old_version, b->is_old_version)
 					       ?: COMPARE(strspn(a->name, "_"), strspn(b->name, "_"))
@@ -150,7 +162,7 @@ struct elf_symbols elf_file_symbols(struct elf_file *file)
 		add_table(file, file->main.elf, SHT_SYMTAB);
 		add_table(file, elf_file_debug_elf(file), SHT_SYMTAB);
 		drop_repeats(file);
-		array_sort(&file->symbols, by_address_then_fame);
+		array_sort(&file->symbols, elf_by_address_then_fame);
 	}
 	return (struct elf_symbols){file->symbols.items, file->symbols.count};
 }

@@ -246,6 +246,18 @@ static void find_exits(struct reading *reading, struct function_body *body)
 	}
 }
 
+/* For a function without a size, or one that holds more than code. */
+static bool jumps_to_start(struct code *code, uint64_t start, uint64_t entry)
+{
+	uint64_t end = code_end_of_flow(code, start, start + LARGEST_FUNCTION);
+	struct instruction is;
+
+	for (uint64_t at = start; at < end && code_decode(code, at, &is); at += is.size)
+		if (is_jump(&is) && is.target >= start && is.target <= entry)
+			return true;
+	return false;
+}
+
 bool function_body_read(struct code *code, struct extent function, struct function_body *body)
 {
 	struct reading reading = {.code = code, .parts = {function}, .part_count = 1};
@@ -257,6 +269,8 @@ bool function_body_read(struct code *code, struct extent function, struct functi
 				      code->is_go ? skip_stack_check(&reading) : function.start);
 	if (body->entry)
 		find_exits(&reading, body);
+	if (body->entry && !body->is_understood && !code->is_go)
+		body->loops_to_entry = jumps_to_start(code, function.start, body->entry);
 	array_free(&reading.steps);
 	return !reading.out_of_memory;
 }

@@ -17,9 +17,11 @@ if libdw.found()
     'find_binary.c',
     'function_body.c',
     'imports.c',
+    'plt.c',
     'return_address.c',
     'signature.c',
     'source_lines.c',
+    'unsized.c',
   )
 else
   sources += files('binary_absent.c', 'elf_absent.c')
