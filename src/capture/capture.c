@@ -66,7 +66,7 @@ static int tally_batch(struct sink *sink, const struct batch *batch, struct erro
 	struct lane_census census = census_of_batch(batch);
 
 	tally->events += census.events;
-	tally->lost += census.lost + census.uncounted_holes;
+	tally->lost += census.lost;
 	return sink_batch(tally->onward, batch, err);
 }
 

@@ -47,6 +47,8 @@ int collector_open(struct collector *collector, const struct tracedir *top,
 		   const struct reader_input *inputs, size_t count, struct error *err)
 {
 	collector->clock_dir = count ? inputs[0].dir : NULL;
+	if (kernel_symbols_set_clock(collector->symbols, collector->clock_dir, err))
+		return -1;
 	collector->names =
 		task_names_new(top, !in_pid_namespace(),
 			       catalog_find(&collector->news.catalog, "raw_syscalls:sys_enter"));

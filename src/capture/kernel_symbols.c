@@ -1,18 +1,25 @@
-/* /proc/kallsyms stays text, with a small index: a table of all of it would take tens of MB. */
+/* The kernel's table as it was at the start, and the history of the code that came and went since.
+ */
 #include "capture/kernel_symbols.h"
 
-#include <linux/bpf.h>
 #include <pthread.h>
-#include <sys/syscall.h>
 
 #include "base/io.h"
-#include "symbols/addresses.h"
+#include "capture/bpf_watch.h"
+#include "capture/kallsyms_index.h"
+#include "capture/module_watch.h"
+#include "symbols/history.h"
 #include "symbols/kallsyms.h"
+#include "tracefs/ring.h"
 
-struct line {
-	uint64_t address;
-	uint32_t offset;
-	bool is_stored;
+/* One moment on two clocks. */
+struct clock_pair {
+	uint64_t monotonic, trace;
+};
+
+struct departure {
+	char *module;
+	uint64_t ts;
 };
 
 struct kernel_symbols {
@@ -20,11 +27,16 @@ struct kernel_symbols {
 	pthread_mutex_t lock;
 	struct map noted; /* addresses since the last flush */
 
-	bool is_loaded;
-	struct buffer text;
-	ARRAY(struct line) lines; /* by address */
-	struct buffer modules;    /* their names when `text` was read */
-	uint32_t newest_program;  /* the id of a BPF program that `text` is not older than */
+	struct kallsyms_index at_start;
+	struct module_watch *modules; /* NULL until `at_start` is read */
+	struct bpf_watch bpf;
+	uint64_t bpf_checked_at;
+	struct symtab changes; /* not yet in `history`; dated by the trace's clock */
+	struct symbol_history history;
+	ARRAY(struct departure) departures; /* each module's last */
+
+	const struct tracedir *clock_dir; /* NULL if the trace's clock is the monotonic one */
+	struct clock_pair earlier;
 };
 
 struct kernel_symbols *kernel_symbols_new(const struct warnings *warnings)
@@ -44,9 +56,14 @@ void kernel_symbols_free(struct kernel_symbols *symbols)
 		return;
 	pthread_mutex_destroy(&symbols->lock);
 	map_free(&symbols->noted);
-	buffer_free(&symbols->text);
-	array_free(&symbols->lines);
-	buffer_free(&symbols->modules);
+	kallsyms_index_free(&symbols->at_start);
+	module_watch_free(symbols->modules);
+	bpf_watch_close(&symbols->bpf);
+	symtab_free(&symbols->changes);
+	symbol_history_free(&symbols->history);
+	array_each (departure, &symbols->departures)
+		free(departure->module);
+	array_free(&symbols->departures);
 	free(symbols);
 }
 
@@ -61,136 +78,265 @@ bool kernel_symbols_note(struct kernel_symbols *symbols, const uint64_t *address
 	return ok;
 }
 
-static int by_address(const void *left, const void *right)
+static int read_clocks(const struct kernel_symbols *symbols, struct clock_pair *now,
+		       struct error *err)
 {
-	const struct line *a = left, *b = right;
+	struct ring_stats stats;
 
-	return a->address != b->address ? COMPARE(a->address, b->address)
-					: COMPARE(a->offset, b->offset);
+	if (symbols->clock_dir && ring_read_stats(symbols->clock_dir, 0, &stats, err))
+		return -1;
+	now->monotonic = monotonic_ns();
+	now->trace = symbols->clock_dir ? stats.now : now->monotonic;
+	return 0;
 }
 
-static bool index_lines(struct kernel_symbols *symbols)
+int kernel_symbols_set_clock(struct kernel_symbols *symbols, const struct tracedir *dir,
+			     struct error *err)
 {
-	const char *start = buffer_text(&symbols->text);
-	struct bytes text = buffer_bytes(&symbols->text);
+	struct setting clock = {"mono"};
 
-	symbols->lines.count = 0;
-	for (struct bytes line; bytes_next_line(&text, &line);) {
-		char *end;
-		struct line entry = {strtoull(line.data, &end, 16), line.data - start};
-		bool names_a_place =
-			end + 3 < line.data + line.size && !strchr("Aa", end[1]) && end[3] != '$';
-
-		if (entry.address && names_a_place && !array_add(&symbols->lines, entry))
-			return false;
-	}
-	array_sort(&symbols->lines, by_address);
-	return !symbols->text.failed;
+	if (dir && tracedir_read_setting(dir, "trace_clock", &clock, err))
+		return -1;
+	symbols->clock_dir = strcmp(clock.text, "mono") ? dir : NULL;
+	return read_clocks(symbols, &symbols->earlier, err);
 }
 
-/* True if modules have come or gone since the last call. */
-static bool modules_changed(struct kernel_symbols *symbols)
+static uint64_t on_trace_clock(struct clock_pair earlier, struct clock_pair now, uint64_t monotonic)
 {
-	CLEANUP(buffer_free) struct buffer text = {0}, names = {0};
+	double rate = (double)(now.trace - earlier.trace) /
+		      (double)MAX(now.monotonic - earlier.monotonic, 1);
+	double ago = rate * (double)(now.monotonic - MIN(monotonic, now.monotonic));
 
-	read_file("/proc/modules", &text);
-	buffer_text(&text);
-	struct bytes rest = buffer_bytes(&text);
-
-	for (struct bytes line; bytes_next_line(&rest, &line);)
-		buffer_add(&names, line.data, MIN(line.size, strcspn(line.data, " ") + 1));
-	if (!strcmp(buffer_text(&names), buffer_text(&symbols->modules)))
-		return false;
-	symbols->modules.size = 0;
-	buffer_add(&symbols->modules, names.data, names.size);
-	return true;
+	return ago < (double)now.trace ? now.trace - (uint64_t)ago : 1;
 }
 
 static bool load(struct kernel_symbols *symbols)
 {
-	symbols->text.size = 0;
-	bool is_readable = !read_file("/proc/kallsyms", &symbols->text);
-
-	if (!index_lines(symbols))
+	if (!(symbols->modules = module_watch_new()))
 		return false;
-	if (!symbols->lines.count && !symbols->is_loaded)
+	symbols->bpf_checked_at = monotonic_ns();
+	bpf_watch_has_new_programs(&symbols->bpf);
+
+	bool is_readable = !read_file("/proc/kallsyms", &symbols->at_start.text);
+
+	if (!kallsyms_index_build(&symbols->at_start))
+		return false;
+	if (!symbols->at_start.lines.count)
 		warn(symbols->warnings, "kernel functions will show as addresses: %s",
 		     is_readable ? "/proc/kallsyms hides theirs\nRun as root, with "
 				   "'sysctl kernel.kptr_restrict=1'."
 				 : "there is no /proc/kallsyms\nIt needs CONFIG_KALLSYMS.");
-	symbols->is_loaded = true;
 	return true;
 }
 
-/* The index of the first line above `address`. */
-static size_t first_above(const struct kernel_symbols *symbols, uint64_t address)
+int kernel_symbols_watch(struct kernel_symbols *symbols, bool all_bpf, struct error *err)
 {
-	return count_up_to(&symbols->lines, address, address);
+	if (all_bpf)
+		bpf_watch_open(&symbols->bpf);
+	if (!load(symbols))
+		return fail_memory(err);
+	if (symbols->at_start.lines.count)
+		module_watch_start(symbols->modules, buffer_bytes(&symbols->at_start.text));
+	return 0;
 }
 
-/* Parses just the lines that start and end the symbol. */
-static bool store(struct kernel_symbols *symbols, uint64_t address, struct meta *news)
+bool kernel_symbols_tell(struct kernel_symbols *symbols, const struct symtab *changes)
 {
-	size_t next = first_above(symbols, address);
-	struct line *lines = symbols->lines.items;
+	array_each (change, &changes->symbols)
+		if (!symbols->bpf.fds.count && !symtab_add(&symbols->changes, change))
+			return false;
+	return true;
+}
 
-	if (!next || lines[next - 1].is_stored)
-		return true;
-	CLEANUP(buffer_free) struct buffer text = {0};
-	CLEANUP(symtab_free) struct symtab few = {0};
+/* The last that is known of an address. `few` keeps a symbol from the start. */
+static const struct symbol *latest_at(const struct kernel_symbols *symbols, uint64_t address,
+				      struct symtab *few)
+{
+	const struct symbol *symbol = symbol_history_find(&symbols->history, address);
+	const struct kallsyms_line *line = kallsyms_index_line(&symbols->at_start, address);
 
-	for (size_t i = first_above(symbols, lines[next - 1].address - 1);
-	     i <= next && i < symbols->lines.count; i++) {
-		const char *line = symbols->text.data + lines[i].offset;
+	if (symbol || !line || kallsyms_index_is_fixed(&symbols->at_start, line))
+		return symbol;
+	return kallsyms_index_parse(&symbols->at_start, address, few) ? symtab_find(few, address, 0)
+								      : NULL;
+}
 
-		buffer_add(&text, line, strcspn(line, "\n"));
-		buffer_add_char(&text, '\n');
-	}
-	if (text.failed || !kallsyms_parse(&few, buffer_bytes(&text)))
+static struct departure *departure_of(const struct kernel_symbols *symbols, const char *module)
+{
+	array_each (departure, &symbols->departures)
+		if (!strcmp(departure->module, module))
+			return departure;
+	return NULL;
+}
+
+static bool note_departure(struct kernel_symbols *symbols, const struct symbol *change)
+{
+	struct departure *departure = departure_of(symbols, change->module);
+
+	if (!departure && (!(departure = array_push(&symbols->departures)) ||
+			   !(departure->module = strdup(change->module))))
 		return false;
-	const struct symbol *symbol = symtab_find(&few, lines[next - 1].address);
+	departure->ts = change->since;
+	return true;
+}
+
+/* Other code may lie there now, whose name was missed. A return address stands for the byte before.
+ */
+static bool unname_if_gone(struct kernel_symbols *symbols, uint64_t address)
+{
+	CLEANUP(symtab_free) struct symtab few = {0};
+	const struct symbol *old =
+		symbols->departures.count ? latest_at(symbols, address, &few) : NULL;
+	const struct departure *departure = old ? departure_of(symbols, old->module) : NULL;
+
+	if (!departure || departure->ts < old->since)
+		return true;
+	uint64_t start = MAX(old->start, address - 1);
+
+	return symbol_history_add(&symbols->history, &(struct symbol){start, address + 1 - start,
+								      "", .since = departure->ts});
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
+
+	return a->since != b->since ? COMPARE(a->since, b->since) : COMPARE(a->order, b->order);
+}
+
+static bool apply_changes(struct kernel_symbols *symbols)
+{
+	CLEANUP(symtab_free) struct symtab changes = symbols->changes;
+
+	symbols->changes = (struct symtab){0};
+	array_sort(&changes.symbols, by_time);
+	array_each (change, &changes.symbols) {
+		if (!change->size ? !note_departure(symbols, change)
+				  : !unname_if_gone(symbols, change->start) ||
+					    !symbol_history_add(&symbols->history, change))
+			return false;
+	}
+	return true;
+}
+
+static int collect_changes(struct kernel_symbols *symbols, struct clock_pair *now,
+			   struct error *err)
+{
+	CLEANUP(symtab_free) struct symtab seen = {0};
+
+	if (!module_watch_collect(symbols->modules, &seen) ||
+	    !bpf_watch_collect(&symbols->bpf, &seen))
+		return fail_memory(err);
+	if (read_clocks(symbols, now, err))
+		return -1;
+	array_each (change, &seen.symbols) {
+		change->since = on_trace_clock(symbols->earlier, *now, change->since);
+		if (!symtab_add(&symbols->changes, change))
+			return fail_memory(err);
+	}
+	return apply_changes(symbols) ? 0 : fail_memory(err);
+}
+
+static bool may_be_in_bpf_program(const struct kernel_symbols *symbols, uint64_t address)
+{
+	CLEANUP(symtab_free) struct symtab few = {0};
+	const struct kallsyms_line *line = kallsyms_index_line(&symbols->at_start, address);
+	const struct symbol *symbol = latest_at(symbols, address, &few);
+
+	if (symbol)
+		return !kallsyms_is_module(symbol->module);
+	/* The kernel's own symbols lie close together. */
+	return !line || !kallsyms_index_is_fixed(&symbols->at_start, line) ||
+	       address - line->address > UINT16_MAX;
+}
+
+static bool may_lack_bpf_program(struct kernel_symbols *symbols, const struct addresses *seen)
+{
+	array_each (address, seen)
+		if (may_be_in_bpf_program(symbols, *address))
+			return bpf_watch_has_new_programs(&symbols->bpf);
+	return false;
+}
+
+/* A program that no notice told of would get the name of its neighbour, or its predecessor. */
+static bool add_untold_programs(struct kernel_symbols *symbols, const struct symtab *listed,
+				uint64_t since)
+{
+	array_each (program, &listed->symbols) {
+		CLEANUP(symtab_free) struct symtab few = {0};
+
+		if (kallsyms_is_module(program->module))
+			continue;
+		const struct symbol *known = latest_at(symbols, program->start, &few);
+
+		if (known &&
+		    ((known->start == program->start && !strcmp(known->name, program->name)) ||
+		     (!*known->name && known->since > since)))
+			continue;
+		program->since = since;
+		program->size =
+			MIN(program->size, symbol_history_next(&symbols->history, program->start) -
+						   program->start);
+		if (!symbol_history_add(&symbols->history, program))
+			return false;
+	}
+	return true;
+}
+
+/* The list is read before the notices, so that it adds only what they leave out. */
+static int catch_up(struct kernel_symbols *symbols, const struct addresses *seen, struct error *err)
+{
+	CLEANUP(symtab_free) struct symtab listed = {0};
+	uint64_t checked_before = symbols->bpf_checked_at;
+	struct clock_pair now;
+
+	symbols->bpf_checked_at = monotonic_ns();
+	if (may_lack_bpf_program(symbols, seen) &&
+	    !module_watch_read_symbols(symbols->modules, &listed))
+		return fail_memory(err);
+	if (collect_changes(symbols, &now, err))
+		return -1;
+	if (!add_untold_programs(symbols, &listed,
+				 on_trace_clock(symbols->earlier, now, checked_before)))
+		return fail_memory(err);
+	symbols->earlier = now;
+	return 0;
+}
+
+static bool store_first_name(struct kernel_symbols *symbols, uint64_t address, struct meta *news)
+{
+	CLEANUP(symtab_free) struct symtab few = {0};
+	struct kallsyms_line *line = kallsyms_index_line(&symbols->at_start, address);
+
+	if (!line || line->is_stored)
+		return true;
+	if (!kallsyms_index_parse(&symbols->at_start, address, &few))
+		return false;
+	const struct symbol *symbol = symtab_find(&few, line->address, 0);
 
 	/* A heap address lies above some symbol too, and is not a reason to store that. */
 	if (symbol && address - symbol->start >= symbol->size)
 		return true;
-	lines[next - 1].is_stored = true;
+	line->is_stored = true;
 	return !symbol || symtab_add(&news->kernel, symbol);
 }
 
-static bool follows_bpf_program(const struct kernel_symbols *symbols, uint64_t address)
+static int store(struct kernel_symbols *symbols, struct addresses *seen, struct meta *news,
+		 struct error *err)
 {
-	size_t next = first_above(symbols, address);
-	const char *line = next ? symbols->text.data + symbols->lines.items[next - 1].offset : "";
-
-	return starts_with(line + strcspn(line, "\t\n"), "\t[bpf]");
-}
-
-static bool has_new_bpf_programs(struct kernel_symbols *symbols)
-{
-	uint32_t before = symbols->newest_program;
-	union bpf_attr query;
-
-	memset(&query, 0, sizeof(query));
-	for (query.start_id = before;
-	     !syscall(SYS_bpf, BPF_PROG_GET_NEXT_ID, &query, sizeof(query));)
-		symbols->newest_program = query.start_id = query.next_id;
-	return symbols->newest_program != before;
-}
-
-/* BPF programs lie back to back, so one that was loaded since would get its neighbour's name. */
-static bool may_lack_bpf_program(struct kernel_symbols *symbols, const struct map *addresses)
-{
-	map_each (slot, addresses)
-		if (follows_bpf_program(symbols, slot->key))
-			return has_new_bpf_programs(symbols);
-	return false;
-}
-
-int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err)
-{
-	return (modules_changed(symbols) || !symbols->is_loaded) && !load(symbols)
-		       ? fail_memory(err)
-		       : 0;
+	if (!symbols->modules && seen->count && !load(symbols))
+		return fail_memory(err);
+	if (!symbols->at_start.lines.count) {
+		symtab_free(&symbols->changes);
+		return 0;
+	}
+	if (catch_up(symbols, seen, err))
+		return -1;
+	array_each (address, seen)
+		if (!store_first_name(symbols, *address, news) ||
+		    !unname_if_gone(symbols, *address))
+			return fail_memory(err);
+	return symbol_history_store(&symbols->history, seen, &news->kernel) ? 0 : fail_memory(err);
 }
 
 int kernel_symbols_flush(struct kernel_symbols *symbols, struct meta *news, struct error *err)
@@ -201,14 +347,15 @@ int kernel_symbols_flush(struct kernel_symbols *symbols, struct meta *news, stru
 	symbols->noted = (struct map){0};
 	pthread_mutex_unlock(&symbols->lock);
 
-	if (!noted.count)
-		return 0;
-	if (kernel_symbols_load(symbols, err))
-		return -1;
-	if (may_lack_bpf_program(symbols, &noted) && !load(symbols))
+	struct addresses seen = {0};
+
+	if (!array_reserve(&seen, noted.count))
 		return fail_memory(err);
 	map_each (slot, &noted)
-		if (!store(symbols, slot->key, news))
-			return fail_memory(err);
-	return 0;
+		seen.items[seen.count++] = slot->key;
+
+	int status = store(symbols, &seen, news, err);
+
+	array_free(&seen);
+	return status;
 }

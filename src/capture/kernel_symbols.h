@@ -2,6 +2,7 @@
 #pragma once
 
 #include "file/meta.h"
+#include "tracefs/tracedir.h"
 
 struct kernel_symbols;
 
@@ -9,8 +10,16 @@ struct kernel_symbols;
 struct kernel_symbols *kernel_symbols_new(const struct warnings *warnings);
 void kernel_symbols_free(struct kernel_symbols *symbols);
 
-/* Reads the kernel's table, which a flush otherwise does when it first needs it. */
-int kernel_symbols_load(struct kernel_symbols *symbols, struct error *err);
+/* The buffer whose clock dates the symbols. Without one, that is the monotonic clock. */
+int kernel_symbols_set_clock(struct kernel_symbols *symbols, const struct tracedir *dir,
+			     struct error *err);
+/*
+ * Reads the kernel's table, which a flush otherwise does when it first needs it, and follows
+ * modules closely from now on. `all_bpf` does so for BPF programs, through events on every CPU.
+ */
+int kernel_symbols_watch(struct kernel_symbols *symbols, bool all_bpf, struct error *err);
+/* Takes the notices of code that the traced tasks made and freed. False when out of memory. */
+bool kernel_symbols_tell(struct kernel_symbols *symbols, const struct symtab *changes);
 /* From any thread. It takes a lock, so pass many at once. False when out of memory. */
 bool kernel_symbols_note(struct kernel_symbols *symbols, const uint64_t *addresses, size_t count);
 /* Adds the symbols that were not added before. The recorder does so before each watermark. */

@@ -1,4 +1,5 @@
 sources += files(
+  'bpf_watch.c',
   'buffer_size.c',
   'capture.c',
   'collector.c',
@@ -8,9 +9,11 @@ sources += files(
   'event_set.c',
   'exit_watch.c',
   'host.c',
+  'kallsyms_index.c',
   'kernel_symbols.c',
   'lane.c',
   'mentions.c',
+  'module_watch.c',
   'plan.c',
   'readers.c',
   'saved.c',
@@ -24,6 +27,7 @@ sources += files(
   'tasks.c',
   'tracer.c',
   'tracer_check.c',
+  'uevents.c',
   'workload.c',
 )
 subdir('pauses')

@@ -308,7 +308,9 @@ static int open_readers(struct setup *setup, struct error *err)
 	struct reader_input inputs[MAX_STATIONS] = {0};
 
 	/* It takes seconds on a slow machine, which would show in the trace and delay its end. */
-	if (names_kernel_code(setup) && kernel_symbols_load(setup->collector.symbols, err))
+	if (names_kernel_code(setup) &&
+	    kernel_symbols_watch(setup->collector.symbols,
+				 setup->tracer.name || setup->targets.shared.whole_machine, err))
 		return -1;
 	for (size_t i = 0; i < setup->buffer_count; i++)
 		inputs[i] =

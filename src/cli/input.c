@@ -161,6 +161,9 @@ static void warn_of_losses(const struct trace_info *info)
 		    "A larger -b, or --unwind fp, loses less.",
 		    bound, show_count(stacks).text,
 		    stacks == 1 ? "stack or sample was" : "stacks or samples were");
+	if (info->stack_gaps)
+		say("warning: stacks and samples have %s gap%s; '-e ktr:gap' lists them",
+		    show_count(info->stack_gaps).text, plural(info->stack_gaps));
 }
 
 int input_verdict(const struct input *input, struct error *err)
@@ -180,7 +183,7 @@ int input_verdict(const struct input *input, struct error *err)
 	if (info.missed_probes)
 		say("warning: the kernel missed %s probe hit%s",
 		    show_count(info.missed_probes).text, plural(info.missed_probes));
-	bool lost_any = info.lost || info.missed_probes;
+	bool lost_any = info.lost || info.stack_gaps || info.missed_probes;
 
 	return source->faults.count || (input->strict && lost_any) ? EXIT_PARTIAL : EXIT_DONE;
 }

@@ -30,25 +30,39 @@ static int by_lane(const void *left, const void *right)
 	return order ? order : COMPARE(a->cpu, b->cpu);
 }
 
+uint64_t stack_gaps_in(const struct source *source, uint64_t lane)
+{
+	const struct meta *meta = &source->meta;
+	const struct format *gap = catalog_find(&meta->catalog, "ktr:gap");
+	const struct lane_census *counts = map_get(&source->census.lanes, lane);
+
+	if (!gap || !counts || lane >> 32 >= meta->buffers.count ||
+	    strcmp(meta->buffers.items[lane >> 32].name, STACKS_BUFFER) != 0)
+		return 0;
+	return MIN(counts->uncounted_holes, census_of_kind(&source->census, gap->id));
+}
+
 static bool add_lane(const struct source *source, uint64_t id, struct trace_info *info)
 {
 	const struct meta *meta = &source->meta;
 	const struct lane_census *lane = map_get(&source->census.lanes, id);
 	const struct lane_stats *stats = map_get(&meta->lane_stats, id);
+	uint64_t gaps = stack_gaps_in(source, id);
 	struct lane_info added = {
 		.buffer = id >> 32 < meta->buffers.count ? meta->buffers.items[id >> 32].name : "",
 		.cpu = (uint32_t)id,
 		.events = lane ? lane->events : 0,
-		.lost = census_lost(&source->census, meta, id),
+		.lost = census_lost(&source->census, meta, id) - gaps,
 	};
 
 	info->lost += added.lost;
+	info->stack_gaps += gaps;
 	if (!added.events && !added.lost)
 		return true;
 	info->cpus = MAX(info->cpus, added.cpu + 1);
-	if (lane && lane->uncounted_holes && !(stats && stats->overrun > lane->lost))
+	if (lane && lane->uncounted_holes > gaps && !(stats && stats->overrun > lane->lost))
 		info->lost_is_exact = false;
-	if (lane && lane->starts_with_loss)
+	if (lane && lane->starts_with_loss && !gaps)
 		info->all_cpus_from = MAX(info->all_cpus_from, lane->first_ts);
 	return array_add(&info->lanes, added);
 }

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/suggest.h"
+#include "engine/describe.h"
 #include "engine/run.h"
 #include "model/spans.h"
 
@@ -268,19 +269,21 @@ struct ledger *ledger_of(struct analysis *analysis, const char *weight, struct e
 	return ledger;
 }
 
-static uint64_t lost_stacks(const struct model *model)
+static uint64_t lost_stacks(const struct model *model, uint64_t *gaps)
 {
 	const struct census *census = &model->stream->source->census;
 	uint64_t lost = 0;
 
 	map_each (slot, &census->lanes) {
+		*gaps += stack_gaps_in(model->stream->source, slot->key);
+
 		size_t buffer = slot->key >> 32;
 
 		if (buffer < model->meta->buffers.count &&
 		    !strcmp(model->meta->buffers.items[buffer].name, STACKS_BUFFER))
 			lost += census_lost(census, model->meta, slot->key);
 	}
-	return lost;
+	return lost - *gaps;
 }
 
 #define NOTE(...) note(context, arena_format(model->arena, __VA_ARGS__))
@@ -290,7 +293,7 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 {
 	const struct model *model = ledger->scale.model;
 	const struct scale *scale = &ledger->scale;
-	uint64_t lost = ledger->is_of_calls ? 0 : lost_stacks(model);
+	uint64_t gaps = 0, lost = ledger->is_of_calls ? 0 : lost_stacks(model, &gaps);
 	uint64_t throttled = ledger->has_samples ? meta_get_number(model->meta, META_THROTTLED) : 0;
 	double percent = 100.0 / (double)MAX(ledger->total, 1);
 
@@ -298,6 +301,11 @@ void ledger_explain(const struct ledger *ledger, void (*note)(void *context, con
 		NOTE("Lost while recording: %s of the samples and stacks%s. A larger -b, a lower "
 		     "--profile=HZ or --unwind fp loses fewer.",
 		     show_count(lost).text,
+		     ledger->has_samples ? ", so the figures are too low" : "");
+	if (gaps)
+		NOTE("Stacks and samples have %s gap%s, in which a CPU or a task had no perf events%s. "
+		     "'ktr report -e ktr:gap' shows where and why.",
+		     show_count(gaps).text, plural(gaps),
 		     ledger->has_samples ? ", so the figures are too low" : "");
 	if (throttled)
 		NOTE("The kernel throttled sampling %s time%s, so the figures are too low. Record with a "

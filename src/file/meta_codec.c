@@ -289,6 +289,8 @@ static void put_symbol(struct encoder *encoder, const struct symbol *symbol)
 	put_string(encoder, symbol->module);
 	put_string(encoder, symbol->file);
 	put_number(encoder, symbol->line);
+	if (symbol->since)
+		put_number(encoder, symbol->since);
 }
 
 static bool get_symbol(struct cursor *in, struct symtab *table)
@@ -302,6 +304,7 @@ static bool get_symbol(struct cursor *in, struct symtab *table)
 	symbol.module = cursor_string(in);
 	symbol.file = cursor_string(in);
 	symbol.line = get_u32(in);
+	symbol.since = in->left ? cursor_varint(in) : 0;
 	return in->failed || symtab_add(table, &symbol);
 }
 
@@ -417,10 +420,11 @@ void meta_encode(struct meta *meta, enum meta_parts parts, struct buffer *out)
 	encode_tasks(&encoder, meta);
 	encode_probes(&encoder, meta);
 	encode_objects(&encoder, meta);
-	if (parts == META_ALL) {
+	if (parts == META_ALL)
 		encode_formats(&encoder, meta);
+	/* The kallsyms of a trace.dat has no times. */
+	if (parts == META_ALL || meta->kernel.is_dated)
 		encode_kernel_symbols(&encoder, meta);
-	}
 	buffer_free(&encoder.body);
 }
 

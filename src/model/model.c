@@ -184,7 +184,7 @@ const char *text_in(const struct ktr_event *event, const struct field *field)
 	bool may_be_code = field->size == model->meta->abi.long_size &&
 			   value >> (8 * field->size - 1) && !field->is_signed;
 	const struct symbol *symbol =
-		may_be_code ? symtab_find_code(&model->meta->kernel, value) : NULL;
+		may_be_code ? symtab_find_code(&model->meta->kernel, value, event->item.ts) : NULL;
 
 	if (symbol)
 		return arena_intern(model->arena, bytes_of(symbol->name));

@@ -58,7 +58,7 @@ static const struct ktr_function *remark_function(struct model *model, const cha
 		       new_function(model, (struct ktr_function){remark, "", "", ""});
 }
 
-static const struct ktr_function *function_in(struct model *model, uint32_t object,
+static const struct ktr_function *function_in(struct model *model, uint32_t object, uint64_t key,
 					      struct ktr_function function)
 {
 	struct map **functions =
@@ -66,11 +66,11 @@ static const struct ktr_function *function_in(struct model *model, uint32_t obje
 
 	if (!*functions)
 		*functions = arena_map(model->arena);
-	const struct ktr_function *known = map_get(*functions, function.address);
+	const struct ktr_function *known = map_get(*functions, key);
 
 	if (!known) {
 		known = new_function(model, function);
-		arena_require(model->arena, map_put(*functions, function.address, (void *)known));
+		arena_require(model->arena, map_put(*functions, key, (void *)known));
 	}
 	return known;
 }
@@ -78,15 +78,19 @@ static const struct ktr_function *function_in(struct model *model, uint32_t obje
 const struct ktr_function *kernel_function_at(struct model *model, uint64_t address)
 {
 	struct map *cache = stacks_of(model)->by_kernel_address;
-	const struct ktr_function *known = map_get(cache, address);
+	struct symtab *table = &model->meta->kernel;
+	const struct ktr_function *known = table->is_dated ? NULL : map_get(cache, address);
 
 	if (likely(known))
 		return known;
-	const struct symbol *symbol = symtab_find_code(&model->meta->kernel, address);
+	const struct symbol *symbol = symtab_find_code(table, address, model->now);
+
+	if ((known = map_get(cache, symbol_key(symbol, address))))
+		return known;
 	bool in_module = symbol && *symbol->module;
 
 	known = function_in(
-		model, KERNEL_OBJECT,
+		model, KERNEL_OBJECT, symbol_key(symbol, symbol ? symbol->start : address),
 		(struct ktr_function){
 			.name = symbol ? symbol->name
 				       : arena_format(model->arena, "0x%" PRIx64, address),
@@ -97,7 +101,7 @@ const struct ktr_function *kernel_function_at(struct model *model, uint64_t addr
 			.address = symbol ? symbol->start : address,
 			.in_kernel = true,
 		});
-	arena_require(model->arena, map_put(cache, address, (void *)known));
+	arena_require(model->arena, map_put(cache, symbol_key(symbol, address), (void *)known));
 	return known;
 }
 
@@ -116,7 +120,7 @@ static const struct ktr_function *function_of_frame(struct model *model, const s
 		arena_push(model->arena, &stacks->by_frame);
 	if (unlikely(!stacks->by_frame.items[frame->index]))
 		stacks->by_frame.items[frame->index] = function_in(
-			model, frame->object,
+			model, frame->object, frame->function_key,
 			(struct ktr_function){frame->name, frame->object_name, frame->object_path,
 					      frame->file, frame->line, 0, frame->function_start,
 					      frame->is_kernel, build_id_of(model, frame)});
@@ -249,7 +253,8 @@ void stacks_follow_mappings(struct model *model)
 
 const char *data_symbol_at(struct model *model, const struct ktr_task *task, uint64_t address)
 {
-	const char *name = frames_data_symbol(stacks_of(model)->frames, task->pid, address);
+	const char *name =
+		frames_data_symbol(stacks_of(model)->frames, task->pid, address, model->now);
 
 	return name ? arena_intern(model->arena, bytes_of(name)) : NULL;
 }

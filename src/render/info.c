@@ -72,6 +72,7 @@ void json_trace_info(struct buffer *out, const char *key, const struct trace_inf
 	json_unsigned(out, "lost", info->lost);
 	json_bool(out, "lost_is_exact", info->lost_is_exact);
 	json_unsigned(out, "missed_probes", info->missed_probes);
+	json_unsigned(out, "stack_gaps", info->stack_gaps);
 	json_bool(out, "complete", !info->faults->count);
 	json_unsigned(out, "duration_ns", info->end - info->start);
 	json_unsigned(out, "start_ns", info->start);
@@ -158,11 +159,15 @@ static void text_events(struct outlet *outlet, const struct trace_info *info)
 
 	label(outlet, "Events");
 	buffer_printf(out, "%s, ", show_count(info->events).text);
-	outlet_style(outlet, info->lost || info->missed_probes ? STYLE_ALERT : STYLE_PLAIN);
+	outlet_style(outlet, info->lost || info->missed_probes || info->stack_gaps ? STYLE_ALERT
+										   : STYLE_PLAIN);
 	buffer_printf(out, "%s%s lost", info->lost_is_exact ? "" : "at least ",
 		      info->lost ? show_count(info->lost).text : "none");
 	if (info->missed_probes)
 		buffer_printf(out, ", %s probe hits missed", show_count(info->missed_probes).text);
+	if (info->stack_gaps)
+		buffer_printf(out, ", %s gap%s in stacks and samples",
+			      show_count(info->stack_gaps).text, plural(info->stack_gaps));
 	outlet_style(outlet, STYLE_PLAIN);
 	buffer_printf(out, "; the file is %s\n", info->faults->count ? "incomplete" : "complete");
 }

@@ -45,6 +45,7 @@ struct trace_info {
 	uint32_t cpus;
 	uint64_t file_size, date_ns; /* 0 if unknown */
 	uint64_t events, lost, missed_probes;
+	uint64_t stack_gaps; /* times in which a CPU or a task gave no stacks or samples */
 	uint64_t start, end;
 	uint64_t
 		all_cpus_from; /* later than `start` if some CPU's oldest events were overwritten */

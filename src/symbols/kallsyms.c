@@ -106,6 +106,20 @@ bool kallsyms_parse(struct symtab *table, struct bytes text)
 	return ok;
 }
 
+struct bytes kallsyms_beyond_kernel(struct bytes text)
+{
+	const char *tab = memchr(text.data, '\t', text.size);
+	const char *before = tab ? memrchr(text.data, '\n', tab - text.data) : NULL;
+	size_t start = !tab ? text.size : before ? (size_t)(before + 1 - text.data) : 0;
+
+	return (struct bytes){text.data + start, text.size - start};
+}
+
+bool kallsyms_is_module(const char *module)
+{
+	return *module && strcmp(module, BPF_MODULE) != 0 && !starts_with(module, "__builtin__");
+}
+
 static void write_line(struct buffer *text, uint64_t address, const char *name,
 		       const struct symbol *symbol)
 {
@@ -115,15 +129,51 @@ static void write_line(struct buffer *text, uint64_t address, const char *name,
 	buffer_add_char(text, '\n');
 }
 
+/* The end of the run of symbols from `first` that overlap one another. */
+static size_t end_of_overlap(const struct symtab *table, size_t first)
+{
+	const struct symbol *symbols = table->symbols.items;
+	size_t end = first + 1;
+
+	while (table->is_dated && end < table->symbols.count &&
+	       symbols[end].start < symbols[end - 1].reach)
+		end++;
+	return end;
+}
+
+/* NULL unless the run gives its addresses just one name, whatever the time. */
+static const struct symbol *sole_name(const struct symbol *first, const struct symbol *end)
+{
+	const struct symbol *sole = NULL;
+
+	for (const struct symbol *symbol = first; symbol < end; symbol++) {
+		if (!*symbol->name)
+			continue;
+		if (sole && (sole->name != symbol->name || sole->start != symbol->start))
+			return NULL;
+		sole = symbol;
+	}
+	return sole;
+}
+
 void kallsyms_write(struct symtab *table, struct buffer *text)
 {
-	symtab_settle(table);
-	for (size_t i = 0; i < table->symbols.count; i++) {
-		const struct symbol *symbol = &table->symbols.items[i];
-		uint64_t end = symbol->start + symbol->size;
+	const struct symbol *last = NULL;
 
+	symtab_settle(table);
+	for (size_t first = 0, end; first < table->symbols.count; first = end) {
+		end = end_of_overlap(table, first);
+
+		const struct symbol *symbol =
+			sole_name(table->symbols.items + first, table->symbols.items + end);
+
+		if (!symbol)
+			continue;
+		if (last && last->start + last->size < symbol->start)
+			write_line(text, last->start + last->size, GAP_MARKER, last);
 		write_line(text, symbol->start, symbol->name, symbol);
-		if (i + 1 == table->symbols.count || symbol[1].start > end)
-			write_line(text, end, GAP_MARKER, symbol);
+		last = symbol;
 	}
+	if (last)
+		write_line(text, last->start + last->size, GAP_MARKER, last);
 }

@@ -1,4 +1,5 @@
 sources += files(
+  'history.c',
   'kallsyms.c',
   'symtab.c',
 )

@@ -10,7 +10,7 @@
 #include "symbols/user/root_path.h"
 
 #define CHUNK_SIZE (1 << 20)
-#define CHUNKS_AT_A_TIME 256
+#define CHECKED_BYTES 128
 /* Both the start of a process and the time of a file are known only roughly. */
 #define SLACK_SECONDS 2
 
@@ -39,8 +39,10 @@ void jit_map_free(struct jit_map *map)
 		return;
 	close_at(&map->folder);
 	close_at(&map->fd);
-	mappings_free(&map->code);
-	strings_free(&map->names);
+	array_free(&map->seen);
+	array_free(&map->unread);
+	buffer_free(&map->last_read);
+	symbol_history_free(&map->code);
 	free(map);
 }
 
@@ -57,23 +59,107 @@ static int open_map(const struct jit_map *map)
 	return reopen_regular_file(handle);
 }
 
-static bool add_line(struct jit_map *map, const char *line)
+static uint64_t age_of(struct timespec date)
 {
-	char *after_start, *name;
-	uint64_t start = strtoull(line, &after_start, 16), size = strtoull(after_start, &name, 16);
-	struct mapping code = {.start = start, .end = start + size, .object = map->names.count};
+	struct timespec now;
 
-	if (name == after_start || *name != ' ' || !name[1])
-		return true;
-	return strings_add(&map->names, name + 1) && mappings_add(&map->code, &code);
+	clock_gettime(CLOCK_REALTIME, &now);
+	int64_t seconds = MIN(MAX(now.tv_sec - date.tv_sec, -1), INT32_MAX);
+
+	return MAX(seconds * (int64_t)NS_PER_S + now.tv_nsec - date.tv_nsec, 0);
 }
 
-bool jit_map_parse(struct jit_map *map, struct bytes text)
+bool jit_map_look(struct jit_map *map, uint64_t now)
+{
+	struct jit_growth growth = {.looked_before = map->looked_at};
+	struct stat status;
+
+	if (now == map->looked_at)
+		return true;
+	map->looked_at = now;
+	if (map->fd < 0)
+		map->fd = open_map(map);
+	if (map->fd < 0 || fstat(map->fd, &status) ||
+	    (status.st_size == map->last_seen.st_size &&
+	     !memcmp(&status.st_mtim, &map->last_seen.st_mtim, sizeof(status.st_mtim))))
+		return true;
+	map->last_seen = status;
+	growth.size = status.st_size;
+	growth.written_at = MAX(now - MIN(age_of(status.st_mtim), now), growth.looked_before);
+	return array_add(&map->seen, growth);
+}
+
+bool jit_map_hand_over(struct jit_map *map, uint64_t now)
+{
+	if (!jit_map_look(map, now))
+		return false;
+	array_each (growth, &map->seen)
+		if (!array_add(&map->unread, *growth))
+			return false;
+	map->seen.count = 0;
+	return true;
+}
+
+/* The first name at an address holds for all time: many runtimes write it after the code has run.
+ */
+static bool add_line(struct jit_map *map, const char *line, uint64_t ts)
+{
+	struct symbol symbol = {.is_code = true};
+	char *after_start, *name;
+
+	symbol.start = strtoull(line, &after_start, 16);
+	symbol.size = strtoull(after_start, &name, 16);
+	if (name == after_start || *name != ' ' || !name[1])
+		return true;
+	symbol.name = name + 1;
+	symbol.since = symbol_history_overlaps(&map->code, &symbol) ? ts : 0;
+	return symbol_history_add(&map->code, &symbol);
+}
+
+bool jit_map_parse(struct jit_map *map, struct bytes text, uint64_t ts)
 {
 	for (struct bytes line; bytes_next_line(&text, &line);) {
 		AUTO(free) char *copy = strndup(line.data, line.size);
 
-		if (!copy || !add_line(map, copy))
+		if (!copy || !add_line(map, copy, ts))
+			return false;
+	}
+	return true;
+}
+
+static bool is_written_anew(const struct jit_map *map)
+{
+	size_t size = map->last_read.size;
+	char now[CHECKED_BYTES];
+
+	return size && (pread_all(map->fd, now, size, map->read_to - size) != (ssize_t)size ||
+			memcmp(now, map->last_read.data, size) != 0);
+}
+
+/*
+ * Only the last line's time is known. The others get the earliest that they can have, since code is
+ * replaced once it has stopped running, and the new code runs at once.
+ */
+static bool read_growth(struct jit_map *map, const struct jit_growth *growth, char *chunk)
+{
+	while (map->read_to < growth->size) {
+		ssize_t size = pread_all(
+			map->fd, chunk, MIN(CHUNK_SIZE, growth->size - map->read_to), map->read_to);
+		const char *end = size > 0 ? memrchr(chunk, '\n', size) : NULL;
+
+		if (!end++)
+			break;
+		map->read_to += end - chunk;
+
+		const char *before = memrchr(chunk, '\n', end - chunk - 1);
+		const char *last = map->read_to < growth->size ? end : before ? before + 1 : chunk;
+		size_t checked = MIN(end - chunk, CHECKED_BYTES);
+
+		map->last_read.size = 0;
+		buffer_add(&map->last_read, end - checked, checked);
+		if (!jit_map_parse(map, (struct bytes){chunk, last - chunk},
+				   growth->looked_before) ||
+		    !jit_map_parse(map, (struct bytes){last, end - last}, growth->written_at))
 			return false;
 	}
 	return true;
@@ -81,33 +167,15 @@ bool jit_map_parse(struct jit_map *map, struct bytes text)
 
 bool jit_map_refresh(struct jit_map *map)
 {
-	if (map->fd < 0)
-		map->fd = open_map(map);
-	if (map->fd < 0)
+	if (!map->unread.count)
 		return true;
 	AUTO(free) char *chunk = malloc(CHUNK_SIZE);
 
-	for (int i = 0; chunk && i < CHUNKS_AT_A_TIME; i++) {
-		ssize_t size = pread_all(map->fd, chunk, CHUNK_SIZE, map->read_to);
-		const char *last = size > 0 ? memrchr(chunk, '\n', size) : NULL;
-
-		if (!last)
-			break;
-		if (!jit_map_parse(map, (struct bytes){chunk, last - chunk}))
+	if (is_written_anew(map))
+		map->read_to = map->last_read.size = 0;
+	array_each (growth, &map->unread)
+		if (!chunk || !read_growth(map, growth, chunk))
 			return false;
-		map->read_to += last + 1 - chunk;
-	}
-	return chunk;
-}
-
-bool jit_map_find(const struct jit_map *map, uint64_t address, struct symbol *symbol)
-{
-	const struct mapping *code = mappings_find(&map->code, address);
-
-	if (code)
-		*symbol = (struct symbol){.start = code->start,
-					  .size = code->end - code->start,
-					  .name = map->names.items[code->object],
-					  .is_code = true};
-	return code;
+	map->unread.count = 0;
+	return true;
 }

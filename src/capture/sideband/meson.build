@@ -1,5 +1,8 @@
 sources += files(
   'counters.c',
+  'cpu_watch.c',
+  'drain.c',
+  'gaps.c',
   'jit_map.c',
   'namer.c',
   'objects.c',
@@ -10,6 +13,7 @@ sources += files(
   'ring.c',
   'roster.c',
   'sideband.c',
+  'strays.c',
   'taps.c',
   'translator.c',
 )

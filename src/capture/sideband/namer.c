@@ -15,12 +15,17 @@ bool namer_collect(struct namer *namer, struct objects *objects)
 			if (!array_add(&object->unnamed, *address))
 				return false;
 		object->fresh.count = 0;
+		if (object->jit && object->unnamed.count &&
+		    !jit_map_hand_over(object->jit, objects->now))
+			return false;
 		if (object->unnamed.count && !array_add(&namer->waiting, object))
 			return false;
 	}
+	objects->round++;
 	return true;
 }
 
+#if HAVE_ELF
 static bool store(struct object *object, const struct symbol *symbol, struct meta *news)
 {
 	struct object_note *note = meta_object(news, object->id);
@@ -29,26 +34,6 @@ static bool store(struct object *object, const struct symbol *symbol, struct met
 	       map_put(&object->named, symbol->start, object);
 }
 
-/* Some runtimes write their map late, or only as they exit, so the unnamed are tried again. */
-static bool name_jit_code(struct object *object, struct meta *news)
-{
-	size_t left = 0;
-
-	if (!jit_map_refresh(object->jit))
-		return false;
-	array_each (address, &object->unnamed) {
-		struct symbol symbol;
-
-		if (!jit_map_find(object->jit, *address, &symbol))
-			object->unnamed.items[left++] = *address;
-		else if (!map_get(&object->named, symbol.start) && !store(object, &symbol, news))
-			return false;
-	}
-	object->unnamed.count = left;
-	return true;
-}
-
-#if HAVE_ELF
 static bool store_elf_symbol(struct object *object, const struct elf_symbol *found,
 			     struct meta *news)
 {
@@ -101,7 +86,7 @@ static bool name_file_code(const struct namer *namer, struct object *object, str
 	if (!object->symbols)
 		return true;
 	array_each (address, &object->unnamed) {
-		const struct elf_symbol *symbol = elf_file_symbol_at(object->symbols, *address);
+		const struct elf_symbol *symbol = elf_file_name_at(object->symbols, *address);
 
 		if (symbol && !store_elf_symbol(object, symbol, news))
 			return false;
@@ -114,6 +99,25 @@ static bool name_file_code(const struct namer *namer, struct object *object, str
 	return true;
 }
 #endif
+
+/* Some runtimes write their map late, or only as they exit, so the unnamed are tried again. */
+static bool name_jit_code(struct object *object, struct meta *news)
+{
+	struct symbol_history *code = &object->jit->code;
+	struct object_note *note = meta_object(news, object->id);
+	struct addresses *seen = &object->unnamed;
+	size_t left = 0;
+
+	if (!note || !jit_map_refresh(object->jit) ||
+	    !symbol_history_store(code, seen, &note->symbols))
+		return false;
+	array_each (address, seen)
+		if (!(left && seen->items[left - 1] == *address) &&
+		    !symbol_history_find(code, *address))
+			seen->items[left++] = *address;
+	seen->count = left;
+	return true;
+}
 
 bool namer_run(struct namer *namer, struct meta *news)
 {

@@ -170,7 +170,7 @@ static bool find_address(const struct object *object, uint64_t offset, uint64_t 
 {
 	*address = offset;
 	if (!object->image)
-		return object->jit;
+		return false;
 	array_each (code, &image_layout(object->image)->code) {
 		if (offset - code->offset < code->size) {
 			*address = offset - code->offset + code->address;
@@ -178,6 +178,26 @@ static bool find_address(const struct object *object, uint64_t offset, uint64_t 
 		}
 	}
 	return false;
+}
+
+/* It may have another name by now, so it is fresh again in each round. */
+static const struct place *locate_jit_code(struct objects *objects, struct object *object,
+					   uint64_t address)
+{
+	struct {
+		struct place place;
+		uint32_t next_round;
+	} *seen = map_obtain(&object->places, address, sizeof(*seen));
+
+	objects->failed |= !seen || !jit_map_look(object->jit, objects->now);
+	if (!seen)
+		return NULL;
+	if (seen->next_round <= objects->round) {
+		seen->place = (struct place){.object = object->id, .address = address};
+		seen->next_round = objects->round + 1;
+		objects->failed |= !array_add(&object->fresh, address);
+	}
+	return &seen->place;
 }
 
 static const struct place *add_place(struct objects *objects, struct object *object,
@@ -205,6 +225,8 @@ const struct place *objects_locate(struct objects *objects, const struct mapping
 
 	if (!object)
 		return NULL;
+	if (object->jit)
+		return locate_jit_code(objects, object, address);
 	uint64_t offset = mapping_offset(mapping, address);
 	const struct place *place = map_get(&object->places, offset);
 

@@ -21,11 +21,12 @@ struct object {
 	uint64_t device, inode; /* as mappings give them */
 	struct image *image;    /* or NULL */
 	struct map places;      /* an offset in the file to its struct place */
-	struct addresses fresh; /* those of the places that have yet to be named */
+	struct addresses fresh; /* of the places that have yet to be named, or named again */
 	unsigned idle_sweeps;
 
-	/* These belong to the thread that names. */
 	struct jit_map *jit; /* for code that comes from no file */
+
+	/* These belong to the thread that names. */
 	struct elf_file *symbols;
 	bool tried_symbols;
 	struct addresses unnamed;
@@ -39,6 +40,8 @@ struct objects {
 	struct map by_id;
 	struct map by_file;
 	uint32_t last_id;
+	uint64_t now;   /* when the records at hand were taken from the rings */
+	uint32_t round; /* how often fresh places were taken over */
 	bool failed;
 };
 

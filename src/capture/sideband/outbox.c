@@ -56,9 +56,14 @@ static const struct {
 		FIELD("u32 exec", 12, 4, 0)
 		FIELD("char comm[16]", 16, 16, 0),
 		"\"tgid=%d exec=%u comm=%s\", REC->tgid, REC->exec, REC->comm"},
+	[SIDE_GAP] = {"gap",
+		FIELD("char cause[12]", 12, 12, 0)
+		FIELD("u64 duration_ns", 24, 8, 0),
+		"\"tgid=%d cause=%s duration_ns=%llu\", REC->tgid, REC->cause, REC->duration_ns"},
 };
 /* clang-format on */
 
+#define CAUSE_SIZE 12
 #define STACK_FRAMES_AT 32
 #define SAMPLE_FRAMES_AT 40
 
@@ -209,16 +214,39 @@ void outbox_add_fork(struct outbox *outbox, const struct occasion *at, int32_t p
 	end(outbox, SIDE_FORK, at);
 }
 
+static void put_text(struct outbox *outbox, const char *text, size_t size)
+{
+	size_t length = strnlen(text, size - 1);
+
+	buffer_add(&outbox->payload, text, length);
+	buffer_repeat(&outbox->payload, '\0', size - length);
+}
+
 void outbox_add_comm(struct outbox *outbox, const struct occasion *at, const char *name,
 		     bool is_exec)
 {
-	size_t length = strnlen(name, TASK_NAME_SIZE - 1);
-
 	begin(outbox, SIDE_COMM, at);
 	put(outbox, is_exec, 4);
-	buffer_add(&outbox->payload, name, length);
-	buffer_repeat(&outbox->payload, '\0', TASK_NAME_SIZE - length);
+	put_text(outbox, name, TASK_NAME_SIZE);
 	end(outbox, SIDE_COMM, at);
+}
+
+/* A loss without a count makes it a hole for every reader. The event ends that, and explains it. */
+void outbox_add_gap(struct outbox *outbox, const struct occasion *at, const char *cause,
+		    uint64_t since)
+{
+	struct outbox_lane *lane = array_at(&outbox->by_cpu, at->cpu);
+
+	if (lane) {
+		mark_loss(outbox, lane);
+		lane->last_ts = MAX(lane->last_ts, since);
+		outbox->failed |= !batch_add_copy(
+			&lane->batch, &(struct record){.ts = lane->last_ts, .kind = RECORD_LOSS});
+	}
+	begin(outbox, SIDE_GAP, at);
+	put_text(outbox, cause, CAUSE_SIZE);
+	put(outbox, at->ts - since, 8);
+	end(outbox, SIDE_GAP, at);
 }
 
 void outbox_add_loss(struct outbox *outbox, uint32_t cpu, uint64_t count)

@@ -15,6 +15,7 @@ enum side_event {
 	SIDE_MMAP,
 	SIDE_FORK,
 	SIDE_COMM,
+	SIDE_GAP,
 	SIDE_EVENTS,
 };
 
@@ -62,6 +63,9 @@ void outbox_add_mmap(struct outbox *outbox, const struct occasion *at,
 void outbox_add_fork(struct outbox *outbox, const struct occasion *at, int32_t pid, int32_t tgid);
 void outbox_add_comm(struct outbox *outbox, const struct occasion *at, const char *name,
 		     bool is_exec);
+/* Stacks and samples were not taken from `since` until `at`. */
+void outbox_add_gap(struct outbox *outbox, const struct occasion *at, const char *cause,
+		    uint64_t since);
 void outbox_add_loss(struct outbox *outbox, uint32_t cpu, uint64_t count);
 
 /* Hands over one lane, if it holds enough for a good batch. */

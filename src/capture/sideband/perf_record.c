@@ -3,6 +3,7 @@
 #include <sys/sysmacros.h>
 
 #include "base/cursor.h"
+#include "symbols/kallsyms.h"
 
 /* A sample starts with its id, task and time. Other records end with the time and two ids. */
 #define SAMPLE_TIME_AT 24
@@ -26,14 +27,31 @@ uint32_t perf_record_type(struct bytes record)
 	return header_of(record)->type;
 }
 
-uint64_t perf_record_time(struct bytes record)
+static uint64_t common_field(struct bytes record, size_t in_sample, size_t from_end, size_t size)
 {
 	if (record.size < SAMPLE_TIME_AT + 8)
 		return 0;
-	size_t at = perf_record_type(record) == PERF_RECORD_SAMPLE ? SAMPLE_TIME_AT
-								   : record.size - TRAILER_TIME_AT;
+	size_t at =
+		perf_record_type(record) == PERF_RECORD_SAMPLE ? in_sample : record.size - from_end;
 
-	return load_uint(record.data + at, 8, HOST_IS_BIG_ENDIAN);
+	return load_uint(record.data + at, size, HOST_IS_BIG_ENDIAN);
+}
+
+uint64_t perf_record_time(struct bytes record)
+{
+	return common_field(record, SAMPLE_TIME_AT, TRAILER_TIME_AT, 8);
+}
+
+uint64_t perf_record_event(struct bytes record)
+{
+	return common_field(record, sizeof(struct perf_event_header), 8, 8);
+}
+
+uint32_t perf_record_thread(struct bytes record)
+{
+	int32_t id = common_field(record, SAMPLE_TIME_AT - 4, TRAILER_TIME_AT + 4, 4);
+
+	return MAX(id, 0);
 }
 
 uint64_t perf_record_lost(struct bytes record)
@@ -162,4 +180,19 @@ bool perf_read_fork(struct bytes record, struct perf_fork *fork)
 	fork->child.thread = read_id(&in);
 	fork->parent.thread = read_id(&in);
 	return !in.failed;
+}
+
+bool perf_read_ksymbol(struct bytes record, struct symbol *symbol)
+{
+	struct cursor in = body_of(record);
+
+	*symbol = (struct symbol){.since = perf_record_time(record), .is_code = true};
+	symbol->start = cursor_uint(&in, 8);
+	symbol->size = cursor_uint(&in, 4);
+	symbol->module = cursor_uint(&in, 2) == PERF_RECORD_KSYMBOL_TYPE_BPF ? BPF_MODULE : "";
+
+	bool is_freed = cursor_uint(&in, 2) & PERF_RECORD_KSYMBOL_FLAGS_UNREGISTER;
+
+	symbol->name = is_freed ? "" : cursor_string(&in);
+	return !in.failed && symbol->size;
 }

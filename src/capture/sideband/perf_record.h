@@ -3,6 +3,7 @@
 
 #include "capture/sideband/proc.h"
 #include "capture/sideband/taps.h"
+#include "symbols/symtab.h"
 #include "symbols/unwind/unwind.h"
 
 /* Ids are those of ktr's pid namespace, and 0 for a task outside it. */
@@ -33,6 +34,9 @@ struct perf_fork {
 
 uint32_t perf_record_type(struct bytes record);
 uint64_t perf_record_time(struct bytes record);
+/* The event that wrote it, or the one which that was inherited from; and the thread that ran. */
+uint64_t perf_record_event(struct bytes record);
+uint32_t perf_record_thread(struct bytes record);
 /* Of PERF_RECORD_LOST. */
 uint64_t perf_record_lost(struct bytes record);
 
@@ -40,4 +44,7 @@ uint64_t perf_record_lost(struct bytes record);
 bool perf_read_sample(struct bytes record, const struct taps *taps, struct perf_sample *sample);
 bool perf_read_mmap(struct bytes record, struct perf_task *task, struct mapped_file *file);
 bool perf_read_comm(struct bytes record, struct perf_comm *comm);
+/* An exit has the same form, with the task as the child. */
 bool perf_read_fork(struct bytes record, struct perf_fork *fork);
+/* Code that is freed has no name. */
+bool perf_read_ksymbol(struct bytes record, struct symbol *symbol);

@@ -14,7 +14,11 @@
 #include "symbols/user/root_path.h"
 
 #define PATH_SIZE (PATH_MAX + 64)
-#define START_TIME_FIELD 22 /* of /proc/PID/stat */
+/* Of /proc/PID/stat. */
+#define PARENT_FIELD 4
+#define FLAGS_FIELD 9
+#define START_TIME_FIELD 22
+#define FLAG_EXITING 4
 
 int proc_open(pid_t process, const char *file, int flags)
 {
@@ -41,22 +45,39 @@ static long last_number(const char *status, const char *key, long otherwise)
 	return tab ? strtol(tab, NULL, 10) : otherwise;
 }
 
+bool proc_read_stat(pid_t task, struct proc_stat *stat)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	uint64_t fields[START_TIME_FIELD + 1];
+	const char *at = proc_read(task, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
+
+	for (int field = 3; field <= START_TIME_FIELD; field++) {
+		if (!at || !(at = strchr(at + 1, ' ')))
+			return false;
+		fields[field] = strtoull(at, NULL, 10);
+	}
+	*stat = (struct proc_stat){fields[PARENT_FIELD], fields[START_TIME_FIELD],
+				   fields[FLAGS_FIELD] & FLAG_EXITING};
+	return true;
+}
+
+uint64_t proc_tick_ago(uint64_t ns)
+{
+	struct timespec uptime;
+
+	clock_gettime(CLOCK_BOOTTIME, &uptime);
+	return (uptime.tv_sec * NS_PER_S + uptime.tv_nsec - ns) / (NS_PER_S / sysconf(_SC_CLK_TCK));
+}
+
 bool proc_read_identity(pid_t process, struct proc_identity *identity)
 {
 	CLEANUP(buffer_free) struct buffer status = {0};
-	CLEANUP(buffer_free) struct buffer stat = {0};
-	struct timespec uptime;
+	struct proc_stat stat;
 
-	if (!proc_read(process, "status", &status) || !proc_read(process, "stat", &stat))
+	if (!proc_read(process, "status", &status) || !proc_read_stat(process, &stat))
 		return false;
-	const char *at = strrchr(buffer_text(&stat), ')');
-
-	for (int field = 2; at && field < START_TIME_FIELD; field++)
-		at = strchr(at + 1, ' ');
-	if (!at)
-		return false;
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	identity->born = time(NULL) - uptime.tv_sec + strtoll(at, NULL, 10) / sysconf(_SC_CLK_TCK);
+	identity->born =
+		time(NULL) - (time_t)(proc_tick_ago(0) - stat.born_tick) / sysconf(_SC_CLK_TCK);
 	identity->own_pid = last_number(buffer_text(&status), "\nNSpid:", process);
 	identity->user = last_number(buffer_text(&status), "\nUid:", 0);
 	return true;

@@ -21,8 +21,17 @@ struct proc_identity {
 	time_t born;
 };
 
+/* From /proc/PID/stat, of a process or a thread. */
+struct proc_stat {
+	uint32_t parent;
+	uint64_t born_tick; /* since the boot */
+	bool is_exiting;
+};
+
 int proc_open(pid_t process, const char *file, int flags);
 bool proc_read(pid_t process, const char *file, struct buffer *contents);
+bool proc_read_stat(pid_t task, struct proc_stat *stat);
+uint64_t proc_tick_ago(uint64_t ns);
 bool proc_read_identity(pid_t process, struct proc_identity *identity);
 /* False when out of memory. */
 bool proc_list(struct ids *processes);

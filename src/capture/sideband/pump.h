@@ -3,25 +3,21 @@
 
 #include <pthread.h>
 
-#include "capture/sideband/translator.h"
+#include "capture/sideband/drain.h"
+#include "capture/sideband/gaps.h"
 
-struct pending {
-	uint64_t ts;
-	struct ring *ring;
-	struct bytes record;
-};
-
-/* Start one with `translator` and `sink`. */
+/* Start one with `translator`, `gaps` and `sink`. */
 struct pump {
 	struct translator *translator;
+	struct gaps *gaps;
 	struct sink *sink;
-	ARRAY(struct pending) heap; /* each ring's oldest record */
+	struct drain drain;
 
 	pthread_t thread;
 	bool is_running;
 	int stop_fd;
 	pthread_mutex_t turn; /* taken first, so that a busy thread cannot shut the other out */
-	pthread_mutex_t lock; /* over the translator, and the rest of this */
+	pthread_mutex_t lock; /* over the translator, the gaps, and the rest of this */
 	bool has_failed;
 	struct error failure;
 };

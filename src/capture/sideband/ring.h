@@ -13,8 +13,10 @@ struct ring {
 	const char *data;
 	size_t size;
 	uint64_t head, tail;
-	uint64_t lost;        /* by the records that said so */
-	struct buffer joined; /* a record that wraps around */
+	uint64_t lost;           /* by the records that said so */
+	uint64_t lost_by_closed; /* by the counters of events that are closed */
+	bool is_served;          /* it has had its events */
+	struct buffer joined;    /* a record that wraps around */
 };
 
 /* perf_event_open(), with close-on-exec. */

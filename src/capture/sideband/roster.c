@@ -66,6 +66,8 @@ void roster_distrust(struct roster *roster)
 	roster->has_gaps = true;
 	map_each (slot, &roster->processes)
 		((struct process *)slot->value)->is_stale = true;
+	map_each (slot, &roster->threads)
+		map_free(&((struct thread *)slot->value)->sources);
 }
 
 bool roster_current(struct roster *roster, uint32_t id, struct process **process)
@@ -103,6 +105,12 @@ static bool has_been_gone(uint32_t id, bool *is_gone)
 	return was_gone && *is_gone;
 }
 
+static void thread_free(struct thread *thread)
+{
+	map_free(&thread->sources);
+	free(thread);
+}
+
 static void process_free(struct process *process)
 {
 	mappings_free(&process->mappings);
@@ -130,7 +138,7 @@ bool roster_sweep(struct roster *roster, uint64_t now)
 			return false;
 	}
 	array_each (id, &threads)
-		free(map_remove(&roster->threads, *id));
+		thread_free(map_remove(&roster->threads, *id));
 	array_each (id, &processes)
 		process_free(map_remove(&roster->processes, *id));
 	objects_sweep(roster->objects, now);
@@ -142,5 +150,7 @@ void roster_free(struct roster *roster)
 	map_each (slot, &roster->processes)
 		process_free(slot->value);
 	map_free(&roster->processes);
-	map_free_values(&roster->threads);
+	map_each (slot, &roster->threads)
+		thread_free(slot->value);
+	map_free(&roster->threads);
 }

@@ -12,6 +12,8 @@ struct thread {
 	/* In a pid namespace: the task that it has just made, until ftrace's id for that follows.
 	 */
 	uint32_t new_thread, new_process;
+	/* map_pair(a tap's number, CPU) to the one event that is listened to, in the pointer. */
+	struct map sources;
 };
 
 struct process {

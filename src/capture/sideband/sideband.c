@@ -21,6 +21,7 @@ struct sideband {
 	bool covers_machine;
 	struct ids processes; /* those that exist at the start */
 	struct translator translator;
+	struct gaps gaps;
 	struct pump pump;
 	struct namer namer;
 	uint64_t swept_at;
@@ -69,6 +70,7 @@ static int prepare(struct part_context *context, void **state, struct error *err
 	sideband->context = context;
 	sideband->counter = counter;
 	translator_init(&sideband->translator, choose_machine(context->plan));
+	sideband->gaps.translator = &sideband->translator;
 	*state = sideband;
 	return 0;
 }
@@ -145,7 +147,7 @@ static int open_taps(struct sideband *sideband, const struct part_targets *targe
 	taps->targets = targets;
 	taps->cpus = &context->plan->cpus;
 	if (choose_clock(plan_clock(context->plan), &taps->clock, err) ||
-	    taps_open(taps, context->plan->buffer_bytes, err))
+	    gaps_open(&sideband->gaps, err) || taps_open(taps, context->plan->buffer_bytes, err))
 		return -1;
 	return targets->in_pid_namespace && context->top ? learn_ids(sideband, targets, err) : 0;
 }
@@ -259,7 +261,9 @@ static int get_ready(void *state, struct error *err)
 		if (!roster_scan(&sideband->translator.roster, *process))
 			return fail_memory(err);
 	taps_enable(&sideband->translator.taps, false);
-	return 0;
+	if (sideband->covers_machine)
+		return 0;
+	return gaps_close_at_start(&sideband->gaps, &sideband->processes, err);
 }
 
 static int start(void *state, uint64_t ts, struct error *err)
@@ -270,6 +274,7 @@ static int start(void *state, uint64_t ts, struct error *err)
 		return 0;
 	sideband->translator.from = sideband->translator.outbox.earliest = ts;
 	sideband->pump.translator = &sideband->translator;
+	sideband->pump.gaps = &sideband->gaps;
 	sideband->pump.sink = sideband->context->sink;
 	return pump_start(&sideband->pump, err);
 }
@@ -282,15 +287,19 @@ static int collect_news(struct sideband *sideband, uint64_t now, struct error *e
 
 	if (now - sideband->swept_at >= RESTATE_AFTER_NS) {
 		sideband->swept_at = now;
+		taps_prune(&translator->taps);
 		if (!roster_sweep(&translator->roster, now))
 			return fail_memory(err);
 	}
 	if (!kernel_symbols_note(context->symbols, kernel->items, kernel->count) ||
+	    !kernel_symbols_tell(context->symbols, &translator->kernel_changes) ||
 	    !namer_collect(&sideband->namer, &translator->objects) ||
 	    (translator->throttled &&
 	     !meta_set_number(context->news, META_THROTTLED, translator->throttled)))
 		return fail_memory(err);
 	kernel->count = 0;
+	map_free(&translator->seen_kernel);
+	symtab_free(&translator->kernel_changes);
 
 	int result = meta_merge(context->news, &translator->news, err);
 
@@ -317,8 +326,10 @@ static int hand_over(struct sideband *sideband, uint64_t *watermark, bool is_las
 
 	if (pump_drain(&sideband->pump, &now, err))
 		return -1;
-	if (is_last)
+	if (is_last) {
+		gaps_finish(&sideband->gaps);
 		add_untold_losses(&sideband->translator);
+	}
 	*watermark = MIN(*watermark, now - WRITE_DELAY_NS);
 	outbox->earliest = MAX(outbox->earliest, *watermark);
 	if (outbox_send(outbox, is_last, sideband->context->sink, err))
@@ -371,6 +382,11 @@ static int stop(void *state, struct error *err)
 		     "the kernel suspended sampling %s time%s, so the profile falls short\n"
 		     "Use a lower --profile=HZ.",
 		     show_count(translator->throttled).text, plural(translator->throttled));
+	if (sideband->gaps.count)
+		warn(warnings,
+		     "stacks and samples have %s gap%s, in which a CPU or a task had no perf events\n"
+		     "'ktr report -e ktr:gap' shows where and why.",
+		     show_count(sideband->gaps.count).text, plural(sideband->gaps.count));
 	if (translator->strangers)
 		warn(warnings,
 		     "left out %s sample%s of tasks that this pid namespace cannot identify",
@@ -383,6 +399,7 @@ static void release(void *state)
 	struct sideband *sideband = state;
 
 	pump_free(&sideband->pump);
+	gaps_free(&sideband->gaps);
 	namer_free(&sideband->namer);
 	translator_free(&sideband->translator);
 	ids_free(&sideband->processes);

@@ -8,7 +8,7 @@
 #include "symbols/unwind/machine.h"
 
 enum tap_role {
-	TAP_TASKS,    /* mappings, forks and names */
+	TAP_TASKS,    /* mappings, forks, exits and names */
 	TAP_STACK,    /* a stack at a tracepoint */
 	TAP_SAMPLE,   /* a stack by a timer or counter */
 	TAP_IDENTITY, /* a tracepoint that shows ftrace's id for the running thread */
@@ -19,22 +19,27 @@ enum tap_role {
 struct tap {
 	enum tap_role role;
 	struct perf_event_attr attr;
+	char *filter;    /* or NULL */
+	uint32_t number; /* its place among the kinds */
 	bool counts_time;
 	bool comes_twice; /* the kernel also gives it to the task that it is about */
 };
 
 struct tap_event {
 	int fd;
-	struct ring *ring;
+	size_t ring; /* an index */
 	bool waits_for_exec;
 };
 
-/* Start one with `targets`, `cpus`, `clock` and `machine`. */
+/* Start one with `targets`, `cpus`, `clock`, `machine` and `takes_stacks`. */
 struct taps {
-	const struct part_targets *targets; /* needed only while adding */
-	const struct ids *cpus;             /* where to take stacks; empty for all */
+	const struct part_targets *targets;
+	const struct ids *cpus; /* where to take stacks; empty for all */
 	clockid_t clock;
 	const struct machine *machine; /* NULL to copy no stacks */
+	bool takes_stacks;             /* else it only tells of tasks that come and go */
+	size_t ring_size;
+	bool may_overlap; /* a task may have inherited an event, and been given it too */
 	/* Two for each CPU, so that a flood of stacks cannot push out a mapping. */
 	ARRAY(struct ring) rings;
 	struct ids threads; /* of the processes of -P */
@@ -52,6 +57,15 @@ int taps_add_samples(struct taps *taps, const struct counter *counter, uint64_t 
 		     const struct warnings *warnings, struct error *err);
 int taps_add_tracepoint(struct taps *taps, enum tap_role role, uint32_t id, struct error *err);
 
+/* These open every kind that there is, and turn it on. They return -1 with errno set. */
+int taps_add_task(struct taps *taps, pid_t thread);
+/* In the place of any that the CPU had. `threads` are all that are followed. */
+int taps_add_cpu(struct taps *taps, uint32_t cpu, const struct ids *threads);
+/* Whether the CPU has events that stay while it is offline, as those of tasks do. */
+bool taps_outlast_hotplug(const struct taps *taps, uint32_t cpu);
+/* Closes the events of the tasks that have ended, with all their offspring. */
+void taps_prune(struct taps *taps);
+
 /* Turns on those that follow tasks, or those that take stacks. */
 void taps_enable(struct taps *taps, bool tasks);
 void taps_disable(struct taps *taps);
@@ -60,6 +74,11 @@ uint64_t taps_now(const struct taps *taps);
 /* The records that a ring had no room for, by the kernel's counters; 0 if it keeps none. */
 uint64_t taps_lost(const struct taps *taps, const struct ring *ring);
 void taps_close(struct taps *taps);
+
+static inline bool taps_take_stacks_on(const struct taps *taps, uint32_t cpu)
+{
+	return taps->takes_stacks && (!taps->cpus->count || ids_contain(taps->cpus, cpu));
+}
 
 static inline bool ring_holds_tasks(const struct taps *taps, const struct ring *ring)
 {

@@ -21,6 +21,7 @@ void translator_init(struct translator *translator, const struct machine *machin
 	translator->taps.machine = translator->objects.machine = machine;
 	translator->objects.news = &translator->news;
 	translator->roster.objects = &translator->objects;
+	translator->taps.takes_stacks = true;
 	translator->until = UINT64_MAX;
 }
 
@@ -28,13 +29,19 @@ void translator_free(struct translator *translator)
 {
 	taps_close(&translator->taps);
 	roster_free(&translator->roster);
+	strays_free(&translator->strays);
 	objects_free(&translator->objects);
 	outbox_free(&translator->outbox);
 	meta_free(&translator->news);
 	array_free(&translator->fresh_kernel);
 	map_free(&translator->seen_kernel);
-	map_each (slot, &translator->repeats)
-		buffer_free(&((struct repeat *)slot->value)->raw);
+	symtab_free(&translator->kernel_changes);
+	map_each (slot, &translator->repeats) {
+		struct repeat *repeat = slot->value;
+
+		array_free(&repeat->streams);
+		buffer_free(&repeat->raw);
+	}
 	map_free_values(&translator->repeats);
 }
 
@@ -137,13 +144,15 @@ static bool is_repeat(struct translator *translator, const struct perf_sample *s
 
 	if (!last)
 		return false;
-	bool is_same = last->stream != sample->stream && last->raw.size == sample->raw.size &&
-		       last->raw.size && !memcmp(last->raw.data, sample->raw.data, last->raw.size);
+	bool is_same = !addresses_contain(&last->streams, sample->stream) &&
+		       last->raw.size == sample->raw.size && last->raw.size &&
+		       !memcmp(last->raw.data, sample->raw.data, last->raw.size);
 
-	last->stream = sample->stream;
-	last->raw.size = 0;
-	if (!is_same)
+	if (!is_same) {
+		last->streams.count = last->raw.size = 0;
 		buffer_add(&last->raw, sample->raw.data, sample->raw.size);
+	}
+	(void)array_add(&last->streams, sample->stream);
 	return is_same;
 }
 
@@ -293,6 +302,7 @@ static bool on_fork(struct translator *translator, struct bytes record, struct o
 	    (fork.child.process != fork.parent.process &&
 	     !roster_fork_process(roster, fork.parent.process, fork.child.process)))
 		return false;
+	map_free(&child->sources);
 	*child = (struct thread){0};
 	memcpy(child->name, parent->name, sizeof(child->name));
 	if (roster->ids_differ) {
@@ -304,6 +314,35 @@ static bool on_fork(struct translator *translator, struct bytes record, struct o
 	return add_fork(translator, fork.child, at);
 }
 
+static bool on_ksymbol(struct translator *translator, struct bytes record)
+{
+	struct symbol symbol;
+
+	return !perf_read_ksymbol(record, &symbol) ||
+	       symtab_add(&translator->kernel_changes, &symbol);
+}
+
+/* A thread may have one kind of event twice. The first that is heard from speaks for it. */
+static bool is_duplicate(struct translator *translator, uint32_t cpu, struct bytes record)
+{
+	uint32_t type = perf_record_type(record), id = perf_record_thread(record);
+	uint64_t event = perf_record_event(record);
+	const struct tap *tap = map_get(&translator->taps.by_id, event);
+	struct thread *thread = id && tap ? roster_thread(&translator->roster, id) : NULL;
+
+	if (!thread || tap->comes_twice || type == PERF_RECORD_LOST)
+		return false;
+	if (type == PERF_RECORD_EXIT) {
+		map_free(&thread->sources);
+		return false;
+	}
+	void *source = map_get(&thread->sources, map_pair(tap->number, cpu));
+
+	if (!source)
+		map_put(&thread->sources, map_pair(tap->number, cpu), (void *)(uintptr_t)event);
+	return source && source != (void *)(uintptr_t)event;
+}
+
 bool translate(struct translator *translator, const struct ring *ring, struct bytes record,
 	       uint64_t age_ns)
 {
@@ -312,6 +351,11 @@ bool translate(struct translator *translator, const struct ring *ring, struct by
 
 	/* A loss is told only after it is over. */
 	if (at.ts > translator->until && type != PERF_RECORD_LOST)
+		return true;
+	if (!translator->taps.targets->whole_machine && ring_holds_tasks(&translator->taps, ring) &&
+	    !strays_note(&translator->strays, ring, record))
+		return false;
+	if (unlikely(translator->taps.may_overlap) && is_duplicate(translator, ring->cpu, record))
 		return true;
 	switch (type) {
 	case PERF_RECORD_SAMPLE:
@@ -322,6 +366,8 @@ bool translate(struct translator *translator, const struct ring *ring, struct by
 		return on_comm(translator, record, &at);
 	case PERF_RECORD_FORK:
 		return on_fork(translator, record, &at);
+	case PERF_RECORD_KSYMBOL:
+		return on_ksymbol(translator, record);
 	case PERF_RECORD_LOST:
 		outbox_add_loss(&translator->outbox, ring->cpu, perf_record_lost(record));
 		if (ring_holds_tasks(&translator->taps, ring))

@@ -1,12 +1,12 @@
 /* Turns perf's records, which come in time order, into the trace's events. */
 #pragma once
 
-#include "capture/sideband/perf_record.h"
 #include "capture/sideband/roster.h"
+#include "capture/sideband/strays.h"
 
 /* The last stack on a CPU that the kernel may send again. */
 struct repeat {
-	uint64_t stream;
+	struct addresses streams; /* those that have sent it */
 	struct buffer raw;
 };
 
@@ -14,6 +14,7 @@ struct translator {
 	struct taps taps;
 	struct objects objects;
 	struct roster roster;
+	struct strays strays;
 	struct outbox outbox;
 
 	/* Taps go on before the recording begins, and off after it ends. Any thread sets `until`.
@@ -24,10 +25,11 @@ struct translator {
 	/* What the trace has yet to hear of. */
 	struct meta news;
 	struct addresses fresh_kernel;
+	struct symtab kernel_changes;
 
-	struct map seen_kernel;
-	struct map repeats;    /* by CPU */
-	struct field new_task; /* the child's id, in task:task_newtask */
+	struct map seen_kernel; /* those of `fresh_kernel` */
+	struct map repeats;     /* by CPU */
+	struct field new_task;  /* the child's id, in task:task_newtask */
 	uint64_t throttled;
 	uint64_t strangers; /* samples left out, of tasks that ftrace's id is not known for */
 	struct taken_stack stack;

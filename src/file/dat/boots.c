@@ -20,8 +20,8 @@ static struct bytes info_of(const struct dat_index *index, const char *name)
 static bool is_contradicted(const struct symbol *symbol, struct symtab *other)
 {
 	const struct symbol *rival =
-		symtab_find(other, symbol->start)
-			?: symtab_find(other, symbol->start + symbol->size - 1);
+		symtab_find(other, symbol->start, 0)
+			?: symtab_find(other, symbol->start + symbol->size - 1, 0);
 
 	return rival && (rival->start != symbol->start || strcmp(rival->name, symbol->name) != 0);
 }

@@ -125,6 +125,7 @@ function warnings() {
 	const stacks = data.trace.per_cpu.reduce((sum, lane) =>
 		sum + (lane.buffer === "stacks" ? lane.lost : 0), 0);
 	const events = lost - stacks;
+	const gaps = data.trace.event_counts["ktr:gap"];
 	const amount = events ? (isExact ? "" : "at least ") + counted(events, "event") : "some events";
 
 	return [
@@ -133,6 +134,8 @@ function warnings() {
 			"a loss, so counts and totals are too low."] : [],
 		...stacks ? [`Lost while recording: ${showCount(stacks)} of the stacks and samples. ` +
 			"Flame graphs lack them."] : [],
+		...gaps ? [`Stacks and samples have ${counted(gaps, "gap")}, in which a CPU or a task ` +
+			"had no perf events. Flame graphs lack that time."] : [],
 		...(data.trace.pauses || []).map(pause => `Paused (${pause.cause.replace("_", " ")}) for ` +
 			`${showDuration(pause.duration_ns)}. Nothing is paired across a pause.`),
 		...late > 0 ? [`All CPUs are covered only from ${showTime(late)}.`] : [],

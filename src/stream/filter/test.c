@@ -106,14 +106,15 @@ static int find_function(const struct binder *binder, struct bound_test *bound)
 		address = 0;
 	symtab_settle(kernel);
 	array_each (symbol, &kernel->symbols) {
-		if (symbol->is_code && (address ? address - symbol->start < symbol->size
-						: !strcmp(symbol->name, test->value))) {
+		if (symbol->is_code && *symbol->name &&
+		    (address ? address - symbol->start < symbol->size
+			     : !strcmp(symbol->name, test->value))) {
 			bound->function = symbol->name;
 			return 0;
 		}
 	}
 	array_each (symbol, &kernel->symbols)
-		if (symbol->is_code)
+		if (symbol->is_code && *symbol->name)
 			suggest_offer(&suggest, symbol->name);
 	fail_usage(binder->err, "the trace knows no kernel function %s", test->value);
 	clause_point_at(binder->clause, test->value_at, binder->err);
@@ -241,7 +242,7 @@ bool test_holds(const struct test *test, const struct bound_test *bound,
 		break;
 	case SUBJECT_FUNCTION:
 		symbol = symtab_find_code(&candidate->meta->kernel,
-					  field_number(bound->field, record));
+					  field_number(bound->field, record), record->ts);
 		holds = symbol && string_holds(test, bound->function, bytes_of(symbol->name));
 		break;
 	default:

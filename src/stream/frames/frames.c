@@ -204,6 +204,7 @@ bool frames_read(struct frames *frames, const struct format *format, const struc
 
 	*stack = (struct stack){0};
 	frames->stack.count = 0;
+	frames->names.now = record->ts;
 	if (!layout || layout->origin == STACK_NONE)
 		return layout;
 	stack->origin = layout->origin;
@@ -223,7 +224,7 @@ bool frames_read(struct frames *frames, const struct format *format, const struc
 
 static const char *data_name(struct frames *frames, struct symtab *table, uint64_t address)
 {
-	const struct symbol *symbol = symtab_find(table, address);
+	const struct symbol *symbol = symtab_find(table, address, frames->names.now);
 
 	return symbol && !symbol->is_code ? name_within(&frames->names, symbol, address) : NULL;
 }
@@ -248,8 +249,10 @@ static const char *data_name_beside(struct frames *frames, const struct mapping 
 	return NULL;
 }
 
-const char *frames_data_symbol(struct frames *frames, int32_t pid, uint64_t address)
+const char *frames_data_symbol(struct frames *frames, int32_t pid, uint64_t address, uint64_t ts)
 {
+	frames->names.now = ts;
+
 	const struct mappings *mappings = spaces_find(&frames->spaces, frames->names.meta, pid);
 	const struct mapping *code = mappings ? mappings_before(mappings, address) : NULL;
 	const char *name = code ? data_name_beside(frames, code, address) : NULL;

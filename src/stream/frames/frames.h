@@ -11,14 +11,15 @@
 #define KERNEL_OBJECT UINT32_MAX /* with its modules: their addresses do not collide */
 #define NO_OBJECT 0
 
-/* One for each distinct (object, address). It and its strings last as long as `struct frames`. */
+/* One for each name of each (object, address). It and its strings last as long as `struct frames`.
+ */
 struct frame {
 	/* The object's own address, as objdump shows it. For a caller, one within the call. */
 	uint64_t address;
-	/* With `object`, the function's identity. It is `address` if there is no symbol. */
-	uint64_t function_start;
-	uint32_t object; /* a key of meta->objects, or one of the two above */
-	uint32_t index;  /* frames are numbered from 0 as they appear, for a user's own tables */
+	uint64_t function_start; /* `address` if there is no symbol */
+	uint64_t function_key;   /* with `object`, the function's identity */
+	uint32_t object;         /* a key of meta->objects, or one of the two above */
+	uint32_t index; /* frames are numbered from 0 as they appear, for a user's own tables */
 	bool is_kernel;
 	bool has_symbol;
 	bool is_tracer;          /* a function of the kernel's that takes stacks */
@@ -74,7 +75,7 @@ bool frames_read(struct frames *frames, const struct format *format, const struc
 		 struct stack *stack);
 
 /*
- * "ledger_lock" or "table+0x40" for an address in the kernel, or in thread `pid` as of the last
- * record noted. NULL if no symbol holds it. The text lasts as long as `frames`.
+ * "ledger_lock" or "table+0x40" for an address in the kernel at `ts`, or in thread `pid` as of the
+ * last record noted. NULL if no symbol holds it. The text lasts as long as `frames`.
  */
-const char *frames_data_symbol(struct frames *frames, int32_t pid, uint64_t address);
+const char *frames_data_symbol(struct frames *frames, int32_t pid, uint64_t address, uint64_t ts);

@@ -70,6 +70,7 @@ static struct frame describe(uint32_t object, uint64_t address, const struct sym
 	return (struct frame){
 		.address = address,
 		.function_start = symbol ? symbol->start : address,
+		.function_key = symbol_key(symbol, symbol ? symbol->start : address),
 		.object = object,
 		.has_symbol = symbol,
 		.name = symbol ? symbol->name : NULL,
@@ -79,11 +80,12 @@ static struct frame describe(uint32_t object, uint64_t address, const struct sym
 	};
 }
 
-static const struct frame *add(struct frame_names *names, struct map *known, struct frame *frame)
+static const struct frame *add(struct frame_names *names, struct map *known, uint64_t key,
+			       struct frame *frame)
 {
 	if (!frame->name || !frame->object_name)
 		return NULL;
-	struct frame *kept = map_obtain(known, frame->address, sizeof(*kept));
+	struct frame *kept = map_obtain(known, key, sizeof(*kept));
 
 	if (kept) {
 		frame->index = names->count++;
@@ -92,9 +94,9 @@ static const struct frame *add(struct frame_names *names, struct map *known, str
 	return kept;
 }
 
-static const struct frame *add_kernel(struct frame_names *names, uint64_t address)
+static const struct frame *add_kernel(struct frame_names *names, uint64_t address,
+				      const struct symbol *symbol)
 {
-	const struct symbol *symbol = symtab_find_code(&names->meta->kernel, address);
 	struct frame frame = describe(KERNEL_OBJECT, address, symbol);
 	struct buffer module = {0};
 
@@ -104,21 +106,32 @@ static const struct frame *add_kernel(struct frame_names *names, uint64_t addres
 	frame.is_tracer = symbol && is_tracer_function(symbol->name);
 	if (!symbol)
 		frame.name = name_by_address(names, "", address);
-	return add(names, &names->kernel, &frame);
+	return add(names, &names->kernel, symbol_key(symbol, address), &frame);
 }
 
 const struct frame *frame_of_kernel(struct frame_names *names, uint64_t address)
 {
-	const struct frame *frame = map_get(&names->kernel, address);
+	struct symtab *table = &names->meta->kernel;
+	const struct frame *frame = table->is_dated ? NULL : map_get(&names->kernel, address);
 
-	return likely(frame) ? frame : add_kernel(names, address);
+	if (likely(frame))
+		return frame;
+	const struct symbol *symbol = symtab_find_code(table, address, names->now);
+
+	return map_get(&names->kernel, symbol_key(symbol, address))
+		       ?: add_kernel(names, address, symbol);
 }
 
-static const struct frame *add_user(struct frame_names *names, uint32_t id, uint64_t address)
+static const struct frame *look_up_user(struct frame_names *names, uint32_t id,
+					struct object_note *object, uint64_t address)
 {
 	struct map *known = map_obtain(&names->objects, id, sizeof(*known));
-	struct object_note *object = id ? map_get(&names->meta->objects, id) : NULL;
-	const struct symbol *symbol = object ? symtab_find_code(&object->symbols, address) : NULL;
+	const struct symbol *symbol =
+		object ? symtab_find_code(&object->symbols, address, names->now) : NULL;
+	uint64_t key = symbol_key(symbol, address);
+
+	if (!known || map_get(known, key))
+		return known ? map_get(known, key) : NULL;
 	struct frame frame = describe(id, address, symbol);
 
 	if (object)
@@ -129,15 +142,17 @@ static const struct frame *add_user(struct frame_names *names, uint32_t id, uint
 	frame.object_name = *base ? base : "[unknown]";
 	if (!symbol)
 		frame.name = name_by_address(names, base, address);
-	return known ? add(names, known, &frame) : NULL;
+	return add(names, known, key, &frame);
 }
 
-const struct frame *frame_of_user(struct frame_names *names, uint32_t object, uint64_t address)
+const struct frame *frame_of_user(struct frame_names *names, uint32_t id, uint64_t address)
 {
-	const struct map *known = map_get(&names->objects, object);
-	const struct frame *frame = known ? map_get(known, address) : NULL;
+	struct object_note *object = id ? map_get(&names->meta->objects, id) : NULL;
+	const struct map *known = map_get(&names->objects, id);
+	bool is_dated = object && object->symbols.is_dated;
+	const struct frame *frame = known && !is_dated ? map_get(known, address) : NULL;
 
-	return likely(frame) ? frame : add_user(names, object, address);
+	return likely(frame) ? frame : look_up_user(names, id, object, address);
 }
 
 void frame_names_free(struct frame_names *names)

@@ -9,12 +9,12 @@ static uint64_t number(const struct style *style, size_t index, const struct sco
 	return field_number(style->fields[index], scope->record);
 }
 
-void print_code_address(struct meta *meta, uint64_t address, unsigned symbol_style,
+void print_code_address(const struct scope *scope, uint64_t address, unsigned symbol_style,
 			struct buffer *out)
 {
 	if (!address) {
 		buffer_add_char(out, '0');
-	} else if (!print_function(meta, address, symbol_style, out)) {
+	} else if (!print_function(scope, address, symbol_style, out)) {
 		buffer_add_text(out, "0x");
 		buffer_add_hex(out, address, 8, '0');
 	}
@@ -24,10 +24,10 @@ static const char *print_call(const struct style *style, struct scope *scope, st
 {
 	uint64_t parent = number(style, 1, scope);
 
-	print_code_address(scope->meta, number(style, 0, scope), 0, out);
+	print_code_address(scope, number(style, 0, scope), 0, out);
 	if (parent) {
 		buffer_add_text(out, " <-");
-		print_code_address(scope->meta, parent, 0, out);
+		print_code_address(scope, parent, 0, out);
 	}
 	return "";
 }
@@ -36,7 +36,7 @@ static const char *print_call(const struct style *style, struct scope *scope, st
 static const char *writer(const struct style *style, struct scope *scope)
 {
 	const struct symbol *symbol =
-		symtab_find_code(&scope->meta->kernel, number(style, 0, scope));
+		symtab_find_code(&scope->meta->kernel, number(style, 0, scope), scope->record->ts);
 
 	return symbol ? symbol->name : style->format->name;
 }
@@ -104,7 +104,7 @@ static const char *print_stack(const struct style *style, struct scope *scope, s
 		} else if (address == TRAMPOLINE_MARK) {
 			buffer_add_text(out, "[FTRACE TRAMPOLINE]");
 		} else {
-			print_code_address(scope->meta, address, 0, out);
+			print_code_address(scope, address, 0, out);
 		}
 	}
 	return "";
@@ -122,7 +122,7 @@ static const char *print_graph_entry(const struct style *style, struct scope *sc
 {
 	buffer_add_text(out, "              |  ");
 	indent(style, scope, out);
-	print_code_address(scope->meta, number(style, 0, scope), SYMBOL_MODULE, out);
+	print_code_address(scope, number(style, 0, scope), SYMBOL_MODULE, out);
 	buffer_add_text(out, "() {");
 	return "";
 }
@@ -142,7 +142,7 @@ static const char *print_graph_exit(const struct style *style, struct scope *sco
 	}
 	indent(style, scope, out);
 	buffer_add_text(out, "} /* ");
-	print_code_address(scope->meta, number(style, 0, scope), SYMBOL_MODULE, out);
+	print_code_address(scope, number(style, 0, scope), SYMBOL_MODULE, out);
 	buffer_add_text(out, " */");
 	return "";
 }

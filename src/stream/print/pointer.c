@@ -13,10 +13,10 @@ enum {
 	LONGEST_HEX_DUMP = 64,
 };
 
-bool print_function(struct meta *meta, uint64_t address, unsigned style, struct buffer *out)
+bool print_function(const struct scope *scope, uint64_t address, unsigned style, struct buffer *out)
 {
-	const struct symbol *symbol =
-		symtab_find_code(&meta->kernel, address - !!(style & SYMBOL_BACKTRACE));
+	const struct symbol *symbol = symtab_find_code(
+		&scope->meta->kernel, address - !!(style & SYMBOL_BACKTRACE), scope->record->ts);
 
 	if (!symbol)
 		return false;
@@ -40,7 +40,7 @@ bool pointer_is_followed(const struct conversion *conversion)
 	return *conversion->extension && !strchr("sSfFBxKe", *conversion->extension);
 }
 
-void print_pointer(const struct conversion *conversion, struct meta *meta, uint64_t address,
+void print_pointer(const struct conversion *conversion, const struct scope *scope, uint64_t address,
 		   struct buffer *out)
 {
 	struct conversion number = *conversion;
@@ -52,7 +52,7 @@ void print_pointer(const struct conversion *conversion, struct meta *meta, uint6
 		unsigned style = SYMBOL_MODULE | (isupper(kind) ? SYMBOL_OFFSET : 0) |
 				 (kind == 'B' ? SYMBOL_BACKTRACE : 0);
 
-		if (!print_function(meta, address, style, out)) {
+		if (!print_function(scope, address, style, out)) {
 			buffer_add_text(out, "0x");
 			buffer_add_hex(out, address, 0, '0');
 		}

@@ -1,8 +1,8 @@
 /* %p and the kernel's extensions of it. */
 #pragma once
 
-#include "file/meta.h"
 #include "stream/print/conversion.h"
+#include "stream/print/expr.h"
 
 enum symbol_style {
 	SYMBOL_OFFSET = 1,    /* "+0x10/0x40" */
@@ -11,12 +11,13 @@ enum symbol_style {
 };
 
 /* False, with nothing appended, if no function holds the address. */
-bool print_function(struct meta *meta, uint64_t address, unsigned style, struct buffer *out);
+bool print_function(const struct scope *scope, uint64_t address, unsigned style,
+		    struct buffer *out);
 
 /* Whether the extension shows what the pointer points to, rather than the pointer. */
 bool pointer_is_followed(const struct conversion *conversion);
 /* For those that do not. */
-void print_pointer(const struct conversion *conversion, struct meta *meta, uint64_t address,
+void print_pointer(const struct conversion *conversion, const struct scope *scope, uint64_t address,
 		   struct buffer *out);
 /* For those that do. False if the extension is unknown or the bytes are too few. */
 bool print_pointee(const struct conversion *conversion, struct bytes bytes, struct abi abi,

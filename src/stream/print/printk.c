@@ -39,7 +39,7 @@ static void print_argument(struct conversion *conversion, struct packed *packed,
 		/* The kernel formats these at once, while what they point to is still there. */
 		buffer_add_text(out, cursor_string(&packed->cursor));
 	} else {
-		print_pointer(conversion, scope->meta, next_integer(packed, conversion->size), out);
+		print_pointer(conversion, scope, next_integer(packed, conversion->size), out);
 	}
 	if (packed->cursor.failed) {
 		out->size = start;

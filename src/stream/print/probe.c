@@ -17,15 +17,14 @@ static void print_place(const struct style *style, struct scope *scope, struct b
 	if (is_return) {
 		uint64_t caller = field_number(style->fields[CALLER], scope->record);
 
-		if (is_user ||
-		    !print_function(scope->meta, caller, SYMBOL_OFFSET | SYMBOL_MODULE, out)) {
+		if (is_user || !print_function(scope, caller, SYMBOL_OFFSET | SYMBOL_MODULE, out)) {
 			buffer_add_text(out, "0x");
 			buffer_add_hex(out, caller, 0, '0');
 		}
 		buffer_add_text(out, " <- ");
 	}
 	if (!is_user &&
-	    print_function(scope->meta, place, is_return ? 0 : SYMBOL_OFFSET | SYMBOL_MODULE, out))
+	    print_function(scope, place, is_return ? 0 : SYMBOL_OFFSET | SYMBOL_MODULE, out))
 		return;
 	if (note && *note->function) {
 		buffer_add_text(out, note->function);

@@ -31,5 +31,5 @@ bool style_for_probe(struct style *style);
 void print_packed(const char *format, struct bytes arguments, struct scope *scope,
 		  struct buffer *out);
 /* A code address as the tracer shows it: its function, or else the number. */
-void print_code_address(struct meta *meta, uint64_t address, unsigned symbol_style,
+void print_code_address(const struct scope *scope, uint64_t address, unsigned symbol_style,
 			struct buffer *out);

@@ -112,7 +112,7 @@ static void print_general(const struct step *step, struct scope *scope, struct b
 	} else if (conversion.letter != 'p') {
 		conversion_print_integer(&conversion, node_number(value, scope), out);
 	} else if (!pointer_is_followed(&conversion)) {
-		print_pointer(&conversion, scope->meta, node_number(value, scope), out);
+		print_pointer(&conversion, scope, node_number(value, scope), out);
 	} else if (!print_pointee(&conversion, node_bytes(value, scope), scope->abi, out)) {
 		scope->unknown = true;
 	}

@@ -139,8 +139,8 @@ static void metadata_comes_back(void)
 		const struct probe_note *probe = map_get(&meta->probes, SAMPLE_EVENT);
 		const struct lane_stats *stats = map_get(&meta->lane_stats, map_pair(1, 2));
 
-		REQUIRE(task && probe && stats && symtab_find(&meta->kernel, 0xc000103f));
-		CHECK(!symtab_find(&meta->kernel, 0xc0001040));
+		REQUIRE(task && probe && stats && symtab_find(&meta->kernel, 0xc000103f, 0));
+		CHECK(!symtab_find(&meta->kernel, 0xc0001040, 0));
 		CHECK(meta->abi.big_endian && meta->abi.long_size == 4);
 		CHECK_TEXT(meta->buffers.items[1].name, "machine");
 		CHECK(ids_contain(&meta->buffers.items[1].pids, 42));

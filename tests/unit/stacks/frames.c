@@ -134,7 +134,7 @@ static void a_sample_keeps_the_tracers_frames(void)
 
 static const char *variable(struct trace *trace, int32_t pid, uint64_t address)
 {
-	const char *name = frames_data_symbol(trace->frames, pid, address);
+	const char *name = frames_data_symbol(trace->frames, pid, address, 0);
 
 	return name ? name : "none";
 }
@@ -295,7 +295,7 @@ static void objects_travel_in_a_trace_dat_too(void)
 
 	CHECK_TEXT(app->build_id, "abcd");
 	CHECK_NUMBER(object_address(app, 0x1020), 0x2020);
-	CHECK(symtab_find_code(&app->symbols, 0x2020));
+	CHECK(symtab_find_code(&app->symbols, 0x2020, 0));
 }
 
 static void later_symbols_leave_an_object_as_it_was_described(void)

@@ -50,9 +50,9 @@ static void lines_of_proc_maps(void)
 
 static const char *jit_name(const struct jit_map *map, uint64_t address)
 {
-	struct symbol symbol;
+	const struct symbol *symbol = symbol_history_find(&map->code, address);
 
-	return jit_map_find(map, address, &symbol) ? symbol.name : "none";
+	return symbol ? symbol->name : "none";
 }
 
 static void the_latest_line_of_a_jit_map_wins(void)
@@ -60,8 +60,10 @@ static void the_latest_line_of_a_jit_map_wins(void)
 	struct jit_map *map = jit_map_new(getpid());
 
 	REQUIRE(map);
-	CHECK(jit_map_parse(map, bytes_of("1000 100 old one\nnonsense\n\n2000 10\n"
-					  "ffffffffffffffff 10 wraps\n0x1000 0x20 new one")));
+	CHECK(jit_map_parse(map,
+			    bytes_of("1000 100 old one\nnonsense\n\n2000 10\n"
+				     "ffffffffffffffff 10 wraps\n0x1000 0x20 new one"),
+			    5));
 	CHECK_TEXT(jit_name(map, 0x101f), "new one");
 	CHECK_TEXT(jit_name(map, 0x1020), "old one");
 	CHECK_TEXT(jit_name(map, 0x1100), "none");

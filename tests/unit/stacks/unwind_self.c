@@ -206,7 +206,7 @@ static void only_the_symbols_in_use_are_stored_and_once(void)
 	REQUIRE(namer_collect(&namer, &self->objects) && namer_run(&namer, &self->meta));
 
 	struct object_note *note = meta_object(&self->meta, place->object);
-	const struct symbol *symbol = symtab_find_code(&note->symbols, place->address);
+	const struct symbol *symbol = symtab_find_code(&note->symbols, place->address, 0);
 
 	REQUIRE(symbol);
 	CHECK_TEXT(symbol->name, "snapshot");

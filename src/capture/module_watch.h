@@ -1,0 +1,22 @@
+/* Learns the symbols of each module that is loaded, before it can go again. */
+#pragma once
+
+#include "symbols/symtab.h"
+
+struct module_watch;
+
+/* Notes the modules that are there now. NULL when out of memory. */
+struct module_watch *module_watch_new(void);
+void module_watch_free(struct module_watch *watch);
+
+/* `kallsyms` is that file's text, read since. Without this call, only a collection looks. */
+void module_watch_start(struct module_watch *watch, struct bytes kallsyms);
+
+/* These are false when out of memory. */
+/* Adds all that /proc/kallsyms has now beyond the kernel proper. */
+bool module_watch_read_symbols(struct module_watch *watch, struct symtab *symbols);
+/*
+ * Moves what has happened to `changes`, which is empty, dated by the monotonic clock: the symbols
+ * of new modules, and for a module that has gone, one that has only `module` and `since`.
+ */
+bool module_watch_collect(struct module_watch *watch, struct symtab *changes);

@@ -1,0 +1,16 @@
+/* A cheap way to ask often whether a device, a CPU or a module may have come or gone. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+/* A zeroed one is ready. */
+struct uevents {
+	bool is_open;
+	int fd;
+	uint64_t count;
+};
+
+/* Since the last call; true at the first. Where the kernel does not tell, true once a second. */
+bool uevents_happened(struct uevents *uevents);
+void uevents_close(struct uevents *uevents);
