@@ -29,6 +29,7 @@ static const struct ktr_column columns[] = {
 
 enum outcome {
 	COUNTED,
+	PARTIAL,
 	SCALED,
 	NOT_COUNTED,
 	UNSUPPORTED,
@@ -40,6 +41,7 @@ static const struct {
 	const char *state, *remark, *note;
 } outcomes[OUTCOMES] = {
 	[COUNTED] = {"counted"},
+	[PARTIAL] = {"partial"},
 	[SCALED] = {"scaled", NULL,
 		    "Scaled counts are estimates: the hardware has too few counters, so they took "
 		    "turns. Name fewer with -e for exact ones."},
@@ -54,12 +56,42 @@ static const struct {
 		       "kernel.perf_event_paranoid of 1 or less."},
 };
 
-static enum outcome outcome_of(const struct count *count)
+static const char *const gap_causes[GAP_CAUSES] = {
+	[GAP_CPU] = "A CPU that came online",
+	[GAP_EXEC] = "A set-user-id program, whose counters the kernel removes,",
+	[GAP_BIRTH] = "Threads kept being born while ktr attached, so some may not be counted.",
+	[GAP_UNSEEN] =
+		"Too many tasks came and went to tell whether a set-user-id program went uncounted.",
+};
+
+static const char *explain_gaps(struct arena *arena, enum count_gap_cause cause,
+				const struct count_gaps *gaps)
+{
+	if (cause == GAP_BIRTH || cause == GAP_UNSEEN)
+		return gap_causes[cause];
+	if (gaps->unmended)
+		return arena_format(arena, "%s could not be counted, %s time%s. That takes root.",
+				    gap_causes[cause], show_count(gaps->unmended).text,
+				    plural(gaps->unmended));
+	return arena_format(arena, "%s went uncounted %s time%s, for at most %s in all.",
+			    gap_causes[cause], show_count(gaps->times).text, plural(gaps->times),
+			    show_duration(gaps->total_ns).text);
+}
+
+static bool has_gaps(const struct counting *counting)
+{
+	for (size_t cause = 0; cause < GAP_CAUSES; cause++)
+		if (counting->gaps[cause].times)
+			return true;
+	return false;
+}
+
+static enum outcome outcome_of(const struct counting *counting, const struct count *count)
 {
 	if (count->state != COUNT_OPEN)
 		return count->state == COUNT_UNSUPPORTED ? UNSUPPORTED : FORBIDDEN;
 	if (count->sum.running_ns == count->sum.enabled_ns)
-		return COUNTED;
+		return has_gaps(counting) ? PARTIAL : COUNTED;
 	return count->sum.running_ns ? SCALED : NOT_COUNTED;
 }
 
@@ -68,15 +100,17 @@ static const char *join_remarks(struct arena *arena, const char *first, const ch
 	return *first ? arena_format(arena, "%s, %s", first, second) : second;
 }
 
-static const char *remark_on(struct arena *arena, const struct count *count,
-			     const struct count_ratio *ratio)
+static const char *remark_on(struct arena *arena, const struct counting *counting,
+			     const struct count *count, const struct count_ratio *ratio)
 {
-	enum outcome outcome = outcome_of(count);
+	enum outcome outcome = outcome_of(counting, count);
 	const char *text =
 		ratio->name ? arena_format(arena, "%.2f%s", ratio->value, ratio->wording) : "";
 
 	if (outcomes[outcome].remark)
 		return outcomes[outcome].remark;
+	if (has_gaps(counting))
+		text = join_remarks(arena, text, "may be too low");
 	if (outcome == SCALED)
 		text = join_remarks(arena, text,
 				    arena_format(arena, "scaled from %.1f%%",
@@ -98,8 +132,8 @@ static void add_row(struct arena *arena, struct table *table, const struct count
 		{!is_known, .number = estimate},
 		{.text = count->is_time ? "ns" : ""},
 		{!is_known || count->is_time, .number = (uint64_t)(per_second + 0.5)},
-		{.text = remark_on(arena, count, &ratio)},
-		{.text = outcomes[outcome_of(count)].state},
+		{.text = remark_on(arena, counting, count, &ratio)},
+		{.text = outcomes[outcome_of(counting, count)].state},
 		{!has_ratio, .real = ratio.value},
 		{!has_ratio, .text = ratio.name},
 		{!is_open, .number = count->is_user_only},
@@ -139,9 +173,13 @@ static int make_section(struct arena *arena, const struct counting *counting,
 		*arena_push(arena, &table->columns) = columns[i];
 	array_each (count, &counting->counts) {
 		add_row(arena, table, counting, count);
-		occurs[outcome_of(count)] = true;
+		occurs[outcome_of(counting, count)] = true;
 		occurs[FORBIDDEN] |= count->is_user_only && count->state == COUNT_OPEN;
 	}
+	for (enum count_gap_cause cause = 0; cause < GAP_CAUSES; cause++)
+		if (counting->gaps[cause].times)
+			*arena_push(arena, &section->notes) =
+				explain_gaps(arena, cause, &counting->gaps[cause]);
 	for (size_t i = 0; i < OUTCOMES; i++)
 		if (occurs[i] && outcomes[i].note)
 			*arena_push(arena, &section->notes) = outcomes[i].note;

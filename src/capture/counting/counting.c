@@ -2,220 +2,227 @@
 #include "capture/counting/counting.h"
 
 #include <poll.h>
-#include <sys/ioctl.h>
 
 #include "base/io.h"
+#include "capture/buffer_size.h"
+#include "capture/counting/events.h"
 #include "capture/host.h"
-#include "capture/sideband/ring.h"
+#include "capture/sideband/cpu_watch.h"
+#include "capture/sideband/drain.h"
+#include "capture/sideband/strays.h"
 #include "capture/tasks.h"
 #include "capture/workload.h"
 
 #define MAX_LISTINGS 8
-/* Nothing signals the end of a process that is not ktr's child. */
-#define CHECK_EVERY_NS (50 * NS_PER_MS)
+/* Nothing signals a CPU's coming, a set-user-id exec, or the end of a process that is no child. */
+#define CHECK_EVERY_NS (25 * NS_PER_MS)
 
 struct session {
 	struct counting *counting;
 	const struct plan *plan;
-	struct workload workload;
-	struct ids processes;
-	struct ids places; /* CPUs for the whole machine, else threads */
-	bool starts_at_exec;
 	int signals;
+	struct workload workload;
+	struct count_events events;
+	struct cpu_watch cpus;
+
+	struct part_targets targets;
+	struct taps taps; /* they tell of tasks that lose their counters */
+	struct drain drain;
+	struct strays strays;
 };
 
-static void close_counts(struct counting *counting)
+static int attach_to_cpus(struct session *session, struct error *err)
 {
-	array_each (count, &counting->counts) {
-		array_each (fd, &count->fds)
-			close(*fd);
-		array_free(&count->fds);
-	}
-}
+	const struct ids *asked = &session->plan->cpus, *online = &session->cpus.online;
 
-static int open_at(const struct session *session, const struct count *count, uint32_t place)
-{
-	bool is_cpu = plan_covers_machine(session->plan);
-	struct perf_event_attr attr = {
-		.type = count->type,
-		.config = count->config,
-		.read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
-		.disabled = 1,
-		.inherit = !is_cpu,
-		.enable_on_exec = session->starts_at_exec,
-		/* A clock runs on in the kernel whatever is asked, so this only spares it root. */
-		.exclude_kernel = count->is_user_only || (count->is_time && !count->needs_kernel),
-		.exclude_hv = count->is_user_only,
-	};
-
-	return perf_open(&attr, is_cpu ? -1 : (pid_t)place, is_cpu ? (int)place : -1);
-}
-
-static int fail_to_count(const struct session *session, const struct count *count,
-			 struct error *err)
-{
-	fail_errno(err, "cannot count %s", count->name);
-	if (err->code == ENOSYS)
-		return error_hint(err,
-				  "The kernel lacks CONFIG_PERF_EVENTS, or a sandbox hides it.");
-	if (err->code == EMFILE)
-		return error_hint(err, "Each counter takes a file for each thread or CPU: "
-				       "name fewer, or raise 'ulimit -n'.");
-	if (err->code != EACCES && err->code != EPERM)
+	if (cpu_watch_poll(&session->cpus, monotonic_ns(), err))
 		return -1;
-	return error_hint(
-		err, "It takes root or CAP_PERFMON, or %s.",
-		plan_covers_machine(session->plan)
-			? "kernel.perf_event_paranoid of 0 or less"
-			: "a process of your own and kernel.perf_event_paranoid of 2 or less");
-}
-
-static bool means_unsupported(int code)
-{
-	return code == ENOENT || code == EOPNOTSUPP || code == EINVAL || code == ENXIO ||
-	       code == ENODEV;
-}
-
-static int open_count(const struct session *session, struct count *count, struct error *err)
-{
-	array_each (place, &session->places) {
-		CLEANUP(close_at) int fd = open_at(session, count, *place);
-
-		if (fd < 0 && errno == EACCES && !count->is_user_only && !count->fds.count) {
-			count->is_user_only = true;
-			fd = open_at(session, count, *place);
-		}
-		if (fd < 0 && errno == ESRCH)
-			continue;
-		if (fd < 0 && (count->fds.count || !means_unsupported(errno)))
-			return fail_to_count(session, count, err);
-		if (fd < 0 || (count->is_user_only && count->needs_kernel)) {
-			count->state = fd < 0 ? COUNT_UNSUPPORTED : COUNT_FORBIDDEN;
-			return 0;
-		}
-		if (!array_add(&count->fds, fd))
-			return fail_memory(err);
-		take_fd(&fd);
-	}
-	return 0;
-}
-
-static int open_counts(const struct session *session, struct error *err)
-{
-	array_each (count, &session->counting->counts)
-		if (open_count(session, count, err))
-			return -1;
-	return 0;
-}
-
-static int list_cpus(struct session *session, struct error *err)
-{
-	CLEANUP(ids_free) struct ids online = {0};
-	const struct ids *asked = &session->plan->cpus;
-
-	if (read_online_cpus(&online, err))
-		return -1;
-	array_each (cpu, asked->count ? asked : &online) {
-		if (!ids_contain(&online, *cpu))
+	array_each (cpu, asked)
+		if (!ids_contain(online, *cpu))
 			return fail(err, "CPU %u is not online\nThe last that is online is CPU %u.",
-				    *cpu, online.items[online.count - 1]);
-		if (!array_add(&session->places, *cpu))
+				    *cpu, online->items[online->count - 1]);
+	return count_events_open(&session->events, asked->count ? asked : online, err);
+}
+
+/*
+ * A thread born meanwhile may or may not have inherited the counters, so all start over. Offspring
+ * from `tick` on is taken too. Leaves `threads` at those that have them.
+ */
+static int attach_to_family(struct session *session, struct ids *processes, uint64_t tick,
+			    struct ids *threads, struct error *err)
+{
+	CLEANUP(ids_free) struct ids listed = {0};
+
+	for (int listing = 0; listing <= MAX_LISTINGS; listing++) {
+		bool has_new = false;
+
+		if (!strays_list(&session->strays, processes, tick, &listed))
 			return fail_memory(err);
+		array_each (thread, &listed)
+			has_new |= !ids_contain(threads, *thread);
+		session->counting->gaps[GAP_BIRTH].times += has_new && listing == MAX_LISTINGS;
+		if (!has_new || listing == MAX_LISTINGS)
+			break;
+		threads->count = 0;
+		count_events_drop(&session->events);
+		if (!copy_ids(threads, &listed))
+			return fail_memory(err);
+		if (count_events_open(&session->events, threads, err))
+			return -1;
 	}
 	return 0;
 }
 
-/* Replaces `places`. Returns whether any is new, or -1. */
-static int list_threads(struct session *session, struct error *err)
+static int note_record(void *context, const struct pending *next, struct error *err)
 {
-	CLEANUP(ids_free) struct ids before = session->places;
-	bool has_new = false;
+	struct session *session = context;
 
-	session->places = (struct ids){0};
-	array_each (process, &session->processes)
-		if (process_list_threads((pid_t)*process, &session->places) && errno == ENOMEM)
-			return fail_memory(err);
-	array_each (thread, &session->places)
-		has_new |= !ids_contain(&before, *thread);
-	return has_new;
+	return strays_note(&session->strays, next->ring, next->record) ? 0 : fail_memory(err);
 }
 
-/* A thread born meanwhile may or may not have inherited the counters, so all start over. */
-static int attach_to_processes(struct session *session, const struct warnings *warnings,
-			       struct error *err)
+static void watch_tasks(struct session *session, const struct warnings *warnings)
 {
-	if (processes_find(&session->plan->pids, &session->processes, err))
-		return -1;
-	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
-		int has_new = list_threads(session, err);
+	struct error err;
 
-		if (has_new <= 0)
-			return has_new;
-		close_counts(session->counting);
-		if (open_counts(session, err))
+	session->taps = (struct taps){.targets = &session->targets, .clock = CLOCK_MONOTONIC};
+	session->drain = (struct drain){note_record, session};
+	if (taps_open(&session->taps, 8 * SMALLEST_PERF_RING, &err))
+		warn(warnings, "a set-user-id program would go uncounted, and unnoticed: %s",
+		     err.message);
+	taps_enable(&session->taps, true);
+}
+
+static int attach_to_tasks(struct session *session, const struct warnings *warnings,
+			   struct error *err)
+{
+	struct part_targets *targets = &session->targets;
+	CLEANUP(ids_free) struct ids threads = {0};
+
+	if (!list_core_pmus(PMU_FOLDER, &session->events.pmus))
+		return fail_memory(err);
+	if (session->plan->pids.count) {
+		if (processes_find(&session->plan->pids, &targets->processes, err) ||
+		    attach_to_family(session, &targets->processes, UINT64_MAX, &threads, err))
+			return -1;
+	} else {
+		targets->command = session->workload.pid;
+		session->events.starts_at_exec = true;
+		if (!array_add(&threads, (uint32_t)targets->command))
+			return fail_memory(err);
+		if (count_events_open(&session->events, &threads, err))
 			return -1;
 	}
-	warn(warnings, "threads keep being born, so some from just now may not be counted");
+	watch_tasks(session, warnings);
 	return 0;
 }
 
 static int attach(struct session *session, const struct warnings *warnings, struct error *err)
 {
 	allow_many_files();
-	if (session->plan->pids.count)
-		return attach_to_processes(session, warnings, err);
-	if (plan_covers_machine(session->plan))
-		return list_cpus(session, err) ? -1 : open_counts(session, err);
-	session->starts_at_exec = true;
-	if (!array_add(&session->places, (uint32_t)session->workload.pid))
-		return fail_memory(err);
-	return open_counts(session, err);
+	session->events =
+		(struct count_events){session->counting, plan_covers_machine(session->plan)};
+	return session->events.is_machine ? attach_to_cpus(session, err)
+					  : attach_to_tasks(session, warnings, err);
 }
 
-static void switch_counts(const struct counting *counting, unsigned long request)
+static void note_gap(struct session *session, enum count_gap_cause cause, uint64_t from,
+		     bool is_mended)
 {
-	array_each (count, &counting->counts)
-		array_each (fd, &count->fds)
-			ioctl(*fd, request, 0);
+	struct count_gaps *gaps = &session->counting->gaps[cause];
+
+	count_events_keep(&session->events);
+	gaps->times++;
+	gaps->unmended += !is_mended;
+	gaps->total_ns += is_mended ? monotonic_ns() - from : 0;
+}
+
+/* The counters of a CPU that went offline keep what they had counted. One on its way up refuses. */
+static int mend_cpus(struct session *session, bool is_last, struct error *err)
+{
+	const struct ids *asked = &session->plan->cpus;
+	struct error refusal;
+
+	if (cpu_watch_poll(&session->cpus, monotonic_ns(), err))
+		return -1;
+	array_each (cpu, &session->cpus.cpus) {
+		uint32_t id = cpu - session->cpus.cpus.items;
+
+		if (!cpu->missed_from || (asked->count && !ids_contain(asked, id)))
+			continue;
+		bool is_over =
+			!cpu->is_online ||
+			!count_events_open(&session->events, &(struct ids){&id, 1}, &refusal);
+
+		if (is_over || is_last) {
+			note_gap(session, GAP_CPU, cpu->missed_from, is_over);
+			cpu->missed_from = 0;
+		}
+	}
+	return 0;
+}
+
+static bool recapture(struct session *session, const struct escape *escape)
+{
+	CLEANUP(ids_free) struct ids processes = {0}, threads = {0};
+	uint64_t tick = proc_tick_ago(monotonic_ns() - escape->ts);
+	struct error refusal;
+
+	if (!array_add(&processes, escape->process))
+		return false;
+	bool is_mended = !attach_to_family(session, &processes, tick, &threads, &refusal);
+
+	note_gap(session, GAP_EXEC, escape->ts, is_mended);
+	for (size_t i = 0; is_mended && i < threads.count; i++) {
+		session->strays.has_lost_records |=
+			taps_add_task(&session->taps, (pid_t)threads.items[i]);
+		if (!strays_follow(&session->strays, threads.items[i]))
+			return false;
+	}
+	taps_prune(&session->taps);
+	return true;
+}
+
+static int mend_tasks(struct session *session, struct error *err)
+{
+	if (drain_until(&session->drain, &session->taps, monotonic_ns(), err))
+		return -1;
+	array_each (escape, &session->strays.escapes)
+		if (!recapture(session, escape))
+			return fail_memory(err);
+	session->strays.escapes.count = 0;
+	session->counting->gaps[GAP_UNSEEN].times = session->strays.has_lost_records;
+	return 0;
+}
+
+static int mend(struct session *session, bool is_last, struct error *err)
+{
+	return session->events.is_machine ? mend_cpus(session, is_last, err)
+					  : mend_tasks(session, err);
 }
 
 static bool has_ended(const struct session *session)
 {
 	if (session->workload.pid)
 		return workload_has_ended(&session->workload);
-	return processes_are_gone(&session->processes);
+	return processes_are_gone(&session->targets.processes);
 }
 
-static struct stop_signal await_end(const struct session *session, uint64_t started)
+static int await_end(struct session *session, uint64_t started, struct stop_signal *stop,
+		     struct error *err)
 {
 	uint64_t limit = session->plan->duration_ns ? session->plan->duration_ns : UINT64_MAX;
 
 	for (;;) {
-		struct stop_signal stop = signals_take(session->signals);
 		uint64_t elapsed = monotonic_ns() - started;
 
-		if (stop.number || elapsed >= limit || has_ended(session))
-			return stop;
-		uint64_t pause = MIN(limit - elapsed,
-				     session->processes.count ? CHECK_EVERY_NS : 60 * NS_PER_S);
-
+		*stop = signals_take(session->signals);
+		if (stop->number || elapsed >= limit || has_ended(session))
+			return 0;
 		ppoll(&(struct pollfd){session->signals, POLLIN}, 1,
-		      &(struct timespec){pause / NS_PER_S, pause % NS_PER_S}, NULL);
+		      &(struct timespec){0, MIN(limit - elapsed, CHECK_EVERY_NS)}, NULL);
+		if (mend(session, false, err))
+			return -1;
 	}
-}
-
-static int read_counts(struct counting *counting, struct error *err)
-{
-	array_each (count, &counting->counts) {
-		array_each (fd, &count->fds) {
-			struct count_reading reading;
-
-			if (read(*fd, &reading, sizeof(reading)) != sizeof(reading))
-				return fail_errno(err, "cannot read the counter %s", count->name);
-			count_add_reading(count, reading);
-		}
-	}
-	return 0;
 }
 
 static int count_until_end(struct session *session, const struct warnings *warnings,
@@ -223,29 +230,34 @@ static int count_until_end(struct session *session, const struct warnings *warni
 {
 	struct workload *workload = &session->workload;
 	uint64_t started = monotonic_ns();
+	struct stop_signal stop = {0};
 
-	if (!session->starts_at_exec)
-		switch_counts(session->counting, PERF_EVENT_IOC_ENABLE);
+	count_events_keep(&session->events);
 	if (workload->pid && workload_release(workload, err))
 		return -1;
-	struct stop_signal stop = await_end(session, started);
+	bool has_failed = await_end(session, started, &stop, err);
 
-	switch_counts(session->counting, PERF_EVENT_IOC_DISABLE);
+	count_events_stop(&session->events);
 	session->counting->elapsed_ns = monotonic_ns() - started;
+	has_failed = has_failed || mend(session, true, err);
 
 	int status = !workload->pid ? 0
 		     : !stop.number && workload_has_ended(workload)
 			     ? workload_wait(workload)
 			     : workload_end(workload, stop, warnings);
 
-	return read_counts(session->counting, err) ? -1 : status;
+	return has_failed || count_events_read(&session->events, err) ? -1 : status;
 }
 
 static void session_free(struct session *session)
 {
 	workload_free(&session->workload);
-	ids_free(&session->processes);
-	ids_free(&session->places);
+	ids_free(&session->events.pmus);
+	cpu_watch_free(&session->cpus);
+	ids_free(&session->targets.processes);
+	taps_close(&session->taps);
+	drain_free(&session->drain);
+	strays_free(&session->strays);
 	close_at(&session->signals);
 	signals_unblock();
 }
@@ -266,8 +278,12 @@ int counting_run(struct counting *counting, const struct plan *plan,
 
 void counting_free(struct counting *counting)
 {
-	close_counts(counting);
-	array_each (count, &counting->counts)
+	array_each (count, &counting->counts) {
+		array_each (fd, &count->fds)
+			close(*fd);
+		array_free(&count->fds);
+		array_free(&count->parts);
 		free(count->name);
+	}
 	array_free(&counting->counts);
 }

@@ -1,6 +1,7 @@
 /* Counting without recording: perf's counters, for a command, some processes or the machine. */
 #pragma once
 
+#include "capture/counting/cores.h"
 #include "capture/plan.h"
 
 enum count_state {
@@ -22,7 +23,9 @@ struct count {
 	bool needs_kernel; /* it would always be 0 in user space */
 	enum count_state state;
 	bool is_user_only;
-	ARRAY(int) fds;
+	struct count_parts parts;
+	ARRAY(int) fds; /* for each thread or CPU, one for each part */
+	size_t kept_fds;
 
 	struct count_reading sum;
 	/* Of the threads or CPUs where it did run: their values, each scaled, and their time. */
@@ -30,10 +33,26 @@ struct count {
 	uint64_t scaled_ns;
 };
 
+enum count_gap_cause {
+	GAP_CPU,    /* it came online */
+	GAP_EXEC,   /* of a set-user-id program */
+	GAP_BIRTH,  /* threads were born while they were given counters */
+	GAP_UNSEEN, /* the records that tell of such an exec were lost */
+	GAP_CAUSES,
+};
+
+/* The times at which something was not counted. */
+struct count_gaps {
+	uint64_t times;
+	uint64_t unmended; /* those that lasted to its end */
+	uint64_t total_ns; /* of the others */
+};
+
 /* A zeroed one is empty. */
 struct counting {
 	ARRAY(struct count) counts;
 	uint64_t elapsed_ns;
+	struct count_gaps gaps[GAP_CAUSES];
 };
 
 /* `names` are comma lists of counters and of event patterns. With none, the usual ones. */
@@ -43,6 +62,7 @@ int counting_run(struct counting *counting, const struct plan *plan,
 		 const struct warnings *warnings, struct error *err);
 void counting_free(struct counting *counting);
 
+struct count_reading count_join_parts(struct count_reading a, struct count_reading b);
 void count_add_reading(struct count *count, struct count_reading reading);
 /* Scaled up for the time in which others had the hardware. False if it never had its turn. */
 bool count_estimate(const struct count *count, uint64_t *estimate);

@@ -22,6 +22,14 @@ static const struct rule {
 	{"dTLB-load-misses", "dTLB-loads", 100, "miss_percent", "% of dTLB loads"},
 };
 
+/* Each is enabled while the thread runs anywhere, and running only while that is on its own cores.
+ */
+struct count_reading count_join_parts(struct count_reading a, struct count_reading b)
+{
+	return (struct count_reading){a.value + b.value, MIN(a.enabled_ns, b.enabled_ns),
+				      a.running_ns + b.running_ns};
+}
+
 /* Each is scaled by itself: a busy CPU and an idle one need not have had equal turns. */
 void count_add_reading(struct count *count, struct count_reading reading)
 {

@@ -1,5 +1,7 @@
 sources += files(
   'choose.c',
+  'cores.c',
   'counting.c',
+  'events.c',
   'figures.c',
 )

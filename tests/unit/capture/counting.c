@@ -1,4 +1,5 @@
 /* The figures of `ktr stat` that need hardware counters, which the test machines lack. */
+#include <linux/perf_event.h>
 #include <string.h>
 
 #include "capture/counting/counting.h"
@@ -48,8 +49,48 @@ static void ratios_are_of_scaled_counts_of_the_same_scope(void)
 	CHECK(!count_ratio(&counting, misses, &ratio));
 }
 
+static void a_hardware_counter_has_a_part_for_each_kind_of_core(void)
+{
+	CLEANUP(ids_free) struct ids pmus = {0};
+	struct count_parts parts = {0};
+
+	REQUIRE(list_core_pmus(FIXTURES "/hybrid-pmus", &pmus));
+	REQUIRE(parts_by_pmu(PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS, &pmus, &parts));
+	REQUIRE(parts.count == 2);
+	CHECK_NUMBER(parts.items[0].config, 0xa00000001);
+	CHECK_NUMBER(parts.items[1].config, 0x400000001);
+	REQUIRE(parts_by_pmu(PERF_TYPE_SOFTWARE, 2, &pmus, &parts));
+	CHECK(parts.count == 1 && parts.items[0].config == 2);
+	pmus.count = 1;
+	REQUIRE(parts_by_pmu(PERF_TYPE_HARDWARE, 1, &pmus, &parts));
+	CHECK(parts.count == 1 && parts.items[0].config == 1);
+	array_free(&parts);
+}
+
+static void time_on_the_other_kind_of_core_is_no_lost_turn(void)
+{
+	CLEANUP(counting_free) struct counting counting = {0};
+	const struct count_reading big = {3000, 100, 30};
+	uint64_t estimate = 0;
+
+	CHECK(count_estimate(add(&counting, "exact",
+				 count_join_parts(big, (struct count_reading){700, 101, 70})),
+			     &estimate));
+	CHECK_NUMBER(estimate, 3700);
+	CHECK(count_estimate(add(&counting, "never there",
+				 count_join_parts((struct count_reading){0, 30, 0}, big)),
+			     &estimate));
+	CHECK_NUMBER(estimate, 3000);
+	CHECK(count_estimate(add(&counting, "in turns",
+				 count_join_parts(big, (struct count_reading){200, 100, 20})),
+			     &estimate));
+	CHECK_NUMBER(estimate, 6400);
+}
+
 const struct test_case cases[] = {
 	CASE(each_cpu_is_scaled_by_its_own_turns),
 	CASE(ratios_are_of_scaled_counts_of_the_same_scope),
+	CASE(a_hardware_counter_has_a_part_for_each_kind_of_core),
+	CASE(time_on_the_other_kind_of_core_is_no_lost_turn),
 	{0},
 };
