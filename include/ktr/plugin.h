@@ -84,7 +84,7 @@ bool ktr_wants_inverted(const struct ktr_run *run);
 /* The value of --by, or NULL. */
 const char *ktr_grouping(const struct ktr_run *run);
 
-/* For `finish`: how long the selected part of the trace is. */
+/* For `finish`: how long the selected part of the trace is, less the time with tracing off. */
 uint64_t ktr_duration(const struct ktr_run *run);
 /* For `finish`: how many such events the trace has, selected or not. */
 uint64_t ktr_event_count(const struct ktr_run *run, const char *pattern);
