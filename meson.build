@@ -54,7 +54,8 @@ subdir('plugins')
 subdir('src')
 
 ktr = executable('ktr', 'src/cli/main.c', dependencies: layer['cli'], install: true,
-  link_args: '-Wl,--dynamic-list=' + meson.current_source_dir() / 'src/engine/exported.list')
+  link_args: '-Wl,--dynamic-list=' + meson.current_source_dir() / 'src/engine/exported.list',
+  link_depends: 'src/engine/exported.list')
 
 subdir('src/cli/manual')
 subdir('completions')

@@ -1,3 +1,5 @@
-# Built so that they are compiled and linted with the rest; neither is installed.
-shared_module('naps', 'naps.c', name_prefix: '', include_directories: '../include')
+# Built so that they are compiled and linted with the rest; none is installed.
+foreach name : ['naps', 'cpufreq']
+  shared_module(name, name + '.c', name_prefix: '', include_directories: '../include')
+endforeach
 executable('shop', 'shop.c', dependencies: threads)

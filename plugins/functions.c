@@ -229,4 +229,6 @@ KTR_PLUGIN(.name = "functions",
 	   .summary = "calls by function: total and self time, percentiles, worst call",
 	   .needs = needs,
 	   .record_with = "-p function_graph, -p function, -g FUNC, --kprobe or --uprobe",
-	   .state_size = sizeof(struct state), .start = start, .finish = finish);
+	   .state_size = sizeof(struct state), .start = start, .finish = finish,
+	   .help = "calls by function: total and self time, percentiles",
+	   .in_summary = KTR_SUMMARY_MIDDLE, .tab = "Calls");

@@ -31,7 +31,8 @@ static void start(struct ktr_run *run, void *context)
 {
 	struct state *state = context;
 
-	*state = (struct state){run, ktr_tally_new(run, NULL, true), ktr_worst_new(run)};
+	*state = (struct state){run, ktr_tally_merging(ktr_tally_new(run, NULL, true)),
+				ktr_worst_new(run)};
 	ktr_on_span(run, ktr_argument(run), on_span);
 }
 
@@ -120,4 +121,7 @@ static void finish(struct ktr_run *run, void *context)
 
 KTR_PLUGIN(.name = "hist", .summary = "percentiles, a histogram and the worst cases of any span",
 	   .argument = "SPAN", .record_with = "-e START -e END", .state_size = sizeof(struct state),
-	   .start = start, .finish = finish);
+	   .start = start, .finish = finish,
+	   .help = "a histogram of call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], "
+		   "lock[:NAME], io, irq[:NAME], mark[:NAME] or START..END[@FIELD[=FIELD]]",
+	   .in_summary = KTR_SUMMARY_END, .summary_value = "mark");

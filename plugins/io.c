@@ -92,7 +92,7 @@ static void start(struct ktr_run *run, void *context)
 	*(struct state *)context = (struct state){
 		.run = run,
 		.known = ktr_tally_new(run, NULL, false),
-		.devices = ktr_tally_new(run, NULL, true),
+		.devices = ktr_tally_merging(ktr_tally_new(run, NULL, true)),
 		.tasks = ktr_tally_new(run, "pid", false),
 		.queues = ktr_tally_new(run, NULL, false),
 		.sizes = ktr_tally_new(run, NULL, false),
@@ -230,4 +230,6 @@ static const struct ktr_need needs[] = {
 
 KTR_PLUGIN(.name = "io",
 	   .summary = "block I/O by device: queue and service time, sizes, rates and depth",
-	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish,
+	   .help = "block I/O by device", .record_help = "block requests, of the whole machine",
+	   .in_summary = KTR_SUMMARY_MIDDLE, .summary_title = "Block I/O", .tab = "Block I/O");

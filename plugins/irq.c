@@ -32,7 +32,7 @@ static void on_handler_exit(void *context, const struct ktr_event *event)
 static void start(struct ktr_run *run, void *context)
 {
 	*(struct state *)context = (struct state){
-		ktr_tally_new(run, NULL, true), ktr_tally_new(run, "cpu", false),
+		ktr_tally_merging(ktr_tally_new(run, NULL, true)), ktr_tally_new(run, "cpu", false),
 		ktr_worst_new(run), ktr_field_of(run, "irq:irq_handler_exit", "ret")};
 	ktr_on_event(run, "irq:irq_handler_exit", on_handler_exit);
 	ktr_on_span(run, "irq", on_irq);
@@ -96,4 +96,7 @@ static const struct ktr_need needs[] = {
 };
 
 KTR_PLUGIN(.name = "irq", .summary = "hard, soft and threaded interrupt handlers, by name and CPU",
-	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish,
+	   .help = "hard and soft interrupt handlers",
+	   .record_help = "interrupt handlers, of the whole machine",
+	   .in_summary = KTR_SUMMARY_MIDDLE, .tab = "Interrupts");

@@ -117,9 +117,9 @@ static void start(struct ktr_run *run, void *context)
 	*(struct state *)context = (struct state){
 		.run = run,
 		.subjects = ktr_tally_new(run, NULL, false),
-		.locks = ktr_tally_new(run, NULL, true),
-		.callers = ktr_tally_new(run, NULL, true),
-		.stacks = ktr_tally_new(run, NULL, true),
+		.locks = ktr_tally_merging(ktr_tally_new(run, NULL, true)),
+		.callers = ktr_tally_merging(ktr_tally_new(run, NULL, true)),
+		.stacks = ktr_tally_merging(ktr_tally_new(run, NULL, true)),
 		.holders = holders_make(run, false, SIZE_MAX),
 		.grouped_holders = holders_make(run, true, MOST_GROUPED_HOLDS),
 		.worst = ktr_worst_new(run),
@@ -291,4 +291,7 @@ static const struct ktr_need needs[] = {
 };
 
 KTR_PLUGIN(.name = "locks", .summary = "waits for kernel and user locks, with callers and holders",
-	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish,
+	   .help = "waits for kernel and user locks",
+	   .record_help = "waits for kernel locks and futexes, with stacks",
+	   .in_summary = KTR_SUMMARY_MIDDLE, .summary_title = "Waits for locks", .tab = "Locks");

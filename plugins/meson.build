@@ -1,7 +1,7 @@
-# In the order that --summary shows them. They see include/ktr/ and nothing else of ktr.
+# In the order of their flags in help. They see include/ktr/ and nothing else of ktr.
 plugins = static_library('plugins', files(
-    'profile.c',
     'functions.c',
+    'hist.c',
     'sched.c',
     'offcpu.c',
     'locks.c',
@@ -9,7 +9,7 @@ plugins = static_library('plugins', files(
     'syscalls.c',
     'io.c',
     'irq.c',
-    'hist.c',
+    'profile.c',
     'tree.c',
     'callers.c',
     'lines.c',

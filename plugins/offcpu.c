@@ -232,4 +232,7 @@ static const struct ktr_need needs[] = {
 };
 
 KTR_PLUGIN(.name = "offcpu", .summary = "time asleep or preempted, by stack, with who ended it",
-	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish,
+	   .help = "time asleep or preempted, by stack",
+	   .record_help = "where tasks block, with stacks", .in_summary = KTR_SUMMARY_MIDDLE,
+	   .summary_title = "Time asleep", .tab = "Off-CPU");

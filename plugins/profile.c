@@ -124,4 +124,6 @@ static void finish(struct ktr_run *run, void *context)
 
 KTR_PLUGIN(.name = "profile", .summary = "self and total time by function, for any --weight",
 	   .record_with = "--profile", .state_size = sizeof(struct state), .start = start,
-	   .finish = finish);
+	   .finish = finish,
+	   .help = "self and total time by function, from samples or any other --weight",
+	   .in_summary = KTR_SUMMARY_TOP);

@@ -248,4 +248,7 @@ static const struct ktr_need needs[] = {
 };
 
 KTR_PLUGIN(.name = "sched", .summary = "run time, switches and waits for a CPU, by task and by CPU",
-	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish,
+	   .help = "run time, switches and waits for a CPU",
+	   .record_help = "who runs, and who waits for a CPU", .in_summary = KTR_SUMMARY_MIDDLE,
+	   .summary_title = "Run time", .tab = "Scheduler");

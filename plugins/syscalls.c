@@ -49,9 +49,9 @@ static void on_syscall(void *context, const struct ktr_span *span)
 
 static void start(struct ktr_run *run, void *context)
 {
-	*(struct state *)context =
-		(struct state){run, ktr_tally_new(run, NULL, true), ktr_tally_new(run, NULL, true),
-			       ktr_worst_new(run)};
+	*(struct state *)context = (struct state){
+		run, ktr_tally_merging(ktr_tally_new(run, NULL, true)),
+		ktr_tally_merging(ktr_tally_new(run, NULL, true)), ktr_worst_new(run)};
 	ktr_on_span(run, "syscall", on_syscall);
 }
 
@@ -115,4 +115,6 @@ static const struct ktr_need needs[] = {
 };
 
 KTR_PLUGIN(.name = "syscalls", .summary = "system calls by name: time, percentiles and errors",
-	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish);
+	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish,
+	   .help = "system calls, with their errors", .record_help = "system calls",
+	   .in_summary = KTR_SUMMARY_MIDDLE, .tab = "System calls");

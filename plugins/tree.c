@@ -56,4 +56,4 @@ static void finish(struct ktr_run *run, void *context)
 
 KTR_PLUGIN(.name = "tree", .summary = "the tree of call stacks, top-down or inverted",
 	   .record_with = "--profile", .state_size = sizeof(struct state), .start = start,
-	   .finish = finish);
+	   .finish = finish, .help = "the tree of call stacks, from the top down");

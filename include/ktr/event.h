@@ -11,7 +11,10 @@ struct ktr_field; /* these three last for the run */
 struct ktr_task;
 struct ktr_stack;
 
-/* `event` is "system:event". NULL if the trace lacks either; such a field reads as 0 or "". */
+/*
+ * `event` is "system:event". NULL if the trace lacks either; such a field reads as 0 or "". Used on
+ * another kind of event, it stands for that one's field of the same name, if there is one.
+ */
 const struct ktr_field *ktr_field_of(struct ktr_run *run, const char *event, const char *field);
 
 uint64_t ktr_event_time(const struct ktr_event *event);
@@ -24,6 +27,7 @@ uint64_t ktr_event_number(const struct ktr_event *event, const struct ktr_field 
 const char *ktr_event_text(const struct ktr_event *event, const struct ktr_field *field);
 
 /* A task is one thread. A pid that is used again is another, and so is each CPU's idle task. */
+const struct ktr_task *ktr_task_of(struct ktr_run *run, int32_t pid); /* now; NULL unless pid > 0 */
 int32_t ktr_task_pid(const struct ktr_task *task);
 int32_t ktr_task_tgid(const struct ktr_task *task);     /* 0 if unknown */
 const char *ktr_task_comm(const struct ktr_task *task); /* its latest name so far */

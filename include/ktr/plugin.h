@@ -10,6 +10,7 @@
 #pragma once
 
 #include "code.h"
+#include "produce.h"
 #include "profile.h"
 
 /* Changes only if an existing plugin could no longer work. */
@@ -32,6 +33,14 @@ struct ktr_need {
 	const char *filter; /* for the kernel, or NULL */
 };
 
+/* Where the first rows of its main table go in --summary, if the trace has what it needs. */
+enum ktr_summary_place {
+	KTR_NOT_IN_SUMMARY,
+	KTR_SUMMARY_TOP,
+	KTR_SUMMARY_MIDDLE,
+	KTR_SUMMARY_END,
+};
+
 struct ktr_plugin {
 	uint32_t abi, size; /* KTR_PLUGIN fills these in */
 	const char *name;
@@ -44,6 +53,21 @@ struct ktr_plugin {
 	/* Says what to be called for. In `ktr top` each period is a run, and must ask the same. */
 	void (*start)(struct ktr_run *run, void *state);
 	void (*finish)(struct ktr_run *run, void *state); /* makes the tables */
+
+	/* All of these may be left out. */
+	const char *help;        /* of `ktr report --NAME`, in place of the summary */
+	const char *record_help; /* gives it `ktr record --NAME` */
+	enum ktr_summary_place in_summary;
+	const char *summary_value; /* its argument there */
+	const char *summary_title; /* over those rows in the HTML report, in place of the table's */
+	const char *tab;           /* the title of its tab there, if the trace has what it needs */
+	const char *span;          /* the kind that it makes: a word, which is then a SPAN */
+	/*
+	 * As `start`, for the callbacks that make its spans and counters, if anything wants those.
+	 * It has a run and a state of its own, which go on through the periods of `ktr top`. It
+	 * gets events whether they are selected or not, and makes no tables or notes.
+	 */
+	void (*produce)(struct ktr_run *run, void *state);
 };
 
 /* Once in a file: KTR_PLUGIN(.name = "mine", .summary = "...", .start = start, ...); */
@@ -63,6 +87,11 @@ struct ktr_plugin {
 /* For `start`. Callbacks get what the command line selects, in the order in which it ended. */
 void ktr_on_event(struct ktr_run *run, const char *pattern,
 		  void (*callback)(void *state, const struct ktr_event *event));
+/* The same whatever is selected, to follow a state that was set before --from, or by any task. */
+void ktr_on_every_event(struct ktr_run *run, const char *pattern,
+			void (*callback)(void *state, const struct ktr_event *event));
+/* Every hole, selected or not: once as it opens, and once as it closes. */
+void ktr_on_loss(struct ktr_run *run, void (*callback)(void *state, const struct ktr_loss *loss));
 /* `span` is a SPAN: "wakeup", "call:vfs_*", "irq_handler_entry..irq_handler_exit@irq". */
 void ktr_on_span(struct ktr_run *run, const char *span,
 		 void (*callback)(void *state, const struct ktr_span *span));
@@ -84,6 +113,17 @@ bool ktr_wants_inverted(const struct ktr_run *run);
 /* The value of --by, or NULL. */
 const char *ktr_grouping(const struct ktr_run *run);
 
+#define KTR_ALL_CPUS UINT32_MAX
+#define KTR_END UINT64_MAX
+
+/* Whether none of a CPU's events can be missing between that time and now. */
+bool ktr_intact_since(const struct ktr_run *run, uint32_t cpu, uint64_t time_ns);
+/*
+ * How much of a stretch of a CPU's time is within --cpu, --from, --to and the period of `ktr top`.
+ * In `finish`, `to_ns` may be KTR_END.
+ */
+uint64_t ktr_selected_ns(const struct ktr_run *run, uint32_t cpu, uint64_t from_ns, uint64_t to_ns);
+
 /* For `finish`: how long the selected part of the trace is, less the time with tracing off. */
 uint64_t ktr_duration(const struct ktr_run *run);
 /* For `finish`: how many such events the trace has, selected or not. */
@@ -100,12 +140,19 @@ size_t ktr_wait_shares(struct ktr_run *run, const struct ktr_span *wait, struct 
 #define KTR_PRINTF(at) __attribute__((format(printf, (at), (at) + 1)))
 
 void *ktr_alloc(struct ktr_run *run, size_t size); /* zeroed */
+/*
+ * For `start`: one piece, zeroed at first, which each period of `ktr top` gets as the last left it.
+ * It may hold numbers, and what events give. When ktr forgets what was under way, it starts anew.
+ */
+void *ktr_keep(struct ktr_run *run, size_t size);
 /* Cut at 2,047 bytes. Equal texts have equal addresses. */
 const char *ktr_format(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
 const char *ktr_show_duration(struct ktr_run *run, uint64_t ns);             /* "1.25 ms" */
 const char *ktr_show_task(struct ktr_run *run, const struct ktr_task *task); /* "nginx-812" */
 /* A remark beside the result: what was left out, or how to see more. */
 void ktr_note(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
+/* The result is not to be trusted as it stands. Each text is shown once, and fails --strict. */
+void ktr_warn(struct ktr_run *run, const char *format, ...) KTR_PRINTF(2);
 /* The usual one for unpaired spans, if there are any. `what` is singular: "call". */
 void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what);
 /* Ends the run with an error. */

@@ -72,6 +72,11 @@ struct ktr_io {
 	bool reached_member; /* it was seen to be passed down itself */
 };
 
+/* The two events of a START..END, or of a span that a plugin makes. */
+struct ktr_pair {
+	const struct ktr_event *start, *end;
+};
+
 struct ktr_span {
 	const char *kind;     /* as in a SPAN: "call", "wakeup"... or "pair" for START..END */
 	const char *name;     /* equal names have equal addresses */
@@ -91,6 +96,7 @@ struct ktr_span {
 	const struct ktr_io *io;
 	bool is_threaded;      /* of an irq: a turn on a CPU of a thread that handles one */
 	bool is_name_presumed; /* of a syscall: the trace does not tell if its task is 32-bit */
+	const struct ktr_pair *pair; /* set for a paired span of such a kind */
 };
 
 /* A function was entered, and no return is recorded: the function tracer, or a lone probe. */
@@ -125,6 +131,17 @@ struct ktr_interval {
 	const struct ktr_stack *stack;   /* where it left the CPU, or NULL */
 	const struct ktr_task *waker;    /* blocked: NULL if unknown, or if it was an interrupt */
 	const char *waker_irq;           /* blocked: that interrupt, or NULL */
+};
+
+/*
+ * An end of a hole: a time in which a CPU's events may be missing, through a full buffer, a pause
+ * or damage to the file. Holes may overlap, on one CPU too.
+ */
+struct ktr_loss {
+	uint32_t cpu;
+	bool is_over;     /* else it opens, just after the last event that is sure */
+	uint64_t time_ns; /* when it opens or closes */
+	uint64_t count;   /* once it is over, how many events were lost; 0 if unknown */
 };
 
 /* A share of some CPU's time. */

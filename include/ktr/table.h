@@ -6,8 +6,8 @@
 /* Count, total, minimum and maximum are exact, and percentiles within 1%. NULL is empty. */
 struct ktr_stats;
 
-/* Makes `*stats` if it is NULL. `at_ns` is kept for the largest. */
-void ktr_stats_add(struct ktr_run *run, struct ktr_stats **stats, uint64_t ns, uint64_t at_ns);
+/* Makes `*stats` if it is NULL. The value may be of any unit. `at_ns` is kept for the largest. */
+void ktr_stats_add(struct ktr_run *run, struct ktr_stats **stats, uint64_t value, uint64_t at_ns);
 uint64_t ktr_stats_count(const struct ktr_stats *stats);
 uint64_t ktr_stats_total(const struct ktr_stats *stats);
 uint64_t ktr_stats_max_at(const struct ktr_stats *stats);
@@ -74,6 +74,9 @@ enum ktr_type {
 	/* These stand for several columns. */
 	KTR_STATS, /* count, total_ns, min_ns, p50_ns, p90_ns, p99_ns, p999_ns, max_ns */
 	KTR_GROUP, /* pid and comm, tgid and comm, comm, cpu, a field, or none */
+	/* As KTR_STATS, of counts and of bytes: count, total, min, p50, p90, p99, p999, max */
+	KTR_COUNT_STATS,
+	KTR_BYTE_STATS,
 };
 
 enum ktr_column_flags {

@@ -14,6 +14,8 @@ enum exit_status {
 	EXIT_REGRESSED = 4,
 };
 
+struct ktr_plugin;
+
 struct flag {
 	char letter;       /* 0 if none */
 	const char *name;  /* without the dashes; NULL if none */
@@ -23,7 +25,22 @@ struct flag {
 	int (*apply)(void *target, const char *value, struct error *err);
 	size_t offset;
 	const void *detail; /* if set, `apply` gets it in place of an absent value */
+	/*
+	 * If set, this stands for a flag --NAME of each analysis for which it returns true, having
+	 * set `value` and `help`. `apply` gets "NAME" or "NAME=VALUE".
+	 */
+	bool (*of_analysis)(const struct ktr_plugin *plugin, struct flag *flag);
 };
+
+/* Start one as {table}. */
+struct flag_walk {
+	const struct flag *next;
+	size_t analysis;
+	struct flag flag;
+};
+
+/* Each flag of a table in turn, with those of the built-in analyses; NULL past the last. */
+const struct flag *flag_next(struct flag_walk *walk);
 
 /* Ready-made ways to apply a flag, with the type of their target. */
 int set_true(void *target, const char *value, struct error *err);     /* bool */
@@ -76,9 +93,8 @@ extern const struct command *const file_commands[];
 const struct command *command_at(size_t index);
 /* NULL if there is none. */
 const struct command *command_named(const char *name);
-/* By "-x" or "--name"; NULL if there is none. Sets `offset`, if given, to that of its target. */
-const struct flag *command_flag(const struct command *command, const char *spelling,
-				size_t *offset);
+/* By "-x" or "--name"; zeroed if there is none. Its offset is that in the command's settings. */
+struct flag command_flag(const struct command *command, const char *spelling);
 /* For a word that begins with a dash: whether the word after it is its value. */
 bool flag_takes_next_word(const struct command *command, const char *word);
 

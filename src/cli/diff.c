@@ -118,6 +118,7 @@ static int finish_reading(struct diff *diff, enum side side, struct reading *rea
 	    describe_trace(reading->source, &reading->info, err))
 		return error_context(err, "%s", reading->input.path);
 	clear_status();
+	reading->input.has_warnings = reading->analysis.results.warnings.count;
 	if (diff_take(diff, side, &reading->analysis, err))
 		return -1;
 	if (!diff->pictures[side]) {
@@ -176,6 +177,8 @@ static int exit_status(const struct diff *diff, const struct reading *readings, 
 			return -1;
 		status = MAX(status, verdict);
 	}
+	array_each (warning, &diff->results.warnings)
+		say("warning: %s", *warning);
 	array_each (complaint, &diff->complaints)
 		say("%s", *complaint);
 	return diff->has_tripped ? EXIT_REGRESSED : status;

@@ -208,6 +208,9 @@ int diff_take(struct diff *diff, enum side side, const struct analysis *analysis
 	if (setjmp(diff->arena.escape))
 		return -1;
 	diff->runs[side] = copy_for_comparison(&diff->arena, &analysis->results);
+	array_each (warning, &analysis->results.warnings)
+		*arena_push(&diff->arena, &diff->results.warnings) =
+			arena_format(&diff->arena, "%s: %s", diff->paths[side], *warning);
 	diff->pictures[side] = analysis->trees.count ? analysis->trees.items[0].tree : NULL;
 	return 0;
 }

@@ -118,7 +118,7 @@ bool advise_on_owner(const char *spelling, struct error *err)
 	for (size_t i = 0; spelling[1] == '-' && i < COUNT_OF(owners); i++) {
 		const struct command *owner = command_named(owners[i]);
 
-		if (owner && command_flag(owner, spelling, NULL))
+		if (owner && command_flag(owner, spelling).apply)
 			return error_hint(err, "It is an option of 'ktr %s'.", owner->name);
 	}
 	return false;
@@ -276,7 +276,7 @@ int refuse_operand(const struct command *command, const struct arguments *argume
 	if (!access(word, F_OK))
 		return 0;
 	if ((runs_it ? !is_program(word) : is_among(" report diff ", command->name)) &&
-	    command_flag(command, TEXT("--%s", word), NULL))
+	    command_flag(command, TEXT("--%s", word)).apply)
 		return fail_usage(err, "there is no %s '%s'\nDid you mean --%s?",
 				  runs_it ? "program" : "file", word, word);
 	if (!strcmp(command->name, "export") && (is_picture(word) || arguments->count == 2))

@@ -88,7 +88,9 @@ void print_help(FILE *to, const struct command *command)
 	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
 		if (group->title)
 			fprintf(to, "\n%s:\n", group->title);
-		for (const struct flag *flag = group->flags; flag->apply; flag++)
+		struct flag_walk walk = {group->flags};
+
+		for (const struct flag *flag; (flag = flag_next(&walk));)
 			if (flag->help)
 				print_flag(to, flag);
 	}

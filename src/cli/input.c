@@ -32,7 +32,8 @@ const struct flag input_flags[] = {
 };
 
 const struct flag strict_flags[] = {
-	{0, "strict", NULL, "exit with 3 if events were lost", set_true, AT(strict)},
+	{0, "strict", NULL, "exit with 3 if events were lost, or an analysis warns", set_true,
+	 AT(strict)},
 	{0, "arguments", NULL,
 	 "include the arguments of the recorded COMMAND, if the trace has them", set_true,
 	 AT(shows_arguments)},
@@ -185,7 +186,9 @@ int input_verdict(const struct input *input, struct error *err)
 		    show_count(info.missed_probes).text, plural(info.missed_probes));
 	bool lost_any = info.lost || info.stack_gaps || info.missed_probes;
 
-	return source->faults.count || (input->strict && lost_any) ? EXIT_PARTIAL : EXIT_DONE;
+	return source->faults.count || (input->strict && (lost_any || input->has_warnings))
+		       ? EXIT_PARTIAL
+		       : EXIT_DONE;
 }
 
 void input_explain_nothing(const struct stream *stream)

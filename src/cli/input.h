@@ -12,6 +12,7 @@ struct input {
 
 	const struct source *source; /* once it is open; the caller closes it */
 	unsigned percent_shown;
+	bool has_warnings; /* an analysis of it gave some */
 };
 
 /* Each fills a struct input. */

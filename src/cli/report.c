@@ -80,7 +80,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	/* What is printed as it is read would run into the status line. */
 	if (has_views && !settings->views.graph)
 		input_follow(&settings->input, &stream);
-	if (has_views ? views_show(&settings->views, &stream, &settings->screen,
+	if (has_views ? views_show(&settings->views, &settings->input, &stream, &settings->screen,
 				   settings->style.time, err)
 		      : list_events(settings, &stream, err))
 		return -1;

@@ -5,63 +5,21 @@
 #include "render/graph.h"
 #include "render/results.h"
 
-static int add_run(void *runs, const char *name, const char *value, struct error *err)
+static bool describe_view_flag(const struct ktr_plugin *plugin, struct flag *flag)
 {
-	CLEANUP(buffer_free) struct buffer run = {0};
-
-	buffer_printf(&run, "%s=%s", name, value);
-	return run.failed ? fail_memory(err) : add_text(runs, buffer_text(&run), err);
-}
-
-int add_hist(void *runs, const char *span, struct error *err)
-{
-	return add_run(runs, "hist", span, err);
-}
-
-static int add_callers(void *runs, const char *function, struct error *err)
-{
-	return add_run(runs, "callers", function, err);
-}
-
-static int add_lines(void *runs, const char *function, struct error *err)
-{
-	return add_run(runs, "lines", function, err);
-}
-
-static int add_annotate(void *runs, const char *function, struct error *err)
-{
-	return add_run(runs, "annotate", function, err);
+	flag->value = plugin->argument;
+	flag->help = plugin->help ? plugin->help : plugin->summary;
+	return true;
 }
 
 #define AT(member) offsetof(struct view_settings, member)
-#define BUILT_IN(name, help)                                  \
-	{                                                     \
-		0, name, NULL, help, add_text, AT(runs), name \
-	}
 
 const struct flag view_flags[] = {
 	{0, "summary", NULL,
 	 "one screen: what the trace holds, and the top of each view that applies", set_true,
 	 AT(summary)},
 	{0, "graph", NULL, "nested calls with their durations", set_true, AT(graph)},
-	BUILT_IN("functions", "calls by function: total and self time, percentiles"),
-	{0, "hist", "SPAN",
-	 "a histogram of call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME], io, irq[:NAME], mark[:NAME] or START..END[@FIELD[=FIELD]]",
-	 add_hist, AT(runs)},
-	BUILT_IN("sched", "run time, switches and waits for a CPU"),
-	BUILT_IN("offcpu", "time asleep or preempted, by stack"),
-	BUILT_IN("locks", "waits for kernel and user locks"),
-	BUILT_IN("syscalls", "system calls, with their errors"),
-	BUILT_IN("io", "block I/O by device"),
-	BUILT_IN("irq", "hard and soft interrupt handlers"),
-	BUILT_IN("profile", "self and total time by function, from samples or any other --weight"),
-	BUILT_IN("tree", "the tree of call stacks, from the top down"),
-	{0, "callers", "FUNC", "who calls a function, and where its time goes", add_callers,
-	 AT(runs)},
-	{0, "lines", "FUNC", "a function's time by source line and inlined function", add_lines,
-	 AT(runs)},
-	{0, "annotate", "FUNC", "a function's time by instruction, through objdump", add_annotate,
-	 AT(runs)},
+	{.apply = add_text, .offset = AT(runs), .of_analysis = describe_view_flag},
 	{0, "run", "NAME[=VALUE]", "any analysis that 'ktr list plugins' shows", add_text,
 	 AT(runs)},
 	{0, "plugin", "FILE.so", "load an analysis; with no other view, run it", add_text,
@@ -105,8 +63,6 @@ void views_free(struct view_settings *views)
 
 static int add_view(struct analysis *analysis, struct view view, struct error *err)
 {
-	for (const struct flag *flag = view_flags; flag->name; flag++)
-		view.has_flag |= !strcmp(flag->name, view.plugin->name);
 	array_each (other, &analysis->views)
 		if (other->plugin == view.plugin && !other->argument && !view.argument)
 			return 0;
@@ -128,16 +84,21 @@ static int add_named_view(struct analysis *analysis, const struct registry *regi
 		      : -1;
 }
 
-static int add_glances(struct analysis *analysis, struct error *err)
+static int add_glances(struct analysis *analysis, const struct registry *registry,
+		       struct error *err)
 {
-	/* A few rows of it would say nothing that those of the profile do not. */
-	const struct ktr_plugin *tree = built_in_plugin_named("tree"), *plugin;
+	for (enum ktr_summary_place place = KTR_SUMMARY_TOP; place <= KTR_SUMMARY_END; place++) {
+		array_each (entry, &registry->entries) {
+			const struct ktr_plugin *plugin = entry->plugin;
 
-	for (size_t i = 0; (plugin = built_in_plugin(i)); i++)
-		if (!plugin->argument && plugin != tree &&
-		    add_view(analysis, (struct view){plugin, NULL, true}, err))
-			return -1;
-	return add_view(analysis, (struct view){built_in_plugin_named("hist"), "mark", true}, err);
+			if (plugin->in_summary == place &&
+			    (plugin->summary_value || !plugin->argument) &&
+			    add_view(analysis, (struct view){plugin, plugin->summary_value, true},
+				     err))
+				return -1;
+		}
+	}
+	return 0;
 }
 
 int views_choose(const struct view_settings *views, struct registry *registry,
@@ -145,6 +106,7 @@ int views_choose(const struct view_settings *views, struct registry *registry,
 {
 	bool runs_loaded = !views->runs.count && !views->summary && !views->graph;
 
+	analysis->registry = registry;
 	if (registry_fill(registry, &terminal_warnings, err))
 		return -1;
 	array_each (path, &views->plugin_files) {
@@ -156,7 +118,7 @@ int views_choose(const struct view_settings *views, struct registry *registry,
 	array_each (run, &views->runs)
 		if (add_named_view(analysis, registry, *run, err))
 			return -1;
-	return views->summary ? add_glances(analysis, err) : 0;
+	return views->summary ? add_glances(analysis, registry, err) : 0;
 }
 
 int views_find_table(const struct view_settings *views, const struct results *results,
@@ -172,6 +134,13 @@ int views_find_table(const struct view_settings *views, const struct results *re
 			buffer_printf(&names, "%s%s", names.size ? ", " : "", (*other)->name);
 	return fail_usage(err, "--table: there is no table '%s'\nThere is: %s.", views->table,
 			  names.size ? buffer_text(&names) : "calls");
+}
+
+void views_warn(const struct results *results, struct input *input)
+{
+	array_each (warning, &results->warnings)
+		say("warning: %s", *warning);
+	input->has_warnings |= results->warnings.count > 0;
 }
 
 int views_show_results(const struct view_settings *views, const struct analysis *analysis,
@@ -208,7 +177,19 @@ static int run_with_graph(const struct view_settings *views, struct analysis *an
 				     : views_show_results(views, analysis, &screen->outlet, err);
 }
 
-int views_show(const struct view_settings *views, struct stream *stream,
+static int run_and_show(const struct view_settings *views, struct analysis *analysis,
+			const struct screen_options *options, struct error *err)
+{
+	struct screen screen;
+
+	if (analysis_run(analysis, err))
+		return -1;
+	screen_open(&screen, options);
+	render_results_start(&screen.outlet);
+	return screen_close(&screen, views_show_results(views, analysis, &screen.outlet, err), err);
+}
+
+int views_show(const struct view_settings *views, struct input *input, struct stream *stream,
 	       const struct screen_options *options, struct time_style time, struct error *err)
 {
 	CLEANUP(registry_free) struct registry registry = {0};
@@ -216,6 +197,7 @@ int views_show(const struct view_settings *views, struct stream *stream,
 	struct analysis analysis = {.stream = stream, .options = views->options};
 	struct graph_renderer graph;
 	struct screen screen;
+	int result;
 
 	if (views->graph && (!views->table || !strcmp(views->table, "calls")))
 		analysis.graph = &graph.sink;
@@ -223,13 +205,11 @@ int views_show(const struct view_settings *views, struct stream *stream,
 		return -1;
 	if (analysis.graph) {
 		screen_open(&screen, options);
-		return screen_close(
+		result = screen_close(
 			&screen, run_with_graph(views, &analysis, &graph, &screen, time, err), err);
+	} else {
+		result = run_and_show(views, &analysis, options, err);
 	}
-	if (analysis_run(&analysis, err))
-		return -1;
-	screen_open(&screen, options);
-	render_results_start(&screen.outlet);
-	return screen_close(&screen, views_show_results(views, &analysis, &screen.outlet, err),
-			    err);
+	views_warn(&analysis.results, input);
+	return result;
 }

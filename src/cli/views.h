@@ -17,16 +17,13 @@ struct view_settings {
 /* Both fill a struct view_settings. */
 extern const struct flag view_flags[], shaping_flags[];
 
-/* Applies --hist to `runs`. */
-int add_hist(void *runs, const char *span, struct error *err);
-
 /* False if the listing is wanted. */
 bool views_are_asked(const struct view_settings *views);
 /* Fills the registry, and adds the views that were asked for to the analysis. */
 int views_choose(const struct view_settings *views, struct registry *registry,
 		 struct analysis *analysis, struct error *err);
 /* Runs the views over a newly opened stream, and shows the results. */
-int views_show(const struct view_settings *views, struct stream *stream,
+int views_show(const struct view_settings *views, struct input *input, struct stream *stream,
 	       const struct screen_options *screen, struct time_style time, struct error *err);
 /* Sets `table` to that of --table, if one was named. */
 int views_find_table(const struct view_settings *views, const struct results *results,
@@ -34,4 +31,6 @@ int views_find_table(const struct view_settings *views, const struct results *re
 /* For an analysis that has run, once render_results_start() has. */
 int views_show_results(const struct view_settings *views, const struct analysis *analysis,
 		       struct outlet *outlet, struct error *err);
+/* Prints the analyses' warnings, and leaves word of them for input_verdict(). */
+void views_warn(const struct results *results, struct input *input);
 void views_free(struct view_settings *views);

@@ -1,7 +1,7 @@
 #include "engine/why/why.h"
 
+#include "cli/terminal.h"
 #include "cli/views.h"
-#include "model/spans.h"
 #include "render/results.h"
 
 struct settings {
@@ -9,6 +9,7 @@ struct settings {
 	struct screen_options screen;
 	struct view_settings views;
 	struct why_question question;
+	struct registry registry;
 };
 
 #define AT(member) offsetof(struct settings, member)
@@ -23,6 +24,8 @@ static const struct flag why_flags[] = {
 	 AT(question.stacks)},
 	{0, "table", "NAME", "only this table: causes, span or contrast", set_text,
 	 AT(views.table)},
+	{0, "plugin", "FILE.so", "load a plugin that makes the span", add_text,
+	 AT(views.plugin_files)},
 	{0},
 };
 
@@ -36,7 +39,7 @@ static int take_span(struct settings *settings, struct arguments *arguments, str
 
 	if (may_be_file && (!strcmp(word, "-") || (strpbrk(word, "./") && !access(word, F_OK))))
 		return 0;
-	if (strcmp(word, WHY_THREAD) != 0 && spans_check(word, err)) {
+	if (strcmp(word, WHY_THREAD) != 0 && registry_check_span(&settings->registry, word, err)) {
 		if (arguments->count == 2 && !access(word, F_OK))
 			return fail_usage(err, "the span comes before the file\nRun: ktr why %s %s",
 					  arguments->words[1], word);
@@ -54,7 +57,10 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	struct arguments rest = *arguments;
 	struct screen screen;
 
-	if (take_span(settings, &rest, err))
+	settings->question.registry = &settings->registry;
+	if (registry_fill_with(&settings->registry, &settings->views.plugin_files,
+			       &terminal_warnings, err) ||
+	    take_span(settings, &rest, err))
 		return -1;
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, &rest, SOURCE_REWINDABLE, err);
@@ -72,12 +78,17 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 			 views_show_results(&settings->views, &why.analysis, &screen.outlet, err),
 			 err))
 		return -1;
+	views_warn(&why.analysis.results, &settings->input);
 	return input_verdict(&settings->input, err);
 }
 
 static void free_settings(void *state)
 {
-	input_free(&((struct settings *)state)->input);
+	struct settings *settings = state;
+
+	input_free(&settings->input);
+	views_free(&settings->views);
+	registry_free(&settings->registry);
 }
 
 const struct command why_command = {

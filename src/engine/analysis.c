@@ -28,7 +28,10 @@ static void start_view(struct analysis *analysis, struct view view)
 				&analysis->model,
 				view,
 				arena_alloc(&analysis->arena, view.plugin->state_size),
-				{view.plugin->name, .argument = view.argument}};
+				{view.plugin->name, .argument = view.argument,
+				 .title = view.plugin->tab,
+				 .summary_title = view.plugin->summary_title},
+				.producers = &analysis->producers};
 	if (view.plugin->argument && !view.argument) {
 		fail_usage(run->arena->err, "the analysis %s needs a value: --run %s=%s",
 			   view.plugin->name, view.plugin->name, view.plugin->argument);
@@ -74,6 +77,7 @@ int analysis_start(struct analysis *analysis, struct error *err)
 		options->label_field = analysis->options.by;
 	model_init(&analysis->model, &analysis->arena, analysis->stream, *options);
 	analysis->results.is_ticks = !clock_is_nanoseconds(meta_clock(analysis->model.meta));
+	analysis->producers = (struct producers){&analysis->model, analysis->registry, analysis};
 	check_label_field(analysis);
 	array_each (view, &analysis->views)
 		start_view(analysis, *view);
@@ -114,15 +118,8 @@ static int read_all_items(struct analysis *analysis, struct error *err)
 	struct ktr_event event;
 	int got = 0;
 
-	while (!analysis->has_stopped && (got = stream_next(stream, &event.item, err)) > 0) {
+	while (!analysis->has_stopped && (got = stream_next(stream, &event.item, err)) > 0)
 		model_take(&analysis->model, &event);
-		if (likely(event.item.type != ITEM_LOSS))
-			continue;
-		if (analysis->graph_state)
-			call_graph_take_loss(analysis->graph_state, &event.item);
-		if (analysis->tracker)
-			tracks_take_loss(analysis->tracker, &event.item);
-	}
 	return got;
 }
 

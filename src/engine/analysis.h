@@ -3,7 +3,7 @@
 
 #include <ktr/plugin.h>
 
-#include "model/model.h"
+#include "engine/producers.h"
 #include "result/graph.h"
 #include "result/stack_tree.h"
 #include "result/table.h"
@@ -15,7 +15,6 @@ struct view {
 	/* For a summary: only its first rows, and nothing if the trace is not of its kind. */
 	bool is_glance;
 	bool is_optional; /* in full, but likewise nothing if the trace is not of its kind */
-	bool has_flag;    /* --NAME asks for it; else only --run NAME does */
 };
 
 /* Asks for a stack tree. Any number of them share the pass with the views. */
@@ -44,14 +43,17 @@ struct analysis {
 	struct analysis_options options;
 	ARRAY(struct view) views;
 	ARRAY(struct tree_order) trees;
-	struct graph_sink *graph;  /* NULL for none */
-	struct track_sink *tracks; /* NULL for none; not together with a graph */
-	bool graph_is_live;        /* each call as it returns, and no other events */
+	struct graph_sink *graph;        /* NULL for none */
+	struct track_sink *tracks;       /* NULL for none; not together with a graph */
+	bool graph_is_live;              /* each call as it returns, and no other events */
+	const struct registry *registry; /* for the spans and counters of plugins; may be NULL */
 
 	struct results results; /* lasts until analysis_free() */
 	struct arena arena;
 	struct model model;
 	ARRAY(struct ktr_run *) runs;
+	struct producers producers;
+	struct map *warned; /* the results' warnings, by address */
 	struct profiles *profiles;
 	struct binaries *binaries;
 	struct graph *graph_state;

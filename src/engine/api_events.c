@@ -28,14 +28,35 @@ const struct ktr_task *ktr_event_task(const struct ktr_event *event)
 	return event->task;
 }
 
+static bool is_among(const struct fields *fields, const struct field *field)
+{
+	return (uintptr_t)field - (uintptr_t)fields->items < fields->count * sizeof(*field);
+}
+
+/* Another kind of event has other bytes at that offset. */
+static const struct field *field_in(const struct ktr_event *event, const struct ktr_field *bound)
+{
+	const struct format *format = event->item.format;
+	const struct field *field = (const struct field *)bound;
+
+	return likely(is_among(&format->fields, field)) || !field
+		       ? field
+		       : format_field(format, field->name);
+}
+
 uint64_t ktr_event_number(const struct ktr_event *event, const struct ktr_field *field)
 {
-	return number_in(event, (const struct field *)field);
+	return number_in(event, field_in(event, field));
 }
 
 const char *ktr_event_text(const struct ktr_event *event, const struct ktr_field *field)
 {
-	return text_in(event, (const struct field *)field);
+	return text_in(event, field_in(event, field));
+}
+
+const struct ktr_task *ktr_task_of(struct ktr_run *run, int32_t pid)
+{
+	return pid > 0 ? model_task(run->model, pid, 0) : NULL;
 }
 
 int32_t ktr_task_pid(const struct ktr_task *task)

@@ -87,6 +87,8 @@ struct ktr_profile *ktr_profile_new(struct ktr_run *run, const char *weight)
 {
 	bool is_glance = run->view.is_glance;
 
+	if (run->production)
+		ktr_fail(run, "%s asks for a profile in `produce`", run->view.plugin->name);
 	if (is_glance && !weight && !run->analysis->options.weight)
 		weight = "cpu";
 	return *arena_push(run->arena, &run->profiles) = profile_start(

@@ -28,21 +28,27 @@ static void add_column(struct ktr_table *table, struct ktr_column column)
 	*arena_push(table->run->arena, &table->table.columns) = column;
 }
 
-static void add_stats_columns(struct ktr_table *table, const struct ktr_column *stats)
+static void add_stats_columns(struct ktr_table *table, const struct ktr_column *stats,
+			      enum ktr_type unit)
 {
 	const struct ktr_column columns[] = {
-		{"count", stats->title, KTR_COUNT},
-		{"total_ns", "TOTAL", KTR_DURATION, stats->flags & KTR_SORTS},
-		{"min_ns", "MIN", KTR_DURATION, KTR_EXTRA_WIDE},
-		{"p50_ns", "P50", KTR_DURATION, stats->flags & KTR_WIDE},
-		{"p90_ns", "P90", KTR_DURATION, KTR_EXTRA_WIDE},
-		{"p99_ns", "P99", KTR_DURATION, stats->flags & KTR_WIDE},
-		{"p999_ns", "P99.9", KTR_DURATION, KTR_EXTRA_WIDE},
-		{"max_ns", "MAX", KTR_DURATION},
+		{"total", "TOTAL", unit, stats->flags & KTR_SORTS},
+		{"min", "MIN", unit, KTR_EXTRA_WIDE},
+		{"p50", "P50", unit, stats->flags & KTR_WIDE},
+		{"p90", "P90", unit, KTR_EXTRA_WIDE},
+		{"p99", "P99", unit, stats->flags & KTR_WIDE},
+		{"p999", "P99.9", unit, KTR_EXTRA_WIDE},
+		{"max", "MAX", unit},
 	};
 
-	for (size_t i = 0; i < COUNT_OF(columns); i++)
-		add_column(table, columns[i]);
+	add_column(table, (struct ktr_column){"count", stats->title, KTR_COUNT});
+	for (size_t i = 0; i < COUNT_OF(columns); i++) {
+		struct ktr_column column = columns[i];
+
+		if (unit == KTR_DURATION)
+			column.name = arena_format(table->run->arena, "%s_ns", column.name);
+		add_column(table, column);
+	}
 }
 
 /* A field may share its name with one of the table's own columns, as `name` and `count` do. */
@@ -85,7 +91,11 @@ struct ktr_table *ktr_table_new(struct ktr_run *run, const char *name, const cha
 		size_t first = table->table.columns.count;
 
 		if (column->type == KTR_STATS)
-			add_stats_columns(table, column);
+			add_stats_columns(table, column, KTR_DURATION);
+		else if (column->type == KTR_COUNT_STATS)
+			add_stats_columns(table, column, KTR_COUNT);
+		else if (column->type == KTR_BYTE_STATS)
+			add_stats_columns(table, column, KTR_BYTES);
 		else if (column->type == KTR_GROUP)
 			add_group_columns(table, tally_grouping(tally), columns);
 		else
@@ -323,9 +333,8 @@ void finish_tables(struct ktr_run *run)
 		return;
 	struct table *main = &run->tables.items[0]->table;
 
-	main->title = arena_format(run->arena, "%s  (ktr report --%s%s%s%s)", main->title,
-				   run->view.has_flag ? "" : "run ", run->view.plugin->name,
-				   run->view.argument ? " " : "",
+	main->title = arena_format(run->arena, "%s  (ktr report --%s%s%s)", main->title,
+				   run->view.plugin->name, run->view.argument ? " " : "",
 				   run->view.argument ? run->view.argument : "");
 	main->is_glance = true;
 	finish_table(run->tables.items[0], true);

@@ -269,10 +269,14 @@ static void on_event(void *context, const struct ktr_event *event)
 		release(graph, thread);
 }
 
-void call_graph_take_loss(struct graph *graph, const struct item *item)
+static void on_hole(void *context, const struct ktr_event *event)
 {
+	struct graph *graph = context;
+	const struct item *item = &event->item;
 	struct listing_row listed;
 
+	if (item->type != ITEM_LOSS)
+		return;
 	lister_describe(&graph->lister, item, LISTING_TEXT, &listed);
 	if (selects_item(&graph->model->stream->selector, item))
 		send_row(graph, &(struct graph_row){GRAPH_LOSS, .loss = &listed});
@@ -316,6 +320,7 @@ void call_graph_start(struct analysis *analysis)
 		calls_listen_for_hits(model, on_hit, graph);
 	else
 		*arena_push(model->arena, &model->any_event) = (struct listener){on_event, graph};
+	model_listen_for_holes(model, on_hole, graph);
 	model_at_end(model, finish, graph);
 }
 

@@ -20,6 +20,7 @@ sources += files(
   'listing.c',
   'needs.c',
   'periods.c',
+  'producers.c',
   'registry.c',
   'row_cache.c',
   'why/causes.c',

@@ -62,18 +62,25 @@ static bool takes_span(const struct view *view)
 	return view->plugin->argument && !strcmp(view->plugin->argument, "SPAN");
 }
 
-const char *needs_missing(const struct ktr_run *run, bool has_been_read)
+/* The plugin whose needs count: that which makes the view's span, or else the view's own. */
+static const struct ktr_plugin *needy_plugin(const struct ktr_run *run)
 {
-	const char *alternative = NULL, *events = NULL, *flags;
+	const struct ktr_plugin *producer =
+		takes_span(&run->view)
+			? registry_producer_of(run->producers->registry, run->view.argument)
+			: NULL;
+
+	return producer ? producer : run->view.plugin;
+}
+
+const char *needs_missing_for(const struct model *model, const struct ktr_plugin *plugin,
+			      bool has_been_read)
+{
+	const char *alternative = NULL;
 	bool has_alternative = false;
 
-	if (takes_span(&run->view))
-		spans_describe(run->view.argument, &events, &flags);
-	if (events && !trace_has(run->model, events, has_been_read))
-		return arena_format(run->arena, "%.*s", (int)strcspn(run->view.argument, ":"),
-				    run->view.argument);
-	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++) {
-		bool is_there = trace_has(run->model, need->event, has_been_read);
+	for (const struct ktr_need *need = plugin->needs; need && need->event; need++) {
+		bool is_there = trace_has(model, need->event, has_been_read);
 
 		if (need->flags & KTR_ALTERNATIVE) {
 			alternative = alternative ? alternative : need->event;
@@ -85,9 +92,23 @@ const char *needs_missing(const struct ktr_run *run, bool has_been_read)
 	return has_alternative ? NULL : alternative;
 }
 
+const char *needs_missing(const struct ktr_run *run, bool has_been_read)
+{
+	const char *events = NULL, *flags;
+
+	if (takes_span(&run->view))
+		spans_describe(run->view.argument, &events, &flags);
+	if (events && !trace_has(run->model, events, has_been_read))
+		return arena_format(run->arena, "%.*s", (int)strcspn(run->view.argument, ":"),
+				    run->view.argument);
+	const char *missing = needs_missing_for(run->model, needy_plugin(run), has_been_read);
+
+	return missing ? missing : needs_missing_for(run->model, run->view.plugin, has_been_read);
+}
+
 void needs_refuse(struct ktr_run *run, const char *missing)
 {
-	const struct ktr_plugin *plugin = run->view.plugin;
+	const struct ktr_plugin *plugin = needy_plugin(run);
 	const char *events, *flags = NULL;
 
 	if (takes_span(&run->view))
@@ -95,7 +116,7 @@ void needs_refuse(struct ktr_run *run, const char *missing)
 	if (!flags)
 		flags = plugin->record_with;
 	if (!flags)
-		flags = arena_format(run->arena, run->view.has_flag ? "--%s" : "--run %s",
+		flags = arena_format(run->arena, plugin->record_help ? "--%s" : "--run %s",
 				     plugin->name);
 	ktr_fail(run, "the trace has no %s events, which %s needs\nRecord with: ktr record %s",
 		 missing, plugin->name, flags);
@@ -120,7 +141,7 @@ static bool reads(const struct ktr_run *run, const struct format *format)
 
 	if (takes_span(&run->view))
 		spans_describe(run->view.argument, &events, &flags);
-	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++)
+	for (const struct ktr_need *need = needy_plugin(run)->needs; need && need->event; need++)
 		if (!need->filter && !(need->flags & KTR_OPTIONAL) &&
 		    matches(run->model->meta, format, need->event))
 			return true;
@@ -131,7 +152,7 @@ static bool reads(const struct ktr_run *run, const struct format *format)
 /* Interrupts and completions come in whichever task is running, so a pid filter drops most. */
 static bool needs_whole_machine(const struct ktr_run *run, const struct format *format)
 {
-	for (const struct ktr_need *need = run->view.plugin->needs; need && need->event; need++)
+	for (const struct ktr_need *need = needy_plugin(run)->needs; need && need->event; need++)
 		if (need->flags & KTR_MACHINE_WIDE &&
 		    matches(run->model->meta, format, need->event))
 			return true;

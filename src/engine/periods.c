@@ -73,16 +73,28 @@ static void empty_ledgers(struct analysis *analysis)
 }
 
 /* A plugin's state stays where it is, since the model's listeners point to it. */
-static void restart_views(struct analysis *analysis)
+static void restart_views(struct periods *periods)
 {
+	struct analysis *analysis = periods->analysis;
+
 	analysis->results = (struct results){0};
+	analysis->warned = NULL;
 	empty_ledgers(analysis);
 	array_each (entry, &analysis->runs) {
 		struct ktr_run *run = *entry;
 		const struct ktr_plugin *plugin = run->view.plugin;
 
-		*run = (struct ktr_run){analysis,   run->arena,     run->model,        run->view,
-					run->state, {plugin->name}, .is_restart = true};
+		*run = (struct ktr_run){analysis,
+					run->arena,
+					run->model,
+					run->view,
+					run->state,
+					{plugin->name},
+					.is_restart = true,
+					.producers = run->producers,
+					.kept = run->kept,
+					.kept_size = run->kept_size,
+					.period_start = periods->current.from};
 		plugin->start(run, memset(run->state, 0, plugin->state_size));
 	}
 }
@@ -105,6 +117,8 @@ static void start_model(struct periods *periods)
 	periods->memory->users = 1;
 	move_arena(&periods->memory->arena, arena);
 	analysis->model.arena = &periods->memory->arena;
+	array_each (producer, &analysis->producers.runs)
+		(*producer)->arena = analysis->model.arena;
 	periods->heap_at_start = 0;
 }
 
@@ -238,7 +252,7 @@ static bool end_periods_before(struct periods *periods, uint64_t ts)
 		if (periods->is_renewed)
 			renew_model(periods);
 		has_renewed |= periods->is_renewed;
-		restart_views(periods->analysis);
+		restart_views(periods);
 	}
 	return has_renewed;
 }
@@ -290,7 +304,7 @@ static int read_periods(struct periods *periods, struct error *err)
 	if (setjmp(analysis->arena.escape))
 		return -1;
 	start_model(periods);
-	restart_views(analysis);
+	restart_views(periods);
 	if (take_items(periods, err) < 0)
 		return -1;
 	uint64_t end = stream_end(analysis->stream);
@@ -351,8 +365,9 @@ int period_callers(struct period *period, const char *function, struct results *
 	struct analysis *analysis = &container_of(period, struct kept_period, period)->analysis;
 	struct arena *arena = &analysis->arena;
 	const struct ktr_plugin *plugin = built_in_plugin_named("callers");
-	struct ktr_run run = {analysis, arena,          &analysis->model,  {plugin, function},
-			      NULL,     {plugin->name}, .is_restart = true};
+	struct ktr_run run = {
+		analysis, arena,          &analysis->model,   {plugin, function},
+		NULL,     {plugin->name}, .is_restart = true, .producers = &analysis->producers};
 
 	arena->err = err;
 	if (setjmp(arena->escape))

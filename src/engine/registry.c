@@ -9,6 +9,7 @@
 #include "base/suggest.h"
 #include "base/trust.h"
 #include "config.h"
+#include "model/spans.h"
 
 /* The linker's bounds of the section that KTR_PLUGIN adds to. */
 extern const struct ktr_plugin *const first_built_in[] __asm__("__start_ktr_plugins");
@@ -46,6 +47,47 @@ const struct ktr_plugin *registry_find(const struct registry *registry, const ch
 	return NULL;
 }
 
+const struct ktr_plugin *registry_producer_of(const struct registry *registry, const char *span)
+{
+	struct bytes kind = {span, strcspn(span, ":")};
+
+	if (!registry || strstr(span, ".."))
+		return NULL;
+	array_each (entry, &registry->entries)
+		if (entry->plugin->span && bytes_equal(kind, entry->plugin->span))
+			return entry->plugin;
+	return NULL;
+}
+
+int registry_check_span(const struct registry *registry, const char *span, struct error *err)
+{
+	if (registry_producer_of(registry, span) || !spans_check(span, err))
+		return 0;
+	for (size_t i = 0; registry && i < registry->entries.count; i++)
+		if (registry->entries.items[i].plugin->span)
+			error_hint(err, "The plugin %s adds %s[:NAME].",
+				   registry->entries.items[i].plugin->name,
+				   registry->entries.items[i].plugin->span);
+	return -1;
+}
+
+static int check_own_span(const struct registry *registry, const struct ktr_plugin *plugin,
+			  const char *path, struct error *err)
+{
+	const char *span = plugin->span;
+	const struct ktr_plugin *other = registry_producer_of(registry, span);
+	struct error ignored;
+
+	if (!plugin->produce || !*span || strpbrk(span, ":.@> "))
+		return fail(err, "the plugin in %s needs `produce`, and a plain word, for its span",
+			    path);
+	if (!spans_check(span, &ignored) || !strcmp(span, "pair") || !strcmp(span, "thread") ||
+	    (other && strcmp(other->name, plugin->name) != 0))
+		return fail(err, "the plugin in %s calls its span '%s', which is taken", path,
+			    span);
+	return 0;
+}
+
 static int check_plugin(const struct ktr_plugin *plugin, const char *path, struct error *err)
 {
 	if (!plugin)
@@ -66,16 +108,37 @@ static int check_plugin(const struct ktr_plugin *plugin, const char *path, struc
 }
 
 /* One given by name replaces an installed one. */
-static int add(struct registry *registry, struct registered added, struct error *err)
+static bool enter(struct registry *registry, struct registered added)
 {
-	if (!added.path || !array_add(&registry->entries, added)) {
-		free(added.path);
-		return fail_memory(err);
+	array_each (entry, &registry->entries) {
+		if (strcmp(entry->plugin->name, added.plugin->name) != 0)
+			continue;
+		if (!array_add(&registry->replaced, *entry))
+			return false;
+		*entry = added;
+		return true;
 	}
-	array_each (entry, &registry->entries)
-		if (!strcmp(entry->plugin->name, added.plugin->name))
-			entry->plugin = added.plugin;
-	return 0;
+	return array_add(&registry->entries, added);
+}
+
+/* Its struct may be of an earlier release and shorter, so ktr reads a copy of the full size. */
+static const struct ktr_plugin *add(struct registry *registry, const struct ktr_plugin *found,
+				    const char *path, void *library, struct error *err)
+{
+	AUTO(free) struct ktr_plugin *plugin = calloc(1, sizeof(*plugin));
+	AUTO(free) char *kept_path = strdup(path);
+
+	if (plugin)
+		memcpy(plugin, found, MIN(found->size, sizeof(*plugin)));
+	if (plugin && plugin->span && check_own_span(registry, plugin, path, err))
+		return NULL;
+	if (!plugin || !kept_path ||
+	    !enter(registry, (struct registered){plugin, kept_path, library})) {
+		fail_memory(err);
+		return NULL;
+	}
+	kept_path = NULL;
+	return take(plugin);
 }
 
 const struct ktr_plugin *registry_load(struct registry *registry, const char *path,
@@ -110,8 +173,7 @@ const struct ktr_plugin *registry_load(struct registry *registry, const char *pa
 	}
 	if (!library)
 		fail(err, "cannot load the plugin %s: %s", path, dlerror());
-	else if (is_sound && plugin &&
-		 !add(registry, (struct registered){plugin, take(full), library}, err))
+	else if (is_sound && plugin && (plugin = add(registry, plugin, full, library, err)))
 		return plugin;
 	if (library)
 		dlclose(library);
@@ -133,6 +195,8 @@ static void load_installed(struct registry *registry, const struct warnings *war
 
 int registry_fill(struct registry *registry, const struct warnings *warnings, struct error *err)
 {
+	if (registry->entries.count)
+		return 0;
 	for (size_t i = 0; built_in_plugin(i); i++)
 		if (!array_add(&registry->entries, (struct registered){built_in_plugin(i)}))
 			return fail_memory(err);
@@ -140,12 +204,37 @@ int registry_fill(struct registry *registry, const struct warnings *warnings, st
 	return 0;
 }
 
+int registry_fill_with(struct registry *registry, const struct strings *paths,
+		       const struct warnings *warnings, struct error *err)
+{
+	if (registry_fill(registry, warnings, err))
+		return -1;
+	array_each (path, paths) {
+		const struct ktr_plugin *plugin = registry_load(registry, *path, err);
+
+		if (!plugin)
+			return -1;
+		array_each (entry, &registry->entries)
+			entry->is_named |= entry->plugin == plugin;
+	}
+	return 0;
+}
+
+static void unload(struct registered *entry)
+{
+	if (!entry->library)
+		return;
+	free(entry->path);
+	free((void *)entry->plugin);
+	dlclose(entry->library);
+}
+
 void registry_free(struct registry *registry)
 {
-	array_each (entry, &registry->entries) {
-		free(entry->path);
-		if (entry->library)
-			dlclose(entry->library);
-	}
+	array_each (entry, &registry->entries)
+		unload(entry);
+	array_each (entry, &registry->replaced)
+		unload(entry);
 	array_free(&registry->entries);
+	array_free(&registry->replaced);
 }

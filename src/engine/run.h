@@ -18,6 +18,11 @@ struct ktr_run {
 	bool has_left_out;     /* some spans, which a summary must say even if it has no rows */
 	bool is_restart;       /* for another period: the model has its callbacks already */
 	struct map *sources;   /* the files that ktr_source_line() has read */
+	struct producers *producers;
+	struct production *production; /* NULL unless this is the run of a plugin's `produce` */
+	void *kept;                    /* by ktr_keep() */
+	size_t kept_size;
+	uint64_t period_start; /* 0 outside `ktr top` */
 };
 
 enum grouping {
@@ -53,6 +58,8 @@ const struct ktr_task *stand_in_for(struct ktr_run *run, enum grouping by,
 void tally_merge_if_due(struct ktr_tally *tally);
 void worst_name_rivals(struct ktr_worst *worst);
 
+/* Stacks cost time to read, so only a plugin that records them gets them. */
+void follow_stacks_if_needed(struct ktr_run *run);
 /* The note of ktr_note_unpaired(). */
 const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
 			  const char *what);
@@ -63,6 +70,9 @@ void finish_tables(struct ktr_run *run);
 
 /* NULL if the trace has what the view needs; else the events that it lacks. */
 const char *needs_missing(const struct ktr_run *run, bool has_been_read);
+/* The same, for any plugin's own needs. */
+const char *needs_missing_for(const struct model *model, const struct ktr_plugin *plugin,
+			      bool has_been_read);
 /* Ends the run with an error that says how to record them. */
 __attribute__((noreturn)) void needs_refuse(struct ktr_run *run, const char *missing);
 /* Notes whatever about the recording makes the view's figures partial. */
@@ -79,10 +89,8 @@ const struct stack_tree *profile_tree(struct ktr_profile *profile, unsigned flag
 void profile_explain(const struct ktr_profile *profile, struct ktr_run *run);
 
 void call_graph_start(struct analysis *analysis);
-void call_graph_take_loss(struct graph *graph, const struct item *item);
 void call_graph_free(struct graph *graph);
 
 void tracks_start(struct analysis *analysis);
-void tracks_take_loss(struct tracker *tracker, const struct item *item);
 void tracks_finish(struct tracker *tracker);
 void tracks_free(struct tracker *tracker);

@@ -67,15 +67,6 @@ static void draw_instant(struct tracker *tracker, enum track_kind kind,
 				      NULL, now, now, name, .details = {detail}});
 }
 
-static void draw_value(struct tracker *tracker, const char *name, int32_t pid, double value)
-{
-	uint64_t now = tracker->model->now;
-
-	tracker_emit(tracker,
-		     &(struct track_row){ROW_VALUE, track_named(tracker, TRACK_COUNTER, name, pid),
-					 NULL, now, now, name, .value = value});
-}
-
 static void on_other_event(void *context, const struct ktr_event *event)
 {
 	struct tracker *tracker = context;
@@ -132,10 +123,10 @@ static void on_counter(void *context, const struct ktr_event *event)
 
 	/* cpu_idle's "not idle" is an unsigned -1. */
 	if (is_selected(tracker, event))
-		draw_value(tracker,
-			   arena_format(tracker->arena, "%s%s%s", counter->before,
-					text_in(event, counting->key), counter->after),
-			   0, value == UINT32_MAX ? -1 : (double)value * counter->scale);
+		tracker_draw_value(tracker,
+				   arena_format(tracker->arena, "%s%s%s", counter->before,
+						text_in(event, counting->key), counter->after),
+				   0, value == UINT32_MAX ? -1 : (double)value * counter->scale);
 }
 
 /* Every instant's text may differ, and names are kept, so beyond a limit only its detail has it. */
@@ -203,8 +194,8 @@ static void on_marker(void *context, const struct ktr_event *event)
 	if (marker.letter == 'S')
 		start_async(instants, &marker);
 	else if (marker.letter == 'C' && is_selected(tracker, event))
-		draw_value(tracker, arena_intern(tracker->arena, marker.name), marker.pid,
-			   marker.value);
+		tracker_draw_value(tracker, arena_intern(tracker->arena, marker.name), marker.pid,
+				   marker.value);
 	else if (shows_instant(tracker, event))
 		draw_instant(tracker, TRACK_EVENTS, event, marker_name(instants, text),
 			     text_detail("text", text));

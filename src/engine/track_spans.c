@@ -1,4 +1,4 @@
-/* Tracks of calls, system calls, interrupts, marks, waits for locks and block I/O. */
+/* Tracks of calls, system calls, interrupts, marks, waits for locks, block I/O and plugins. */
 #include "engine/call_text.h"
 #include "engine/tracker.h"
 #include "model/calls.h"
@@ -81,6 +81,34 @@ static void on_io(void *context, const struct ktr_span *span)
 	tracker_emit(tracker, &row);
 }
 
+static void on_produced(void *context, const struct ktr_span *span)
+{
+	struct tracker *tracker = context;
+	struct track_row row = row_of(track_named(tracker, TRACK_ASYNC, span->kind, 0), span);
+
+	row.details[0] = number_detail("pid", span->task->pid);
+	if (span->is_paired)
+		row.details[1] = number_detail("cpu", span->cpu);
+	tracker_emit(tracker, &row);
+}
+
+static void start_producers(struct tracker *tracker)
+{
+	struct producers *producers = &tracker->analysis->producers;
+
+	if (!producers->registry)
+		return;
+	array_each (entry, &producers->registry->entries) {
+		const struct ktr_plugin *plugin = entry->plugin;
+
+		if (!plugin->produce || needs_missing_for(tracker->model, plugin, false))
+			continue;
+		producers_start(producers, plugin);
+		if (plugin->span)
+			producers_listen(producers, plugin->span, on_produced, tracker);
+	}
+}
+
 static bool selects_event(const struct tracker *tracker, const struct ktr_event *event)
 {
 	return !tracker->selector->kinds || selects_record(tracker->selector, &event->item);
@@ -153,4 +181,5 @@ void track_spans(struct tracker *tracker)
 	spans_listen(model, "lock", on_lock, tracker);
 	spans_listen(model, "irq", on_irq, tracker);
 	spans_listen(model, "io", on_io, tracker);
+	start_producers(tracker);
 }

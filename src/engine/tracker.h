@@ -38,6 +38,8 @@ const struct track *track_named(struct tracker *tracker, enum track_kind kind, c
 
 /* Takes a row with the trace's own times, and cuts it to the window. False if nothing is left. */
 bool tracker_emit(struct tracker *tracker, struct track_row *row);
+/* A counter has this value from now on. `name` goes by its address. */
+void tracker_draw_value(struct tracker *tracker, const char *name, int32_t pid, double value);
 /* Its name, and as much as tells it from others of that name. */
 const char *tracker_function_name(struct tracker *tracker, const struct ktr_function *function);
 

@@ -58,6 +58,15 @@ bool tracker_emit(struct tracker *tracker, struct track_row *row)
 	return true;
 }
 
+void tracker_draw_value(struct tracker *tracker, const char *name, int32_t pid, double value)
+{
+	uint64_t now = tracker->model->now;
+
+	tracker_emit(tracker,
+		     &(struct track_row){ROW_VALUE, track_named(tracker, TRACK_COUNTER, name, pid),
+					 NULL, now, now, name, .value = value});
+}
+
 /* False if another function has the name. */
 static bool claim_name(struct tracker *tracker, const char *name)
 {
@@ -139,11 +148,13 @@ void scrap_return(struct tracker *tracker, struct scrap *scrap)
 	tracker->spare = scrap;
 }
 
-void tracks_take_loss(struct tracker *tracker, const struct item *item)
+static void on_hole(void *context, const struct ktr_event *event)
 {
+	struct tracker *tracker = context;
+	const struct item *item = &event->item;
 	struct listing_row loss;
 
-	if (!selects_cpu(tracker->selector, item->cpu))
+	if (item->type != ITEM_LOSS || !selects_cpu(tracker->selector, item->cpu))
 		return;
 	lister_describe(&tracker->lister, item, LISTING_TEXT, &loss);
 	struct track_row row = {
@@ -182,6 +193,7 @@ void tracks_start(struct analysis *analysis)
 	if (lister_init(&tracker->lister, analysis->model.meta, arena->err))
 		arena_escape(arena);
 	withhold_shared_names(tracker);
+	model_listen_for_holes(tracker->model, on_hole, tracker);
 	track_states(tracker);
 	track_spans(tracker);
 	track_events(tracker);

@@ -123,7 +123,9 @@ static void start_shift(struct vigil *vigil, struct shift **place, uint64_t now)
 	shift->stream.has_started = true;
 	selector_set_start(&shift->stream.selector, now, true);
 	model_init(&shift->model, &shift->arena, &shift->stream, (struct model_options){0});
-	if (condition->is_span)
+	if (condition->is_span && vigil->lookout->listen)
+		vigil->lookout->listen(vigil->lookout->context, &shift->model, on_span, shift);
+	else if (condition->is_span)
 		spans_listen(&shift->model, condition->subject, on_span, shift);
 	else
 		listen_to_events(shift, condition->subject);

@@ -3,6 +3,7 @@
 
 #include "file/source.h"
 #include "flight/incident.h"
+#include "model/spans.h"
 #include "result/histogram.h"
 
 struct lookout {
@@ -10,6 +11,8 @@ struct lookout {
 	const struct condition *condition;
 	void (*on_incident)(void *context, const struct incident *incident);
 	void *context;
+	/* In place of spans_listen(), for kinds that the model lacks; may be NULL. */
+	void (*listen)(void *context, struct model *model, span_handler *handle, void *listener);
 
 	struct ktr_stats spans; /* all that ended, whatever their length */
 	uint64_t unpaired;

@@ -11,6 +11,7 @@ sources += files(
   'hold_log.c',
   'irq_threads.c',
   'irqs.c',
+  'keyed_spans.c',
   'lock_names.c',
   'lock_table.c',
   'locks.c',

@@ -117,13 +117,22 @@ bool model_cpu_intact_since(const struct model *model, uint32_t cpu, uint64_t ts
 	return !holes || (!holes->open && ts >= holes->last_end);
 }
 
-static void take_hole(struct model *model, const struct item *item)
+void model_listen_for_holes(struct model *model, event_handler *handle, void *context)
+{
+	*arena_push(model->arena, &model->hole_listeners) = (struct listener){handle, context};
+}
+
+bool model_is_hole_in_stacks(const struct model *model, const struct item *item)
 {
 	const struct meta *meta = model->meta;
 
-	/* A hole among the stacks leaves some events without one, and breaks no pair. */
-	if (item->buffer < meta->buffers.count &&
-	    !strcmp(meta->buffers.items[item->buffer].name, STACKS_BUFFER))
+	return item->buffer < meta->buffers.count &&
+	       !strcmp(meta->buffers.items[item->buffer].name, STACKS_BUFFER);
+}
+
+static void take_hole(struct model *model, const struct item *item)
+{
+	if (model_is_hole_in_stacks(model, item))
 		return;
 	struct cpu_holes *holes =
 		arena_map_at(model->arena, model->cpu_holes, item->cpu, sizeof(*holes));
@@ -147,6 +156,8 @@ void model_take(struct model *model, struct ktr_event *event)
 		threads_retire_the_due(model);
 	if (item->type != ITEM_EVENT) {
 		take_hole(model, item);
+		array_each (listener, &model->hole_listeners)
+			listener->handle(listener->context, event);
 		return;
 	}
 	if (!event->task->thread)

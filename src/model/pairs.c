@@ -1,21 +1,12 @@
 /* START..END: spans between any two events, matched on a field or on the thread. */
-#include "model/spans.h"
+#include "model/keyed_spans.h"
 
 #include "base/suggest.h"
 
-struct open_pair {
-	struct opening opening;
-	struct open_pair *next_spare;
-};
-
 struct pairs {
-	struct model *model;
-	struct audience *audience;
+	struct keyed_spans *spans;
 	const char *name;
 	const struct field *start_key, *end_key; /* NULL to match on the thread */
-	bool is_interval; /* START is END: each event ends a span and starts one */
-	struct map *open;
-	struct open_pair *spare;
 };
 
 static uint64_t key_of(const struct ktr_event *event, const struct field *field)
@@ -26,50 +17,19 @@ static uint64_t key_of(const struct ktr_event *event, const struct field *field)
 					    : (uintptr_t)text_in(event, field);
 }
 
-static void close_pair(struct pairs *pairs, struct opening *opening, const struct ktr_event *end)
-{
-	span_close(pairs->model, pairs->audience, opening, end,
-		   &(struct ktr_span){.name = pairs->name});
-}
-
 static void on_start(void *context, const struct ktr_event *event)
 {
 	struct pairs *pairs = context;
-	uint64_t key = key_of(event, pairs->start_key);
-	struct open_pair *pair = map_get(pairs->open, key);
 
-	if (pair) {
-		close_pair(pairs, &pair->opening, NULL);
-	} else {
-		pair = pairs->spare ? pairs->spare
-				    : arena_new(pairs->model->arena, struct open_pair);
-		pairs->spare = pair->next_spare;
-		arena_require(pairs->model->arena, map_put(pairs->open, key, pair));
-	}
-	span_open(&pair->opening, event);
-	pair->opening.is_own = !pairs->start_key;
+	keyed_span_begin(pairs->spans, event, key_of(event, pairs->start_key), pairs->name)
+		->is_own = !pairs->start_key;
 }
 
 static void on_end(void *context, const struct ktr_event *event)
 {
 	struct pairs *pairs = context;
-	struct open_pair *pair = map_remove(pairs->open, key_of(event, pairs->end_key));
 
-	if (pair) {
-		close_pair(pairs, &pair->opening, event);
-		pair->next_spare = pairs->spare;
-		pairs->spare = pair;
-	} else if (!pairs->is_interval) {
-		close_pair(pairs, &(struct opening){0}, event);
-	}
-}
-
-static void finish(void *context)
-{
-	struct pairs *pairs = context;
-
-	map_each (slot, pairs->open)
-		close_pair(pairs, &((struct open_pair *)slot->value)->opening, NULL);
+	keyed_span_end(pairs->spans, event, key_of(event, pairs->end_key));
 }
 
 static const struct format *find_event(struct model *model, const char *name, size_t length)
@@ -113,9 +73,9 @@ void pairs_start(struct model *model, const char *spec, struct audience *audienc
 	const struct format *end = find_event(model, dots + 2, strcspn(dots + 2, "@"));
 	struct pairs *pairs = arena_new(model->arena, struct pairs);
 
-	*pairs = (struct pairs){model, audience,
-				arena_format(model->arena, "%s..%s", start->name, end->name),
-				.is_interval = start == end, .open = arena_map(model->arena)};
+	pairs->name = arena_format(model->arena, "%s..%s", start->name, end->name);
+	/* If START is END, each event ends a span and starts one, and the first ends none. */
+	pairs->spans = keyed_spans_new(model, audience, start == end ? NULL : pairs->name);
 	if (key) {
 		const char *end_key = strchr(key, '=') ? strchr(key, '=') : key;
 
@@ -130,5 +90,4 @@ void pairs_start(struct model *model, const char *spec, struct audience *audienc
 	}
 	model_listen(model, end, on_end, pairs);
 	model_listen(model, start, on_start, pairs);
-	model_at_end(model, finish, pairs);
 }

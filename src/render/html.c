@@ -125,6 +125,9 @@ static void add_sections(struct page *page, const struct results *results)
 		json_open(out, NULL, '{');
 		json_text(out, "name", section->name);
 		json_text(out, "argument", section->argument ? section->argument : "");
+		json_text(out, "title", section->title ? section->title : section->name);
+		json_text(out, "summaryTitle",
+			  section->summary_title ? section->summary_title : "");
 		json_open(out, "notes", '[');
 		array_each (note, &section->notes)
 			json_text(out, NULL, *note);
@@ -169,6 +172,7 @@ static int gather(struct page *page)
 	json_unsigned(out, "originSeconds", origin / NS_PER_S);
 	json_unsigned(out, "originRest", origin % NS_PER_S);
 	json_trace_info(out, "trace", report->info);
+	json_warnings(out, report->results);
 	add_explanations(page);
 	add_sections(page, report->results);
 	page_add_profiles(page);

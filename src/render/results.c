@@ -13,6 +13,14 @@ void render_results_start(struct outlet *outlet)
 		buffer_add_text(&outlet->text, "{\"tables\":{");
 }
 
+void json_warnings(struct buffer *out, const struct results *results)
+{
+	json_open(out, "warnings", '[');
+	array_each (warning, &results->warnings)
+		json_text(out, NULL, *warning);
+	buffer_add_char(out, ']');
+}
+
 static void as_json(struct outlet *outlet, const struct showing *showing)
 {
 	struct buffer *out = &outlet->text;
@@ -25,7 +33,9 @@ static void as_json(struct outlet *outlet, const struct showing *showing)
 	array_each (section, &showing->results->sections)
 		array_each (note, &section->notes)
 			json_text(out, NULL, *note);
-	buffer_add_text(out, "],\n");
+	buffer_add_char(out, ']');
+	json_warnings(out, showing->results);
+	buffer_add_text(out, ",\n");
 	if (showing->old_info)
 		json_trace_info(out, "old", showing->old_info);
 	json_trace_info(out, showing->old_info ? "new" : "trace", showing->info);

@@ -14,5 +14,9 @@ void json_cell(struct buffer *out, const char *key, enum ktr_type type, const st
 
 /* Every table, each analysis's notes below its own. */
 void render_results_text(struct outlet *outlet, const struct results *results);
+/* For a screen that has no standard error beside it. */
+void render_warnings_text(struct outlet *outlet, const struct results *results);
+/* As a member of the open JSON object. */
+void json_warnings(struct buffer *out, const struct results *results);
 /* What render_table_text() does with a nested one. */
 void render_nested_table_text(struct outlet *outlet, const struct table *table, bool is_ticks);

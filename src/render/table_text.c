@@ -279,6 +279,17 @@ static bool has_figures(const struct table *table)
 	return false;
 }
 
+void render_warnings_text(struct outlet *outlet, const struct results *results)
+{
+	array_each (warning, &results->warnings) {
+		outlet_style(outlet, STYLE_ALERT);
+		buffer_add_text(&outlet->text, "warning: ");
+		outlet_style(outlet, STYLE_PLAIN);
+		add_wrapped(outlet, *warning);
+		buffer_add_char(&outlet->text, '\n');
+	}
+}
+
 void render_results_text(struct outlet *outlet, const struct results *results)
 {
 	const char *gap = "";

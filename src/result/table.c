@@ -9,15 +9,18 @@ struct ordering {
 	int count_column;
 };
 
+bool column_is_named(const struct ktr_column *column, const char *name)
+{
+	const char *rest = starts_with(column->name, name) ? column->name + strlen(name) : "?";
+
+	return !*rest || !strcmp(rest, "_ns");
+}
+
 int table_find_column(const struct table *table, const char *name)
 {
-	array_each (column, &table->columns) {
-		const char *rest =
-			starts_with(column->name, name) ? column->name + strlen(name) : "?";
-
-		if (!*rest || !strcmp(rest, "_ns"))
+	array_each (column, &table->columns)
+		if (column_is_named(column, name))
 			return (int)(column - table->columns.items);
-	}
 	return -1;
 }
 

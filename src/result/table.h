@@ -33,7 +33,7 @@ struct table_row {
 
 struct table {
 	const char *name, *title;
-	ARRAY(struct ktr_column) columns; /* none is KTR_STATS or KTR_GROUP */
+	ARRAY(struct ktr_column) columns; /* none stands for several */
 	ARRAY(struct table_row) rows;
 	size_t text_limit;    /* 0 for all */
 	size_t limit;         /* for JSON and CSV; 0 for all */
@@ -48,14 +48,18 @@ struct section {
 	const char *name;
 	ARRAY(struct table *) tables; /* the main one first */
 	ARRAY(const char *) notes;
-	const char *argument; /* that it was given, or NULL */
+	const char *argument;              /* that it was given, or NULL */
+	const char *title, *summary_title; /* in the HTML report; each may be NULL */
 };
 
 struct results {
 	ARRAY(struct section) sections;
-	bool is_ticks; /* times and durations count ticks of the trace's clock */
+	ARRAY(const char *) warnings; /* of analyses, each after its name */
+	bool is_ticks;                /* times and durations count ticks of the trace's clock */
 };
 
+/* Whether it has this name, with or without "_ns". */
+bool column_is_named(const struct ktr_column *column, const char *name);
 /* `name` may lack its "_ns". -1 if there is no such column. */
 int table_find_column(const struct table *table, const char *name);
 /* Amounts go largest first; texts, ids and times upwards. Ties go by the count. */

@@ -20,7 +20,7 @@ enum track_kind {
 	TRACK_EVENTS,
 	/* Known by name. */
 	TRACK_IO,
-	TRACK_ASYNC, /* marks that may end on another thread */
+	TRACK_ASYNC, /* marks that may end on another thread; with a name, a plugin's spans */
 	TRACK_COUNTER,
 	TRACK_KINDS,
 };

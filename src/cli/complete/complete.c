@@ -8,7 +8,7 @@
 
 /* What the words before the last one have settled. */
 struct place {
-	const struct flag *wants_value;
+	struct flag wants_value; /* zeroed if none does */
 	ARRAY(const char *) operands;
 	const char *input; /* of -i */
 	bool options_ended;
@@ -56,7 +56,9 @@ static void offer_commands(struct completion *completion)
 static void offer_flags(struct completion *completion, const struct command *command)
 {
 	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
-		for (const struct flag *flag = group->flags; flag->apply; flag++) {
+		struct flag_walk walk = {group->flags};
+
+		for (const struct flag *flag; (flag = flag_next(&walk));) {
 			if (flag->help && flag->name)
 				offer(completion, TEXT("--%s", flag->name), flag->help);
 			if (flag->help && flag->letter)
@@ -66,31 +68,31 @@ static void offer_flags(struct completion *completion, const struct command *com
 	offer(completion, "--help", "show the options and examples");
 }
 
-static bool needs_value(const struct flag *flag)
+static bool needs_value(struct flag flag)
 {
-	return flag && flag->value && flag->value[0] != '[';
+	return flag.value && flag.value[0] != '[';
 }
 
-static const struct flag *flag_of_word(const struct command *command, const char *word)
+static struct flag flag_of_word(const struct command *command, const char *word)
 {
-	return command_flag(command, TEXT("%.*s", (int)strcspn(word, "="), word), NULL);
+	return command_flag(command, TEXT("%.*s", (int)strcspn(word, "="), word));
 }
 
-/* The flag that takes the next word as its value, or NULL. */
-static const struct flag *flag_left_open(const struct command *command, const char *word)
+/* The flag that takes the next word as its value, or a zeroed one. */
+static struct flag flag_left_open(const struct command *command, const char *word)
 {
 	if (word[1] == '-') {
-		const struct flag *flag = flag_of_word(command, word);
+		struct flag flag = flag_of_word(command, word);
 
-		return needs_value(flag) && !strchr(word, '=') ? flag : NULL;
+		return needs_value(flag) && !strchr(word, '=') ? flag : (struct flag){0};
 	}
 	for (const char *at = word + 1; *at; at++) {
-		const struct flag *flag = command_flag(command, TEXT("-%c", *at), NULL);
+		struct flag flag = command_flag(command, TEXT("-%c", *at));
 
 		if (needs_value(flag))
-			return at[1] ? NULL : flag;
+			return at[1] ? (struct flag){0} : flag;
 	}
-	return NULL;
+	return (struct flag){0};
 }
 
 static void follow(const struct command *command, char **words, struct place *place)
@@ -100,10 +102,10 @@ static void follow(const struct command *command, char **words, struct place *pl
 	for (int i = 1; words[i + 1] && !place->program_at; i++) {
 		const char *word = words[i];
 
-		if (place->wants_value) {
-			if (place->wants_value->letter == 'i')
+		if (place->wants_value.apply) {
+			if (place->wants_value.letter == 'i')
 				place->input = word;
-			place->wants_value = NULL;
+			place->wants_value = (struct flag){0};
 		} else if (!place->options_ended && !strcmp(word, "--")) {
 			place->options_ended = true;
 			place->program_at = runs_command ? i + 2 : 0;
@@ -197,14 +199,15 @@ static int complete_command(struct completion *completion, const struct command 
 
 	follow(command, words, &place);
 	completion->trace = trace_of(command, &place);
-	const struct flag *flag = place.wants_value;
+	struct flag flag = place.wants_value;
 
-	if (!flag && starts_with(word, "--") && equals && (flag = flag_of_word(command, word)))
+	if (!flag.apply && starts_with(word, "--") && equals &&
+	    (flag = flag_of_word(command, word)).apply)
 		completion->part = equals + 1;
 	if (place.program_at)
 		count = place.program_at;
-	else if (flag && flag->value)
-		offer_for(completion, flag->value, flag->name ? flag->name : "");
+	else if (flag.value)
+		offer_for(completion, flag.value, flag.name ? flag.name : "");
 	else if (*word == '-' && !place.options_ended)
 		offer_flags(completion, command);
 	else if (command->first_word_ends_options)

@@ -53,6 +53,19 @@ static void offer_function_list(struct completion *completion)
 	offer_functions(completion);
 }
 
+static void offer_span_kinds(struct completion *completion)
+{
+	CLEANUP(registry_free) struct registry registry = {0};
+	struct error ignored;
+
+	for (size_t kind = 0; kind < SPAN_KINDS; kind++)
+		offer(completion, spans_kind_name(kind), NULL);
+	registry_fill(&registry, NULL, &ignored);
+	array_each (entry, &registry.entries)
+		if (entry->plugin->span)
+			offer(completion, entry->plugin->span, NULL);
+}
+
 static void offer_spans(struct completion *completion)
 {
 	if (starts_with(completion->part, "call:")) {
@@ -61,8 +74,7 @@ static void offer_spans(struct completion *completion)
 		return;
 	}
 	if (!go_past(completion, ".."))
-		for (size_t kind = 0; kind < SPAN_KINDS; kind++)
-			offer(completion, spans_kind_name(kind), NULL);
+		offer_span_kinds(completion);
 	if (!completion->lines.count)
 		offer_events(completion);
 	/* `why` may have a FILE in its place. */

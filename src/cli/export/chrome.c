@@ -16,10 +16,12 @@ int export_chrome(struct export_job *job, struct error *err)
 				       "They shape a .svg, .folded, .callgrind or .html file.");
 	chrome_init(&chrome, &job->outlet, &analysis.arena);
 	analysis.tracks = &chrome.sink;
+	analysis.registry = job->registry;
 	if (analysis_start(&analysis, err) || analysis_run(&analysis, err) ||
 	    describe_trace(job->stream->source, &info, err))
 		return -1;
 	chrome_close(&chrome, &info);
+	views_warn(&analysis.results, job->input);
 	job->count = chrome.rows;
 	if (!info.is_nanoseconds)
 		say("the trace's clock counts ticks, and a viewer will show each as a nanosecond");

@@ -11,6 +11,8 @@ struct settings {
 	struct input input;
 	const char *output, *format, *version;
 	struct analysis_options options;
+	struct strings plugin_files;
+	struct registry registry;
 };
 
 static int copy_events(struct export_job *job, enum trace_format format, struct error *err)
@@ -40,8 +42,9 @@ static const struct export_format formats[] = {
 	{"svg", export_flame_graph, "frame", true, "Open it in a browser to zoom and search."},
 	{"folded", export_folded, "stack", true},
 	{"callgrind", export_callgrind, "function", true, "Open it with kcachegrind."},
-	{"json", export_chrome, "timeline event", true, "Open it in Perfetto's UI or speedscope."},
-	{"html", export_html, "report", true, "Open it in a browser."},
+	{"json", export_chrome, "timeline event", true, "Open it in Perfetto's UI or speedscope.",
+	 true},
+	{"html", export_html, "report", true, "Open it in a browser.", true},
 };
 
 const char *export_format_name(size_t index)
@@ -72,6 +75,8 @@ static const struct flag picture_flags[] = {
 	 AT(options.model.root)},
 	{0, "invert", NULL, "in .svg and .folded, the innermost functions first", set_true,
 	 AT(options.invert)},
+	{0, "plugin", "FILE.so", "in .html and .json, add this plugin's tab, spans and counters",
+	 add_text, AT(plugin_files)},
 	{0},
 };
 
@@ -109,6 +114,8 @@ static int check_options(const struct settings *settings, const struct export_fo
 		return fail_usage(err, "--file-version is for a trace.dat");
 	if (version && strcmp(version, "6") != 0 && strcmp(version, "7") != 0)
 		return fail_usage(err, "--file-version: '%s' is not 6 or 7", version);
+	if (settings->plugin_files.count && !format->runs_plugins)
+		return fail_usage(err, "--plugin is for a .html or .json file");
 	if (!format->shapes && (options->weight || options->by || options->model.min_ns ||
 				options->model.depth || options->model.root || options->invert))
 		return fail_usage(
@@ -171,6 +178,9 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 
 	if (!format || check_options(settings, format, err))
 		return -1;
+	if (format->runs_plugins && registry_fill_with(&settings->registry, &settings->plugin_files,
+						       &terminal_warnings, err))
+		return -1;
 	snprintf(default_path, sizeof(default_path), "trace.%s", format->name);
 	const char *path = settings->output ? settings->output : default_path;
 	settings->options.sysroot = settings->input.sysroot;
@@ -184,8 +194,9 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	    stream_open(&stream, source, &settings->input.selection, err) ||
 	    (format->shapes ? output_open_text : output_open)(&output, path, err))
 		return -1;
-	struct export_job job = {&stream,           settings->input.path, settings->options,
-				 settings->version, {output.fd},          arguments->whole};
+	struct export_job job = {
+		&stream,     settings->input.path, settings->options,   settings->version,
+		{output.fd}, arguments->whole,     &settings->registry, &settings->input};
 
 	if (format->write == export_callgrind)
 		output.backup_style = BACKUP_PREFIXED;
@@ -196,6 +207,15 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 		input_explain_nothing(&stream);
 	announce(&output, format, &job);
 	return input_verdict(&settings->input, err);
+}
+
+static void free_settings(void *state)
+{
+	struct settings *settings = state;
+
+	input_free(&settings->input);
+	strings_free(&settings->plugin_files);
+	registry_free(&settings->registry);
 }
 
 const struct command export_command = {
@@ -225,5 +245,5 @@ const struct command export_command = {
 		},
 	.settings_size = sizeof(struct settings),
 	.run = run,
-	.free_settings = input_free,
+	.free_settings = free_settings,
 };

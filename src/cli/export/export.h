@@ -1,7 +1,7 @@
 /* The formats of `ktr export`. Each is a function that turns a stream into a file. */
 #pragma once
 
-#include "engine/analysis.h"
+#include "cli/views.h"
 #include "render/outlet.h"
 
 struct export_job {
@@ -11,6 +11,8 @@ struct export_job {
 	const char *file_version; /* of a trace.dat; NULL for the default */
 	struct outlet outlet;     /* the caller finishes it */
 	char *const *words;       /* the command line */
+	const struct registry *registry;
+	struct input *input; /* for views_warn() */
 	/* Set by the format, for the closing message. */
 	uint64_t count; /* of its units */
 };
@@ -22,6 +24,7 @@ struct export_format {
 	const char *unit; /* "event" */
 	bool shapes;
 	const char *next_step; /* how to look at the file, or NULL */
+	bool runs_plugins;
 };
 
 int export_flame_graph(struct export_job *job, struct error *err);

@@ -18,26 +18,36 @@ struct answers {
 	size_t count;
 };
 
-static bool add_view(struct analysis *analysis, const char *name, const char *argument)
+static bool add_histogram(struct analysis *analysis, const char *span)
 {
 	return array_add(&analysis->views,
-			 (struct view){built_in_plugin_named(name), argument, .is_optional = true});
+			 (struct view){built_in_plugin_named("hist"), span, .is_optional = true});
+}
+
+/* A plugin that was named has a tab in any case, or else says what the trace lacks. */
+static bool add_tab(struct analysis *analysis, const struct registered *entry)
+{
+	const struct ktr_plugin *plugin = entry->plugin;
+
+	return !(plugin->tab || entry->is_named) || (plugin->argument && !plugin->summary_value) ||
+	       array_add(&analysis->views, (struct view){plugin, plugin->summary_value,
+							 .is_optional = !entry->is_named});
 }
 
 /* The weight that was asked for comes first, and must be there. */
 static bool order_report(struct analysis *analysis)
 {
-	static const char *const views[] = {"functions", "sched", "offcpu", "locks",
-					    "syscalls",  "io",    "irq"};
 	static const char *const spans[] = {"call", "mark",    "wakeup", "runqueue", "offcpu",
 					    "lock", "syscall", "io",     "irq"};
 	const char *asked = analysis->options.weight;
 	bool ok = !asked || array_add(&analysis->trees, (struct tree_order){asked, KTR_GROUPED});
 
-	for (size_t i = 0; i < COUNT_OF(views); i++)
-		ok &= add_view(analysis, views[i], NULL);
+	array_each (entry, &analysis->registry->entries)
+		ok &= add_tab(analysis, entry);
 	for (size_t i = 0; i < COUNT_OF(spans); i++)
-		ok &= add_view(analysis, "hist", spans[i]);
+		ok &= add_histogram(analysis, spans[i]);
+	array_each (entry, &analysis->registry->entries)
+		ok &= !entry->plugin->span || add_histogram(analysis, entry->plugin->span);
 	for (size_t i = 0; i < COUNT_OF(usual_weights); i++)
 		if (!asked || strcmp(asked, usual_weights[i]) != 0)
 			ok &= array_add(&analysis->trees,
@@ -83,7 +93,8 @@ static void explain_worst(struct export_job *job, const struct analysis *analysi
 						      .count = span ? WORST_CASES : 1,
 						      .min_ns = job->options.model.min_ns,
 						      .table_for_each = true,
-						      .keeps_span_table = true};
+						      .keeps_span_table = true,
+						      .registry = job->registry};
 		why->before_read = job->stream->merge.before_read;
 		why->context = job->stream->merge.context;
 		if (!why_answer(why, source, &ignored))
@@ -125,7 +136,8 @@ static int show_report(struct export_job *job, const struct analysis *analysis,
 int export_html(struct export_job *job, struct error *err)
 {
 	CLEANUP(analysis_free)
-	struct analysis analysis = {.stream = job->stream, .options = job->options};
+	struct analysis analysis = {
+		.stream = job->stream, .options = job->options, .registry = job->registry};
 	CLEANUP(overview_free) struct overview overview;
 
 	overview_init(&overview);
@@ -136,5 +148,6 @@ int export_html(struct export_job *job, struct error *err)
 		return fail_memory(err);
 	if (analysis_start(&analysis, err) || analysis_run(&analysis, err))
 		return -1;
+	views_warn(&analysis.results, job->input);
 	return show_report(job, &analysis, &overview, err);
 }

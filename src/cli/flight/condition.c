@@ -71,8 +71,7 @@ static int set_when(void *target, const char *value, struct error *err)
 
 	if (!limit)
 		return fail_memory(err);
-	return spans_check(when->subject, err) ? -1
-					       : parse_duration(limit, 0, &when->threshold_ns, err);
+	return parse_duration(limit, 0, &when->threshold_ns, err);
 }
 
 const struct flag flight_flags[] = {

@@ -10,6 +10,7 @@
 #include "cli/patience.h"
 #include "cli/record/destination.h"
 #include "cli/terminal.h"
+#include "engine/producers.h"
 
 #define LARGEST_DEFAULT_CAPACITY (256 << 20)
 #define DEFAULT_LEAD_NS NS_PER_S
@@ -24,6 +25,7 @@ struct flight {
 	struct saver_settings saving;
 	struct saver *saver;
 	struct lookout lookout;
+	struct warnings warnings; /* for a plugin that makes the span */
 	bool has_begun;
 };
 
@@ -163,6 +165,17 @@ static int land(struct flight *flight, int status, struct saver_totals *totals, 
 	return status;
 }
 
+static void listen_for_spans(void *context, struct model *model, span_handler *handle,
+			     void *listener)
+{
+	struct flight *flight = context;
+	struct producers *producers = arena_new(model->arena, struct producers);
+
+	*producers =
+		(struct producers){model, &flight->recording->registry, NULL, &flight->warnings};
+	producers_listen(producers, flight->settings->when.subject, handle, listener);
+}
+
 static int fly(const struct flight_settings *settings, const struct recording_settings *recording,
 	       struct error *err)
 {
@@ -172,7 +185,7 @@ static int fly(const struct flight_settings *settings, const struct recording_se
 		recording,
 		{NULL, recording->output, settings->keep,
 		 settings->last_ns ? settings->last_ns : DEFAULT_LEAD_NS, settings->last_ns},
-		.lookout = {&settings->when, on_incident, &flight},
+		.lookout = {&settings->when, on_incident, &flight, listen_for_spans},
 	};
 	struct window_settings window = size_window(&flight);
 	struct saver_totals totals;
@@ -182,6 +195,7 @@ static int fly(const struct flight_settings *settings, const struct recording_se
 	    !(flight.saving.lines = backlog_open(STDOUT_FILENO, err)) ||
 	    !(flight.saving.messages = backlog_open(STDERR_FILENO, err)))
 		return -1;
+	flight.warnings = warnings_by(flight.saving.messages);
 	if (!(flight.saving.window = window_new(&window)))
 		return fail_memory(err);
 	signals_block();

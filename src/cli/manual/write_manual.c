@@ -83,7 +83,9 @@ static void put_command(FILE *to, const struct command *command)
 	for (const struct flag_group *group = command->groups; group && group->flags; group++) {
 		if (group->title && strcmp(group->title, "Options") != 0)
 			put_line(to, ".SS ", group->title, "");
-		for (const struct flag *flag = group->flags; flag->apply; flag++)
+		struct flag_walk walk = {group->flags};
+
+		for (const struct flag *flag; (flag = flag_next(&walk));)
 			if (flag->help)
 				put_flag(to, flag);
 	}

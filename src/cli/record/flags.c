@@ -122,18 +122,16 @@ static int set_unwind(void *target, const char *value, struct error *err)
 	return 0;
 }
 
-#define ANALYSIS(name, help)                                                                       \
-	{                                                                                          \
-		0, name, NULL, help, add_text, offsetof(struct recording_settings, analyses), name \
-	}
+static bool describe_analysis_flag(const struct ktr_plugin *plugin, struct flag *flag)
+{
+	flag->help = plugin->record_help;
+	return flag->help;
+}
 
 const struct flag analysis_flags[] = {
-	ANALYSIS("sched", "who runs, and who waits for a CPU"),
-	ANALYSIS("offcpu", "where tasks block, with stacks"),
-	ANALYSIS("locks", "waits for kernel locks and futexes, with stacks"),
-	ANALYSIS("syscalls", "system calls"),
-	ANALYSIS("io", "block requests, of the whole machine"),
-	ANALYSIS("irq", "interrupt handlers, of the whole machine"),
+	{.apply = add_text,
+	 .offset = offsetof(struct recording_settings, analyses),
+	 .of_analysis = describe_analysis_flag},
 	{0, "why", NULL,
 	 "all that 'ktr why' uses: the whole scheduler, interrupts, I/O, locks, stacks, samples",
 	 set_true, offsetof(struct recording_settings, why)},

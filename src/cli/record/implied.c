@@ -95,8 +95,13 @@ int imply_span(struct recording_settings *recording, char *span, struct error *e
 {
 	const char *events, *flag;
 
-	if (spans_check(span, err))
+	if (registry_fill(&recording->registry, &terminal_warnings, err) ||
+	    registry_check_span(&recording->registry, span, err))
 		return -1;
+	const struct ktr_plugin *producer = registry_producer_of(&recording->registry, span);
+
+	if (producer)
+		return recording_add_analysis(recording, producer->name, err);
 	spans_describe(span, &events, &flag);
 	if (!events)
 		return imply_pair(recording, span, err);

@@ -57,9 +57,13 @@ int recording_add_analysis(struct recording_settings *settings, const char *name
 {
 	if (strings_contain(&settings->analyses, name))
 		return 0;
-	return add_text(&settings->analyses, name, err)
-		       ? -1
-		       : add_needs(&settings->plan, built_in_plugin_named(name), err);
+	const struct ktr_plugin *plugin;
+
+	if (registry_fill(&settings->registry, &terminal_warnings, err) ||
+	    !(plugin = registry_find(&settings->registry, name, err)) ||
+	    add_text(&settings->analyses, name, err))
+		return -1;
+	return add_needs(&settings->plan, plugin, err);
 }
 
 bool recording_lacks_what(const struct recording_settings *settings)

@@ -74,8 +74,10 @@ static unsigned draw_notes(struct drawing *drawing, const struct section *sectio
 	struct section notes = {.notes = {section->notes.items, section->notes.count}};
 	struct bytes rest, line;
 
-	if (drawing->canvas->height >= LINES_FOR_NOTES)
+	if (drawing->canvas->height >= LINES_FOR_NOTES) {
+		render_warnings_text(&outlet, &drawing->board->results);
 		render_results_text(&outlet, &(struct results){{&notes, 1}});
+	}
 	for (rest = buffer_bytes(&outlet.text);
 	     lines < MOST_NOTES && bytes_next_line(&rest, &line);)
 		lines++;

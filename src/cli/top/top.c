@@ -53,7 +53,9 @@ static void print_json(struct outlet *outlet, const struct period *period, const
 	array_each (section, &period->results.sections)
 		array_each (note, &section->notes)
 			json_text(out, NULL, *note);
-	buffer_add_text(out, "]}\n");
+	buffer_add_char(out, ']');
+	json_warnings(out, &period->results);
+	buffer_add_text(out, "}\n");
 }
 
 /* Each view's main table and its notes: all of them every second would be too much to read. */
@@ -66,6 +68,7 @@ static void print_text(struct top *top, const struct period *period, const struc
 	describe_period(&outlet->text, top->subject, period);
 	outlet_style(outlet, STYLE_PLAIN);
 	buffer_add_char(&outlet->text, '\n');
+	render_warnings_text(outlet, &period->results);
 	array_each (section, &period->results.sections) {
 		struct section part = {.notes = {section->notes.items, section->notes.count}};
 
@@ -293,6 +296,14 @@ static int set_period(void *target, const char *value, struct error *err)
 	return *ns >= SHORTEST_PERIOD_NS && *ns <= LONGEST_PERIOD_NS
 		       ? 0
 		       : fail_usage(err, "must be from 100ms to 60m");
+}
+
+static int add_hist(void *runs, const char *span, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer run = {0};
+
+	buffer_printf(&run, HIST "%s", span);
+	return run.failed ? fail_memory(err) : add_text(runs, buffer_text(&run), err);
 }
 
 static const struct flag top_flags[] = {

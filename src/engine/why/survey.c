@@ -136,13 +136,16 @@ static void read_incident(struct survey *survey, const struct meta *meta)
 	const char *span = meta_get(meta, META_INCIDENT_SPAN);
 	uint64_t start = meta_get_number(meta, META_INCIDENT_START);
 	uint64_t end = meta_get_number(meta, META_INCIDENT_END);
+	struct error ignored;
 
 	survey->has_thread = survey->is_incident = true;
 	survey->pid = meta_get_number(meta, META_INCIDENT_PID);
 	survey->interval.start = start < end ? start : end - MIN(end, BEFORE_EVENT_NS);
 	survey->interval.end = end;
 	survey->interval.remark = ktr_format(survey->run, start < end ? "%s" : "up to %s", span);
-	survey->findings->span = start < end ? span : NULL;
+	/* Without the plugin that made the span, its time can still be explained. */
+	if (start < end && !registry_check_span(survey->why->question.registry, span, &ignored))
+		survey->findings->span = span;
 }
 
 /* The scheduler's events may cover the machine, while the recording is about a command. */

@@ -87,6 +87,9 @@ static void start(struct ktr_run *run, void *context)
 	struct findings *findings = why->findings;
 	struct explaining *explaining = context;
 	uint64_t depth = why->question.depth;
+	const struct ktr_plugin *producer =
+		findings->span ? registry_producer_of(why->question.registry, findings->span)
+			       : NULL;
 
 	history_start(run->model, findings->trace);
 	*explaining = (struct explaining){
@@ -112,6 +115,9 @@ static void start(struct ktr_run *run, void *context)
 	memset(findings->contrast.members, 0, sizeof(findings->contrast.members));
 	if (findings->contrast.slow_from)
 		ktr_on_span(run, findings->span, on_span);
+	/* It may name tasks, and every pass must number those alike. */
+	if (producer)
+		producers_start(run->producers, producer);
 }
 
 static void finish(struct ktr_run *run, void *context)
@@ -144,8 +150,9 @@ static int read_through(struct why *why, struct analysis *analysis, struct view 
 	analysis_free(analysis);
 	stream_close(&why->stream);
 	why->stream = (struct stream){0};
-	*analysis =
-		(struct analysis){.stream = &why->stream, .options.model.min_ns = question->min_ns};
+	*analysis = (struct analysis){.stream = &why->stream,
+				      .options.model.min_ns = question->min_ns,
+				      .registry = question->registry};
 	if (!array_add(&analysis->views, view))
 		return fail_memory(err);
 	if (source_rewind(source, err) ||

@@ -19,7 +19,8 @@ struct why_question {
 	 * sums it up. Otherwise `causes` holds them all, and the sentences are in the table `span`.
 	 */
 	bool table_for_each;
-	bool keeps_span_table; /* even then */
+	bool keeps_span_table;           /* even then */
+	const struct registry *registry; /* for the spans of plugins; may be NULL */
 };
 
 /* Start one as {question}. It must not move. */

@@ -241,6 +241,7 @@ static const char *name_subject(struct ktr_run *run, const struct explained *one
 		{"runqueue", NULL, "the wait for a CPU of "},
 		{"offcpu", NULL, "the time off the CPU of "},
 		{WHY_THREAD, NULL, "the interval of "},
+		{"", "the span ", " in "}, /* of a plugin */
 	};
 	size_t i = 0;
 

@@ -7,7 +7,8 @@
  *	unlessZero?: boolean, sorts?: boolean}} Column
  * @typedef {{name: string, title: string, rowCount: number, columns: Column[], rows: Cell[][],
  *	depths?: number[]}} Table
- * @typedef {{name: string, argument: string, notes: string[], tables: Table[]}} Section
+ * @typedef {{name: string, title: string, summaryTitle: string, argument: string,
+ *	notes: string[], tables: Table[]}} Section
  * @typedef {{span: string, sections: Section[]}} Explanation
  *
  * A node is [depth, name, kind, total, self, off the CPU], in depth-first order. A function is
@@ -31,7 +32,7 @@
  *	pauses?: {cause: string, count: number, duration_ns: number}[],
  *	per_cpu: {buffer: string, lost: number}[]}} Trace
  * @typedef {{file: string, words: string[], originSeconds: number, originRest: number,
- *	trace: Trace, sections: Section[], profiles: Profile[], timeline: Timeline,
+ *	trace: Trace, sections: Section[], warnings: string[], profiles: Profile[], timeline: Timeline,
  *	explanations: Explanation[], names: string[]}} Data
  */
 

@@ -6,12 +6,6 @@
  * @typedef {{id: string, title: string, make: () => Page, page?: Page}} Tab
  */
 
-/** @type {Object<string, string>} */
-const SECTION_TITLES = {
-	functions: "Calls", sched: "Scheduler", offcpu: "Off-CPU", locks: "Locks",
-	syscalls: "System calls", io: "Block I/O", irq: "Interrupts",
-};
-
 /** @returns {Tab[]} */
 function tabsOf() {
 	const histograms = sections.filter(({name}) => name === "hist");
@@ -23,7 +17,7 @@ function tabsOf() {
 		...data.timeline.tracks.length
 			? [{id: "timeline", title: "Timeline", make: timelinePage}] : [],
 		...sections.filter(({name}) => name !== "hist").map(section => ({
-			id: section.name, title: SECTION_TITLES[section.name] || section.name,
+			id: section.name, title: section.title,
 			make: () => ({node: sectionPage(section)})})),
 		...histograms.length ? [{id: "histograms", title: "Histograms",
 			make: () => histogramsPage(histograms)}] : [],
@@ -46,7 +40,8 @@ function themeButton() {
 }
 
 function start() {
-	const tabs = tabsOf(), nav = el("nav"), main = el("main"), alarms = warnings();
+	const tabs = tabsOf(), nav = el("nav"), main = el("main");
+	const alarms = [...warnings(), ...data.warnings];
 	const title = data.file.replace(/.*\//, "");
 	const follow = () => {
 		const [id, ...route] = location.hash.slice(1).split("/");

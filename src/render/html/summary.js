@@ -19,19 +19,21 @@ function glance(title, more, type, entries) {
 }
 
 /** @param {Section} section */
-function sectionGlance({name, tables: [table]}) {
+function sectionGlance({name, summaryTitle, tables: [table]}) {
 	const column = table.columns.find(one => one.sorts), records = recordsOf(table);
 	const ranked = column && records.some(record => record[column.name]) ? column
 		: table.columns.find(one => one.name === "count");
+	const keysOf = (/** @type {Object<string, any>} */ record) => table.columns
+		.filter(({type, hidden}) => !hidden && (type === "text" || type === "integer"))
+		.map(one => one.type === "text" ? record[one.name] : `${one.title} ${record[one.name]}`)
+		.join(" · ");
 	const labelOf = (/** @type {Object<string, any>} */ record) => [record.name,
 		record.comm && record.pid !== undefined ? `${record.comm}-${record.pid}` : record.comm,
-		namesakeOf(record), record.function, name === "locks" && record.kind]
-		.filter(Boolean).join(" · ");
-	const titles = /** @type {Object<string, string>} */ ({
-		sched: "Run time", offcpu: "Time asleep", locks: "Waits for locks", io: "Block I/O"});
+		namesakeOf(record), record.function, record.kind]
+		.filter(Boolean).join(" · ") || keysOf(record);
 
 	return !!ranked && records.some(record => record[ranked.name]) &&
-		glance(titles[name] || table.title, link("More", name), ranked.type,
+		glance(summaryTitle || table.title, link("More", name), ranked.type,
 			records.map(record => [labelOf(record), Number(record[ranked.name])]));
 }
 

@@ -18,7 +18,7 @@ function groupTitle({kind, name, cpu, pid, task}) {
 	if (task >= 0)
 		return pid ? `${name}-${pid}` : `idle, CPU ${cpu}`;
 	if (kind === "io" || kind === "async")
-		return kind === "io" ? `device ${name}` : `async marks of ${pid}`;
+		return kind === "io" ? `device ${name}` : name || `async marks of ${pid}`;
 	return kind === "counter" ? name : `CPU ${cpu}`;
 }
 

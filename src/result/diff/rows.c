@@ -45,27 +45,32 @@ enum column_role role_of(const struct ktr_column *column)
 /* 0 unless the column is one of a row's statistics. */
 static unsigned per_mille_of(const struct ktr_column *column)
 {
-	static const char *const names[] = {"p50_ns", "p90_ns", "p99_ns", "p999_ns"};
+	static const char *const names[] = {"p50", "p90", "p99", "p999"};
 	static const unsigned per_milles[] = {500, 900, 990, 999};
 
 	for (size_t i = 0; i < COUNT_OF(names); i++)
-		if (!strcmp(column->name, names[i]))
+		if (column_is_named(column, names[i]))
 			return per_milles[i];
 	return 0;
+}
+
+/* `extreme` is "min" or "max". */
+static bool is_extreme(const struct ktr_column *column, const char *extreme)
+{
+	return bytes_equal((struct bytes){column->name, strcspn(column->name, "_")}, extreme);
 }
 
 static bool adds_up(const struct ktr_column *column)
 {
 	const char *name = column->name;
 
-	return !starts_with(name, "min_") && !starts_with(name, "max_") &&
+	return !is_extreme(column, "min") && !is_extreme(column, "max") &&
 	       !(name[0] == 'p' && name[1] >= '0' && name[1] <= '9');
 }
 
 static bool has_stats(const struct table *table)
 {
-	return table_find_column(table, "p999_ns") >= 0 &&
-	       table_find_column(table, "total_ns") >= 0;
+	return table_find_column(table, "p999") >= 0 && table_find_column(table, "total") >= 0;
 }
 
 static void find_facts(struct arena *arena, struct comparison *comparison)
@@ -76,7 +81,7 @@ static void find_facts(struct arena *arena, struct comparison *comparison)
 	array_each (column, &table->columns)
 		comparison->facts[column - table->columns.items] = (struct column_facts){
 			role_of(column), has_stats(table) ? per_mille_of(column) : 0,
-			adds_up(column), has_stats(table) && !strcmp(column->name, "total_ns"),
+			adds_up(column), has_stats(table) && column_is_named(column, "total"),
 			arena_map(arena)};
 }
 
@@ -156,9 +161,9 @@ static void merge_amount(const struct ktr_column *column, struct cell *into,
 		*into = into->is_null ? *from : *into;
 	else if (adds_up(column))
 		into->number += from->number;
-	else if (starts_with(column->name, "min_"))
+	else if (is_extreme(column, "min"))
 		into->number = MIN(into->number, from->number);
-	else if (starts_with(column->name, "max_"))
+	else if (is_extreme(column, "max"))
 		into->number = MAX(into->number, from->number);
 	else
 		*into = (struct cell){.is_null = true};
@@ -318,7 +323,7 @@ static void choose_columns(struct arena *arena, struct comparison *comparison)
 	int count = table_find_column(table, "count");
 
 	if (has_stats(table))
-		own = table_find_column(table, "total_ns");
+		own = table_find_column(table, "total");
 	/* Functions that were only counted have no total. */
 	if (count >= 0 && !is_in_use(comparison, own) && is_in_use(comparison, count))
 		own = count;

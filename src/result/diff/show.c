@@ -219,7 +219,7 @@ static void put_row_for_people(struct maker *maker)
 	put_measure(maker);
 	for (size_t i = 0; i < maker->source->columns.count; i++) {
 		const struct ktr_column *column = &maker->source->columns.items[i];
-		bool is_main = !strcmp(column->name, "count") || !strcmp(column->name, "p50_ns");
+		bool is_main = !strcmp(column->name, "count") || column_is_named(column, "p50");
 
 		if (role_of(column) != ROLE_AMOUNT || i == maker->comparison->measure ||
 		    column->flags & (KTR_HIDDEN | KTR_EXTRA_WIDE))
