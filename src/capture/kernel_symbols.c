@@ -348,13 +348,12 @@ int kernel_symbols_flush(struct kernel_symbols *symbols, struct meta *news, stru
 	pthread_mutex_unlock(&symbols->lock);
 
 	struct addresses seen = {0};
+	bool ok = true;
 
-	if (!array_reserve(&seen, noted.count))
-		return fail_memory(err);
 	map_each (slot, &noted)
-		seen.items[seen.count++] = slot->key;
+		ok = ok && array_add(&seen, slot->key);
 
-	int status = store(symbols, &seen, news, err);
+	int status = ok ? store(symbols, &seen, news, err) : fail_memory(err);
 
 	array_free(&seen);
 	return status;

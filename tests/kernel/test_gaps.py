@@ -77,7 +77,8 @@ def test_a_set_user_id_program_and_its_child_have_their_stacks(guest, errands):
 
 
 def test_one_that_has_ended_before_ktr_looks_is_still_a_gap(guest, errands):
-    guest.sh("ktr record --profile sh -c 'kill -STOP $PPID; /run/setuid; ./errands; kill -CONT $PPID'")
+    guest.sh("ktr record --profile"
+             " sh -c 'kill -STOP $PPID; /run/setuid; ./errands; kill -CONT $PPID'")
     assert [gap[0] for gap in gaps(guest / "trace.ktr")] == ["setuid"]
 
 

@@ -36,8 +36,14 @@ static bool are_equal(const struct ids *a, const struct ids *b)
 	       (!a->count || !memcmp(a->items, b->items, a->count * sizeof(*a->items)));
 }
 
-static bool examine(struct cpu_watch *watch)
+/* Takes over `online`. */
+static bool examine(struct cpu_watch *watch, struct ids *online)
 {
+	ids_free(&watch->online);
+	watch->online = *online;
+	*online = (struct ids){0};
+	watch->configured = MAX(sysconf(_SC_NPROCESSORS_CONF), 0);
+	watch->is_stale = false;
 	array_each (id, &watch->online)
 		if (!array_at(&watch->cpus, *id))
 			return false;
@@ -55,17 +61,21 @@ static bool examine(struct cpu_watch *watch)
 	return true;
 }
 
+/* A CPU runs tasks before its uevent is sent, so while any is offline, the list is always read. */
 int cpu_watch_poll(struct cpu_watch *watch, uint64_t now, struct error *err)
 {
-	CLEANUP(ids_free) struct ids before = watch->online;
-	bool has_uevents = uevents_happened(&watch->uevents);
+	CLEANUP(ids_free) struct ids online = {0};
 
-	watch->online = (struct ids){0};
-	if (read_online_cpus(&watch->online, err))
-		return -1;
-	if ((has_been_suspended(watch) || has_uevents || !are_equal(&before, &watch->online)) &&
-	    !examine(watch))
-		return fail_memory(err);
+	watch->is_stale |= uevents_happened(&watch->uevents);
+	watch->is_stale |= has_been_suspended(watch);
+	if (watch->is_stale || watch->online.count < watch->configured) {
+		/* A passing lack of files must not end a recording: the next poll makes up. */
+		if (read_online_cpus(&online, err))
+			return watch->polled_at ? 0 : -1;
+		if ((watch->is_stale || !are_equal(&online, &watch->online)) &&
+		    !examine(watch, &online))
+			return fail_memory(err);
+	}
 	watch->polled_at = now;
 	return 0;
 }

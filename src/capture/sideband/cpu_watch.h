@@ -17,6 +17,8 @@ struct cpu_watch {
 	ARRAY(struct watched_cpu) cpus;
 	struct uevents uevents;
 	struct ids online;
+	size_t configured; /* how many could be */
+	bool is_stale;
 	uint64_t suspended_ms;
 	uint64_t polled_at;
 };

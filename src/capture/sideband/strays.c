@@ -107,7 +107,8 @@ bool strays_list(const struct strays *strays, struct ids *processes, uint64_t ti
 	size_t kept = 0;
 
 	threads->count = 0;
-	if (tick != UINT64_MAX && !add_offspring(strays, processes, tick))
+	if (tick != UINT64_MAX && !processes_are_gone(processes) &&
+	    !add_offspring(strays, processes, tick))
 		return false;
 	array_each (process, processes)
 		if (process_list_threads((pid_t)*process, threads) && errno == ENOMEM)

@@ -28,7 +28,7 @@ static void replace_some(struct symbol_history *history, char names[][16], uint6
 	/* What is left of code whose start has been overwritten never runs again. */
 	for (uint64_t at = start; at < ADDRESSES + 12; at++)
 		if (at < start + size)
-			strcpy(names[at], name);
+			memcpy(names[at], name, sizeof(name));
 		else if ((old = symbol_history_find(history, at)) && old->start == start)
 			strcpy(names[at], "?");
 	REQUIRE(symbol_history_add(history, &(struct symbol){start, size, name, .since = ts}));
@@ -51,7 +51,7 @@ static void every_sighting_gets_the_name_of_its_time(void)
 			replace_some(&history, names, 10 * i + 1, &seed);
 			sightings[i] =
 				(struct sighting){next_random(&seed) % ADDRESSES, 10 * i + 5};
-			strcpy(sightings[i].name, names[sightings[i].address]);
+			memcpy(sightings[i].name, names[sightings[i].address], sizeof(*names));
 		}
 		/* The last two of each round are read only in the next. */
 		for (size_t i = round ? round * STEPS - 2 : 0;
