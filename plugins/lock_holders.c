@@ -20,7 +20,7 @@ struct window {
 
 struct holders holders_make(struct ktr_run *run, bool obeys_by, size_t budget)
 {
-	return (struct holders){run, ktr_tally_new(run, NULL, obeys_by),
+	return (struct holders){run, ktr_tally_merging(ktr_tally_new(run, NULL, obeys_by)),
 				ktr_tally_new(run, NULL, obeys_by), .budget = budget};
 }
 

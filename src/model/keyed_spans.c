@@ -96,10 +96,12 @@ static bool follow_stack(struct awaited_stack *awaited, const struct ktr_event *
 	if (has_begun && event->item.ts != awaited->ts)
 		return false;
 	if (has_begun) {
-		if (!thread->claim.destination || thread->claim.ts != event->item.ts ||
-		    thread->claim.kind != event->item.record.kind)
+		bool is_claimed = thread->claim.destination && thread->claim.ts == event->item.ts &&
+				  thread->claim.kind == event->item.record.kind;
+
+		awaited->destination = is_claimed ? thread->claim.destination : &awaited->own;
+		if (!is_claimed)
 			stacks_claim(event, &awaited->own);
-		awaited->destination = thread->claim.destination;
 	}
 	if (awaited->span && (has_begun || frames_origin(event->item.format) != STACK_NONE))
 		awaited->span->opening.stack = *awaited->destination;

@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 from support.browser import Browser
-from support.story import EVENTS, FULL_NAMES, SLEEPING, Story, keyed
+from support.story import DEAD, EVENTS, FULL_NAMES, SLEEPING, Story, keyed
 from support.tools import BUILD, FIXTURES, KTR, ROOT, events, ktr, run, tables
 
 SCHED = FIXTURES / "ktr/sched.ktr"
@@ -257,6 +257,25 @@ def test_statistics_of_other_units(compile_plugin, tmp_path, unit, shown):
 def test_a_span_needs_a_name_of_its_own(compile_plugin, declares, says):
     plugin = analysis(compile_plugin, declares=declares)
     assert says in ktr("report", SCHED, "--plugin", plugin, status=1).err
+
+
+def test_rows_that_merge_as_tasks_die_still_add_up(story):
+    count = 3000
+    for pid in range(10, 10 + count):
+        ts = 100 * pid
+        story.names[pid] = "odd" if pid % 2 else "even"
+        story.switch(ts, 0, 0, pid)
+        story.add(ts + 10, pid, "sys_enter_read")
+        story.add(ts + 12, pid, "contention_begin", lock_addr=0xc2000000, flags=1)
+        story.add(ts + 15, pid, "contention_end", lock_addr=0xc2000000)
+        story.add(ts + 20, pid, "irq_handler_entry", irq=1, name="disk")
+        story.add(ts + 25, pid, "irq_handler_exit", irq=1)
+        story.add(ts + 30, pid, "sys_exit_read", ret=-2)
+        story.switch(ts + 40, pid, DEAD, 0)
+    for view, ns in (["--syscalls"], 20), (["--locks"], 3), (["--irq"], 5), (["--hist", "irq"], 5):
+        main = next(iter(story.tables(*view, "--by", "comm").values()))
+        each = (count // 2, count // 2 * ns)
+        assert keyed(main, "comm", "count total_ns") == {"odd": each, "even": each}
 
 
 def test_a_loaded_plugin_has_a_flag(compile_plugin):
