@@ -39,12 +39,13 @@ static int export_ktr(struct export_job *job, struct error *err)
 static const struct export_format formats[] = {
 	{"dat", export_dat, "event"},
 	{"ktr", export_ktr, "event"},
-	{"svg", export_flame_graph, "frame", true, "Open it in a browser to zoom and search."},
+	{"svg", export_flame_graph, "frame", true, false,
+	 "Open it in a browser to zoom and search."},
 	{"folded", export_folded, "stack", true},
-	{"callgrind", export_callgrind, "function", true, "Open it with kcachegrind."},
-	{"json", export_chrome, "timeline event", true, "Open it in Perfetto's UI or speedscope.",
-	 true},
-	{"html", export_html, "report", true, "Open it in a browser.", true},
+	{"callgrind", export_callgrind, "function", true, false, "Open it with kcachegrind."},
+	{"json", export_chrome, "timeline event", true, true,
+	 "Open it in Perfetto's UI or speedscope."},
+	{"html", export_html, "report", true, true, "Open it in a browser."},
 };
 
 const char *export_format_name(size_t index)

@@ -22,9 +22,8 @@ struct export_format {
 	const char *name; /* also the suffix */
 	int (*write)(struct export_job *job, struct error *err);
 	const char *unit; /* "event" */
-	bool shapes;
+	bool shapes, runs_plugins;
 	const char *next_step; /* how to look at the file, or NULL */
-	bool runs_plugins;
 };
 
 int export_flame_graph(struct export_job *job, struct error *err);
