@@ -2,6 +2,7 @@
 import json
 import os
 from dataclasses import dataclass, field
+from functools import cache
 
 from support.datfile import UNAME, DatFile, string
 from support.tools import ktr
@@ -49,6 +50,18 @@ EVENTS = {
 }
 FULL_NAMES = {name.split(":")[1]: name for name in EVENTS}
 STATES = {1 << bit: letter for bit, letter in enumerate("SDTtXZPI")}
+
+
+@cache
+def layout_of(name, long):
+    """The (type, name, offset, size) of each field."""
+    sizes = dict(comm=16, string=4, frames=4, long=long, ulong=long, args=6 * long)
+    layout, offset = [], 0
+    for kind, member in map(str.split, f"{COMMON}, {EVENTS[name]}".split(", ")):
+        size = sizes.get(kind) or int(kind[1:]) // 8
+        layout.append((kind, member, offset, size))
+        offset += size
+    return layout
 
 
 @dataclass
@@ -118,22 +131,12 @@ class Story(DatFile):
         self.add(ts, pid, "stack", cause=list(EVENTS).index(FULL_NAMES[cause]) + 1,
                  kernel=[self.address(function) + 8 for function in functions], **values)
 
-    def layout(self, name):
-        """The (type, name, offset, size) of each field."""
-        sizes = dict(comm=16, string=4, frames=4, long=self.long, ulong=self.long,
-                     args=6 * self.long)
-        offset = 0
-        for kind, member in map(str.split, f"{COMMON}, {EVENTS[name]}".split(", ")):
-            size = sizes.get(kind) or int(kind[1:]) // 8
-            yield kind, member, offset, size
-            offset += size
-
     def format(self, name):
         shapes = dict(comm="char {}[16]", string="__data_loc char[] {}", args="unsigned long {}[6]",
                       ulong="unsigned long {}", frames="__data_loc u64[] {}")
         lines = [f"\tfield:{shapes.get(kind, kind + ' {}').format(member)};\toffset:{offset};"
                  f"\tsize:{size};\tsigned:{int(kind in ('s32', 'long'))};\n"
-                 for kind, member, offset, size in self.layout(name)]
+                 for kind, member, offset, size in layout_of(name, self.long)]
         table = ", ".join(f'{{ {bit}, "{letter}" }}' for bit, letter in self.states.items())
         printed = {"sched:sched_switch": f'"%s", __print_flags(REC->prev_state, "|", {table})',
                    "ftrace:print": '"%s", __get_str(buf)', "test:ask": '"id=%d", REC->id'}
@@ -144,7 +147,7 @@ class Story(DatFile):
     def event(self, event, delta):
         values = dict(event.values, common_type=list(EVENTS).index(event.name) + 1,
                       common_pid=event.pid)
-        layout = list(self.layout(event.name))
+        layout = layout_of(event.name, self.long)
         data, tail = b"", b""
         for kind, member, _, size in layout:
             if kind == "comm":
