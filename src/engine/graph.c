@@ -21,8 +21,8 @@ struct held_row {
 struct held_rows {
 	ARRAY(struct held_row) rows;
 	struct buffer texts;
-	uint64_t released; /* rows before these */
-	uint32_t open_calls;
+	uint64_t released;      /* rows before these */
+	ARRAY(uint64_t) starts; /* of its open calls */
 };
 
 struct graph {
@@ -67,6 +67,17 @@ static void release(struct graph *graph, struct held_rows *thread)
 	thread->rows.count = thread->texts.size = 0;
 }
 
+/* Many rows are not held on to, once no open call can prove too short any more. */
+static void release_if_due(struct graph *graph, struct held_rows *thread)
+{
+	const struct model *model = graph->model;
+
+	if (!thread->starts.count ||
+	    (thread->rows.count > MOST_HELD_ROWS &&
+	     model->now - thread->starts.items[thread->starts.count - 1] >= model->options.min_ns))
+		release(graph, thread);
+}
+
 static struct held_row *hold(struct graph *graph, struct held_rows *thread, enum graph_kind kind,
 			     const struct ktr_task *task, uint32_t depth)
 {
@@ -103,7 +114,7 @@ static void start_call(struct graph *graph, const struct call_step *step)
 	held->row.object = step->function->object;
 	held->arguments = keep_text(thread, step->event, describe_arguments);
 	*step->memo = thread->released + thread->rows.count;
-	thread->open_calls++;
+	arena_require(graph->model->arena, array_add(&thread->starts, graph->model->now));
 }
 
 static bool is_wanted(const struct model *model, const struct call_step *step)
@@ -196,10 +207,10 @@ static void end_call(struct graph *graph, const struct call_step *step)
 	struct held_rows *thread = thread_of(graph, step->task);
 	struct held_row *start = start_of(thread, step);
 
-	thread->open_calls -= step->had_start && thread->open_calls;
+	thread->starts.count -= step->had_start && thread->starts.count;
 	if (graph->analysis->graph_is_live) {
 		send_at_once(graph, thread, start, step);
-		if (!thread->open_calls)
+		if (!thread->starts.count)
 			thread->rows.count = thread->texts.size = 0;
 		return;
 	}
@@ -207,8 +218,7 @@ static void end_call(struct graph *graph, const struct call_step *step)
 		close_rows(graph, thread, start, step);
 	else if (start)
 		take_back(thread, start);
-	if (!thread->open_calls || thread->rows.count > MOST_HELD_ROWS)
-		release(graph, thread);
+	release_if_due(graph, thread);
 }
 
 static void on_step(void *context, const struct call_step *step)
@@ -252,7 +262,7 @@ static void on_event(void *context, const struct ktr_event *event)
 		return;
 	struct held_rows *thread = thread_of(graph, event->task);
 
-	if (!thread->open_calls && (graph->model->options.min_ns || is_of_bystander(event)))
+	if (!thread->starts.count && (graph->model->options.min_ns || is_of_bystander(event)))
 		return;
 	struct held_row *held = hold(graph, thread, GRAPH_EVENT, event->task, depth);
 
@@ -265,8 +275,7 @@ static void on_event(void *context, const struct ktr_event *event)
 		if (!listed.is_multiline || listed.text.data[i] != '\n')
 			buffer_add_char(&thread->texts, listed.text.data[i]);
 	buffer_add_char(&thread->texts, '\0');
-	if (!thread->open_calls || thread->rows.count > MOST_HELD_ROWS)
-		release(graph, thread);
+	release_if_due(graph, thread);
 }
 
 static void on_hole(void *context, const struct ktr_event *event)
@@ -332,6 +341,7 @@ void call_graph_free(struct graph *graph)
 		struct held_rows *thread = slot->value;
 
 		array_free(&thread->rows);
+		array_free(&thread->starts);
 		buffer_free(&thread->texts);
 	}
 	map_free_values(&graph->threads);

@@ -12,19 +12,28 @@ static struct activity contradicted(const struct history *history)
 				: DOUBT_HIDDEN);
 }
 
+/* A task that was woken before it left the CPU has not slept. */
+static struct activity absence_of(const struct history *history, const struct ktr_task *task,
+				  const struct trail *trail)
+{
+	struct activity is = history_activity_of(history, task, trail);
+
+	if (is.cause == CAUSE_BLOCKED && is_woken_early(task->thread->schedule))
+		is.cause = CAUSE_RUNQUEUE;
+	return is;
+}
+
 static void arrive(struct history *history, const struct ktr_task *task, struct trail *trail)
 {
 	struct stretch *last = past_last(&trail->past);
 	const struct schedule *schedule = task->thread->schedule;
-	struct activity is = history_activity_of(history, task, trail);
+	struct activity is = absence_of(history, task, trail);
 
 	/* Its stack may have come only after the wakeup. */
 	if (last && last->is.cause == CAUSE_BLOCKED && last->start == schedule->left.ts)
 		last->is.stack = schedule->left.stack;
 	if (trail->is_running && is.cause != CAUSE_UNKNOWN)
 		is = contradicted(history);
-	if (is.cause == CAUSE_BLOCKED && is_woken_early(schedule))
-		is.cause = CAUSE_RUNQUEUE;
 	history_extend(history, trail, is);
 }
 
@@ -99,8 +108,8 @@ void history_on_change(void *context, const struct ktr_event *event, const struc
 		trail->confirmed = history->model->now;
 	} else if (change == CHANGE_BORN || change == CHANGE_WOKEN) {
 		wake(history, event, task, change == CHANGE_BORN, wakeup);
-	} else if (change == CHANGE_MOVES && !trail->is_running && is_runnable(phase_of(task))) {
-		history_settle_task(history, task, trail);
+	} else if (change == CHANGE_MOVES && !trail->is_running) {
+		history_extend(history, trail, absence_of(history, task, trail));
 	} else if (change == CHANGE_WOKEN_AGAIN && !trail->is_running) {
 		history_extend(history, trail,
 			       history_is_stale(history->model, trail) ? doubtful(DOUBT_LOST)

@@ -181,12 +181,14 @@ void rivals_forget(struct timeline *timeline)
 {
 	struct model *model = timeline->model;
 	struct rivals *rivals = &timeline->rivals;
-	size_t kept = 0;
 
 	rivals->marks.count = 0;
 	array_each (listener, &rivals->forgetting)
 		listener->handle(listener->context, &rivals->marks);
 	array_sort(&rivals->marks, earlier_first);
+	/* The next time is put off by as much as this one costs. */
+	size_t kept = rivals->marks.count;
+
 	array_each (thread, &model->threads)
 		kept += (*thread)->schedule ? condense(rivals, &(*thread)->schedule->waits) : 0;
 	rivals->marks.count = 0;

@@ -323,7 +323,8 @@ static bool has_slept_unseen(const struct model *model, const struct schedule *s
 		return true;
 	if (likely(model_intact_since(model, schedule->since)))
 		return false;
-	return is_runnable(schedule->phase) ||
+	/* The pid of a dead one has gone to a task whose birth was lost. */
+	return is_runnable(schedule->phase) || schedule->phase == PHASE_DEAD ||
 	       (schedule->phase == PHASE_RUNNING &&
 		!model_cpu_intact_since(model, schedule->cpu, schedule->since));
 }

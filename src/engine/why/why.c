@@ -2,7 +2,7 @@
 #include "engine/why/findings.h"
 
 #define DEFAULT_WAKERS 6
-#define MOST_WAKERS 32
+#define MOST_WAKERS 1000 /* each takes room on the stack */
 #define MOST_DETOUR_PASSES 3
 
 struct explaining {
@@ -43,10 +43,12 @@ static void on_event(void *context, const struct ktr_event *event)
 			break;
 		if (one->done < one->end)
 			advance(explaining, one, false);
-		if (one->done < one->end)
+		if (one->done < one->end) {
 			keep_from = MIN(keep_from, one->done);
-		else if (i == explaining->first_open)
-			explaining->first_open++;
+			continue;
+		}
+		explaining->by_start[i] = explaining->by_start[explaining->first_open];
+		explaining->by_start[explaining->first_open++] = one;
 	}
 	history_keep_from(event->model, keep_from);
 }
@@ -133,6 +135,8 @@ static void finish(struct ktr_run *run, void *context)
 	}
 	causes_settle(&findings->contrast.root);
 	why_make_tables(run, explaining->why);
+	if (explaining->why->question.depth > MOST_WAKERS)
+		ktr_note(run, "Wakers are followed %d deep at most.", MOST_WAKERS);
 }
 
 static const struct ktr_plugin why_explaining = {.name = "why",

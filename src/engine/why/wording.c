@@ -7,6 +7,7 @@
 
 #define FIRST_ORDINARY_PRIORITY 100
 #define NICE_ZERO 120
+#define WAKERS_NAMED 10 /* in a sentence, on the way to the last */
 
 /* What a stack says, worked out once. */
 struct reading {
@@ -296,12 +297,16 @@ static const char *tell_wakers(struct ktr_run *run, const struct branch *sleep)
 {
 	const struct branch *state = main_child(sleep);
 	const char *through = "";
+	size_t between = 0;
 
 	if (!state)
 		return sleep->children.count ? ktr_format(run, ", %s", name_waker(run, sleep)) : "";
 	for (const struct branch *next;
 	     state->is.cause == CAUSE_BLOCKED && (next = main_child(state)); state = next)
-		through = joined(run, through, " and ", ktr_show_task(run, state->is.task));
+		if (++between <= WAKERS_NAMED)
+			through = joined(run, through, " and ", ktr_show_task(run, state->is.task));
+	if (between > WAKERS_NAMED)
+		through = ktr_format(run, "%s and %zu more", through, between - WAKERS_NAMED);
 	const char *waker = state->is.task ? ktr_show_task(run, state->is.task) : "others";
 	const char *verb = state->is.cause == CAUSE_UNKNOWN ? "whose state is" : "which was";
 	const char *told = tell_state(run, &state);
