@@ -1,11 +1,10 @@
 """Known answers at sizes past any table or log of the model, and around losses."""
 import json
-import re
 from collections import Counter
 
 import pytest
 
-from support.story import DEAD, DISK, PREEMPTED, RUNNABLE, SLEEPING, START, keyed
+from support.story import DEAD, DISK, PREEMPTED, RUNNABLE, SLEEPING, keyed
 from support.tools import FIXTURES, ktr, tables
 from support.why import why
 
@@ -69,9 +68,10 @@ def test_self_time_with_any_number_of_exit_only_children_at_scale(story):
     assert keyed(rows, "name", "total_ns")["parent"] == 10 * US * children
 
 
-@pytest.mark.parametrize("window", [[], ["--from", "+1s", "--to", "+3s"]])
-def test_wall_time_adds_up_to_the_timeline(window):
-    trace = FIXTURES / "profile/rough.ktr"
+@pytest.mark.parametrize("name, has_too_many_samples", [("rough", False), ("slow", True)])
+@pytest.mark.parametrize("window", [[], ["--from", "+500ms", "--to", "+1500ms"]])
+def test_wall_time_adds_up_to_the_timeline(name, has_too_many_samples, window):
+    trace = FIXTURES / f"profile/{name}.ktr"
 
     def sums(by, *parts):
         found = Counter()
@@ -80,6 +80,8 @@ def test_wall_time_adds_up_to_the_timeline(window):
                 found[row[by]] += sum(row[column] for column in columns)
         return +found
 
+    sampled = sums("cpu", (["--profile", "--weight", "cpu"], "profile", ["self_ns"]))
+    assert bool(sampled - sums("cpu", (["--sched"], "tasks", ["run_ns"]))) == has_too_many_samples
     for by in "pid", "cpu":
         wall = sums(by, (["--profile", "--weight", "wall"], "profile", ["self_ns"]))
         assert wall and wall == sums(by, (["--sched"], "tasks", ["run_ns"]),
@@ -214,5 +216,59 @@ def test_diff_of_two_summaries(story, tmp_path):
         story.add(100 * MS, 1, "sys_enter", id=0)
         story.saved()
     words = "diff", tmp_path / "old.dat", tmp_path / "new.dat", "--format", "json"
-    print(ktr(*words, "--summary").out)
-    assert 0
+    found = json.loads(ktr(*words, "--summary").out)
+    assert keyed(found["tables"]["syscalls"], "name", "verdict old_total_ns new_total_ns") == \
+        {"read": ("up", MS, 3 * MS)}
+    assert "Both: Left out: 1 call whose start or end the trace does not show." in found["notes"]
+
+
+def test_why_follows_a_migration_of_a_task_that_was_woken_early(story):
+    story.switch(0, 0, RUNNABLE, 3, cpu=1)
+    story.wake(10, 3, 1, cpu=1)
+    story.switch(20, 1, SLEEPING, 2)
+    story.add(720, 3, "sched_migrate_task", 1, pid=1, orig_cpu=0, dest_cpu=1)
+    story.switch(1020, 3, SLEEPING, 1, cpu=1)
+    assert story.tables("--sched")["worst_delays"][0]["held_by"] == \
+        "task2-2 (700 ns), task3-3 (300 ns)"
+    assert keyed(why(story.path, "runqueue")["causes"], "other_pid", "duration_ns") == \
+        {2: 700, 3: 300}
+
+
+def test_wakeup_counts_although_the_birth_that_reused_its_pid_was_lost(story):
+    story.switch(0, 5, DEAD, 2)
+    tell_loss_on(story, 1)
+    story.wake(6 * MS, 2, 5)
+    story.switch(7 * MS, 2, SLEEPING, 5)
+    assert story.spans("wakeup") == {"wakeup": (1, MS, 0)}
+
+
+def test_why_follows_as_many_wakers_as_it_is_asked_to(story):
+    tasks = 300
+    story.mark(0, 1, "B|1|request")
+    for pid in range(1, tasks):
+        story.switch(pid, pid, SLEEPING, pid + 1)
+        story.wake(10 * MS - 2 * pid, pid + 1, pid)
+        story.switch(10 * MS - 2 * pid + 1, pid + 1, SLEEPING, pid)
+    story.mark(10 * MS, 1, "E")
+    found = why(story.saved(), "mark", "--depth", tasks)
+    assert [row["pid"] for row in found["causes"]
+            if row["cause"] == "running" and row["duration_ns"] > 9 * MS] == [tasks]
+    assert found["span"][0]["summary"].endswith(
+        "task11-11 and 288 more for task300-300, which was running.")
+
+
+@pytest.mark.parametrize("has_events", [False, True])
+def test_graph_leaves_out_short_calls_within_a_huge_one_at_scale(story, has_events):
+    turns = 17000
+    story.call("huge", 0, (turns + 1) * 100)
+    for start in range(100, (turns + 1) * 100, 100):
+        story.call("long", start, start + 60, 1)
+        # The rows that are held reach their limit within one of these.
+        if 16300 < start // 100 < 16400:
+            story.call("short", start + 70, start + 90, 1)
+            if has_events:
+                story.add(start + 80, 1, "ask")
+            else:
+                story.call("shorter", start + 75, start + 85, 2)
+    calls = story.tables("--graph", "--min", "50ns")["calls"]
+    assert Counter(row["name"] for row in calls) == {"huge": 1, "long": turns}

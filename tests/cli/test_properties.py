@@ -26,7 +26,7 @@ SHAPES = {
     "churn_at_scale": dict(steps=16000, most_tasks=60, spawn=14, exit=14, rename=5, **FEW_SPANS),
     # Hundreds of rivals, and waits of tens of thousands of switches.
     "crowd_at_scale": dict(steps=45000, cpus=2, tasks=300, most_tasks=320, starved=6, preempt=150,
-                           **FEW_SPANS),
+                           lock=2, **FEW_SPANS),
 }
 MORE_SEEDS = int(os.environ.get("KTR_MORE_SEEDS", 0))
 # Text has no graph calls among other events.
@@ -118,7 +118,7 @@ def test_by_comm(machine):
     assert keyed(found["tasks"], "comm", FIGURES) == \
         {comm: figures(tasks) for comm, tasks in by_comm.items()}
     assert keyed(found["offcpu_tasks"], "comm", "blocked_ns runqueue_ns") == \
-        {comm: (time_in(tasks, "sleep"), time_in(tasks, *WAITING)) for comm, tasks in by_comm.items()}
+        {comm: (time_in(own, "sleep"), time_in(own, *WAITING)) for comm, own in by_comm.items()}
     assert keyed(found["wakers"], "waker comm", "count") == \
         Counter((getattr(sleep.name, "comm", sleep.name), sleep.task.comm)
                 for sleep in machine.waits("sleep") if sleep.name)
@@ -131,7 +131,8 @@ def test_by_comm(machine):
 
 
 def test_by_tgid(machine):
-    assert rows_of(tables(machine.trace, "--sched", "--by", "tgid")["tasks"], f"comm {FIGURES}") == \
+    found = tables(machine.trace, "--sched", "--by", "tgid")
+    assert rows_of(found["tasks"], f"comm {FIGURES}") == \
         Counter((leader.comm, *figures(tasks))
                 for leader, tasks in groups(machine, lambda task: task.leader or task).items())
 
@@ -140,15 +141,28 @@ def test_time_off_the_cpu(machine):
     found = tables(machine.trace, "--offcpu")
     assert rows_of(found["offcpu_tasks"], "pid comm blocked_ns runqueue_ns") == \
         Counter((task.pid, task.comm, time_in([task], "sleep"), time_in([task], *WAITING))
-                for task in machine.tasks)
+                for task in machine.tasks if time_in([task], "sleep", *WAITING))
     for table, state in ("stacks", "sleep"), ("preemptions", "preempted"):
         assert sum(row["total_ns"] for row in found[table]) == time_in(machine.tasks, state)
     folded = ktr("export", machine.trace, "--weight", "offcpu", "--format", "folded", "-o", "-").out
     weights = Counter()
     for line in folded.splitlines():
         weights[line.split(";")[0]] += int(line.split()[-1])
-    assert weights == {comm: time_in(tasks, "sleep", *WAITING)
-                       for comm, tasks in groups(machine, lambda task: task.comm).items()}
+    assert weights == Counter({comm: time_in(tasks, "sleep", *WAITING)
+                               for comm, tasks in groups(machine, lambda task: task.comm).items()})
+
+
+def test_window(machine):
+    start, end = machine.now // 3, machine.now // 2
+    found = tables(machine.trace, "--sched", "--offcpu", "--by", "comm",
+                   "--from", f"+{start}ns", "--to", f"+{end}ns")
+    for table, column, states in [("tasks", "run_ns", ["run"]),
+                                  ("offcpu_tasks", "blocked_ns", ["sleep"]),
+                                  ("offcpu_tasks", "runqueue_ns", WAITING)]:
+        truth = Counter()
+        for task in machine.tasks:
+            truth[task.comm] += machine.time_in(task, states, start, end)
+        assert Counter(keyed(found[table], "comm", column)) == truth, column
 
 
 def spans_found(trace, kind):
@@ -161,7 +175,7 @@ def as_found(spans):
 
 
 def kinds_in(machine):
-    return ["wakeup", "runqueue", "offcpu", *(kind for kind in machine.spans if machine.spans[kind])]
+    return ["wakeup", "runqueue", "offcpu", *filter(machine.spans.get, machine.spans)]
 
 
 def test_every_span(machine):
@@ -289,8 +303,8 @@ LOSSY = [(shape, form, seed) for shape, form in
 @pytest.mark.parametrize("shape, form, seed", LOSSY)
 def test_losses_leave_only_true_spans_and_all_that_they_cannot_have_touched(
         tmp_path, shape, form, seed):
-    machine = simulate(tmp_path, shape, form, f"lossy {seed}", steps=max(SHAPES[shape]["steps"], 6000),
-                       mark=8, syscall=8)
+    machine = simulate(tmp_path, shape, form, f"lossy {seed}", mark=8, syscall=8,
+                       steps=max(SHAPES[shape]["steps"], 6000))
     holes = machine.lose_events(cpus=[1, 2], times=6)
     trace = save(machine, form)
 
@@ -302,8 +316,9 @@ def test_losses_leave_only_true_spans_and_all_that_they_cannot_have_touched(
 
     for kind in kinds_in(machine):
         found, spans = spans_found(trace, kind), machine.whole_spans(kind)
-        assert not found - as_found(spans), f"false spans of {kind}"
-        assert not as_found(filter(is_safe, spans)) - found, f"missing spans of {kind}"
+        false = list(found - as_found(spans))
+        missing = list(as_found(filter(is_safe, spans)) - found)
+        assert not false and not missing, kind
     events = json.loads(ktr("export", trace, "--format", "json", "-o", "-").out)["traceEvents"]
     drawn = {(round(event["ts"] * 1000), round(event["dur"] * 1000)) for event in events
              if event["ph"] == "X" and event["name"].startswith(("Runn", "Sleep", "Uninter"))}

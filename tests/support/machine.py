@@ -59,7 +59,8 @@ class Machine:
     def __init__(self, story, seed, steps, cpus=3, tasks=12, most_tasks=30, starved=0,
                  shows_migrations=True, **habits):
         self.story, self.random, self.now, self.step = story, random.Random(seed), 0, 0
-        self.cpus, self.most_tasks, self.shows_migrations = range(cpus), most_tasks, shows_migrations
+        self.cpus, self.most_tasks = range(cpus), most_tasks
+        self.shows_migrations = shows_migrations
         self.tasks, self.living, self.sleepers, self.free_pids = [], [], [], []
         self.idle = [Task(0, "<idle>", cpu) for cpu in self.cpus]
         self.runs, self.queues = [[] for _ in self.cpus], [[] for _ in self.cpus]

@@ -53,11 +53,11 @@ STATES = {1 << bit: letter for bit, letter in enumerate("SDTtXZPI")}
 
 
 @cache
-def layout_of(name, long):
+def layout_of(fields, long):
     """The (type, name, offset, size) of each field."""
     sizes = dict(comm=16, string=4, frames=4, long=long, ulong=long, args=6 * long)
     layout, offset = [], 0
-    for kind, member in map(str.split, f"{COMMON}, {EVENTS[name]}".split(", ")):
+    for kind, member in map(str.split, f"{COMMON}, {fields}".split(", ")):
         size = sizes.get(kind) or int(kind[1:]) // 8
         layout.append((kind, member, offset, size))
         offset += size
@@ -136,7 +136,7 @@ class Story(DatFile):
                       ulong="unsigned long {}", frames="__data_loc u64[] {}")
         lines = [f"\tfield:{shapes.get(kind, kind + ' {}').format(member)};\toffset:{offset};"
                  f"\tsize:{size};\tsigned:{int(kind in ('s32', 'long'))};\n"
-                 for kind, member, offset, size in layout_of(name, self.long)]
+                 for kind, member, offset, size in layout_of(EVENTS[name], self.long)]
         table = ", ".join(f'{{ {bit}, "{letter}" }}' for bit, letter in self.states.items())
         printed = {"sched:sched_switch": f'"%s", __print_flags(REC->prev_state, "|", {table})',
                    "ftrace:print": '"%s", __get_str(buf)', "test:ask": '"id=%d", REC->id'}
@@ -147,7 +147,7 @@ class Story(DatFile):
     def event(self, event, delta):
         values = dict(event.values, common_type=list(EVENTS).index(event.name) + 1,
                       common_pid=event.pid)
-        layout = layout_of(event.name, self.long)
+        layout = layout_of(EVENTS[event.name], self.long)
         data, tail = b"", b""
         for kind, member, _, size in layout:
             if kind == "comm":
