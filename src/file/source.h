@@ -29,7 +29,7 @@ struct source_ops {
 	int (*rewind)(struct source *source, struct error *err);
 	/* Frees the kind's own parts, and the struct. */
 	void (*free)(struct source *source);
-	/* Drops what was read ahead by the wants. May be NULL. */
+	/* Waits for the threads that read ahead by the wants. May be NULL. */
 	void (*halt)(struct source *source);
 };
 
@@ -65,7 +65,10 @@ struct source *source_open_fd(int fd, enum source_access access, struct error *e
  * Returns 1, or 0 at the end, or -1. Damage is no error: it goes to `faults`, and reading goes on.
  */
 int source_next(struct source *source, struct batch *batch, uint64_t *horizon, struct error *err);
-/* Forgets the wants. Once it returns, no thread reads the old `kinds`. */
+/*
+ * Forgets the wants. Once it returns, no thread reads the old `kinds`. Until a rewind, what they
+ * left out of the batches that were read ahead may stay out.
+ */
 void source_want_all(struct source *source);
 int source_rewind(struct source *source, struct error *err);
 void source_close(struct source *source);
