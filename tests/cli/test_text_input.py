@@ -179,8 +179,10 @@ def test_newer_graph_columns_and_modules():
             " 2) $ 1234569 us  |  } /* outer [ext4] ret=-22 */\n"
             " 2)   0.500 us    |  } /* earlier = 0x1 */\n")
     lines = [re.sub(r"^.*?: +", "", line) for line in report("-", stdin=text.encode()).splitlines()]
-    assert lines == ["|  outer [ext4]() {", "|    inner() {", "1234567.000 us |    } /* inner */",
-                     "1234569.000 us |  } /* outer [ext4] */", "0.500 us |  } /* earlier */"]
+    assert lines == ["|  outer [ext4](a=1, b=0x2) { /* <-caller */", "|    inner() {",
+                     "1234567.000 us |    } /* inner ret=0x0 */",
+                     "1234569.000 us |  } /* outer [ext4] ret=-22 */",
+                     "0.500 us |  } /* earlier ret=0x1 */"]
 
 
 @pytest.mark.parametrize("options", ["", "-N"])

@@ -51,6 +51,10 @@ def test_a_latency_tracers_samples(folder, name):
     assert_has_fields(fields(folder / f"{name}.txt", "-e", name), expected)
     assert_has_fields(fields("-", "-e", name, stdin=trace_cmd(binary, "-R")), expected)
     assert_has_fields(fields("-", "-e", name, stdin=trace_cmd(binary)), expected, ["runtime"])
+    stated = [body for body in bodies((folder / f"{name}.txt").read_text())
+              if body[0] in "#0123456789"]
+    for trace in binary, folder / f"{name}.txt":
+        assert sorted(bodies(ktr("report", trace, "-e", name).out)) == sorted(stated)
 
 
 def test_the_noise_between_samples(folder):
@@ -193,6 +197,8 @@ def test_a_hits_arguments_are_kept(folder):
     stated = re.findall(r"\w\((.+)\) <-", (folder / "hits.txt").read_text())
     hits = events(folder / "hits.txt", "-e", "function")
     assert [line["fields"]["arg_text"] for line in hits] == stated != []
+    assert bodies(ktr("report", folder / "hits.txt").out) == bodies(
+        (folder / "hits.txt").read_text())
 
 
 @pytest.mark.parametrize("caller, leaf, end", [

@@ -1,8 +1,10 @@
 /* The tracer's own events and system calls, whose print formats are not what the kernel prints. */
+#include "file/source.h"
 #include "stream/print/pointer.h"
 #include "stream/print/style.h"
 
 #define DEEPEST_INDENT 64
+#define MAX_ERRNO 4095
 
 static uint64_t number(const struct style *style, size_t index, const struct scope *scope)
 {
@@ -20,11 +22,23 @@ void print_code_address(const struct scope *scope, uint64_t address, unsigned sy
 	}
 }
 
+static void print_arguments(const struct style *style, const struct scope *scope,
+			    struct buffer *out)
+{
+	struct bytes text = field_string(style->arguments, scope->record);
+
+	buffer_add_char(out, '(');
+	buffer_add(out, text.data, text.size);
+	buffer_add_char(out, ')');
+}
+
 static const char *print_call(const struct style *style, struct scope *scope, struct buffer *out)
 {
 	uint64_t parent = number(style, 1, scope);
 
 	print_code_address(scope, number(style, 0, scope), 0, out);
+	if (style->arguments)
+		print_arguments(style, scope, out);
 	if (parent) {
 		buffer_add_text(out, " <-");
 		print_code_address(scope, parent, 0, out);
@@ -120,11 +134,33 @@ static void indent(const struct style *style, const struct scope *scope, struct 
 static const char *print_graph_entry(const struct style *style, struct scope *scope,
 				     struct buffer *out)
 {
+	uint64_t caller = field_number(style->caller, scope->record);
+
 	buffer_add_text(out, "              |  ");
 	indent(style, scope, out);
 	print_code_address(scope, number(style, 0, scope), SYMBOL_MODULE, out);
-	buffer_add_text(out, "() {");
+	print_arguments(style, scope, out);
+	buffer_add_text(out, " {");
+	if (caller) {
+		buffer_add_text(out, " /* <-");
+		print_code_address(scope, caller, 0, out);
+		buffer_add_text(out, " */");
+	}
 	return "";
+}
+
+/* Its type is unknown, so only what can be an error is shown as a negative number. */
+static void print_result(uint64_t value, struct buffer *out)
+{
+	int64_t error = sign_extend(value, value >> 32 ? 8 : 4);
+
+	if (error < 0 && error >= -MAX_ERRNO) {
+		buffer_add_text(out, " ret=");
+		buffer_add_signed(out, error);
+	} else {
+		buffer_add_text(out, " ret=0x");
+		buffer_add_hex(out, value, 0, '0');
+	}
 }
 
 static const char *print_graph_exit(const struct style *style, struct scope *scope,
@@ -143,6 +179,8 @@ static const char *print_graph_exit(const struct style *style, struct scope *sco
 	indent(style, scope, out);
 	buffer_add_text(out, "} /* ");
 	print_code_address(scope, number(style, 0, scope), SYMBOL_MODULE, out);
+	if (style->result && field_fits(style->result, scope->record))
+		print_result(field_number(style->result, scope->record), out);
 	buffer_add_text(out, " */");
 	return "";
 }
@@ -179,6 +217,9 @@ bool style_for_ftrace(struct style *style)
 
 	if (strcmp(style->format->system, "ftrace") != 0)
 		return false;
+	style->arguments = format_field(style->format, FIELD_ARGUMENT_TEXT);
+	style->caller = format_field(style->format, "retaddr");
+	style->result = format_field(style->format, "retval");
 	for (size_t i = 0; i < COUNT_OF(events); i++)
 		if (!strcmp(style->format->name, events[i].name))
 			return adopt(style, events[i].print, events[i].fields);

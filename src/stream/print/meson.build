@@ -11,6 +11,7 @@ sources += files(
   'printer.c',
   'printk.c',
   'probe.c',
+  'samples.c',
   'stack.c',
   'statement.c',
   'template.c',

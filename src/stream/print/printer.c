@@ -112,7 +112,7 @@ static const struct style *add_style(struct printer *printer, const struct forma
 	style_free(*slot);
 	*slot = style;
 	style->format = format;
-	if (style_for_ftrace(style) || style_for_syscall(style))
+	if (style_for_ftrace(style) || style_for_sample(style) || style_for_syscall(style))
 		return style;
 	if (!template_compile(&style->compiled, format))
 		style->print = print_by_fields;

@@ -15,13 +15,15 @@ typedef const char *style_printer(const struct style *style, struct scope *scope
 struct style {
 	const struct format *format;
 	style_printer *print;
-	const struct field *fields[STYLE_FIELDS]; /* those that `print` needs */
+	const struct field *fields[STYLE_FIELDS];        /* those that `print` needs */
+	const struct field *arguments, *caller, *result; /* of a call; each may be NULL */
 	struct print_template compiled;
 	struct frames *frames; /* NULL unless it is one of ktr's stacks */
 };
 
 /* Each sets `print` and `fields`, if the event is one of its own. */
 bool style_for_ftrace(struct style *style);
+bool style_for_sample(struct style *style);
 bool style_for_syscall(struct style *style);
 /* These need `compiled`. */
 bool style_for_stack(struct style *style, struct meta *meta);
