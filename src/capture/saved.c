@@ -1,10 +1,12 @@
 #include "capture/saved.h"
 
 #include "base/cursor.h"
+#include "base/io.h"
 #include "capture/host.h"
 #include "capture/pauses/watch.h"
 #include "capture/setup.h"
 #include "capture/syscall_buffers.h"
+#include "file/last_boot.h"
 #include "file/meta_codec.h"
 #include "tracefs/events.h"
 
@@ -17,6 +19,7 @@ struct saved {
 	size_t dir_count, buffer_count;
 	bool is_snapshot;
 	struct collector collector;
+	struct sink *last_boot;          /* NULL unless the events are from before a reboot */
 	struct pause_watch *pause_watch; /* of what was started */
 };
 
@@ -255,12 +258,35 @@ void saved_forget(struct saved *saved)
 	saved->leaves_journal = false;
 }
 
+/* Before any event is read: the kernel forgets the earlier boot along with its last event. */
+static int heed_last_boot(struct saved *saved, struct sink **sink, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer info = {0}, kallsyms = {0};
+
+	if (tracedir_read(saved->dirs[0], "last_boot_info", &info, err))
+		return err->code == ENOENT ? 0 : -1;
+	if (!is_last_boot(buffer_bytes(&info)))
+		return 0;
+	read_file("/proc/kallsyms", &kallsyms);
+	saved->last_boot = last_boot_sink_open(buffer_bytes(&info), buffer_bytes(&kallsyms),
+					       &saved->collector.news, *sink);
+	if (!saved->last_boot || kallsyms.failed)
+		return fail_memory(err);
+	*sink = saved->last_boot;
+	warn(saved->warnings,
+	     "these events are from before the last reboot\n"
+	     "Tasks have only the names that events give. The rest is right if that boot\n"
+	     "had the same kernel, and loaded its modules and probes in the same order.");
+	return 0;
+}
+
 int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *totals,
 		struct error *err)
 {
 	struct collector *collector = &saved->collector;
 
-	if (collector_start(collector, pause_watch_sink(saved->pause_watch, sink), err))
+	if (heed_last_boot(saved, &sink, err) ||
+	    collector_start(collector, pause_watch_sink(saved->pause_watch, sink), err))
 		return -1;
 	int status = collector_finish(collector, err);
 
@@ -275,6 +301,7 @@ void saved_close(struct saved *saved)
 	if (!saved)
 		return;
 	collector_close(&saved->collector);
+	sink_free(saved->last_boot);
 	pause_watch_close(saved->pause_watch);
 	for (size_t i = 0; i < saved->dir_count; i++)
 		tracedir_close(saved->dirs[i]);

@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "file/meta.h"
+#include "file/sink.h"
 
 /* The property that keeps that file's text. */
 #define META_LAST_BOOT "last_boot_info"
@@ -17,3 +17,9 @@ bool is_last_boot(struct bytes info);
  */
 bool last_boot_translate(struct bytes info, struct bytes kallsyms, const struct map *printk,
 			 struct meta *then);
+/*
+ * A sink for such an instance's events, which stands before `out`. `news` is the first metadata,
+ * and is put right at once. NULL when out of memory.
+ */
+struct sink *last_boot_sink_open(struct bytes info, struct bytes kallsyms, struct meta *news,
+				 struct sink *out);

@@ -1,6 +1,7 @@
 sources += files(
   'census.c',
   'last_boot.c',
+  'last_boot_sink.c',
   'meta.c',
   'meta_codec.c',
   'meta_object.c',
