@@ -2,6 +2,7 @@
 #include "../harness.h"
 
 #include "event/page.h"
+#include "file/ktr/block.h"
 #include "file/ktr/pack.h"
 #include "file/ktr/summary.h"
 
@@ -221,7 +222,57 @@ static void rows_that_repeat_are_stored_once(void)
 	}
 }
 
+/* Changes a few bytes of one frame's plain form, most of them near its start or its end. */
+static void mangle(struct bytes frames, size_t victim, struct buffer *out, uint64_t *seed)
+{
+	CLEANUP(buffer_free) struct buffer plain = {0};
+	struct cursor in = cursor_over(frames, false);
+	ZSTD_DCtx *reader = ZSTD_createDCtx();
+	ZSTD_CCtx *writer = ZSTD_createCCtx();
+
+	for (size_t frame = 0; in.left && frame_get(reader, &in, MAX_BLOCK_SIZE, &plain); frame++) {
+		for (size_t left = frame == victim ? 1 + next_random(seed) % 3 : 0; left; left--) {
+			size_t at = (next_random(seed) >> next_random(seed) % 64) % plain.size;
+
+			plain.data[left % 2 ? at : plain.size - 1 - at] = next_random(seed) % 12;
+		}
+		frame_put(writer, buffer_bytes(&plain), NULL, 0, out);
+	}
+	ZSTD_freeDCtx(reader);
+	ZSTD_freeCCtx(writer);
+}
+
+static void records_of_a_mangled_block_lie_in_its_storage(void)
+{
+	struct packer *packer = packer_new();
+	struct unpacker *unpacker = unpacker_new();
+	size_t accepted = 0, outside = 0, rounds = 1500;
+	uint64_t seed = 7;
+
+	for (size_t round = 0; round < rounds; round++) {
+		CLEANUP(batch_free) struct batch batch = {0}, back = {0};
+		CLEANUP(buffer_free) struct buffer kinds = {0}, frames = {0}, mangled = {0};
+
+		make_batch(&batch, 20 + round % 60, 1 + round % 2, &seed);
+		CHECK(pack(packer, &batch, 1, &kinds, &frames));
+		mangle(buffer_bytes(&frames), round % 3, &mangled, &seed);
+		if (!unpack(unpacker, buffer_bytes(&mangled), 0, (struct wanted_kinds){0}, &back))
+			continue;
+		accepted++;
+		array_each (record, &back.records)
+			outside += record_is_event(record) &&
+				   (record->data < back.storage.data ||
+				    record->data + record->size >
+					    back.storage.data + back.storage.size);
+	}
+	CHECK(accepted > rounds / 10 && accepted < rounds);
+	CHECK_NUMBER(outside, 0);
+	packer_free(packer);
+	unpacker_free(unpacker);
+}
+
 const struct test_case cases[] = {
+	CASE(records_of_a_mangled_block_lie_in_its_storage),
 	CASE(rows_that_repeat_are_stored_once),
 	CASE(the_times_of_calls_cost_next_to_nothing),
 	CASE(any_pages_round_trip),
