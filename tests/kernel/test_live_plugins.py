@@ -1,6 +1,7 @@
 """An installed plugin, and its spans in live commands."""
 import json
 import re
+import shutil
 
 import pytest
 
@@ -33,9 +34,10 @@ SOURCE = b"""
 
 
 @pytest.mark.kernels("6.12")
-def test_when_and_top_take_the_spans_of_a_plugin(guest):
-    run("cc", "-shared", "-fPIC", "-I", ROOT / "include", "-xc", "-", "-o", guest / "dozes.so",
-        stdin=SOURCE)
+def test_when_and_top_take_the_spans_of_a_plugin(guest, tmp_path):
+    plugin = tmp_path / "dozes.so"
+    run("cc", "-shared", "-fPIC", "-I", ROOT / "include", "-xc", "-", "-o", plugin, stdin=SOURCE)
+    shutil.copy(plugin, guest.folder)
     done = guest.sh(f"""
         above={FOLDER}; until [ -d $above ]; do above=$(dirname $above); done
         mkdir /run/dozes && mount -t tmpfs -o mode=755 none /run/dozes
@@ -53,7 +55,7 @@ def test_when_and_top_take_the_spans_of_a_plugin(guest):
     assert [path.name for path in guest.folder.glob("trace*")] == ["trace-1.ktr"]
     incident = info(guest / "trace-1.ktr")["incident"]
     assert incident["span"] == "doze" and incident["duration_ns"] >= 600_000_000
-    assert "span nap in" in ktr("why", guest / "trace-1.ktr", "--plugin", guest / "dozes.so").out
+    assert "span nap in" in ktr("why", guest / "trace-1.ktr", "--plugin", plugin).out
     assert "(doze)" in ktr("why", guest / "trace-1.ktr").out
     row, = [row for line in done.out.splitlines() for row in json.loads(line)["tables"]["spans"]]
     assert (row["name"], row["count"]) == ("nap", 1) and row["total_ns"] >= 600_000_000
