@@ -184,7 +184,9 @@ int input_verdict(const struct input *input, struct error *err)
 	if (info.missed_probes)
 		say("warning: the kernel missed %s probe hit%s",
 		    show_count(info.missed_probes).text, plural(info.missed_probes));
-	bool lost_any = info.lost || info.stack_gaps || info.missed_probes;
+	if (info.pauses_text)
+		say("warning: %s while recording", info.pauses_text);
+	bool lost_any = info.lost || info.stack_gaps || info.missed_probes || info.pauses.count;
 
 	return source->faults.count || (input->strict && (lost_any || input->has_warnings))
 		       ? EXIT_PARTIAL

@@ -14,6 +14,7 @@ sources += files(
   'samples.c',
   'stack.c',
   'statement.c',
+  'syscall.c',
   'template.c',
   'token.c',
 )
