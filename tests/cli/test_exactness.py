@@ -36,6 +36,20 @@ def test_hog_is_named_whatever_follows_it_at_scale(story, rivals, switches):
                                  for row in why(trace, *words)["causes"]], words
 
 
+def test_why_names_the_hog_in_each_of_many_crowded_cases_at_scale(story):
+    victims, story.names = range(100, 130), {2: "hog"}
+    for pid in victims:
+        story.switch(pid, pid, PREEMPTED, pid + 1)
+    # The hog comes late, and in turns as short as any other's.
+    turns = [*range(1000, 6000), *[2, 3] * 4000]
+    end = tell_turns(story, US, victims[-1] + 1, turns, US, victims[0])
+    for pid in victims:
+        story.switch(end + pid, pid, SLEEPING, pid + 1)
+    found = why(story.saved(), "runqueue", "--top", len(victims))
+    assert [row["duration_ns"] for row in found["causes"] if row["other_pid"] == 2] == \
+        [4 * MS] * len(victims)
+
+
 def test_holder_that_is_preempted_again_and_again_at_scale(story):
     story.names, story.priorities = {3: "hog"}, {1: 10, 2: 90, 3: 50, 4: 50}
     story.add(0, 1, "contention_begin", lock_addr=0x100, flags=MUTEX)

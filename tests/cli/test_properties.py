@@ -115,17 +115,18 @@ def test_sched(machine):
 def test_by_comm(machine):
     found = tables(machine.trace, "--sched", "--offcpu", "--by", "comm")
     by_comm = groups(machine, lambda task: task.comm)
-    assert keyed(found["tasks"], "comm", FIGURES) == \
-        {comm: figures(tasks) for comm, tasks in by_comm.items()}
+    assert rows_of(found["tasks"], f"comm {FIGURES}") == \
+        Counter((comm, *figures(tasks)) for comm, tasks in by_comm.items())
     assert keyed(found["offcpu_tasks"], "comm", "blocked_ns runqueue_ns") == \
-        {comm: (time_in(own, "sleep"), time_in(own, *WAITING)) for comm, own in by_comm.items()}
+        {comm: (time_in(own, "sleep"), time_in(own, *WAITING)) for comm, own in by_comm.items()
+         if time_in(own, "sleep", *WAITING)}
     assert keyed(found["wakers"], "waker comm", "count") == \
         Counter((getattr(sleep.name, "comm", sleep.name), sleep.task.comm)
                 for sleep in machine.waits("sleep") if sleep.name)
     for row in found["tasks"]:
         lengths = sorted(stretch.ns for task in by_comm[row["comm"]] for stretch in task.life
                          if stretch.state in WAITING)
-        for percent in (50, 90, 99):
+        for percent in (50, 90, 99) if lengths else ():
             assert row[f"p{percent}_ns"] == \
                 pytest.approx(lengths[(len(lengths) * percent - 1) // 100], rel=0.01)
 
@@ -244,7 +245,6 @@ def test_why_has_the_same_rivals(machine):
     """It takes interrupts out of a rival's time, unless the wait is too long for that."""
     waits = {wait.start: wait for wait in machine.waits()}
     found = why(machine.trace, "runqueue", "--top", 8)
-    interrupts = [[irq for irq in machine.spans["irq"] if irq.cpu == cpu] for cpu in machine.cpus]
     assert len(found["span"]) == 8
     for span in found["span"]:
         wait = waits[span["start_ns"] - START]
@@ -258,11 +258,12 @@ def test_why_has_the_same_rivals(machine):
             if row["other_pid"]:
                 named[row["other_pid"]] += row["duration_ns"]
         assert all(ns <= rivals[pid] for pid, ns in named.items())
-        pid, ns = rivals.most_common(1)[0]
-        interrupted = sum(irq.ns for irqs in interrupts for irq in irqs
-                          if irq.task.pid == pid and wait.start < irq.start < wait.end)
-        if pid and len(wait.legs) == 1 and ns - interrupted > wait.ns / 5:
-            assert named[pid] in (ns, ns - interrupted)
+        task, ns = machine.rivals(wait).most_common(1)[0]
+        interrupted = sum(irq.within(wait.start, wait.end) for irq in machine.spans["irq"]
+                          if irq.task is task and irq.cpu == wait.cpu)
+        if task.pid and rivals[task.pid] == ns and len(wait.legs) == 1 \
+                and ns - interrupted > wait.ns / 5:
+            assert named[task.pid] in (ns, ns - interrupted), rows
 
 
 def test_why_divides_a_mark_as_the_timeline_does(machine):

@@ -70,6 +70,17 @@ def test_top_counts_each_call_in_exactly_one_period():
     assert sum(row["total_ns"] for row in naps) >= 600_000_000
 
 
+def test_top_divides_each_period_among_the_states_of_a_thread():
+    out = ktr("top", "--sched", "--offcpu", "--interval", "100ms", "--format", "json",
+              KNOWN, "naps", 6).out
+    periods = [json.loads(line) for line in out.splitlines()]
+    times = [sum(row["run_ns"] for row in period["tables"].get("tasks", []))
+             + sum(row["blocked_ns"] + row["runqueue_ns"]
+                   for row in period["tables"].get("offcpu_tasks", [])) for period in periods]
+    # The thread starts and ends within a period, and some kernels leave a switch out.
+    assert max(times) == 100_000_000
+
+
 def test_top_records_what_a_span_needs(verdicts):
     if not verdicts["uprobes"]:
         pytest.skip("this machine's kernel has no uprobes")

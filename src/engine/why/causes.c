@@ -3,8 +3,10 @@
 #include "model/rivals.h"
 #include "model/timeline.h"
 
-/* Beyond this many, branches are told apart by their cause alone. */
+/* Beyond this many, small branches with many siblings are told apart by their cause alone. */
 #define MOST_BRANCHES 100000
+#define MANY_SIBLINGS 64
+#define SMALL_SHARE 1000
 
 /* Time that is being added to a tree. */
 struct walk {
@@ -38,6 +40,16 @@ static uint64_t hash_of(const struct branch_key *key)
 	return hash;
 }
 
+static bool has_room_for(const struct grove *grove, size_t more)
+{
+	return grove->branches->count + more <= MOST_BRANCHES;
+}
+
+static bool is_small(const struct walk *walk, uint64_t ns)
+{
+	return walk->is_contrast || ns <= walk->whole_ns / SMALL_SHARE;
+}
+
 static struct branch *branch_for(struct grove *grove, struct branch_key key, bool may_coarsen)
 {
 	struct arena *arena = grove->run->arena;
@@ -49,7 +61,7 @@ static struct branch *branch_for(struct grove *grove, struct branch_key key, boo
 		hash++;
 	if (branch)
 		return branch;
-	if (may_coarsen && grove->branches->count >= MOST_BRANCHES)
+	if (may_coarsen && !has_room_for(grove, 1) && key.parent->children.count >= MANY_SIBLINGS)
 		return branch_for(grove,
 				  (struct branch_key){key.parent, .text = "in further ways",
 						      .cause = key.cause, .role = key.role},
@@ -70,7 +82,8 @@ static struct branch *charge(const struct walk *walk, const struct piece *piece,
 {
 	if (!key.text || !*key.text)
 		key.text = "";
-	struct branch *branch = branch_for(walk->grove, key, true);
+	struct branch *branch =
+		branch_for(walk->grove, key, is_small(walk, piece->to - piece->from));
 
 	branch->ns[walk->group] += piece->to - piece->from;
 	branch->count[walk->group] += piece->from == piece->of.start || piece->from == walk->began;
@@ -151,14 +164,18 @@ static void add_rival(const struct walk *walk, struct branch *parent, const stru
 	charge(walk, piece, key);
 }
 
-/* Where the CPU's past is too short for a whole wait, the timeline still has each rival's sum. */
+/*
+ * The timeline has each rival's sum, largest first: for where the CPU's past is too short for a
+ * whole wait, or not every rival can get a branch.
+ */
 static void add_rivals(const struct walk *walk, struct branch *parent, const struct piece *wait)
 {
 	struct model *model = walk->grove->run->model;
 	struct leg leg = {wait->of.is.cpu, wait->from, wait->to};
 	const struct past *past = history_of_cpu(model, leg.cpu);
-	bool is_forgotten = past->first && past_at(past, 0)->start > wait->from;
-	const struct shares *shares = is_forgotten && timeline_sees_all(model)
+	bool needs_sums = (past->first && past_at(past, 0)->start > wait->from) ||
+			  !has_room_for(walk->grove, past->count);
+	const struct shares *shares = needs_sums && timeline_sees_all(model)
 					      ? rivals_in_leg(model, wait->task, leg)
 					      : NULL;
 
@@ -180,18 +197,19 @@ static void add_rivals(const struct walk *walk, struct branch *parent, const str
 
 static void add_piece(const struct walk *walk, struct branch *parent, const struct piece *piece);
 
-static void graft(struct grove *grove, struct branch *onto, const struct branch *from)
+static void graft(const struct walk *walk, struct branch *onto, const struct branch *from)
 {
 	array_each (child, &from->children) {
 		struct branch_key key = (*child)->is;
 
 		key.parent = onto;
-		struct branch *branch = branch_for(grove, key, true);
+		struct branch *branch =
+			branch_for(walk->grove, key, is_small(walk, (*child)->ns[0]));
 
 		branch->ns[0] += (*child)->ns[0];
 		branch->count[0] += (*child)->count[0];
 		keep_if_longest(branch, &(*child)->longest);
-		graft(grove, branch, *child);
+		graft(walk, branch, *child);
 	}
 }
 
@@ -236,7 +254,7 @@ static void follow_waker(const struct walk *walk, struct branch *sleep, const st
 	if (detour) {
 		detour->task = wait.task;
 		causes_add(grove, detour, detour->end);
-		graft(grove, sleep, &detour->root);
+		graft(walk, sleep, &detour->root);
 	} else {
 		walk_past(&deeper, history_of_task(grove->run->model, wait.task), sleep, wait,
 			  add_piece);
