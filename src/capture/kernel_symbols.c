@@ -129,14 +129,17 @@ static bool load(struct kernel_symbols *symbols)
 	return true;
 }
 
-int kernel_symbols_watch(struct kernel_symbols *symbols, bool all_bpf, struct error *err)
+int kernel_symbols_watch(struct kernel_symbols *symbols, bool is_thorough, struct error *err)
 {
-	if (all_bpf)
+	if (is_thorough)
 		bpf_watch_open(&symbols->bpf);
 	if (!load(symbols))
 		return fail_memory(err);
-	if (symbols->at_start.lines.count)
-		module_watch_start(symbols->modules, buffer_bytes(&symbols->at_start.text));
+	if (!symbols->at_start.lines.count)
+		return 0;
+	if (is_thorough)
+		module_watch_get_ahead(symbols->modules, buffer_bytes(&symbols->at_start.text));
+	module_watch_start(symbols->modules);
 	return 0;
 }
 

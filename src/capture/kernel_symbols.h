@@ -14,10 +14,10 @@ void kernel_symbols_free(struct kernel_symbols *symbols);
 int kernel_symbols_set_clock(struct kernel_symbols *symbols, const struct tracedir *dir,
 			     struct error *err);
 /*
- * Reads the kernel's table, which a flush otherwise does when it first needs it, and follows
- * modules closely from now on. `all_bpf` does so for BPF programs, through events on every CPU.
+ * Reads the kernel's table, which a flush otherwise does when it first needs it, and watches for
+ * modules. `is_thorough` spends a longer set-up, and an event on every CPU, on short-lived code.
  */
-int kernel_symbols_watch(struct kernel_symbols *symbols, bool all_bpf, struct error *err);
+int kernel_symbols_watch(struct kernel_symbols *symbols, bool is_thorough, struct error *err);
 /* Takes the notices of code that the traced tasks made and freed. False when out of memory. */
 bool kernel_symbols_tell(struct kernel_symbols *symbols, const struct symtab *changes);
 /* From any thread. It takes a lock, so pass many at once. False when out of memory. */

@@ -202,18 +202,28 @@ struct module_watch *module_watch_new(void)
 	return watch;
 }
 
-void module_watch_start(struct module_watch *watch, struct bytes kallsyms)
+static bool has_modules(void)
+{
+	return !access("/proc/modules", R_OK);
+}
+
+void module_watch_get_ahead(struct module_watch *watch, struct bytes kallsyms)
 {
 	size_t proper = kallsyms.size - kallsyms_beyond_kernel(kallsyms).size;
 	struct stat status;
 
 	/* A container may put something else there, which need not be readable twice. */
-	if (access("/proc/modules", R_OK) || stat("/proc/kallsyms", &status) ||
-	    !S_ISREG(status.st_mode))
+	if (!has_modules() || stat("/proc/kallsyms", &status) || !S_ISREG(status.st_mode))
 		return;
 	watch->reader.goal = proper - MIN(proper, MARGIN);
 	while (watch->reader.offset < watch->reader.goal)
 		skip_ahead(&watch->reader);
+}
+
+void module_watch_start(struct module_watch *watch)
+{
+	if (!has_modules())
+		return;
 	watch->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (watch->stop_fd >= 0 && pthread_create(&watch->thread, NULL, run, watch))
 		close(take_fd(&watch->stop_fd));

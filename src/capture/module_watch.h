@@ -9,8 +9,11 @@ struct module_watch;
 struct module_watch *module_watch_new(void);
 void module_watch_free(struct module_watch *watch);
 
-/* `kallsyms` is that file's text, read since. Without this call, only a collection looks. */
-void module_watch_start(struct module_watch *watch, struct bytes kallsyms);
+/* Lets new symbols be read at once, for the price of reading all again. `kallsyms` is their text.
+ */
+void module_watch_get_ahead(struct module_watch *watch, struct bytes kallsyms);
+/* Without this call, only a collection looks for modules. */
+void module_watch_start(struct module_watch *watch);
 
 /* These are false when out of memory. */
 /* Adds all that /proc/kallsyms has now beyond the kernel proper. */

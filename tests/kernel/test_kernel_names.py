@@ -24,10 +24,11 @@ def test_bpf_programs_that_follow_one_another_at_one_address(guest, clock):
 
 
 def test_modules_that_are_loaded_and_removed(guest):
-    """Each sets a device up before the kernel announces it, and takes the place of the last one."""
+    """Each sets a device up before the kernel announces it, and takes the place of the last one.
+    It stays for as long as ktr may need to read its symbols, however slow the machine is."""
     guest.sh("""ktr record -p function -l ether_setup --func-stack sh -c '
         for words in "dummy numdummies=1" "ifb numifbs=1" "dummy numdummies=1"; do
-            modprobe $words; sleep 0.4; rmmod ${words% *}
+            modprobe $words; cat /proc/kallsyms /proc/kallsyms >/dev/null; rmmod ${words% *}
         done'""")
     trace = guest / "trace.ktr"
     callers = re.findall(r"ether_setup <-+ ?(\w+)", ktr("report", trace).out)
