@@ -20,8 +20,8 @@ bool kallsyms_index_build(struct kallsyms_index *index)
 	for (struct bytes line; bytes_next_line(&text, &line);) {
 		char *end;
 		struct kallsyms_line entry = {strtoull(line.data, &end, 16), line.data - start};
-		bool names_a_place =
-			end + 3 < line.data + line.size && !strchr("Aa", end[1]) && end[3] != '$';
+		bool names_a_place = end + 3 < line.data + line.size &&
+				     !strchr(KALLSYMS_PLACELESS_TYPES, end[1]) && end[3] != '$';
 
 		if (entry.address && names_a_place && !array_add(&index->lines, entry))
 			return false;

@@ -207,18 +207,29 @@ static int by_time(const void *left, const void *right)
 	return a->since != b->since ? COMPARE(a->since, b->since) : COMPARE(a->order, b->order);
 }
 
+static bool apply_change(struct kernel_symbols *symbols, const struct symbol *change)
+{
+	const struct kallsyms_line *line = kallsyms_index_line(&symbols->at_start, change->start);
+
+	if (!change->size)
+		return note_departure(symbols, change);
+	/* A module's weak import looks like a symbol of its own. */
+	if (line && line->address == change->start &&
+	    kallsyms_index_is_fixed(&symbols->at_start, line))
+		return true;
+	return unname_if_gone(symbols, change->start) &&
+	       symbol_history_add(&symbols->history, change);
+}
+
 static bool apply_changes(struct kernel_symbols *symbols)
 {
 	CLEANUP(symtab_free) struct symtab changes = symbols->changes;
 
 	symbols->changes = (struct symtab){0};
 	array_sort(&changes.symbols, by_time);
-	array_each (change, &changes.symbols) {
-		if (!change->size ? !note_departure(symbols, change)
-				  : !unname_if_gone(symbols, change->start) ||
-					    !symbol_history_add(&symbols->history, change))
+	array_each (change, &changes.symbols)
+		if (!apply_change(symbols, change))
 			return false;
-	}
 	return true;
 }
 

@@ -40,8 +40,9 @@ static bool parse_line(struct bytes line, struct entry *entry)
 	entry->type = *type.data;
 	if (entry->module.size >= 2)
 		entry->module = (struct bytes){entry->module.data + 1, entry->module.size - 2};
-	/* Absolute symbols are no addresses, and $x or $d mark the kind of bytes on Arm. */
-	return !*end && entry->address && !strchr("Aa", entry->type) && *entry->name.data != '$';
+	/* $x or $d mark the kind of bytes on Arm. */
+	return !*end && entry->address && !strchr(KALLSYMS_PLACELESS_TYPES, entry->type) &&
+	       *entry->name.data != '$';
 }
 
 static int by_address(const void *left, const void *right)

@@ -4,6 +4,8 @@
 #include "symbols/symtab.h"
 
 #define BPF_MODULE "bpf"
+/* Absolute symbols are no addresses. A module that is starting up also lists what it imports. */
+#define KALLSYMS_PLACELESS_TYPES "AaUu"
 
 /*
  * Adds the symbols, each ending where the next begins. Malformed lines and hidden (zero) addresses

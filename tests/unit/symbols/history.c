@@ -88,8 +88,20 @@ static void kallsyms_has_only_the_addresses_with_one_name(void)
 				       "0000000000000128 d late\n0000000000000138 d [unknown]\n");
 }
 
+static void the_imports_of_a_starting_module_are_not_its_own(void)
+{
+	CLEANUP(symtab_free) struct symtab table = {0};
+
+	REQUIRE(kallsyms_parse(&table,
+			       bytes_of("1000 U ether_setup\t[dummy]\n2000 u mii_link_ok\t[dummy]\n"
+					"3000 t dummy_setup\t[dummy]\n")));
+	REQUIRE(table.symbols.count == 1);
+	CHECK_TEXT(table.symbols.items[0].name, "dummy_setup");
+}
+
 const struct test_case cases[] = {
 	CASE(every_sighting_gets_the_name_of_its_time),
 	CASE(kallsyms_has_only_the_addresses_with_one_name),
+	CASE(the_imports_of_a_starting_module_are_not_its_own),
 	{0},
 };
