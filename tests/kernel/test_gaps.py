@@ -10,6 +10,7 @@ from support.tools import BUILD, events, info, ktr, run
 
 pytestmark = pytest.mark.kernels("6.12")
 
+INTERRUPTIBLE = 1
 CPU = "/sys/devices/system/cpu/cpu1/online"
 COMES_BACK = f"echo 0 >{CPU}; echo 1 >{CPU}; sleep 1; taskset -c 1 ./errands spin fault"
 
@@ -35,11 +36,17 @@ def says_so(trace):
 
 
 def naps(trace):
-    """How often each thread went through nap(). A preemption there may add a stack to its three."""
+    """How many stacks each thread has of its sleeps in nap(). It may be preempted there too."""
+    states, counts = {}, Counter()
     lines = run(BUILD / "tests/unit/stacks/print-stacks", trace).out.splitlines()
-    found = (stack for stack in map(json.loads, lines) if stack["event"] == "ktr:stack"
-             and {"nap", "do_nanosleep"} <= {frame["name"] for frame in stack["frames"]})
-    return [count // 3 for count in Counter(stack["pid"] for stack in found).values()]
+    found = [stack for stack in map(json.loads, lines) if stack["event"] == "ktr:stack"
+             and {"nap", "do_nanosleep"} <= {frame["name"] for frame in stack["frames"]}]
+    for item in sorted(events(trace, "-e", "sched_switch") + found, key=lambda item: item["ts_ns"]):
+        if "fields" in item:
+            states[item["fields"]["prev_pid"]] = item["fields"]["prev_state"]
+        elif states.get(item["pid"]) == INTERRUPTIBLE:
+            counts[item["pid"]] += 1
+    return list(counts.values())
 
 
 def counters(done):
@@ -71,7 +78,7 @@ def test_a_set_user_id_program_and_its_child_have_their_stacks(guest, errands):
     guest.sh("""ktr record --offcpu --profile=199 sh -c \\
         '(sleep 2; touch /run/go) & /run/setuid fork await /run/go nap spin; rm /run/go'""")
     trace = guest / "trace.ktr"
-    assert naps(trace) == [1, 1]
+    assert naps(trace) == [3, 3]
     assert profile(trace, "--comm", "setuid")["spin"]["total_ns"]
     assert [gap[::2] for gap in gaps(trace)] == [("setuid", "setuid")] and says_so(trace)
 
@@ -107,7 +114,7 @@ def test_a_set_user_id_program_is_counted_once(guest, errands):
 def test_threads_that_keep_being_born_while_ktr_sets_up_have_each_stack_once(guest, errands):
     guest.sh("""./errands relay stop & pid=$!
         ktr record --offcpu -P $pid sh -c "sleep 1; touch stop; tail --pid $pid -f /dev/null" """)
-    assert naps(guest / "trace.ktr") == [1]
+    assert naps(guest / "trace.ktr") == [3]
 
 
 def test_a_process_that_is_born_while_ktr_sets_up_has_stacks(guest, errands):
@@ -120,5 +127,5 @@ def test_a_process_that_is_born_while_ktr_sets_up_has_stacks(guest, errands):
         touch go; ./errands await forked
         cat /proc/kallsyms >&5; exec 5>&-
         wait $!; status=$?; rm /run/symbols; exit $status""")
-    assert naps(guest / "trace.ktr") == [1, 1]
+    assert naps(guest / "trace.ktr") == [3, 3]
     ktr("info", guest / "trace.ktr", "--strict")
