@@ -10,6 +10,7 @@ sources += files(
   'intern.c',
   'io.c',
   'map.c',
+  'programs.c',
   'suggest.c',
   'thread.c',
   'trust.c',

@@ -17,15 +17,11 @@ bool kallsyms_index_build(struct kallsyms_index *index)
 	const char *start = buffer_text(&index->text);
 	struct bytes text = buffer_bytes(&index->text);
 
-	for (struct bytes line; bytes_next_line(&text, &line);) {
-		char *end;
-		struct kallsyms_line entry = {strtoull(line.data, &end, 16), line.data - start};
-		bool names_a_place = end + 3 < line.data + line.size &&
-				     !strchr(KALLSYMS_PLACELESS_TYPES, end[1]) && end[3] != '$';
-
-		if (entry.address && names_a_place && !array_add(&index->lines, entry))
+	for (struct kallsyms_entry entry; kallsyms_next(&text, &entry);)
+		if (entry.address &&
+		    !array_add(&index->lines,
+			       (struct kallsyms_line){entry.address, entry.line - start}))
 			return false;
-	}
 	array_sort(&index->lines, by_address);
 	return !index->text.failed;
 }

@@ -5,45 +5,26 @@
 #include <stdio.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
-#include <sys/stat.h>
 #include <sys/wait.h>
 
 #include "base/io.h"
+#include "base/programs.h"
 
-#define DEFAULT_PATH "/usr/local/sbin:/usr/local/bin:/usr/sbin:/usr/bin:/sbin:/bin"
 #define GRACE_STEPS 200
 #define GRACE_STEP_US 10000
 
-static int check_program(const char *path)
-{
-	struct stat about;
-
-	if (stat(path, &about))
-		return -1;
-	errno = S_ISDIR(about.st_mode) ? EISDIR : EACCES;
-	return S_ISREG(about.st_mode) ? access(path, X_OK) : -1;
-}
-
 static int find_program(struct workload *workload, const char *name, struct error *err)
 {
-	const char *folders = getenv("PATH") ? getenv("PATH") : DEFAULT_PATH;
+	CLEANUP(strings_free) struct strings found = {0};
+	bool is_path = strchr(name, '/');
 
-	if (strchr(name, '/')) {
-		if (check_program(name))
-			return fail_errno(err, "cannot run %s", name);
-		return (workload->path = strdup(name)) ? 0 : fail_memory(err);
-	}
-	for (const char *at = folders; at; at = strchr(at, ':'), at += !!at) {
-		int length = strcspn(at, ":");
-		char *path;
-
-		if (asprintf(&path, "%.*s/%s", length ? length : 1, length ? at : ".", name) < 0)
-			return fail_memory(err);
-		if (!check_program(path)) {
-			workload->path = path;
-			return 0;
-		}
-		free(path);
+	if (is_path && check_program(name))
+		return fail_errno(err, "cannot run %s", name);
+	if (!(is_path ? strings_add(&found, name) : find_in_path(name, &found)))
+		return fail_memory(err);
+	if (found.count) {
+		workload->path = take(found.items[0]);
+		return 0;
 	}
 	fail(err, "cannot run %s: no such command in PATH", name);
 	return check_program(name) ? -1 : error_hint(err, "Did you mean ./%s?", name);

@@ -1,6 +1,7 @@
 #include "cli/habits.h"
 
-#include "base/io.h"
+#include "base/programs.h"
+#include "capture/probes/kernel_functions.h"
 #include "capture/sideband/counters.h"
 #include "tracefs/tracedir.h"
 
@@ -139,30 +140,29 @@ static bool is_counter(const char *word)
 
 static bool is_program(const char *name)
 {
-	CLEANUP(strings_free) struct strings folders = {0};
-	const char *path = getenv("PATH");
+	CLEANUP(strings_free) struct strings found = {0};
 
-	strings_split(&folders, path ? path : "", ":");
-	array_each (folder, &folders)
-		if (!access(TEXT("%s/%s", *folder, name), X_OK))
-			return true;
-	return false;
+	return find_in_path(name, &found) && found.count;
 }
 
-static bool may_be_kernel_symbol(const char *name)
+static bool may_be_kernel_function(const char *name)
 {
-	CLEANUP(buffer_free) struct buffer symbols = {0};
+	CLEANUP(kernel_functions_free) struct kernel_functions functions = {0};
+	struct error ignored;
 
-	return read_file("/proc/kallsyms", &symbols) ||
-	       strstr(buffer_text(&symbols), TEXT(" %s\n", name)) ||
-	       strstr(buffer_text(&symbols), TEXT(" %s\t", name));
+	if (kernel_functions_read(&functions, &ignored))
+		return true;
+	array_each (function, &functions.all)
+		if (!strcmp(function->name, name))
+			return true;
+	return false;
 }
 
 /* Whether it names a program and no kernel function. A probe's arguments may hold a slash. */
 static bool is_command(const char *word)
 {
 	return word[strcspn(word, "/ (")] == '/' ||
-	       ((is_program(word) || !access(word, X_OK)) && !may_be_kernel_symbol(word));
+	       ((is_program(word) || !check_program(word)) && !may_be_kernel_function(word));
 }
 
 static bool is_no_function(const char *word)

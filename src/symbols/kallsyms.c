@@ -9,12 +9,6 @@
 #define LARGEST_DATA (16 << 20)
 #define LAST_SYMBOL_SIZE 4096
 
-struct entry {
-	uint64_t address;
-	struct bytes name, module;
-	char type;
-};
-
 static struct bytes next_word(struct bytes *line)
 {
 	while (line->size && (uint8_t)*line->data <= ' ')
@@ -26,8 +20,10 @@ static struct bytes next_word(struct bytes *line)
 	return word;
 }
 
-static bool parse_line(struct bytes line, struct entry *entry)
+static bool parse_line(struct bytes line, struct kallsyms_entry *entry)
 {
+	entry->line = line.data;
+
 	struct bytes address = next_word(&line), type = next_word(&line);
 	char digits[17] = {0}, *end;
 
@@ -37,17 +33,27 @@ static bool parse_line(struct bytes line, struct entry *entry)
 		return false;
 	memcpy(digits, address.data, address.size);
 	entry->address = strtoull(digits, &end, 16);
-	entry->type = *type.data;
+	entry->is_code = strchr("TtWw", *type.data);
 	if (entry->module.size >= 2)
 		entry->module = (struct bytes){entry->module.data + 1, entry->module.size - 2};
-	/* $x or $d mark the kind of bytes on Arm. */
-	return !*end && entry->address && !strchr(KALLSYMS_PLACELESS_TYPES, entry->type) &&
-	       *entry->name.data != '$';
+	/*
+	 * Absolute symbols are no addresses, a module that is starting up also lists what it
+	 * imports, and $x or $d mark the kind of bytes on Arm.
+	 */
+	return !*end && !strchr("AaUu", *type.data) && *entry->name.data != '$';
+}
+
+bool kallsyms_next(struct bytes *text, struct kallsyms_entry *entry)
+{
+	for (struct bytes line; bytes_next_line(text, &line);)
+		if (parse_line(line, entry))
+			return true;
+	return false;
 }
 
 static int by_address(const void *left, const void *right)
 {
-	const struct entry *a = left, *b = right;
+	const struct kallsyms_entry *a = left, *b = right;
 
 	return a->address != b->address ? COMPARE(a->address, b->address)
 					: COMPARE(a->name.data, b->name.data);
@@ -59,7 +65,7 @@ static bool marks_an_end(struct bytes name)
 	       bytes_equal(name, "_einittext") || bytes_equal(name, "_end");
 }
 
-static uint64_t size_before(const struct entry *entry, const struct entry *next, bool is_code)
+static uint64_t size_before(const struct kallsyms_entry *entry, const struct kallsyms_entry *next)
 {
 	if (!next)
 		return LAST_SYMBOL_SIZE;
@@ -67,33 +73,33 @@ static uint64_t size_before(const struct entry *entry, const struct entry *next,
 	bool same_module = entry->module.size == next->module.size &&
 			   !memcmp(entry->module.data, next->module.data, next->module.size);
 
-	if (same_module && distance <= (is_code ? LARGEST_CODE : LARGEST_DATA))
+	if (same_module && distance <= (entry->is_code ? LARGEST_CODE : LARGEST_DATA))
 		return distance;
 	return MIN(distance, LAST_SYMBOL_SIZE);
 }
 
-static bool add_entry(struct symtab *table, const struct entry *entry, const struct entry *next)
+static bool add_entry(struct symtab *table, const struct kallsyms_entry *entry,
+		      const struct kallsyms_entry *next)
 {
-	char name[LONGEST_LINE] = {0}, module[128] = {0};
-	bool is_code = strchr("TtWw", entry->type);
+	char name[LONGEST_LINE], module[128];
 
-	memcpy(name, entry->name.data, MIN(entry->name.size, sizeof(name) - 1));
-	memcpy(module, entry->module.data, MIN(entry->module.size, sizeof(module) - 1));
+	bytes_copy(name, sizeof(name), entry->name);
+	bytes_copy(module, sizeof(module), entry->module);
 	return symtab_add(table, &(struct symbol){.start = entry->address,
-						  .size = size_before(entry, next, is_code),
+						  .size = size_before(entry, next),
 						  .name = name,
 						  .module = module,
-						  .is_code = is_code});
+						  .is_code = entry->is_code});
 }
 
 bool kallsyms_parse(struct symtab *table, struct bytes text)
 {
-	ARRAY(struct entry) entries = {0};
-	struct entry entry;
+	ARRAY(struct kallsyms_entry) entries = {0};
+	struct kallsyms_entry entry;
 	bool ok = true;
 
-	for (struct bytes line; ok && bytes_next_line(&text, &line);)
-		ok = !parse_line(line, &entry) || array_add(&entries, entry);
+	while (ok && kallsyms_next(&text, &entry))
+		ok = !entry.address || array_add(&entries, entry);
 	array_sort(&entries, by_address);
 	for (size_t i = 0, next = 0; ok && i < entries.count; i++) {
 		while (next < entries.count &&

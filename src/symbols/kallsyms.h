@@ -4,13 +4,18 @@
 #include "symbols/symtab.h"
 
 #define BPF_MODULE "bpf"
-/* Absolute symbols are no addresses. A module that is starting up also lists what it imports. */
-#define KALLSYMS_PLACELESS_TYPES "AaUu"
 
-/*
- * Adds the symbols, each ending where the next begins. Malformed lines and hidden (zero) addresses
- * are passed over. False when out of memory.
- */
+/* "ffffffffc0a01000 t ext4_read\t[ext4]", pointing into the text. */
+struct kallsyms_entry {
+	const char *line;
+	uint64_t address;          /* 0 if the kernel hides it */
+	struct bytes name, module; /* no module for the kernel proper */
+	bool is_code;
+};
+
+/* Takes the next symbol off the text, passing over malformed lines. False when none is left. */
+bool kallsyms_next(struct bytes *text, struct kallsyms_entry *entry);
+/* Adds those with an address, each ending where the next begins. False when out of memory. */
 bool kallsyms_parse(struct symtab *table, struct bytes text);
 /* The end of the text from the first line that has a module's name, or the like. */
 struct bytes kallsyms_beyond_kernel(struct bytes text);

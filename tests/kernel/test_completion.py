@@ -25,3 +25,8 @@ def test_a_user_who_is_about_to_use_sudo_gets_names_too(guest):
     as_user = "cp $(which ktr) . && PATH=.:$PATH setpriv --reuid 65534"
     assert offered(guest, "record -e sched_swi", as_user) == ["sched_switch"]
     assert offered(guest, "record -l vfs_fsync_r", as_user) == ["vfs_fsync_range"]
+
+
+def test_kernel_data_does_not_pass_for_a_function(guest):
+    guest.sh("grep -q ' [Dd] jiffies$' /proc/kallsyms && cp $(which ktr) jiffies")
+    assert "leave it out" in guest.sh("PATH=.:$PATH ktr record -g jiffies", status=2).err

@@ -1,37 +1,44 @@
 #include "capture/probes/kernel_functions.h"
 
 #include "base/io.h"
+#include "symbols/kallsyms.h"
 
 #define KALLSYMS "/proc/kallsyms"
 
-/* "ffffffffc0a01000 t ext4_read\t[ext4]". Cuts up the line. */
-static bool parse_line(char *line, struct kernel_function *function)
+/* Ends a word of the text where it stands. */
+static const char *cut_out(struct buffer *text, struct bytes word)
 {
-	char *rest;
+	if (!word.size)
+		return "";
+	text->data[word.data + word.size - text->data] = '\0';
+	return word.data;
+}
 
-	function->address = strtoull(line, &rest, 16);
-	if (strlen(rest) < 4 || !strchr("tTwW", rest[1]))
-		return false;
-	rest += 3;
-	function->name = strsep(&rest, "\t");
-	function->module = rest && *rest++ == '[' ? strsep(&rest, "]") : "";
-	/* These are padding, marks and pieces of functions. */
-	return !starts_with(function->name, "__pfx_") && !starts_with(function->name, "__cfi_") &&
-	       *function->name != '$' && !strstr(function->name, ".cold");
+/* Padding, or a piece of a function. */
+static bool is_fragment(const char *name)
+{
+	return starts_with(name, "__pfx_") || starts_with(name, "__cfi_") || strstr(name, ".cold");
 }
 
 int kernel_functions_read(struct kernel_functions *functions, struct error *err)
 {
-	struct kernel_function function;
+	struct buffer *text = &functions->text;
 
-	if (read_file(KALLSYMS, &functions->text))
+	if (read_file(KALLSYMS, text))
 		return fail_errno(err, "cannot read " KALLSYMS "\nKprobes need CONFIG_KALLSYMS.");
-	buffer_add_char(&functions->text, '\0');
-	if (functions->text.failed)
+	buffer_add_char(text, '\n');
+	if (text->failed)
 		return fail_memory(err);
-	for (char *rest = functions->text.data, *line; (line = strsep(&rest, "\n"));)
-		if (parse_line(line, &function) && !array_add(&functions->all, function))
+	struct bytes rest = buffer_bytes(text);
+
+	for (struct kallsyms_entry entry; kallsyms_next(&rest, &entry);) {
+		struct kernel_function function = {entry.address, cut_out(text, entry.name),
+						   cut_out(text, entry.module)};
+
+		if (entry.is_code && !is_fragment(function.name) &&
+		    !array_add(&functions->all, function))
 			return fail_memory(err);
+	}
 	return 0;
 }
 

@@ -1,5 +1,5 @@
 /* Candidates that come from the running kernel, or from the trace that the command would read. */
-#include "base/io.h"
+#include "capture/probes/kernel_functions.h"
 #include "cli/complete/complete.h"
 #include "file/source.h"
 #include "tracefs/events.h"
@@ -24,16 +24,13 @@ static struct source *open_trace(const struct completion *completion)
 /* Anyone may read these names. Offers those of functions that start with `prefix`, less it. */
 static void offer_kallsyms(struct completion *completion, const char *prefix)
 {
-	CLEANUP(buffer_free) struct buffer text = {0};
-	char type, name[512];
+	CLEANUP(kernel_functions_free) struct kernel_functions functions = {0};
+	struct error ignored;
 
-	read_file("/proc/kallsyms", &text);
-	for (struct bytes rest = buffer_bytes(&text), line; bytes_next_line(&rest, &line);)
-		if (sscanf(TEXT("%.*s", (int)line.size, line.data), "%*s %c %511s", &type, name) ==
-			    2 &&
-		    strchr("Tt", type) && starts_with(name, prefix) &&
-		    !starts_with(name, "__pfx_") && *name != '$')
-			offer(completion, name + strlen(prefix), NULL);
+	kernel_functions_read(&functions, &ignored);
+	array_each (function, &functions.all)
+		if (starts_with(function->name, prefix))
+			offer(completion, function->name + strlen(prefix), NULL);
 }
 
 /* Systems come first, as they are few; events once something is typed. */

@@ -2,6 +2,7 @@
 #include <glob.h>
 #include <sys/stat.h>
 
+#include "base/programs.h"
 #include "cli/complete/complete.h"
 #include "config.h"
 #include "symbols/user/demangle.h"
@@ -48,14 +49,13 @@ static void offer_paths(struct completion *completion, const char *folder)
 static void offer_binaries(struct completion *completion)
 {
 	CLEANUP(strings_free) struct strings folders = {0};
-	const char *path = getenv("PATH");
 
 	offer_paths(completion, "");
 	if (strchr(completion->part, '/'))
 		return;
 	offer(completion, "libc:", NULL);
-	if (*completion->part && path)
-		strings_split(&folders, path, ":");
+	if (*completion->part)
+		path_folders(&folders);
 	array_each (folder, &folders) {
 		CLEANUP(buffer_free) struct buffer with_slash = {0};
 

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "base/programs.h"
 #include "symbols/user/imports.h"
 #include "symbols/user/root_path.h"
 
@@ -125,17 +126,18 @@ static struct elf_file *try_file(const char *folder, const char *name, unsigned 
 										 : NULL;
 }
 
+/* A script is passed over, as it may well run the next program of its name. */
 static struct elf_file *find_program(const char *name)
 {
-	CLEANUP(strings_free) struct strings folders = {0};
+	CLEANUP(strings_free) struct strings paths = {0};
 	struct elf_file *file = NULL;
 	struct error ignored;
 
 	if (strchr(name, '/'))
 		return open_real_path(name, &ignored);
-	if (strings_split(&folders, getenv("PATH") ?: "/usr/bin:/bin", ":"))
-		for (size_t i = 0; !file && i < folders.count; i++)
-			file = try_file(folders.items[i], name, 0);
+	if (find_in_path(name, &paths))
+		for (size_t i = 0; !file && i < paths.count; i++)
+			file = open_real_path(paths.items[i], &ignored);
 	return file;
 }
 
