@@ -1,21 +1,20 @@
 #include "event/context.h"
 
-#include <fnmatch.h>
-
-#include "base/bytes.h"
-#include "base/util.h"
+#include "base/patterns.h"
 
 /* These tell what the running task does. Any other system is of devices or of deferred work. */
 static const char *const of_the_task[] = {
-	"avc:*",        "btrfs:*",        "capability:*",   "coredump:*", "erofs:*",
-	"exceptions:*", "ext4:*",         "f2fs:*",         "filelock:*", "filemap:*",
-	"ftrace:*",     "hugetlbfs:*",    "iomap:*",        "kmem:*",     "ktr:*",
-	"kvm*:*",       "lock:*",         "maple_tree:*",   "mmap:*",     "mmap_lock:*",
-	"module:*",     "msr:*",          "nfs:*",          "nfs4:*",     "pagemap:*",
-	"percpu:*",     "preemptirq:*",   "raw_syscalls:*", "rseq:*",     "sched:*",
-	"signal:*",     "synthetic:*",    "syscalls:*",     "task:*",     "thp:*",
-	"tlb:*",        "user_events*:*", "vmalloc:*",      "vmscan:*",   "vsyscall:*",
-	"x86_fpu:*",    "xfs:*",
+	"avc:*",          "btrfs:*",      "capability:*", "coredump:*",
+	"erofs:*",        "exceptions:*", "ext4:*",       "f2fs:*",
+	"filelock:*",     "filemap:*",    "ftrace:*",     "hugetlbfs:*",
+	"iomap:*",        "kmem:*",       "ktr:*",        "kvm*:*",
+	"lock:*",         "maple_tree:*", "mmap:*",       "mmap_lock:*",
+	"module:*",       "msr:*",        "nfs:*",        "nfs4:*",
+	"pagemap:*",      "percpu:*",     "preemptirq:*", "raw_syscalls:*",
+	"rseq:*",         "sched:*",      "signal:*",     "synthetic:*",
+	"syscalls:*",     "task:*",       "thp:*",        "tlb:*",
+	"user_events*:*", "vmalloc:*",    "vmscan:*",     "vsyscall:*",
+	"x86_fpu:*",      "xfs:*",        NULL,
 };
 
 /* The exceptions among them. The kernel's filter itself looks after switches and wakeups. */
@@ -39,18 +38,10 @@ static const char *const done_for_it[] = {
 	"nfs4:nfs4_read",
 	"nfs4:nfs4_write",
 	"nfs4:nfs4_commit",
+	NULL,
 };
-
-static bool matches_any(const char *name, const char *const *patterns, size_t count)
-{
-	for (size_t i = 0; i < count; i++)
-		if (!fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
-}
 
 bool event_fires_elsewhere(const char *name)
 {
-	return !matches_any(name, of_the_task, COUNT_OF(of_the_task)) ||
-	       matches_any(name, done_for_it, COUNT_OF(done_for_it));
+	return !matches_any(name, of_the_task) || matches_any(name, done_for_it);
 }

@@ -1,6 +1,6 @@
 #include "model/lock_names.h"
 
-#include <fnmatch.h>
+#include "base/patterns.h"
 
 enum {
 	LOCK_SPIN = 1,
@@ -46,14 +46,6 @@ bool kernel_lock_sleeps(uint32_t flags)
 bool kernel_lock_is_mutex(uint32_t flags)
 {
 	return flags & LOCK_MUTEX;
-}
-
-static bool matches_any(const char *name, const char *const *patterns)
-{
-	for (; *patterns; patterns++)
-		if (!fnmatch(*patterns, name, 0))
-			return true;
-	return false;
 }
 
 static bool is_kernel_locking(const struct ktr_function *function)

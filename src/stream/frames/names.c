@@ -1,7 +1,8 @@
 #include "stream/frames/names.h"
 
-#include <fnmatch.h>
 #include <inttypes.h>
+
+#include "base/patterns.h"
 
 /* What stands between an event and the taking of its stack. */
 static bool is_tracer_function(const char *name)
@@ -34,12 +35,10 @@ static bool is_tracer_function(const char *name)
 		"k*probe_dispatcher*",
 		"kprobe_ftrace_handler*",
 		"trace_contention_begin*",
+		NULL,
 	};
 
-	for (size_t i = 0; i < COUNT_OF(patterns); i++)
-		if (!fnmatch(patterns[i], name, 0))
-			return true;
-	return false;
+	return matches_any(name, patterns);
 }
 
 static const char *keep(struct frame_names *names, struct buffer *text)

@@ -1,21 +1,11 @@
 #include "symbols/user/return_address.h"
 
-#include <fnmatch.h>
-
 #include "base/map.h"
+#include "base/patterns.h"
 #include "symbols/user/function_body.h"
 #include "symbols/user/imports.h"
 
 #define MOST_INSTRUCTIONS 20000
-
-/* `patterns` ends with NULL. */
-static bool matches_any(const char *name, const char *const *patterns)
-{
-	for (; *patterns; patterns++)
-		if (!fnmatch(*patterns, name, 0))
-			return true;
-	return false;
-}
 
 bool needs_its_return_address(const char *symbol)
 {
