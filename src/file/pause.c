@@ -2,6 +2,7 @@
 
 #include "base/units.h"
 #include "base/util.h"
+#include "symbols/addresses.h"
 
 static const struct {
 	const char *name, *text;
@@ -26,31 +27,16 @@ bool pauses_add(struct pauses *pauses, struct pause pause)
 	return array_add(pauses, pause);
 }
 
-static size_t count_ended(const struct pauses *pauses, uint64_t ts)
-{
-	size_t low = 0, high = pauses->count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (pauses->items[middle].to <= ts)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 const struct pause *pauses_find(const struct pauses *pauses, uint64_t ts)
 {
-	size_t index = count_ended(pauses, ts);
+	size_t index = count_up_to(pauses, to, ts);
 
 	return index < pauses->count ? &pauses->items[index] : NULL;
 }
 
 void pauses_forget(struct pauses *pauses, uint64_t ts)
 {
-	size_t ended = count_ended(pauses, ts);
+	size_t ended = count_up_to(pauses, to, ts);
 
 	if (!ended)
 		return;
@@ -61,7 +47,7 @@ void pauses_forget(struct pauses *pauses, uint64_t ts)
 bool pauses_sum(const struct pauses *pauses, uint64_t from, uint64_t to,
 		struct pause_totals *totals)
 {
-	size_t first = count_ended(pauses, from), i = first;
+	size_t first = count_up_to(pauses, to, from), i = first;
 
 	for (; from < to && i < pauses->count && pauses->items[i].from < to; i++) {
 		const struct pause *pause = &pauses->items[i];

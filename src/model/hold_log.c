@@ -1,26 +1,12 @@
 #include "model/hold_log.h"
 
+#include "symbols/addresses.h"
+
 /* Those holds of one priority that are longer than all its later ones, by their numbers. */
 struct hold_level {
 	int32_t priority;
 	ARRAY(uint64_t) numbers;
 };
-
-/* Of ascending values, how many are at most `limit`. */
-static size_t count_up_to(const uint64_t *values, size_t count, uint64_t limit)
-{
-	size_t low = 0;
-
-	while (low < count) {
-		size_t middle = low + (count - low) / 2;
-
-		if (values[middle] <= limit)
-			low = middle + 1;
-		else
-			count = middle;
-	}
-	return low;
-}
 
 static const struct ktr_hold *numbered(const struct hold_log *log, uint64_t number)
 {
@@ -91,8 +77,7 @@ void hold_log_trim(struct hold_log *log, uint64_t ts)
 	drop_first(&log->ends, over);
 	log->first_number += over;
 	array_each (level, &log->levels) {
-		size_t gone = count_up_to(level->numbers.items, level->numbers.count,
-					  log->first_number - 1);
+		size_t gone = count_values_up_to(&level->numbers, log->first_number - 1);
 
 		if (gone)
 			drop_first(&level->numbers, gone);
@@ -143,7 +128,7 @@ uint64_t hold_log_end(const struct hold_log *log)
 
 size_t hold_log_find(const struct hold_log *log, uint64_t ts)
 {
-	return count_up_to(log->ends.items, log->ends.count, ts);
+	return count_values_up_to(&log->ends, ts);
 }
 
 const struct ktr_hold *hold_log_longest(const struct hold_log *log, size_t from, int32_t priority)
@@ -154,9 +139,7 @@ const struct ktr_hold *hold_log_longest(const struct hold_log *log, size_t from,
 	array_each (level, &log->levels) {
 		if (level->priority <= priority)
 			continue;
-		size_t earlier =
-			first ? count_up_to(level->numbers.items, level->numbers.count, first - 1)
-			      : 0;
+		size_t earlier = first ? count_values_up_to(&level->numbers, first - 1) : 0;
 		const struct ktr_hold *hold = earlier < level->numbers.count
 						      ? numbered(log, level->numbers.items[earlier])
 						      : NULL;

@@ -1,5 +1,7 @@
 #include "model/turns.h"
 
+#include "symbols/addresses.h"
+
 size_t turns_find(const struct turns *turns, uint64_t ts)
 {
 	size_t low = 0, high = turns->count;
@@ -77,17 +79,9 @@ void shares_sort(struct shares *shares)
 /* UINT64_MAX if there is none. */
 static uint64_t mark_after(const struct time_marks *marks, uint64_t ts)
 {
-	size_t low = 0, high = marks->count;
+	size_t next = count_values_up_to(marks, ts);
 
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (marks->items[middle] > ts)
-			high = middle;
-		else
-			low = middle + 1;
-	}
-	return low < marks->count ? marks->items[low] : UINT64_MAX;
+	return next < marks->count ? marks->items[next] : UINT64_MAX;
 }
 
 void turns_condense(struct turns *turns, const struct time_marks *marks, struct shares *scratch)

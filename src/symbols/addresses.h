@@ -25,6 +25,9 @@ static inline bool addresses_contain(const struct addresses *addresses, uint64_t
 #define count_up_to(array, member, address)                                       \
 	count_keys_up_to((array)->items, (array)->count, sizeof(*(array)->items), \
 			 offsetof(__typeof__(*(array)->items), member), address)
+/* The same for an array of uint64_t. */
+#define count_values_up_to(array, limit) \
+	count_keys_up_to((array)->items, (array)->count, sizeof(uint64_t), 0, limit)
 
 static inline size_t count_keys_up_to(const void *items, size_t count, size_t size, size_t key_at,
 				      uint64_t address)

@@ -1,6 +1,7 @@
 #include "file/dat/clock.h"
 
 #include "event/record.h"
+#include "symbols/addresses.h"
 
 #define SYNC_INTERPOLATES 1
 
@@ -91,17 +92,8 @@ static uint64_t to_host_time(const struct dat_syncs *syncs, bool interpolates, u
 	if (syncs->count < 2)
 		return ts + (syncs->count ? syncs->items[0].offset : 0);
 
-	size_t low = 0, high = syncs->count - 1;
-
-	while (high - low > 1) {
-		size_t middle = low + (high - low) / 2;
-
-		if (syncs->items[middle].time <= ts)
-			low = middle;
-		else
-			high = middle;
-	}
-	const struct dat_sync *from = &syncs->items[low];
+	size_t earlier = MIN(count_up_to(syncs, time, ts), syncs->count - 1);
+	const struct dat_sync *from = &syncs->items[earlier ? earlier - 1 : 0];
 
 	return scale(ts, from->scale, from->fraction_bits) + from->offset +
 	       (interpolates ? drift(from, from + 1, ts) : 0);

@@ -1,6 +1,7 @@
 #include "file/ktr/renames.h"
 
 #include "base/cursor.h"
+#include "symbols/addresses.h"
 
 static int by_time(const void *left, const void *right)
 {
@@ -53,25 +54,10 @@ bool renames_add(struct renames *renames, uint64_t ts)
 	return array_add(&renames->periods, (struct rename_period){ts, ts});
 }
 
-static size_t count_ended_before(const struct renames *renames, uint64_t ts)
-{
-	size_t low = 0, high = renames->periods.count;
-
-	while (low < high) {
-		size_t middle = (low + high) / 2;
-
-		if (renames->periods.items[middle].last < ts)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
-}
-
 bool renames_at(const struct renames *renames, uint64_t ts, struct rename_period *same)
 {
 	const struct rename_period *periods = renames->periods.items;
-	size_t next = count_ended_before(renames, ts);
+	size_t next = ts ? count_up_to(&renames->periods, last, ts - 1) : 0;
 	bool has_next = next < renames->periods.count;
 
 	if (has_next && periods[next].first <= ts) {
