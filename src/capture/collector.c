@@ -99,27 +99,12 @@ int collector_mark_start(struct collector *collector, const struct tracedir *dir
 	return 0;
 }
 
-void collector_check_still_on(struct collector *collector, const struct tracedir *dir,
-			      const struct warnings *warnings)
-{
-	struct error ignored;
-	uint64_t on;
-
-	collector->was_turned_off =
-		dir && !tracedir_read_number(dir, "tracing_on", &on, &ignored) && !on;
-	if (collector->was_turned_off)
-		warn(warnings,
-		     "tracing had been turned off already, so the trace ends at its last event");
-}
-
 int collector_mark_end(struct collector *collector, const struct tracedir *dir, uint64_t ago_ns,
 		       struct error *err)
 {
 	struct setting clock = {"mono"};
 	uint64_t now;
 
-	if (collector->was_turned_off)
-		return 0;
 	if (read_clock(dir, &now, err) ||
 	    (dir && tracedir_read_setting(dir, "trace_clock", &clock, err)))
 		return -1;

@@ -18,7 +18,6 @@ struct collector {
 
 	struct lane_totals totals;
 	struct ids lossy_cpus;
-	bool was_turned_off;
 };
 
 /* Puts what is true of this machine into `news`: its ABI, properties and the tracers' formats. */
@@ -35,9 +34,6 @@ int collector_start(struct collector *collector, struct sink *sink, struct error
 
 /* The time on the trace's clock. */
 int collector_now(const struct collector *collector, uint64_t *now, struct error *err);
-/* Before turning tracing off. If a trigger already has, nobody knows when, so no end is noted. */
-void collector_check_still_on(struct collector *collector, const struct tracedir *dir,
-			      const struct warnings *warnings);
 /* Notes that the recording begins now, or ended so long ago. */
 int collector_mark_start(struct collector *collector, const struct tracedir *dir,
 			 struct error *err);

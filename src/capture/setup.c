@@ -93,7 +93,7 @@ static int place_tracer(struct setup *setup, struct error *err)
 {
 	const struct tracer *tracer = &setup->tracer;
 
-	if (!tracer_runs_in(tracer, setup->own.dir)) {
+	if (!tracer_runs_in(tracer->name, setup->own.dir)) {
 		setup->tracer_station = &setup->borrowed;
 		return station_borrow(&setup->borrowed, setup->journal, tracer->name, err);
 	}

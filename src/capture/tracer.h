@@ -18,7 +18,7 @@ void tracer_free(struct tracer *tracer);
 bool tracer_follows_tasks(const struct tracer *tracer);
 /* Whether it keeps only the worst case, in a buffer that the kernel gives out as text alone. */
 bool tracer_keeps_worst_case(const struct tracer *tracer);
-bool tracer_runs_in(const struct tracer *tracer, const struct tracedir *dir);
+bool tracer_runs_in(const char *name, const struct tracedir *dir);
 
 /* Sets its filters and options. The caller holds the lock on shared settings. */
 int tracer_prepare(const struct tracer *tracer, const struct station *station,

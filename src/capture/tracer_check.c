@@ -21,13 +21,13 @@ bool tracer_keeps_worst_case(const struct tracer *tracer)
 	       (starts_with(tracer->name, "wakeup") || ends_with(tracer->name, "off"));
 }
 
-bool tracer_runs_in(const struct tracer *tracer, const struct tracedir *dir)
+bool tracer_runs_in(const char *name, const struct tracedir *dir)
 {
 	CLEANUP(strings_free) struct strings names = {0};
 	struct error ignored;
 
 	return !tracedir_read_words(dir, "available_tracers", &names, &ignored) &&
-	       strings_contain(&names, tracer->name);
+	       strings_contain(&names, name);
 }
 
 static const char *config_option_of(const char *name)

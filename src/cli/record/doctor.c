@@ -6,6 +6,7 @@
 
 #include "base/io.h"
 #include "capture/tasks.h"
+#include "capture/tracer.h"
 #include "cli/record/commands.h"
 #include "cli/terminal.h"
 #include "config.h"
@@ -54,27 +55,18 @@ static int check_locks(struct exam *exam, struct error *err)
 			 "the contention events of Linux 5.19", err);
 }
 
-static bool offers(const struct tracedir *dir, const char *tracer)
-{
-	CLEANUP(strings_free) struct strings names = {0};
-	struct error ignored;
-
-	return !tracedir_read_words(dir, "available_tracers", &names, &ignored) &&
-	       strings_contain(&names, tracer);
-}
-
 static int check_function(struct exam *exam, struct error *err)
 {
-	if (!offers(exam->top, "function"))
+	if (!tracer_runs_in("function", exam->top))
 		return fail(err, "the kernel lacks CONFIG_FUNCTION_TRACER");
 	return traceables_check_access(exam->top, err) ? -1 : switches_allow_functions(err);
 }
 
 static int check_graph(struct exam *exam, struct error *err)
 {
-	if (!offers(exam->top, "function_graph"))
+	if (!tracer_runs_in("function_graph", exam->top))
 		return fail(err, "the kernel lacks CONFIG_FUNCTION_GRAPH_TRACER");
-	if (!offers(exam->instance, "function_graph"))
+	if (!tracer_runs_in("function_graph", exam->instance))
 		buffer_add_text(&exam->note, "only while nobody else uses the top-level buffer");
 	return traceables_check_access(exam->top, err) ? -1 : switches_allow_functions(err);
 }
