@@ -14,16 +14,17 @@ static const struct {
 
 bool pauses_add(struct pauses *pauses, struct pause pause)
 {
-	struct pause *last = pauses->count ? &pauses->items[pauses->count - 1] : NULL;
+	if (pause.to <= pause.from)
+		return true;
+	if (!pauses->count)
+		return array_add(pauses, pause);
+	struct pause *last = &pauses->items[pauses->count - 1];
 
-	if (pause.to <= pause.from || (last && pause.from < last->from))
+	if (pause.from == last->from && pause.to != PAUSE_UNENDED)
+		last->to = pause.to;
+	if (pause.from <= last->from)
 		return true;
-	if (last && pause.from == last->from) {
-		last->to = pause.to == PAUSE_UNENDED ? last->to : pause.to;
-		return true;
-	}
-	if (last)
-		last->to = MIN(last->to, pause.from);
+	last->to = MIN(last->to, pause.from);
 	return array_add(pauses, pause);
 }
 
