@@ -114,7 +114,7 @@ def test_a_stripped_function_is_found_by_its_unwind_entry(built, tmp_path):
     ("arm64", "returns_big", "a=%x0:s32"),
     ("riscv64", "after_floats", "a=%a0:s32 b=%a1:s64"),
     ("arm", "on_stack", "a=%r0:s32 b=%r1:s32 c=%r2:s32 d=%r3:s32 e=+0(%sp):s32 f=+4(%sp):s32 "
-                        "g=+8(%sp):s32 h=+0(+12(%sp)):string"),
+                        "g=+8(%sp):s32 h=+12(%sp):x32"),
     ("arm", "narrow(_, n:u16)", "n=%r1:u16"),
 ])
 def test_other_machines(built, machine, function, fields):
