@@ -1,5 +1,6 @@
 #include "capture/enable.h"
 
+#include "capture/syscall_triggers.h"
 #include "tracefs/events.h"
 
 static const struct station *station_of(const struct enabling *enabling,
@@ -184,6 +185,8 @@ static int turn_on(const struct enabling *enabling, struct error *err)
 
 int enable_events(const struct enabling *enabling, struct error *err)
 {
+	if (check_syscall_triggers(enabling->plan, enabling->chosen, enabling->usual, err))
+		return -1;
 	array_each (choice, &enabling->plan->choices)
 		if ((choice->filter && filter_choice(enabling, choice, err)) ||
 		    add_triggers(enabling, choice, err))

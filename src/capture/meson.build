@@ -22,6 +22,7 @@ sources += files(
   'signals.c',
   'station.c',
   'syscall_buffers.c',
+  'syscall_triggers.c',
   'targets.c',
   'task_names.c',
   'tasks.c',
