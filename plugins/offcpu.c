@@ -192,7 +192,7 @@ static void make_tasks(struct ktr_run *run, struct state *state)
 		ktr_table_new(run, "offcpu_tasks", "Time off the CPU", columns, state->tasks);
 
 	ktr_table_limit(table, 10);
-	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->tasks, row));) {
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_drain(state->tasks, row));) {
 		ktr_put_group(table, row->group);
 		ktr_put_number(table, row->sums[BLOCKED_NS]);
 		ktr_put_number(table, row->sums[RUNQUEUE_NS]);

@@ -9,8 +9,7 @@ enum {
 	SWITCHES,
 	PREEMPTIONS,
 	MIGRATIONS,
-	KNOWN_NS,
-	WAKEUPS
+	KNOWN_NS
 };
 
 struct state {
@@ -65,10 +64,10 @@ static void on_sleep(void *context, const struct ktr_interval *sleep)
 	if (!sleep->is_selected || sleep->open_at_end)
 		return;
 	if (sleep->waker)
-		ktr_tally_between(state->wakers, sleep->waker, NULL, sleep->task)->sums[WAKEUPS]++;
+		ktr_tally_row(state->wakers, sleep->waker, NULL, sleep->task, 0, NULL)->sums[0]++;
 	else if (sleep->waker_irq)
 		ktr_tally_row(state->irq_wakers, sleep->waker_irq, NULL, sleep->task, 0, NULL)
-			->sums[WAKEUPS]++;
+			->sums[0]++;
 }
 
 static void on_runqueue(void *context, const struct ktr_span *span)
@@ -98,8 +97,8 @@ static void start(struct ktr_run *run, void *context)
 		.run = run,
 		.tasks = ktr_tally_merging(ktr_tally_new(run, "pid", true)),
 		.cpus = ktr_tally_new(run, "cpu", false),
-		.wakers = ktr_tally_merging(ktr_tally_new(run, has_pids ? "pid" : by, false)),
-		.irq_wakers = ktr_tally_merging(ktr_tally_new(run, has_pids ? "pid" : by, false)),
+		.wakers = ktr_tally_of_counts(run, has_pids ? "pid" : by, true),
+		.irq_wakers = ktr_tally_of_counts(run, has_pids ? "pid" : by, false),
 		.has_pids = has_pids,
 		.worst = ktr_worst_with_rivals(ktr_worst_new(run)),
 	};
@@ -121,39 +120,32 @@ static void make_tasks(struct ktr_run *run, struct state *state)
 		{"unpaired", NULL, KTR_COUNT, KTR_HIDDEN},
 		{0},
 	};
+	static const struct ktr_column wakeup_columns[] = {
+		{"", NULL, KTR_GROUP},
+		{"", "WAKEUPS", KTR_STATS, KTR_SORTS},
+		{0},
+	};
 	struct ktr_table *table = ktr_table_new(run, "tasks", "Tasks, and their waits for a CPU",
 						columns, state->tasks);
+	struct ktr_table *wakeups =
+		ktr_table_new(run, "wakeups", "Wakeup latency", wakeup_columns, state->tasks);
 	uint64_t unpaired = 0;
 
-	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->tasks, row));) {
+	ktr_table_limit(wakeups, 10);
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_drain(state->tasks, row));) {
 		ktr_put_group(table, row->group);
 		for (int sum = RUN_NS; sum <= MIGRATIONS; sum++)
 			ktr_put_number(table, row->sums[sum]);
 		ktr_put_stats(table, row->stats);
 		ktr_put_number(table, row->unpaired);
 		unpaired += row->unpaired;
+		if (row->more_stats) {
+			ktr_put_group(wakeups, row->group);
+			ktr_put_stats(wakeups, row->more_stats);
+		}
 	}
 	ktr_note_unpaired(run, unpaired, "wait");
 	ktr_note_unpaired(run, state->unknown_runs, "run");
-}
-
-static void make_wakeups(struct ktr_run *run, struct state *state)
-{
-	static const struct ktr_column columns[] = {
-		{"", NULL, KTR_GROUP},
-		{"", "WAKEUPS", KTR_STATS, KTR_SORTS},
-		{0},
-	};
-	struct ktr_table *table =
-		ktr_table_new(run, "wakeups", "Wakeup latency", columns, state->tasks);
-
-	ktr_table_limit(table, 10);
-	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->tasks, row));) {
-		if (row->more_stats) {
-			ktr_put_group(table, row->group);
-			ktr_put_stats(table, row->more_stats);
-		}
-	}
 }
 
 static void make_cpus(struct ktr_run *run, struct state *state)
@@ -190,7 +182,7 @@ static void put_wakers(const struct state *state, struct ktr_table *table, struc
 {
 	bool are_tasks = wakers == state->wakers;
 
-	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(wakers, row));) {
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_drain(wakers, row));) {
 		const struct ktr_task *woken = ktr_group_task(row->group);
 
 		ktr_put_number_if(table, are_tasks && state->has_pids,
@@ -200,7 +192,7 @@ static void put_wakers(const struct state *state, struct ktr_table *table, struc
 				       : ktr_format(state->run, "[%s]", (const char *)row->key));
 		ktr_put_number_if(table, state->has_pids, ktr_task_pid(woken));
 		ktr_put_text(table, ktr_task_comm(woken));
-		ktr_put_number(table, row->sums[WAKEUPS]);
+		ktr_put_number(table, row->sums[0]);
 	}
 }
 
@@ -226,7 +218,6 @@ static void finish(struct ktr_run *run, void *context)
 	struct state *state = context;
 
 	make_tasks(run, state);
-	make_wakeups(run, state);
 	make_cpus(run, state);
 	make_wakers(run, state);
 	ktr_worst_table(state->worst, "worst_delays", "Longest waits for a CPU", "held_by");

@@ -40,18 +40,21 @@ struct ktr_tally *ktr_tally_new(struct ktr_run *run, const char *by, bool obeys_
  * own.
  */
 struct ktr_tally *ktr_tally_merging(struct ktr_tally *tally);
+/*
+ * A merging one for very many rows, of which ktr_tally_row() gives just the keys, the group and
+ * `sums[0]`: the rest must not be touched. Keys that are tasks are merged as their groups are.
+ */
+struct ktr_tally *ktr_tally_of_counts(struct ktr_run *run, const char *by, bool keys_are_tasks);
 /* `task` and `label` may be NULL. */
 struct ktr_row *ktr_tally_row(struct ktr_tally *tally, const void *key, const void *subkey,
 			      const struct ktr_task *task, uint32_t cpu, const char *label);
-/* For a tally by task whose keys are all tasks too. A merged row's key is one that stands for them.
- */
-struct ktr_row *ktr_tally_between(struct ktr_tally *tally, const struct ktr_task *key,
-				  const void *subkey, const struct ktr_task *task);
 /* Finds the span's row, and adds the span to its stats or to its unpaired ones. */
 struct ktr_row *ktr_tally_span(struct ktr_tally *tally, const void *key, const void *subkey,
 			       const struct ktr_span *span);
 /* For `finish`: each row in turn, starting from NULL. Tasks group under their last names. */
 const struct ktr_row *ktr_tally_next(struct ktr_tally *tally, const struct ktr_row *previous);
+/* The same for the last time: each row is gone with the next call, and leaves its memory. */
+const struct ktr_row *ktr_tally_drain(struct ktr_tally *tally, const struct ktr_row *previous);
 /*
  * For `finish`: of the rows that have this key, the one whose `sums[sum]` is largest, or NULL.
  * `group`, from a tally that groups alike, narrows them to one group; it may be NULL.

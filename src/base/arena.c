@@ -104,6 +104,25 @@ void *arena_map_add(struct arena *arena, struct map *map, uint64_t key, size_t s
 	return value;
 }
 
+/* A large piece is a block, which the allocator can often extend or remap without a copy. */
+static void *enlarge(struct arena *arena, void *memory, size_t size, size_t new_size)
+{
+	if (size > LARGEST_SMALL && map_remove(&arena->blocks, (uintptr_t)memory)) {
+		void *moved = realloc(memory, new_size);
+		bool is_kept = map_put(&arena->blocks, (uintptr_t)(moved ?: memory), moved ?: memory);
+
+		arena_require(arena, is_kept && moved);
+		arena->size += new_size - size;
+		return moved;
+	}
+	void *moved = arena_alloc(arena, new_size);
+
+	if (size)
+		memcpy(moved, memory, size);
+	arena_release(arena, memory, size);
+	return moved;
+}
+
 void *arena_extend(struct arena *arena, void *items, size_t *count, size_t *capacity, size_t size)
 {
 	char *memory;
@@ -111,12 +130,8 @@ void *arena_extend(struct arena *arena, void *items, size_t *count, size_t *capa
 	memcpy(&memory, items, sizeof(memory));
 	if (*count == *capacity) {
 		size_t grown = MAX(*capacity * 2, 2);
-		char *moved = arena_alloc(arena, grown * size);
 
-		if (*count)
-			memcpy(moved, memory, *count * size);
-		arena_release(arena, memory, *capacity * size);
-		memory = moved;
+		memory = enlarge(arena, memory, *capacity * size, grown * size);
 		memcpy(items, &memory, sizeof(memory));
 		*capacity = grown;
 	}

@@ -7,7 +7,8 @@
 
 bool array_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
 {
-	size_t grown = MAX(MAX(wanted, *capacity * 2), 4);
+	/* There may be one for each of a million tasks, so the first room is a few words. */
+	size_t grown = MAX(MAX(wanted, *capacity * 2), 32 / item_size);
 	void *memory;
 
 	memcpy(&memory, items, sizeof(memory));

@@ -2,6 +2,8 @@
 
 #include <stdlib.h>
 
+#define LARGE (1 << 16)
+
 static bool grow(struct map *map)
 {
 	struct map grown = {.capacity = map->capacity ? map->capacity * 2 : 8, .count = map->count};
@@ -18,7 +20,10 @@ static bool grow(struct map *map)
 
 bool map_put(struct map *map, uint64_t key, void *value)
 {
-	if (map->count >= map->capacity / 2 && !grow(map))
+	/* A small one is kept sparse for speed; a large one misses the cache in any case. */
+	size_t most = map->capacity < LARGE ? map->capacity / 2 : map->capacity / 5 * 4;
+
+	if (map->count >= most && !grow(map))
 		return false;
 	struct map_slot *slot = map_probe(map, key);
 

@@ -16,7 +16,7 @@ struct task_names {
 	pthread_mutex_t lock;
 	struct map noted;
 	struct map unnamed; /* the kernel caches a name only when the task is switched out */
-	struct map stored;  /* pid to struct task_note */
+	struct map stored;  /* pid to struct task_facts */
 	uint64_t now, swept_at;
 };
 
@@ -67,7 +67,7 @@ static void ask_cache(const struct tracedir *top, bool for_tgids, const struct m
 
 	for (struct bytes line; bytes_next_line(&rest, &line);) {
 		char *value;
-		struct task_note *task = map_get(found, strtoul(line.data, &value, 10));
+		struct task_facts *task = map_get(found, strtoul(line.data, &value, 10));
 
 		if (!task || value >= line.data + line.size || *value++ != ' ')
 			continue;
@@ -85,8 +85,8 @@ static bool look_up(struct task_names *names, const struct map *pids, struct map
 	size_t second_looks = 0;
 
 	map_each (slot, pids) {
-		const struct task_note *stored = map_get(&names->stored, slot->key);
-		struct task_note *task = map_obtain(found, slot->key, sizeof(*task));
+		const struct task_facts *stored = map_get(&names->stored, slot->key);
+		struct task_facts *task = map_obtain(found, slot->key, sizeof(*task));
 
 		if (!task)
 			return false;
@@ -108,10 +108,10 @@ static bool look_up(struct task_names *names, const struct map *pids, struct map
 	return true;
 }
 
-static bool store(struct task_names *names, int32_t pid, const struct task_note *task,
+static bool store(struct task_names *names, int32_t pid, const struct task_facts *task,
 		  struct meta *news)
 {
-	struct task_note *stored = map_obtain(&names->stored, pid, sizeof(*stored));
+	struct task_facts *stored = map_obtain(&names->stored, pid, sizeof(*stored));
 
 	if (!stored)
 		return false;
@@ -146,7 +146,7 @@ static void forget_unused(struct task_names *names)
 		return;
 	names->swept_at = names->now;
 	map_each (slot, &names->stored) {
-		const struct task_note *task = slot->value;
+		const struct task_facts *task = slot->value;
 
 		if (task->stated_at + 2 * RESTATE_AFTER_NS < names->now &&
 		    !array_add(&unused, slot->key))
@@ -172,7 +172,7 @@ int task_names_flush(struct task_names *names, struct meta *news, struct error *
 	if (!look_up(names, &noted, &found) || !look_up(names, &again, &found))
 		return fail_memory(err);
 	map_each (slot, &found) {
-		const struct task_note *task = slot->value;
+		const struct task_facts *task = slot->value;
 		bool tries_again = !*task->comm && map_get(&noted, slot->key);
 
 		if (!store(names, (int32_t)slot->key, task, news) ||

@@ -40,7 +40,7 @@ static size_t length_in_events(const char *comm, size_t length)
 	return MIN(length, KERNEL_COMM_LENGTH);
 }
 
-void task_describe(pid_t tid, struct task_note *task)
+void task_describe(pid_t tid, struct task_facts *task)
 {
 	CLEANUP(buffer_free) struct buffer status = {0}, comm = {0};
 	long tgid = strtol(status_line(tid, "Tgid", &status), NULL, 10);
@@ -100,7 +100,7 @@ bool process_is_alive(pid_t pid)
 int processes_find(const struct ids *pids, struct ids *processes, struct error *err)
 {
 	array_each (pid, pids) {
-		struct task_note task = {0};
+		struct task_facts task = {0};
 
 		task_describe((pid_t)*pid, &task);
 		if (!task.tgid || !process_is_alive(task.tgid))

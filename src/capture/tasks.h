@@ -3,10 +3,18 @@
 
 #include "file/meta.h"
 
+/* As a struct task_note, with room for any name. */
+struct task_facts {
+	uint64_t stated_at;
+	int32_t tgid;
+	uint8_t bits;
+	char comm[COMM_SIZE];
+};
+
 /* Whether ids here differ from ftrace's, which are those of the first pid namespace. */
 bool in_pid_namespace(void);
 /* Leaves `task` alone if there is no such task. */
-void task_describe(pid_t tid, struct task_note *task);
+void task_describe(pid_t tid, struct task_facts *task);
 /* 32 or 64, by the program that it runs; 0 for a kernel thread, or one that is gone. */
 uint8_t task_bits(pid_t tid);
 /* Appends the threads of the process that `pid` belongs to. -1 with errno if it is gone. */

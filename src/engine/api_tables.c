@@ -238,7 +238,8 @@ void ktr_put_stats_as(struct ktr_table *table, const struct ktr_stats *stats, ui
 	for (size_t i = 0; i < COUNT_OF(percentiles); i++)
 		ktr_put_number_if(table, stats, ktr_stats_percentile(stats, percentiles[i]));
 	ktr_put_number_if(table, stats, stats ? stats->max : 0);
-	table->table.rows.items[table->table.rows.count - 1].stats = stats;
+	if (table->run->analysis->options.is_comparison)
+		table->table.rows.items[table->table.rows.count - 1].stats = stats;
 }
 
 void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats)

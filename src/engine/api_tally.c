@@ -1,15 +1,27 @@
 /* <ktr/table.h>: rows that are found by key. */
 #include "engine/run.h"
 
+#include <stdalign.h>
+
 #include "result/histogram.h"
 
 #define FEWEST_BUCKETS 16
 #define FEWEST_TO_MERGE 1024
+#define SMALLEST_SLAB 1024
+#define LARGEST_SLAB (256 << 10)
 
+/* That of a tally of counts ends after its row's first sum. */
 struct entry {
-	struct ktr_row row;
-	struct ktr_group group;
 	struct entry *same_hash, *next;
+	struct ktr_group group;
+	struct ktr_row row;
+};
+
+/* Entries lie together, so that their memory can go to the tables that are made of them. */
+struct slab {
+	struct slab *next;
+	size_t size, used;
+	alignas(struct entry) char entries[];
 };
 
 struct entries {
@@ -25,7 +37,9 @@ struct ktr_tally {
 	uintptr_t task_mask, cpu_mask, label_mask;
 	struct ktr_run *run;
 	enum grouping by;
-	bool has_task_keys, is_settled;
+	bool has_task_keys, has_counts, has_merged, is_settled;
+	struct slab *first_slab, *last_slab;
+	struct entry *spare;
 	size_t count_when_merged;
 	/* By key, with and without the group: `data` is the largest row, by the sum last asked
 	 * about. */
@@ -121,12 +135,38 @@ static struct entry *unlink_all(struct arena *arena, struct entries *entries, si
 	return first;
 }
 
+static size_t entry_size(const struct ktr_tally *tally)
+{
+	return tally->has_counts ? offsetof(struct entry, row.sums[1]) : sizeof(struct entry);
+}
+
+static struct entry *new_entry(struct ktr_tally *tally)
+{
+	struct entry *entry = tally->spare;
+	struct slab *slab = tally->last_slab;
+
+	if (entry) {
+		tally->spare = entry->next;
+		return memset(entry, 0, entry_size(tally));
+	}
+	if (!slab || slab->size - slab->used < sizeof(*slab) + sizeof(*entry)) {
+		size_t size = slab ? MIN(2 * slab->size, LARGEST_SLAB) : SMALLEST_SLAB;
+
+		slab = arena_alloc(tally->run->arena, size);
+		slab->size = size;
+		tally->last_slab = *(tally->last_slab ? &tally->last_slab->next : &tally->first_slab) = slab;
+	}
+	entry = (struct entry *)(slab->entries + slab->used);
+	slab->used += entry_size(tally);
+	return entry;
+}
+
 static __attribute__((noinline)) struct ktr_row *add_row(struct ktr_tally *tally, const void *key,
 							 const void *subkey, uintptr_t group,
 							 struct entries *entries)
 {
 	struct arena *arena = tally->run->arena;
-	struct entry *entry = arena_new(arena, struct entry);
+	struct entry *entry = entries == &tally->entries ? new_entry(tally) : arena_new(arena, struct entry);
 	size_t buckets = bucket_count(entries);
 
 	if (entries->count * (buckets < 1 << 14 ? 4 : 1) >= buckets) {
@@ -136,7 +176,10 @@ static __attribute__((noinline)) struct ktr_row *add_row(struct ktr_tally *tally
 			link_entry(entries, old);
 		}
 	}
-	*entry = (struct entry){{key, subkey, &entry->group}, {.value = group, .by = tally->by}};
+	entry->group = (struct ktr_group){.value = group, .by = tally->by};
+	entry->row.key = key;
+	entry->row.subkey = subkey;
+	entry->row.group = &entry->group;
 	link_entry(entries, entry);
 	return &entry->row;
 }
@@ -163,11 +206,13 @@ struct ktr_row *ktr_tally_row(struct ktr_tally *tally, const void *key, const vo
 	return row_for(tally, &tally->entries, key, subkey, group_for(tally, task, cpu, label));
 }
 
-struct ktr_row *ktr_tally_between(struct ktr_tally *tally, const struct ktr_task *key,
-				  const void *subkey, const struct ktr_task *task)
+struct ktr_tally *ktr_tally_of_counts(struct ktr_run *run, const char *by, bool keys_are_tasks)
 {
-	tally->has_task_keys = true;
-	return row_for(tally, &tally->entries, key, subkey, (uintptr_t)task & tally->task_mask);
+	struct ktr_tally *tally = ktr_tally_new(run, by, false);
+
+	tally->has_counts = true;
+	tally->has_task_keys = keys_are_tasks;
+	return ktr_tally_merging(tally);
 }
 
 struct ktr_row *ktr_tally_span(struct ktr_tally *tally, const void *key, const void *subkey,
@@ -192,27 +237,44 @@ static const void *final_key(const struct model *model, const void *key)
 	return key;
 }
 
-static void merge_stats(struct ktr_tally *tally, struct ktr_stats **into, struct ktr_stats *from)
+static void drop_stats(struct arena *arena, struct ktr_stats *stats)
 {
-	ktr_stats_merge(tally->run, into, from);
-	if (!from || tally->is_settled)
+	if (stats)
+		stats_clear(arena, stats);
+	arena_delete(arena, stats);
+}
+
+static void add_details(struct ktr_run *run, struct ktr_row *into, const struct ktr_row *from)
+{
+	ktr_stats_merge(run, &into->stats, from->stats);
+	ktr_stats_merge(run, &into->more_stats, from->more_stats);
+	into->squares += from->squares;
+	into->data = into->data ? into->data : from->data;
+	into->unpaired += from->unpaired;
+	for (size_t i = 1; i < KTR_SUMS; i++)
+		into->sums[i] += from->sums[i];
+}
+
+static void drop_details(const struct ktr_tally *tally, const struct ktr_row *row)
+{
+	if (tally->has_counts)
 		return;
-	stats_clear(tally->run->arena, from);
-	arena_delete(tally->run->arena, from);
+	drop_stats(tally->run->arena, row->stats);
+	drop_stats(tally->run->arena, row->more_stats);
 }
 
 static void merge_row(struct ktr_tally *tally, struct ktr_row *into, struct entry *from)
 {
-	merge_stats(tally, &into->stats, from->row.stats);
-	merge_stats(tally, &into->more_stats, from->row.more_stats);
-	into->squares += from->row.squares;
-	into->data = into->data ? into->data : from->row.data;
-	into->unpaired += from->row.unpaired;
-	for (size_t i = 0; i < KTR_SUMS; i++)
-		into->sums[i] += from->row.sums[i];
+	into->sums[0] += from->row.sums[0];
+	if (!tally->has_counts)
+		add_details(tally->run, into, &from->row);
+	tally->has_merged = true;
 	/* At the end, an analysis may still hold it. */
-	if (!tally->is_settled)
-		arena_delete(tally->run->arena, from);
+	if (tally->is_settled)
+		return;
+	drop_details(tally, &from->row);
+	from->next = tally->spare;
+	tally->spare = from;
 }
 
 static const struct ktr_task *merged_task(struct ktr_tally *tally, const struct ktr_task *task)
@@ -262,9 +324,35 @@ const struct ktr_row *ktr_tally_next(struct ktr_tally *tally, const struct ktr_r
 			merge_rows(tally);
 	}
 	const struct entry *next =
-		previous ? ((const struct entry *)previous)->next : tally->entries.first;
+		previous ? container_of(previous, const struct entry, row)->next : tally->entries.first;
 
 	return next ? &next->row : NULL;
+}
+
+static bool holds(const struct slab *slab, const struct ktr_row *row)
+{
+	return (uintptr_t)row - (uintptr_t)slab < slab->size;
+}
+
+const struct ktr_row *ktr_tally_drain(struct ktr_tally *tally, const struct ktr_row *previous)
+{
+	const struct ktr_row *next = ktr_tally_next(tally, previous);
+	struct arena *arena = tally->run->arena;
+
+	if (!previous && next) {
+		unlink_all(arena, &tally->entries, FEWEST_BUCKETS);
+		tally->spare = NULL;
+	}
+	/* A comparison tells noise from change by the statistics behind a table's rows. */
+	if (previous && !tally->run->analysis->options.is_comparison)
+		drop_details(tally, previous);
+	/* Unless some were used again, rows come in the order of their slabs. */
+	for (struct slab *slab; (slab = tally->first_slab) && (!next || (!tally->has_merged && !holds(slab, next)));) {
+		tally->first_slab = slab->next;
+		tally->last_slab = slab->next ? tally->last_slab : NULL;
+		arena_release(arena, slab, slab->size);
+	}
+	return next;
 }
 
 static struct ktr_row *largest_slot(struct ktr_tally *tally, const void *key,

@@ -46,17 +46,38 @@ uint64_t meta_get_number(const struct meta *meta, const char *key)
 	return value ? strtoull(value, NULL, 10) : 0;
 }
 
+/* With room for a name of that size. NULL when out of memory. */
+static struct task_note *obtain_task(struct meta *meta, int32_t pid, size_t comm_size)
+{
+	struct task_note *old = map_get(&meta->tasks, (uint32_t)pid);
+
+	if (old && strlen(old->comm) >= comm_size)
+		return old;
+	struct task_note *task =
+		calloc(1, MAX(sizeof(*task), offsetof(struct task_note, comm) + comm_size + 1));
+
+	if (!task || !map_put(&meta->tasks, (uint32_t)pid, task)) {
+		free(task);
+		return NULL;
+	}
+	if (old)
+		memcpy(task, old, offsetof(struct task_note, comm));
+	free(old);
+	return task;
+}
+
 bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes comm)
 {
-	struct task_note *task = map_obtain(&meta->tasks, (uint32_t)pid, sizeof(*task));
+	comm.size = bytes_equal(comm, "<...>") ? 0 : MIN(comm.size, COMM_SIZE - 1);
+	struct task_note *task = obtain_task(meta, pid, comm.size);
 
 	if (!task)
 		return false;
 	task->stated_at = meta->now;
 	if (tgid)
 		task->tgid = tgid;
-	if (comm.size && !bytes_equal(comm, "<...>"))
-		bytes_copy(task->comm, sizeof(task->comm), comm);
+	if (comm.size)
+		bytes_copy(task->comm, comm.size + 1, comm);
 	return true;
 }
 

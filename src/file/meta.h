@@ -72,10 +72,10 @@ struct lane_stats {
 };
 
 struct task_note {
-	int32_t tgid;         /* 0 if unknown */
-	char comm[COMM_SIZE]; /* "" if unknown */
-	uint8_t bits;         /* 32 if it was seen to run such a program, else 64; 0 if unknown */
-	uint64_t stated_at;   /* for whoever forgets old notes */
+	uint64_t stated_at; /* for whoever forgets old notes */
+	int32_t tgid;       /* 0 if unknown */
+	uint8_t bits;       /* 32 if it was seen to run such a program, else 64; 0 if unknown */
+	char comm[];        /* "" if unknown; at most COMM_SIZE bytes */
 };
 
 enum probe_role {

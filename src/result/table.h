@@ -22,13 +22,13 @@ struct __attribute__((packed)) cell {
 
 struct table_row {
 	struct cell *cells;
+	const struct ktr_stats *stats; /* behind its percentiles, for a comparison; or NULL */
+	uint64_t weight;               /* in a nested table */
+	float variance;                /* of its sorting column, if the table `has_variances` */
 	uint32_t rank;
-	uint32_t place;                /* before the latest sort */
-	uint32_t depth;                /* in a nested table */
-	uint64_t weight;               /* the same */
-	const struct ktr_stats *stats; /* behind its percentiles, or NULL */
-	double variance;               /* of its sorting column, if the table `has_variances` */
-	bool is_faint;                 /* text dims it */
+	uint32_t place;      /* before the latest sort */
+	uint32_t depth : 31; /* in a nested table */
+	bool is_faint : 1;   /* text dims it */
 };
 
 struct table {

@@ -61,7 +61,7 @@ static bool note_thread(struct translator *translator, struct perf_task task,
 	if (!thread || thread->is_noted || !task.thread || !at->pid)
 		return thread;
 	if (!*thread->name) {
-		struct task_note note = {0};
+		struct task_facts note = {0};
 
 		task_describe(task.thread, &note);
 		snprintf(thread->name, sizeof(thread->name), "%.*s", TASK_NAME_SIZE - 1, note.comm);
