@@ -109,7 +109,8 @@ static void *enlarge(struct arena *arena, void *memory, size_t size, size_t new_
 {
 	if (size > LARGEST_SMALL && map_remove(&arena->blocks, (uintptr_t)memory)) {
 		void *moved = realloc(memory, new_size);
-		bool is_kept = map_put(&arena->blocks, (uintptr_t)(moved ?: memory), moved ?: memory);
+		bool is_kept =
+			map_put(&arena->blocks, (uintptr_t)(moved ?: memory), moved ?: memory);
 
 		arena_require(arena, is_kept && moved);
 		arena->size += new_size - size;

@@ -8,6 +8,7 @@
 #include "cli/terminal.h"
 #include "engine/analysis.h"
 #include "engine/describe.h"
+#include "engine/graph.h"
 #include "engine/registry.h"
 #include "render/graph.h"
 #include "render/results.h"
@@ -82,8 +83,8 @@ static int watch_calls(struct watch *watch, struct source *source, bool quiet, s
 		struct time_style time = {!clock_is_nanoseconds(meta_clock(&source->meta))};
 
 		graph_renderer_init(&watch->calls, &watch->screen.outlet, time, true);
-		analysis->graph = watch->on_terminal.row ? &watch->on_terminal : &watch->calls.sink;
-		analysis->graph_is_live = true;
+		analysis->drawing = call_graph_drawing(
+			watch->on_terminal.row ? &watch->on_terminal : &watch->calls.sink, true);
 		watch->stream.merge.before_read = screen_flush;
 		watch->stream.merge.context = &watch->screen;
 	}

@@ -2,6 +2,7 @@
 
 #include "cli/terminal.h"
 #include "engine/describe.h"
+#include "engine/graph.h"
 #include "render/graph.h"
 #include "render/results.h"
 
@@ -148,7 +149,7 @@ int views_show_results(const struct view_settings *views, const struct analysis 
 {
 	CLEANUP(trace_info_free) struct trace_info info = {0};
 	struct showing showing = {&analysis->results, &info, .with_head = views->summary,
-				  .after_graph = analysis->graph != NULL};
+				  .after_graph = analysis->drawing.sink != NULL};
 
 	clear_status();
 	if (describe_trace(analysis->stream->source, &info, err) ||
@@ -200,10 +201,10 @@ int views_show(const struct view_settings *views, struct input *input, struct st
 	int result;
 
 	if (views->graph && (!views->table || !strcmp(views->table, "calls")))
-		analysis.graph = &graph.sink;
+		analysis.drawing = call_graph_drawing(&graph.sink, false);
 	if (views_choose(views, &registry, &analysis, err) || analysis_start(&analysis, err))
 		return -1;
-	if (analysis.graph) {
+	if (analysis.drawing.sink) {
 		screen_open(&screen, options);
 		result = screen_close(
 			&screen, run_with_graph(views, &analysis, &graph, &screen, time, err), err);

@@ -83,10 +83,8 @@ int analysis_start(struct analysis *analysis, struct error *err)
 		start_view(analysis, *view);
 	array_each (order, &analysis->trees)
 		order->profile = profile_start(analysis, order->weight, order->is_optional);
-	if (analysis->graph)
-		call_graph_start(analysis);
-	if (analysis->tracks)
-		tracks_start(analysis);
+	if (analysis->drawing.start)
+		analysis->drawing.start(analysis);
 	model_at_retirement(&analysis->model, merge_tallies, analysis);
 	if (analysis->model.timeline)
 		rivals_before_forgetting(&analysis->model, name_rivals, analysis);
@@ -112,30 +110,17 @@ void finish_view(struct ktr_run *run)
 		*arena_push(run->arena, &run->analysis->results.sections) = run->section;
 }
 
-static int read_all_items(struct analysis *analysis, struct error *err)
-{
-	struct stream *stream = analysis->stream;
-	struct ktr_event event;
-	int got = 0;
-
-	while (!analysis->has_stopped && (got = stream_next(stream, &event.item, err)) > 0)
-		model_take(&analysis->model, &event);
-	return got;
-}
-
 int analysis_run(struct analysis *analysis, struct error *err)
 {
 	analysis->arena.err = err;
 	if (setjmp(analysis->arena.escape))
 		return -1;
 	model_narrow(&analysis->model);
-	if (read_all_items(analysis, err) < 0)
+	if (model_read(&analysis->model, &analysis->has_stopped, err) < 0)
 		return -1;
 	if (analysis->has_stopped)
 		return 0;
 	model_finish(&analysis->model);
-	if (analysis->tracker)
-		tracks_finish(analysis->tracker);
 	array_each (run, &analysis->runs)
 		finish_view(*run);
 	array_each (order, &analysis->trees)
@@ -146,9 +131,9 @@ int analysis_run(struct analysis *analysis, struct error *err)
 
 void analysis_free(struct analysis *analysis)
 {
-	call_graph_free(take(analysis->graph_state));
+	if (analysis->drawing.state)
+		analysis->drawing.free(take(analysis->drawing.state));
 	binaries_free(take(analysis->binaries));
-	tracks_free(take(analysis->tracker));
 	model_free(&analysis->model);
 	arena_free(&analysis->arena);
 	array_free(&analysis->views);

@@ -1,13 +1,11 @@
-/* The one event loop: runs any number of plugins, and the call graph, over one pass of a stream. */
+/* The one event loop: runs any number of plugins, and a drawing, over one pass of a stream. */
 #pragma once
 
 #include <ktr/plugin.h>
 
 #include "engine/producers.h"
-#include "result/graph.h"
 #include "result/stack_tree.h"
 #include "result/table.h"
-#include "result/tracks.h"
 
 struct view {
 	const struct ktr_plugin *plugin;
@@ -31,10 +29,22 @@ struct analysis_options {
 	const char *by, *sort, *weight, *sysroot, *vmlinux; /* or NULL */
 	uint64_t top;                                       /* 0 for the default */
 	bool stacks, invert;
-	bool is_comparison; /* with another run: tasks go without their ids, and glances keep their
-			       notes */
+	size_t most_rows; /* that will be shown of any table, so others are only counted; 0 for all
+			   */
+	bool is_comparison;   /* with another run: tasks go without their ids, and glances are whole
+			       */
 	bool keeps_addresses; /* for `trees`, as ktr_profile_keep_addresses() */
 	struct model_options model;
+};
+
+struct analysis;
+
+/* A view that hands its rows to a sink as they come: the call graph, or the tracks. May be zero. */
+struct drawing {
+	void (*start)(struct analysis *analysis); /* sets `state` */
+	void (*free)(void *state);
+	void (*draw_value)(void *state, const char *counter, double value); /* may be NULL */
+	void *sink, *state;
 };
 
 struct analysis {
@@ -43,9 +53,7 @@ struct analysis {
 	struct analysis_options options;
 	ARRAY(struct view) views;
 	ARRAY(struct tree_order) trees;
-	struct graph_sink *graph;        /* NULL for none */
-	struct track_sink *tracks;       /* NULL for none; not together with a graph */
-	bool graph_is_live;              /* each call as it returns, and no other events */
+	struct drawing drawing;
 	const struct registry *registry; /* for the spans and counters of plugins; may be NULL */
 
 	struct results results; /* lasts until analysis_free() */
@@ -56,9 +64,7 @@ struct analysis {
 	struct map *warned; /* the results' warnings, by address */
 	struct profiles *profiles;
 	struct binaries *binaries;
-	struct graph *graph_state;
-	struct tracker *tracker;
-	bool has_stopped; /* the graph or the tracks can take no more */
+	bool has_stopped; /* the drawing's sink can take no more */
 };
 
 /* Checks that the trace can serve, as far as that is known before reading it. */

@@ -16,6 +16,13 @@ struct ktr_profile {
 
 static const struct ledger no_ledger = {.weight = {"cpu", "CPU time", "sample", KTR_DURATION}};
 
+static struct profiles *profiles_of(struct analysis *analysis)
+{
+	if (!analysis->profiles)
+		analysis->profiles = profiles_new(&analysis->arena, &analysis->model);
+	return analysis->profiles;
+}
+
 static void guess_weights(struct ktr_profile *profile)
 {
 	static const char *const weights[] = {"cpu", "calls", "offcpu", "locks"};
@@ -25,7 +32,7 @@ static void guess_weights(struct ktr_profile *profile)
 
 	profile->is_guessed = true;
 	for (size_t i = 0; i < count; i++) {
-		struct ledger *ledger = ledger_of(analysis, weights[i], &ignored);
+		struct ledger *ledger = ledger_of(profiles_of(analysis), weights[i], &ignored);
 
 		if (ledger)
 			*arena_push(&analysis->arena, &profile->candidates) = ledger;
@@ -44,8 +51,9 @@ struct ktr_profile *profile_start(struct analysis *analysis, const char *weight,
 		guess_weights(profile);
 		return profile;
 	}
-	struct ledger *ledger = ledger_of(analysis, weight ? weight : analysis->options.weight,
-					  is_optional ? &ignored : analysis->arena.err);
+	struct ledger *ledger =
+		ledger_of(profiles_of(analysis), weight ? weight : analysis->options.weight,
+			  is_optional ? &ignored : analysis->arena.err);
 
 	if (ledger)
 		*arena_push(&analysis->arena, &profile->candidates) = ledger;

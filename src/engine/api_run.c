@@ -255,19 +255,6 @@ void ktr_warn(struct ktr_run *run, const char *format, ...)
 		warn(run->producers->warnings, "%s", warning);
 }
 
-/* A trace that lost nothing must not seem to have. */
-const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
-			  const char *what)
-{
-	return arena_format(
-		arena, "Left out: %s %s%s %s.", show_count(count).text, what, plural(count),
-		model_intact_since(model, 0)
-			? "whose start or end the trace does not show"
-			: "cut by lost events, or whose start or end the trace does not show. "
-			  "A loss cuts the long ones most, so totals, MAX and the percentiles "
-			  "may be too low");
-}
-
 void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what)
 {
 	run->has_left_out |= count > 0;

@@ -159,11 +159,53 @@ static enum ktr_type storage_of(enum ktr_type type)
 							 : KTR_COUNT;
 }
 
+static void sort_as_asked(struct ktr_run *run, struct table *table, const char *name)
+{
+	int column = table_find_column(table, name);
+	const char *list = NULL;
+
+	if (column >= 0) {
+		table_sort(table, column, false);
+		return;
+	}
+	if (run->view.is_glance)
+		return;
+	array_each (other, &table->columns)
+		list = list ? arena_format(run->arena, "%s, %s", list, other->name) : other->name;
+	fail_usage(run->arena->err, "--sort: the table %s has no column '%s'\nIt has: %s.",
+		   table->name, name, list);
+	arena_escape(run->arena);
+}
+
+static void sort_rows(struct ktr_table *built)
+{
+	struct ktr_run *run = built->run;
+
+	if (built->sort_column >= 0)
+		table_sort(&built->table, built->sort_column, true);
+	if (built == run->tables.items[0] && run->analysis->options.sort)
+		sort_as_asked(run, &built->table, run->analysis->options.sort);
+}
+
+static void drop_unseen_rows(struct ktr_table *built)
+{
+	struct table *table = &built->table;
+	size_t most = built->run->analysis->options.most_rows;
+
+	if (!most || table->rows.count < 2 * most || table->is_nested)
+		return;
+	sort_rows(built);
+	for (; table->rows.count > most; table->rows_dropped++)
+		arena_release(built->run->arena, table->rows.items[--table->rows.count].cells,
+			      table->columns.count * sizeof(struct cell));
+}
+
 static void put(struct ktr_table *table, enum ktr_type storage, struct cell cell)
 {
 	struct table *made = &table->table;
 
 	if (table->filled == made->columns.count) {
+		drop_unseen_rows(table);
 		struct cell *cells =
 			arena_alloc(table->run->arena, made->columns.count * sizeof(*cells));
 
@@ -270,24 +312,6 @@ void ktr_put_group(struct ktr_table *table, const struct ktr_group *group)
 		ktr_put_text(table, group->label);
 }
 
-static void sort_as_asked(struct ktr_run *run, struct table *table, const char *name)
-{
-	int column = table_find_column(table, name);
-	const char *list = NULL;
-
-	if (column >= 0) {
-		table_sort(table, column, false);
-		return;
-	}
-	if (run->view.is_glance)
-		return;
-	array_each (other, &table->columns)
-		list = list ? arena_format(run->arena, "%s, %s", list, other->name) : other->name;
-	fail_usage(run->arena->err, "--sort: the table %s has no column '%s'\nIt has: %s.",
-		   table->name, name, list);
-	arena_escape(run->arena);
-}
-
 /* Views that share a pass must not share a table's name: a later one gets a number. */
 static void make_name_unique(struct ktr_run *run, struct table *table)
 {
@@ -298,7 +322,7 @@ static void make_name_unique(struct ktr_run *run, struct table *table)
 		table->name = arena_format(run->arena, "%s_%u", name, number);
 }
 
-static void finish_table(struct ktr_table *built, bool is_main)
+static void finish_table(struct ktr_table *built)
 {
 	struct ktr_run *run = built->run;
 	const struct analysis_options *options = &run->analysis->options;
@@ -307,10 +331,7 @@ static void finish_table(struct ktr_table *built, bool is_main)
 	if (built->filled != table->columns.count)
 		ktr_fail(run, "%s leaves the last row of %s unfinished", run->view.plugin->name,
 			 table->name);
-	if (built->sort_column >= 0)
-		table_sort(table, built->sort_column, true);
-	if (is_main && options->sort)
-		sort_as_asked(run, table, options->sort);
+	sort_rows(built);
 	if (run->view.is_glance)
 		table->text_limit = GLANCE_ROWS;
 	if (options->top && !table->has_fixed_limit)
@@ -327,7 +348,7 @@ void finish_tables(struct ktr_run *run)
 
 	if (!run->view.is_glance || (has_rows && run->analysis->options.is_comparison)) {
 		array_each (table, &run->tables)
-			finish_table(*table, table == run->tables.items);
+			finish_table(*table);
 		return;
 	}
 	if (!has_rows && !(run->has_left_out && run->tables.count))
@@ -338,5 +359,5 @@ void finish_tables(struct ktr_run *run)
 				   run->view.plugin->name, run->view.argument ? " " : "",
 				   run->view.argument ? run->view.argument : "");
 	main->is_glance = true;
-	finish_table(run->tables.items[0], true);
+	finish_table(run->tables.items[0]);
 }

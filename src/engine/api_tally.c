@@ -154,7 +154,8 @@ static struct entry *new_entry(struct ktr_tally *tally)
 
 		slab = arena_alloc(tally->run->arena, size);
 		slab->size = size;
-		tally->last_slab = *(tally->last_slab ? &tally->last_slab->next : &tally->first_slab) = slab;
+		tally->last_slab =
+			*(tally->last_slab ? &tally->last_slab->next : &tally->first_slab) = slab;
 	}
 	entry = (struct entry *)(slab->entries + slab->used);
 	slab->used += entry_size(tally);
@@ -166,7 +167,8 @@ static __attribute__((noinline)) struct ktr_row *add_row(struct ktr_tally *tally
 							 struct entries *entries)
 {
 	struct arena *arena = tally->run->arena;
-	struct entry *entry = entries == &tally->entries ? new_entry(tally) : arena_new(arena, struct entry);
+	struct entry *entry =
+		entries == &tally->entries ? new_entry(tally) : arena_new(arena, struct entry);
 	size_t buckets = bucket_count(entries);
 
 	if (entries->count * (buckets < 1 << 14 ? 4 : 1) >= buckets) {
@@ -323,8 +325,8 @@ const struct ktr_row *ktr_tally_next(struct ktr_tally *tally, const struct ktr_r
 		if (has_late_groups(tally) || tally->run->model->aliases)
 			merge_rows(tally);
 	}
-	const struct entry *next =
-		previous ? container_of(previous, const struct entry, row)->next : tally->entries.first;
+	const struct entry *next = previous ? container_of(previous, const struct entry, row)->next
+					    : tally->entries.first;
 
 	return next ? &next->row : NULL;
 }
@@ -347,7 +349,8 @@ const struct ktr_row *ktr_tally_drain(struct ktr_tally *tally, const struct ktr_
 	if (previous && !tally->run->analysis->options.is_comparison)
 		drop_details(tally, previous);
 	/* Unless some were used again, rows come in the order of their slabs. */
-	for (struct slab *slab; (slab = tally->first_slab) && (!next || (!tally->has_merged && !holds(slab, next)));) {
+	for (struct slab *slab;
+	     (slab = tally->first_slab) && (!next || (!tally->has_merged && !holds(slab, next)));) {
 		tally->first_slab = slab->next;
 		tally->last_slab = slab->next ? tally->last_slab : NULL;
 		arena_release(arena, slab, slab->size);

@@ -2,11 +2,12 @@
  * Turns calls into rows of the call graph. Each thread's rows are held until its outermost call
  * ends, so that a tree is shown in one piece, and a call that proves too short can be taken back.
  */
-#include "engine/run.h"
+#include "engine/graph.h"
 
 #include "engine/call_text.h"
 #include "engine/lister.h"
 #include "model/calls.h"
+#include "model/recorded.h"
 
 #define MOST_HELD_ROWS 16384
 #define CALL_EVENTS "ftrace:funcgraph_*,probes"
@@ -28,6 +29,8 @@ struct held_rows {
 struct graph {
 	struct analysis *analysis;
 	struct model *model;
+	struct graph_sink *sink;
+	bool is_live;
 	struct lister lister;
 	struct map threads;  /* by task number */
 	bool *is_call_event; /* by event id */
@@ -45,8 +48,7 @@ static void send_row(struct graph *graph, const struct graph_row *row)
 {
 	struct analysis *analysis = graph->analysis;
 
-	analysis->has_stopped =
-		analysis->has_stopped || !analysis->graph->row(analysis->graph, row);
+	analysis->has_stopped = analysis->has_stopped || !graph->sink->row(graph->sink, row);
 }
 
 static void send_held(struct graph *graph, const struct held_rows *thread, struct held_row *held)
@@ -208,7 +210,7 @@ static void end_call(struct graph *graph, const struct call_step *step)
 	struct held_row *start = start_of(thread, step);
 
 	thread->starts.count -= step->had_start && thread->starts.count;
-	if (graph->analysis->graph_is_live) {
+	if (graph->is_live) {
 		send_at_once(graph, thread, start, step);
 		if (!thread->starts.count)
 			thread->rows.count = thread->texts.size = 0;
@@ -304,18 +306,18 @@ static void finish(void *context)
 	struct graph *graph = context;
 
 	map_each (slot, &graph->threads)
-		if (!graph->analysis->graph_is_live)
+		if (!graph->is_live)
 			release(graph, slot->value);
-	if (!graph->analysis->graph_is_live && !trace_has(graph->model, CALL_EVENTS, true))
+	if (!graph->is_live && !trace_has(graph->model, CALL_EVENTS, true))
 		refuse(graph->model);
 }
 
-void call_graph_start(struct analysis *analysis)
+static void start(struct analysis *analysis, bool is_live)
 {
 	struct model *model = &analysis->model;
-	struct graph *graph = analysis->graph_state = arena_new(model->arena, struct graph);
+	struct graph *graph = analysis->drawing.state = arena_new(model->arena, struct graph);
 
-	*graph = (struct graph){analysis, model,
+	*graph = (struct graph){analysis, model, analysis->drawing.sink, is_live,
 				.is_call_event = arena_alloc(model->arena, RECORD_LOSS)};
 	if (!trace_has(model, CALL_EVENTS, false))
 		refuse(model);
@@ -325,7 +327,7 @@ void call_graph_start(struct analysis *analysis)
 		graph->is_call_event[(*format)->id] =
 			calls_are_made_of(model, *format) || !strcmp((*format)->system, "ktr");
 	calls_watch(model, on_step, graph);
-	if (analysis->graph_is_live)
+	if (is_live)
 		calls_listen_for_hits(model, on_hit, graph);
 	else
 		*arena_push(model->arena, &model->any_event) = (struct listener){on_event, graph};
@@ -333,10 +335,20 @@ void call_graph_start(struct analysis *analysis)
 	model_at_end(model, finish, graph);
 }
 
-void call_graph_free(struct graph *graph)
+static void start_whole(struct analysis *analysis)
 {
-	if (!graph)
-		return;
+	start(analysis, false);
+}
+
+static void start_live(struct analysis *analysis)
+{
+	start(analysis, true);
+}
+
+static void free_graph(void *state)
+{
+	struct graph *graph = state;
+
 	map_each (slot, &graph->threads) {
 		struct held_rows *thread = slot->value;
 
@@ -346,4 +358,9 @@ void call_graph_free(struct graph *graph)
 	}
 	map_free_values(&graph->threads);
 	lister_free(&graph->lister);
+}
+
+struct drawing call_graph_drawing(struct graph_sink *sink, bool is_live)
+{
+	return (struct drawing){is_live ? start_live : start_whole, free_graph, .sink = sink};
 }

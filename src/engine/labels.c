@@ -104,7 +104,7 @@ static void try_detail(struct labelling *labelling, struct map *uses, enum detai
 
 static struct map *make_labels(const struct profiles *profiles)
 {
-	struct arena *arena = &profiles->analysis->arena;
+	struct arena *arena = profiles->arena;
 	struct labelling labelling = {arena, arena_map(arena), arena_map(arena)};
 	struct map *uses = arena_map(arena);
 

@@ -4,7 +4,7 @@
 
 #include "base/suggest.h"
 #include "engine/describe.h"
-#include "engine/run.h"
+#include "model/recorded.h"
 #include "model/spans.h"
 
 #define SAMPLES "ktr:sample"
@@ -12,15 +12,13 @@
 
 static const char *const named_weights[] = {"cpu", "offcpu", "wall", "calls", "locks"};
 
-struct profiles *profiles_of(struct analysis *analysis)
+struct profiles *profiles_new(struct arena *arena, struct model *model)
 {
-	if (!analysis->profiles) {
-		analysis->profiles = arena_new(&analysis->arena, struct profiles);
-		*analysis->profiles = (struct profiles){
-			analysis, .cut = stack_of_remark(&analysis->model, "[cut]"),
-			.no_stack = stack_of_remark(&analysis->model, "[no stack]")};
-	}
-	return analysis->profiles;
+	struct profiles *profiles = arena_new(arena, struct profiles);
+
+	*profiles = (struct profiles){arena, model, .cut = stack_of_remark(model, "[cut]"),
+				      .no_stack = stack_of_remark(model, "[no stack]")};
+	return profiles;
 }
 
 /* Applies --root, and gives a frame to what is missing. NULL if --root rules the stack out. */
@@ -54,7 +52,7 @@ static bool is_same_place(const struct ktr_sample *a, const struct ktr_sample *b
 
 static struct ktr_sample *sum_for(struct ledger *ledger, struct ktr_sample place)
 {
-	struct arena *arena = &ledger->profiles->analysis->arena;
+	struct arena *arena = ledger->profiles->arena;
 	uint64_t hash =
 		(uintptr_t)place.stack + (uintptr_t)place.task * 0x9e3779b97f4a7c15ULL +
 		((uintptr_t)place.addresses ^ (uintptr_t)place.label) * 0xc2b2ae3d27d4eb4fULL +
@@ -251,13 +249,13 @@ static void start(struct ledger *ledger, const struct format *format, const stru
 		weigh_events(&ledger->scale, format, field);
 }
 
-struct ledger *ledger_of(struct analysis *analysis, const char *weight, struct error *err)
+struct ledger *ledger_of(struct profiles *profiles, const char *weight, struct error *err)
 {
-	struct ledger *ledger = arena_new(&analysis->arena, struct ledger);
+	struct ledger *ledger = arena_new(profiles->arena, struct ledger);
 	const struct format *format = NULL;
 	const struct field *field = NULL;
 
-	*ledger = (struct ledger){{&analysis->model, enter}, profiles_of(analysis)};
+	*ledger = (struct ledger){{profiles->model, enter}, profiles};
 	if ((!describe_named(ledger, weight) &&
 	     describe_event(ledger, weight, &format, &field, err)) ||
 	    ledger_check(ledger, false, err))

@@ -1,7 +1,6 @@
 /* All the stacks of one weight, summed up. Views and exports that ask for it share one. */
 #pragma once
 
-#include "engine/analysis.h"
 #include "model/weights.h"
 
 struct ledger_entry {
@@ -24,15 +23,16 @@ struct ledger {
 
 /* What the profiles of one analysis share. */
 struct profiles {
-	struct analysis *analysis;
+	struct arena *arena; /* of the sums, which in periods is not the model's */
+	struct model *model;
 	ARRAY(struct ledger *) ledgers;
 	const struct ktr_stack *cut, *no_stack;
 	struct map *labels; /* by function number; NULL while it is out of date */
 };
 
-struct profiles *profiles_of(struct analysis *analysis);
+struct profiles *profiles_new(struct arena *arena, struct model *model);
 /* Starts one if need be. NULL, with the error filled in, if the trace cannot give the weight. */
-struct ledger *ledger_of(struct analysis *analysis, const char *weight, struct error *err);
+struct ledger *ledger_of(struct profiles *profiles, const char *weight, struct error *err);
 /* Fails unless the trace has the events. */
 int ledger_check(const struct ledger *ledger, bool has_been_read, struct error *err);
 /* Calls back for each thing that makes the figures partial. */

@@ -5,57 +5,8 @@
 
 #include "engine/registry.h"
 #include "event/context.h"
+#include "model/recorded.h"
 #include "model/spans.h"
-
-static bool matches(const struct meta *meta, const struct format *format, const char *patterns)
-{
-	char pattern[128];
-
-	for (const char *at = patterns; *at; at += strcspn(at, ","), at += *at == ',') {
-		snprintf(pattern, sizeof(pattern), "%.*s", (int)strcspn(at, ","), at);
-		if (!strcmp(pattern, "probes")
-			    ? map_get(&meta->probes, format->id) != NULL
-			    : event_pattern_matches(pattern, format->system, format->name))
-			return true;
-	}
-	return false;
-}
-
-/* An event that was on and never fired is there, in the sense that matters: nothing happened. */
-static bool was_on(const struct meta *meta, const struct format *format)
-{
-	/* Some files list samples among their events, even if none were asked for. */
-	if (!strcmp(format->full_name, "ktr:sample"))
-		return meta_get(meta, META_PROFILE_HZ);
-	array_each (buffer, &meta->buffers) {
-		bool is_tracers = !strcmp(format->system, "ftrace") &&
-				  starts_with(format->name, "func") &&
-				  starts_with(buffer->tracer, "function") &&
-				  starts_with(format->name, "funcgraph") ==
-					  ends_with(buffer->tracer, "graph");
-
-		if (is_tracers || ids_contain(&buffer->enabled, format->id))
-			return true;
-	}
-	return false;
-}
-
-bool trace_has(const struct model *model, const char *patterns, bool has_been_read)
-{
-	const struct source *source = model->stream->source;
-	const struct census *census = has_been_read ? &source->census : &source->foreseen;
-	bool is_counted = has_been_read || census->events;
-
-	array_each (entry, &model->meta->catalog.formats) {
-		const struct format *format = *entry;
-
-		if (matches(model->meta, format, patterns) &&
-		    (!is_counted || census_of_kind(census, format->id) ||
-		     was_on(model->meta, format)))
-			return true;
-	}
-	return false;
-}
 
 static bool takes_span(const struct view *view)
 {
@@ -130,7 +81,7 @@ static bool is_recorded_filtered(const struct ktr_run *run, const char *flag,
 
 	for (const struct ktr_need *need = plugin ? plugin->needs : NULL; need && need->event;
 	     need++)
-		if (need->filter && matches(run->model->meta, format, need->event))
+		if (need->filter && patterns_match(run->model->meta, format, need->event))
 			return true;
 	return false;
 }
@@ -143,9 +94,9 @@ static bool reads(const struct ktr_run *run, const struct format *format)
 		spans_describe(run->view.argument, &events, &flags);
 	for (const struct ktr_need *need = needy_plugin(run)->needs; need && need->event; need++)
 		if (!need->filter && !(need->flags & KTR_OPTIONAL) &&
-		    matches(run->model->meta, format, need->event))
+		    patterns_match(run->model->meta, format, need->event))
 			return true;
-	return events && matches(run->model->meta, format, events) &&
+	return events && patterns_match(run->model->meta, format, events) &&
 	       !is_recorded_filtered(run, flags, format);
 }
 
@@ -154,7 +105,7 @@ static bool needs_whole_machine(const struct ktr_run *run, const struct format *
 {
 	for (const struct ktr_need *need = needy_plugin(run)->needs; need && need->event; need++)
 		if (need->flags & KTR_MACHINE_WIDE &&
-		    matches(run->model->meta, format, need->event))
+		    patterns_match(run->model->meta, format, need->event))
 			return true;
 	bool is_probe = format_field(format, "__probe_ip") || format_field(format, "__probe_func");
 

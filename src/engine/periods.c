@@ -229,7 +229,8 @@ static struct period *keep_period(struct periods *periods)
 	kept->analysis.profiles = profiles;
 	analysis->binaries = NULL; /* they are in the arena that the period has taken */
 	if (profiles) {
-		profiles->analysis = &kept->analysis;
+		profiles->arena = &kept->analysis.arena;
+		profiles->model = &kept->analysis.model;
 		array_each (ledger, &profiles->ledgers)
 			(*ledger)->scale.model = &kept->analysis.model;
 	}

@@ -1,5 +1,5 @@
 /* <ktr/produce.h>, and the runs that it is for. */
-#include "engine/tracker.h"
+#include "engine/run.h"
 
 #include <math.h>
 
@@ -84,10 +84,12 @@ void ktr_span_end(struct ktr_run *run, const struct ktr_event *event, uint64_t k
 
 void ktr_counter(struct ktr_run *run, const struct ktr_event *event, const char *name, double value)
 {
-	struct tracker *tracker = run->analysis->tracker;
+	const struct drawing *drawing = &run->analysis->drawing;
 
 	if (!run->production)
 		ktr_fail(run, "%s sets a counter outside `produce`", run->view.plugin->name);
-	if (tracker && isfinite(value) && selects_item(tracker->selector, &event->item))
-		tracker_draw_value(tracker, arena_intern(run->arena, bytes_of(name)), 0, value);
+	if (drawing->draw_value && isfinite(value) &&
+	    selects_item(&run->model->stream->selector, &event->item))
+		drawing->draw_value(drawing->state, arena_intern(run->arena, bytes_of(name)),
+				    value);
 }

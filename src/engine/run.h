@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/analysis.h"
+#include "model/recorded.h"
 
 struct ktr_run {
 	struct analysis *analysis;
@@ -60,9 +61,6 @@ void worst_name_rivals(struct ktr_worst *worst);
 
 /* Stacks cost time to read, so only a plugin that records them gets them. */
 void follow_stacks_if_needed(struct ktr_run *run);
-/* The note of ktr_note_unpaired(). */
-const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
-			  const char *what);
 /* Has the plugin make its tables, and adds them to the results. */
 void finish_view(struct ktr_run *run);
 /* Sorts and limits the run's tables, and moves them to its section. */
@@ -77,8 +75,6 @@ const char *needs_missing_for(const struct model *model, const struct ktr_plugin
 __attribute__((noreturn)) void needs_refuse(struct ktr_run *run, const char *missing);
 /* Notes whatever about the recording makes the view's figures partial. */
 void needs_note_gaps(struct ktr_run *run);
-/* For a comma list of patterns, where "probes" stands for ktr's own. */
-bool trace_has(const struct model *model, const char *patterns, bool has_been_read);
 
 /* `weight` is NULL for that of the options, or else for the first that the trace has. */
 struct ktr_profile *profile_start(struct analysis *analysis, const char *weight, bool is_optional);
@@ -87,10 +83,3 @@ bool profile_settle(struct ktr_profile *profile);
 const struct stack_tree *profile_tree(struct ktr_profile *profile, unsigned flags);
 /* Notes what makes its figures partial. */
 void profile_explain(const struct ktr_profile *profile, struct ktr_run *run);
-
-void call_graph_start(struct analysis *analysis);
-void call_graph_free(struct graph *graph);
-
-void tracks_start(struct analysis *analysis);
-void tracks_finish(struct tracker *tracker);
-void tracks_free(struct tracker *tracker);

@@ -3,6 +3,7 @@
 
 #include "engine/lister.h"
 #include "engine/run.h"
+#include "engine/tracks.h"
 
 #define LONGEST_ARGUMENTS 500
 

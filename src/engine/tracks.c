@@ -175,32 +175,9 @@ static void on_hole(void *context, const struct ktr_event *event)
 	tracker_emit(tracker, &row);
 }
 
-void tracks_start(struct analysis *analysis)
+static void finish(void *context)
 {
-	struct arena *arena = &analysis->arena;
-	struct tracker *tracker = analysis->tracker = arena_new(arena, struct tracker);
-
-	*tracker = (struct tracker){analysis,
-				    arena,
-				    &analysis->model,
-				    &analysis->stream->selector,
-				    analysis->tracks,
-				    .by_key = arena_map(arena),
-				    .threads = arena_map(arena),
-				    .texts = arena_map(arena),
-				    .function_names = arena_map(arena),
-				    .name_owners = arena_map(arena)};
-	if (lister_init(&tracker->lister, analysis->model.meta, arena->err))
-		arena_escape(arena);
-	withhold_shared_names(tracker);
-	model_listen_for_holes(tracker->model, on_hole, tracker);
-	track_states(tracker);
-	track_spans(tracker);
-	track_events(tracker);
-}
-
-void tracks_finish(struct tracker *tracker)
-{
+	struct tracker *tracker = context;
 	const struct stream *stream = tracker->model->stream;
 	uint64_t end = MAX(stream->start, MIN(tracker->model->now, tracker->selector->to));
 	uint64_t start = MIN(end, MAX(stream->start, tracker->selector->from));
@@ -223,10 +200,45 @@ void tracks_finish(struct tracker *tracker)
 						   timeline_sees_all(tracker->model)});
 }
 
-void tracks_free(struct tracker *tracker)
+static void start(struct analysis *analysis)
 {
-	if (!tracker)
-		return;
+	struct arena *arena = &analysis->arena;
+	struct tracker *tracker = analysis->drawing.state = arena_new(arena, struct tracker);
+
+	*tracker = (struct tracker){analysis,
+				    arena,
+				    &analysis->model,
+				    &analysis->stream->selector,
+				    analysis->drawing.sink,
+				    .by_key = arena_map(arena),
+				    .threads = arena_map(arena),
+				    .texts = arena_map(arena),
+				    .function_names = arena_map(arena),
+				    .name_owners = arena_map(arena)};
+	if (lister_init(&tracker->lister, analysis->model.meta, arena->err))
+		arena_escape(arena);
+	withhold_shared_names(tracker);
+	model_listen_for_holes(tracker->model, on_hole, tracker);
+	track_states(tracker);
+	track_spans(tracker);
+	track_events(tracker);
+	model_at_end(tracker->model, finish, tracker);
+}
+
+static void free_tracker(void *state)
+{
+	struct tracker *tracker = state;
+
 	lister_free(&tracker->lister);
 	buffer_free(&tracker->text);
+}
+
+static void draw_value(void *tracker, const char *counter, double value)
+{
+	tracker_draw_value(tracker, counter, 0, value);
+}
+
+struct drawing tracks_drawing(struct track_sink *sink)
+{
+	return (struct drawing){start, free_tracker, draw_value, sink};
 }

@@ -14,7 +14,7 @@
 /* A span that is shorter than this, or than twice the threshold, is never missed. */
 #define SHORTEST_OVERLAP_NS (10 * NS_PER_S)
 /* Rough sizes, with what the allocator adds. */
-#define TASK_SIZE 512
+#define TASK_SIZE 128
 #define TEXT_SIZE 128
 
 struct shift {

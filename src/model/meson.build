@@ -20,6 +20,7 @@ sources += files(
   'model.c',
   'pairs.c',
   'past.c',
+  'recorded.c',
   'rivals.c',
   'spans.c',
   'stack_claims.c',

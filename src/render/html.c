@@ -6,7 +6,6 @@
 
 #define LARGEST_FILE 20000000
 #define MOST_HALVINGS 4
-#define MOST_ROWS 1000
 #define TABLE_BYTES (200 << 10)
 #define ALL_TABLES_BYTES (2 << 20)
 #define LATE_TABLE_BYTES (8 << 10)
@@ -101,10 +100,10 @@ static void add_table(struct page *page, const struct table *table)
 	json_open(out, NULL, '{');
 	json_text(out, "name", table->name);
 	json_text(out, "title", table->title);
-	json_unsigned(out, "rowCount", table->rows.count);
+	json_unsigned(out, "rowCount", table->rows.count + table->rows_dropped);
 	add_columns(out, table);
 	json_open(out, "rows", '[');
-	while (rows < table_rows_within(table, MOST_ROWS) && out->size < end)
+	while (rows < table_rows_within(table, HTML_MOST_ROWS) && out->size < end)
 		add_row(page, table, &table->rows.items[rows++]);
 	buffer_add_char(out, ']');
 	if (table->is_nested) {

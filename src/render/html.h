@@ -7,6 +7,8 @@
 #include "result/table.h"
 #include "result/trace_info.h"
 
+#define HTML_MOST_ROWS 1000
+
 /* What `ktr why` says of the longest spans of one kind. */
 struct explanation {
 	const char *span; /* or "incident" */

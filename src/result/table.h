@@ -35,6 +35,7 @@ struct table {
 	const char *name, *title;
 	ARRAY(struct ktr_column) columns; /* none stands for several */
 	ARRAY(struct table_row) rows;
+	size_t rows_dropped;  /* after those, since nobody was to see them */
 	size_t text_limit;    /* 0 for all */
 	size_t limit;         /* for JSON and CSV; 0 for all */
 	bool has_fixed_limit; /* --top does not change it */

@@ -4,6 +4,7 @@
 #include "cli/export/export.h"
 #include "cli/terminal.h"
 #include "engine/describe.h"
+#include "engine/tracks.h"
 
 int export_chrome(struct export_job *job, struct error *err)
 {
@@ -15,7 +16,7 @@ int export_chrome(struct export_job *job, struct error *err)
 		return fail_usage(err, "a timeline has no use for --weight, --by or --invert\n"
 				       "They shape a .svg, .folded, .callgrind or .html file.");
 	chrome_init(&chrome, &job->outlet, &analysis.arena);
-	analysis.tracks = &chrome.sink;
+	analysis.drawing = tracks_drawing(&chrome.sink);
 	analysis.registry = job->registry;
 	if (analysis_start(&analysis, err) || analysis_run(&analysis, err) ||
 	    describe_trace(job->stream->source, &info, err))

@@ -3,6 +3,7 @@
 
 #include "engine/describe.h"
 #include "engine/registry.h"
+#include "engine/tracks.h"
 #include "engine/why/why.h"
 #include "render/html.h"
 
@@ -141,7 +142,8 @@ int export_html(struct export_job *job, struct error *err)
 	CLEANUP(overview_free) struct overview overview;
 
 	overview_init(&overview);
-	analysis.tracks = &overview.sink;
+	analysis.drawing = tracks_drawing(&overview.sink);
+	analysis.options.most_rows = HTML_MOST_ROWS;
 	if (job->options.invert)
 		return fail_usage(err, "--invert is for a .svg or .folded file");
 	if (!order_report(&analysis))

@@ -9,13 +9,13 @@
 #define LINES_FOR_NOTES 14 /* a lower screen has none */
 #define MOST_ROWS 200      /* keeps a table's text within what an outlet holds */
 
-struct drawing {
+struct board_drawing {
 	struct board *board;
 	const struct canvas *canvas;
 	struct buffer line;
 };
 
-static void put_line(struct drawing *drawing, unsigned y, enum line_style style)
+static void put_line(struct board_drawing *drawing, unsigned y, enum line_style style)
 {
 	drawing->canvas->draw(drawing->canvas->context, y, style, buffer_bytes(&drawing->line));
 	drawing->line.size = 0;
@@ -34,7 +34,7 @@ void describe_period(struct buffer *out, const char *subject, const struct perio
 		buffer_printf(out, ", %s LOST", show_count(period->lost).text);
 }
 
-static void draw_status(struct drawing *drawing)
+static void draw_status(struct board_drawing *drawing)
 {
 	const struct board *board = drawing->board;
 
@@ -48,7 +48,7 @@ static void draw_status(struct drawing *drawing)
 	put_line(drawing, 0, board->shown && board->shown->lost ? LINE_ALERT : LINE_PLAIN);
 }
 
-static void draw_keys(struct drawing *drawing)
+static void draw_keys(struct board_drawing *drawing)
 {
 	const struct board *board = drawing->board;
 	const struct page *page = board_page(board);
@@ -67,7 +67,7 @@ static void draw_keys(struct drawing *drawing)
 }
 
 /* Returns the first line that they take. Those that come first matter most. */
-static unsigned draw_notes(struct drawing *drawing, const struct section *section)
+static unsigned draw_notes(struct board_drawing *drawing, const struct section *section)
 {
 	unsigned bottom = drawing->canvas->height - 1, lines = 0;
 	struct outlet outlet = {.fd = -1, .width = drawing->canvas->width};
@@ -133,7 +133,7 @@ static size_t lines_hidden_after(unsigned y, const struct page *page, const stru
 	return y == HEAD_LINES - 1 && table->is_nested ? page->scroll : 0;
 }
 
-static void draw_table(struct drawing *drawing, const struct table *table, unsigned bottom)
+static void draw_table(struct board_drawing *drawing, const struct table *table, unsigned bottom)
 {
 	struct board *board = drawing->board;
 	struct page *page = board_page(board);
@@ -171,7 +171,7 @@ static void draw_table(struct drawing *drawing, const struct table *table, unsig
 
 void board_draw(struct board *board, const struct canvas *canvas)
 {
-	struct drawing drawing = {board, canvas};
+	struct board_drawing drawing = {board, canvas};
 	const struct section *section = NULL;
 	const struct table *table = board_table(board, &section);
 	const char *absence = board->absence.message;

@@ -1,0 +1,66 @@
+#include "model/recorded.h"
+
+#include <stdio.h>
+
+bool patterns_match(const struct meta *meta, const struct format *format, const char *patterns)
+{
+	char pattern[128];
+
+	for (const char *at = patterns; *at; at += strcspn(at, ","), at += *at == ',') {
+		snprintf(pattern, sizeof(pattern), "%.*s", (int)strcspn(at, ","), at);
+		if (!strcmp(pattern, "probes")
+			    ? map_get(&meta->probes, format->id) != NULL
+			    : event_pattern_matches(pattern, format->system, format->name))
+			return true;
+	}
+	return false;
+}
+
+/* An event that was on and never fired is there, in the sense that matters: nothing happened. */
+static bool was_on(const struct meta *meta, const struct format *format)
+{
+	/* Some files list samples among their events, even if none were asked for. */
+	if (!strcmp(format->full_name, "ktr:sample"))
+		return meta_get(meta, META_PROFILE_HZ);
+	array_each (buffer, &meta->buffers) {
+		bool is_tracers = !strcmp(format->system, "ftrace") &&
+				  starts_with(format->name, "func") &&
+				  starts_with(buffer->tracer, "function") &&
+				  starts_with(format->name, "funcgraph") ==
+					  ends_with(buffer->tracer, "graph");
+
+		if (is_tracers || ids_contain(&buffer->enabled, format->id))
+			return true;
+	}
+	return false;
+}
+
+bool trace_has(const struct model *model, const char *patterns, bool has_been_read)
+{
+	const struct source *source = model->stream->source;
+	const struct census *census = has_been_read ? &source->census : &source->foreseen;
+	bool is_counted = has_been_read || census->events;
+
+	array_each (entry, &model->meta->catalog.formats) {
+		const struct format *format = *entry;
+
+		if (patterns_match(model->meta, format, patterns) &&
+		    (!is_counted || census_of_kind(census, format->id) ||
+		     was_on(model->meta, format)))
+			return true;
+	}
+	return false;
+}
+
+/* A trace that lost nothing must not seem to have. */
+const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
+			  const char *what)
+{
+	return arena_format(
+		arena, "Left out: %s %s%s %s.", show_count(count).text, what, plural(count),
+		model_intact_since(model, 0)
+			? "whose start or end the trace does not show"
+			: "cut by lost events, or whose start or end the trace does not show. "
+			  "A loss cuts the long ones most, so totals, MAX and the percentiles "
+			  "may be too low");
+}

@@ -1,0 +1,11 @@
+/* What a trace holds, and what it lacks. */
+#pragma once
+
+#include "model/model.h"
+
+/* For a comma list of patterns, where "probes" stands for ktr's own. */
+bool patterns_match(const struct meta *meta, const struct format *format, const char *patterns);
+bool trace_has(const struct model *model, const char *patterns, bool has_been_read);
+/* Says that so many spans were left out. `what` is singular. */
+const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
+			  const char *what);
