@@ -138,6 +138,14 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 			timeline_waker(interval->task, &thread->woken_at, &thread->woken_on);
 }
 
+static void retire(void *context, struct ktr_task *task)
+{
+	struct tracker *tracker = context;
+
+	arena_release(tracker->arena, map_remove(tracker->threads, task->number),
+		      sizeof(struct drawn_thread));
+}
+
 void track_states(struct tracker *tracker)
 {
 	struct arena *arena = tracker->arena;
@@ -146,4 +154,5 @@ void track_states(struct tracker *tracker)
 	*states = (struct states){tracker, arena_map(arena), arena_map(arena), arena_map(arena)};
 	stacks_start(tracker->model);
 	timeline_listen(tracker->model, KTR_ALL_STATES, on_interval, states);
+	model_at_retirement(tracker->model, retire, tracker);
 }

@@ -175,6 +175,18 @@ static void on_hole(void *context, const struct ktr_event *event)
 	tracker_emit(tracker, &row);
 }
 
+static void retire(void *context, struct ktr_task *task)
+{
+	const struct tracker *tracker = context;
+
+	for (enum track_kind kind = TRACK_STATE; kind <= TRACK_EVENTS; kind++) {
+		struct track *track = map_get(tracker->by_key, map_pair(kind, task->number));
+
+		if (track)
+			track->is_over = true;
+	}
+}
+
 static void finish(void *context)
 {
 	struct tracker *tracker = context;
@@ -222,6 +234,7 @@ static void start(struct analysis *analysis)
 	track_states(tracker);
 	track_spans(tracker);
 	track_events(tracker);
+	model_at_retirement(tracker->model, retire, tracker);
 	model_at_end(tracker->model, finish, tracker);
 }
 

@@ -82,7 +82,7 @@ struct model {
 	ARRAY(struct listener) any_event;        /* called after those */
 	ARRAY(struct ending) endings;            /* called in order */
 	struct ktr_task *dead[DEATHS_BEFORE_RETIRING];
-	uint64_t deaths, retirements;
+	uint64_t deaths;
 	ARRAY(struct ktr_task *) due; /* to retire before the next event */
 	bool selects_all; /* every span and interval is wanted, whole and without a label */
 	bool is_narrowed, follows_stacks, has_ended;

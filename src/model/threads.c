@@ -54,7 +54,6 @@ static void retire(struct model *model, struct ktr_task *task)
 	}
 	arena_delete(model->arena, task->thread);
 	task->has_retired = true;
-	model->retirements++;
 }
 
 void threads_retire_the_due(struct model *model)

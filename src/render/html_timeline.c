@@ -3,12 +3,6 @@
 #include "render/json.h"
 
 #define TIMELINE_BYTES (8 << 20)
-#define MOST_TRACKS 10000
-
-struct ranked {
-	const struct overview_track *track;
-	uint64_t weight; /* of a thread's track: the largest among that thread's */
-};
 
 static uint64_t per_mille(uint64_t part, uint64_t whole)
 {
@@ -50,7 +44,7 @@ static void add_segment(struct page *page, enum track_kind kind, const struct se
 
 static void add_track(struct page *page, const struct overview_track *summed)
 {
-	const struct track *track = &summed->track;
+	const struct track *track = summed->track;
 	struct buffer *out = &page->json;
 
 	json_open(out, NULL, '{');
@@ -75,79 +69,24 @@ static void add_track(struct page *page, const struct overview_track *summed)
 	buffer_add_text(out, "]}");
 }
 
-static int family_of(const struct track *track)
-{
-	if (track_is_of_thread(track))
-		return track->pid ? 2 : 3;
-	return track->kind < TRACK_STATE ? 0 : track->kind == TRACK_IO ? 1 : 4;
-}
-
-static int by_place(const void *left, const void *right)
-{
-	const struct ranked *first = left, *second = right;
-	const struct track *a = &first->track->track, *b = &second->track->track;
-
-	if (family_of(a) != family_of(b))
-		return COMPARE(family_of(a), family_of(b));
-	if (a->kind < TRACK_STATE && a->cpu != b->cpu)
-		return COMPARE(a->cpu, b->cpu);
-	if (first->weight != second->weight)
-		return COMPARE(second->weight, first->weight);
-	if (a->task != b->task)
-		return COMPARE(a->task, b->task);
-	if (a->kind != b->kind)
-		return COMPARE(a->kind, b->kind);
-	return a->name ? strverscmp(a->name, b->name) : 0;
-}
-
-static uint64_t *weight_of_thread(struct page *page, struct map *weights, const struct track *track)
-{
-	return arena_map_at(&page->arena, weights, track->task, sizeof(uint64_t));
-}
-
-static size_t rank_tracks(struct page *page, struct ranked **ranked)
-{
-	struct map *weights = arena_map(&page->arena);
-	ARRAY(struct ranked) all = {0};
-
-	array_each (summed, &page->report->overview->tracks) {
-		if (!summed->lanes.count)
-			continue;
-		arena_push(&page->arena, &all)->track = summed;
-		if (track_is_of_thread(&summed->track)) {
-			uint64_t *weight = weight_of_thread(page, weights, &summed->track);
-
-			/* Other tracks count sleep too, so run time decides if it is known. */
-			*weight = MAX(*weight,
-				      summed->weight | (uint64_t)(summed->track.kind == TRACK_STATE)
-							       << 63);
-		}
-	}
-	array_each (entry, &all)
-		if (track_is_of_thread(&entry->track->track))
-			entry->weight = *weight_of_thread(page, weights, &entry->track->track);
-	array_sort(&all, by_place);
-	*ranked = all.items;
-	return all.count;
-}
-
 void page_add_timeline(struct page *page)
 {
 	const struct track_list *list = &page->report->overview->list;
 	struct buffer *out = &page->json;
 	size_t end = out->size + page_budget(page, TIMELINE_BYTES), written = 0;
-	struct ranked *ranked;
-	size_t count = rank_tracks(page, &ranked);
+	struct ranked_tracks ranked = {0};
 
+	out->failed |= !overview_rank(page->report->overview, &ranked);
 	json_open(out, "timeline", '{');
 	json_unsigned(out, "from", list->from);
 	json_unsigned(out, "to", list->to);
 	json_unsigned(out, "unknown", list->unknown);
 	json_bool(out, "seesAll", list->sees_all);
 	json_open(out, "tracks", '[');
-	while (written < MIN(count, MOST_TRACKS) && out->size < end)
-		add_track(page, ranked[written++].track);
+	while (written < MIN(ranked.count, OVERVIEW_TRACKS) && out->size < end)
+		add_track(page, ranked.items[written++].summed);
 	buffer_add_char(out, ']');
-	json_unsigned(out, "omitted", count - written);
+	json_unsigned(out, "omitted", ranked.count - written + page->report->overview->dropped);
 	buffer_add_char(out, '}');
+	array_free(&ranked);
 }

@@ -1,5 +1,6 @@
 #include "result/overview.h"
 
+#include "base/map.h"
 #include "base/util.h"
 
 #define FINEST_GRAIN 256
@@ -76,7 +77,7 @@ static void fit_all(struct overview *overview)
 		overview->lane_limit = MAX(overview->lane_limit * 7 / 8, SMALLEST_LIMIT);
 		array_each (track, &overview->tracks)
 			array_each (lane, &track->lanes)
-				fit_lane(overview, lane, track->track.kind);
+				fit_lane(overview, lane, track->track->kind);
 	}
 }
 
@@ -146,16 +147,97 @@ static bool add(struct overview *overview, struct overview_lane *lane, const str
 	return true;
 }
 
+static int family_of(const struct track *track)
+{
+	if (track_is_of_thread(track))
+		return track->pid ? 2 : 3;
+	return track->kind < TRACK_STATE ? 0 : track->kind == TRACK_IO ? 1 : 4;
+}
+
+static int by_place(const void *left, const void *right)
+{
+	const struct ranked_track *first = left, *second = right;
+	const struct track *a = first->summed->track, *b = second->summed->track;
+
+	if (family_of(a) != family_of(b))
+		return COMPARE(family_of(a), family_of(b));
+	if (a->kind < TRACK_STATE && a->cpu != b->cpu)
+		return COMPARE(a->cpu, b->cpu);
+	if (first->weight != second->weight)
+		return COMPARE(second->weight, first->weight);
+	if (a->task != b->task)
+		return COMPARE(a->task, b->task);
+	if (a->kind != b->kind)
+		return COMPARE(a->kind, b->kind);
+	return a->name ? strverscmp(a->name, b->name) : 0;
+}
+
+bool overview_rank(const struct overview *overview, struct ranked_tracks *ranked)
+{
+	CLEANUP(map_free_values) struct map weights = {0};
+
+	array_each (summed, &overview->tracks) {
+		if (!summed->lanes.count)
+			continue;
+		if (!array_add(ranked, (struct ranked_track){summed}))
+			return false;
+		if (!track_is_of_thread(summed->track))
+			continue;
+		uint64_t *weight = map_obtain(&weights, summed->track->task, sizeof(*weight));
+
+		if (!weight)
+			return false;
+		/* Other tracks count sleep too, so run time decides if it is known. */
+		*weight =
+			MAX(*weight, summed->weight | (uint64_t)(summed->track->kind == TRACK_STATE)
+							      << 63);
+	}
+	array_each (entry, ranked)
+		if (track_is_of_thread(entry->summed->track))
+			entry->weight = *(uint64_t *)map_get(&weights, entry->summed->track->task);
+	array_sort(ranked, by_place);
+	return true;
+}
+
+static void empty_track(struct overview *overview, struct overview_track *track)
+{
+	array_each (lane, &track->lanes) {
+		overview->segments -= lane->segments.count;
+		array_free(&lane->segments);
+	}
+	array_free(&track->lanes);
+}
+
+/* A thread that has ended gains no weight, so one that is too light now will never be shown. */
+static void drop_light_tracks(struct overview *overview)
+{
+	struct ranked_tracks ranked = {0};
+
+	overview->failed |= !overview_rank(overview, &ranked);
+	for (size_t i = OVERVIEW_TRACKS; !overview->failed && i < ranked.count; i++) {
+		if (ranked.items[i].summed->track->is_over) {
+			empty_track(overview, ranked.items[i].summed);
+			overview->dropped++;
+		}
+	}
+	array_free(&ranked);
+	overview->sifted_at = overview->tracks.count;
+}
+
 static bool take_row(struct track_sink *sink, const struct track_row *row)
 {
 	struct overview *overview = container_of(sink, struct overview, sink);
 	size_t number = row->track->number;
+
+	if (unlikely(overview->tracks.count >=
+		     overview->sifted_at + overview->sifted_at / 8 + OVERVIEW_TRACKS))
+		drop_light_tracks(overview);
 	struct overview_track *track = likely(number < overview->tracks.count)
 					       ? &overview->tracks.items[number]
 					       : array_at(&overview->tracks, number);
 
 	if (track && unlikely(!track->lanes.count)) {
-		track->track = *row->track;
+		track->track = row->track;
 		overview->cpu_lanes += row->track->kind == TRACK_CPU;
 	}
 	struct overview_lane *lane = track ? lane_for(track, row) : NULL;
@@ -172,8 +254,6 @@ static void finish(struct track_sink *sink, const struct track_list *list)
 
 	overview->list = *list;
 	overview->list.tracks = NULL;
-	for (size_t i = 0; i < overview->tracks.count; i++)
-		overview->tracks.items[i].track = *list->tracks[i];
 }
 
 void overview_init(struct overview *overview)
@@ -183,10 +263,7 @@ void overview_init(struct overview *overview)
 
 void overview_free(struct overview *overview)
 {
-	array_each (track, &overview->tracks) {
-		array_each (lane, &track->lanes)
-			array_free(&lane->segments);
-		array_free(&track->lanes);
-	}
+	array_each (track, &overview->tracks)
+		empty_track(overview, track);
 	array_free(&overview->tracks);
 }

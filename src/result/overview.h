@@ -8,6 +8,7 @@
 #include "result/tracks.h"
 
 #define OVERVIEW_SEGMENTS 200000
+#define OVERVIEW_TRACKS 10000 /* of threads that have ended; the heaviest stay */
 
 /* One row, or several in a row. */
 struct segment {
@@ -33,7 +34,7 @@ struct overview_lane {
 };
 
 struct overview_track {
-	struct track track; /* once the sink has finished */
+	const struct track *track;
 	ARRAY(struct overview_lane) lanes;
 	uint64_t weight; /* how much happened on it, in ns */
 };
@@ -43,8 +44,22 @@ struct overview {
 	ARRAY(struct overview_track) tracks; /* by number */
 	struct track_list list;              /* without its tracks */
 	size_t segments, lane_limit, cpu_lanes;
-	bool failed; /* out of memory */
+	size_t dropped;   /* tracks */
+	size_t sifted_at; /* how many there were when some were last dropped */
+	bool failed;      /* out of memory */
 };
 
+struct ranked_track {
+	struct overview_track *summed;
+	uint64_t weight; /* of a thread's track: the largest among that thread's */
+};
+
+struct ranked_tracks {
+	struct ranked_track *items;
+	size_t count, capacity;
+};
+
+/* Those that have lanes, in the order in which they are shown. False when out of memory. */
+bool overview_rank(const struct overview *overview, struct ranked_tracks *ranked);
 void overview_init(struct overview *overview);
 void overview_free(struct overview *overview);

@@ -32,6 +32,7 @@ struct track {
 	uint32_t task;   /* tells threads apart where a pid is used again */
 	int32_t pid;     /* of a thread, or of the writer of a counter; else 0 */
 	int32_t tgid;    /* the same as `pid` if unknown */
+	bool is_over;    /* its thread has ended */
 	/* Of a thread, these are its last names, and are set just before the sink's `finish`. */
 	const char *name, *process;
 };

@@ -101,6 +101,8 @@ static void explain_worst(struct export_job *job, const struct analysis *analysi
 		if (!why_answer(why, source, &ignored))
 			answers->given[answers->count++] = (struct explanation){
 				span ? span : "incident", &why->analysis.results};
+		stream_close(&why->stream);
+		why->stream = (struct stream){0};
 	}
 }
 
