@@ -71,6 +71,13 @@ static inline uint64_t stated_duration(const struct edge *edge, const struct ktr
 	return number_in(event, edge->return_time) - number_in(event, edge->call_time);
 }
 
+/* Another tool's trace of exits alone starts at its first, whose call was traced all the same. */
+static bool may_begin_earlier(const struct model *model)
+{
+	return !meta_get(model->meta, META_START) &&
+	       !model_event_count(model, "ftrace:funcgraph_entry");
+}
+
 /* The exit states the duration, so with --threshold a call needs no entry. */
 static void time_by_exit(const struct edge *edge, const struct ktr_event *event, bool had_start,
 			 struct ktr_span *span)
@@ -90,6 +97,7 @@ static void time_by_exit(const struct edge *edge, const struct ktr_event *event,
 		span->is_paired &= stated <= so_far + CLOCK_SLACK_NS;
 		stated = MIN(stated, so_far);
 	} else {
+		so_far = stated > so_far && may_begin_earlier(model) ? model->now : so_far;
 		span->start_ns = model->now - MIN(stated, so_far);
 		span->is_paired = stated <= so_far && model_intact_since(model, span->start_ns);
 	}

@@ -138,8 +138,10 @@ static ALWAYS_INLINE void switch_out(struct timeline *timeline, const struct ktr
 	span_open(&schedule->left, event);
 	if (model->follows_stacks)
 		stacks_claim(event, &schedule->left.stack);
-	if (unlikely(departure->phase == PHASE_DEAD))
+	if (unlikely(departure->phase == PHASE_DEAD)) {
+		event->task->has_died = true;
 		model_note_death(model, event->task);
+	}
 }
 
 static ALWAYS_INLINE void end_absence(struct timeline *timeline, const struct ktr_event *event,

@@ -197,10 +197,23 @@ static bool note_identity(struct tasks *tasks, const struct naming *naming, stru
 	return true;
 }
 
+/* A dead task's pid under another name is a new task, whose birth the trace lacks. */
+static struct ktr_task *task_named(struct tasks *tasks, const struct name_fields *fields,
+				   const struct item *item)
+{
+	int32_t pid = field_number(fields->pid, &item->record);
+	struct ktr_task *task = tasks_get(tasks, pid, item->cpu);
+
+	if (task && task->has_died && task != item->task && !item->format->naming->is_rename &&
+	    !bytes_equal(field_string(fields->comm, &item->record), task->comm))
+		return tasks_add(tasks, pid, (uint32_t)pid);
+	return task;
+}
+
 static bool note_name(struct tasks *tasks, const struct name_fields *fields, struct item *item)
 {
 	const struct record *record = &item->record;
-	struct ktr_task *task = tasks_get(tasks, field_number(fields->pid, record), item->cpu);
+	struct ktr_task *task = task_named(tasks, fields, item);
 	bool is_usual = fields->comm_end <= record->size;
 
 	if (!task)

@@ -19,8 +19,9 @@ struct ktr_task {
 	uint32_t number;                 /* counts from 0 in order of appearance */
 	uint16_t comm_size;
 	bool is_named;
-	bool has_run : 1;     /* since its birth: a further birth is then another task's */
-	bool has_retired : 1; /* the model's too */
+	bool has_run : 1;  /* since its birth: a further birth is then another task's */
+	bool has_died : 1; /* the model tells of these two */
+	bool has_retired : 1;
 };
 
 #define UNKNOWN_COMM "<...>"

@@ -286,3 +286,9 @@ def test_graph_leaves_out_short_calls_within_a_huge_one_at_scale(story, has_even
                 story.call("shorter", start + 75, start + 85, 2)
     calls = story.tables("--graph", "--min", "50ns")["calls"]
     assert Counter(row["name"] for row in calls) == {"huge": 1, "long": turns}
+
+
+def test_first_call_of_another_tools_threshold_trace_counts(story):
+    story.call("fetch", 0, 9000, has_entry=False)
+    story.call("fetch", 10000, 12000, has_entry=False)
+    assert story.spans("call") == {"fetch": (2, 11000, 0)}

@@ -20,3 +20,15 @@ def test_a_thread_that_execs_leaves_its_leader_the_old_name(story):
     story.add(5300, 7, "sched_switch", 1, prev_comm="sleep", prev_pid=7, prev_state=DEAD)
     runs = keyed(story.tables("--sched")["tasks"], "comm", "pid run_ns")
     assert (runs["boss"], runs["sleep"]) == ((7, 1000), (7, 5000))
+
+
+def test_a_pid_that_comes_back_under_another_name_is_another_task(story):
+    story.names = {7: "first"}
+    story.switch(0, 0, RUNNABLE, 7)
+    story.switch(100, 7, DEAD, 0)
+    story.names = {7: "second"}
+    story.wake(1000, 0, 7)
+    story.switch(1050, 0, RUNNABLE, 7)
+    story.switch(1350, 7, SLEEPING, 0)
+    assert keyed(story.tables("--sched")["tasks"], "comm", "pid run_ns total_ns") == {
+        "first": (7, 100, 0), "second": (7, 300, 50)}
