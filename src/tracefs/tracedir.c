@@ -212,9 +212,14 @@ static int put(const struct tracedir *dir, const char *file, const char *text, i
 
 	if (fd < 0)
 		return -1;
+	/* Old kernels never take a blank after a list's last pid, so the write would go on forever.
+	 */
+	buffer_add_text(&line, text);
+	while (line.size && strchr(" \n", line.data[line.size - 1]))
+		line.size--;
 	/* Some files act only at the end of a line, or else on close, where no error is seen. */
 	if (*text)
-		buffer_printf(&line, "%s%s", text, ends_with(text, "\n") ? "" : "\n");
+		buffer_add_char(&line, '\n');
 	if (line.failed)
 		return fail_memory(err);
 	if (!write_all(fd, line.data, line.size))

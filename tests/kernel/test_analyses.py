@@ -68,8 +68,9 @@ def test_kernel_calls_nest_under_user_probes(guest):
 def test_what_a_pid_filter_hides_is_null_or_noted(guest):
     trace = record(guest, "-e irq --sched known naps 1")
     assert {row["busy_ns"] for row in tables(trace, "--sched")["cpus"]} == {None}
-    for view in ("--sched", "--irq", "--hist=irq"):
-        assert "Record with -a" in " ".join(ktr("report", trace, view).out.split())
+    # Interrupts are recorded for the whole machine all the same.
+    for view, lacks_some in ("--sched", True), ("--irq", False), ("--hist=irq", False):
+        assert ("Record with -a" in " ".join(ktr("report", trace, view).out.split())) == lacks_some
     assert "record with --why" in ktr("why", "wakeup", trace).out
 
 

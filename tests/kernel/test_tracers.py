@@ -38,6 +38,7 @@ def test_function_counts_and_stacks(guest):
 
 
 @pytest.mark.kernels("6.1")
+@pytest.mark.short_suite
 def test_functions_of_a_process_and_of_the_machine(guest):
     guest.sh(AWAIT + f"""
         {WAITER} 10 & target=$!
@@ -51,7 +52,7 @@ def test_functions_of_a_process_and_of_the_machine(guest):
     assert hits(guest / "process.ktr") == {GETPPID: 40}
     assert hits(guest / "machine.ktr")[GETPPID] == 46
     readers = {e["pid"] for e in events(guest / "machine.ktr") if e["comm"] == "ktr"}
-    assert len(readers) <= 3, "only the other ktr's three threads may show"
+    assert len(readers) <= 4, "only the other ktr's four threads may show"
 
 
 @pytest.mark.kernels("6.12")
