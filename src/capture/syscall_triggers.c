@@ -14,9 +14,10 @@ static bool kernel_has_fault(struct journal *journal)
 			    "traceon:1 if pid == 0", &ignored))
 		return false;
 	getpgid(0);
-	tracedir_append(trial.dir, event_file("syscalls:sys_enter_getpgid", "trigger").path,
-			"!traceon", &ignored);
-	return !tracedir_read_number(trial.dir, "tracing_on", &on, &ignored) && !on;
+	bool stayed_off = !tracedir_read_number(trial.dir, "tracing_on", &on, &ignored) && !on;
+
+	rmdir(trial.dir->path);
+	return stayed_off;
 }
 
 /* The first trigger that the faults would touch, or NULL. */

@@ -224,11 +224,13 @@ static void look_at(struct gates *gates, struct gate *gate, struct look look)
 		*doubt = (struct pause){0};
 	} else if (gate->was_written && !gate->is_shut &&
 		   !prolong(gates, gate, (struct pause){from, look.now})) {
+		gate->open_until = doubt->to ? gate->open_until : gates->looked_at;
 		*doubt = (struct pause){from, look.now};
 	}
 	if (doubt->to && (look.is_last || look.now - doubt->to >= TRUNCATION_LEAD_NS)) {
 		if (!gate->is_shut) {
-			move(gates, gate, true, doubt->from);
+			/* All of it may have passed before the notice came. */
+			move(gates, gate, true, gate->open_until);
 			move(gates, gate, false, doubt->to);
 		}
 		*doubt = (struct pause){0};

@@ -24,6 +24,7 @@ struct gate {
 	bool was_hit, has_differed; /* of the mirrors: since the last look, and at it */
 	uint64_t unknown_until;     /* as they lost events */
 	struct pause doubt;         /* it was written and found open, so it may have been shut */
+	uint64_t open_until;        /* the last look before that */
 };
 
 /* A zeroed one may be closed. */

@@ -98,9 +98,9 @@ static void *await_writes(void *context)
 {
 	struct pause_watch *watch = context;
 	struct pollfd waits[] = {{watch->bell, POLLIN}, {watch->notices, POLLIN}};
-	uint64_t delay;
 
-	for (read_run_delay(&delay); poll(waits, COUNT_OF(waits), -1) >= 0 || errno == EINTR;
+	/* Until the first notice it reads nothing, which could show in the trace. */
+	for (uint64_t delay = 0; poll(waits, COUNT_OF(waits), -1) >= 0 || errno == EINTR;
 	     read_run_delay(&delay)) {
 		uint64_t woke_at = monotonic_ns();
 
