@@ -7,13 +7,18 @@ layers = [
   ['file', ['event', 'symbols'], [zstd, zlib]],
   ['tracefs', ['event', 'symbols'], [libtracefs]],
   ['capture', ['tracefs', 'file'], []],
-  ['stream', ['file'], []],
+  ['counters', ['capture'], []],
+  ['frames', ['file'], []],
+  ['print', ['frames'], []],
+  ['stream', ['print'], []],
   ['model', ['stream'], [seccomp]],
   ['result', ['base'], []],
-  ['engine', ['model', 'result'], [libdl]],
-  ['flight', ['capture', 'model', 'result'], []],
+  ['profile', ['model'], []],
+  ['engine', ['profile', 'result'], [libdl]],
+  ['views', ['engine'], []],
   ['render', ['result'], []],
-  ['cli', ['engine', 'flight', 'render'], [ncurses]],
+  ['session', ['capture', 'views', 'render'], []],
+  ['cli', ['session', 'counters'], [ncurses]],
 ]
 
 check_layers = find_program('../scripts/check-layers')

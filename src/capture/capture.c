@@ -3,9 +3,9 @@
 #include <poll.h>
 
 #include "base/io.h"
-#include "capture/exit_watch.h"
+#include "capture/command/exit_watch.h"
 #include "capture/pauses/watch.h"
-#include "capture/setup.h"
+#include "capture/setup/setup.h"
 #include "file/census.h"
 
 #define FILE_PERIOD_NS (500 * NS_PER_MS)
@@ -73,12 +73,12 @@ static int tally_batch(struct sink *sink, const struct batch *batch, struct erro
 static int watch_pauses(struct capture *capture, struct error *err)
 {
 	struct setup *setup = &capture->setup;
-	const struct tracedir *dirs[MAX_STATIONS];
+	const struct tracedir *dirs[MAX_INSTANCES];
 
 	if (!setup->buffer_count)
 		return 0;
 	for (size_t i = 0; i < setup->buffer_count; i++)
-		dirs[i] = setup->stations[i]->dir;
+		dirs[i] = setup->instances[i]->dir;
 	capture->pause_watch = pause_watch_open(setup->top, dirs, setup->buffer_count,
 						&setup->collector.news, setup->warnings, err);
 	return capture->pause_watch ? 0 : -1;
@@ -216,7 +216,7 @@ static int finish(struct capture *capture, struct error *err)
 		return -1;
 	each_part_with(at, setup, stop) if (at->part->stop(at->state, err)) return -1;
 	if (tracer_keeps_worst_case(&setup->tracer) &&
-	    collector_add_worst_case(collector, setup->tracer_station->dir, &capture->worst_case,
+	    collector_add_worst_case(collector, setup->tracer_instance->dir, &capture->worst_case,
 				     err))
 		return -1;
 	return collector_finish(collector, err);

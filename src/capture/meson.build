@@ -1,37 +1,15 @@
 sources += files(
-  'bpf_watch.c',
-  'buffer_size.c',
   'capture.c',
-  'collector.c',
-  'dry_run.c',
-  'elsewhere.c',
-  'enable.c',
-  'event_set.c',
-  'exit_watch.c',
   'host.c',
-  'kallsyms_index.c',
-  'kernel_symbols.c',
-  'lane.c',
-  'mentions.c',
-  'module_watch.c',
   'plan.c',
-  'readers.c',
   'saved.c',
-  'setup.c',
-  'setup_notes.c',
-  'signals.c',
-  'station.c',
-  'syscall_buffers.c',
-  'syscall_triggers.c',
-  'targets.c',
-  'task_names.c',
   'tasks.c',
-  'tracer.c',
-  'tracer_check.c',
   'uevents.c',
-  'workload.c',
 )
+subdir('command')
+subdir('names')
 subdir('pauses')
+subdir('perf')
 subdir('probes')
-subdir('sideband')
-subdir('counting')
+subdir('ring')
+subdir('setup')

@@ -1,7 +1,7 @@
-/* How an optional part, such as the probes or the perf side band, joins a recording. */
+/* How an optional part, such as the probes or perf's stacks and samples, joins a recording. */
 #pragma once
 
-#include "capture/kernel_symbols.h"
+#include "capture/names/kernel_symbols.h"
 #include "capture/plan.h"
 #include "file/sink.h"
 #include "tracefs/journal.h"
@@ -83,4 +83,4 @@ struct part {
 };
 
 extern const struct part probe_part;
-extern const struct part sideband_part;
+extern const struct part perf_part;

@@ -46,7 +46,7 @@ enum unwind_method {
 
 #define DEFAULT_PROFILE_HZ 999
 
-struct sideband_settings {
+struct perf_settings {
 	enum unwind_method unwind;
 	uint64_t profile_hz;       /* 0 for no sampling */
 	const char *profile_event; /* NULL for the CPU clock */
@@ -61,7 +61,7 @@ struct plan {
 	bool syscall_buffers; /* keep the kernel's copies of them */
 	struct tracer_settings tracer;
 	struct probe_settings probes;
-	struct sideband_settings sideband;
+	struct perf_settings perf;
 
 	/* Who. */
 	char **command;  /* ends with NULL; NULL for none */
@@ -93,7 +93,7 @@ static inline bool plan_covers_machine(const struct plan *plan)
 
 static inline bool plan_samples(const struct plan *plan)
 {
-	return plan->sideband.profile_hz || plan->sideband.profile_event;
+	return plan->perf.profile_hz || plan->perf.profile_event;
 }
 
 static inline const char *plan_clock(const struct plan *plan)

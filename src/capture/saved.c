@@ -4,8 +4,8 @@
 #include "base/io.h"
 #include "capture/host.h"
 #include "capture/pauses/watch.h"
-#include "capture/setup.h"
-#include "capture/syscall_buffers.h"
+#include "capture/ring/syscall_buffers.h"
+#include "capture/setup/setup.h"
 #include "file/last_boot.h"
 #include "file/meta_codec.h"
 #include "tracefs/events.h"
@@ -15,7 +15,7 @@ struct saved {
 	struct tracedir *top;
 	struct journal *journal;
 	bool leaves_journal; /* so that a `stop` that fails can be tried again */
-	struct tracedir *dirs[MAX_STATIONS];
+	struct tracedir *dirs[MAX_INSTANCES];
 	size_t dir_count, buffer_count;
 	bool is_snapshot;
 	struct collector collector;
@@ -28,11 +28,11 @@ static int keep(struct setup *setup, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer state = {0};
 
-	buffer_put_varint(&state, setup->station_count);
+	buffer_put_varint(&state, setup->instance_count);
 	buffer_put_varint(&state, setup->buffer_count);
-	for (size_t i = 0; i < setup->station_count; i++)
-		buffer_add(&state, setup->stations[i]->dir->name,
-			   strlen(setup->stations[i]->dir->name) + 1);
+	for (size_t i = 0; i < setup->instance_count; i++)
+		buffer_add(&state, setup->instances[i]->dir->name,
+			   strlen(setup->instances[i]->dir->name) + 1);
 	meta_encode(&setup->collector.news, META_ALL, &state);
 	if (state.failed)
 		return fail_memory(err);
@@ -51,7 +51,7 @@ int saved_start(const struct plan *plan, const struct warnings *warnings, struct
 				 "'ktr stop' saves it, and 'ktr reset --all' drops it.");
 	signals_block();
 	if (setup_build(&setup, err) ||
-	    collector_mark_start(&setup.collector, setup.stations[0]->dir, err) ||
+	    collector_mark_start(&setup.collector, setup.instances[0]->dir, err) ||
 	    setup_go(&setup, err) || keep(&setup, err))
 		return -1;
 	signals_unblock();
@@ -85,7 +85,7 @@ static int add_dir(struct saved *saved, const char *name, struct error *err)
 
 static int open_readers(struct saved *saved, bool snapshot, struct error *err)
 {
-	struct reader_input inputs[MAX_STATIONS] = {0};
+	struct reader_input inputs[MAX_INSTANCES] = {0};
 
 	for (size_t i = 0; i < saved->buffer_count; i++)
 		inputs[i] = (struct reader_input){saved->dirs[i], snapshot, saved->leaves_journal,
@@ -110,7 +110,7 @@ static int halt(struct saved *saved, struct error *err)
 static int resume(struct saved *saved, struct bytes state, struct error *err)
 {
 	struct cursor in = cursor_over(state, false);
-	size_t count = cursor_varint_up_to(&in, MAX_STATIONS);
+	size_t count = cursor_varint_up_to(&in, MAX_INSTANCES);
 
 	saved->buffer_count = cursor_varint_up_to(&in, count);
 	for (size_t i = 0; i < count; i++) {

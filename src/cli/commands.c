@@ -5,8 +5,8 @@
 #include "base/util.h"
 #include "cli/complete/complete.h"
 #include "cli/habits.h"
-#include "cli/terminal.h"
 #include "config.h"
+#include "session/terminal.h"
 
 #include <string.h>
 

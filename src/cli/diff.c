@@ -1,9 +1,9 @@
 #include "cli/diff_results.h"
-#include "cli/output_file.h"
-#include "cli/terminal.h"
-#include "engine/describe.h"
 #include "render/flame.h"
 #include "render/results.h"
+#include "session/output_file.h"
+#include "session/terminal.h"
+#include "views/describe.h"
 
 struct percentage {
 	bool is_given;

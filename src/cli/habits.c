@@ -1,8 +1,8 @@
 #include "cli/habits.h"
 
 #include "base/programs.h"
+#include "capture/perf/counters.h"
 #include "capture/probes/kernel_functions.h"
-#include "capture/sideband/counters.h"
 #include "tracefs/tracedir.h"
 
 /* Lists here are words, each between spaces. */

@@ -1,7 +1,7 @@
 #include "render/info.h"
 #include "cli/input.h"
 #include "cli/screen.h"
-#include "engine/describe.h"
+#include "views/describe.h"
 
 struct settings {
 	struct input input;

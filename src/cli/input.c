@@ -2,12 +2,12 @@
 
 #include <sys/stat.h>
 
-#include "cli/privacy.h"
-#include "cli/rotation.h"
-#include "cli/terminal.h"
-#include "engine/describe.h"
+#include "frames/supply.h"
 #include "render/outlet.h"
-#include "stream/frames/supply.h"
+#include "cli/privacy.h"
+#include "session/rotation.h"
+#include "session/terminal.h"
+#include "views/describe.h"
 
 #define QUICK_FILE_SIZE (16 << 20)
 

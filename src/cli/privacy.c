@@ -1,23 +1,7 @@
 #include "cli/privacy.h"
 
 #include "cli/command.h"
-
-#define LEFT_OUT "..."
-
-char **command_line_without_arguments(char **whole, char *const *command)
-{
-	size_t count = 0;
-
-	while (whole[count] && whole[count++] != *command)
-		;
-	char **line = calloc(count + 2, sizeof(*line));
-
-	if (!line)
-		return NULL;
-	memcpy(line, whole, count * sizeof(*line));
-	line[count] = whole[count] ? LEFT_OUT : NULL;
-	return line;
-}
+#include "session/recording.h"
 
 /* Takes a word off a line that is quoted for a shell. A long one is cut, which spares any flag. */
 static const char *take_word(const char *line, struct shown *word)
@@ -69,6 +53,6 @@ bool hide_arguments(struct meta *meta)
 	if (!*end)
 		return true;
 	buffer_add(&shown, line, end - line);
-	buffer_add_text(&shown, " " LEFT_OUT);
+	buffer_add_text(&shown, " " ARGUMENTS_LEFT_OUT);
 	return !shown.failed && meta_set(meta, META_COMMAND, buffer_bytes(&shown));
 }

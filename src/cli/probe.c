@@ -1,17 +1,17 @@
 /* `ktr uprobe` and `ktr kprobe`: a recording of probes, shown live and summed up at the end. */
 #include "base/io.h"
-#include "capture/signals.h"
+#include "capture/command/signals.h"
 #include "cli/flight/flight.h"
-#include "cli/live.h"
-#include "cli/output_file.h"
 #include "cli/screen.h"
-#include "cli/terminal.h"
 #include "engine/analysis.h"
-#include "engine/describe.h"
-#include "engine/graph.h"
 #include "engine/registry.h"
 #include "render/graph.h"
 #include "render/results.h"
+#include "session/live.h"
+#include "session/output_file.h"
+#include "session/terminal.h"
+#include "views/describe.h"
+#include "views/graph.h"
 
 #define TERMINAL_CHUNK (4 << 10)
 #define LONGEST_WAIT_NS (500 * NS_PER_MS)

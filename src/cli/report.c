@@ -1,7 +1,7 @@
 #include "base/escape.h"
 #include "cli/views.h"
-#include "engine/listing.h"
 #include "render/listing.h"
+#include "views/listing/listing.h"
 
 struct settings {
 	struct input input;

@@ -6,7 +6,7 @@
 #include <spawn.h>
 #include <sys/wait.h>
 
-#include "cli/terminal.h"
+#include "session/terminal.h"
 
 /* Without less, plain output is better than none. */
 #define DEFAULT_PAGER "command -v less >/dev/null && exec less -FRX || exec cat"

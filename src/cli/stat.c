@@ -1,10 +1,10 @@
 /* ktr stat: counters as a table. */
-#include "capture/counting/counting.h"
-#include "cli/record/recording.h"
+#include "cli/record/flags.h"
 #include "cli/screen.h"
-#include "cli/terminal.h"
+#include "counters/counting.h"
 #include "render/json.h"
 #include "render/table.h"
+#include "session/terminal.h"
 
 struct settings {
 	struct recording_settings recording;

@@ -1,7 +1,8 @@
-#include "cli/live.h"
+#include "cli/record/flags.h"
 #include "cli/screen.h"
-#include "engine/listing.h"
 #include "render/listing.h"
+#include "session/live.h"
+#include "views/listing/listing.h"
 
 struct settings {
 	struct recording_settings recording;

@@ -1,10 +1,10 @@
 #include "cli/views.h"
 
-#include "cli/terminal.h"
-#include "engine/describe.h"
-#include "engine/graph.h"
 #include "render/graph.h"
 #include "render/results.h"
+#include "session/terminal.h"
+#include "views/describe.h"
+#include "views/graph.h"
 
 static bool describe_view_flag(const struct ktr_plugin *plugin, struct flag *flag)
 {

@@ -1,8 +1,8 @@
-#include "engine/why/why.h"
+#include "views/why/why.h"
 
-#include "cli/terminal.h"
 #include "cli/views.h"
 #include "render/results.h"
+#include "session/terminal.h"
 
 struct settings {
 	struct input input;

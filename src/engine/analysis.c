@@ -1,7 +1,7 @@
 #include "engine/run.h"
 
 #include "engine/binaries.h"
-#include "model/rivals.h"
+#include "model/sched/rivals.h"
 
 static void check_label_field(struct analysis *analysis)
 {

@@ -1,6 +1,6 @@
 #include "engine/binaries.h"
 
-#include "stream/frames/supply.h"
+#include "frames/supply.h"
 #include "symbols/user/demangle.h"
 
 #define SYSROOT_HINT "--sysroot DIR looks for the recorded one under DIR."

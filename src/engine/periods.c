@@ -7,10 +7,10 @@
 #include <malloc.h>
 
 #include "engine/binaries.h"
-#include "engine/ledger.h"
 #include "engine/registry.h"
 #include "engine/run.h"
-#include "model/timeline.h"
+#include "model/sched/timeline.h"
+#include "profile/stack_sums.h"
 
 /* Tables name the model's functions, so its memory stays for as long as any of its periods. */
 struct model_memory {
@@ -56,19 +56,19 @@ static uint64_t heap_size(void)
 	return heap.uordblks + heap.hblkhd;
 }
 
-static void empty_ledgers(struct analysis *analysis)
+static void empty_all_sums(struct analysis *analysis)
 {
 	if (!analysis->profiles)
 		return;
 	analysis->profiles->labels = NULL;
-	array_each (entry, &analysis->profiles->ledgers) {
-		struct ledger *ledger = *entry;
+	array_each (entry, &analysis->profiles->all_sums) {
+		struct stack_sums *sums = *entry;
 
-		ledger->scale.unpaired = ledger->scale.idle_ns = ledger->scale.negative = 0;
-		ledger->scale.unsampled_ns = 0;
-		ledger->first = ledger->last = NULL;
-		ledger->total = ledger->stackless = ledger->cut = 0;
-		ledger->by_hash = arena_map(&analysis->arena);
+		sums->scale.unpaired = sums->scale.idle_ns = sums->scale.negative = 0;
+		sums->scale.unsampled_ns = 0;
+		sums->first = sums->last = NULL;
+		sums->total = sums->stackless = sums->cut = 0;
+		sums->by_hash = arena_map(&analysis->arena);
 	}
 }
 
@@ -79,7 +79,7 @@ static void restart_views(struct periods *periods)
 
 	analysis->results = (struct results){0};
 	analysis->warned = NULL;
-	empty_ledgers(analysis);
+	empty_all_sums(analysis);
 	array_each (entry, &analysis->runs) {
 		struct ktr_run *run = *entry;
 		const struct ktr_plugin *plugin = run->view.plugin;
@@ -174,8 +174,8 @@ static void finish_views(struct periods *periods)
 		model_finish(&analysis->model);
 	else
 		timeline_cut(&analysis->model);
-	for (size_t i = 0; analysis->profiles && i < analysis->profiles->ledgers.count; i++) {
-		const struct scale *scale = &analysis->profiles->ledgers.items[i]->scale;
+	for (size_t i = 0; analysis->profiles && i < analysis->profiles->all_sums.count; i++) {
+		const struct scale *scale = &analysis->profiles->all_sums.items[i]->scale;
 
 		if (scale->flush)
 			scale->flush(scale->flush_context);
@@ -194,7 +194,7 @@ static void finish_views(struct periods *periods)
 	selector->to = UINT64_MAX;
 }
 
-/* The ledgers go on into the next period, so this one keeps copies. */
+/* The sums go on into the next period, so this one keeps copies. */
 static struct profiles *copy_profiles(struct analysis *analysis)
 {
 	if (!analysis->profiles)
@@ -202,13 +202,13 @@ static struct profiles *copy_profiles(struct analysis *analysis)
 	struct profiles *copy = arena_new(&analysis->arena, struct profiles);
 
 	*copy = *analysis->profiles;
-	memset(&copy->ledgers, 0, sizeof(copy->ledgers));
-	array_each (original, &analysis->profiles->ledgers) {
-		struct ledger *ledger = *arena_push(&analysis->arena, &copy->ledgers) =
-			arena_new(&analysis->arena, struct ledger);
+	memset(&copy->all_sums, 0, sizeof(copy->all_sums));
+	array_each (original, &analysis->profiles->all_sums) {
+		struct stack_sums *sums = *arena_push(&analysis->arena, &copy->all_sums) =
+			arena_new(&analysis->arena, struct stack_sums);
 
-		*ledger = **original;
-		ledger->profiles = copy;
+		*sums = **original;
+		sums->profiles = copy;
 	}
 	return copy;
 }
@@ -231,8 +231,8 @@ static struct period *keep_period(struct periods *periods)
 	if (profiles) {
 		profiles->arena = &kept->analysis.arena;
 		profiles->model = &kept->analysis.model;
-		array_each (ledger, &profiles->ledgers)
-			(*ledger)->scale.model = &kept->analysis.model;
+		array_each (sums, &profiles->all_sums)
+			(*sums)->scale.model = &kept->analysis.model;
 	}
 	return &kept->period;
 }
@@ -357,7 +357,7 @@ bool period_has_stacks(const struct period *period)
 	const struct profiles *profiles =
 		container_of(period, const struct kept_period, period)->analysis.profiles;
 
-	return profiles && profiles->ledgers.count;
+	return profiles && profiles->all_sums.count;
 }
 
 int period_callers(struct period *period, const char *function, struct results *results,
@@ -375,9 +375,9 @@ int period_callers(struct period *period, const char *function, struct results *
 		return -1;
 	/* Only a weight that was gathered can be asked for now. */
 	analysis->options = (struct analysis_options){0};
-	array_each (ledger, &analysis->profiles->ledgers)
-		if (!analysis->options.weight && ((*ledger)->total || (*ledger)->has_samples))
-			analysis->options.weight = (*ledger)->weight.name;
+	array_each (sums, &analysis->profiles->all_sums)
+		if (!analysis->options.weight && ((*sums)->total || (*sums)->has_samples))
+			analysis->options.weight = (*sums)->weight.name;
 	if (!analysis->options.weight)
 		return fail(err, "this period has no stacks");
 	analysis->results = (struct results){0};

@@ -76,3 +76,15 @@ void source_remark(struct source *source, const char *format, ...)
 	keep(&source->remarks, format, arguments);
 	va_end(arguments);
 }
+
+uint64_t stack_gaps_in(const struct source *source, uint64_t lane)
+{
+	const struct meta *meta = &source->meta;
+	const struct format *gap = catalog_find(&meta->catalog, "ktr:gap");
+	const struct lane_census *counts = map_get(&source->census.lanes, lane);
+
+	if (!gap || !counts || lane >> 32 >= meta->buffers.count ||
+	    strcmp(meta->buffers.items[lane >> 32].name, STACKS_BUFFER) != 0)
+		return 0;
+	return MIN(counts->uncounted_holes, census_of_kind(&source->census, gap->id));
+}

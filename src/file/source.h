@@ -74,6 +74,9 @@ int source_rewind(struct source *source, struct error *err);
 void source_close(struct source *source);
 DEFINE_AUTO(struct source *, source_close)
 
+/* How many of a lane's holes are times without perf events, and no losses. */
+uint64_t stack_gaps_in(const struct source *source, uint64_t lane);
+
 /* For the kinds of source. A repeated message is kept once, and past a few, none is kept. */
 void source_init(struct source *source, const struct source_ops *ops);
 void source_fault(struct source *source, const char *format, ...) PRINTF_LIKE(2);

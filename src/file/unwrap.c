@@ -14,7 +14,7 @@
 
 #define CHUNK (64U << 10)
 
-struct pump {
+struct perf_reader {
 	int from;
 	uint64_t offset, limit;
 	struct unwrapped *out;
@@ -22,26 +22,26 @@ struct pump {
 	char input[CHUNK], output[CHUNK];
 };
 
-static ssize_t pump_read(struct pump *pump)
+static ssize_t perf_reader_read(struct perf_reader *perf_reader)
 {
-	ssize_t got = pread_all(pump->from, pump->input, CHUNK, pump->offset);
+	ssize_t got = pread_all(perf_reader->from, perf_reader->input, CHUNK, perf_reader->offset);
 
 	if (got < 0)
-		return fail_errno(pump->err, "cannot read");
-	pump->offset += got;
+		return fail_errno(perf_reader->err, "cannot read");
+	perf_reader->offset += got;
 	return got;
 }
 
-static int pump_write(struct pump *pump, size_t size)
+static int perf_reader_write(struct perf_reader *perf_reader, size_t size)
 {
-	pump->out->size += size;
-	if (pump->out->size > pump->limit)
-		return fail(pump->err,
+	perf_reader->out->size += size;
+	if (perf_reader->out->size > perf_reader->limit)
+		return fail(perf_reader->err,
 			    "its decompressed size is past the limit of %s and %d times its own\n"
 			    "If it really is a trace, unpack it first.",
 			    show_size(UNWRAP_ALLOWANCE).text, UNWRAP_RATIO);
-	if (write_all(pump->out->fd, pump->output, size))
-		return fail_errno(pump->err, "cannot unpack it to a temporary file");
+	if (write_all(perf_reader->out->fd, perf_reader->output, size))
+		return fail_errno(perf_reader->err, "cannot unpack it to a temporary file");
 	return 0;
 }
 
@@ -50,32 +50,32 @@ static void free_zstd(ZSTD_DCtx **context)
 	ZSTD_freeDCtx(*context);
 }
 
-static int pump_zstd(struct pump *pump)
+static int perf_reader_zstd(struct perf_reader *perf_reader)
 {
 	CLEANUP(free_zstd) ZSTD_DCtx *context = ZSTD_createDCtx();
 	size_t result = 0;
 	ssize_t got = 0;
 
 	if (!context)
-		return fail_memory(pump->err);
-	while (!ZSTD_isError(result) && (got = pump_read(pump)) > 0) {
-		ZSTD_inBuffer input = {pump->input, got, 0};
+		return fail_memory(perf_reader->err);
+	while (!ZSTD_isError(result) && (got = perf_reader_read(perf_reader)) > 0) {
+		ZSTD_inBuffer input = {perf_reader->input, got, 0};
 		ZSTD_outBuffer output;
 
 		do {
-			output = (ZSTD_outBuffer){pump->output, CHUNK, 0};
+			output = (ZSTD_outBuffer){perf_reader->output, CHUNK, 0};
 			result = ZSTD_decompressStream(context, &output, &input);
-			if (pump_write(pump, output.pos))
+			if (perf_reader_write(perf_reader, output.pos))
 				return -1;
 		} while (!ZSTD_isError(result) &&
 			 (input.pos < input.size || (result && output.pos == CHUNK)));
 	}
 	if (ZSTD_getErrorCode(result) == ZSTD_error_memory_allocation)
-		return fail_memory(pump->err);
+		return fail_memory(perf_reader->err);
 	if (ZSTD_getErrorCode(result) == ZSTD_error_frameParameter_windowTooLarge)
-		return fail(pump->err, "its zstd window is past the limit of 128 MiB\n"
-				       "Unpack it first, with 'zstd -d --long=31'.");
-	pump->out->is_damaged = result;
+		return fail(perf_reader->err, "its zstd window is past the limit of 128 MiB\n"
+					      "Unpack it first, with 'zstd -d --long=31'.");
+	perf_reader->out->is_damaged = result;
 	return got < 0 ? -1 : 0;
 }
 
@@ -85,18 +85,18 @@ static void free_inflater(z_stream *stream)
 	inflateEnd(stream);
 }
 
-static int pump_deflate(struct pump *pump)
+static int perf_reader_deflate(struct perf_reader *perf_reader)
 {
 	CLEANUP(free_inflater) z_stream stream = {0};
 	int result = inflateInit2(&stream, MAX_WBITS + 32); /* either kind of header */
 
 	while (result == Z_OK || result == Z_STREAM_END) {
 		if (!stream.avail_in) {
-			ssize_t got = pump_read(pump);
+			ssize_t got = perf_reader_read(perf_reader);
 
 			if (got < 0)
 				return -1;
-			stream.next_in = (Bytef *)pump->input;
+			stream.next_in = (Bytef *)perf_reader->input;
 			stream.avail_in = got;
 		}
 		/* gzip files may be joined. Padding may follow the last. */
@@ -105,22 +105,22 @@ static int pump_deflate(struct pump *pump)
 				return 0;
 			inflateReset(&stream);
 		}
-		stream.next_out = (Bytef *)pump->output;
+		stream.next_out = (Bytef *)perf_reader->output;
 		stream.avail_out = CHUNK;
 		result = inflate(&stream, Z_NO_FLUSH);
-		if (pump_write(pump, CHUNK - stream.avail_out))
+		if (perf_reader_write(perf_reader, CHUNK - stream.avail_out))
 			return -1;
 	}
-	pump->out->is_damaged = true;
-	return result == Z_MEM_ERROR ? fail_memory(pump->err) : 0;
+	perf_reader->out->is_damaged = true;
+	return result == Z_MEM_ERROR ? fail_memory(perf_reader->err) : 0;
 }
 #else
-static int pump_deflate(struct pump *pump)
+static int perf_reader_deflate(struct perf_reader *perf_reader)
 {
-	return fail(pump->err,
+	return fail(perf_reader->err,
 		    "it is compressed with %s, and this ktr was built without zlib\n"
 		    "Unpack it first.",
-		    pump->out->wrapper);
+		    perf_reader->out->wrapper);
 }
 #endif
 
@@ -131,22 +131,23 @@ static void close_converter(iconv_t *converter)
 }
 
 /* What PowerShell makes of redirected output. */
-static int pump_utf16(struct pump *pump)
+static int perf_reader_utf16(struct perf_reader *perf_reader)
 {
 	CLEANUP(close_converter) iconv_t converter = iconv_open("UTF-8", "UTF-16");
 	ssize_t got = 0;
 
 	if ((intptr_t)converter == -1)
-		return fail(pump->err, "it is UTF-16, which the C library here cannot convert\n"
-				       "Convert it first: iconv -f UTF-16 -t UTF-8");
-	while (!pump->out->is_damaged && (got = pump_read(pump)) > 0) {
-		char *from = pump->input, *to = pump->output;
+		return fail(perf_reader->err,
+			    "it is UTF-16, which the C library here cannot convert\n"
+			    "Convert it first: iconv -f UTF-16 -t UTF-8");
+	while (!perf_reader->out->is_damaged && (got = perf_reader_read(perf_reader)) > 0) {
+		char *from = perf_reader->input, *to = perf_reader->output;
 		size_t left = got, room = CHUNK;
 
 		iconv(converter, &from, &left, &to, &room);
-		pump->offset -= left;
-		pump->out->is_damaged = from == pump->input;
-		if (pump_write(pump, CHUNK - room))
+		perf_reader->offset -= left;
+		perf_reader->out->is_damaged = from == perf_reader->input;
+		if (perf_reader_write(perf_reader, CHUNK - room))
 			return -1;
 	}
 	return got < 0 ? -1 : 0;
@@ -154,20 +155,21 @@ static int pump_utf16(struct pump *pump)
 
 struct wrapper {
 	const char *name, *magic;
-	int (*pump)(struct pump *pump);
+	int (*perf_reader)(struct perf_reader *perf_reader);
 	bool follows_magic; /* the stream begins at the magic's last byte */
 };
 
 static const struct wrapper *find_wrapper(struct bytes start)
 {
 	static const struct wrapper wrappers[] = {
-		{"gzip", "\x1f\x8b", pump_deflate},
-		{"zstd", "\x28\xb5\x2f\xfd", pump_zstd},
-		{"zstd", "\x50\x2a\x4d\x18", pump_zstd}, /* pzstd begins with a skippable frame */
-		{"UTF-16", "\xff\xfe", pump_utf16},
-		{"UTF-16", "\xfe\xff", pump_utf16},
-		{"deflate", "TRACE:\nx", pump_deflate, true},
-		{"deflate", "capturing trace... done\nTRACE:\nx", pump_deflate, true},
+		{"gzip", "\x1f\x8b", perf_reader_deflate},
+		{"zstd", "\x28\xb5\x2f\xfd", perf_reader_zstd},
+		{"zstd", "\x50\x2a\x4d\x18",
+		 perf_reader_zstd}, /* pzstd begins with a skippable frame */
+		{"UTF-16", "\xff\xfe", perf_reader_utf16},
+		{"UTF-16", "\xfe\xff", perf_reader_utf16},
+		{"deflate", "TRACE:\nx", perf_reader_deflate, true},
+		{"deflate", "capturing trace... done\nTRACE:\nx", perf_reader_deflate, true},
 	};
 
 	for (size_t i = 0; i < COUNT_OF(wrappers); i++) {
@@ -191,17 +193,17 @@ int unwrap(int fd, uint64_t size, struct bytes start, struct unwrapped *out, str
 
 	if (contents < 0)
 		return fail_errno(err, "cannot make a temporary file");
-	AUTO(free) struct pump *pump = malloc(sizeof(*pump));
+	AUTO(free) struct perf_reader *perf_reader = malloc(sizeof(*perf_reader));
 
-	if (!pump)
+	if (!perf_reader)
 		return fail_memory(err);
 	*out = (struct unwrapped){.wrapper = wrapper->name, .fd = contents};
-	pump->from = fd;
-	pump->offset = wrapper->follows_magic ? strlen(wrapper->magic) - 1 : 0;
-	pump->limit = UNWRAP_ALLOWANCE + UNWRAP_RATIO * size;
-	pump->out = out;
-	pump->err = err;
-	if (wrapper->pump(pump))
+	perf_reader->from = fd;
+	perf_reader->offset = wrapper->follows_magic ? strlen(wrapper->magic) - 1 : 0;
+	perf_reader->limit = UNWRAP_ALLOWANCE + UNWRAP_RATIO * size;
+	perf_reader->out = out;
+	perf_reader->err = err;
+	if (wrapper->perf_reader(perf_reader))
 		return -1;
 	take_fd(&contents);
 	return 0;

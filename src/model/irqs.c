@@ -1,7 +1,7 @@
 /* Interrupt handlers. A hard one is its CPU's; a soft one may be preempted, so is its task's. */
 #include "model/irqs.h"
 
-#include "model/timeline.h"
+#include "model/sched/timeline.h"
 
 #define DEEPEST_NESTING 4
 

@@ -1,6 +1,6 @@
 #include "model/keyed_spans.h"
 
-#include "model/stacks.h"
+#include "model/stacks/stacks.h"
 
 struct open_span {
 	struct opening opening;

@@ -2,7 +2,7 @@
 
 #include <inttypes.h>
 
-#include "model/stacks.h"
+#include "model/stacks/stacks.h"
 #include "model/threads.h"
 
 struct cpu_holes {

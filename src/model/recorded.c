@@ -64,3 +64,10 @@ const char *unpaired_note(struct arena *arena, const struct model *model, uint64
 			  "A loss cuts the long ones most, so totals, MAX and the percentiles "
 			  "may be too low");
 }
+
+bool samples_are_time(const struct model *model)
+{
+	const char *counter = meta_get(model->meta, META_PROFILE_EVENT);
+
+	return !counter || ends_with(counter, "-clock");
+}

@@ -9,3 +9,5 @@ bool trace_has(const struct model *model, const char *patterns, bool has_been_re
 /* Says that so many spans were left out. `what` is singular. */
 const char *unpaired_note(struct arena *arena, const struct model *model, uint64_t count,
 			  const char *what);
+/* False if samples count something else than time, such as cache misses. */
+bool samples_are_time(const struct model *model);

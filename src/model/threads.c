@@ -3,7 +3,7 @@
 
 #include <stdalign.h>
 
-#include "model/timeline.h"
+#include "model/sched/timeline.h"
 
 struct thread_part {
 	struct thread_part *next;

@@ -1,8 +1,8 @@
 #include "stream/convert.h"
 
 #include "file/meta_codec.h"
-#include "stream/frames/frames.h"
-#include "stream/part.h"
+#include "frames/frames.h"
+#include "stream/cut.h"
 
 /* Lanes are written together, so that a watermark can follow; this bounds what they hold. */
 #define PENDING_PER_LANE SINK_BATCH_BYTES
@@ -29,7 +29,7 @@ static int write_news(struct converter *converter, struct error *err)
 	struct meta buffers = {0};
 
 	converter->news = (struct meta){0};
-	if (!part_note_start(&news, converter->stream))
+	if (!cut_note_start(&news, converter->stream))
 		return fail_memory(err);
 	if (converter->has_new_pids)
 		buffers.buffers = converter->head.buffers;
@@ -96,7 +96,7 @@ static int write_head(struct converter *converter, struct error *err)
 
 	if (meta_merge(meta, &converter->stream->source->meta, err))
 		return -1;
-	if (!part_describe(meta, &converter->stream->selector))
+	if (!cut_describe(meta, &converter->stream->selector))
 		return fail_memory(err);
 	/* A .ktr file repeats its first metadata, and a trace.dat's symbols are megabytes. */
 	CLEANUP(meta_free) struct meta symbols = {.kernel = meta->kernel};
@@ -110,7 +110,7 @@ static int write_tail(struct converter *converter, struct error *err)
 {
 	const struct stream *stream = converter->stream;
 
-	if (!part_note_end(&converter->news, stream))
+	if (!cut_note_end(&converter->news, stream))
 		return fail_memory(err);
 	/* With it, a copy that is cut after its last data still shows that no CPU lacks any. */
 	if (flush(converter, err) ||
@@ -136,7 +136,7 @@ static bool meet_task(struct converter *converter, struct ktr_task *task)
 	if (!task->pid || likely(map_get(&converter->met, (uint32_t)task->pid)))
 		return true;
 	if (task->number < converter->early_tasks &&
-	    !part_list_task(&converter->head, task, &converter->has_new_pids))
+	    !cut_list_task(&converter->head, task, &converter->has_new_pids))
 		return false;
 	return map_put(&converter->met, (uint32_t)task->pid, task) &&
 	       meta_set_task(&converter->news, task->pid, task->tgid, bytes_of(task->comm));

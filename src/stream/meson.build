@@ -1,10 +1,7 @@
-subdir('filter')
-subdir('print')
-subdir('frames')
 sources += files(
   'convert.c',
+  'cut.c',
   'merge.c',
-  'part.c',
   'pause_holes.c',
   'select.c',
   'stream.c',

@@ -1,6 +1,6 @@
 #include "stream/stream.h"
 
-#include "stream/frames/frames.h"
+#include "frames/frames.h"
 
 int stream_open(struct stream *stream, struct source *source, const struct selection *selection,
 		struct error *err)

@@ -3,5 +3,5 @@ sources += files(
   'kallsyms.c',
   'symtab.c',
 )
-subdir('user')
 subdir('unwind')
+subdir('user')

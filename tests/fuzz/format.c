@@ -2,7 +2,7 @@
 #include "harness.h"
 
 #include "base/cursor.h"
-#include "stream/print/printer.h"
+#include "print/printer.h"
 
 static void print_record(struct meta *meta, struct bytes payload)
 {

@@ -1,7 +1,7 @@
 /* Reads the mirrors of mirrors.h, for the moments at which triggers were hit. */
 #pragma once
 
-#include "capture/lane.h"
+#include "capture/ring/lane.h"
 #include "file/meta.h"
 
 struct trigger_state {

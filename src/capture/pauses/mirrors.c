@@ -1,6 +1,6 @@
 #include "capture/pauses/mirrors.h"
 
-#include "capture/setup.h"
+#include "capture/setup/setup.h"
 #include "tracefs/events.h"
 
 struct switch_trigger {
@@ -61,8 +61,8 @@ int mirrors_create(struct setup *setup, struct error *err)
 			mirror->original->dir->name + strlen(journal_name(setup->journal));
 
 		setup->mirror_count++;
-		if (station_create(&mirror->station, setup->journal, TEXT("%s" MIRROR_SUFFIX, base),
-				   err))
+		if (instance_create(&mirror->instance, setup->journal,
+				    TEXT("%s" MIRROR_SUFFIX, base), err))
 			return -1;
 	}
 	return 0;
@@ -70,17 +70,17 @@ int mirrors_create(struct setup *setup, struct error *err)
 
 static int configure(struct setup *setup, struct mirror *mirror, struct error *err)
 {
-	struct station *station = &mirror->station;
+	struct instance *instance = &mirror->instance;
 	/* With nothing to turn tracing on again, it is the first hit that counts. */
 	bool can_resume = has_trigger(setup, mirror, true);
 
-	if (station_set(station, "trace_clock", plan_clock(setup->plan), err) ||
-	    station_configure(station, &(struct ids){0},
-			      can_resume ? setup->buffer_size : IDLE_BUFFER_SIZE, err) ||
-	    station_set_option(station, "overwrite", can_resume, err))
+	if (instance_set(instance, "trace_clock", plan_clock(setup->plan), err) ||
+	    instance_configure(instance, &(struct ids){0},
+			       can_resume ? setup->buffer_size : IDLE_BUFFER_SIZE, err) ||
+	    instance_set_option(instance, "overwrite", can_resume, err))
 		return -1;
 	return mirror->original->follows_tasks
-		       ? targets_follow(&setup->targets, station, false, err)
+		       ? targets_follow(&setup->targets, instance, false, err)
 		       : 0;
 }
 
@@ -100,7 +100,7 @@ static bool note_trigger(struct setup *setup, const struct mirror *mirror, bool 
 	CLEANUP(buffer_free) struct buffer lines = {0};
 	size_t buffer = 0;
 
-	while (setup->stations[buffer] != mirror->original)
+	while (setup->instances[buffer] != mirror->original)
 		buffer++;
 	buffer_printf(&lines, "%s%zu %d %u %llu\n", earlier ? earlier : "", buffer, turns_on, id,
 		      (unsigned long long)count);
@@ -110,7 +110,7 @@ static bool note_trigger(struct setup *setup, const struct mirror *mirror, bool 
 static int enable(struct setup *setup, const struct mirror *mirror, bool turns_on,
 		  struct error *err)
 {
-	const struct tracedir *dir = mirror->station.dir;
+	const struct tracedir *dir = mirror->instance.dir;
 	struct switch_trigger trigger;
 
 	array_each (event, &setup->chosen.events) {

@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "capture/station.h"
+#include "capture/setup/instance.h"
 
 /* For each of the two instances that hold events. */
 #define MAX_MIRRORS 2
@@ -16,8 +16,8 @@
 #define META_PAUSE_TRIGGERS "pause_triggers"
 
 struct mirror {
-	struct station station;
-	const struct station *original;
+	struct instance instance;
+	const struct instance *original;
 };
 
 struct setup;

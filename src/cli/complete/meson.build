@@ -1,1 +1,6 @@
-sources += files('complete.c', 'names.c', 'probes.c', 'values.c')
+sources += files(
+  'complete.c',
+  'names.c',
+  'probes.c',
+  'values.c',
+)

@@ -4,7 +4,7 @@
 #include <pwd.h>
 
 #include "base/io.h"
-#include "capture/sideband/counters.h"
+#include "capture/perf/counters.h"
 #include "cli/complete/complete.h"
 #include "cli/export/export.h"
 #include "config.h"

@@ -2,9 +2,9 @@
 #include "render/chrome.h"
 
 #include "cli/export/export.h"
-#include "cli/terminal.h"
-#include "engine/describe.h"
-#include "engine/tracks.h"
+#include "session/terminal.h"
+#include "views/describe.h"
+#include "views/tracks/tracks.h"
 
 int export_chrome(struct export_job *job, struct error *err)
 {

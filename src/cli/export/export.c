@@ -2,10 +2,10 @@
 
 #include <glob.h>
 
-#include "cli/convert.h"
 #include "cli/input.h"
-#include "cli/output_file.h"
-#include "cli/terminal.h"
+#include "session/convert.h"
+#include "session/output_file.h"
+#include "session/terminal.h"
 
 struct settings {
 	struct input input;

@@ -1,11 +1,11 @@
 /* The HTML report: every view that applies, flame graphs, a timeline and the worst cases. */
 #include "cli/export/export.h"
 
-#include "engine/describe.h"
 #include "engine/registry.h"
-#include "engine/tracks.h"
-#include "engine/why/why.h"
 #include "render/html.h"
+#include "views/describe.h"
+#include "views/tracks/tracks.h"
+#include "views/why/why.h"
 
 #define WORST_CASES 3
 

@@ -1,1 +1,6 @@
-sources += files('chrome.c', 'export.c', 'html.c', 'stacks.c')
+sources += files(
+  'chrome.c',
+  'export.c',
+  'html.c',
+  'stacks.c',
+)

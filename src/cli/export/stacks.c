@@ -1,10 +1,10 @@
 /* The exports that are made of stacks. */
 #include "cli/export/export.h"
 
-#include "cli/terminal.h"
-#include "engine/costs.h"
 #include "render/flame.h"
 #include "render/stacks.h"
+#include "session/terminal.h"
+#include "views/costs.h"
 
 static int run_with_trees(struct analysis *analysis, const struct tree_order *orders, size_t count,
 			  struct error *err)

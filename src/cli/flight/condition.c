@@ -1,8 +1,8 @@
 /* The flight recorder's flags, and how they fit with the others. */
 #include "cli/flight/flight.h"
 
-#include "cli/record/implied.h"
 #include "model/spans.h"
+#include "session/implied.h"
 
 #define SMALLEST_SIZE (64 << 10)
 #define DEFAULT_KEEP 100

@@ -1,16 +1,16 @@
 /*
- * The recording fills a window. With a condition it also goes down a pipe, to a lookout on this
- * thread. The saver gets the lookout's incidents, and the requests that SIGUSR2 makes.
+ * The recording fills a window. With a condition it also goes down a pipe, to a watch on this
+ * thread. The saver gets the watch's incidents, and the requests that SIGUSR2 makes.
  */
 #include "cli/flight/flight.h"
 
-#include "capture/signals.h"
-#include "cli/flight/saver.h"
-#include "cli/live.h"
-#include "cli/patience.h"
-#include "cli/record/destination.h"
-#include "cli/terminal.h"
+#include "capture/command/signals.h"
 #include "engine/producers.h"
+#include "session/destination.h"
+#include "session/flight/saver.h"
+#include "session/live.h"
+#include "session/patience.h"
+#include "session/terminal.h"
 
 #define LARGEST_DEFAULT_CAPACITY (256 << 20)
 #define DEFAULT_LEAD_NS NS_PER_S
@@ -24,7 +24,7 @@ struct flight {
 	const struct recording_settings *recording;
 	struct saver_settings saving;
 	struct saver *saver;
-	struct lookout lookout;
+	struct condition_watch condition_watch;
 	struct warnings warnings; /* for a plugin that makes the span */
 	bool has_begun;
 };
@@ -32,7 +32,7 @@ struct flight {
 static void flight_free(struct flight *flight)
 {
 	window_free(flight->saving.window);
-	lookout_free(&flight->lookout);
+	condition_watch_free(&flight->condition_watch);
 	backlog_close(flight->saving.lines);
 	backlog_close(flight->saving.messages);
 }
@@ -85,7 +85,9 @@ static int record_and_watch(struct flight *flight, struct error *err)
 		return -1;
 	struct source *source = live_source(live);
 
-	return live_finish(live, source ? lookout_run(&flight->lookout, source, err) : -1, err);
+	return live_finish(live,
+			   source ? condition_watch_run(&flight->condition_watch, source, err) : -1,
+			   err);
 }
 
 static int record_only(struct flight *flight, struct error *err)
@@ -102,7 +104,7 @@ static int end_watch(struct flight *flight, const struct saver_totals *totals, s
 	CLEANUP(buffer_free) struct buffer line = {0};
 
 	/* Ctrl-C ends a `| tee` as well, and the files and the status matter all the same. */
-	if (flight->settings->when.is_span && flight_sum_up(&flight->lookout, err) &&
+	if (flight->settings->when.is_span && flight_sum_up(&flight->condition_watch, err) &&
 	    err->code != EPIPE)
 		return -1;
 	buffer_printf(&line, "%s incident%s",
@@ -185,7 +187,7 @@ static int fly(const struct flight_settings *settings, const struct recording_se
 		recording,
 		{NULL, recording->output, settings->keep,
 		 settings->last_ns ? settings->last_ns : DEFAULT_LEAD_NS, settings->last_ns},
-		.lookout = {&settings->when, on_incident, &flight, listen_for_spans},
+		.condition_watch = {&settings->when, on_incident, &flight, listen_for_spans},
 	};
 	struct window_settings window = size_window(&flight);
 	struct saver_totals totals;

@@ -1,8 +1,8 @@
 /* `ktr record --last` and `--when`: a recording that stays in memory until it is worth saving. */
 #pragma once
 
-#include "cli/record/recording.h"
-#include "flight/lookout.h"
+#include "cli/record/flags.h"
+#include "session/flight/condition.h"
 
 struct flight_settings {
 	uint64_t last_ns, last_bytes; /* either may be 0 */
@@ -26,5 +26,5 @@ int flight_run(struct flight_settings *flight, struct recording_settings *record
 	       struct error *err);
 void flight_settings_free(struct flight_settings *flight);
 
-/* Prints the percentiles and the histogram of all the spans that the lookout saw. */
-int flight_sum_up(const struct lookout *lookout, struct error *err);
+/* Prints the percentiles and the histogram of all the spans that the watch saw. */
+int flight_sum_up(const struct condition_watch *watch, struct error *err);

@@ -1,7 +1,5 @@
 sources += files(
   'condition.c',
   'flight.c',
-  'saver.c',
-  'store.c',
   'summary.c',
 )

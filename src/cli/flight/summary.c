@@ -59,32 +59,32 @@ static void make_tables(struct making *making, const struct ktr_stats *spans, co
 	ktr_stats_buckets(spans, add_bucket, making);
 }
 
-static int make_section(struct making *making, const struct lookout *lookout)
+static int make_section(struct making *making, const struct condition_watch *watch)
 {
 	struct arena *arena = making->arena;
-	const char *subject = lookout->condition->subject;
+	const char *subject = watch->condition->subject;
 
 	if (setjmp(arena->escape))
 		return -1;
-	if (lookout->spans.count)
-		make_tables(making, &lookout->spans, subject);
+	if (watch->spans.count)
+		make_tables(making, &watch->spans, subject);
 	else
 		*arena_push(arena, &making->section.notes) =
 			arena_format(arena, "No span of %s was seen from start to end.", subject);
-	if (lookout->unpaired)
+	if (watch->unpaired)
 		*arena_push(arena, &making->section.notes) = arena_format(
 			arena, "Not judged, for lack of one end or for lost events: %s span%s.",
-			show_count(lookout->unpaired).text, plural(lookout->unpaired));
+			show_count(watch->unpaired).text, plural(watch->unpaired));
 	return 0;
 }
 
-int flight_sum_up(const struct lookout *lookout, struct error *err)
+int flight_sum_up(const struct condition_watch *watch, struct error *err)
 {
 	CLEANUP(arena_free) struct arena arena = {.err = err};
 	struct making making = {&arena};
 	struct screen screen;
 
-	if (make_section(&making, lookout))
+	if (make_section(&making, watch))
 		return -1;
 	screen_open(&screen, &(struct screen_options){OUTPUT_TEXT, .no_pager = true});
 	buffer_add_char(&screen.outlet.text, '\n');

@@ -5,11 +5,11 @@
 #include <sys/utsname.h>
 
 #include "base/io.h"
+#include "capture/setup/tracer.h"
 #include "capture/tasks.h"
-#include "capture/tracer.h"
 #include "cli/record/commands.h"
-#include "cli/terminal.h"
 #include "config.h"
+#include "session/terminal.h"
 #include "tracefs/events.h"
 #include "tracefs/functions.h"
 #include "tracefs/journal.h"

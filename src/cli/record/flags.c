@@ -1,5 +1,5 @@
 /* The tables of WHAT, WHO and HOW. */
-#include "cli/record/recording.h"
+#include "cli/record/flags.h"
 
 #include "tracefs/ring.h"
 
@@ -140,11 +140,11 @@ const struct flag analysis_flags[] = {
 	{0, "plugin", "FILE.so", "what this analysis reads", add_text,
 	 offsetof(struct recording_settings, plugin_files)},
 	{0, "profile", "[=HZ]", "sample the stacks of running code (999 times a second)",
-	 set_profile, IN_PLAN(sideband.profile_hz)},
+	 set_profile, IN_PLAN(perf.profile_hz)},
 	{0, "profile-event", "COUNTER", "sample by this counter, such as cycles; implies --profile",
-	 set_text, IN_PLAN(sideband.profile_event)},
+	 set_text, IN_PLAN(perf.profile_event)},
 	{0, "unwind", "dwarf|fp", "how to walk user stacks (dwarf)", set_unwind,
-	 IN_PLAN(sideband.unwind)},
+	 IN_PLAN(perf.unwind)},
 	{0},
 };
 

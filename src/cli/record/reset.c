@@ -1,6 +1,6 @@
 #include "base/units.h"
 #include "cli/record/commands.h"
-#include "cli/terminal.h"
+#include "session/terminal.h"
 #include "tracefs/journal.h"
 
 static int run(void *settings, const struct arguments *arguments, struct error *err)

@@ -1,11 +1,11 @@
 /* start, stop and extract: the kernel's buffer alone. */
 #include "capture/saved.h"
-#include "cli/patience.h"
 #include "cli/record/commands.h"
-#include "cli/record/destination.h"
-#include "cli/record/recording.h"
-#include "cli/record/rescue.h"
-#include "cli/terminal.h"
+#include "cli/record/flags.h"
+#include "session/destination.h"
+#include "session/patience.h"
+#include "session/rescue.h"
+#include "session/terminal.h"
 #include "tracefs/ring.h"
 
 static int run_start(void *data, const struct arguments *arguments, struct error *err)
@@ -21,7 +21,7 @@ static int run_start(void *data, const struct arguments *arguments, struct error
 		return fail_usage(err, "-d needs a process to keep the time\nUse 'ktr record -d'.");
 	if (recording_settle(settings, arguments->words, arguments->whole, err))
 		return -1;
-	plan->sideband.profile_hz = 0;
+	plan->perf.profile_hz = 0;
 	if (settings->dry_run) {
 		if (capture_describe(plan, true, &terminal_warnings, &text, err))
 			return -1;

@@ -10,8 +10,8 @@
 #include <termios.h>
 #include <wchar.h>
 
-#include "cli/terminal.h"
 #include "cli/top/custody.h"
+#include "session/terminal.h"
 
 #define CONTROL(letter) ((letter)&0x1f)
 #define ESCAPE 27

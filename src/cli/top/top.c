@@ -1,10 +1,11 @@
 /* ktr top: an analysis's tables, made afresh for each period of a recording that keeps no file. */
-#include "cli/live.h"
-#include "cli/record/implied.h"
+#include "cli/record/flags.h"
 #include "cli/top/console.h"
 #include "cli/views.h"
 #include "render/json.h"
 #include "render/table.h"
+#include "session/implied.h"
+#include "session/live.h"
 
 #define SHORTEST_PERIOD_NS (100 * NS_PER_MS)
 #define LONGEST_PERIOD_NS (3600 * NS_PER_S)
@@ -223,7 +224,7 @@ static int imply_views(struct settings *settings, struct error *err)
 
 	if (plan_is_empty(plan) && !views_are_asked(views) && !views->options.weight &&
 	    !settings->recording.analyses.count && !settings->recording.plugin_files.count)
-		plan->sideband.profile_hz = DEFAULT_PROFILE_HZ;
+		plan->perf.profile_hz = DEFAULT_PROFILE_HZ;
 	if ((plan_samples(plan) || views->options.weight) && add_text(&views->runs, "profile", err))
 		return -1;
 	array_each (name, &settings->recording.analyses)

@@ -1,7 +1,7 @@
 /* A trace.dat as a source. Each lane keeps one batch ready, and the earliest is handed out.
  * A second thread decodes, counts and sifts the batch after it; that thread alone uses the file by
  * then. */
-#include "base/crew.h"
+#include "base/pool.h"
 #include "file/dat/lane.h"
 #include "file/readers.h"
 
@@ -37,7 +37,7 @@ struct dat_source {
 	struct dat_index index;
 	ARRAY(struct feed) lanes;
 	ARRAY(struct feed *) ready; /* a heap, by the time of the first record */
-	struct crew *crew;
+	struct pool *pool;
 	struct buffer scratch;
 	uint64_t *by_kind; /* RECORD_KINDS counts, which the jobs keep until the end */
 	uint64_t held;     /* bytes in the batches that are ready */
@@ -122,7 +122,7 @@ static void decode_ahead(struct job *job)
 static void start_decoding(struct dat_source *dat, struct feed *feed)
 {
 	feed->wants = dat->source.wants;
-	crew_add(dat->crew, &feed->job);
+	pool_add(dat->pool, &feed->job);
 }
 
 static void dat_halt(struct source *source)
@@ -130,7 +130,7 @@ static void dat_halt(struct source *source)
 	struct dat_source *dat = container_of(source, struct dat_source, source);
 
 	array_each (feed, &dat->lanes)
-		crew_await(dat->crew, &feed->job);
+		pool_await(dat->pool, &feed->job);
 }
 
 static void take_decoded(struct dat_source *dat, struct feed *feed)
@@ -152,7 +152,7 @@ static void take_decoded(struct dat_source *dat, struct feed *feed)
 
 static int advance(struct dat_source *dat, struct feed *feed, struct error *err)
 {
-	crew_await(dat->crew, &feed->job);
+	pool_await(dat->pool, &feed->job);
 	take_decoded(dat, feed);
 
 	int failure = feed->failure;
@@ -255,7 +255,7 @@ static void dat_free(struct source *source)
 {
 	struct dat_source *dat = container_of(source, struct dat_source, source);
 
-	crew_free(dat->crew);
+	pool_free(dat->pool);
 	array_each (feed, &dat->lanes) {
 		batch_free(&feed->batch);
 		batch_free(&feed->lane.batch);
@@ -291,8 +291,8 @@ struct source *dat_source_open(int fd, uint64_t size, struct error *err)
 	source->has_all_meta = true;
 	if (dat_index_read(&dat->index, source, fd, size, err))
 		return NULL;
-	dat->crew = crew_new(1);
-	if (!dat->crew ||
+	dat->pool = pool_new(1);
+	if (!dat->pool ||
 	    (dat->index.extents.count && !array_at(&dat->lanes, dat->index.extents.count - 1))) {
 		fail_memory(err);
 		return NULL;

@@ -1,7 +1,7 @@
 /* Fetching and unpacking one data block: a job that shares nothing, so any thread can run it. */
 #pragma once
 
-#include "base/crew.h"
+#include "base/pool.h"
 #include "file/ktr/directory.h"
 #include "file/ktr/pack.h"
 

@@ -11,7 +11,7 @@
 
 #define LOADS_AHEAD 6
 /* A smaller block is unpacked sooner than another thread wakes. */
-#define FEWEST_FOR_CREW 1000
+#define FEWEST_FOR_POOL 1000
 
 struct held_block {
 	uint64_t last_ts, size;
@@ -21,7 +21,7 @@ struct reader {
 	struct source source;
 	struct directory directory;
 	size_t next, loaded; /* the entries between these have a load each */
-	struct crew *crew;
+	struct pool *pool;
 	struct load loads[LOADS_AHEAD];
 	struct map in_hole; /* the set of lanes whose latest record is a hole */
 	ARRAY(struct held_block) held;
@@ -68,7 +68,7 @@ static int count_held(struct reader *reader, uint64_t start, uint64_t last_ts,
 	return 0;
 }
 
-/* Keeps the crew busy with the entries from the next one on. */
+/* Keeps the pool busy with the entries from the next one on. */
 static void load_ahead(struct reader *reader)
 {
 	const struct directory *directory = &reader->directory;
@@ -83,8 +83,8 @@ static void load_ahead(struct reader *reader)
 				  false))
 			continue;
 		if (depth > 1 && load->unpacks != FROM_NOWHERE &&
-		    load->summary.lane.events >= FEWEST_FOR_CREW)
-			crew_add(reader->crew, &load->job);
+		    load->summary.lane.events >= FEWEST_FOR_POOL)
+			pool_add(reader->pool, &load->job);
 		else
 			load->job.run(&load->job);
 	}
@@ -95,7 +95,7 @@ static void halt(struct source *source)
 	struct reader *reader = reader_of(source);
 
 	for (size_t i = 0; i < LOADS_AHEAD; i++)
-		crew_await(reader->crew, &reader->loads[i].job);
+		pool_await(reader->pool, &reader->loads[i].job);
 	reader->loaded = reader->next;
 }
 
@@ -113,7 +113,7 @@ static struct load *take_load(struct reader *reader)
 
 	load_ahead(reader);
 	reader->next++;
-	crew_help_until(reader->crew, &load->job);
+	pool_help_until(reader->pool, &load->job);
 	if (map_remove(&reader->in_hole, lane_of(load->entry)) &&
 	    load_prepare(load, directory, load->entry, true))
 		load->job.run(&load->job);
@@ -228,7 +228,7 @@ static void reader_free(struct source *source)
 {
 	struct reader *reader = reader_of(source);
 
-	crew_free(reader->crew);
+	pool_free(reader->pool);
 	for (size_t i = 0; i < LOADS_AHEAD; i++)
 		load_free(&reader->loads[i]);
 	directory_free(&reader->directory);
@@ -251,8 +251,8 @@ static int open_file(struct reader *reader, struct bytes start, struct error *er
 		source_fault(&reader->source, "the file's header is damaged");
 	snprintf(reader->source.kind, sizeof(reader->source.kind), "ktr version %u",
 		 version ? version : KTR_FORMAT_VERSION);
-	reader->crew = crew_new(MIN(usable_cores() - 1, LOADS_AHEAD / 2));
-	if (!reader->crew)
+	reader->pool = pool_new(MIN(usable_cores() - 1, LOADS_AHEAD / 2));
+	if (!reader->pool)
 		return fail_memory(err);
 	if (!directory->scanner.is_pipe && directory_load(directory, err))
 		return -1;

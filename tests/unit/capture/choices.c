@@ -1,7 +1,7 @@
 /* From what the user asks for to what the kernel is told. */
 #include "../harness.h"
-#include "capture/buffer_size.h"
-#include "capture/event_set.h"
+#include "capture/setup/buffer_size.h"
+#include "capture/setup/event_set.h"
 #include "tracefs/functions.h"
 #include "tracefs/ring.h"
 

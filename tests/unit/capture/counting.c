@@ -2,7 +2,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 
-#include "capture/counting/counting.h"
+#include "counters/counting.h"
 
 #include "../harness.h"
 #include "base/util.h"

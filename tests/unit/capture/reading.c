@@ -1,8 +1,8 @@
 /* From the kernel's pages and text to records and metadata. */
 #include "../harness.h"
 #include "base/io.h"
-#include "capture/collector.h"
 #include "capture/host.h"
+#include "capture/ring/collector.h"
 
 #define BIG_PAGE 65536
 

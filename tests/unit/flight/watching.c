@@ -1,7 +1,7 @@
-/* The lookout, over more tasks than one model is left to hold. */
+/* The watch, over more tasks than one model is left to hold. */
 #include <malloc.h>
 
-#include "flight/lookout.h"
+#include "session/flight/condition.h"
 #include "story.h"
 
 #define SECONDS 200
@@ -56,13 +56,14 @@ static void each_span_is_judged_once_and_memory_stays_flat(void)
 	AUTO(source_close) struct source *source = write_churn();
 	struct condition condition = {"", "begin..end", true, 100};
 	struct findings found = {0};
-	CLEANUP(lookout_free) struct lookout lookout = {&condition, check_incident, &found};
+	CLEANUP(condition_watch_free)
+	struct condition_watch condition_watch = {&condition, check_incident, &found};
 	struct error err;
 
-	REQUIRE(!lookout_run(&lookout, source, &err));
+	REQUIRE(!condition_watch_run(&condition_watch, source, &err));
 	CHECK_NUMBER(found.count, SECONDS - SLOW_SECONDS);
-	CHECK_NUMBER(lookout.spans.count, SECONDS * TASKS_A_SECOND + found.count);
-	CHECK_NUMBER(lookout.unpaired, SLOW_SECONDS);
+	CHECK_NUMBER(condition_watch.spans.count, SECONDS * TASKS_A_SECOND + found.count);
+	CHECK_NUMBER(condition_watch.unpaired, SLOW_SECONDS);
 	CHECK(found.late_heap <= found.early_heap + found.early_heap / 4);
 }
 

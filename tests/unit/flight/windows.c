@@ -1,7 +1,7 @@
 /* What a window keeps and forgets over a long recording, and what is saved of it. */
-#include "flight/excerpt.h"
+#include "frames/spaces.h"
+#include "session/flight/excerpt.h"
 #include "story.h"
-#include "stream/frames/spaces.h"
 #include "stream/stream.h"
 
 #define LANES 3

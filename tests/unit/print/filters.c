@@ -1,5 +1,5 @@
+#include "print/filter/filter.h"
 #include "sample.h"
-#include "stream/filter/filter.h"
 
 /* Three kinds of event over the same bytes. */
 static void add_events(struct meta *meta)

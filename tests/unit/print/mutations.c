@@ -1,7 +1,7 @@
 /* Seeded damage to print formats, records and filters. The sanitizers judge most of it. */
+#include "print/conversion.h"
+#include "print/filter/filter.h"
 #include "sample.h"
-#include "stream/filter/filter.h"
-#include "stream/print/conversion.h"
 
 #define ROUNDS 20000
 #define PICK(array, seed) ((array)[next_random(seed) % COUNT_OF(array)])

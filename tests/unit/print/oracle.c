@@ -5,8 +5,8 @@
 #endif
 
 #include "base/io.h"
+#include "print/filter/filter.h"
 #include "sample.h"
-#include "stream/filter/filter.h"
 
 #define RECORD_SIZE 1024
 #define DYNAMIC_AT 512

@@ -4,7 +4,7 @@
 #include <stdio.h>
 
 #include "../harness.h"
-#include "stream/print/printer.h"
+#include "print/printer.h"
 
 #define COMMON_FIELDS                                                                  \
 	"\tfield:unsigned short common_type;\toffset:0;\tsize:2;\tsigned:0;\n"         \

@@ -2,9 +2,9 @@
 #include <event-parse.h>
 
 #include "../harness.h"
-#include "capture/sideband/outbox.h"
+#include "capture/perf/outbox.h"
 #include "file/meta_codec.h"
-#include "stream/frames/frames.h"
+#include "frames/frames.h"
 
 #define KERNEL 0xffffffff81000000
 #define LOADED 0x550000000000

@@ -1,7 +1,7 @@
 /* Mappings against a plain table of pages, and the map files of JIT compilers. */
 #include "../harness.h"
-#include "capture/sideband/jit_map.h"
-#include "capture/sideband/proc.h"
+#include "capture/perf/jit_map.h"
+#include "capture/perf/proc.h"
 
 #define ADDRESSES 64
 

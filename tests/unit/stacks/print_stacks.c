@@ -4,7 +4,7 @@
 
 #include "base/escape.h"
 #include "file/source.h"
-#include "stream/frames/frames.h"
+#include "frames/frames.h"
 
 static void add_text(struct buffer *line, const char *key, const char *text)
 {

@@ -5,15 +5,15 @@
 #include <ucontext.h>
 
 #include "../harness.h"
-#include "capture/sideband/namer.h"
-#include "capture/sideband/roster.h"
+#include "capture/perf/processes.h"
+#include "capture/perf/symbolizer.h"
 
 #define NOT_INLINED __attribute__((noinline))
 
 struct self {
 	struct meta meta;
 	struct objects objects;
-	struct roster roster;
+	struct processes processes;
 	struct thread_state state;
 	char copy[65536];
 	void *expected[MAX_USER_FRAMES];
@@ -24,8 +24,8 @@ static const struct place *locate(void *context, uint64_t address)
 {
 	struct self *self = context;
 
-	return objects_locate(&self->objects, &roster_process(&self->roster, getpid())->mappings,
-			      address);
+	return objects_locate(&self->objects,
+			      &processes_process(&self->processes, getpid())->mappings, address);
 }
 
 static struct self *self_new(void)
@@ -34,14 +34,14 @@ static struct self *self_new(void)
 
 	REQUIRE(self);
 	self->objects = (struct objects){.machine = &machine_x86_64, .news = &self->meta};
-	self->roster.objects = &self->objects;
-	REQUIRE(roster_scan(&self->roster, getpid()));
+	self->processes.objects = &self->objects;
+	REQUIRE(processes_scan(&self->processes, getpid()));
 	return self;
 }
 
 static void self_free(struct self *self)
 {
-	roster_free(&self->roster);
+	processes_free(&self->processes);
 	objects_free(&self->objects);
 	meta_free(&self->meta);
 	free(self);
@@ -198,12 +198,13 @@ static void a_scrambled_stack_gives_only_mapped_frames(void)
 static void only_the_symbols_in_use_are_stored_and_once(void)
 {
 	struct self *self = self_new();
-	CLEANUP(namer_free) struct namer namer = {0};
+	CLEANUP(symbolizer_free) struct symbolizer symbolizer = {0};
 	CLEANUP(meta_free) struct meta later = {0};
 	const struct place *place = locate(self, (uintptr_t)snapshot + 1);
 
 	REQUIRE(place);
-	REQUIRE(namer_collect(&namer, &self->objects) && namer_run(&namer, &self->meta));
+	REQUIRE(symbolizer_collect(&symbolizer, &self->objects) &&
+		symbolizer_run(&symbolizer, &self->meta));
 
 	struct object_note *note = meta_object(&self->meta, place->object);
 	const struct symbol *symbol = symtab_find_code(&note->symbols, place->address, 0);
@@ -216,7 +217,8 @@ static void only_the_symbols_in_use_are_stored_and_once(void)
 	CHECK_NUMBER(note->symbols.symbols.count, 1);
 
 	CHECK(locate(self, (uintptr_t)snapshot + 2));
-	REQUIRE(namer_collect(&namer, &self->objects) && namer_run(&namer, &later));
+	REQUIRE(symbolizer_collect(&symbolizer, &self->objects) &&
+		symbolizer_run(&symbolizer, &later));
 	CHECK_NUMBER(later.objects.count, 0);
 	self_free(self);
 }
@@ -230,13 +232,13 @@ static void sweeps_drop_what_has_gone_and_keep_the_rest(void)
 				   .path = "/no/such/file"};
 	struct mapping mapping;
 
-	REQUIRE(roster_map(&self->roster, &file, &mapping));
-	CHECK(roster_sweep(&self->roster, 1));
-	CHECK_NUMBER(self->roster.processes.count, 2);
+	REQUIRE(processes_map(&self->processes, &file, &mapping));
+	CHECK(processes_sweep(&self->processes, 1));
+	CHECK_NUMBER(self->processes.by_pid.count, 2);
 	CHECK_NUMBER(self->objects.by_id.count, own + 1);
 	for (int i = 0; i < 5; i++)
-		CHECK(roster_sweep(&self->roster, 1));
-	CHECK_NUMBER(self->roster.processes.count, 1);
+		CHECK(processes_sweep(&self->processes, 1));
+	CHECK_NUMBER(self->processes.by_pid.count, 1);
 	CHECK_NUMBER(self->objects.by_id.count, own);
 	CHECK_NUMBER(meta_object(self->objects.news, mapping.object)->retired_at, 1);
 	REQUIRE(locate(self, (uintptr_t)snapshot));
@@ -255,11 +257,11 @@ static void after_a_gap_mappings_are_read_again(void)
 	struct mapping mapping;
 	struct process *process;
 
-	REQUIRE(roster_map(&self->roster, &outdated, &mapping));
-	CHECK(roster_current(&self->roster, getpid(), &process));
+	REQUIRE(processes_map(&self->processes, &outdated, &mapping));
+	CHECK(processes_current(&self->processes, getpid(), &process));
 	CHECK_NUMBER(locate(self, code)->object, mapping.object);
-	roster_distrust(&self->roster);
-	CHECK(roster_current(&self->roster, getpid(), &process));
+	processes_distrust(&self->processes);
+	CHECK(processes_current(&self->processes, getpid(), &process));
 	CHECK_NUMBER(locate(self, code)->object, own);
 	self_free(self);
 }

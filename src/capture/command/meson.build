@@ -1,0 +1,5 @@
+sources += files(
+  'exit_watch.c',
+  'signals.c',
+  'workload.c',
+)

@@ -1,0 +1,276 @@
+#include "capture/perf/objects.h"
+
+#include <stdio.h>
+
+#include "symbols/user/elf_file.h"
+
+/* A compiler that a build runs again and again stays open in between. */
+#define IDLE_SWEEPS 3
+
+static uint64_t file_key(uint64_t device, uint64_t inode)
+{
+	return inode ^ device * 0x9e3779b97f4a7c15ULL;
+}
+
+static void object_free(struct object *object)
+{
+	image_close(object->image);
+	elf_file_close(object->symbols);
+	jit_map_free(object->jit);
+	close_at(&object->fd);
+	map_free_values(&object->places);
+	map_free(&object->named);
+	array_free(&object->fresh);
+	array_free(&object->unnamed);
+	free(object->path);
+	free(object);
+}
+
+bool object_is_intact(const struct object *object)
+{
+	const struct stat *then = &object->when_opened;
+	struct stat now;
+
+	return object->fd >= 0 && !fstat(object->fd, &now) && now.st_size == then->st_size &&
+	       now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+	       now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
+}
+
+static bool announce(struct objects *objects, const struct object *object)
+{
+	const struct image_layout *layout = object->image ? image_layout(object->image) : NULL;
+	struct object_note *note = meta_set_object(objects->news, object->id, object->path,
+						   layout ? layout->build_id : "");
+
+	if (!note || !layout)
+		return note;
+	note->segment_count = MIN(layout->code.count, MAX_OBJECT_SEGMENTS);
+	for (uint32_t i = 0; i < note->segment_count; i++) {
+		const struct code_segment *code = &layout->code.items[i];
+
+		note->segments[i] =
+			(struct object_segment){code->offset, code->size, code->address};
+	}
+	return true;
+}
+
+/* Takes over `fd`, which may be -1. */
+static struct object *add_object(struct objects *objects, const char *path, int fd)
+{
+	static const char deleted[] = " (deleted)";
+	struct object *object = map_obtain(&objects->by_id, ++objects->last_id, sizeof(*object));
+
+	if (!object) {
+		close_at(&fd);
+		return NULL;
+	}
+	object->id = objects->last_id;
+	object->fd = fd;
+	object->path =
+		strndup(path, strlen(path) - (ends_with(path, deleted) ? strlen(deleted) : 0));
+	if (fd >= 0 && !fstat(fd, &object->when_opened))
+		object->image = image_open(fd, objects->machine);
+	return object->path && announce(objects, object) ? object : NULL;
+}
+
+static uint32_t add_jit(struct objects *objects, pid_t process)
+{
+	struct jit_map *map = jit_map_new(process);
+	char path[64];
+
+	if (!map)
+		return 0;
+	snprintf(path, sizeof(path), "/tmp/%s", map->name);
+
+	struct object *object = add_object(objects, path, -1);
+
+	if (!object) {
+		jit_map_free(map);
+		return 0;
+	}
+	object->jit = map;
+	return object->id;
+}
+
+/* A 32-bit process has a vDSO of its own kind, which always lies low. */
+static bool is_our_vdso(const struct mapped_file *file)
+{
+	return !strcmp(file->path, "[vdso]") && (file->start > UINT32_MAX) == (sizeof(long) == 8);
+}
+
+static bool is_anonymous(const char *path)
+{
+	static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",        "[stack",
+					       "/SYSV",  "/dev/zero", "/anon_hugepage"};
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(path, prefixes[i]))
+			return true;
+	return !*path;
+}
+
+/* The kernel's own mappings, such as "[uprobes]", have no inode. Their names tell them apart. */
+static uint64_t inode_of(const struct mapped_file *file)
+{
+	uint64_t inode = is_our_vdso(file);
+
+	if (*file->path == '/')
+		return file->inode;
+	for (const char *at = file->path; *at; at++)
+		inode = inode * 131 + (uint8_t)*at;
+	return inode;
+}
+
+static struct object *find_or_open(struct objects *objects, const struct mapped_file *file)
+{
+	uint64_t inode = inode_of(file), key = file_key(file->device, inode);
+	struct object *object = map_get(&objects->by_file, key);
+	bool is_file = *file->path == '/';
+
+	if (object && (object->device != file->device || object->inode != inode))
+		object = NULL;
+	if (object && (!is_file || object_is_intact(object)))
+		return object;
+	int fd = is_file ? proc_open_mapped(file) : is_our_vdso(file) ? proc_open_vdso() : -1;
+
+	if (fd < 0 && object && object->fd < 0 && starts_with(file->path, object->path))
+		return object;
+	object = add_object(objects, file->path, fd);
+	if (!object || !map_put(&objects->by_file, key, object))
+		return NULL;
+	object->device = file->device;
+	object->inode = inode;
+	return object;
+}
+
+bool objects_map(struct objects *objects, const struct mapped_file *file, uint32_t *jit,
+		 struct mapping *mapping)
+{
+	*mapping = (struct mapping){.start = file->start, .end = file->end};
+	if (!is_anonymous(file->path)) {
+		struct object *object = find_or_open(objects, file);
+
+		if (!object)
+			return false;
+		object->idle_sweeps = 0;
+		if (object->image || !starts_with(file->path, "/memfd:")) {
+			mapping->offset = *file->path == '/' ? file->offset : 0;
+			mapping->object = object->id;
+			return true;
+		}
+	}
+	if (!map_get(&objects->by_id, *jit))
+		*jit = add_jit(objects, file->process);
+	mapping->offset = file->start;
+	mapping->object = *jit;
+	return *jit;
+}
+
+static bool find_address(const struct object *object, uint64_t offset, uint64_t *address)
+{
+	*address = offset;
+	if (!object->image)
+		return false;
+	array_each (code, &image_layout(object->image)->code) {
+		if (offset - code->offset < code->size) {
+			*address = offset - code->offset + code->address;
+			return true;
+		}
+	}
+	return false;
+}
+
+/* It may have another name by now, so it is fresh again in each round. */
+static const struct place *locate_jit_code(struct objects *objects, struct object *object,
+					   uint64_t address)
+{
+	struct {
+		struct place place;
+		uint32_t next_round;
+	} *seen = map_obtain(&object->places, address, sizeof(*seen));
+
+	objects->failed |= !seen || !jit_map_look(object->jit, objects->now);
+	if (!seen)
+		return NULL;
+	if (seen->next_round <= objects->round) {
+		seen->place = (struct place){.object = object->id, .address = address};
+		seen->next_round = objects->round + 1;
+		objects->failed |= !array_add(&object->fresh, address);
+	}
+	return &seen->place;
+}
+
+static const struct place *add_place(struct objects *objects, struct object *object,
+				     uint64_t offset)
+{
+	struct place *place = map_obtain(&object->places, offset, sizeof(*place));
+
+	objects->failed |= !place;
+	if (!place)
+		return NULL;
+	place->object = object->id;
+	if (!find_address(object, offset, &place->address))
+		return place;
+	objects->failed |= !array_add(&object->fresh, place->address);
+	if (object->image && objects->machine && object_is_intact(object))
+		place->rule = image_rule(object->image, place->address);
+	return place;
+}
+
+const struct place *objects_locate(struct objects *objects, const struct mappings *mappings,
+				   uint64_t address)
+{
+	const struct mapping *mapping = mappings_find(mappings, address);
+	struct object *object = mapping ? map_get(&objects->by_id, mapping->object) : NULL;
+
+	if (!object)
+		return NULL;
+	if (object->jit)
+		return locate_jit_code(objects, object, address);
+	uint64_t offset = mapping_offset(mapping, address);
+	const struct place *place = map_get(&object->places, offset);
+
+	return likely(place) ? place : add_place(objects, object, offset);
+}
+
+void objects_keep(struct objects *objects, const struct mappings *mappings)
+{
+	array_each (mapping, mappings) {
+		struct object *object = map_get(&objects->by_id, mapping->object);
+
+		if (object)
+			object->idle_sweeps = 0;
+	}
+}
+
+void objects_sweep(struct objects *objects, uint64_t now)
+{
+	CLEANUP(ids_free) struct ids idle = {0};
+
+	map_each (slot, &objects->by_id) {
+		struct object *object = slot->value;
+
+		if (object->idle_sweeps++ >= IDLE_SWEEPS)
+			objects->failed |= !array_add(&idle, object->id);
+	}
+	array_each (id, &idle) {
+		struct object *object = map_remove(&objects->by_id, *id);
+		uint64_t key = file_key(object->device, object->inode);
+		struct object_note *note = meta_object(objects->news, *id);
+
+		objects->failed |= !note;
+		if (note)
+			note->retired_at = now;
+		if (map_get(&objects->by_file, key) == object)
+			map_remove(&objects->by_file, key);
+		object_free(object);
+	}
+}
+
+void objects_free(struct objects *objects)
+{
+	map_each (slot, &objects->by_id)
+		object_free(slot->value);
+	map_free(&objects->by_id);
+	map_free(&objects->by_file);
+}

@@ -1,0 +1,6 @@
+sources += files(
+  'collector.c',
+  'lane.c',
+  'readers.c',
+  'syscall_buffers.c',
+)

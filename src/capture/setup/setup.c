@@ -1,0 +1,519 @@
+#include "capture/setup/setup.h"
+
+#include "base/suggest.h"
+#include "capture/ring/syscall_buffers.h"
+#include "capture/setup/buffer_size.h"
+#include "capture/setup/elsewhere.h"
+#include "capture/setup/enable.h"
+#include "tracefs/events.h"
+
+static int check_clock(const struct tracedir *top, const char *clock, struct error *err)
+{
+	CLEANUP(strings_free) struct strings clocks = {0};
+	struct suggest suggest = {.wanted = clock};
+
+	if (ring_list_clocks(top, &clocks, err))
+		return -1;
+	if (strings_contain(&clocks, clock))
+		return 0;
+	array_each (name, &clocks)
+		suggest_offer(&suggest, *name);
+	fail(err, "this kernel has no trace clock '%s'", clock);
+	suggest_hint(&suggest, err);
+	return error_hint(err, "'ktr list clocks' shows those that it has. For CPUs, use --cpus.");
+}
+
+static int check_cpus(const struct tracedir *top, const struct ids *cpus, struct error *err)
+{
+	CLEANUP(ids_free) struct ids possible = {0};
+
+	if (ring_list_cpus(top, &possible, err))
+		return -1;
+	array_each (cpu, cpus)
+		if (!ids_contain(&possible, *cpu))
+			return fail(err, "this machine has no CPU %u: its last is %u", *cpu,
+				    possible.items[possible.count - 1]);
+	return 0;
+}
+
+static int choose_events(struct setup *setup, struct error *err)
+{
+	const struct plan *plan = setup->plan;
+	CLEANUP(strings_free) struct strings available = {0};
+
+	if (!plan->choices.count && !plan->needs.count)
+		return 0;
+	if (events_list(setup->top, &available, err) ||
+	    event_set_make(&setup->chosen, plan, &available, err))
+		return -1;
+	if (!setup->targets.shared.whole_machine)
+		widen_events_from_elsewhere(&setup->chosen, plan, setup->top, setup->warnings);
+	return 0;
+}
+
+static bool wants_probes(const struct plan *plan)
+{
+	return plan->probes.kprobes.count || plan->probes.uprobes.count;
+}
+
+static bool needs_unfiltered(const struct setup *setup)
+{
+	array_each (event, &setup->chosen.events)
+		if (event->machine_wide)
+			return !setup->targets.shared.whole_machine;
+	return false;
+}
+
+static bool has_own_events(const struct setup *setup)
+{
+	array_each (event, &setup->chosen.events)
+		if (!event->machine_wide || setup->targets.shared.whole_machine)
+			return true;
+	return wants_probes(setup->plan);
+}
+
+static int check_plan(struct setup *setup, struct error *err)
+{
+	const struct plan *plan = setup->plan;
+
+	if (check_clock(setup->top, plan_clock(plan), err) ||
+	    check_cpus(setup->top, &plan->cpus, err) || targets_check(&setup->targets, plan, err) ||
+	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
+	    choose_events(setup, err) ||
+	    tracer_check(&setup->tracer, &plan->tracer, setup->top, err))
+		return -1;
+	if (!setup->chosen.events.count && !setup->chosen.wants_markers && !setup->tracer.name &&
+	    !wants_probes(plan) && !plan_samples(plan))
+		return fail_usage(err,
+				  "nothing is left to record\nName events with -e, before any -v.");
+	return choose_buffer_size(plan, 1 + needs_unfiltered(setup), &setup->buffer_size, err);
+}
+
+static int place_tracer(struct setup *setup, struct error *err)
+{
+	const struct tracer *tracer = &setup->tracer;
+
+	if (!tracer_runs_in(tracer->name, setup->own.dir)) {
+		setup->tracer_instance = &setup->borrowed;
+		return instance_borrow(&setup->borrowed, setup->journal, tracer->name, err);
+	}
+	setup->tracer_instance = tracer_keeps_worst_case(tracer) ? &setup->worst_case : &setup->own;
+	if (setup->tracer_instance == &setup->own)
+		return 0;
+	return instance_create(&setup->worst_case, setup->journal, "_latency", err);
+}
+
+/* Programs write to the top level's trace_marker, which only newer kernels copy to an instance. */
+static int place_markers(struct setup *setup, struct error *err)
+{
+	if (setup->borrowed.dir)
+		return 0;
+	if (tracedir_has(setup->own.dir, COPY_MARKERS))
+		return instance_create(&setup->markers, setup->journal, "_markers", err);
+	return instance_borrow(&setup->borrowed, setup->journal, "recording trace_marker", err);
+}
+
+static bool own_is_idle(const struct setup *setup)
+{
+	return !has_own_events(setup) && setup->tracer_instance != &setup->own;
+}
+
+static void use(struct setup *setup, struct instance *instance)
+{
+	for (size_t i = 0; i < setup->instance_count; i++)
+		if (setup->instances[i] == instance)
+			return;
+	if (instance && instance->dir)
+		setup->instances[setup->instance_count++] = instance;
+}
+
+/* The first is the main buffer, which other tools show without a prefix. */
+static void order_instances(struct setup *setup)
+{
+	struct instance *unread =
+		tracer_keeps_worst_case(&setup->tracer) ? setup->tracer_instance : NULL;
+	struct instance *borrowed = unread == &setup->borrowed ? NULL : &setup->borrowed;
+
+	if (!unread)
+		use(setup, setup->tracer_instance);
+	if (own_is_idle(setup)) {
+		use(setup, borrowed);
+		use(setup, &setup->markers);
+	}
+	if (!own_is_idle(setup) || !setup->instance_count || setup->unfiltered.dir ||
+	    plan_samples(setup->plan))
+		use(setup, &setup->own);
+	use(setup, &setup->unfiltered);
+	use(setup, borrowed);
+	use(setup, &setup->markers);
+	setup->buffer_count = setup->instance_count;
+	use(setup, unread);
+}
+
+static int make_instances(struct setup *setup, struct error *err)
+{
+	if (instance_create(&setup->own, setup->journal, "", err) ||
+	    (needs_unfiltered(setup) &&
+	     instance_create(&setup->unfiltered, setup->journal, "_machine", err)) ||
+	    (setup->tracer.name && place_tracer(setup, err)) ||
+	    (setup->chosen.wants_markers && place_markers(setup, err)))
+		return -1;
+	order_instances(setup);
+	return mirrors_create(setup, err);
+}
+
+static bool holds_events(const struct setup *setup, const struct instance *instance)
+{
+	return instance == &setup->own || instance == &setup->unfiltered;
+}
+
+/* Before the size, since setting the clock clears the buffer. */
+static int set_clock(const struct setup *setup, const struct instance *instance, struct error *err)
+{
+	struct setting top;
+
+	if (instance != setup->tracer_instance || !tracer_keeps_worst_case(&setup->tracer))
+		return instance_set(instance, "trace_clock", plan_clock(setup->plan), err);
+	/* A latency tracer picks the events of its worst case by the top level's time. */
+	if (tracedir_read_setting(setup->top, "trace_clock", &top, err))
+		return -1;
+	return instance_set(instance, "trace_clock", top.text, err);
+}
+
+static int configure_instance(struct setup *setup, struct instance *instance, struct error *err)
+{
+	bool is_idle = instance == &setup->own && own_is_idle(setup);
+	bool has_function_tracer =
+		instance == setup->tracer_instance && tracer_follows_tasks(&setup->tracer);
+
+	/* A mark would fail on a CPU that the instance leaves out. */
+	const struct ids *cpus =
+		instance == &setup->markers ? &(struct ids){0} : &setup->plan->cpus;
+
+	if (set_clock(setup, instance, err) ||
+	    instance_configure(instance, cpus, is_idle ? IDLE_BUFFER_SIZE : setup->buffer_size,
+			       err))
+		return -1;
+	if (setup->plan->stack_per_event && holds_events(setup, instance) &&
+	    instance_set_option(instance, "stacktrace", true, err))
+		return error_hint(err, "Stacks need CONFIG_STACKTRACE.");
+	if (instance == &setup->own && targets_follow(&setup->targets, instance, false, err))
+		return -1;
+	if (!has_function_tracer)
+		return 0;
+	if (!setup->targets.shared.whole_machine)
+		return targets_follow(&setup->targets, instance, true, err);
+	/* Reading a page calls more functions than fit in one. */
+	return setup->purpose == SETUP_TO_RECORD
+		       ? targets_spare_self(&setup->targets, instance, err)
+		       : 0;
+}
+
+/* Tracers with threads of their own start these only on a write to tracing_on. */
+static void await_exec(struct setup *setup)
+{
+	struct instance *instances[MAX_INSTANCES + MAX_MIRRORS];
+	size_t count = 0;
+
+	for (size_t i = 0; i < setup->instance_count; i++)
+		if (setup->instances[i] != &setup->markers &&
+		    (setup->instances[i] != setup->tracer_instance ||
+		     tracer_follows_tasks(&setup->tracer)))
+			instances[count++] = setup->instances[i];
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		instances[count++] = &setup->mirrors[i].instance;
+	targets_await_exec(&setup->targets, setup->top, instances, count);
+}
+
+static int configure_instances(struct setup *setup, struct error *err)
+{
+	await_exec(setup);
+	for (size_t i = 0; i < setup->instance_count; i++)
+		if (configure_instance(setup, setup->instances[i], err))
+			return -1;
+	if (mirrors_configure(setup, err) ||
+	    (setup->tracer.name &&
+	     tracer_prepare(&setup->tracer, setup->tracer_instance, setup->top, err)))
+		return -1;
+	array_each (option, &setup->plan->tracer.options)
+		if (apply_trace_option(*option, setup->instances, setup->instance_count, setup->top,
+				       err))
+			return -1;
+	/* A buffer that is full and does not overwrite refuses marks. */
+	if (setup->markers.dir && instance_set_option(&setup->markers, "overwrite", true, err))
+		return -1;
+	return setup->tracer.name ? tracer_start(&setup->tracer, setup->tracer_instance, err) : 0;
+}
+
+/* Two ktr that start together must not both find the top level, or the graph settings, free. */
+static int prepare_kernel(struct setup *setup, struct error *err)
+{
+	bool shares = setup->tracer.name || setup->chosen.wants_markers;
+
+	if (!(setup->journal = journal_open(setup->top, err)))
+		return -1;
+	AUTO(journal_unlock)
+	int lock = shares ? journal_lock_shared_settings(setup->journal, err) : -1;
+
+	if ((shares && lock < 0) || make_instances(setup, err) ||
+	    targets_launch(&setup->targets, setup->plan, &setup->workload, setup->own.dir, err) ||
+	    configure_instances(setup, err))
+		return -1;
+	return setup_describe(setup, err);
+}
+
+static int join(struct setup *setup, const struct part *part, struct error *err)
+{
+	void *state = NULL;
+	int status = part->prepare(&setup->context, &state, err);
+
+	if (state)
+		setup->parts[setup->part_count++] = (struct joined_part){part, state};
+	return status;
+}
+
+static int prepare_parts(struct setup *setup, struct error *err)
+{
+	struct part_context *context = &setup->context;
+
+	*context = (struct part_context){
+		.plan = setup->plan,
+		.top = setup->top,
+		.warnings = setup->warnings,
+		.journal = setup->journal,
+		.news = &setup->collector.news,
+		.symbols = setup->collector.symbols,
+	};
+	setup_load_trigger_formats(setup);
+	if (setup_load_formats(setup, err))
+		return -1;
+	if (join(setup, &probe_part, err) ||
+	    (setup->purpose == SETUP_TO_RECORD && join(setup, &perf_part, err)))
+		return -1;
+	if (setup->is_dry)
+		return 0;
+	array_each (name, &context->defined_events)
+		if (!event_set_add(&setup->chosen, *name))
+			return fail_memory(err);
+	return setup_load_formats(setup, err);
+}
+
+static bool names_kernel_code(const struct setup *setup)
+{
+	const struct plan *plan = setup->plan;
+
+	return setup->tracer.name || plan->stack_per_event || plan_samples(plan) ||
+	       setup->context.stack_requests.count;
+}
+
+static int open_readers(struct setup *setup, struct error *err)
+{
+	struct reader_input inputs[MAX_INSTANCES] = {0};
+
+	/* It takes seconds on a slow machine, which would show in the trace and delay its end. */
+	if (names_kernel_code(setup) &&
+	    kernel_symbols_watch(setup->collector.symbols,
+				 setup->tracer.name || setup->targets.shared.whole_machine, err))
+		return -1;
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		inputs[i] =
+			(struct reader_input){setup->instances[i]->dir, .cpus = setup->plan->cpus};
+	return collector_open(&setup->collector, setup->top, inputs, setup->buffer_count, err);
+}
+
+static int attach_parts(struct setup *setup, struct error *err)
+{
+	for (struct joined_part *at = setup->parts; at < setup->parts + setup->part_count; at++)
+		if (at->part->attach && at->part->attach(at->state, &setup->targets.shared, err))
+			return -1;
+	return 0;
+}
+
+static struct trace_buffer *notes_of(struct setup *setup, const struct instance *instance)
+{
+	for (size_t i = 0; i < setup->buffer_count; i++)
+		if (setup->instances[i] == instance)
+			return &setup->collector.news.buffers.items[i];
+	return NULL;
+}
+
+/* Copying costs each call some time, so it is done only for what will be kept. */
+static int size_syscall_copies(const struct setup *setup, struct error *err)
+{
+	bool is_wanted = false;
+
+	if (!tracedir_has(setup->own.dir, SYSCALL_COPY_SIZE))
+		return 0;
+	array_each (format, &setup->collector.news.catalog.formats)
+		is_wanted |= syscall_copy_is_wanted(*format, setup->plan->syscall_buffers);
+	array_each (event, &setup->chosen.events)
+		is_wanted |= event->filter && strstr(event->filter, "_val");
+	return instance_set(&setup->own, SYSCALL_COPY_SIZE, is_wanted ? "4096" : "0", err);
+}
+
+static int turn_events_on(struct setup *setup, struct error *err)
+{
+	const struct instance *unfiltered =
+		setup->unfiltered.dir ? &setup->unfiltered : &setup->own;
+
+	CLEANUP(buffer_free) struct buffer not_self = {0};
+
+	if (setup->purpose == SETUP_TO_RECORD)
+		targets_filter_out_self(&setup->targets, &not_self);
+
+	struct enabling enabling = {
+		.plan = setup->plan,
+		.chosen = &setup->chosen,
+		.usual = &setup->own,
+		.unfiltered = unfiltered,
+		.usual_notes = notes_of(setup, &setup->own),
+		.unfiltered_notes = notes_of(setup, unfiltered),
+		.not_self = buffer_text(&not_self),
+
+		.warnings = setup->warnings,
+	};
+
+	/*
+	 * A tracepoint calls its users in the order that they came. A stack must follow its event,
+	 * and a pause must hold neither.
+	 */
+	if (size_syscall_copies(setup, err) || mirrors_enable(setup, true, err) ||
+	    enable_events(&enabling, err) ||
+	    (setup->purpose == SETUP_TO_RECORD && attach_parts(setup, err)) ||
+	    mirrors_enable(setup, false, err))
+		return -1;
+	if (!setup->context.stack_requests.count || setup->context.stacks_served)
+		return 0;
+	if (setup->purpose == SETUP_TO_LEAVE)
+		warn(setup->warnings,
+		     "using ftrace's stacks, whose user part is at most 8 unnamed frames\n"
+		     "'ktr record' takes whole ones.");
+	return enable_stacks(&enabling, err);
+}
+
+static void remove_leftovers(const struct setup *setup)
+{
+	struct leftovers found = journal_sweep(setup->top, SWEEP_DEAD, setup->warnings);
+
+	if (found.dead > found.stuck)
+		warn(setup->warnings, "removed what an earlier ktr had left in the kernel");
+}
+
+/* A profile needs no tracefs, and so works for a user whom perf_event_paranoid allows. */
+static int build_for_perf_alone(struct setup *setup, struct error *err)
+{
+	const struct plan *plan = setup->plan;
+
+	if (targets_check(&setup->targets, plan, err) ||
+	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
+	    collector_init(&setup->collector, NULL, plan->command_line, setup->warnings, err) ||
+	    prepare_parts(setup, err))
+		return -1;
+	if (setup->is_dry)
+		return 0;
+	if (targets_launch(&setup->targets, plan, &setup->workload, NULL, err) ||
+	    setup_describe(setup, err) || open_readers(setup, err))
+		return -1;
+	return attach_parts(setup, err);
+}
+
+const struct tracedir *setup_main_dir(const struct setup *setup)
+{
+	return setup->buffer_count ? setup->instances[0]->dir : NULL;
+}
+
+int setup_build(struct setup *setup, struct error *err)
+{
+	bool is_dry = setup->is_dry;
+
+	if (!(setup->top = tracedir_open_top(err)))
+		return plan_needs_ftrace(setup->plan) || setup->plan->clock
+			       ? -1
+			       : build_for_perf_alone(setup, err);
+	if (!is_dry)
+		remove_leftovers(setup);
+	if (check_plan(setup, err) ||
+	    collector_init(&setup->collector, setup->top, setup->plan->command_line,
+			   setup->warnings, err) ||
+	    (!is_dry && prepare_kernel(setup, err)) || prepare_parts(setup, err))
+		return -1;
+	if (is_dry)
+		return 0;
+	if (setup->purpose == SETUP_TO_RECORD && open_readers(setup, err))
+		return -1;
+	return turn_events_on(setup, err);
+}
+
+static int turn_on(const struct instance *instance, struct error *err)
+{
+	return instance->starts_at_exec ? 0 : tracedir_write(instance->dir, "tracing_on", "1", err);
+}
+
+int setup_turn_on(struct setup *setup, struct error *err)
+{
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		if (turn_on(&setup->mirrors[i].instance, err))
+			return -1;
+	for (size_t i = 0; i < setup->instance_count; i++)
+		if (turn_on(setup->instances[i], err))
+			return -1;
+	if (setup->markers.dir && tracedir_write(setup->markers.dir, COPY_MARKERS, "1", err))
+		return -1;
+	/* A latency tracer has been measuring all along, with nowhere to write. */
+	if (tracer_keeps_worst_case(&setup->tracer) &&
+	    tracedir_write(setup->tracer_instance->dir, "tracing_max_latency", "0", err))
+		return -1;
+	return 0;
+}
+
+int setup_let_command_go(struct setup *setup, struct error *err)
+{
+	return setup->workload.pid ? workload_release(&setup->workload, err) : 0;
+}
+
+int setup_go(struct setup *setup, struct error *err)
+{
+	return setup_turn_on(setup, err) ? -1 : setup_let_command_go(setup, err);
+}
+
+int setup_halt(struct setup *setup, struct error *err)
+{
+	for (size_t i = 0; i < setup->instance_count; i++)
+		if (ring_stop(setup->instances[i]->dir, err))
+			return -1;
+	return 0;
+}
+
+void setup_release(struct setup *setup)
+{
+	while (setup->part_count) {
+		const struct joined_part *joined = &setup->parts[--setup->part_count];
+
+		if (joined->part->release)
+			joined->part->release(joined->state);
+	}
+	collector_close(&setup->collector);
+}
+
+void setup_free(struct setup *setup)
+{
+	setup_release(setup);
+	workload_free(&setup->workload);
+	instance_close(&setup->own);
+	instance_close(&setup->unfiltered);
+	instance_close(&setup->borrowed);
+	instance_close(&setup->markers);
+	instance_close(&setup->worst_case);
+	for (size_t i = 0; i < setup->mirror_count; i++)
+		instance_close(&setup->mirrors[i].instance);
+	journal_undo(setup->journal, setup->warnings);
+	tracedir_close(setup->top);
+
+	buffer_free(&setup->context.description);
+	strings_free(&setup->context.defined_events);
+	array_free(&setup->context.stack_requests);
+	event_set_free(&setup->chosen);
+	tracer_free(&setup->tracer);
+	targets_free(&setup->targets);
+	*setup = (struct setup){0};
+}

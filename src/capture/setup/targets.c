@@ -1,0 +1,275 @@
+#include "capture/setup/targets.h"
+
+#include <elf.h>
+#include <fcntl.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/utsname.h>
+
+#include "base/io.h"
+#include "capture/perf/proc.h"
+#include "capture/tasks.h"
+#include "symbols/user/call_abi.h"
+#include "tracefs/events.h"
+
+#define RENAME_TRIGGER "events/task/task_rename/trigger"
+#define MAX_LISTINGS 16
+
+int targets_check(struct targets *targets, const struct plan *plan, struct error *err)
+{
+	struct part_targets *shared = &targets->shared;
+
+	shared->whole_machine = plan_covers_machine(plan);
+	shared->in_pid_namespace = in_pid_namespace();
+	if (plan->pids.count && shared->in_pid_namespace)
+		return fail(err,
+			    "-P cannot be used inside a pid namespace, such as a container's\n"
+			    "The kernel's filter takes the host's ids, which are hidden here.\n"
+			    "Run ktr on the host, give it the command to run, or use -a.");
+	return processes_find(&plan->pids, &shared->processes, err);
+}
+
+static bool is_32_bit_command(char **command)
+{
+	CLEANUP(workload_free) struct workload workload = {0};
+	unsigned char head[EI_NIDENT];
+	struct error ignored;
+
+	if (workload_find(&workload, command, NULL, &ignored))
+		return false;
+	AUTO(close) int fd = open(workload.path, O_RDONLY | O_CLOEXEC);
+
+	return read_all(fd, head, sizeof(head)) == sizeof(head) && !memcmp(head, ELFMAG, SELFMAG) &&
+	       head[EI_CLASS] == ELFCLASS32;
+}
+
+bool targets_have_32_bit(const struct plan *plan)
+{
+	CLEANUP(ids_free) struct ids everyone = {0};
+	const struct ids *processes = plan_covers_machine(plan) ? &everyone : &plan->pids;
+	struct utsname system;
+	const struct call_abi *kernel = uname(&system) ? NULL : call_abi_of_kernel(system.machine);
+
+	if (!kernel || kernel->word_size < 8)
+		return false;
+	if (plan_covers_machine(plan))
+		(void)proc_list(&everyone);
+	array_each (process, processes)
+		if (task_bits((pid_t)*process) == 32)
+			return true;
+	return plan->command && !plan->pids.count && is_32_bit_command(plan->command);
+}
+
+/* Reads the id on the one marker in the buffer, and empties that. */
+static int read_marker_id(const struct tracedir *scratch, pid_t *id, struct error *err)
+{
+	CLEANUP(strings_free) struct strings words = {0};
+
+	if (tracedir_read_words(scratch, "trace", &words, err) ||
+	    tracedir_write(scratch, "trace", "", err))
+		return -1;
+	*id = words.count ? (pid_t)strtol(words.items[0], NULL, 10) : 0;
+	return *id > 0 ? 0 : fail(err, "a write to trace_marker left no event");
+}
+
+/* In a pid namespace, a task learns its id in the kernel from an event that it causes. */
+static int launch_in_namespace(struct targets *targets, const struct plan *plan,
+			       struct workload *workload, const struct tracedir *scratch,
+			       struct error *err)
+{
+	static const char *const settings[][2] = {
+		{"options/markers", "1"}, {"options/context-info", "1"},
+		{"options/bin", "0"},     {"options/hex", "0"},
+		{"options/raw", "1"},     {"options/latency-format", "0"},
+		{"tracing_on", "1"},
+	};
+	AUTO(close) int marker = tracedir_open_file(scratch, "trace_marker", O_WRONLY, err);
+
+	for (size_t i = 0; i < COUNT_OF(settings); i++)
+		if (marker < 0 || tracedir_write(scratch, settings[i][0], settings[i][1], err))
+			return -1;
+	if (tracedir_append(scratch, "trace_marker", "ktr", err) ||
+	    read_marker_id(scratch, &targets->self, err))
+		return error_context(err, "cannot learn ftrace's pids from inside a pid namespace");
+	if (plan->command && (workload_fork(workload, marker, plan->output_to_stderr, err) ||
+			      read_marker_id(scratch, &targets->command, err)))
+		return -1;
+	if (tracedir_write(scratch, "tracing_on", "0", err))
+		return -1;
+	return tracedir_write(scratch, "options/raw", "0", err);
+}
+
+int targets_launch(struct targets *targets, const struct plan *plan, struct workload *workload,
+		   const struct tracedir *scratch, struct error *err)
+{
+	if (targets->shared.in_pid_namespace && scratch) {
+		if (launch_in_namespace(targets, plan, workload, scratch, err))
+			return -1;
+	} else {
+		if (plan->command && workload_fork(workload, -1, plan->output_to_stderr, err))
+			return -1;
+		targets->self = (pid_t)syscall(SYS_gettid);
+		targets->command = workload->pid;
+	}
+	/* Beside -P, a command only says how long to record. */
+	if (!plan->pids.count) {
+		targets->shared.command = workload->pid;
+		targets->shared.command_traced = targets->command;
+	}
+	return 0;
+}
+
+static bool add_exec_trigger(const struct targets *targets, const struct instance *instance)
+{
+	CLEANUP(strings_free) struct strings others = {0};
+	struct error ignored;
+
+	if (tracedir_read_words(instance->dir, RENAME_TRIGGER, &others, &ignored) || others.count ||
+	    (instance->is_borrowed &&
+	     journal_will_append(instance->journal, RENAME_TRIGGER, "!traceon", &ignored)))
+		return false;
+	return !tracedir_append(instance->dir, RENAME_TRIGGER,
+				TEXT("traceon:2 if common_pid == %d || common_pid == %d",
+				     targets->command, targets->self),
+				&ignored);
+}
+
+/*
+ * An exec renames the task once it can no longer fail, so a trigger there leaves out all of ktr's
+ * own doings. It is good for two firings: ktr tries it first by giving itself the name that it has.
+ */
+void targets_await_exec(const struct targets *targets, const struct tracedir *top,
+			struct instance *const *instances, size_t count)
+{
+	struct error ignored;
+	char name[16] = "";
+	uint64_t on = 0;
+	bool top_is_ours = false;
+
+	for (size_t i = 0; i < count; i++)
+		top_is_ours |= instances[i]->is_borrowed;
+	/* On older kernels the trigger acts on the top level, whichever instance it is in. */
+	if (!targets->shared.command || tracedir_read_number(top, "tracing_on", &on, &ignored) ||
+	    (!on && !top_is_ours))
+		return;
+	for (size_t i = 0; i < count; i++)
+		instances[i]->starts_at_exec = add_exec_trigger(targets, instances[i]);
+	prctl(PR_GET_NAME, name);
+	prctl(PR_SET_NAME, name);
+	for (size_t i = 0; i < count; i++) {
+		struct instance *instance = instances[i];
+
+		instance->starts_at_exec &=
+			!tracedir_read_number(instance->dir, "tracing_on", &on, &ignored) && on;
+		tracedir_write(instance->dir, "tracing_on", "0", &ignored);
+	}
+}
+
+/* Adds the threads that are not in `written` to `text`, and to `written`. */
+static bool list_new_threads(const struct ids *processes, struct map *written, struct buffer *text)
+{
+	CLEANUP(ids_free) struct ids threads = {0};
+
+	array_each (process, processes)
+		if (process_list_threads((pid_t)*process, &threads) && errno == ENOMEM)
+			return false;
+	array_each (thread, &threads) {
+		if (map_get(written, *thread))
+			continue;
+		buffer_printf(text, "%u ", *thread);
+		if (!map_put(written, *thread, written))
+			return false;
+	}
+	return !text->failed;
+}
+
+/* A thread that is not in the filter yet may start another, so list them until none is new. */
+static int follow_processes(struct targets *targets, const struct instance *instance,
+			    const char *file, struct error *err)
+{
+	CLEANUP(map_free) struct map written = {0};
+
+	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
+		CLEANUP(buffer_free) struct buffer text = {0};
+
+		if (!list_new_threads(&targets->shared.processes, &written, &text))
+			return fail_memory(err);
+		if (!text.size)
+			break;
+		if (instance_add(instance, file, buffer_text(&text), err))
+			return -1;
+	}
+	/* An empty filter would pass everyone. */
+	if (!written.count)
+		return fail(err, "the processes of -P have ended");
+	targets->threads.count = 0;
+	map_each (slot, &written)
+		if (!array_add(&targets->threads, (uint32_t)slot->key))
+			return fail_memory(err);
+	return 0;
+}
+
+int targets_follow(struct targets *targets, struct instance *instance, bool tracer,
+		   struct error *err)
+{
+	const char *file = tracer ? "set_ftrace_pid" : "set_event_pid";
+
+	if (targets->shared.whole_machine)
+		return 0;
+	instance->follows_tasks = true;
+	if (instance_set_option(instance, tracer ? "function-fork" : "event-fork", true, err))
+		return -1;
+	if (targets->shared.command)
+		return instance_add(instance, file, TEXT("%d", targets->command), err);
+	return follow_processes(targets, instance, file, err);
+}
+
+bool targets_are_gone(const struct targets *targets)
+{
+	return processes_are_gone(&targets->shared.processes);
+}
+
+void targets_free(struct targets *targets)
+{
+	ids_free(&targets->shared.processes);
+	ids_free(&targets->threads);
+}
+
+static void list_own_threads(const struct targets *targets, struct ids *threads)
+{
+	if (targets->shared.in_pid_namespace || process_list_threads(getpid(), threads))
+		(void)array_add(threads, targets->self);
+}
+
+int targets_spare_self(const struct targets *targets, const struct instance *instance,
+		       struct error *err)
+{
+	CLEANUP(ids_free) struct ids threads = {0};
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	if (!tracedir_has(instance->dir, "set_ftrace_notrace_pid"))
+		return 0;
+	list_own_threads(targets, &threads);
+	array_each (thread, &threads)
+		buffer_printf(&text, "%u ", *thread);
+	if (instance_set_option(instance, "function-fork", true, err))
+		return -1;
+	return instance_add(instance, "set_ftrace_notrace_pid", buffer_text(&text), err);
+}
+
+/* set_event_notrace_pid would also hide the interrupts that happen to land on ktr's threads. */
+void targets_filter_out_self(const struct targets *targets, struct buffer *filter)
+{
+	CLEANUP(ids_free) struct ids threads = {0};
+
+	list_own_threads(targets, &threads);
+	for (size_t first = 0, last = 0; first < threads.count; first = ++last) {
+		while (last + 1 < threads.count &&
+		       threads.items[last + 1] == threads.items[last] + 1)
+			last++;
+		buffer_printf(filter, "%s(common_pid < %u || common_pid > %u)",
+			      first ? " && " : "(", threads.items[first], threads.items[last]);
+	}
+	if (threads.count)
+		buffer_printf(filter, ") || common_flags & %d", FLAGS_CONTEXT);
+}

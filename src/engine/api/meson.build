@@ -1,0 +1,10 @@
+sources += files(
+  'code.c',
+  'events.c',
+  'profile.c',
+  'run.c',
+  'stats.c',
+  'tables.c',
+  'tally.c',
+  'worst.c',
+)

@@ -1,6 +1,0 @@
-sources += files(
-  'excerpt.c',
-  'lookout.c',
-  'reel.c',
-  'window.c',
-)

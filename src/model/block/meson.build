@@ -1,0 +1,5 @@
+sources += files(
+  'block.c',
+  'extents.c',
+  'origins.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'calls.c',
+  'graph.c',
+  'probes.c',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'futexes.c',
+  'hold_log.c',
+  'locks.c',
+  'names.c',
+  'table.c',
+)

@@ -1,0 +1,5 @@
+sources += files(
+  'claims.c',
+  'reading.c',
+  'stacks.c',
+)

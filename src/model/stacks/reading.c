@@ -1,0 +1,74 @@
+#include "model/stacks/reading.h"
+
+#include <fnmatch.h>
+
+const struct ktr_function *stack_kernel_place(const struct ktr_stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		if (stack->frames[i]->in_kernel && !is_scheduler(stack->frames[i]))
+			return stack->frames[i];
+	return NULL;
+}
+
+static bool is_system_library(const char *object)
+{
+	return starts_with(object, "libc.so") || starts_with(object, "libpthread") ||
+	       starts_with(object, "libstdc++") || !strcmp(object, "[vdso]");
+}
+
+const struct ktr_function *stack_place(const struct ktr_stack *stack)
+{
+	for (size_t i = 0; stack && i < stack->depth; i++)
+		if (!stack->frames[i]->in_kernel && !is_system_library(stack->frames[i]->object))
+			return stack->frames[i];
+	return stack_kernel_place(stack);
+}
+
+const char *stack_awaits(const struct ktr_stack *stack)
+{
+	static const char *const signs[][2] = {
+		{"do_nanosleep*", "a timer"},
+		{"msleep*", "a timer"},
+		{"usleep_range*", "a timer"},
+		{"timerfd_read*", "a timer"},
+		{"*pipe_write*", "a full pipe"},
+		{"*pipe_read*", "a pipe"},
+		{"io_schedule*", "I/O"},
+		{"blk_io_schedule*", "I/O"},
+		{"submit_bio_wait*", "I/O"},
+		{"balance_dirty_pages*", "writeback"},
+		{"jbd2_log_wait_commit*", "the journal"},
+		{"rpc_wait_bit*", "a file server"},
+		{"p9_client_rpc*", "a file server"},
+		{"inet_csk_accept*", "a connection"},
+		{"*_stream_connect*", "a connection"},
+		{"sk_stream_wait_memory*", "a full socket"},
+		{"sock_alloc_send_pskb*", "a full socket"},
+		{"sk_wait_data*", "a socket"},
+		{"unix_stream_read*", "a socket"},
+		{"*skb_wait_for_more_packets*", "a socket"},
+		{"eventfd_read*", "an eventfd"},
+		{"n_tty_*", "a terminal"},
+		{"ep_poll*", "epoll"},
+		{"do_epoll_wait*", "epoll"},
+		{"do_sys_poll*", "poll"},
+		{"do_select*", "select"},
+		{"io_cqring_wait*", "io_uring"},
+		{"do_wait", "a child"},
+		{"*sigsuspend*", "a signal"},
+		{"*sigtimedwait*", "a signal"},
+		{"do_signal_stop*", "a stop signal"},
+		{"ptrace_stop*", "a debugger"},
+		{"futex_wait*", "a futex"},
+		{"*lock_inode_wait*", "a file lock"},
+		{"synchronize_rcu*", "RCU"},
+		{"worker_thread*", "its queue of work"},
+		{"handle_mm_fault*", "a page fault"},
+	};
+
+	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->in_kernel; i++)
+		for (size_t k = 0; k < COUNT_OF(signs); k++)
+			if (!fnmatch(signs[k][0], stack->frames[i]->name, 0))
+				return signs[k][1];
+	return NULL;
+}

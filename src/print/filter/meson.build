@@ -1,0 +1,5 @@
+sources += files(
+  'filter.c',
+  'syntax.c',
+  'test.c',
+)

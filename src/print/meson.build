@@ -1,0 +1,21 @@
+sources += files(
+  'build.c',
+  'conversion.c',
+  'ctype.c',
+  'enumerators.c',
+  'evaluate.c',
+  'ftrace.c',
+  'helpers.c',
+  'parse.c',
+  'pointer.c',
+  'printer.c',
+  'printk.c',
+  'probe.c',
+  'samples.c',
+  'stack.c',
+  'statement.c',
+  'syscall.c',
+  'template.c',
+  'token.c',
+)
+subdir('filter')

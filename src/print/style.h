@@ -1,0 +1,37 @@
+/* How one kind of event is printed. The kernel prints some with code, not by their print format. */
+#pragma once
+
+#include "frames/frames.h"
+#include "print/template.h"
+
+#define STYLE_FIELDS 4
+
+struct style;
+
+/* Appends the text, and returns what stands before it. */
+typedef const char *style_printer(const struct style *style, struct scope *scope,
+				  struct buffer *out);
+
+struct style {
+	const struct format *format;
+	style_printer *print;
+	const struct field *fields[STYLE_FIELDS];        /* those that `print` needs */
+	const struct field *arguments, *caller, *result; /* of a call; each may be NULL */
+	struct print_template compiled;
+	struct frames *frames; /* NULL unless it is one of ktr's stacks */
+};
+
+/* Each sets `print` and `fields`, if the event is one of its own. */
+bool style_for_ftrace(struct style *style);
+bool style_for_sample(struct style *style);
+bool style_for_syscall(struct style *style);
+/* These need `compiled`. */
+bool style_for_stack(struct style *style, struct meta *meta);
+bool style_for_probe(struct style *style);
+
+/* The text of trace_printk(), from its format and the arguments that vbin_printf() packed. */
+void print_packed(const char *format, struct bytes arguments, struct scope *scope,
+		  struct buffer *out);
+/* A code address as the tracer shows it: its function, or else the number. */
+void print_code_address(const struct scope *scope, uint64_t address, unsigned symbol_style,
+			struct buffer *out);

@@ -1,0 +1,37 @@
+/* A print format, compiled: a run of steps that each print some literal text and one value. */
+#pragma once
+
+#include "print/conversion.h"
+#include "print/expr.h"
+
+/* The commonest steps have a short cut. */
+enum step_path {
+	PATH_GENERAL,
+	PATH_LITERAL,       /* there is no value */
+	PATH_STRING,        /* a bare %s */
+	PATH_FIELD_STRING,  /* a bare %s of a field */
+	PATH_FIELD_DECIMAL, /* a bare %d or %u of a field */
+	PATH_FIELD_HEX,     /* a bare %x of a field */
+};
+
+struct step {
+	enum step_path path;
+	struct bytes literal;
+	struct conversion conversion;
+	const struct node *width, *precision; /* NULL unless given as `*` */
+	const struct node *value;             /* NULL for PATH_LITERAL */
+};
+
+struct print_template {
+	struct node_pool pool;
+	ARRAY(struct step) steps;
+};
+
+/* Fills a zeroed template, to be freed in any case. False if the print format is of no use. */
+bool template_compile(struct print_template *compiled, const struct format *format);
+void template_free(struct print_template *compiled);
+
+/* A value that cannot be known prints as "?". */
+void template_print(const struct print_template *compiled, struct scope *scope, struct buffer *out);
+/* The value of one step, without its literal. */
+void step_print_value(const struct step *step, struct scope *scope, struct buffer *out);

@@ -1,0 +1,8 @@
+sources += files(
+  'labels.c',
+  'stack_sums.c',
+  'weigh_calls.c',
+  'weigh_events.c',
+  'weigh_wall.c',
+  'weights.c',
+)

@@ -1,0 +1,40 @@
+/* What stacks can be weighed by: samples, time off the CPU, calls, waits for locks, any event. */
+#pragma once
+
+#include <ktr/profile.h>
+
+#include "model/stacks/stacks.h"
+
+/* Gets weighted stacks as they come. A sample's stack is NULL where none was recorded. */
+struct scale {
+	struct model *model;
+	void (*add)(struct scale *scale, const struct ktr_sample *sample);
+	/* Adds what is being held back, for a period that ends before the trace. May be NULL. */
+	void (*flush)(void *context);
+	void *flush_context;
+	uint64_t unpaired;     /* spans and intervals left out for want of an end */
+	uint64_t idle_ns;      /* left out: kernel threads that had no work */
+	uint64_t negative;     /* events left out for a value below zero */
+	uint64_t unsampled_ns; /* on a CPU, and under "[not sampled]" */
+};
+
+#define FEWEST_SAMPLES_TO_MERGE 256
+
+/* A sum of several has its `squares`. */
+static inline void sample_add(struct ktr_sample *sum, const struct ktr_sample *sample)
+{
+	sum->weight += sample->weight;
+	sum->count += sample->count;
+	sum->squares += sample->count > 1 ? sample->squares
+					  : (double)sample->weight * (double)sample->weight;
+}
+
+/* `scale` must not move. */
+void weigh_samples(struct scale *scale);
+void weigh_time_off_cpu(struct scale *scale);
+/* Both, with each thread's samples made to add up to its time on each CPU. */
+void weigh_wall_time(struct scale *scale);
+void weigh_locks(struct scale *scale);
+void weigh_calls(struct scale *scale);
+/* Without a field, each event weighs 1. */
+void weigh_events(struct scale *scale, const struct format *format, const struct field *field);

@@ -1,0 +1,272 @@
+/*
+ * A model keeps the names of dead tasks, and every stack and text, and a new one would not know the
+ * spans that are under way. So once the current model has grown, the next starts to follow the same
+ * events in silence. When that has grown too, it takes over, and another starts.
+ */
+#include "session/flight/condition.h"
+
+#include <fnmatch.h>
+
+#include "model/sched/timeline.h"
+#include "model/spans.h"
+
+#define GROWN_SIZE (4 << 20)
+/* A span that is shorter than this, or than twice the threshold, is never missed. */
+#define SHORTEST_OVERLAP_NS (10 * NS_PER_S)
+/* Rough sizes, with what the allocator adds. */
+#define TASK_SIZE 128
+#define TEXT_SIZE 128
+
+struct generation {
+	struct watcher *watcher;
+	struct stream stream; /* for its tasks: the watcher does the merging */
+	struct arena arena;
+	struct model model;
+	uint64_t began;
+};
+
+struct watcher {
+	struct condition_watch *watch;
+	struct source *source;
+	struct merge merge;
+	struct generation *current, *next; /* the second may be NULL */
+	uint8_t *kinds;
+	uint64_t checked_at;
+};
+
+static void report(const struct generation *generation, const char *name,
+		   const struct ktr_task *task, uint64_t start, uint64_t length)
+{
+	const struct condition_watch *watch = generation->watcher->watch;
+	struct incident incident = {watch->condition, .pid = task->pid, .start = start,
+				    .end = start + length};
+
+	snprintf(incident.name, sizeof(incident.name), "%s", name);
+	snprintf(incident.comm, sizeof(incident.comm), "%s", task->comm);
+	watch->on_incident(watch->context, &incident);
+}
+
+static void on_span(void *context, const struct ktr_span *span)
+{
+	const struct generation *generation = context;
+	struct condition_watch *watch = generation->watcher->watch;
+
+	if (generation != generation->watcher->current)
+		return;
+	if (!span->is_paired) {
+		watch->unpaired++;
+		return;
+	}
+	stats_add(&watch->arena, &watch->spans, span->duration_ns, span->start_ns);
+	if (span->duration_ns > watch->condition->threshold_ns)
+		report(generation, span->name, span->task, span->start_ns, span->duration_ns);
+}
+
+static void on_event(void *context, const struct ktr_event *event)
+{
+	const struct generation *generation = context;
+
+	if (generation == generation->watcher->current)
+		report(generation, event->item.format->full_name, event->task, event->item.ts, 0);
+}
+
+static bool was_recorded(const struct meta *meta, const struct format *format)
+{
+	array_each (buffer, &meta->buffers)
+		if (ids_contain(&buffer->enabled, format->id))
+			return true;
+	return !strcmp(format->full_name, "ftrace:print");
+}
+
+static void listen_to_events(struct generation *generation, const char *pattern)
+{
+	struct model *model = &generation->model;
+	bool has_any = false;
+
+	array_each (format, &model->meta->catalog.formats) {
+		if (was_recorded(model->meta, *format) &&
+		    event_pattern_matches(pattern, (*format)->system, (*format)->name)) {
+			model_listen(model, *format, on_event, generation);
+			has_any = true;
+		}
+	}
+	if (has_any)
+		return;
+	fail(model->arena->err, "--when: no event that is recorded matches '%s'", pattern);
+	arena_escape(model->arena);
+}
+
+static void generation_free(struct generation *generation)
+{
+	if (!generation)
+		return;
+	model_free(&generation->model);
+	arena_free(&generation->arena);
+	tasks_free(&generation->stream.tasks);
+	selector_free(&generation->stream.selector);
+	free(generation);
+}
+
+static void start_generation(struct watcher *watcher, struct generation **place, uint64_t now)
+{
+	static const struct selection all;
+	const struct condition *condition = watcher->watch->condition;
+	struct arena *outer = &watcher->watch->arena;
+	struct generation *generation = *place = calloc(1, sizeof(*generation));
+
+	arena_require(outer, generation);
+	*generation = (struct generation){watcher, .arena.err = outer->err, .began = now};
+	memcpy(generation->arena.escape, outer->escape, sizeof(jmp_buf));
+	if (stream_open(&generation->stream, watcher->source, &all, outer->err))
+		arena_escape(outer);
+	generation->stream.start = now;
+	generation->stream.has_started = true;
+	selector_set_start(&generation->stream.selector, now, true);
+	model_init(&generation->model, &generation->arena, &generation->stream,
+		   (struct model_options){0});
+	if (condition->is_span && watcher->watch->listen)
+		watcher->watch->listen(watcher->watch->context, &generation->model, on_span,
+				       generation);
+	else if (condition->is_span)
+		spans_listen(&generation->model, condition->subject, on_span, generation);
+	else
+		listen_to_events(generation, condition->subject);
+}
+
+static bool has_grown(const struct generation *generation)
+{
+	uint64_t size = generation->stream.tasks.all.count * TASK_SIZE + generation->arena.size +
+			intern_count(&generation->arena.texts) * TEXT_SIZE;
+
+	array_each (map, &generation->arena.maps)
+		size += (*map)->capacity * sizeof(struct map_slot);
+	return size >= GROWN_SIZE;
+}
+
+static void renew_if_due(struct watcher *watcher, uint64_t now)
+{
+	const struct generation *newest = watcher->next ? watcher->next : watcher->current;
+	uint64_t overlap = MAX(SHORTEST_OVERLAP_NS, 2 * watcher->watch->condition->threshold_ns);
+
+	/* A new model would not know of a hole that is open. */
+	if (now - MIN(now, newest->began) < overlap || newest->model.open_holes ||
+	    !has_grown(newest))
+		return;
+	if (watcher->next) {
+		generation_free(watcher->current);
+		watcher->current = take(watcher->next);
+	}
+	timeline_hand_over(&watcher->current->model);
+	start_generation(watcher, &watcher->next, now);
+}
+
+static bool before_read(void *context)
+{
+	struct watcher *watcher = context;
+	uint64_t horizon = watcher->merge.horizon;
+
+	if (horizon != UINT64_MAX && horizon >= watcher->checked_at + NS_PER_S) {
+		watcher->checked_at = horizon;
+		meta_forget(&watcher->source->meta, horizon, horizon);
+		renew_if_due(watcher, horizon);
+	}
+	return true;
+}
+
+/* The rest, often most of the trace, need not be unpacked. */
+static void ask_for_kinds(struct watcher *watcher)
+{
+	const struct model *model = &watcher->current->model;
+
+	if (model->any_event.count)
+		return;
+	watcher->kinds = calloc(RECORD_LOSS, sizeof(*watcher->kinds));
+	arena_require(model->arena, watcher->kinds);
+	array_each (format, &model->meta->catalog.formats) {
+		uint32_t id = (*format)->id;
+
+		if (tasks_want(*format) ||
+		    (id < model->listeners.count && model->listeners.items[id].count))
+			watcher->kinds[id] = WANTED_FROM_START;
+	}
+	watcher->source->wants.kinds = watcher->kinds;
+}
+
+static void pass_on(struct generation *generation, struct item item)
+{
+	arena_require(&generation->arena,
+		      item.type != ITEM_EVENT || tasks_note(&generation->stream.tasks, &item));
+	model_take(&generation->model, &(struct ktr_event){item});
+}
+
+static int keep_watch(struct watcher *watcher, struct error *err)
+{
+	const struct meta *meta = &watcher->source->meta;
+	struct item item;
+	int got;
+
+	start_generation(watcher, &watcher->current, meta_get_number(meta, META_START));
+	ask_for_kinds(watcher);
+	while ((got = merge_next(&watcher->merge, &item, err)) > 0) {
+		if (item.type == ITEM_EVENT &&
+		    !(item.format = catalog_get(&meta->catalog, item.record.kind)))
+			continue;
+		pass_on(watcher->current, item);
+		if (watcher->next)
+			pass_on(watcher->next, item);
+	}
+	if (!got)
+		model_finish(&watcher->current->model);
+	return got;
+}
+
+static int keep_watch_or_escape(struct watcher *watcher, struct error *err)
+{
+	watcher->watch->arena.err = err;
+	if (setjmp(watcher->watch->arena.escape))
+		return -1;
+	return keep_watch(watcher, err);
+}
+
+/* A recorder that waits all night for a misspelt function is worse than one that does not start. */
+static int check_function(const struct meta *meta, const char *subject, struct error *err)
+{
+	static const char prefix[] = "call:";
+
+	if (!starts_with(subject, prefix))
+		return 0;
+	const char *wanted = subject + strlen(prefix);
+
+	array_each (buffer, &meta->buffers)
+		if (!strcmp(buffer->tracer, "function_graph"))
+			return 0;
+	map_each (slot, &meta->probes) {
+		const struct probe_note *probe = slot->value;
+
+		if (probe->role == PROBE_RETURN &&
+		    (!strcmp(wanted, probe->function) || !fnmatch(wanted, probe->function, 0)))
+			return 0;
+	}
+	return fail(err, "--when: no probe times a function called '%s'", wanted);
+}
+
+int condition_watch_run(struct condition_watch *watch, struct source *source, struct error *err)
+{
+	struct watcher watcher = {watch, source, {source, before_read, &watcher}};
+
+	if (check_function(&source->meta, watch->condition->subject, err))
+		return -1;
+	int result = keep_watch_or_escape(&watcher, err);
+
+	source_want_all(source);
+	generation_free(watcher.current);
+	generation_free(watcher.next);
+	merge_free(&watcher.merge);
+	free(watcher.kinds);
+	return result;
+}
+
+void condition_watch_free(struct condition_watch *watch)
+{
+	arena_free(&watch->arena);
+}

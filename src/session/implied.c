@@ -1,0 +1,115 @@
+#include "session/implied.h"
+
+#include "capture/command/workload.h"
+#include "capture/probes/probes.h"
+#include "model/spans.h"
+#include "session/terminal.h"
+
+#define CALL "call:"
+
+/* With probes, it may be the name of one of theirs, which the kernel does not list yet. */
+int imply_event(struct recording_settings *recording, struct bytes pattern, struct error *err)
+{
+	struct event_need need = {.name = intern(&recording->implied_events, pattern),
+				  .optional = plan_has_probes(&recording->plan),
+				  .analysis = "the event that was named"};
+
+	return need.name && plan_need(&recording->plan, &need) ? 0 : fail_memory(err);
+}
+
+static int add_uprobe_if_there(struct plan *plan, const char *binary, const char *function,
+			       struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer matches = {0}, probe = {0};
+	struct error ignored;
+
+	if (list_user_functions(binary, function, &matches, &ignored))
+		return 0;
+	buffer_printf(&probe, "%s:%s", binary, function);
+	return !probe.failed && strings_add(&plan->probes.uprobes, buffer_text(&probe))
+		       ? 0
+		       : fail_memory(err);
+}
+
+/* In the program that is recorded if it has the function, else in the kernel. */
+static int probe_function(struct plan *plan, const char *function, struct error *err)
+{
+	CLEANUP(workload_free) struct workload workload = {0};
+	char binary[32];
+
+	if (plan->command && (workload_find(&workload, plan->command, NULL, err) ||
+			      add_uprobe_if_there(plan, workload.path, function, err)))
+		return -1;
+	array_each (pid, &plan->pids) {
+		snprintf(binary, sizeof(binary), "/proc/%u/exe", *pid);
+		if (add_uprobe_if_there(plan, binary, function, err))
+			return -1;
+	}
+	if (plan->probes.uprobes.count)
+		return 0;
+	if (plan->command || plan->pids.count)
+		say("the program has no function %s, so the kernel's is meant\n"
+		    "For one in a library, write call:LIBRARY:FUNC.",
+		    function);
+	return strings_add(&plan->probes.kprobes, function) ? 0 : fail_memory(err);
+}
+
+/* As in a PROBE, a binary ends at the first single colon. NULL if there is none. */
+static const char *function_after_binary(const char *probe)
+{
+	for (const char *at = probe; (at = strchr(at, ':')); at += 2)
+		if (at[1] != ':')
+			return at + 1;
+	return NULL;
+}
+
+/* `name` is what follows "call:", or NULL. */
+static int imply_calls(struct plan *plan, char *name, struct error *err)
+{
+	const char *function = name ? function_after_binary(name) : NULL;
+
+	if (function) {
+		if (!strings_contain(&plan->probes.uprobes, name) &&
+		    !strings_add(&plan->probes.uprobes, name))
+			return fail_memory(err);
+		memmove(name, function, strlen(function) + 1);
+		return 0;
+	}
+	if (plan_has_probes(plan) || plan_has_graph(plan))
+		return 0;
+	if (name)
+		return probe_function(plan, name, err);
+	return fail_usage(err, "'call' does not say whose calls\n"
+			       "Write call:FUNC, or add --uprobe, --kprobe or -g.");
+}
+
+static int imply_pair(struct recording_settings *recording, const char *span, struct error *err)
+{
+	const char *dots = strstr(span, ".."), *end = dots + strlen("..");
+
+	if (imply_event(recording, (struct bytes){span, dots - span}, err))
+		return -1;
+	return imply_event(recording, (struct bytes){end, strcspn(end, "@")}, err);
+}
+
+int imply_span(struct recording_settings *recording, char *span, struct error *err)
+{
+	const char *events, *flag;
+
+	if (registry_fill(&recording->registry, &terminal_warnings, err) ||
+	    registry_check_span(&recording->registry, span, err))
+		return -1;
+	const struct ktr_plugin *producer = registry_producer_of(&recording->registry, span);
+
+	if (producer)
+		return recording_add_analysis(recording, producer->name, err);
+	spans_describe(span, &events, &flag);
+	if (!events)
+		return imply_pair(recording, span, err);
+	if (starts_with(span, "call"))
+		return imply_calls(&recording->plan,
+				   starts_with(span, CALL) ? span + strlen(CALL) : NULL, err);
+	if (starts_with(flag, "--"))
+		return recording_add_analysis(recording, flag + strlen("--"), err);
+	return imply_event(recording, bytes_of(events), err);
+}

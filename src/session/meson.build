@@ -1,0 +1,15 @@
+sources += files(
+  'convert.c',
+  'destination.c',
+  'implied.c',
+  'live.c',
+  'output_file.c',
+  'patience.c',
+  'recording.c',
+  'relay.c',
+  'rescue.c',
+  'rotation.c',
+  'settings.c',
+  'terminal.c',
+)
+subdir('flight')

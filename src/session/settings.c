@@ -1,0 +1,148 @@
+/* From the flags as they were given to a plan: checks, defaults, and the analyses' events. */
+#include "session/recording.h"
+
+#include "capture/setup/targets.h"
+#include "session/output_file.h"
+#include "session/terminal.h"
+#include "views/why/why.h"
+
+static int add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct error *err)
+{
+	size_t before = plan->needs.count;
+
+	for (const struct ktr_need *need = plugin->needs; need && need->event; need++) {
+		struct event_need wanted = {
+			.name = need->event,
+			.filter = need->filter,
+			.optional = need->flags & KTR_OPTIONAL,
+			.machine_wide = need->flags & KTR_MACHINE_WIDE,
+			.wants_stack = need->flags & KTR_WITH_STACK ||
+				       (need->flags & KTR_WITH_STACK_IF_32_BIT &&
+					targets_have_32_bit(plan)),
+			.analysis = plugin->name,
+			.is_alternative = need->flags & KTR_ALTERNATIVE,
+		};
+
+		if (!(need->flags & KTR_READ_ONLY) && !plan_need(plan, &wanted))
+			return fail_memory(err);
+	}
+	if (plan->needs.count > before)
+		return 0;
+	return fail_usage(err, "the analysis %s names no events to record\nRecord with %s.",
+			  plugin->name, plugin->record_with ? plugin->record_with : "-e");
+}
+
+static int add_analyses(struct recording_settings *settings, struct error *err)
+{
+	struct registry *registry = &settings->registry;
+	const struct ktr_plugin *plugin;
+
+	if (!settings->analyses.count && !settings->plugin_files.count)
+		return 0;
+	if (registry_fill(registry, &terminal_warnings, err))
+		return -1;
+	array_each (path, &settings->plugin_files)
+		if (!(plugin = registry_load(registry, *path, err)) ||
+		    add_needs(&settings->plan, plugin, err))
+			return -1;
+	array_each (name, &settings->analyses)
+		if (!(plugin = registry_find(registry, *name, err)) ||
+		    add_needs(&settings->plan, plugin, err))
+			return -1;
+	return 0;
+}
+
+int recording_add_analysis(struct recording_settings *settings, const char *name, struct error *err)
+{
+	if (strings_contain(&settings->analyses, name))
+		return 0;
+	const struct ktr_plugin *plugin;
+
+	if (registry_fill(&settings->registry, &terminal_warnings, err) ||
+	    !(plugin = registry_find(&settings->registry, name, err)))
+		return -1;
+	if (!strings_add(&settings->analyses, name))
+		return fail_memory(err);
+	return add_needs(&settings->plan, plugin, err);
+}
+
+bool recording_lacks_what(const struct recording_settings *settings)
+{
+	return plan_is_empty(&settings->plan) && !settings->why && !settings->analyses.count &&
+	       !settings->plugin_files.count;
+}
+
+static void warn_of_unseen_syscalls(const struct plan *plan)
+{
+	array_each (choice, &plan->choices) {
+		const char *asked = choice->patterns;
+
+		if (choice->excludes ||
+		    !(starts_with(asked, "syscalls") || strstr(asked, ",syscalls") ||
+		      strstr(asked, "sys_enter_") || strstr(asked, "sys_exit_")))
+			continue;
+		if (!plan_covers_machine(plan) && targets_have_32_bit(plan))
+			warn(&terminal_warnings,
+			     "the kernel has no syscalls:* events for a 32-bit program\n"
+			     "Record its calls with --syscalls, or -e raw_syscalls.");
+		return;
+	}
+}
+
+/* A copy of `whole`, for the caller to free, that ends with COMMAND's first word. */
+static char **command_line_without_arguments(char **whole, char *const *command)
+{
+	size_t count = 0;
+
+	while (whole[count] && whole[count++] != *command)
+		;
+	char **line = calloc(count + 2, sizeof(*line));
+
+	if (!line)
+		return NULL;
+	memcpy(line, whole, count * sizeof(*line));
+	line[count] = whole[count] ? ARGUMENTS_LEFT_OUT : NULL;
+	return line;
+}
+
+int recording_settle(struct recording_settings *settings, char **command, char **command_line,
+		     struct error *err)
+{
+	struct plan *plan = &settings->plan;
+	bool is_default = !settings->has_no_default && recording_lacks_what(settings);
+
+	plan->command = command && *command ? command : NULL;
+	if (plan->command && !settings->stores_arguments &&
+	    !(settings->shortened_line = command_line_without_arguments(command_line, command)))
+		return fail_memory(err);
+	plan->command_line = settings->shortened_line ? settings->shortened_line : command_line;
+	if (!settings->output)
+		settings->output = DEFAULT_RECORDING;
+	plan->output_to_stderr = is_standard_output(settings->output);
+	if (plan->all_tasks && plan->pids.count)
+		return fail_usage(err,
+				  "-a is the whole machine and -P is some processes: give one");
+	if (plan->user && !plan->command)
+		return fail_usage(err, "--user says who runs COMMAND, and there is none");
+	if (is_default && (!strings_add(&settings->analyses, "sched") ||
+			   !strings_add(&settings->analyses, "offcpu")))
+		return fail_memory(err);
+	if (!plan->perf.profile_hz && (is_default || settings->why || plan->perf.profile_event))
+		plan->perf.profile_hz = DEFAULT_PROFILE_HZ;
+	warn_of_unseen_syscalls(plan);
+	if (settings->why && add_needs(plan, &why_recording, err))
+		return -1;
+	return add_analyses(settings, err);
+}
+
+void recording_settings_free(void *data)
+{
+	struct recording_settings *settings = data;
+
+	plan_free(&settings->plan);
+	free(settings->shortened_line);
+	strings_free(&settings->analyses);
+	strings_free(&settings->plugin_files);
+	intern_free(&settings->implied_events);
+	registry_free(&settings->registry);
+}

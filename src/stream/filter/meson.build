@@ -1,1 +1,0 @@
-sources += files('filter.c', 'syntax.c', 'test.c')

@@ -1,0 +1,5 @@
+sources += files(
+  'lister.c',
+  'listing.c',
+  'row_cache.c',
+)

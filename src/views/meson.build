@@ -1,0 +1,9 @@
+sources += files(
+  'call_text.c',
+  'costs.c',
+  'describe.c',
+  'graph.c',
+)
+subdir('listing')
+subdir('tracks')
+subdir('why')

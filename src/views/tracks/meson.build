@@ -1,0 +1,6 @@
+sources += files(
+  'events.c',
+  'spans.c',
+  'states.c',
+  'tracks.c',
+)

@@ -1,0 +1,7 @@
+sources += files(
+  'causes.c',
+  'survey.c',
+  'tables.c',
+  'why.c',
+  'wording.c',
+)
