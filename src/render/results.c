@@ -64,11 +64,11 @@ static void add_head(struct outlet *outlet, const struct trace_info *info)
 	for (size_t i = 0; i < MIN(kinds, EVENTS_NAMED); i++) {
 		buffer_printf(out, "%21s  ", show_count(info->event_counts.items[i].count).text);
 		outlet_name(outlet, info->event_counts.items[i].name);
-		if (i + 1 == EVENTS_NAMED && kinds > EVENTS_NAMED)
-			buffer_printf(out, ", and %zu more kind%s (ktr info)", kinds - EVENTS_NAMED,
-				      plural(kinds - EVENTS_NAMED));
 		buffer_add_char(out, '\n');
 	}
+	if (kinds > EVENTS_NAMED)
+		buffer_printf(out, "%21s  and %zu more kind%s (ktr info)\n", "",
+			      kinds - EVENTS_NAMED, plural(kinds - EVENTS_NAMED));
 }
 
 static void as_text(struct outlet *outlet, const struct showing *showing)

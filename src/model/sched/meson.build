@@ -8,4 +8,5 @@ sources += files(
   'timeline_output.c',
   'timeline_queries.c',
   'turns.c',
+  'wakeups.c',
 )

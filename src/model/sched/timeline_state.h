@@ -151,9 +151,25 @@ static inline struct schedule *schedule_of(struct timeline *timeline, const stru
 					      : schedule_new(timeline, task);
 }
 
+static inline void tell(const struct timeline *timeline, const struct ktr_event *event,
+			const struct ktr_task *task, enum change change,
+			const struct wakeup *wakeup)
+{
+	if (unlikely(timeline->watch))
+		timeline->watch(timeline->watch_context, event, task, change, wakeup);
+}
+
+static inline void join_queue(struct schedule *schedule, uint32_t queue, uint64_t now)
+{
+	schedule->queue = queue;
+	schedule->queued_at = now;
+	schedule->legs.count = 0;
+}
+
 /* Whether the task passes the recording's pid filter, so that all its switches show. */
 bool is_followed(const struct timeline *timeline, const struct ktr_task *task);
 void timeline_learn_recording(struct timeline *timeline, const struct format *sched_switch);
+void wakeups_start(struct timeline *timeline);
 
 /* A runnable task is about to run. */
 void rivals_note_wait(struct timeline *timeline, struct schedule *schedule);
