@@ -78,12 +78,12 @@ static const char *explain_gaps(struct arena *arena, enum count_gap_cause cause,
 			    show_duration(gaps->total_ns).text);
 }
 
-static bool has_gaps(const struct counting *counting)
+static bool may_be_low(const struct counting *counting, const struct count *count)
 {
 	for (size_t cause = 0; cause < GAP_CAUSES; cause++)
 		if (counting->gaps[cause].times)
 			return true;
-	return false;
+	return count->fires_elsewhere;
 }
 
 static enum outcome outcome_of(const struct counting *counting, const struct count *count)
@@ -91,7 +91,7 @@ static enum outcome outcome_of(const struct counting *counting, const struct cou
 	if (count->state != COUNT_OPEN)
 		return count->state == COUNT_UNSUPPORTED ? UNSUPPORTED : FORBIDDEN;
 	if (count->sum.running_ns == count->sum.enabled_ns)
-		return has_gaps(counting) ? PARTIAL : COUNTED;
+		return may_be_low(counting, count) ? PARTIAL : COUNTED;
 	return count->sum.running_ns ? SCALED : NOT_COUNTED;
 }
 
@@ -109,7 +109,7 @@ static const char *remark_on(struct arena *arena, const struct counting *countin
 
 	if (outcomes[outcome].remark)
 		return outcomes[outcome].remark;
-	if (has_gaps(counting))
+	if (may_be_low(counting, count))
 		text = join_remarks(arena, text, "may be too low");
 	if (outcome == SCALED)
 		text = join_remarks(arena, text,
@@ -164,7 +164,7 @@ static int make_section(struct arena *arena, const struct counting *counting,
 	if (setjmp(arena->escape))
 		return -1;
 	struct table *table = *arena_push(arena, &section->tables) = arena_new(arena, struct table);
-	bool occurs[OUTCOMES] = {0};
+	bool occurs[OUTCOMES] = {0}, any_elsewhere = false;
 
 	table->name = "counters";
 	table->title = arena_format(arena, "Counters of %s, over %s", name_subject(arena, plan),
@@ -175,7 +175,12 @@ static int make_section(struct arena *arena, const struct counting *counting,
 		add_row(arena, table, counting, count);
 		occurs[outcome_of(counting, count)] = true;
 		occurs[FORBIDDEN] |= count->is_user_only && count->state == COUNT_OPEN;
+		any_elsewhere |= count->fires_elsewhere;
 	}
+	if (any_elsewhere)
+		*arena_push(arena, &section->notes) =
+			"Some of these events can fire in an interrupt or another task, where the kernel "
+			"counts them only for the whole machine: add -a.";
 	for (enum count_gap_cause cause = 0; cause < GAP_CAUSES; cause++)
 		if (counting->gaps[cause].times)
 			*arena_push(arena, &section->notes) =

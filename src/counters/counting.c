@@ -12,6 +12,7 @@
 #include "capture/setup/buffer_size.h"
 #include "capture/tasks.h"
 #include "counters/events.h"
+#include "event/context.h"
 
 #define MAX_LISTINGS 8
 /* Nothing signals a CPU's coming, a set-user-id exec, or the end of a process that is no child. */
@@ -121,6 +122,10 @@ static int attach(struct session *session, const struct warnings *warnings, stru
 	allow_many_files();
 	session->events =
 		(struct count_events){session->counting, plan_covers_machine(session->plan)};
+	array_each (count, &session->counting->counts)
+		count->fires_elsewhere = !session->events.is_machine &&
+					 count->type == PERF_TYPE_TRACEPOINT &&
+					 event_fires_elsewhere(count->name);
 	return session->events.is_machine ? attach_to_cpus(session, err)
 					  : attach_to_tasks(session, warnings, err);
 }
@@ -164,7 +169,7 @@ static int mend_cpus(struct session *session, bool is_last, struct error *err)
 static bool recapture(struct session *session, const struct escape *escape)
 {
 	CLEANUP(ids_free) struct ids processes = {0}, threads = {0};
-	uint64_t tick = proc_tick_ago(monotonic_ns() - escape->ts);
+	uint64_t tick = proc_tick_at(session->taps.clock, escape->ts);
 	struct error refusal;
 
 	if (!array_add(&processes, escape->process))

@@ -19,8 +19,10 @@ struct count {
 	char *name;
 	uint32_t type;
 	uint64_t config;
-	bool is_time;      /* it counts nanoseconds */
-	bool needs_kernel; /* it would always be 0 in user space */
+	bool is_time;         /* it counts nanoseconds */
+	bool needs_kernel;    /* it would always be 0 in user space */
+	bool fires_elsewhere; /* also outside the tasks that it is about, where they cannot count it
+			       */
 	enum count_state state;
 	bool is_user_only;
 	struct count_parts parts;

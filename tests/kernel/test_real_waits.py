@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from support.story import keyed
+from support.profiles import profile
 from support.tools import ROOT, events, ktr, run, tables
 
 MS = 10**6
@@ -15,6 +16,16 @@ FLAGS = {"i386": "-m32 -nostdlib -static -ffreestanding -fno-pie -fno-stack-prot
 def build(guest, name):
     run("gcc", "-O1", "-g", *FLAGS[name].split(), ROOT / f"tests/workloads/waits/{name}.c",
         "-o", guest / name)
+
+
+@pytest.mark.kernels("6.12")
+def test_a_32_bit_programs_vdso_has_names(guest):
+    run("gcc", "-O1", "-no-pie", *FLAGS["i386"].split(), ROOT / "tests/workloads/waits/vsyscall.c",
+        "-o", guest / "vsyscall")
+    guest.sh("ktr record --profile=199 sh -c 'timeout 2 ./vsyscall; :'")
+    rows = profile(guest / "trace.ktr", "--comm", "vsyscall")
+    assert rows["__kernel_vsyscall"]["total_ns"] > rows["__do_fast_syscall_32"]["total_ns"] / 2
+    assert not [name for name, row in rows.items() if "vdso" in name and row["self_ns"]]
 
 
 def calls_of(trace, comm):

@@ -41,6 +41,12 @@ def test_stat_counts_threads_and_children_and_passes_the_status_on():
     assert int(rows["task-clock"]["count"]) >= 190_000_000
 
 
+def test_stat_says_that_an_event_from_elsewhere_may_be_too_low():
+    rows = stat("-e", f"signal:signal_generate,{GETPPID}", KNOWN, "syscalls", 5)
+    assert [rows[name]["state"] for name in ("signal:signal_generate", GETPPID)] == [
+        "partial", "counted"]
+
+
 def test_stat_of_a_running_process_ends_with_it():
     with subprocess.Popen(["sh", "-c", f"echo; read go; {KNOWN} syscalls 50"],
                           stdin=subprocess.PIPE, stdout=subprocess.PIPE) as target:

@@ -108,14 +108,14 @@ int gaps_close_at_start(struct gaps *gaps, const struct ids *processes, struct e
 	return adopt(decoder, family) ? 0 : fail_memory(err);
 }
 
-static bool recapture(struct gaps *gaps, const struct escape *escape, uint64_t now)
+static bool recapture(struct gaps *gaps, const struct escape *escape)
 {
 	struct decoder *decoder = gaps->decoder;
 	struct family *family = array_push(&gaps->families);
 
 	if (!family || !array_add(&family->processes, escape->process))
 		return false;
-	family->tick = proc_tick_ago(now - escape->ts);
+	family->tick = proc_tick_at(decoder->taps.clock, escape->ts);
 	family->cause = CAUSE_EXEC;
 	family->cpu = escape->cpu;
 	family->missed_from = escape->ts;
@@ -160,7 +160,7 @@ static bool mend_tasks(struct gaps *gaps, uint64_t now)
 			gaps->families.items[kept++] = *family;
 	gaps->families.count = kept;
 	array_each (escape, &strays->escapes)
-		if (!recapture(gaps, escape, now))
+		if (!recapture(gaps, escape))
 			return false;
 	strays->escapes.count = 0;
 	return true;

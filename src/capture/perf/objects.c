@@ -121,6 +121,15 @@ static uint64_t inode_of(const struct mapped_file *file)
 	return inode;
 }
 
+static int open_mapped(const struct mapped_file *file)
+{
+	if (*file->path == '/')
+		return proc_open_mapped(file);
+	if (strcmp(file->path, "[vdso]") != 0)
+		return -1;
+	return is_our_vdso(file) ? proc_open_vdso() : proc_copy_image(file);
+}
+
 static struct object *find_or_open(struct objects *objects, const struct mapped_file *file)
 {
 	uint64_t inode = inode_of(file), key = file_key(file->device, inode);
@@ -129,9 +138,9 @@ static struct object *find_or_open(struct objects *objects, const struct mapped_
 
 	if (object && (object->device != file->device || object->inode != inode))
 		object = NULL;
-	if (object && (!is_file || object_is_intact(object)))
+	if (object && (is_file ? object_is_intact(object) : object->fd >= 0))
 		return object;
-	int fd = is_file ? proc_open_mapped(file) : is_our_vdso(file) ? proc_open_vdso() : -1;
+	int fd = open_mapped(file);
 
 	if (fd < 0 && object && object->fd < 0 && starts_with(file->path, object->path))
 		return object;

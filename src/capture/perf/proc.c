@@ -1,6 +1,7 @@
 #include "capture/perf/proc.h"
 
 #include <dirent.h>
+#include <elf.h>
 #include <fcntl.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -61,12 +62,18 @@ bool proc_read_stat(pid_t task, struct proc_stat *stat)
 	return true;
 }
 
-uint64_t proc_tick_ago(uint64_t ns)
+uint64_t proc_tick_at(clockid_t clock, uint64_t ts)
 {
-	struct timespec uptime;
+	struct timespec uptime, now;
 
+	/* In this order, a delay between the two makes it early, and no child is left out. */
 	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	return (uptime.tv_sec * NS_PER_S + uptime.tv_nsec - ns) / (NS_PER_S / sysconf(_SC_CLK_TCK));
+	clock_gettime(clock, &now);
+
+	uint64_t age = now.tv_sec * NS_PER_S + now.tv_nsec - ts;
+
+	return (uptime.tv_sec * NS_PER_S + uptime.tv_nsec - age) /
+	       (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
 bool proc_read_identity(pid_t process, struct proc_identity *identity)
@@ -76,8 +83,9 @@ bool proc_read_identity(pid_t process, struct proc_identity *identity)
 
 	if (!proc_read(process, "status", &status) || !proc_read_stat(process, &stat))
 		return false;
-	identity->born =
-		time(NULL) - (time_t)(proc_tick_ago(0) - stat.born_tick) / sysconf(_SC_CLK_TCK);
+	uint64_t now = proc_tick_at(CLOCK_MONOTONIC, monotonic_ns());
+
+	identity->born = time(NULL) - (time_t)(now - stat.born_tick) / sysconf(_SC_CLK_TCK);
 	identity->own_pid = last_number(buffer_text(&status), "\nNSpid:", process);
 	identity->user = last_number(buffer_text(&status), "\nUid:", 0);
 	return true;
@@ -169,5 +177,19 @@ int proc_open_vdso(void)
 	if (!name || !proc_parse_mapping(before ? before + 1 : maps.data, &vdso) ||
 	    write_all(fd, (const void *)(uintptr_t)vdso.start, vdso.end - vdso.start))
 		return -1;
+	return take_fd(&fd);
+}
+
+int proc_copy_image(const struct mapped_file *file)
+{
+	CLEANUP(close_at) int fd = memfd_create("image", MFD_CLOEXEC);
+	CLEANUP(close_at) int memory = proc_open((pid_t)file->process, "mem", O_RDONLY);
+	char page[4096];
+
+	for (uint64_t at = file->start; at < file->end; at += sizeof(page))
+		if (pread_all(memory, page, sizeof(page), at) != sizeof(page) ||
+		    (at == file->start && memcmp(page, ELFMAG, SELFMAG) != 0) ||
+		    write_all(fd, page, sizeof(page)))
+			return -1;
 	return take_fd(&fd);
 }

@@ -31,7 +31,8 @@ struct proc_stat {
 int proc_open(pid_t process, const char *file, int flags);
 bool proc_read(pid_t process, const char *file, struct buffer *contents);
 bool proc_read_stat(pid_t task, struct proc_stat *stat);
-uint64_t proc_tick_ago(uint64_t ns);
+/* A past time of that clock, in the unit of `born_tick`. */
+uint64_t proc_tick_at(clockid_t clock, uint64_t ts);
 bool proc_read_identity(pid_t process, struct proc_identity *identity);
 /* False when out of memory. */
 bool proc_list(struct ids *processes);
@@ -42,3 +43,5 @@ bool proc_parse_mapping(const char *line, struct mapped_file *file);
 int proc_open_mapped(const struct mapped_file *file);
 /* A file in memory that holds the vDSO, which is the same in every process of our kind; or -1. */
 int proc_open_vdso(void);
+/* The same of any ELF image that has no file, read from its process while that lives. */
+int proc_copy_image(const struct mapped_file *file);

@@ -82,7 +82,7 @@ static bool is_kernel_locking(const struct ktr_function *function)
 static bool is_user_locking(const struct ktr_function *function)
 {
 	static const char *const objects[] = {"libc.so*", "libc-*",   "libpthread*", "libstdc++*",
-					      "libc++*",  "ld-musl*", NULL};
+					      "libc++*",  "ld-musl*", "\\[vdso]",    NULL};
 	static const char *const names[] = {
 		"*pthread_*",     "*lll_*",
 		"*futex*",        "*sem_*wait*",
