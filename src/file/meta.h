@@ -15,6 +15,8 @@
 /* The buffer of the `ktr` events. A loss in it is one of stacks and samples, not of other events.
  */
 #define STACKS_BUFFER "stacks"
+/* It tells that a hole in that buffer is no loss. */
+#define GAP_EVENT "ktr:gap"
 
 /* Properties of the whole trace. docs/file-format.md says what each holds. */
 #define META_KERNEL "kernel"                   /* uname's release */

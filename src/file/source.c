@@ -80,7 +80,7 @@ void source_remark(struct source *source, const char *format, ...)
 uint64_t stack_gaps_in(const struct source *source, uint64_t lane)
 {
 	const struct meta *meta = &source->meta;
-	const struct format *gap = catalog_find(&meta->catalog, "ktr:gap");
+	const struct format *gap = catalog_find(&meta->catalog, GAP_EVENT);
 	const struct lane_census *counts = map_get(&source->census.lanes, lane);
 
 	if (!gap || !counts || lane >> 32 >= meta->buffers.count ||

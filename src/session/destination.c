@@ -57,7 +57,11 @@ int destination_publish(struct destination *destination, struct error *err)
 {
 	struct warnings warnings = warnings_by(destination->messages);
 
-	return output_publish(&destination->ktr, &warnings, err);
+	if (output_publish(&destination->ktr, &warnings, err))
+		return -1;
+	/* The run that has the name of the .ktr is going to take that of the .dat too. */
+	destination->dat.is_numbered |= destination->ktr.number > 0;
+	return 0;
 }
 
 static int convert(struct destination *destination, struct error *err)

@@ -11,7 +11,8 @@
 struct converter {
 	struct stream *stream;
 	struct sink *sink;
-	struct map batches; /* lane to struct batch */
+	const struct format *gap; /* or NULL */
+	struct map batches;       /* lane to struct batch */
 	size_t pending;
 	size_t open_holes;
 	struct meta head, news;
@@ -120,8 +121,14 @@ static int write_tail(struct converter *converter, struct error *err)
 }
 
 /* Stacks make no sense without the mappings that came before them, whatever their task. */
-static bool is_copied(const struct selector *selector, const struct item *item)
+static bool is_copied(const struct converter *converter, const struct item *item)
 {
+	const struct selector *selector = &converter->stream->selector;
+
+	/* It goes where its hole goes. */
+	if (item->type == ITEM_EVENT && item->format == converter->gap)
+		return item->ts >= selector->from && item->ts <= selector->to &&
+		       selects_cpu(selector, item->cpu);
 	if (item->type == ITEM_EVENT && !selector->kinds && item->ts <= selector->to &&
 	    frames_wants(item->format))
 		return true;
@@ -150,7 +157,7 @@ static int copy_items(struct converter *converter, uint64_t *events, struct erro
 
 	while ((got = stream_next(stream, &item, err)) > 0) {
 		converter->open_holes += (item.type == ITEM_HOLE) - (item.type == ITEM_LOSS);
-		if (!is_copied(&stream->selector, &item)) {
+		if (!is_copied(converter, &item)) {
 			if (item.type == ITEM_EVENT)
 				converter->early_tasks = stream->tasks.all.count;
 			continue;
@@ -169,6 +176,10 @@ static int copy_items(struct converter *converter, uint64_t *events, struct erro
 int stream_convert(struct stream *stream, struct sink *sink, uint64_t *events, struct error *err)
 {
 	struct converter converter = {stream, sink};
+
+	converter.gap = catalog_find(&stream->source->meta.catalog, GAP_EVENT);
+	if (converter.gap && stream->selector.kinds)
+		stream->selector.kinds[converter.gap->id] = true;
 	bool failed = stream_narrow(stream, err) || write_head(&converter, err) ||
 		      copy_items(&converter, events, err) || write_tail(&converter, err);
 

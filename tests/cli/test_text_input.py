@@ -373,3 +373,17 @@ def test_trace_cmd_reads_the_export(folder, tmp_path, name, version):
     result = run("trace-cmd", "report", "-i", exported)
     assert result.err == "" and "FAILED" not in result.out
     assert_same_events(read(result.out), events(text), 0, 0)
+
+
+@pytest.mark.parametrize("line", ["[PAUSE: tracing was off]",
+                                  "CPU:1 [EVENTS MISSING FROM THE FILE]"])
+def test_nothing_is_paired_across_a_hole_in_ktrs_own_listing(tmp_path, line):
+    def at(second, text):
+        return f"            bash-12      [001] d.h1. {second}.000000: irq_handler_{text}\n"
+
+    entry, leave = "entry: irq=5 name=disk", "exit: irq=5 ret=handled"
+    (tmp_path / "listing").write_text(
+        at(1, entry) + at(2, leave) + at(3, entry) + line + "\n" + at(9, leave))
+    done = ktr("report", tmp_path / "listing", "--irq", "--format", "json", status=3)
+    [row] = json.loads(done.out)["tables"]["irqs"]
+    assert (row["count"], row["max_ns"]) == (1, 10**9) and line in done.err

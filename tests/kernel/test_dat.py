@@ -44,6 +44,14 @@ def test_an_export_keeps_the_kernel_symbols_of_stacks(guest):
 
 
 @pytest.mark.kernels("6.1")
+def test_two_recordings_to_one_dat_name_are_both_kept(guest):
+    later = guest.sh("""mkfifo /run/until; ktr record --sched -o a.dat cat /run/until 2>first.err &
+        until [ -e a.dat.ktr ]; do sleep 0.1; done
+        ktr record --sched -o a.dat true; echo >/run/until; wait; rm /run/until""")
+    assert "to a-1.dat (" in later.err and "to a.dat (" in (guest / "first.err").read_text()
+    assert sorted(path.name for path in guest.folder.glob("a*")) == ["a-1.dat", "a.dat"]
+
+
 def test_recording_to_a_dat_name_gives_a_trace_dat(guest):
     guest.sh(f"ktr record -o calls.dat -C boot -e {GETPPID} known syscalls 200")
     assert len(tracecmd.events(guest / "calls.dat")) == 400

@@ -81,6 +81,9 @@ def test_a_set_user_id_program_and_its_child_have_their_stacks(guest, errands):
     assert naps(trace) == [3, 3]
     assert profile(trace, "--comm", "setuid")["spin"]["total_ns"]
     assert [gap[::2] for gap in gaps(trace)] == [("setuid", "setuid")] and says_so(trace)
+    for choice in ("--comm", "sleep"), ("-e", "sched_switch"):
+        ktr("export", trace, *choice, "-o", guest / "part.ktr")
+        assert says_so(guest / "part.ktr")
 
 
 def test_one_that_has_ended_before_ktr_looks_is_still_a_gap(guest, errands):

@@ -27,6 +27,16 @@ static enum verdict read_loss(struct parser *parser, struct bytes line)
 	return parser_hole(parser, &head, RECORD_LOSS, lost);
 }
 
+/* ktr's own listing says where a recording was paused, or its file damaged. */
+static enum verdict read_absence(struct parser *parser, struct bytes line)
+{
+	if (!has_prefix(line, "[PAUSE: ") &&
+	    !(has_prefix(line, "CPU:") && has_suffix(line, " [EVENTS MISSING FROM THE FILE]")))
+		return LINE_FOREIGN;
+	parser_count_line(parser, &parser->absences, line);
+	return parser_gap(parser);
+}
+
 static void read_entries(struct parser *parser, struct bytes text)
 {
 	uint64_t kept, written;
@@ -75,7 +85,7 @@ enum verdict notes_read(struct parser *parser, struct bytes line)
 {
 	enum verdict verdict = read_loss(parser, line);
 
-	if (verdict != LINE_FOREIGN)
+	if (verdict != LINE_FOREIGN || (verdict = read_absence(parser, line)) != LINE_FOREIGN)
 		return verdict;
 	scan_blanks(&line);
 	if (has_prefix(line, "#"))

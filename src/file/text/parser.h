@@ -126,7 +126,7 @@ struct parser {
 	uint64_t shortened, unprinted;
 	bool has_header, has_overwritten, has_ticks, has_functions, has_wide_arguments, is_cut;
 	bool has_prefixes, has_x86_64_numbers, lacks_pointers;
-	struct foreign_lines foreign, malformed, unsure, log_losses;
+	struct foreign_lines foreign, malformed, unsure, log_losses, absences;
 };
 
 /* parser.c. These return 0 or -1. */

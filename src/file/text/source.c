@@ -197,6 +197,7 @@ static void tell_of_gaps(struct source *source, const struct parser *parser)
 	tell_of_lines(source, &parser->foreign, "not understood", source_remark);
 	tell_of_lines(source, &parser->malformed, "not understood, and held an event",
 		      source_fault);
+	tell_of_lines(source, &parser->absences, "written for missing events", source_fault);
 	if (parser->is_cut)
 		source_fault(source, "the last line is cut short");
 	if (losses->count)
