@@ -118,6 +118,26 @@ static bool try_beside(struct elf_file *file, const struct elf_image *holder, co
 	return try_path(file, buffer_text(&path), wanted, &file->shared_debug);
 }
 
+static bool ends_with_zero(Elf *elf, const char *name)
+{
+	Elf_Data *data = elf_getdata(elf_find_section(elf, name), NULL);
+
+	return !data || !data->d_buf || !data->d_size || !((char *)data->d_buf)[data->d_size - 1];
+}
+
+/* libdw trusts that a table's last string ends, and would read on past it. */
+static Dwarf *open_dwarf(Elf *elf)
+{
+	static const char *const tables[] = {".debug_str", ".debug_line_str", ".zdebug_str",
+					     ".zdebug_line_str"};
+	Dwarf *dwarf = dwarf_begin_elf(elf, DWARF_C_READ, NULL);
+
+	for (size_t i = 0; dwarf && i < COUNT_OF(tables); i++)
+		if (!ends_with_zero(elf, tables[i]))
+			dwarf_end(take(dwarf));
+	return dwarf;
+}
+
 /* False if there is a shared part, and it is not to be had. */
 static bool attach_shared_dwarf(struct elf_file *file, const struct elf_image *holder)
 {
@@ -131,7 +151,7 @@ static bool attach_shared_dwarf(struct elf_file *file, const struct elf_image *h
 
 	if (try_build_id(file, wanted.build_id, &file->shared_debug) ||
 	    try_beside(file, holder, name, &wanted))
-		file->shared_dwarf = dwarf_begin_elf(file->shared_debug.elf, DWARF_C_READ, NULL);
+		file->shared_dwarf = open_dwarf(file->shared_debug.elf);
 	if (file->shared_dwarf)
 		dwarf_setalt(file->dwarf, file->shared_dwarf);
 	return file->shared_dwarf;
@@ -145,7 +165,7 @@ Dwarf *elf_file_dwarf(struct elf_file *file)
 
 	const struct elf_image *holder = elf_file_debug_elf(file) ? &file->debug : &file->main;
 
-	file->dwarf = dwarf_begin_elf(holder->elf, DWARF_C_READ, NULL);
+	file->dwarf = open_dwarf(holder->elf);
 	/* Left to itself, libdw would open whatever has the shared part's name, and believe it. */
 	if (file->dwarf && !attach_shared_dwarf(file, holder))
 		dwarf_end(take(file->dwarf));
