@@ -97,6 +97,6 @@ static const struct ktr_need needs[] = {
 
 KTR_PLUGIN(.name = "irq", .summary = "hard, soft and threaded interrupt handlers, by name and CPU",
 	   .needs = needs, .state_size = sizeof(struct state), .start = start, .finish = finish,
-	   .help = "hard and soft interrupt handlers",
+	   .help = "hard, soft and threaded interrupt handlers",
 	   .record_help = "interrupt handlers, of the whole machine",
 	   .in_summary = KTR_SUMMARY_MIDDLE, .tab = "Interrupts");

@@ -2,9 +2,9 @@
 
 #include <sys/stat.h>
 
+#include "cli/privacy.h"
 #include "frames/supply.h"
 #include "render/outlet.h"
-#include "cli/privacy.h"
 #include "session/rotation.h"
 #include "session/terminal.h"
 #include "views/describe.h"

@@ -11,7 +11,7 @@ from support.tools import FIXTURES
 @pytest.mark.parametrize("setting", ["", "OLD_KERNEL=1"], ids=["by PMU", "by CPU"])
 def test_a_count_is_the_sum_over_all_kinds_of_core(guest, setting):
     build(guest.folder, "errands", "-pthread")
-    build(guest.folder, "hybrid", "-shared", "-fPIC")
+    build(guest.folder, "hybrid", "-shared", "-fPIC", "-D_GNU_SOURCE")
     done = guest.sh(f"""unshare -m sh -c '
         mount --bind {FIXTURES}/hybrid-pmus /sys/bus/event_source/devices &&
         {setting} ASAN_OPTIONS=verify_asan_link_order=0 LD_PRELOAD=./hybrid \\

@@ -73,7 +73,7 @@ def test_a_plugin_builds_with_pkg_config_and_is_found(shipped):
         os.chown(ask("--variable=plugindir") + "/naps.so", 0, 1)
         os.chmod(ask("--variable=plugindir") + "/naps.so", 0o775)
         listed = run(shipped / "prefix/bin/ktr", "list", "plugins")
-        assert "naps" not in listed.out and "others than root can change it" in listed.err
+        assert "naps" not in listed.out and "others than root can change naps.so" in listed.err
         os.remove(ask("--variable=plugindir") + "/naps.so")
 
 

@@ -118,7 +118,7 @@ static void *await_writes(void *context)
 static void note_last_events(struct pause_watch *watch, const struct batch *batch)
 {
 	array_each (gate, &watch->gates.all) {
-		if (gate->dir && gate - watch->gates.all.items != batch->buffer)
+		if (gate->dir && (size_t)(gate - watch->gates.all.items) != batch->buffer)
 			continue;
 		for (size_t i = batch->records.count; i--;) {
 			const struct record *record = &batch->records.items[i];

@@ -5,12 +5,12 @@ endif
 if not meson.is_cross_build()
   writer = executable('write-manual', 'write_manual.c', dependencies: layer['cli'])
 elif add_languages('c', native: true, required: get_option('man'))
-  # The writer reads the commands' tables and runs nothing that they point to. So the build machine
-  # compiles this layer alone, links none of the libraries, and may use the target's headers for them.
+  # The writer reads the tables of commands and analyses, and runs nothing that they point to. So the
+  # build machine compiles these alone, links none of the libraries, and may use the target's headers.
   headers = meson.get_external_property('sys_root', '/') / 'usr/include'
-  writer = executable('write-manual', 'write_manual.c', layer_sources['cli'], native: true,
-                      include_directories: include,
-                      c_args: ['-D_GNU_SOURCE', '-w', '-idirafter', headers],
+  writer = executable('write-manual', 'write_manual.c', layer_sources['cli'], plugin_sources,
+                      '../../engine/registry.c', native: true, include_directories: include,
+                      c_args: ['-D_GNU_SOURCE', '-DKTR_BUILT_IN', '-w', '-idirafter', headers],
                       override_options: ['optimization=0', 'debug=false', 'b_sanitize=none'],
                       link_args: ['-static', '-Wl,--unresolved-symbols=ignore-all'])
 else

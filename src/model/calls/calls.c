@@ -45,7 +45,8 @@ void call_place(struct calls *calls, struct open_call *call, const struct ktr_ta
 	const struct open_call *parent = enclosing(task, stack);
 	bool inherits = parent && parent->under_root;
 
-	call->lineage = (stack->count ? parent->lineage : 0) | lineage_bit(call->function);
+	call->lineage =
+		(parent && stack->count ? parent->lineage : 0) | lineage_bit(call->function);
 	call->under_root = inherits || !options->root || is_root(calls, call->function);
 	call->depth = inherits ? parent->depth + 1 : 0;
 	/* The kernel knows of the calls whose entries the trace lacks. */

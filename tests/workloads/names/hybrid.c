@@ -2,7 +2,6 @@
  * Preloaded, this makes two CPUs look like two kinds of core, whose instructions are page faults.
  * As in the kernel, an event that names no PMU and no CPU counts on the first kind.
  */
-#define _GNU_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
 #include <linux/perf_event.h>
@@ -10,6 +9,8 @@
 #include <sys/syscall.h>
 
 #define SECOND_PMU 10
+
+long syscall(long number, long a, long b, long cpu, long d, long e, long f);
 
 long syscall(long number, long a, long b, long cpu, long d, long e, long f)
 {
