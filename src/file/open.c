@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/io.h"
+#include "config.h"
 #include "file/readers.h"
 #include "file/unwrap.h"
 
@@ -57,6 +58,8 @@ static int vet(struct bytes start, struct error *err)
 		if (start.size >= length && !memcmp(start.data, strangers[i].magic, length))
 			return fail(err, "it is %s", strangers[i].what);
 	}
+	if (!HAVE_READER && !is_ktr(start))
+		return fail(err, "it is no .ktr recording, and this build of ktr only records");
 	if (is_ktr(start) || is_dat(start) || is_wrapped(start) || looks_like_text(start))
 		return 0;
 	return fail(err, "it is neither a .ktr recording, a trace.dat, nor text");
@@ -111,7 +114,7 @@ static int spool(struct input *input, struct error *err)
 
 static int remove_wrappers(struct input *input, struct error *err)
 {
-	for (int count = 0; is_wrapped(input->start); count++) {
+	for (int count = 0; HAVE_READER && is_wrapped(input->start); count++) {
 		struct unwrapped inner;
 
 		if (count == MOST_WRAPPERS)
@@ -153,7 +156,7 @@ static int prepare(struct input *input, enum source_access access, struct error 
 
 static struct source *open_kind(const struct input *input, struct error *err)
 {
-	if (is_ktr(input->start))
+	if (!HAVE_READER || is_ktr(input->start))
 		return ktr_source_open(
 			input->fd, input->size,
 			(struct bytes){input->first, MIN(input->start.size, SNIFF_SIZE)}, err);
