@@ -11,7 +11,7 @@ elif add_languages('c', native: true, required: get_option('man'))
   writer = executable('write-manual', 'write_manual.c', layer_sources['cli'], plugin_sources,
                       '../../engine/registry.c', native: true, include_directories: include,
                       c_args: ['-D_GNU_SOURCE', '-DKTR_BUILT_IN', '-w', '-idirafter', headers],
-                      override_options: ['optimization=0', 'debug=false', 'b_sanitize=none'],
+                      override_options: ['optimization=0', 'debug=false', 'b_sanitize=none', 'b_lto=false'],
                       link_args: ['-static', '-Wl,--unresolved-symbols=ignore-all'])
 else
   subdir_done()
