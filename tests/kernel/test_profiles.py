@@ -54,8 +54,9 @@ def test_lines_are_those_that_addr2line_gives(folder):
     assert {row["line"]: row["total_ns"] for row in found["source"] if row["total_ns"]} == outer
     assert any(row["inlined"] == "burn" and row["text"].startswith("for (volatile")
                for row in found["lines"])
-    assert by_comment(found["source"], "total_ns")["call"]
-    assert not by_comment(found["source"], "self_ns")["call"]
+    # A sample may fall on the calling instruction itself.
+    own, total = (by_comment(found["source"], column)["call"] for column in ("self_ns", "total_ns"))
+    assert own < total / 4
 
 
 def test_two_sleeps_at_one_stack_have_their_own_lines(folder, tmp_path):

@@ -181,7 +181,8 @@ def test_a_thread_that_is_born_while_ktr_sets_up_has_stacks(guest):
 
 @pytest.mark.kernels("6.12")
 def test_frames_in_modules(guest):
-    guest.sh("ktr record --offcpu dd if=/dev/zero of=file bs=4k count=1 conv=fsync")
+    # The host may answer a single request before the task has gone to sleep.
+    guest.sh("echo >file; ktr record --offcpu sync" + " file" * 100)
     frames = {(frame["name"], frame["object"]) for stack in stacks(guest / "trace.ktr")
               for frame in stack["frames"]}
     assert {("p9_client_rpc", "[9pnet]"), ("v9fs_file_fsync_dotl", "[9p]")} <= frames
