@@ -46,7 +46,7 @@ struct part_targets {
 	bool whole_machine;
 	pid_t command;         /* forked, and held before its exec; 0 for none */
 	pid_t command_traced;  /* the same task as ftrace numbers it */
-	struct ids processes;  /* of -P */
+	struct ids processes;  /* all that -P, --cgroup and --comm chose; adopt() brings more */
 	bool in_pid_namespace; /* ftrace's ids are not these */
 };
 
@@ -69,6 +69,11 @@ struct part {
 	int (*get_ready)(void *state, struct error *err);
 	/* The recording began at `ts`. Tracing goes on, and the command is let go, right after. */
 	int (*start)(void *state, uint64_t ts, struct error *err);
+	/*
+	 * A process that no followed one gave birth to has joined the chosen ones, at `ts` on
+	 * CLOCK_MONOTONIC, which may be a little while ago. Comes between any two flushes.
+	 */
+	int (*adopt)(void *state, pid_t process, uint64_t ts, struct error *err);
 	/*
 	 * Before each watermark, 1 to 10 times a second. Hands the sink all that is older than
 	 * `*watermark`, or lowers that; and adds the metadata that those events need to `news`.
