@@ -1,6 +1,8 @@
 sources += files(
   'capture.c',
   'host.c',
+  'placement.c',
+  'placing.c',
   'plan.c',
   'saved.c',
   'tasks.c',

@@ -1,5 +1,7 @@
 #include "capture/plan.h"
 
+#include "capture/placement.h"
+
 bool plan_need(struct plan *plan, const struct event_need *need)
 {
 	return array_add(&plan->needs, *need);
@@ -18,6 +20,15 @@ bool plan_is_empty(const struct plan *plan)
 	return !plan_needs_ftrace(plan) && !plan_samples(plan);
 }
 
+int plan_place(struct plan *plan, bool is_dry, struct error *err)
+{
+	if (!(plan->placement = calloc(1, sizeof(*plan->placement))))
+		return fail_memory(err);
+	if (placement_open(plan->placement, plan, err))
+		return -1;
+	return is_dry ? 0 : place_process(plan->placement, err);
+}
+
 void plan_free(struct plan *plan)
 {
 	array_each (choice, &plan->choices)
@@ -32,4 +43,8 @@ void plan_free(struct plan *plan)
 	strings_free(&plan->probes.uprobes);
 	ids_free(&plan->pids);
 	ids_free(&plan->cpus);
+	ids_free(&plan->recorder_cpus);
+	if (plan->placement)
+		placement_free(plan->placement);
+	free(plan->placement);
 }

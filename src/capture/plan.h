@@ -76,6 +76,11 @@ struct plan {
 	const char *user;      /* who runs the command */
 	bool output_to_stderr; /* the command's, since the trace goes to standard output */
 	char **command_line;   /* ktr's own, to be stored */
+
+	/* Where ktr itself runs. */
+	struct ids recorder_cpus;    /* empty to choose */
+	uint64_t recorder_priority;  /* -r; 0 for none */
+	struct placement *placement; /* set by plan_place() */
 };
 
 /* False when out of memory. */
@@ -84,6 +89,8 @@ bool plan_need(struct plan *plan, const struct event_need *need);
 bool plan_needs_ftrace(const struct plan *plan);
 /* Whether nothing at all was asked for. */
 bool plan_is_empty(const struct plan *plan);
+/* Unless `is_dry`, also moves the calling thread there. Call it before any other starts. */
+int plan_place(struct plan *plan, bool is_dry, struct error *err);
 void plan_free(struct plan *plan);
 
 static inline bool plan_covers_machine(const struct plan *plan)

@@ -275,6 +275,7 @@ int counting_run(struct counting *counting, const struct plan *plan,
 
 	if (session.signals < 0)
 		return -1;
+	session.workload.placement = plan->placement;
 	if (plan->command && (workload_find(&session.workload, plan->command, plan->user, err) ||
 			      workload_fork(&session.workload, -1, plan->output_to_stderr, err)))
 		return -1;

@@ -132,7 +132,7 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	warn_of_unseen_syscalls(plan);
 	if (settings->why && add_needs(plan, &why_recording, err))
 		return -1;
-	return add_analyses(settings, err);
+	return add_analyses(settings, err) ? -1 : plan_place(plan, settings->dry_run, err);
 }
 
 void recording_settings_free(void *data)

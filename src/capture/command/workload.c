@@ -80,6 +80,7 @@ static __attribute__((noreturn)) void run_child(const struct workload *workload,
 
 	/* No event should call this task ktr. */
 	prctl(PR_SET_NAME, slash + 1);
+	leave_place(workload->placement);
 	if ((marker >= 0 && write_all(marker, mark, sizeof(mark))) ||
 	    (output_to_stderr && dup2(STDERR_FILENO, STDOUT_FILENO) < 0) ||
 	    (workload->user.name && become(&workload->user)))

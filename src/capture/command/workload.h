@@ -4,6 +4,7 @@
 #include "base/array.h"
 #include "base/util.h"
 #include "capture/command/signals.h"
+#include "capture/placement.h"
 
 struct workload_user {
 	char *name, *home;
@@ -14,6 +15,7 @@ struct workload_user {
 
 /* A zeroed one is no command. */
 struct workload {
+	const struct placement *placement; /* ktr's, for the fork to leave */
 	char **words;
 	char *path;
 	struct workload_user user; /* `name` is NULL to stay who ktr is */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "capture/capture.h"
+#include "capture/placement.h"
 #include "capture/setup/setup.h"
 
 static void describe_events(const struct setup *setup, struct buffer *out)
@@ -89,5 +90,8 @@ int capture_describe(const struct plan *plan, bool to_leave, const struct warnin
 	describe_tracer(&setup.tracer, out);
 	buffer_add(out, setup.context.description.data, setup.context.description.size);
 	describe_scope(&setup, out);
+	if (!to_leave)
+		placement_describe(plan->placement,
+				   plan_samples(plan) || setup.context.stacks_served, out);
 	return out->failed ? fail_memory(err) : 0;
 }

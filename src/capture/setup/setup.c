@@ -426,6 +426,7 @@ int setup_build(struct setup *setup, struct error *err)
 {
 	bool is_dry = setup->is_dry;
 
+	setup->workload.placement = setup->plan->placement;
 	if (!(setup->top = tracedir_open_top(err)))
 		return plan_needs_ftrace(setup->plan) || setup->plan->clock
 			       ? -1

@@ -6,6 +6,7 @@
 #define IN_PLAN(member) offsetof(struct recording_settings, plan.member)
 #define WHOLE_PLAN offsetof(struct recording_settings, plan)
 #define MAX_PROFILE_HZ 100000
+#define MAX_REAL_TIME_PRIORITY 99
 
 static int add_choice(void *target, const char *value, struct error *err)
 {
@@ -179,12 +180,21 @@ static int set_buffer_size(void *target, const char *value, struct error *err)
 	return *(uint64_t *)target ? 0 : fail_usage(err, "must be above 0");
 }
 
+static int set_priority(void *target, const char *value, struct error *err)
+{
+	return parse_count(value, MAX_REAL_TIME_PRIORITY, target, err);
+}
+
 const struct flag how_flags[] = {
 	{'d', "duration", "DURATION", "end after this long: 500ms, 10s, 2m", set_limit,
 	 IN_PLAN(duration_ns)},
 	{'b', "buffer-size", "SIZE", "the kernel's buffer for each CPU: 64M; a bare number is KiB",
 	 set_buffer_size, IN_PLAN(buffer_bytes)},
 	{'C', "clock", "CLOCK", "one of 'ktr list clocks' (mono)", set_text, IN_PLAN(clock)},
+	{0, "recorder-cpus", "LIST", "run ktr itself only on these CPUs (all but the isolated)",
+	 add_cpus, IN_PLAN(recorder_cpus)},
+	{'r', "priority", "PRIO", "run ktr itself at this real-time priority, from 1 to 99",
+	 set_priority, IN_PLAN(recorder_priority)},
 	{0, "user", "USER", "run COMMAND as this user", set_text, IN_PLAN(user)},
 	{0, "arguments", NULL, "store COMMAND's arguments too, and not only its name", set_true,
 	 offsetof(struct recording_settings, stores_arguments)},
