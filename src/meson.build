@@ -1,7 +1,7 @@
 # Data moves one way through the layers. Each may include only itself, the layers that it names
 # here, and theirs; scripts/check-layers fails the build otherwise.
 layers = [
-  ['base', [], [threads, xxhash, libm]],
+  ['base', [], [threads, xxhash, libm, seccomp]],
   ['event', ['base'], []],
   ['symbols', ['base'], [libdw, libiberty, zydis]],
   ['file', ['event', 'symbols'], [zstd, zlib]],
@@ -11,7 +11,7 @@ layers = [
   ['frames', ['file'], []],
   ['print', ['frames'], []],
   ['stream', ['print'], []],
-  ['model', ['stream'], [seccomp]],
+  ['model', ['stream'], [syscall_names]],
   ['result', ['base'], []],
   ['profile', ['model'], []],
   ['engine', ['profile', 'result'], [libdl]],

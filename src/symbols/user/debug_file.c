@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/io.h"
+#include "base/sandbox.h"
 #include "symbols/user/elf_private.h"
 #include "symbols/user/root_path.h"
 
@@ -44,6 +45,24 @@ static bool is_identical(const struct elf_image *image, const struct identity *w
 	return id.size == wanted->build_id.size && !memcmp(id.data, wanted->build_id.data, id.size);
 }
 
+void elf_file_borrow_through(struct elf_file *file, struct sandbox_link *link)
+{
+	file->link = link;
+}
+
+static bool open_image(const struct elf_file *file, const char *root, const char *path,
+		       struct elf_image *image)
+{
+	CLEANUP(buffer_free) struct buffer real = {0};
+
+	if (!file->link)
+		return elf_image_begin(image, open_under_root(root, path));
+	if (!elf_image_begin(image, sandbox_borrow(file->link, root, path, &real)))
+		return false;
+	image->real_path = buffer_take(&real);
+	return true;
+}
+
 /* A container often lacks the debug files that the machine around it has. */
 static bool try_path(const struct elf_file *file, const char *path, const struct identity *wanted,
 		     struct elf_image *image)
@@ -51,8 +70,7 @@ static bool try_path(const struct elf_file *file, const char *path, const struct
 	const char *roots[] = {file->root, ""};
 
 	for (size_t i = !*file->root; i < COUNT_OF(roots); i++) {
-		if (elf_image_begin(image, open_under_root(roots[i], path)) &&
-		    is_identical(image, wanted))
+		if (open_image(file, roots[i], path, image) && is_identical(image, wanted))
 			return true;
 		elf_image_end(image);
 	}
@@ -113,7 +131,8 @@ static bool try_beside(struct elf_file *file, const struct elf_image *holder, co
 
 	if (*name != '/' &&
 	    readlink(TEXT("/proc/self/fd/%d", holder->fd), own, sizeof(own) - 1) < 0)
-		return false;
+		snprintf(own, sizeof(own), "%s",
+			 holder->real_path ? holder->real_path : file->path);
 	buffer_printf(&path, "%.*s%s", (int)(basename(own) - own), own, name);
 	return try_path(file, buffer_text(&path), wanted, &file->shared_debug);
 }

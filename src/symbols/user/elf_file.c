@@ -27,6 +27,7 @@ void elf_image_end(struct elf_image *image)
 	if (image->elf) {
 		elf_end(take(image->elf));
 		close(image->fd);
+		free(take(image->real_path));
 	}
 }
 

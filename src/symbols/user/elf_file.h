@@ -11,6 +11,7 @@
 #include "config.h"
 
 struct elf_file;
+struct sandbox_link;
 
 /*
  * `root` is NULL, or the folder that `path` and debug files are under, such as /proc/PID/root.
@@ -54,6 +55,8 @@ const char *elf_file_path(const struct elf_file *file); /* without the root */
 int elf_file_fd(const struct elf_file *file);
 const GElf_Ehdr *elf_file_header(const struct elf_file *file);
 Elf *elf_file_elf(const struct elf_file *file);
+/* In a sandbox whose job has lend_elf_file(): debug files are then borrowed from the parent. */
+void elf_file_borrow_through(struct elf_file *file, struct sandbox_link *link);
 /* The separate debug file, or NULL. */
 Elf *elf_file_debug_elf(struct elf_file *file);
 /* For a file that the user did not choose: libdw opens a .dwo by its name, whatever that is. */

@@ -8,7 +8,8 @@
 
 struct elf_image {
 	int fd;
-	Elf *elf; /* NULL if not open */
+	Elf *elf;        /* NULL if not open */
+	char *real_path; /* of one that was borrowed */
 };
 
 struct die_range {
@@ -25,6 +26,7 @@ struct die_ranges {
 struct elf_file {
 	char *root; /* "" for none */
 	char *path;
+	struct sandbox_link *link; /* or NULL */
 	struct elf_image main, debug, shared_debug;
 	GElf_Ehdr header;
 	ARRAY(GElf_Phdr) segments;

@@ -1,5 +1,6 @@
 #include "symbols/user/root_path.h"
 
+#include <elf.h>
 #include <fcntl.h>
 #include <linux/magic.h>
 #include <stdbool.h>
@@ -67,4 +68,15 @@ int open_under_root(const char *root, const char *path)
 	AUTO(close) int handle = root && *root ? open_inside(root, path) : open(path, HANDLE_FLAGS);
 
 	return handle < 0 ? -1 : reopen_regular_file(handle);
+}
+
+int lend_elf_file(const char *root, const char *path)
+{
+	AUTO(close) int fd = open_under_root(root, path);
+	char magic[SELFMAG];
+
+	if (fd < 0 || pread(fd, magic, SELFMAG, 0) != SELFMAG ||
+	    memcmp(magic, ELFMAG, SELFMAG) != 0)
+		return -1;
+	return take_fd(&fd);
 }

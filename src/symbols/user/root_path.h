@@ -7,5 +7,7 @@
 
 /* As a process with another root sees it; `root` may be NULL or "". Links stay under the root. */
 int open_under_root(const char *root, const char *path);
+/* The same for a sandbox, which gets no file but an ELF file: see struct sandbox_job. */
+int lend_elf_file(const char *root, const char *path);
 /* From an O_PATH descriptor. */
 int reopen_regular_file(int handle);

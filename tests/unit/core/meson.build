@@ -1,1 +1,1 @@
-units = ['base']
+units = ['base', 'sandbox']
