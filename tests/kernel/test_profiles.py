@@ -42,21 +42,22 @@ def test_lines_are_those_that_addr2line_gives(folder):
     frames = frames_of(folder / "trace.ktr", "lines")
     chains = run("addr2line", "-afise", folder / "profiled",
                  *(hex(frame["address"]) for frame, _, _ in frames)).out
-    inner, outer = Counter(), Counter()
-    for chain, (_, _, weight) in zip(re.split(r"^0x.*\n", chains, flags=re.M)[1:], frames):
+    inner, outer, own = Counter(), Counter(), Counter()
+    for chain, (_, is_self, weight) in zip(re.split(r"^0x.*\n", chains, flags=re.M)[1:], frames):
         places = re.findall(r"(.*)\n(\S+):(\d+).*\n", chain)
         name, file, line = places[0]
         inner[f"{file}:{line}", name if len(places) > 1 else None] += weight
         outer[int(places[-1][2])] += weight
+        own[int(places[-1][2])] += weight * is_self
 
     found = tables(folder / "trace.ktr", "--lines", "lines")
     assert {(row["place"], row["inlined"]): row["total_ns"] for row in found["lines"]} == inner
     assert {row["line"]: row["total_ns"] for row in found["source"] if row["total_ns"]} == outer
     assert any(row["inlined"] == "burn" and row["text"].startswith("for (volatile")
                for row in found["lines"])
-    # A sample may fall on the calling instruction itself.
-    own, total = (by_comment(found["source"], column)["call"] for column in ("self_ns", "total_ns"))
-    assert own < total / 4
+    assert {row["line"]: row["self_ns"] for row in found["source"] if row["self_ns"]} == +own
+    assert by_comment(found["source"], "total_ns")["call"] \
+        > (by_comment(found["source"], "self_ns")["call"] or 0)
 
 
 def test_two_sleeps_at_one_stack_have_their_own_lines(folder, tmp_path):

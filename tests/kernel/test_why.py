@@ -27,13 +27,14 @@ def planted(guest, fault):
 
 
 def follow(found, *steps):
-    """The row at the end of a path from the top. A row may have taken in its only part."""
+    """The row at the end of a path from the top. A row may have taken in its only part, and then
+    has that part's own parts below it."""
     rows = [row for row in found["causes"] if row["depth"] == 0]
     for step in steps:
         told = [f"{row['comm']} {row['cause']} {row['detail']}" for row in rows]
         matching = [row for row, text in zip(rows, told) if re.match(step, text)]
         assert matching, f"no {step} among {told}"
-        rows = matching[0]["children"] or matching[:1]
+        rows = [*matching[0]["children"], matching[0]]
     return matching[0]
 
 

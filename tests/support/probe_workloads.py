@@ -45,7 +45,7 @@ RECIPES = {
 def build_all():
     """Whatever is older than a source or than this file. Returns their folder."""
     BUILT.mkdir(parents=True, exist_ok=True)
-    inputs = [__file__, SOURCES.parent / "known.c", *SOURCES.rglob("*")]
+    inputs = [__file__, *SOURCES.parent.glob("*.[ch]"), *SOURCES.rglob("*")]
     newest = max(os.path.getmtime(path) for path in inputs)
     with open(BUILT / "lock", "w") as lock:
         fcntl.flock(lock, fcntl.LOCK_EX)

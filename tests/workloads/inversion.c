@@ -5,7 +5,8 @@
 #include <semaphore.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
-#include <time.h>
+
+#include "spin.h"
 
 static pthread_mutex_t shared_lock = PTHREAD_MUTEX_INITIALIZER;
 static sem_t is_held;
@@ -21,11 +22,9 @@ static void *low(void *unused)
 
 static void *medium(void *unused)
 {
-	struct timespec used = {0};
-
 	prctl(PR_SET_NAME, "medium");
-	while (!used.tv_sec && used.tv_nsec < 50000000)
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+	FOR_MS (50)
+		;
 	return unused;
 }
 

@@ -12,17 +12,19 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "spin.h"
+
 #define TRACED __attribute__((noipa))
 
 static long count;
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
 static int ping[2], pong[2];
 
-static double now_ms(clockid_t clock)
+static double now_ms(void)
 {
 	struct timespec t;
 
-	clock_gettime(clock, &t);
+	clock_gettime(CLOCK_MONOTONIC, &t);
 	return t.tv_sec * 1e3 + t.tv_nsec / 1e6;
 }
 
@@ -64,9 +66,7 @@ TRACED int is_odd(int n)
 
 static inline __attribute__((always_inline)) void burn_ms(double ms)
 {
-	double end = now_ms(CLOCK_THREAD_CPUTIME_ID) + ms;
-
-	while (now_ms(CLOCK_THREAD_CPUTIME_ID) < end)
+	FOR_MS (ms)
 		for (volatile int i = 0; i < 200000; i++)
 			;
 }
@@ -138,7 +138,7 @@ static const char usage[] =
 int main(int argc, char **argv)
 {
 	const char *mode = argc == 3 ? argv[1] : "";
-	double start = now_ms(CLOCK_MONOTONIC);
+	double start = now_ms();
 
 	count = argc == 3 ? atol(argv[2]) : 0;
 	if (!strcmp(mode, "syscalls")) {
@@ -164,6 +164,6 @@ int main(int argc, char **argv)
 		fputs(usage, stderr);
 		return 2;
 	}
-	printf("known %s %ld: %.1f ms\n", mode, count, now_ms(CLOCK_MONOTONIC) - start);
+	printf("known %s %ld: %.1f ms\n", mode, count, now_ms() - start);
 	return 0;
 }

@@ -10,8 +10,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/prctl.h>
-#include <time.h>
 #include <unistd.h>
+
+#include "spin.h"
 
 #define TRACED __attribute__((noinline))
 #define FAULT_MS 200
@@ -37,13 +38,9 @@ static void mark(const char *text)
 
 static TRACED void burn(void)
 {
-	struct timespec used = {0};
-
-	while (!used.tv_sec && used.tv_nsec < FAULT_MS * 1000000) {
+	FOR_MS (FAULT_MS)
 		for (volatile int i = 0; i < 200000; i++)
 			;
-		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-	}
 }
 
 /* Without a priority, an ordinary thread. */

@@ -1,7 +1,7 @@
 /* Spends its time in memcpy(), or with -DTINY on the way to an empty function of a library. */
 #include <string.h>
 
-#include "spin.h"
+#include "../spin.h"
 
 void tiny(void);
 char from[1 << 20], to[1 << 20];
@@ -9,8 +9,7 @@ volatile size_t size = sizeof(to);
 
 int main(void)
 {
-	FOR_MS(400)
-	{
+	FOR_MS (400) {
 #ifdef TINY
 		for (int i = 0; i < 1000000; i++)
 			tiny();

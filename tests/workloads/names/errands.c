@@ -7,13 +7,13 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "spin.h"
+#include "../spin.h"
 
 static __attribute__((noinline)) void spin(void)
 {
-	FOR_MS(300)
-	for (volatile int i = 0; i < 100000; i++)
-		;
+	FOR_MS (300)
+		for (volatile int i = 0; i < 100000; i++)
+			;
 }
 
 static __attribute__((noinline)) void *nap(void *unused)

@@ -5,7 +5,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#include "spin.h"
+#include "../spin.h"
 
 static const unsigned char count_down[] = {0x48, 0xff, 0xcf, 0x75, 0xfb, 0xc3};
 
@@ -15,8 +15,8 @@ static void run(const char *path, const char *mode, void *code, const char *name
 
 	fprintf(map, "%lx %zx %s\n", (long)code, sizeof(count_down), name);
 	fclose(map);
-	FOR_MS(ms)
-	((void (*)(long))code)(1000000);
+	FOR_MS (ms)
+		((void (*)(long))code)(1000000);
 }
 
 int main(int count, char **words)

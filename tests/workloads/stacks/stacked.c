@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../spin.h"
+
 #ifdef __clang__
 #define KEPT __attribute__((noinline))
 #else
@@ -101,10 +103,9 @@ KEPT static void run_generated(void)
 
 KEPT static void read_clock(void)
 {
-	clock_t end = clock() + CLOCKS_PER_SEC / 2;
 	struct timespec now;
 
-	while (clock() < end)
+	FOR_MS (500)
 		for (int i = 0; i < 1000; i++)
 			clock_gettime(CLOCK_MONOTONIC_COARSE, &now);
 }
