@@ -101,6 +101,8 @@ static int begin(struct capture *capture, struct error *err)
 	if (setup_turn_on(setup, err))
 		return -1;
 	pause_watch_follow(capture->pause_watch, ts);
+	each_part_with(at, setup,
+		       tracing_is_on) if (at->part->tracing_is_on(at->state, err)) return -1;
 	return setup_let_command_go(setup, err);
 }
 

@@ -69,6 +69,8 @@ struct part {
 	int (*get_ready)(void *state, struct error *err);
 	/* The recording began at `ts`. Tracing goes on, and the command is let go, right after. */
 	int (*start)(void *state, uint64_t ts, struct error *err);
+	/* Between those two. */
+	int (*tracing_is_on)(void *state, struct error *err);
 	/*
 	 * A process that no followed one gave birth to has joined the chosen ones, at `ts` on
 	 * CLOCK_MONOTONIC, which may be a little while ago. Comes between any two flushes.
@@ -89,3 +91,4 @@ struct part {
 
 extern const struct part probe_part;
 extern const struct part perf_part;
+extern const struct part snapshot_part;

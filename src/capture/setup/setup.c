@@ -5,6 +5,7 @@
 #include "capture/setup/buffer_size.h"
 #include "capture/setup/elsewhere.h"
 #include "capture/setup/enable.h"
+#include "capture/setup/needed_kprobes.h"
 #include "tracefs/events.h"
 
 static int check_clock(const struct tracedir *top, const char *clock, struct error *err)
@@ -287,8 +288,10 @@ static int prepare_parts(struct setup *setup, struct error *err)
 	setup_load_trigger_formats(setup);
 	if (setup_load_formats(setup, err))
 		return -1;
-	if (join(setup, &probe_part, err) ||
-	    (setup->purpose == SETUP_TO_RECORD && join(setup, &perf_part, err)))
+	if (join(setup, &probe_part, err) || place_needed_kprobes(context, &setup->chosen, err))
+		return -1;
+	if (setup->purpose == SETUP_TO_RECORD &&
+	    (join(setup, &perf_part, err) || join(setup, &snapshot_part, err)))
 		return -1;
 	if (setup->is_dry)
 		return 0;

@@ -8,7 +8,7 @@
 #include "capture/setup/tracer.h"
 
 #define MAX_INSTANCES 5
-#define MAX_PARTS 2
+#define MAX_PARTS 6
 /* For an instance that is expected to stay empty. */
 #define IDLE_BUFFER_SIZE (64 << 10)
 

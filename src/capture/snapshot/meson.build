@@ -1,0 +1,6 @@
+sources += files(
+  'descriptors.c',
+  'events.c',
+  'snapshot.c',
+  'tcp_sockets.c',
+)
