@@ -9,7 +9,9 @@ enum {
 	RUNNING_NS,
 	IRQ_NS,
 	RUNQUEUE_NS,
-	SLEEPING_NS
+	SLEEPING_NS,
+	OVERHEAD_NS,
+	ESTIMATED_CALLS
 };
 
 struct state {
@@ -28,6 +30,8 @@ static void on_call(void *context, const struct ktr_span *span)
 		return;
 	row->sums[OWN_NS] += call->own_ns;
 	row->sums[SELF_NS] += call->self_ns;
+	row->sums[OVERHEAD_NS] += call->own_overhead_ns;
+	row->sums[ESTIMATED_CALLS] += call->has_overhead;
 	ktr_worst_offer(state->worst, span);
 	if (!call->has_split)
 		return;
@@ -88,9 +92,30 @@ static void put_split(const struct state *state, struct ktr_table *table, const 
 	ktr_put_number_if(table, is_known, row->sums[SLEEPING_NS]);
 }
 
+static bool has_overhead(const struct ktr_row *row)
+{
+	return row->stats && row->sums[ESTIMATED_CALLS] == ktr_stats_count(row->stats);
+}
+
+static bool is_mostly_overhead(const struct ktr_row *row)
+{
+	return has_overhead(row) && row->sums[OVERHEAD_NS] > row->sums[OWN_NS] / 2;
+}
+
+static void put_overhead(struct ktr_table *table, const struct ktr_row *row)
+{
+	bool is_known = has_overhead(row);
+
+	ktr_put_real_if(table, is_known,
+			100.0 * (double)row->sums[OVERHEAD_NS] / (double)row->sums[OWN_NS]);
+	ktr_put_text(table, is_mostly_overhead(row) ? "~" : NULL);
+	ktr_put_number_if(table, is_known, row->sums[OVERHEAD_NS]);
+	ktr_put_number_if(table, is_known, is_mostly_overhead(row));
+}
+
 /* What text needs to show, in order to tell the rows apart. */
 struct survey {
-	bool has_times, has_namesakes, has_objects;
+	bool has_times, has_namesakes, has_objects, has_marks;
 	uint64_t unpaired;
 };
 
@@ -109,6 +134,7 @@ static struct survey survey_rows(struct ktr_run *run, struct ktr_tally *function
 		survey.has_namesakes |= *first != function->number + 1;
 		survey.has_objects |= object && object != function->object;
 		survey.has_times |= row->stats != NULL;
+		survey.has_marks |= is_mostly_overhead(row);
 		survey.unpaired += row->unpaired;
 		object = function->object;
 	}
@@ -135,6 +161,10 @@ static void make_functions(struct ktr_run *run, struct state *state, struct surv
 		{"irq_ns", NULL, KTR_DURATION, KTR_HIDDEN},
 		{"runqueue_ns", NULL, KTR_DURATION, KTR_HIDDEN},
 		{"sleeping_ns", NULL, KTR_DURATION, KTR_HIDDEN},
+		{"overhead_percent", "TRACER", KTR_PERCENT},
+		{"mark", "", KTR_TEXT, KTR_DETAIL | KTR_SPARSE},
+		{"overhead_ns", NULL, KTR_DURATION, KTR_HIDDEN},
+		{"mostly_overhead", NULL, KTR_FLAG, KTR_HIDDEN},
 		{0},
 	};
 	struct ktr_table *table =
@@ -155,6 +185,7 @@ static void make_functions(struct ktr_run *run, struct state *state, struct surv
 			     main_caller ? ((const struct ktr_function *)main_caller->subkey)->name
 					 : NULL);
 		put_split(state, table, row);
+		put_overhead(table, row);
 	}
 }
 
@@ -212,6 +243,8 @@ static void finish(struct ktr_run *run, void *context)
 	make_callers(run, state);
 	ktr_worst_table(state->worst, "worst_calls", "Longest calls", NULL);
 	ktr_note_unpaired(run, survey.unpaired, "call");
+	if (survey.has_marks)
+		ktr_note(run, "A ~ marks a time that is mostly the tracer's own, by its estimate.");
 	if (survey.has_times && state->has_switches && !ktr_event_count(run, "sched:sched_wak*"))
 		ktr_note(run,
 			 "The trace has no wakeup events, so each sleep includes the wait for a "

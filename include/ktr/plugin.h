@@ -110,8 +110,10 @@ uint64_t ktr_min_duration(const struct ktr_run *run);
 bool ktr_wants_stacks(const struct ktr_run *run);
 /* Whether --invert was given. */
 bool ktr_wants_inverted(const struct ktr_run *run);
-/* The value of --by, or NULL. */
+/* The value of --by, which may be a comma list, or NULL. */
 const char *ktr_grouping(const struct ktr_run *run);
+/* Whether it is one of ktr's own tasks, which profiles leave out, and was not asked for. */
+bool ktr_task_is_hidden(const struct ktr_run *run, const struct ktr_task *task);
 
 #define KTR_ALL_CPUS UINT32_MAX
 #define KTR_END UINT64_MAX

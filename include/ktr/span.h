@@ -20,6 +20,9 @@ struct ktr_call {
 	struct ktr_split split; /* of `own_ns` */
 	bool has_split;         /* the trace holds the thread's context switches */
 	uint32_t depth;         /* 0 for an outermost call */
+	/* An estimate of how much of the duration, and of `own_ns`, is the tracing's own doing. */
+	bool has_overhead;
+	uint64_t overhead_ns, own_overhead_ns;
 };
 
 /* Part of a wait for a lock. Nothing records holders: this is who woke a waiter at its end. */
@@ -87,7 +90,7 @@ struct ktr_span {
 	bool is_paired;
 	uint64_t start_ns, duration_ns;
 	const struct ktr_stack *stack; /* at its start, or NULL */
-	const char *label;             /* the value of the field that --by names, or NULL */
+	const char *label;             /* the value of the first field that --by names, or NULL */
 	int64_t result;                /* of a syscall */
 	bool is_soft;                  /* of an irq */
 	/* Set for a paired span of that kind. */

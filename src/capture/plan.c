@@ -42,6 +42,8 @@ void plan_free(struct plan *plan)
 	strings_free(&plan->probes.kprobes);
 	strings_free(&plan->probes.uprobes);
 	ids_free(&plan->pids);
+	strings_free(&plan->cgroups);
+	strings_free(&plan->comms);
 	ids_free(&plan->cpus);
 	ids_free(&plan->recorder_cpus);
 	if (plan->placement)

@@ -66,6 +66,7 @@ struct plan {
 	/* Who. */
 	char **command;  /* ends with NULL; NULL for none */
 	struct ids pids; /* processes, as this pid namespace numbers them */
+	struct strings cgroups, comms;
 	bool all_tasks;  /* -a */
 	struct ids cpus; /* empty for all */
 
@@ -93,9 +94,21 @@ bool plan_is_empty(const struct plan *plan);
 int plan_place(struct plan *plan, bool is_dry, struct error *err);
 void plan_free(struct plan *plan);
 
+/* Whether tasks that are not born of the chosen ones can come to be among them. */
+static inline bool plan_lets_tasks_join(const struct plan *plan)
+{
+	return plan->cgroups.count || plan->comms.count;
+}
+
+/* Then a command only says how long to record. */
+static inline bool plan_names_tasks(const struct plan *plan)
+{
+	return plan->pids.count || plan_lets_tasks_join(plan);
+}
+
 static inline bool plan_covers_machine(const struct plan *plan)
 {
-	return plan->all_tasks || (!plan->command && !plan->pids.count);
+	return plan->all_tasks || (!plan->command && !plan_names_tasks(plan));
 }
 
 static inline bool plan_samples(const struct plan *plan)

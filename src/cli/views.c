@@ -29,8 +29,8 @@ const struct flag view_flags[] = {
 };
 
 const struct flag shaping_flags[] = {
-	{0, "by", "KEY", "group by pid, tgid, comm, cpu, object, or an event's field", set_text,
-	 AT(options.by)},
+	{0, "by", "KEY,...", "group by pid, tgid, comm, cgroup, cpu, object, or an event's field",
+	 set_text, AT(options.by)},
 	{0, "sort", "COLUMN", "sort the main table by a column, named as in JSON", set_text,
 	 AT(options.sort)},
 	{0, "top", "N", "show this many rows of each table, or events of the listing", set_count,
@@ -46,6 +46,8 @@ const struct flag shaping_flags[] = {
 	 AT(options.weight)},
 	{0, "invert", NULL, "with --tree, the innermost functions first", set_true,
 	 AT(options.invert)},
+	{0, "self", NULL, "keep ktr's own threads in profiles", set_true,
+	 AT(options.model.shows_own_tasks)},
 	{0, "table", "NAME", "only this table; CSV otherwise has the main one", set_text,
 	 AT(table)},
 	{0},

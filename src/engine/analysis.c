@@ -3,22 +3,6 @@
 #include "engine/binaries.h"
 #include "model/sched/rivals.h"
 
-static void check_label_field(struct analysis *analysis)
-{
-	const char *field = analysis->model.options.label_field;
-
-	if (!field)
-		return;
-	array_each (format, &analysis->model.meta->catalog.formats)
-		if (format_field(*format, field))
-			return;
-	fail_usage(analysis->arena.err,
-		   "--by: no event in the trace has a field '%s'\n"
-		   "Group by pid, tgid, comm, cpu, object, or a field that 'ktr report -R' shows.",
-		   field);
-	arena_escape(&analysis->arena);
-}
-
 static void start_view(struct analysis *analysis, struct view view)
 {
 	struct ktr_run *run = arena_new(&analysis->arena, struct ktr_run);
@@ -72,13 +56,12 @@ int analysis_start(struct analysis *analysis, struct error *err)
 	analysis->arena.err = err;
 	if (setjmp(analysis->arena.escape))
 		return -1;
-	options->by_object = analysis->options.by && !strcmp(analysis->options.by, "object");
-	if (grouping_named(analysis->options.by) == BY_LABEL && !options->by_object)
-		options->label_field = analysis->options.by;
+	if (group_keys_parse(&analysis->options.keys, &options->by, analysis->options.by, err) ||
+	    group_keys_check(&options->by, &analysis->stream->source->meta, err))
+		return -1;
 	model_init(&analysis->model, &analysis->arena, analysis->stream, *options);
 	analysis->results.is_ticks = !clock_is_nanoseconds(meta_clock(analysis->model.meta));
 	analysis->producers = (struct producers){&analysis->model, analysis->registry, analysis};
-	check_label_field(analysis);
 	array_each (view, &analysis->views)
 		start_view(analysis, *view);
 	array_each (order, &analysis->trees)

@@ -3,6 +3,7 @@
 
 #include <ktr/plugin.h>
 
+#include "engine/group_keys.h"
 #include "engine/producers.h"
 #include "result/stack_tree.h"
 #include "result/table.h"
@@ -35,6 +36,7 @@ struct analysis_options {
 			       */
 	bool keeps_addresses; /* for `trees`, as ktr_profile_keep_addresses() */
 	struct model_options model;
+	struct group_keys keys; /* analysis_start() makes these of `by` */
 };
 
 struct analysis;

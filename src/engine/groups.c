@@ -1,22 +1,6 @@
 /* What --by puts together. */
 #include "engine/run.h"
 
-enum grouping grouping_named(const char *by)
-{
-	static const struct {
-		const char *name;
-		enum grouping grouping;
-	} names[] = {
-		{"pid", BY_PID},      {"task", BY_PID},  {"thread", BY_PID}, {"tgid", BY_TGID},
-		{"process", BY_TGID}, {"comm", BY_COMM}, {"cpu", BY_CPU},
-	};
-
-	for (size_t i = 0; by && i < COUNT_OF(names); i++)
-		if (!strcmp(by, names[i].name))
-			return names[i].grouping;
-	return by ? BY_LABEL : BY_NOTHING;
-}
-
 /* Whether the id of the task's process has since been given to another. */
 static bool is_outlived(const struct model *model, const struct ktr_task *member)
 {
@@ -91,4 +75,40 @@ const struct ktr_task *stand_in_for(struct ktr_run *run, enum grouping by,
 		copy->has_retired = false;
 	}
 	return copy;
+}
+
+static const struct several *interned(struct ktr_run *run, const struct several *several)
+{
+	return (const struct several *)arena_intern(
+		run->arena, (struct bytes){(const char *)several, sizeof(*several)});
+}
+
+const struct several *several_of(struct ktr_run *run, const struct ktr_task *task, uint32_t cpu,
+				 const char *label)
+{
+	const struct group_keys *keys = &run->analysis->options.keys;
+	bool by_thread = keys_have(keys, BY_PID);
+	struct several several = {
+		.thread = by_thread ? task : NULL,
+		.process = !by_thread && keys_have(keys, BY_TGID) ? task : NULL,
+		.name = !by_thread && keys_have(keys, BY_COMM) ? task : NULL,
+		.cpu = keys_have(keys, BY_CPU) ? cpu : 0,
+		.label = label_parts(run->model, label),
+	};
+	const char **cgroup = &several.label.cgroup;
+
+	if (keys_have(keys, BY_CGROUP) && !*cgroup)
+		*cgroup = cgroup_of_task(run->model, task);
+	if (*cgroup && !**cgroup)
+		*cgroup = NULL;
+	return interned(run, &several);
+}
+
+const struct several *several_merged(struct ktr_run *run, const struct several *several)
+{
+	struct several merged = *several;
+
+	merged.process = stand_in_for(run, BY_TGID, several->process);
+	merged.name = stand_in_for(run, BY_COMM, several->name);
+	return interned(run, &merged);
 }

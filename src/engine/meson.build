@@ -1,6 +1,7 @@
 sources += files(
   'analysis.c',
   'binaries.c',
+  'group_keys.c',
   'groups.c',
   'needs.c',
   'periods.c',

@@ -149,12 +149,30 @@ static void note_pauses(struct ktr_run *run)
 	ktr_note(run, "These figures lack what happened while %s.", words);
 }
 
+static void note_joins(struct ktr_run *run)
+{
+	const struct stream *stream = run->model->stream;
+	const struct meta *meta = run->model->meta;
+	const char *cgroups = meta_get(meta, META_CGROUPS);
+	uint64_t from = MAX(MAX(stream->start, stream->selector.from), run->period_start);
+	struct shown_joins joins = show_joins(meta, from, stream->selector.to);
+
+	/* A summary's head tells of them. */
+	if (*joins.text && !run->view.is_glance)
+		ktr_note(run, "Not all is in the trace: %s.", joins.text);
+	if (run->model->options.by.has_cgroup && cgroups && strcmp(cgroups, "watched") != 0)
+		ktr_note(run,
+			 "A move to another cgroup shows up to 5 s late, or not at all if the "
+			 "process ended sooner. Under -a, --cgroup and --comm, moves are exact.");
+}
+
 void needs_note_gaps(struct ktr_run *run)
 {
 	const struct meta *meta = run->model->meta;
 
 	note_pauses(run);
 	note_pid_filter(run);
+	note_joins(run);
 	array_each (buffer, &meta->buffers) {
 		array_each (id, &buffer->filtered) {
 			const struct format *format = catalog_get(&meta->catalog, *id);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "engine/analysis.h"
+#include "model/labels.h"
 #include "model/recorded.h"
 
 struct ktr_run {
@@ -26,19 +27,19 @@ struct ktr_run {
 	uint64_t period_start; /* 0 outside `ktr top` */
 };
 
-enum grouping {
-	BY_NOTHING,
-	BY_PID,
-	BY_TGID,
-	BY_COMM,
-	BY_CPU,
-	BY_LABEL,
+/* A group of BY_SEVERAL. What is no key is zero, and equal ones have equal addresses. */
+struct several {
+	const struct ktr_task *thread;
+	const struct ktr_task *process, *name; /* tasks that stand for these, unless there is one */
+	uintptr_t cpu;
+	struct label label;
 };
 
 struct ktr_group {
 	union {
 		const struct ktr_task *task; /* for a process or a name, one that stands for it */
 		const char *label;
+		const struct several *several;
 		uintptr_t value; /* any of those, or a CPU */
 	};
 	enum grouping by;
@@ -49,12 +50,15 @@ static inline bool groups_tasks(enum grouping by)
 	return by == BY_PID || by == BY_TGID || by == BY_COMM;
 }
 
-enum grouping grouping_named(const char *by);
 enum grouping tally_grouping(const struct ktr_tally *tally);
 const char *name_of_process(const struct model *model, const struct ktr_task *member);
 /* For a task that is over: the same one for all of its name, or of its process. */
 const struct ktr_task *stand_in_for(struct ktr_run *run, enum grouping by,
 				    const struct ktr_task *task);
+const struct several *several_of(struct ktr_run *run, const struct ktr_task *task, uint32_t cpu,
+				 const char *label);
+/* The same with stand-ins, once its task is over. */
+const struct several *several_merged(struct ktr_run *run, const struct several *several);
 /* Between two events, once a task has retired. */
 void tally_merge_if_due(struct ktr_tally *tally);
 void worst_name_rivals(struct ktr_worst *worst);

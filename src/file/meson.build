@@ -5,6 +5,7 @@ sources += files(
   'meta.c',
   'meta_codec.c',
   'meta_object.c',
+  'meta_process.c',
   'open.c',
   'pause.c',
   'source.c',

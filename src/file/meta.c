@@ -115,6 +115,20 @@ bool meta_set_probe(struct meta *meta, uint32_t event_id, const struct probe_not
 	return kept;
 }
 
+bool meta_set_cost(struct meta *meta, uint32_t event_id, struct event_cost cost)
+{
+	struct event_cost *kept = map_obtain(&meta->costs, event_id, sizeof(*kept));
+
+	if (kept)
+		*kept = cost;
+	return kept;
+}
+
+bool meta_set_own(struct meta *meta, int32_t process)
+{
+	return map_put(&meta->own, (uint32_t)process, meta);
+}
+
 bool meta_set_printk(struct meta *meta, uint64_t address, struct bytes text)
 {
 	const char *kept = intern(&meta->strings, text);
@@ -182,6 +196,7 @@ void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest)
 	meta->swept_at = now;
 	forget_tasks(meta, oldest);
 	forget_objects(meta, oldest);
+	meta_forget_processes(meta, oldest);
 	pauses_forget(&meta->pauses, oldest);
 }
 
@@ -208,6 +223,9 @@ void meta_free(struct meta *meta)
 	map_free_values(&meta->tasks);
 	map_free_values(&meta->probes);
 	map_free(&meta->printk);
+	map_free_values(&meta->costs);
+	map_free(&meta->own);
+	meta_free_processes(meta);
 	meta_free_objects(meta);
 	symtab_free(&meta->kernel);
 	intern_free(&meta->strings);

@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "event/catalog.h"
 #include "file/meta_object.h"
+#include "file/meta_process.h"
 #include "file/pause.h"
 #include "symbols/symtab.h"
 
@@ -37,6 +38,11 @@
 #define META_WORST_CASE "latency_trace"  /* what a latency tracer found, as the kernel prints it */
 #define META_HEADER_PAGE "header_page"   /* the text of events/header_page */
 #define META_HEADER_EVENT "header_event" /* the text of events/header_event */
+
+#define META_CGROUPS "cgroups"         /* how moves between them are known: "watched" or "polled" */
+#define META_UNWATCHED "unwatched"     /* how often tasks may have joined or moved unnoticed */
+#define META_OWN_CPU "recorder_cpu_ns" /* of its threads and helper processes */
+#define META_OWN_PERIOD "recorder_period_ns" /* the time, from the start, in which it used that */
 
 /* What a flight recorder saved the file for. */
 #define META_INCIDENT_WHEN "incident_when"      /* the condition: "wakeup > 5ms" */
@@ -103,6 +109,12 @@ struct probe_note {
 	uint32_t line;
 };
 
+/* What recording one event takes from the task that causes it, as measured on that machine. */
+struct event_cost {
+	uint32_t ns;
+	uint32_t inside_ns; /* of a call's exit: how much of both its events its duration holds */
+};
+
 struct property {
 	const char *key;
 	const char *value;
@@ -118,6 +130,9 @@ struct meta {
 	struct map probes;     /* event id to struct probe_note */
 	struct map printk;     /* a kernel address to its string, unescaped */
 	struct map objects;    /* a user object's number to struct object_note */
+	struct map processes;  /* pid to struct process_note */
+	struct map costs;      /* event id to struct event_cost */
+	struct map own;        /* the set of ktr's own processes */
 	struct pauses pauses;
 	struct symtab kernel;
 	struct intern strings;  /* holds the strings above */
@@ -133,6 +148,8 @@ bool meta_set_task(struct meta *meta, int32_t pid, int32_t tgid, struct bytes co
 void meta_set_task_bits(struct meta *meta, int32_t pid, uint64_t bits);
 bool meta_set_lane_stats(struct meta *meta, uint32_t buffer, uint32_t cpu, struct lane_stats stats);
 bool meta_set_probe(struct meta *meta, uint32_t event_id, const struct probe_note *probe);
+bool meta_set_cost(struct meta *meta, uint32_t event_id, struct event_cost cost);
+bool meta_set_own(struct meta *meta, int32_t process);
 bool meta_set_printk(struct meta *meta, uint64_t address, struct bytes text);
 
 /* NULL or 0 if absent. */

@@ -20,6 +20,11 @@ enum tag {
 	TAG_OBJECT_RETIRED,
 	TAG_KALLSYMS,
 	TAG_PAUSE,
+	TAG_COST,
+	TAG_OWN,
+	TAG_CGROUP,
+	TAG_JOIN,
+	TAG_PROCESS_END,
 };
 
 #define MAX_PROPERTIES 1024
@@ -244,6 +249,93 @@ static bool decode_task(struct meta *meta, struct cursor *in)
 	return true;
 }
 
+static void encode_process(struct encoder *encoder, uint64_t pid, const struct process_note *note)
+{
+	array_each (stay, &note->cgroups) {
+		put_number(encoder, pid);
+		put_number(encoder, stay->since);
+		put_string(encoder, stay->path);
+		end_entry(encoder, TAG_CGROUP);
+	}
+	array_each (join, &note->joins) {
+		put_number(encoder, pid);
+		put_number(encoder, join->at);
+		if (join->listed_at) {
+			put_number(encoder, join->listed_at - join->at);
+			put_number(encoder, join->complete_at - join->listed_at);
+		}
+		end_entry(encoder, TAG_JOIN);
+	}
+	if (note->ended_at) {
+		put_number(encoder, pid);
+		put_number(encoder, note->ended_at);
+		end_entry(encoder, TAG_PROCESS_END);
+	}
+}
+
+static bool decode_cgroup(struct meta *meta, struct cursor *in)
+{
+	int32_t pid = get_u32(in);
+	uint64_t since = cursor_varint(in);
+	const char *path = cursor_string(in);
+
+	return in->failed || meta_set_cgroup(meta, pid, since, path);
+}
+
+static bool decode_join(struct meta *meta, struct cursor *in)
+{
+	int32_t pid = get_u32(in);
+	struct join join = {.at = cursor_varint(in)};
+
+	if (in->left) {
+		join.listed_at = join.at + cursor_varint_up_to(in, UINT64_MAX - join.at);
+		join.complete_at =
+			join.listed_at + cursor_varint_up_to(in, UINT64_MAX - join.listed_at);
+	}
+	return in->failed || meta_set_join(meta, pid, join);
+}
+
+static bool decode_process_end(struct meta *meta, struct cursor *in)
+{
+	int32_t pid = get_u32(in);
+	uint64_t ts = cursor_varint(in);
+
+	return in->failed || meta_set_process_end(meta, pid, ts);
+}
+
+static void encode_overhead(struct encoder *encoder, const struct meta *meta)
+{
+	map_each (slot, &meta->costs) {
+		const struct event_cost *cost = slot->value;
+
+		put_number(encoder, slot->key);
+		put_number(encoder, cost->ns);
+		put_number(encoder, cost->inside_ns);
+		end_entry(encoder, TAG_COST);
+	}
+	map_each (slot, &meta->own) {
+		put_number(encoder, slot->key);
+		end_entry(encoder, TAG_OWN);
+	}
+}
+
+static bool decode_cost(struct meta *meta, struct cursor *in)
+{
+	uint32_t event_id = cursor_varint_up_to(in, RECORD_LOSS - 1);
+	struct event_cost cost;
+
+	cost.ns = cursor_varint_up_to(in, NS_PER_S);
+	cost.inside_ns = cursor_varint_up_to(in, NS_PER_S);
+	return in->failed || meta_set_cost(meta, event_id, cost);
+}
+
+static bool decode_own(struct meta *meta, struct cursor *in)
+{
+	int32_t pid = get_u32(in);
+
+	return in->failed || !pid || meta_set_own(meta, pid);
+}
+
 static void encode_probes(struct encoder *encoder, const struct meta *meta)
 {
 	map_each (slot, &meta->probes) {
@@ -418,6 +510,9 @@ void meta_encode(struct meta *meta, enum meta_parts parts, struct buffer *out)
 	encode_buffers(&encoder, meta);
 	encode_pauses(&encoder, meta);
 	encode_tasks(&encoder, meta);
+	map_each (slot, &meta->processes)
+		encode_process(&encoder, slot->key, slot->value);
+	encode_overhead(&encoder, meta);
 	encode_probes(&encoder, meta);
 	encode_objects(&encoder, meta);
 	if (parts == META_ALL)
@@ -445,6 +540,11 @@ int meta_decode(struct meta *meta, struct bytes encoded, struct error *err)
 		[TAG_OBJECT_RETIRED] = decode_object_retired,
 		[TAG_KALLSYMS] = decode_kallsyms,
 		[TAG_PAUSE] = decode_pause,
+		[TAG_COST] = decode_cost,
+		[TAG_OWN] = decode_own,
+		[TAG_CGROUP] = decode_cgroup,
+		[TAG_JOIN] = decode_join,
+		[TAG_PROCESS_END] = decode_process_end,
 	};
 	struct cursor in = cursor_over(encoded, false);
 	bool malformed = false;

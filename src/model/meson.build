@@ -2,6 +2,7 @@ sources += files(
   'irq_threads.c',
   'irqs.c',
   'keyed_spans.c',
+  'labels.c',
   'loop.c',
   'marks.c',
   'model.c',

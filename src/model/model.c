@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "model/labels.h"
 #include "model/stacks/stacks.h"
 #include "model/threads.h"
 
@@ -15,9 +16,10 @@ void model_init(struct model *model, struct arena *arena, struct stream *stream,
 {
 	*model = (struct model){arena, stream, &stream->source->meta, options};
 	model->cpu_holes = arena_map(arena);
-	model->selects_all =
-		selection_is_all(stream->selector.asked) && !options.min_ns && !options.label_field;
+	model->selects_all = selection_is_all(stream->selector.asked) && !options.min_ns &&
+			     !options.by.field_count;
 	threads_start(model);
+	labels_start(model);
 }
 
 void model_free(struct model *model)
@@ -100,7 +102,13 @@ bool model_covers(const struct model *model, const struct ktr_task *task)
 	array_each (buffer, &model->meta->buffers)
 		if (task_is_followed(task, buffer))
 			return true;
-	return false;
+	return task_has_joined(task, model->meta, model->now);
+}
+
+bool model_hides(const struct model *model, const struct ktr_task *task)
+{
+	return task && model->meta->own.count && !model->options.shows_own_tasks &&
+	       !model->stream->selector.by_task && task_is_own(task, model->meta);
 }
 
 uint64_t model_cpu_hole_end(const struct model *model, uint32_t cpu)

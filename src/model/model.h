@@ -62,12 +62,23 @@ struct ending {
 /* A task's last few events may follow its death, so it retires only after so many more deaths. */
 #define DEATHS_BEFORE_RETIRING 256
 
+#define MOST_LABEL_FIELDS 4
+#define KEY_NAME_SIZE 64
+
+/* The keys of --by that make a span's or a sample's label. */
+struct label_keys {
+	char fields[MOST_LABEL_FIELDS][KEY_NAME_SIZE];
+	size_t field_count;
+	bool has_object, has_cgroup;
+	bool has_parts; /* a label is then one of model/labels.h, and else its one value */
+};
+
 /* What shapes spans, beyond the stream's selection. */
 struct model_options {
-	const char *label_field; /* --by FIELD */
-	bool by_object;          /* --by object */
-	const char *root;        /* a glob: only calls of such functions, and those within them */
-	uint64_t depth;          /* only this many levels of calls; 0 for all */
+	struct label_keys by;
+	bool shows_own_tasks; /* --self */
+	const char *root;     /* a glob: only calls of such functions, and those within them */
+	uint64_t depth;       /* only this many levels of calls; 0 for all */
 	uint64_t min_ns;
 };
 
@@ -98,6 +109,7 @@ struct model {
 	struct map *aliases; /* from an identity to one that proved to be the same; may be NULL */
 	struct calls *calls;
 	struct history *history;
+	struct labels *labels;
 	ARRAY(struct listener) hole_listeners;
 };
 
@@ -163,6 +175,8 @@ uint64_t model_event_count(const struct model *model, const char *pattern);
 /* Whether the recording was of some processes, and the same with this task among them. */
 bool model_has_pid_filter(const struct model *model);
 bool model_covers(const struct model *model, const struct ktr_task *task);
+/* Whether it is one of ktr's own, and was not asked for. */
+bool model_hides(const struct model *model, const struct ktr_task *task);
 
 /* Whether no events can be missing between `ts` and now. */
 static inline bool model_intact_since(const struct model *model, uint64_t ts)

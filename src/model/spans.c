@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/suggest.h"
+#include "model/labels.h"
 
 /* A listener for only some names. */
 struct name_filter {
@@ -15,7 +16,6 @@ struct name_filter {
 struct spans {
 	struct audience audiences[SPAN_KINDS];
 	bool started[SPAN_KINDS];
-	struct map *label_fields; /* by event id */
 };
 
 static const struct kind {
@@ -47,7 +47,6 @@ static struct spans *spans_of(struct model *model)
 	if (model->spans)
 		return model->spans;
 	model->spans = arena_new(model->arena, struct spans);
-	model->spans->label_fields = arena_map(model->arena);
 	for (size_t i = 0; i < SPAN_KINDS; i++)
 		model->spans->audiences[i] = (struct audience){
 			kinds[i].name,
@@ -180,20 +179,12 @@ void spans_listen(struct model *model, const char *spec, span_handler *handle, v
 
 const char *spans_label(const struct ktr_event *event)
 {
-	struct model *model = event->model;
+	return label_with_fields(NULL, event);
+}
 
-	if (!model->options.label_field)
-		return NULL;
-	struct binding {
-		bool is_bound;
-		const struct field *field;
-	} *binding = arena_map_at(model->arena, spans_of(model)->label_fields,
-				  event->item.record.kind, sizeof(*binding));
-
-	if (!binding->is_bound)
-		*binding = (struct binding){
-			true, format_field(event->item.format, model->options.label_field)};
-	return binding->field ? text_in(event, binding->field) : NULL;
+bool span_is_hidden(const struct model *model, const struct ktr_span *span)
+{
+	return model_hides(model, span->task) && strcmp(span->kind, kinds[SPAN_IRQ].name) != 0;
 }
 
 void span_apply_selection(struct opening *opening, const struct ktr_event *event)
@@ -219,8 +210,8 @@ void span_fill(struct model *model, struct opening *opening, const struct ktr_ev
 	span->duration_ns = model->now - opening->ts;
 	span->stack = opening->stack;
 	span->label = opening->label;
-	if (model->options.label_field && !span->label && end)
-		span->label = spans_label(end);
+	if (model->options.by.field_count && end)
+		span->label = label_with_fields(span->label, end);
 }
 
 bool span_emit(struct model *model, struct audience *audience, const struct opening *opening,

@@ -41,6 +41,9 @@ void spans_join(struct model *model, struct audience *audience, const char *spec
 /* The events that a kind of SPAN is made from, as patterns, and the flags that record them. */
 void spans_describe(const char *spec, const char **events, const char **record_with);
 
+/* Whether it is of one of ktr's own tasks, and not asked for. An interrupt is no task's doing. */
+bool span_is_hidden(const struct model *model, const struct ktr_span *span);
+
 /* Sets up what makes a kind, unless that is done. */
 void spans_start(struct model *model, enum span_kind kind);
 struct audience *spans_audience(struct model *model, enum span_kind kind);
@@ -57,7 +60,7 @@ struct opening {
 	const struct ktr_stack *stack;
 };
 
-/* The value of the field that --by names, or NULL. */
+/* For the fields that --by names, or NULL. */
 const char *spans_label(const struct ktr_event *event);
 
 /* For span_open(). */

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "base/suggest.h"
+#include "model/labels.h"
 #include "model/recorded.h"
 #include "model/spans.h"
 
@@ -93,6 +94,10 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 		*shaped = (struct shaped){true, shape(sums, sample->stack)};
 	if (!shaped->stack)
 		return;
+	if (unlikely(model_hides(scale->model, sample->task))) {
+		scale->own += sample->weight;
+		return;
+	}
 	if (__builtin_add_overflow(sums->total, sample->weight, &sums->total)) {
 		(void)fail(arena->err,
 			   "the sum of the weight %s does not fit in 64 bits\n"
@@ -103,6 +108,11 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 	if (!place.addresses && !sums->is_of_calls)
 		place.addresses = stacks_addresses(scale->model, sample->task, sample->stack);
 	place.stack = shaped->stack;
+	if (unlikely(scale->model->options.by.has_parts))
+		place.label = label_with_cgroup(scale->model,
+						label_with_object(scale->model, place.label,
+								  place.stack->frames[0]->object),
+						place.task);
 	sample_add(sum_for(sums, place), sample);
 	sums->stackless += has_code(sample->stack) ? 0 : sample->weight;
 	sums->cut += ktr_stack_is_cut(sample->stack) ? sample->weight : 0;
@@ -316,6 +326,10 @@ void stack_sums_explain(const struct stack_sums *sums,
 		NOTE("No sample fell in %s on a CPU, which is under [not sampled]: the functions that "
 		     "ran then are too low.",
 		     show_duration(scale->unsampled_ns).text);
+	if (scale->own)
+		NOTE("Left out: %s of ktr's own threads, which --self shows.",
+		     (sums->weight.type == KTR_DURATION ? show_duration : show_count)(scale->own)
+			     .text);
 	if (scale->negative)
 		NOTE("Left out: %s event%s with a value below zero.",
 		     show_count(scale->negative).text, plural(scale->negative));

@@ -1,5 +1,6 @@
 #include "profile/weights.h"
 
+#include "model/labels.h"
 #include "model/recorded.h"
 #include "model/sched/timeline.h"
 
@@ -12,11 +13,13 @@ static void on_sample(void *context, const struct ktr_event *event)
 		return;
 	const struct ktr_stack *stack = stacks_read(event, &raw);
 
-	scale->add(scale,
-		   &(struct ktr_sample){
-			   stack, event->task, event->item.cpu, .label = spans_label(event),
-			   .weight = samples_are_time(event->model) ? raw.cpu_ns : raw.period,
-			   .count = 1});
+	scale->add(
+		scale,
+		&(struct ktr_sample){
+			stack, event->task, event->item.cpu,
+			.label = label_with_cgroup(event->model, spans_label(event), event->task),
+			.weight = samples_are_time(event->model) ? raw.cpu_ns : raw.period,
+			.count = 1});
 }
 
 void weigh_samples(struct scale *scale)

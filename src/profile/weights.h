@@ -14,6 +14,7 @@ struct scale {
 	void *flush_context;
 	uint64_t unpaired;     /* spans and intervals left out for want of an end */
 	uint64_t idle_ns;      /* left out: kernel threads that had no work */
+	uint64_t own;          /* left out: the weight of ktr's own tasks */
 	uint64_t negative;     /* events left out for a value below zero */
 	uint64_t unsampled_ns; /* on a CPU, and under "[not sampled]" */
 };

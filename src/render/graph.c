@@ -6,6 +6,7 @@
 #include "render/listing.h"
 
 #define DURATION_WIDTH 16
+#define OVERHEAD_WIDTH 7
 #define DEEPEST_INDENT 100
 
 static struct graph_renderer *renderer_of(struct graph_sink *sink)
@@ -43,6 +44,19 @@ static void add_duration(const struct graph_renderer *renderer, const struct gra
 	buffer_add_text(out, " us");
 	if (is_slow)
 		outlet_style(outlet, STYLE_PLAIN);
+}
+
+static void add_overhead(struct buffer *out, const struct graph_row *row)
+{
+	if ((row->kind != GRAPH_LEAF && row->kind != GRAPH_LEAVE) || !row->has_overhead ||
+	    !row->duration_ns) {
+		buffer_repeat(out, ' ', OVERHEAD_WIDTH);
+		return;
+	}
+	buffer_add_decimal(out,
+			   (uint64_t)(100.0 * (double)row->overhead_ns / (double)row->duration_ns),
+			   OVERHEAD_WIDTH - 2, ' ');
+	buffer_add_text(out, row->overhead_ns > row->duration_ns / 2 ? "%~" : "% ");
 }
 
 static void add_comment(struct outlet *outlet, const char *first, const char *joint,
@@ -94,8 +108,9 @@ static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 	if (!renderer->rows++)
 		buffer_printf(
 			out,
-			"#       TIME%s  CPU          TASK-PID             DURATION  FUNCTION CALLS\n",
-			renderer->time.all_digits ? "   " : "");
+			"#       TIME%s  CPU          TASK-PID             DURATION%s  FUNCTION CALLS\n",
+			renderer->time.all_digits ? "   " : "",
+			sink->shows_overhead ? " TRACER" : "");
 	if (row->kind == GRAPH_LOSS) {
 		add_loss_text(&outlet->text, row->loss, outlet->colour);
 	} else {
@@ -105,6 +120,8 @@ static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 		buffer_add_char(out, ')');
 		add_task_column(out, bytes_of(row->comm), row->pid);
 		add_duration(renderer, row);
+		if (sink->shows_overhead)
+			add_overhead(out, row);
 		buffer_add_text(out, " | ");
 		buffer_repeat(out, ' ', 2 * MIN(row->depth, DEEPEST_INDENT));
 		if (row->kind == GRAPH_EVENT)
@@ -145,6 +162,10 @@ static bool json_row(struct graph_sink *sink, const struct graph_row *row)
 	json_time(out, "self_ns", row, row->self_ns);
 	json_text(out, "arguments", row->arguments);
 	json_text(out, "result", row->result);
+	if (row->has_overhead)
+		json_unsigned(out, "overhead_ns", row->overhead_ns);
+	else
+		json_null(out, "overhead_ns");
 	buffer_add_char(out, '}');
 	return true;
 }
@@ -173,7 +194,10 @@ static bool csv_row(struct graph_sink *sink, const struct graph_row *row)
 		buffer_printf(out, "%llu,%llu,", (unsigned long long)row->duration_ns,
 			      (unsigned long long)row->self_ns);
 	csv_text(out, row->arguments, ',');
-	csv_text(out, row->result, '\n');
+	csv_text(out, row->result, ',');
+	if (row->has_overhead)
+		buffer_add_decimal(out, row->overhead_ns, 0, ' ');
+	buffer_add_char(out, '\n');
 	return outlet_flush_if_full(outlet);
 }
 
@@ -189,7 +213,7 @@ void graph_renderer_init(struct graph_renderer *renderer, struct outlet *outlet,
 	else if (outlet->format == OUTPUT_CSV)
 		buffer_add_text(&outlet->text,
 				"start_ns,cpu,pid,comm,depth,name,object,duration_ns,self_ns,"
-				"arguments,result\n");
+				"arguments,result,overhead_ns\n");
 }
 
 void graph_renderer_finish(struct graph_renderer *renderer)

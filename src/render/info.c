@@ -65,6 +65,53 @@ static void json_incident(struct buffer *out, const struct incident_info *incide
 	buffer_add_char(out, '}');
 }
 
+static void json_if_known(struct buffer *out, const char *key, bool is_known, uint64_t value)
+{
+	if (is_known)
+		json_unsigned(out, key, value);
+	else
+		json_null(out, key);
+}
+
+static void json_overhead(struct buffer *out, const struct trace_info *info)
+{
+	const struct overhead_info *overhead = &info->overhead;
+
+	if (!overhead->period_ns && !overhead->has_tracing && !overhead->own_pids.count)
+		return;
+	json_open(out, "overhead", '{');
+	json_if_known(out, "recorder_cpu_ns", overhead->period_ns, overhead->recorder_ns);
+	json_if_known(out, "recorder_period_ns", overhead->period_ns, overhead->period_ns);
+	json_if_known(out, "tracing_ns", overhead->has_tracing, overhead->tracing_ns);
+	json_bool(out, "tracing_is_partial", overhead->is_partial);
+	json_open(out, "event_cost_ns", '{');
+	array_each (event, &info->event_counts)
+		if (event->cost_ns)
+			json_unsigned(out, event->name, event->cost_ns);
+	buffer_add_char(out, '}');
+	json_open(out, "own_pids", '[');
+	array_each (pid, &overhead->own_pids)
+		json_unsigned(out, NULL, *pid);
+	buffer_add_text(out, "]}");
+}
+
+static void json_joins(struct buffer *out, const struct trace_info *info)
+{
+	if (info->unwatched)
+		json_unsigned(out, "unwatched", info->unwatched);
+	if (!info->joins.count)
+		return;
+	json_open(out, "joins", '[');
+	array_each (join, &info->joins) {
+		json_open(out, NULL, '{');
+		json_unsigned(out, "pid", join->pid);
+		json_unsigned(out, "at_ns", join->at);
+		json_if_known(out, "missed_ns", join->missed != UINT64_MAX, join->missed);
+		buffer_add_char(out, '}');
+	}
+	buffer_add_char(out, ']');
+}
+
 void json_trace_info(struct buffer *out, const char *key, const struct trace_info *info)
 {
 	json_open(out, key, '{');
@@ -92,6 +139,8 @@ void json_trace_info(struct buffer *out, const char *key, const struct trace_inf
 	buffer_add_char(out, '}');
 	json_buffers(out, info);
 	json_pauses(out, info);
+	json_overhead(out, info);
+	json_joins(out, info);
 	json_incident(out, &info->incident);
 	json_open(out, "faults", '[');
 	array_each (fault, info->faults)
@@ -188,13 +237,44 @@ static void text_incident(struct outlet *outlet, const struct incident_info *inc
 	buffer_add_char(out, '\n');
 }
 
+static void add_cpu_time(struct buffer *out, uint64_t ns, uint64_t period_ns)
+{
+	buffer_add_text(out, show_duration(ns).text);
+	if (period_ns)
+		buffer_printf(out, " (%.1f%%)", 100.0 * (double)ns / (double)period_ns);
+}
+
+/* The shares are of one CPU. */
+static void text_overhead(struct outlet *outlet, const struct trace_info *info)
+{
+	const struct overhead_info *overhead = &info->overhead;
+	struct buffer *out = &outlet->text;
+
+	if (!overhead->period_ns && !overhead->has_tracing)
+		return;
+	label(outlet, "Overhead");
+	if (overhead->period_ns) {
+		buffer_add_text(out, "ktr ran ");
+		add_cpu_time(out, overhead->recorder_ns, overhead->period_ns);
+		buffer_add_text(out, overhead->has_tracing ? ", " : "");
+	}
+	if (overhead->has_tracing) {
+		buffer_printf(out, "tracing took %s ", overhead->is_partial ? "over" : "about");
+		add_cpu_time(out, overhead->tracing_ns,
+			     info->is_nanoseconds ? info->end - info->start : 0);
+	}
+	buffer_add_char(out, '\n');
+}
+
 void render_info_head(struct outlet *outlet, const struct trace_info *info)
 {
 	line(outlet, "Command", info->command);
 	text_machine(outlet, info);
 	text_time(outlet, info);
 	text_events(outlet, info);
+	text_overhead(outlet, info);
 	line(outlet, "Paused", info->pauses_text);
+	line(outlet, "Joined", *info->joins_text ? info->joins_text : NULL);
 	text_incident(outlet, &info->incident);
 }
 
@@ -254,9 +334,13 @@ static void text_info(struct outlet *outlet, const struct trace_info *info)
 	array_each (buffer, &info->buffers)
 		text_buffer(outlet, buffer);
 	if (info->event_counts.count)
-		heading(outlet, "        COUNT  EVENT");
+		heading(outlet, info->overhead.has_tracing ? "        COUNT  EACH COSTS  EVENT"
+							   : "        COUNT  EVENT");
 	array_each (event, &info->event_counts) {
 		buffer_printf(out, "%13s  ", show_count(event->count).text);
+		if (info->overhead.has_tracing)
+			buffer_printf(out, "%10s  ",
+				      event->cost_ns ? show_duration(event->cost_ns).text : "-");
 		outlet_name(outlet, event->name);
 		buffer_add_char(out, '\n');
 	}

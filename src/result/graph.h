@@ -28,11 +28,13 @@ struct graph_row {
 	bool is_cut;           /* its duration is unknown */
 	bool sums_up;          /* of a call's rows, the one that knows all about it */
 	bool stands_alone;     /* GRAPH_LEAVE: its start is not shown, or is far away */
-	uint64_t duration_ns, self_ns;
+	bool has_overhead;
+	uint64_t duration_ns, self_ns, overhead_ns;
 	const struct listing_row *loss;
 };
 
 struct graph_sink {
 	/* False once nothing more can be written. */
 	bool (*row)(struct graph_sink *sink, const struct graph_row *row);
+	bool shows_overhead; /* set before the first row */
 };

@@ -8,6 +8,7 @@
 struct event_count {
 	const char *name; /* "system:event" */
 	uint64_t count;
+	uint64_t cost_ns; /* of each, as estimated; 0 if unknown */
 };
 
 struct lane_info {
@@ -28,6 +29,21 @@ struct buffer_info {
 struct pause_info {
 	const char *cause; /* "tracing_off" */
 	uint64_t count, time;
+};
+
+/* What the recording itself took. */
+struct overhead_info {
+	uint64_t recorder_ns, period_ns; /* CPU time within that time; the second is 0 if unknown */
+	uint64_t tracing_ns;             /* the sum of the events' costs */
+	bool has_tracing;
+	bool is_partial; /* some events have no estimate */
+	ARRAY(uint32_t) own_pids;
+};
+
+struct join_info {
+	uint32_t pid;
+	uint64_t at;
+	uint64_t missed; /* UINT64_MAX for all of the process */
 };
 
 /* What a flight recorder saved the file for. */
@@ -54,6 +70,10 @@ struct trace_info {
 	ARRAY(struct buffer_info) buffers;
 	ARRAY(struct pause_info) pauses;
 	char *pauses_text; /* the same for people, or NULL; owned */
+	struct overhead_info overhead;
+	ARRAY(struct join_info) joins; /* in order of time */
+	uint64_t unwatched;            /* how often tasks may have joined unnoticed */
+	char joins_text[256];
 	struct incident_info incident;
 	const struct strings *faults; /* none in a complete file */
 };

@@ -145,6 +145,7 @@ static bool note_birth(struct tasks *tasks, const struct naming *naming, const s
 	if (!child)
 		return false;
 	child->parent = item->task;
+	child->is_born_of_ktr = task_is_own(item->task, &tasks->source->meta);
 	if (!naming->clone_flags)
 		return true;
 	if (!(field_number(naming->clone_flags, &item->record) & CLONE_THREAD))
@@ -260,6 +261,22 @@ bool task_is_followed(const struct ktr_task *task, const struct trace_buffer *bu
 		if (ids_contain(&buffer->pids, task->pid) || ids_contain(&buffer->pids, task->tgid))
 			return true;
 	return false;
+}
+
+bool task_has_joined(const struct ktr_task *task, const struct meta *meta, uint64_t ts)
+{
+	for (; task && meta->processes.count; task = task->parent)
+		if (meta_has_joined(meta, task->tgid ? task->tgid : task->pid, ts))
+			return true;
+	return false;
+}
+
+/* A birth tells best, since a helper's pid may have passed to another. */
+bool task_is_own(const struct ktr_task *task, const struct meta *meta)
+{
+	if (task->parent)
+		return task->is_born_of_ktr;
+	return map_get(&meta->own, (uint32_t)(task->tgid ? task->tgid : task->pid));
 }
 
 void tasks_free(struct tasks *tasks)

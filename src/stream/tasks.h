@@ -22,6 +22,7 @@ struct ktr_task {
 	bool has_run : 1;  /* since its birth: a further birth is then another task's */
 	bool has_died : 1; /* the model tells of these two */
 	bool has_retired : 1;
+	bool is_born_of_ktr : 1;
 };
 
 #define UNKNOWN_COMM "<...>"
@@ -115,4 +116,8 @@ bool tasks_take_over(struct tasks *tasks, struct ktr_task *thread, struct ktr_ta
 enum want tasks_want(const struct format *format);
 /* Whether the buffer has a pid filter that names the task, its process or a forebear. */
 bool task_is_followed(const struct ktr_task *task, const struct trace_buffer *buffer);
+/* Whether its process, or a forebear's, had joined the pid filter by then. */
+bool task_has_joined(const struct ktr_task *task, const struct meta *meta, uint64_t ts);
+/* Whether it is one of the recorder's threads or helper processes. */
+bool task_is_own(const struct ktr_task *task, const struct meta *meta);
 void tasks_free(struct tasks *tasks);

@@ -13,9 +13,11 @@ static bool count_events(const struct source *source, struct trace_info *info)
 		uint32_t id = (*format)->id;
 		uint64_t count =
 			id < source->census.by_kind.count ? source->census.by_kind.items[id] : 0;
+		const struct event_cost *cost = map_get(&source->meta.costs, id);
 
 		if (count && !array_add(&info->event_counts,
-					(struct event_count){(*format)->full_name, count}))
+					(struct event_count){(*format)->full_name, count,
+							     cost ? cost->ns : 0}))
 			return false;
 	}
 	array_sort(&info->event_counts, by_count);
@@ -103,6 +105,59 @@ static bool list_pauses(const struct meta *meta, struct trace_info *info)
 	return (info->pauses_text = buffer_take(&text));
 }
 
+static int by_number(const void *left, const void *right)
+{
+	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
+}
+
+static bool sum_overhead(const struct meta *meta, struct trace_info *info)
+{
+	struct overhead_info *overhead = &info->overhead;
+
+	overhead->recorder_ns = meta_get_number(meta, META_OWN_CPU);
+	overhead->period_ns = meta_get_number(meta, META_OWN_PERIOD);
+	overhead->has_tracing = meta->costs.count;
+	array_each (event, &info->event_counts) {
+		overhead->tracing_ns += event->count * event->cost_ns;
+		/* The rest of ktr's own only tell of mappings and names. */
+		overhead->is_partial |= !event->cost_ns && (!starts_with(event->name, "ktr:") ||
+							    !strcmp(event->name, "ktr:sample") ||
+							    !strcmp(event->name, "ktr:stack"));
+	}
+	map_each (slot, &meta->own)
+		if (!array_add(&overhead->own_pids, (uint32_t)slot->key))
+			return false;
+	array_sort(&overhead->own_pids, by_number);
+	return true;
+}
+
+static int by_time(const void *left, const void *right)
+{
+	const struct join_info *a = left, *b = right;
+
+	return COMPARE(a->at, b->at) ?: COMPARE(a->pid, b->pid);
+}
+
+static bool list_joins(const struct meta *meta, struct trace_info *info)
+{
+	map_each (slot, &meta->processes) {
+		array_each (join, &((const struct process_note *)slot->value)->joins) {
+			struct join_info added = {(uint32_t)slot->key, join->at,
+						  join->listed_at ? join->complete_at - join->at
+								  : UINT64_MAX};
+
+			if (MAX(join->at, join->complete_at) >= info->start &&
+			    join->at <= info->end && !array_add(&info->joins, added))
+				return false;
+		}
+	}
+	array_sort(&info->joins, by_time);
+	info->unwatched = meta_get_number(meta, META_UNWATCHED);
+	snprintf(info->joins_text, sizeof(info->joins_text), "%s",
+		 show_joins(meta, info->start, info->end).text);
+	return true;
+}
+
 int describe_trace(const struct source *source, struct trace_info *info, struct error *err)
 {
 	const struct meta *meta = &source->meta;
@@ -136,7 +191,8 @@ int describe_trace(const struct source *source, struct trace_info *info, struct 
 	map_each (slot, &meta->probes)
 		info->missed_probes += ((const struct probe_note *)slot->value)->missed;
 	if (!count_events(source, info) || !count_lanes(source, info) ||
-	    !list_buffers(meta, info) || !list_pauses(meta, info))
+	    !list_buffers(meta, info) || !list_pauses(meta, info) || !sum_overhead(meta, info) ||
+	    !list_joins(meta, info))
 		return fail_memory(err);
 	return 0;
 }

@@ -140,6 +140,8 @@ static void sum_up(struct held_row *held, const struct call_step *step, size_t r
 	held->row.is_cut = !span->is_paired;
 	held->row.duration_ns = span->duration_ns;
 	held->row.self_ns = span->call->self_ns;
+	held->row.has_overhead = span->is_paired && span->call->has_overhead;
+	held->row.overhead_ns = span->call->overhead_ns;
 	held->result = result;
 }
 
@@ -326,6 +328,7 @@ static void start(struct analysis *analysis, bool is_live)
 	array_each (format, &model->meta->catalog.formats)
 		graph->is_call_event[(*format)->id] =
 			calls_are_made_of(model, *format) || !strcmp((*format)->system, "ktr");
+	graph->sink->shows_overhead = !is_live && calls_have_costs(model);
 	calls_watch(model, on_step, graph);
 	if (is_live)
 		calls_listen_for_hits(model, on_hit, graph);

@@ -91,7 +91,8 @@ static void offer_weights(struct completion *completion)
 
 static void offer_keys(struct completion *completion)
 {
-	offer_choices(completion, "pid|tgid|comm|cpu|object");
+	go_past(completion, ",");
+	offer_choices(completion, "pid|tgid|comm|cgroup|cpu|object");
 }
 
 static void offer_plugins(struct completion *completion)
@@ -159,7 +160,7 @@ static const struct {
 	{"|OPTION|", offer_ftrace_options},
 	{"|SPAN|CONDITION|", offer_spans},
 	{"|WEIGHT|", offer_weights},
-	{"|KEY|", offer_keys},
+	{"|KEY,...|", offer_keys},
 	{"|NAME[=VALUE]|run|plugins|", offer_plugins},
 	{"|FORMAT|", offer_export_formats},
 	{"|COUNTER|COUNTERS|", offer_counters},

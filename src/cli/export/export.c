@@ -68,7 +68,8 @@ static const struct flag export_flags[] = {
 static const struct flag picture_flags[] = {
 	{0, "weight", "WEIGHT", "cpu, offcpu, wall, calls, locks, EVENT or EVENT.FIELD", set_text,
 	 AT(options.weight)},
-	{0, "by", "KEY", "group by pid, tgid, comm, cpu or object", set_text, AT(options.by)},
+	{0, "by", "KEY,...", "group by pid, tgid, comm, cgroup, cpu or object", set_text,
+	 AT(options.by)},
 	{0, "min", "DURATION", "leave out shorter calls and spans", set_duration,
 	 AT(options.model.min_ns)},
 	{0, "depth", "N", "only this many levels of calls", set_count, AT(options.model.depth)},
@@ -76,6 +77,8 @@ static const struct flag picture_flags[] = {
 	 AT(options.model.root)},
 	{0, "invert", NULL, "in .svg and .folded, the innermost functions first", set_true,
 	 AT(options.invert)},
+	{0, "self", NULL, "keep ktr's own threads in profiles", set_true,
+	 AT(options.model.shows_own_tasks)},
 	{0, "plugin", "FILE.so", "in .html and .json, add this plugin's tab, spans and counters",
 	 add_text, AT(plugin_files)},
 	{0},

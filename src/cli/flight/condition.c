@@ -83,6 +83,8 @@ const struct flag flight_flags[] = {
 	 set_when},
 	{0, "keep", "N", "with --when, keep the files of only the N worst incidents (100)",
 	 set_count, offsetof(struct flight_settings, keep)},
+	{0, "self", NULL, "with --when, count what ktr's own threads suffer or do as incidents too",
+	 set_true, offsetof(struct flight_settings, watches_self)},
 	{0},
 };
 
@@ -94,6 +96,9 @@ int flight_settle(struct flight_settings *flight, struct recording_settings *rec
 
 	if (flight->keep && !when->text)
 		return fail_usage(err, "--keep counts the incidents of --when, and there is none");
+	if (flight->watches_self && !when->text)
+		return fail_usage(err, "--self adds to the incidents of --when, and there is none\n"
+				       "For profiles, give it to 'ktr report'.");
 	if (!clock_is_nanoseconds(plan_clock(plan)))
 		return fail_usage(err,
 				  "the clock %s counts ticks, and a flight recorder needs times\n"

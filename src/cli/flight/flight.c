@@ -187,7 +187,8 @@ static int fly(const struct flight_settings *settings, const struct recording_se
 		recording,
 		{NULL, recording->output, settings->keep,
 		 settings->last_ns ? settings->last_ns : DEFAULT_LEAD_NS, settings->last_ns},
-		.condition_watch = {&settings->when, on_incident, &flight, listen_for_spans},
+		.condition_watch = {&settings->when, on_incident, &flight, listen_for_spans,
+				    settings->watches_self},
 	};
 	struct window_settings window = size_window(&flight);
 	struct saver_totals totals;

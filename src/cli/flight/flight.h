@@ -8,6 +8,7 @@ struct flight_settings {
 	uint64_t last_ns, last_bytes; /* either may be 0 */
 	struct condition when;
 	uint64_t keep;
+	bool watches_self;
 };
 
 /* Fills a struct flight_settings. */
@@ -15,7 +16,8 @@ extern const struct flag flight_flags[];
 
 static inline bool flight_is_asked(const struct flight_settings *flight)
 {
-	return flight->last_ns || flight->last_bytes || flight->when.text || flight->keep;
+	return flight->last_ns || flight->last_bytes || flight->when.text || flight->keep ||
+	       flight->watches_self;
 }
 
 /* For flight_run(): checks the flags together, and adds what the condition needs to the plan. */

@@ -146,20 +146,24 @@ const char *ktr_function_label(const struct ktr_profile *profile,
 	return profiles_label(profiles_of(profile->analysis), function);
 }
 
-const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr_sample *sample)
+static const char *sample_key(struct analysis *analysis, const struct ktr_sample *sample,
+			      struct group_key key)
 {
-	struct analysis *analysis = profile->analysis;
 	struct arena *arena = &analysis->arena;
 	const struct ktr_task *task = sample->task;
-	enum grouping by = grouping_named(analysis->options.by);
+	enum grouping by = key.by;
+	struct label label = label_parts(&analysis->model, sample->label);
 
-	if (analysis->model.options.by_object)
+	if (by == BY_OBJECT)
 		return *sample->stack->frames[0]->object ? sample->stack->frames[0]->object
 							 : sample->stack->frames[0]->name;
 	if (by == BY_CPU)
 		return arena_format(arena, "CPU %u", sample->cpu);
 	if (by == BY_LABEL)
-		return arena_intern(arena, bytes_of(sample->label ? sample->label : "-"));
+		return arena_intern(arena, bytes_of(label.fields[key.field] ?: "-"));
+	if (by == BY_CGROUP)
+		return arena_intern(arena,
+				    bytes_of(label.cgroup && *label.cgroup ? label.cgroup : "-"));
 	if (analysis->options.is_comparison)
 		return arena_intern(arena,
 				    bytes_of(by == BY_TGID ? name_of_process(&analysis->model, task)
@@ -170,6 +174,18 @@ const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr
 	if (by == BY_PID || by == BY_TGID || !task->is_named)
 		return arena_format(arena, "%s-%d", task->comm, task->pid);
 	return arena_intern(arena, bytes_of(task->comm));
+}
+
+const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr_sample *sample)
+{
+	struct analysis *analysis = profile->analysis;
+	const struct group_keys *keys = &analysis->options.keys;
+	const char *group = sample_key(analysis, sample, keys->items[0]);
+
+	for (size_t i = 1; i < keys->count; i++)
+		group = arena_format(&analysis->arena, "%s, %s", group,
+				     sample_key(analysis, sample, keys->items[i]));
+	return group;
 }
 
 static void add_to_tree(struct ktr_profile *profile, struct stack_tree *tree,

@@ -227,6 +227,11 @@ const char *ktr_show_task(struct ktr_run *run, const struct ktr_task *task)
 	return ktr_format(run, "%s-%d", ktr_task_comm(task), ktr_task_pid(task));
 }
 
+bool ktr_task_is_hidden(const struct ktr_run *run, const struct ktr_task *task)
+{
+	return model_hides(run->model, task);
+}
+
 void ktr_note(struct ktr_run *run, const char *format, ...)
 {
 	char text[LONGEST_TEXT];

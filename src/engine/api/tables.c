@@ -52,30 +52,56 @@ static void add_stats_columns(struct ktr_table *table, const struct ktr_column *
 }
 
 /* A field may share its name with one of the table's own columns, as `name` and `count` do. */
-static const char *name_for_label(struct ktr_run *run, const struct ktr_column *columns)
+static void add_label_column(struct ktr_table *table, const char *by, const char *title,
+			     const struct ktr_column *columns)
 {
-	const char *by = run->analysis->options.by;
 	bool is_taken = !strcmp(by, "count");
 
 	for (; columns->name; columns++)
 		is_taken |= !strcmp(columns->name, by);
-	return is_taken ? arena_format(run->arena, "by_%s", by) : by;
+	add_column(table,
+		   (struct ktr_column){is_taken ? arena_format(table->run->arena, "by_%s", by) : by,
+				       title, KTR_TEXT});
+}
+
+/* A table has one column of names, which the most telling of the keys brings. */
+static enum grouping key_with_name(const struct group_keys *keys)
+{
+	return keys_have(keys, BY_COMM) ? BY_COMM : keys_have(keys, BY_PID) ? BY_PID : BY_TGID;
+}
+
+/* The keys that a tally's groups show. */
+static struct group_keys keys_of(const struct ktr_run *run, enum grouping by)
+{
+	if (by == BY_SEVERAL || by == BY_LABEL)
+		return run->analysis->options.keys;
+	return (struct group_keys){{{by}}, by != BY_NOTHING, 1U << by, by};
 }
 
 static void add_group_columns(struct ktr_table *table, enum grouping by,
 			      const struct ktr_column *columns)
 {
-	if (by == BY_PID)
-		add_column(table, (struct ktr_column){"pid", "PID", KTR_INTEGER});
-	if (by == BY_TGID)
-		add_column(table, (struct ktr_column){"tgid", "TGID", KTR_INTEGER});
-	if (groups_tasks(by))
-		add_column(table, (struct ktr_column){"comm", "COMM", KTR_TEXT});
-	if (by == BY_CPU)
-		add_column(table, (struct ktr_column){"cpu", "CPU", KTR_INTEGER});
-	if (by == BY_LABEL)
-		add_column(table, (struct ktr_column){name_for_label(table->run, columns),
-						      table->run->analysis->options.by, KTR_TEXT});
+	const struct group_keys keys = keys_of(table->run, by);
+
+	for (const struct group_key *key = keys.items; key < keys.items + keys.count; key++) {
+		if (key->by == BY_PID)
+			add_column(table, (struct ktr_column){"pid", "PID", KTR_INTEGER});
+		if (key->by == BY_TGID)
+			add_column(table, (struct ktr_column){"tgid", "TGID", KTR_INTEGER});
+		if (key->by == key_with_name(&keys))
+			add_column(table, (struct ktr_column){"comm", "COMM", KTR_TEXT});
+		if (key->by == BY_CPU)
+			add_column(table, (struct ktr_column){"cpu", "CPU", KTR_INTEGER});
+		if (key->by == BY_CGROUP)
+			add_label_column(table, "cgroup", "CGROUP", columns);
+		if (key->by == BY_OBJECT)
+			add_label_column(table, "object", "object", columns);
+		if (key->by != BY_LABEL)
+			continue;
+		const char *field = table->run->model->options.by.fields[key->field];
+
+		add_label_column(table, field, field, columns);
+	}
 }
 
 struct ktr_table *ktr_table_new(struct ktr_run *run, const char *name, const char *title,
@@ -289,27 +315,54 @@ void ktr_put_stats(struct ktr_table *table, const struct ktr_stats *stats)
 	ktr_put_stats_as(table, stats, ktr_stats_count(stats), ktr_stats_total(stats));
 }
 
+static struct several values_of(const struct ktr_group *group)
+{
+	if (group->by == BY_SEVERAL)
+		return *group->several;
+	if (group->by == BY_LABEL)
+		return (struct several){.label = {{group->label}, group->label}};
+	return (struct several){group->by == BY_PID ? group->task : NULL,
+				group->by == BY_TGID ? group->task : NULL,
+				group->by == BY_COMM ? group->task : NULL, group->value};
+}
+
 const struct ktr_task *ktr_group_task(const struct ktr_group *group)
 {
-	return groups_tasks(group->by) ? group->task : NULL;
+	struct several values = values_of(group);
+
+	return values.thread ?: values.name ?: values.process;
+}
+
+static const char *name_in(const struct model *model, const struct several *values)
+{
+	const struct ktr_task *task = values->thread ?: values->name;
+
+	return task ? task->comm : values->process ? name_of_process(model, values->process) : NULL;
 }
 
 void ktr_put_group(struct ktr_table *table, const struct ktr_group *group)
 {
-	const struct ktr_task *task = ktr_group_task(group);
+	const struct group_keys keys = keys_of(table->run, group->by);
+	const struct several values = values_of(group);
+	const struct ktr_task *thread = values.thread, *member = thread ?: values.process;
 
-	if (group->by == BY_PID)
-		ktr_put_number_if(table, task, task ? task->pid : 0);
-	if (group->by == BY_TGID) {
-		ktr_put_number_if(table, task && (task->tgid || !task->pid), task ? task->tgid : 0);
-		ktr_put_text(table, task ? name_of_process(table->run->model, task) : NULL);
+	for (const struct group_key *key = keys.items; key < keys.items + keys.count; key++) {
+		if (key->by == BY_PID)
+			ktr_put_number_if(table, thread, thread ? thread->pid : 0);
+		if (key->by == BY_TGID)
+			ktr_put_number_if(table, member && (member->tgid || !member->pid),
+					  member ? member->tgid : 0);
+		if (key->by == key_with_name(&keys))
+			ktr_put_text(table, name_in(table->run->model, &values));
+		if (key->by == BY_CPU)
+			ktr_put_number(table, values.cpu);
+		if (key->by == BY_CGROUP)
+			ktr_put_text(table, values.label.cgroup);
+		if (key->by == BY_OBJECT)
+			ktr_put_text(table, values.label.object);
+		if (key->by == BY_LABEL)
+			ktr_put_text(table, values.label.fields[key->field]);
 	}
-	if (group->by == BY_PID || group->by == BY_COMM)
-		ktr_put_text(table, task ? task->comm : NULL);
-	if (group->by == BY_CPU)
-		ktr_put_number(table, group->value);
-	if (group->by == BY_LABEL)
-		ktr_put_text(table, group->label);
 }
 
 /* Views that share a pass must not share a table's name: a later one gets a number. */

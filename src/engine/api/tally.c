@@ -66,10 +66,10 @@ static struct entries no_entries(struct arena *arena, size_t buckets)
 struct ktr_tally *ktr_tally_new(struct ktr_run *run, const char *by, bool obeys_by)
 {
 	struct ktr_tally *tally = arena_new(run->arena, struct ktr_tally);
-	const char *asked = run->analysis->options.by;
-	enum grouping grouping = grouping_named(obeys_by && asked ? asked : by);
+	enum grouping asked = run->analysis->options.keys.whole;
+	enum grouping grouping = obeys_by && asked ? asked : grouping_named(by);
 
-	if (grouping_named(by) == BY_LABEL)
+	if (grouping_named(by) > BY_CPU)
 		ktr_fail(run, "%s groups by '%s', which is not pid, tgid, comm or cpu",
 			 run->view.plugin->name, by);
 	*tally = (struct ktr_tally){no_entries(run->arena, FEWEST_BUCKETS),
@@ -83,6 +83,10 @@ struct ktr_tally *ktr_tally_new(struct ktr_run *run, const char *by, bool obeys_
 
 static bool has_late_groups(const struct ktr_tally *tally)
 {
+	const struct group_keys *keys = &tally->run->analysis->options.keys;
+
+	if (tally->by == BY_SEVERAL)
+		return keys_have(keys, BY_TGID) || keys_have(keys, BY_COMM);
 	return tally->by == BY_TGID || tally->by == BY_COMM;
 }
 
@@ -198,6 +202,8 @@ static ALWAYS_INLINE struct ktr_row *row_for(struct ktr_tally *tally, struct ent
 static inline uintptr_t group_for(const struct ktr_tally *tally, const struct ktr_task *task,
 				  uint32_t cpu, const char *label)
 {
+	if (unlikely(tally->by == BY_SEVERAL))
+		return (uintptr_t)several_of(tally->run, task, cpu, label);
 	return ((uintptr_t)task & tally->task_mask) | (cpu & tally->cpu_mask) |
 	       ((uintptr_t)label & tally->label_mask);
 }
@@ -279,12 +285,24 @@ static void merge_row(struct ktr_tally *tally, struct ktr_row *into, struct entr
 	tally->spare = from;
 }
 
+static bool can_merge(const struct ktr_tally *tally, const struct ktr_task *task)
+{
+	return task && has_late_groups(tally) &&
+	       (tally->is_settled || (task->has_retired && !task->thread));
+}
+
 static const struct ktr_task *merged_task(struct ktr_tally *tally, const struct ktr_task *task)
 {
-	if (!task || !has_late_groups(tally) ||
-	    !(tally->is_settled || (task->has_retired && !task->thread)))
-		return task;
-	return stand_in_for(tally->run, tally->by, task);
+	return can_merge(tally, task) ? stand_in_for(tally->run, tally->by, task) : task;
+}
+
+static void merge_group(struct ktr_tally *tally, struct ktr_group *group)
+{
+	if (groups_tasks(tally->by))
+		group->task = merged_task(tally, group->task);
+	else if (tally->by == BY_SEVERAL &&
+		 can_merge(tally, group->several->process ?: group->several->name))
+		group->several = several_merged(tally->run, group->several);
 }
 
 static void merge_rows(struct ktr_tally *tally)
@@ -299,8 +317,7 @@ static void merge_rows(struct ktr_tally *tally)
 		next = entry->next;
 		row->key = tally->has_task_keys ? merged_task(tally, row->key)
 						: final_key(tally->run->model, row->key);
-		if (groups_tasks(tally->by))
-			entry->group.task = merged_task(tally, entry->group.task);
+		merge_group(tally, &entry->group);
 		struct entry *same = look_up(entries, row->key, row->subkey, entry->group.value);
 
 		if (same)

@@ -3,6 +3,7 @@
 #include <fnmatch.h>
 
 #include "model/calls/state.h"
+#include "model/labels.h"
 #include "model/stacks/reading.h"
 
 struct call_stacks *call_stacks_new(struct model *model, const struct ktr_task *task)
@@ -82,7 +83,8 @@ static struct ktr_split fit_split(struct ktr_split split, uint64_t whole)
 
 /* Time that has been counted for a function must not be again, for a call of it further out. */
 static inline void credit_recursion(struct call_stack *stack, const struct open_call *call,
-				    uint64_t counted_ns, struct ktr_split split)
+				    uint64_t counted_ns, uint64_t tracing_ns,
+				    struct ktr_split split)
 {
 	for (size_t i = stack->count;
 	     i-- && stack->items[i].lineage & lineage_bit(call->function);) {
@@ -92,6 +94,7 @@ static inline void credit_recursion(struct call_stack *stack, const struct open_
 		if (outer->function == call->function &&
 		    outer->opening.label == call->opening.label) {
 			outer->recursion_ns += counted_ns;
+			outer->recursion_tracing_ns += tracing_ns;
 			add_split(&outer->recursion, split, 1);
 			break;
 		}
@@ -142,13 +145,15 @@ uint64_t call_finish(struct calls *calls, struct call_stack *stack, struct open_
 		add_split(&details.split, call->recursion, -1);
 		details.split = fit_split(details.split, details.own_ns);
 	}
-	if (parent && parent->opening.ts <= span->start_ns)
+	call_set_overhead(&details, call, span->duration_ns);
+	if (parent && parent->opening.ts <= span->start_ns) {
 		parent->children_ns += span->is_paired ? span->duration_ns : call->children_ns;
+		parent->tracing_ns += call->tracing_ns + call->cost.ns;
+	}
 	span->name = call->function->name;
 	span->identity = call->function;
 	span->call = &details;
-	if (unlikely(model->options.by_object))
-		span->label = call->function->object;
+	span->label = label_with_object(model, span->label, call->function->object);
 	if (unlikely(calls->watch))
 		tell_watcher(calls, call, end, span, had_start);
 	bool is_counted = call->is_shown &&
@@ -156,6 +161,7 @@ uint64_t call_finish(struct calls *calls, struct call_stack *stack, struct open_
 			  span->is_paired;
 
 	credit_recursion(stack, call, is_counted ? span->duration_ns : call->recursion_ns,
+			 is_counted ? details.overhead_ns : call->recursion_tracing_ns,
 			 is_counted ? split : call->recursion);
 	span->call = NULL;
 	return is_counted ? details.own_ns : 0;
@@ -195,6 +201,8 @@ struct open_call *call_enter_any(struct calls *calls, struct call_stack *stack,
 	call->function = function;
 	call->position = position;
 	call->clock = timeline_clock(calls->model, event->task);
+	if (stack->level == LEVEL_GRAPH)
+		call->cost = calls->graph_cost;
 	span_open_own(&call->opening, event);
 	call_place(calls, call, event->task, stack);
 	if (unlikely(calls->watch))
@@ -218,7 +226,7 @@ static void on_hit(void *context, const struct ktr_event *event)
 		hit.function = kernel_function_at(model, number_in(event, edge->address));
 		hit.caller = return_address ? kernel_function_at(model, return_address) : NULL;
 	}
-	hit.label = model->options.by_object ? hit.function->object : spans_label(event);
+	hit.label = label_with_object(model, spans_label(event), hit.function->object);
 	for (uint16_t left = edge->repeats ? number_in(event, edge->repeats) : 1; left; left--)
 		array_each (listener, &edge->calls->hit_listeners)
 			listener->handle(listener->context, &hit);
@@ -313,6 +321,48 @@ static struct edge edge_of(struct calls *calls, const struct format *format)
 		.return_time = format_field(format, "rettime")};
 }
 
+static struct event_cost cost_of(const struct model *model, const struct format *format)
+{
+	const struct event_cost *cost = format ? map_get(&model->meta->costs, format->id) : NULL;
+
+	return cost ? *cost : (struct event_cost){0};
+}
+
+static void charge_open_call(void *context, const struct ktr_event *event)
+{
+	const struct call_stacks *stacks = event->task->thread->calls;
+	struct open_call *call =
+		stacks ? enclosing(event->task, &stacks->levels[LEVEL_GRAPH]) : NULL;
+
+	if (call)
+		call->tracing_ns += ((const struct event_cost *)context)->ns;
+}
+
+bool calls_have_costs(const struct model *model)
+{
+	array_each (format, &model->meta->catalog.formats)
+		if (calls_are_made_of(model, *format) && cost_of(model, *format).ns)
+			return true;
+	return false;
+}
+
+/* Every other event within a call makes it longer too. */
+static void follow_costs(struct calls *calls)
+{
+	struct model *model = calls->model;
+
+	if (!calls_have_costs(model))
+		return;
+	calls->graph_cost = cost_of(model, model_format(model, "ftrace:funcgraph_exit"));
+	calls->graph_cost.ns += cost_of(model, model_format(model, "ftrace:funcgraph_entry")).ns;
+	array_each (format, &model->meta->catalog.formats) {
+		struct event_cost *cost = map_get(&model->meta->costs, (*format)->id);
+
+		if (cost && !calls_are_made_of(model, *format))
+			model_listen(model, *format, charge_open_call, cost);
+	}
+}
+
 void calls_start(struct model *model)
 {
 	struct arena *arena = model->arena;
@@ -328,7 +378,7 @@ void calls_start(struct model *model)
 				.roots = arena_map(arena),
 				.is_nanoseconds = clock_is_nanoseconds(meta_clock(model->meta)),
 				.is_plain = model->selects_all && !model->options.root &&
-					    !model->options.depth && !model->options.by_object};
+					    !model->options.depth && !model->options.by.has_object};
 	timeline_start(model);
 	calls->audience->plain.call = &calls->plain;
 	calls->has_switches = model_format(model, "sched:sched_switch");
@@ -340,9 +390,11 @@ void calls_start(struct model *model)
 		if (edge) {
 			*edge = edge_of(calls, *format);
 			edge->usual = graph_layout_of(edge);
+			edge->cost = cost_of(model, *format);
 			model_listen(model, *format, handler, edge);
 		}
 	}
+	follow_costs(calls);
 	model_at_retirement(model, retire, calls);
 	model_at_end(model, finish, calls);
 }

@@ -26,5 +26,7 @@ size_t calls_around(const struct model *model, const struct ktr_task *task,
 const struct ktr_function *calls_innermost(const struct ktr_task *task, bool has_left_cpu);
 /* How deep in shown calls the task is. False if --root rules out this moment. */
 bool calls_depth_of(struct model *model, const struct ktr_task *task, uint32_t *depth);
+/* Whether the trace tells what tracing its calls cost. */
+bool calls_have_costs(const struct model *model);
 /* Whether events of this kind start or end calls. */
 bool calls_are_made_of(const struct model *model, const struct format *format);

@@ -28,9 +28,11 @@ void calls_on_probe_entry(void *context, const struct ktr_event *event)
 	    stack->items[count - 1].function == edge->function)
 		count--;
 	calls_cut_above(edge->calls, stack, count);
+	struct open_call *call = call_enter_any(edge->calls, stack, event, edge->function, pointer);
+
+	call->cost = edge->cost;
 	/* A goroutine may go on in any thread. */
-	call_enter_any(edge->calls, stack, event, edge->function, pointer)->opening.is_own =
-		!edge->fiber;
+	call->opening.is_own = !edge->fiber;
 }
 
 void calls_on_probe_return(void *context, const struct ktr_event *event)
@@ -51,6 +53,7 @@ void calls_on_probe_return(void *context, const struct ktr_event *event)
 	}
 	if (call == &lone)
 		call_place(edge->calls, call, event->task, stack);
+	call->cost = (struct event_cost){call->cost.ns + edge->cost.ns, edge->cost.inside_ns};
 	span_fill(event->model, &call->opening, event, &span);
 	call_finish(edge->calls, stack, call, event, &span, call != &lone);
 }

@@ -27,6 +27,9 @@ struct open_call {
 	bool under_root, is_shown;
 	uint64_t children_ns;
 	uint64_t recursion_ns; /* in calls of the same function within it */
+	uint64_t tracing_ns;   /* what the events within it cost */
+	uint64_t recursion_tracing_ns;
+	struct event_cost cost; /* of its own two events, as far as they have come */
 	uint64_t memo;
 	struct ktr_split recursion, clock; /* only if the trace has switches */
 };
@@ -66,8 +69,9 @@ struct calls {
 	ARRAY(struct hit_listener) hit_listeners;
 	struct map *sites, *fibers, *roots;
 	bool is_nanoseconds, has_switches;
-	bool is_plain;         /* all calls are shown and selected, and nobody watches */
-	struct ktr_call plain; /* the details of the audience's plain span */
+	bool is_plain;                /* all calls are shown and selected, and nobody watches */
+	struct event_cost graph_cost; /* of an entry and its exit; zero if unknown */
+	struct ktr_call plain;        /* the details of the audience's plain span */
 	/* Of the graph calls that left the CPU: that time, and how much of it their exits omit. */
 	uint64_t away_ns, omitted_ns;
 	const struct call_stack *ending_in; /* where the span that is being given out was */
@@ -81,7 +85,8 @@ struct edge {
 	const struct field *address, *caller, *position, *fiber, *call_time, *return_time;
 	struct graph_layout {
 		uint32_t size, address, depth, call_time, return_time;
-	} usual;                     /* of a 64-bit, little-endian kernel */
+	} usual; /* of a 64-bit, little-endian kernel */
+	struct event_cost cost;
 	const struct field *repeats; /* of func_repeats, which stands for so many further hits */
 };
 
@@ -121,7 +126,7 @@ static inline bool call_is_plain(const struct calls *calls, const struct open_ca
 	return calls->is_plain && parent && model_intact_since(calls->model, parent->opening.ts);
 }
 
-/* Opens a call, which starts at `event`. */
+/* Opens a graph call, which starts at `event`. */
 static ALWAYS_INLINE struct open_call *call_enter(struct calls *calls, struct call_stack *stack,
 						  const struct ktr_event *event,
 						  const struct ktr_function *function,
@@ -140,11 +145,25 @@ static ALWAYS_INLINE struct open_call *call_enter(struct calls *calls, struct ca
 	call->depth = parent->depth + 1;
 	call->under_root = call->is_shown = true;
 	call->children_ns = call->recursion_ns = 0;
+	call->tracing_ns = call->recursion_tracing_ns = 0;
+	call->cost = calls->graph_cost;
 	if (calls->has_switches) {
 		call->recursion = (struct ktr_split){0};
 		call->clock = timeline_clock(calls->model, event->task);
 	}
 	return call;
+}
+
+/* An estimate, so it may come out above the time that it is a part of. */
+static inline void call_set_overhead(struct ktr_call *details, const struct open_call *call,
+				     uint64_t duration_ns)
+{
+	uint64_t overhead_ns = call->tracing_ns + call->cost.inside_ns;
+
+	details->has_overhead = call->cost.ns;
+	details->overhead_ns = MIN(overhead_ns, duration_ns);
+	details->own_overhead_ns =
+		MIN(overhead_ns - MIN(call->recursion_tracing_ns, overhead_ns), details->own_ns);
 }
 
 /* Ends the stack's top, if that needs none of call_finish()'s care. */
@@ -164,10 +183,12 @@ static ALWAYS_INLINE bool call_leave_plainly(struct calls *calls, struct call_st
 	calls->plain.self_ns = duration_ns - MIN(call->children_ns, duration_ns);
 	calls->plain.own_ns = duration_ns - MIN(call->recursion_ns, duration_ns);
 	calls->plain.depth = call->depth;
+	call_set_overhead(&calls->plain, call, duration_ns);
 	audience->plain.name = call->function->name;
 	audience->plain.identity = call->function;
 	stack->count--;
 	parent->children_ns += duration_ns;
+	parent->tracing_ns += call->tracing_ns + call->cost.ns;
 	calls->ending_in = stack;
 	span_hand_over_plain(audience, call->opening.task, call->opening.cpu, call->opening.ts,
 			     duration_ns);

@@ -33,7 +33,7 @@ bool is_followed(const struct timeline *timeline, const struct ktr_task *task)
 		if (map_get(timeline->filter_pids, line->pid) ||
 		    map_get(timeline->filter_pids, line->tgid))
 			return true;
-	return false;
+	return task_has_joined(task, timeline->model->meta, timeline->model->now);
 }
 
 struct ktr_split timeline_clock(struct model *model, const struct ktr_task *task)

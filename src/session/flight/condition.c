@@ -51,7 +51,7 @@ static void on_span(void *context, const struct ktr_span *span)
 	const struct generation *generation = context;
 	struct condition_watch *watch = generation->watcher->watch;
 
-	if (generation != generation->watcher->current)
+	if (generation != generation->watcher->current || span_is_hidden(&generation->model, span))
 		return;
 	if (!span->is_paired) {
 		watch->unpaired++;
@@ -62,11 +62,19 @@ static void on_span(void *context, const struct ktr_span *span)
 		report(generation, span->name, span->task, span->start_ns, span->duration_ns);
 }
 
+/* An interrupt, a wakeup or a switch may be about another task than the one that runs. */
+static bool is_of_ktr_alone(const struct ktr_event *event)
+{
+	return model_hides(event->model, event->task) && !context_of(event) &&
+	       (!event->item.named_by || !event->item.named->pid ||
+		model_hides(event->model, event->item.named));
+}
+
 static void on_event(void *context, const struct ktr_event *event)
 {
 	const struct generation *generation = context;
 
-	if (generation == generation->watcher->current)
+	if (generation == generation->watcher->current && !is_of_ktr_alone(event))
 		report(generation, event->item.format->full_name, event->task, event->item.ts, 0);
 }
 
@@ -123,7 +131,7 @@ static void start_generation(struct watcher *watcher, struct generation **place,
 	generation->stream.has_started = true;
 	selector_set_start(&generation->stream.selector, now, true);
 	model_init(&generation->model, &generation->arena, &generation->stream,
-		   (struct model_options){0});
+		   (struct model_options){.shows_own_tasks = watcher->watch->watches_self});
 	if (condition->is_span && watcher->watch->listen)
 		watcher->watch->listen(watcher->watch->context, &generation->model, on_span,
 				       generation);

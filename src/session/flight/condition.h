@@ -13,6 +13,7 @@ struct condition_watch {
 	void *context;
 	/* In place of spans_listen(), for kinds that the model lacks; may be NULL. */
 	void (*listen)(void *context, struct model *model, span_handler *handle, void *listener);
+	bool watches_self;
 
 	struct ktr_stats spans; /* all that ended, whatever their length */
 	uint64_t unpaired;

@@ -118,6 +118,8 @@ struct wording {
 	const struct branch *last; /* whose children follow */
 };
 
+/* "nginx-812", or "ktr's own ktr-reader-77". */
+const char *words_for_task(struct ktr_run *run, const struct ktr_task *task);
 const char *cause_name(enum cause cause);
 struct wording wording_of(struct ktr_run *run, const struct branch *branch, bool children_follow);
 const char *wording_sentence(struct ktr_run *run, const struct explained *one);

@@ -22,6 +22,8 @@ struct survey {
 
 bool why_considers(const struct why *why, const struct model *model, const struct ktr_span *span)
 {
+	if (span_is_hidden(model, span) && why->question.span)
+		return false;
 	return !why->findings->keeps_to_command || model_covers(model, span->task);
 }
 
@@ -84,7 +86,7 @@ static void on_span(void *context, const struct ktr_span *span)
 	struct survey *survey = context;
 
 	if (!why_considers(survey->why, survey->run->model, span)) {
-		survey->findings->has_left_others_out = true;
+		survey->findings->has_left_others_out |= survey->findings->keeps_to_command;
 		return;
 	}
 	ktr_tally_span(survey->names, span->name, NULL, span);

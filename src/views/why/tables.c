@@ -79,7 +79,7 @@ static void put_branch(const struct filling *filling, const struct branch *branc
 	const char *line = wording.line;
 
 	if (depth && task && branch->is.role == ROLE_STATE)
-		line = ktr_format(run, "%s %s", ktr_show_task(run, task), line);
+		line = ktr_format(run, "%s %s", words_for_task(run, task), line);
 	if (branch->is.cause == CAUSE_BLOCKED && branch->count[0] > 1)
 		line = ktr_format(run, "%s (%s times)", line, show_count(branch->count[0]).text);
 	put_cause(filling,

@@ -117,6 +117,12 @@ const char *words_for_doubt(enum doubt doubt)
 	return words[doubt];
 }
 
+const char *words_for_task(struct ktr_run *run, const struct ktr_task *task)
+{
+	return ktr_format(run, "%s%s", task_is_own(task, run->model->meta) ? "ktr's own " : "",
+			  ktr_show_task(run, task));
+}
+
 const char *cause_name(enum cause cause)
 {
 	static const char *const names[CAUSES] = {"running",  "irq",     "softirq",
@@ -155,7 +161,7 @@ static const char *own_words(struct ktr_run *run, const struct branch *branch)
 				  plural(count));
 	if (is->cause != CAUSE_RUNQUEUE || !is->other)
 		return is->text;
-	return joined(run, ktr_format(run, "behind %s", ktr_show_task(run, is->other)), " ",
+	return joined(run, ktr_format(run, "behind %s", words_for_task(run, is->other)), " ",
 		      name_priority(run, is->priority));
 }
 
@@ -166,7 +172,7 @@ static const char *name_waker(struct ktr_run *run, const struct branch *branch)
 	if (is->cause != CAUSE_BLOCKED || (!is->irq && !is->other))
 		return "";
 	if (is->other)
-		return ktr_format(run, "woken by %s", ktr_show_task(run, is->other));
+		return ktr_format(run, "woken by %s", words_for_task(run, is->other));
 	if (!strcmp(is->irq, "interrupt") || !strcmp(is->irq, "softirq"))
 		return *is->irq == 'i' ? "woken by an interrupt" : "woken by a softirq";
 	return ktr_format(run, "woken by interrupt %s", is->irq);
@@ -251,7 +257,7 @@ static const char *name_subject(struct ktr_run *run, const struct explained *one
 	const char *named =
 		subjects[i].before_name ? joined(run, subjects[i].before_name, "", one->name) : "";
 	const char *subject = ktr_format(run, "%s%s%s", named, subjects[i].before_task,
-					 ktr_show_task(run, one->task));
+					 words_for_task(run, one->task));
 
 	return one->remark ? ktr_format(run, "%s (%s)", subject, one->remark) : subject;
 }
@@ -304,10 +310,11 @@ static const char *tell_wakers(struct ktr_run *run, const struct branch *sleep)
 	for (const struct branch *next;
 	     state->is.cause == CAUSE_BLOCKED && (next = main_child(state)); state = next)
 		if (++between <= WAKERS_NAMED)
-			through = joined(run, through, " and ", ktr_show_task(run, state->is.task));
+			through =
+				joined(run, through, " and ", words_for_task(run, state->is.task));
 	if (between > WAKERS_NAMED)
 		through = ktr_format(run, "%s and %zu more", through, between - WAKERS_NAMED);
-	const char *waker = state->is.task ? ktr_show_task(run, state->is.task) : "others";
+	const char *waker = state->is.task ? words_for_task(run, state->is.task) : "others";
 	const char *verb = state->is.cause == CAUSE_UNKNOWN ? "whose state is" : "which was";
 	const char *told = tell_state(run, &state);
 
