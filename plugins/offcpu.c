@@ -7,7 +7,8 @@ enum {
 	OPEN,
 	OPEN_NS,
 	BLOCKED_NS,
-	IS_IRQ
+	IS_IRQ,
+	ESTIMATED_NS
 };
 
 /* Idle kernel threads, and sleeps whose start is unknown, would drown what matters. */
@@ -22,7 +23,7 @@ struct state {
 	struct ktr_tally *stacks, *tasks, *wakers, *places;
 	struct ktr_worst *worst;
 	const char *preempted;
-	uint64_t unknown, clipped;
+	uint64_t unknown, clipped, estimated_ns;
 	bool has_stacks;
 };
 
@@ -42,6 +43,7 @@ static void add_to_stack(struct state *state, const struct ktr_interval *interva
 	ktr_stats_add(state->run, &row->stats, interval->duration_ns, interval->start_ns);
 	row->sums[OPEN] += is_open;
 	row->sums[OPEN_NS] += is_open ? interval->duration_ns : 0;
+	row->sums[ESTIMATED_NS] += interval->is_stack_estimated ? interval->duration_ns : 0;
 	state->has_stacks |= interval->stack != NULL;
 }
 
@@ -151,6 +153,7 @@ static void make_stacks(struct ktr_run *run, struct state *state, bool of_preemp
 		{"", "COUNT", KTR_STATS, KTR_SORTS | KTR_WIDE},
 		{"clipped", "CLIPPED", KTR_COUNT, KTR_UNLESS_ZERO},
 		{"clipped_ns", NULL, KTR_DURATION, KTR_HIDDEN},
+		{"estimated_ns", "ESTIMATED", KTR_DURATION, KTR_UNLESS_ZERO},
 		{"function", "IN", KTR_TEXT},
 		{"waker", "WOKEN BY", KTR_TEXT, KTR_WIDE | KTR_DETAIL},
 		{"stack", NULL, KTR_STACK},
@@ -173,10 +176,12 @@ static void make_stacks(struct ktr_run *run, struct state *state, bool of_preemp
 		ktr_put_stats(table, row->stats);
 		ktr_put_number(table, row->sums[OPEN]);
 		ktr_put_number(table, row->sums[OPEN_NS]);
+		ktr_put_number(table, row->sums[ESTIMATED_NS]);
 		ktr_put_text(table, place_of(row->key));
 		put_waker(state, table, row);
 		ktr_put_stack(table, row->key);
 		state->clipped += row->sums[OPEN];
+		state->estimated_ns += row->sums[ESTIMATED_NS];
 	}
 }
 
@@ -213,6 +218,11 @@ static void finish(struct ktr_run *run, void *context)
 			run,
 			"CLIPPED counts those that go on beyond an end of the trace: only the part within it is "
 			"counted. The state ? is a sleep that began before it.");
+	if (state->estimated_ns)
+		ktr_note(
+			run,
+			"ESTIMATED is time that is exact, but whose stack was pieced together from like "
+			"ones. 'ktr record --offcpu' takes a whole stack at every switch.");
 	if (!state->has_stacks && !ktr_event_count(run, "ktr:stack"))
 		ktr_note(
 			run,

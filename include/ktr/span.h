@@ -130,10 +130,12 @@ struct ktr_interval {
 	bool open_at_start, open_at_end; /* it goes on beyond the trace or the window */
 	bool is_preemption;              /* running: it ended in one; runnable: it began with one */
 	bool has_migrated;               /* running: the thread last ran on another CPU */
-	const char *sleep_state;         /* blocked: "S", "D"..., or "?" if open at the start */
+	const char *sleep_state;         /* blocked: "S", "D"..., or "?" if unknown */
 	const struct ktr_stack *stack;   /* where it left the CPU, or NULL */
 	const struct ktr_task *waker;    /* blocked: NULL if unknown, or if it was an interrupt */
 	const char *waker_irq;           /* blocked: that interrupt, or NULL */
+	bool is_stack_estimated; /* its outer and kernel frames are those of a like switch, or
+				    missing */
 };
 
 /*

@@ -17,7 +17,8 @@
 struct tally {
 	struct sink sink;
 	struct sink *onward;
-	_Atomic uint64_t events, lost;
+	uint32_t stacks_buffer;
+	_Atomic uint64_t events, lost, lost_stacks;
 };
 
 struct capture {
@@ -66,7 +67,8 @@ static int tally_batch(struct sink *sink, const struct batch *batch, struct erro
 	struct lane_census census = census_of_batch(batch);
 
 	tally->events += census.events;
-	tally->lost += census.lost;
+	*(batch->buffer == tally->stacks_buffer ? &tally->lost_stacks : &tally->lost) +=
+		census.lost;
 	return sink_batch(tally->onward, batch, err);
 }
 
@@ -116,6 +118,7 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	sink = pause_watch_sink(capture->pause_watch, sink);
 	capture->tally.sink.ops = &tally_ops;
 	capture->tally.onward = sink;
+	capture->tally.stacks_buffer = setup->context.stacks_buffer;
 	setup->context.sink = &capture->tally.sink;
 	if (collector_mark_start(&setup->collector, setup_main_dir(setup), err) ||
 	    collector_start(&setup->collector, sink, err))
@@ -153,7 +156,8 @@ static void count(const struct capture *capture, struct capture_totals *totals)
 	collector_count(&capture->setup.collector, totals);
 	totals->events += capture->tally.events;
 	totals->events -= MIN(pause_watch_withheld(capture->pause_watch), totals->events);
-	totals->lost_stacks = capture->tally.lost;
+	totals->lost += capture->tally.lost;
+	totals->lost_stacks = capture->tally.lost_stacks;
 	totals->buffer_bytes = capture->setup.buffer_size;
 }
 

@@ -7,7 +7,7 @@
 struct capture_totals {
 	uint64_t elapsed_ns;
 	uint64_t events;
-	uint64_t lost;        /* by ftrace */
+	uint64_t lost;        /* of the kernel's events */
 	uint64_t lost_stacks; /* and samples, by perf */
 	uint64_t bad_pages;
 	uint32_t lossy_cpus;

@@ -6,11 +6,17 @@
 #include "file/sink.h"
 #include "tracefs/journal.h"
 
-/* An event that is on, and that an analysis wants a stack with. */
-struct stack_request {
+/* An event that perf is asked to take, or to take a stack at. */
+struct event_request {
 	const char *event;  /* "system:name" */
 	uint32_t id;        /* of its format, which is also perf's number for the tracepoint */
 	const char *filter; /* or NULL */
+	bool wants_stack;   /* of a uprobe */
+};
+
+struct event_requests {
+	struct event_request *items;
+	size_t count, capacity;
 };
 
 /* Shared by the parts, and valid until they are released. */
@@ -25,9 +31,14 @@ struct part_context {
 
 	/* prepare() adds the "system:name" of events that it defined. They are then turned on. */
 	struct strings defined_events;
-	ARRAY(struct stack_request) stack_requests;
-	/* Set by prepare() or attach() of a part that serves them. If not, ftrace's stacks do. */
-	bool stacks_served;
+	struct event_requests stack_requests; /* by analyses */
+	struct event_requests
+		user_stack_requests;   /* by -T, which has the kernel's half from ftrace */
+	struct event_requests uprobes; /* ktr's own, which are still off at attach() */
+	bool main_buffer_is_free;      /* ftrace has nothing else to write to it */
+	/* Set by attach() of a part that serves those. If not, ftrace does. */
+	bool stacks_served, user_stacks_served, uprobes_served;
+	uint32_t stacks_buffer; /* its index, or MAX_BUFFERS */
 
 	/*
 	 * Metadata not yet written, for use within a hook only. It goes to the sink after attach(),

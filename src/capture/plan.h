@@ -45,11 +45,15 @@ enum unwind_method {
 };
 
 #define DEFAULT_PROFILE_HZ 999
+/* A perf record has at most 64 KB, and the kernel shortens the copy to suit. */
+#define LARGEST_STACK_COPY 65528
 
 struct perf_settings {
 	enum unwind_method unwind;
 	uint64_t profile_hz;       /* 0 for no sampling */
 	const char *profile_event; /* NULL for the CPU clock */
+	uint64_t stack_size;       /* of the copy of a user stack; 0 for the usual ones */
+	bool has_budget;           /* the stacks of short sleeps may be estimated */
 };
 
 struct plan {

@@ -1,16 +1,18 @@
 #include "frames/frames.h"
 
-#include "frames/names.h"
+#include "frames/kernel_text.h"
 #include "frames/spaces.h"
 
 /* A stack format's fields, looked up once. */
 struct layout {
 	enum stack_origin origin;
-	const struct field *kernel, *user, *objects, *caller, *tgid, *cause, *period, *cpu_ns, *cut;
+	const struct field *kernel, *user, *objects, *caller, *tgid, *cause, *period, *cpu_ns, *cut,
+		*estimated, *functions;
 };
 
 struct frames {
 	struct frame_names names;
+	struct kernel_text kernel_text;
 	struct spaces spaces;
 	struct map layouts; /* a format's id to struct layout */
 	ARRAY(const struct frame *) stack;
@@ -30,6 +32,7 @@ void frames_free(struct frames *frames)
 	if (!frames)
 		return;
 	frame_names_free(&frames->names);
+	kernel_text_free(&frames->kernel_text);
 	spaces_free(&frames->spaces);
 	map_free_values(&frames->layouts);
 	array_free(&frames->stack);
@@ -41,6 +44,7 @@ enum stack_origin frames_origin(const struct format *format)
 	static const char *const names[] = {
 		[STACK_AT_EVENT] = "ktr:stack",
 		[STACK_SAMPLE] = "ktr:sample",
+		[STACK_ASLEEP] = "ktr:asleep",
 		[STACK_FTRACE_KERNEL] = "ftrace:kernel_stack",
 		[STACK_FTRACE_USER] = "ftrace:user_stack",
 	};
@@ -80,6 +84,8 @@ static const struct layout *layout_of(struct frames *frames, const struct format
 			.period = format_field(format, "period"),
 			.cpu_ns = format_field(format, "cpu_ns"),
 			.cut = format_field(format, "cut"),
+			.estimated = format_field(format, "estimated"),
+			.functions = format_field(format, "functions"),
 		};
 	return layout;
 }
@@ -109,6 +115,16 @@ static bool push_kernel(struct frames *frames, uint64_t address, enum stack_orig
 	return (frame && frame->is_tracer && origin != STACK_SAMPLE) || push(frames, frame);
 }
 
+static bool push_kernel_text(struct frames *frames, struct bytes text)
+{
+	struct bytes line;
+
+	while (bytes_next_line(&text, &line))
+		if (!push(frames, frame_of_kernel_text(&frames->kernel_text, &frames->names, line)))
+			return false;
+	return true;
+}
+
 static bool read_own(struct frames *frames, const struct layout *layout,
 		     const struct record *record, struct stack *stack)
 {
@@ -121,6 +137,8 @@ static bool read_own(struct frames *frames, const struct layout *layout,
 	for (size_t i = 0; i < kernel_depth; i++)
 		if (!push_kernel(frames, element(layout->kernel, kernel, i), layout->origin))
 			return false;
+	if (layout->functions && !push_kernel_text(frames, field_string(layout->functions, record)))
+		return false;
 	stack->kernel_depth = frames->stack.count;
 	for (size_t i = 0; i < user_depth; i++)
 		if (!push(frames,
@@ -128,6 +146,7 @@ static bool read_own(struct frames *frames, const struct layout *layout,
 					element(layout->user, user, i))))
 			return false;
 	stack->is_cut = field_number(layout->cut, record);
+	stack->is_estimated = field_number(layout->estimated, record);
 	stack->cause = field_number(layout->cause, record);
 	stack->period = field_number(layout->period, record);
 	stack->cpu_ns = field_number(layout->cpu_ns, record);

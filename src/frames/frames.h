@@ -34,21 +34,23 @@ enum stack_origin {
 	STACK_NONE,          /* the format is not a stack's */
 	STACK_AT_EVENT,      /* ktr:stack: kernel and user frames, taken at a tracepoint */
 	STACK_SAMPLE,        /* ktr:sample: the same, taken by a timer or a counter */
+	STACK_ASLEEP,        /* ktr:asleep: the same, taken from outside of a thread that sleeps */
 	STACK_FTRACE_KERNEL, /* ftrace:kernel_stack */
 	STACK_FTRACE_USER,   /* ftrace:user_stack */
 };
 
 /*
- * All but a sample follow the event that caused them, on the same CPU, with its pid and its
- * FLAGS_CONTEXT. A ktr:stack is in another buffer than its event. For sched_switch, it is the stack
- * of the task that leaves.
+ * All but a sample and a sleeper's follow the event that caused them, on the same CPU, with its pid
+ * and its FLAGS_CONTEXT. A ktr:stack is in another buffer than its event. For sched_switch, it is
+ * the stack of the task that leaves.
  */
 struct stack {
 	const struct frame *const *frames; /* innermost first; valid until the next read */
 	uint32_t depth;
 	uint32_t kernel_depth; /* the first so many are the kernel's */
 	enum stack_origin origin;
-	bool is_cut;    /* outer frames are missing */
+	bool is_cut; /* outer frames are missing */
+	bool is_estimated;
 	int32_t tgid;   /* 0 if unknown */
 	uint32_t cause; /* STACK_AT_EVENT: the id of the event's format */
 	/* STACK_SAMPLE: what it stands for, as a count of META_PROFILE_EVENT and as CPU time. */
@@ -64,6 +66,12 @@ void frames_free(struct frames *frames);
 DEFINE_AUTO(struct frames *, frames_free)
 
 enum stack_origin frames_origin(const struct format *format);
+
+static inline bool stack_follows_event(enum stack_origin origin)
+{
+	return origin != STACK_NONE && origin != STACK_SAMPLE && origin != STACK_ASLEEP;
+}
+
 /* Whether frames_note() has a use for records of this format. */
 bool frames_wants(const struct format *format);
 

@@ -1,5 +1,6 @@
 sources += files(
   'frames.c',
+  'kernel_text.c',
   'names.c',
   'spaces.c',
 )

@@ -15,6 +15,7 @@ struct claim {
 	uint32_t kind, context;
 	uint64_t ts;
 	uint64_t gap; /* to a stack that came just before the event; a nearer one wins */
+	const struct ktr_stack *half; /* what ftrace has given so far */
 };
 
 /* What the model keeps of a task until that retires. */
@@ -25,6 +26,7 @@ struct thread {
 	struct claim claim;    /* of its latest event */
 	struct claim standing; /* of an earlier one, if all since then may have cut in */
 	struct early_stack *early;
+	bool is_stack_estimated; /* its latest; only one at a switch can be */
 	/* Each part's own state, made on first use by thread_new(). */
 	struct schedule *schedule;
 	struct call_stacks *calls;

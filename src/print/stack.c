@@ -35,7 +35,7 @@ bool style_for_stack(struct style *style, struct meta *meta)
 {
 	enum stack_origin origin = frames_origin(style->format);
 
-	if (origin == STACK_AT_EVENT || origin == STACK_SAMPLE)
+	if (origin == STACK_AT_EVENT || origin == STACK_SAMPLE || origin == STACK_ASLEEP)
 		style->frames = frames_new(meta);
 	if (!style->frames)
 		return false;

@@ -326,6 +326,10 @@ void stack_sums_explain(const struct stack_sums *sums,
 		NOTE("No sample fell in %s on a CPU, which is under [not sampled]: the functions that "
 		     "ran then are too low.",
 		     show_duration(scale->unsampled_ns).text);
+	if (scale->estimated_ns)
+		NOTE("The stacks of %s off the CPU are estimates, pieced together from like ones. The "
+		     "time itself is exact, and 'ktr record --offcpu' takes every stack.",
+		     show_duration(scale->estimated_ns).text);
 	if (scale->own)
 		NOTE("Left out: %s of ktr's own threads, which --self shows.",
 		     (sums->weight.type == KTR_DURATION ? show_duration : show_count)(scale->own)

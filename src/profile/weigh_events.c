@@ -18,8 +18,9 @@ struct pending {
 	uint64_t gap;   /* to the nearest of perf's stacks so far */
 	bool used_next; /* that stack followed it, and so lies just before the next event */
 	bool had_irqs_on;
-	bool is_overtaken; /* by an event that may have cut in, whose stack from ftrace this is not
-			    */
+	/* By an event that may have cut in, whose stack from ftrace this is not. */
+	bool is_overtaken;
+	const struct ktr_stack *half; /* what ftrace has given so far */
 };
 
 static uint64_t key_of(const struct ktr_event *event)
@@ -41,7 +42,7 @@ static void follow(const struct event_scale *events, struct pending *pending,
 	enum stack_origin origin = frames_origin(event->item.format);
 	struct stack raw;
 
-	if (origin == STACK_NONE || origin == STACK_SAMPLE) {
+	if (!stack_follows_event(origin)) {
 		if (!strcmp(event->item.format->system, "ktr"))
 			return;
 		pending->is_overtaken = true;
@@ -52,13 +53,15 @@ static void follow(const struct event_scale *events, struct pending *pending,
 	const struct ktr_stack *stack = stacks_read(event, &raw);
 
 	if (origin != STACK_AT_EVENT) {
-		if (!pending->is_overtaken)
-			sample->stack = stack_of_halves(event->model, sample->stack, stack);
+		if (pending->is_overtaken)
+			return;
+		sample->stack = stack_of_halves(event->model, sample->stack, stack);
+		pending->half = stack_of_halves(event->model, pending->half, stack);
 	} else if (raw.cause == events->format->id) {
 		pending->used_next = event->item.ts - pending->ts < pending->gap;
 		if (pending->used_next) {
 			pending->gap = event->item.ts - pending->ts;
-			sample->stack = stack;
+			sample->stack = stack_of_halves(event->model, stack, pending->half);
 		}
 		settle(events, sample);
 	}

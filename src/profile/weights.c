@@ -51,6 +51,7 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 		stack_within(scale->model, is_asleep ? NULL : off_cpu->runnable, interval->stack);
 	const uint64_t *addresses = stacks_addresses(scale->model, interval->task, interval->stack);
 
+	scale->estimated_ns += interval->is_stack_estimated ? interval->duration_ns : 0;
 	scale->add(scale,
 		   &(struct ktr_sample){stack, interval->task, interval->cpu, true,
 					.addresses = addresses ? addresses - !is_asleep : NULL,

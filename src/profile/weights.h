@@ -16,6 +16,7 @@ struct scale {
 	uint64_t idle_ns;      /* left out: kernel threads that had no work */
 	uint64_t own;          /* left out: the weight of ktr's own tasks */
 	uint64_t negative;     /* events left out for a value below zero */
+	uint64_t estimated_ns; /* off the CPU, under a stack that is an estimate */
 	uint64_t unsampled_ns; /* on a CPU, and under "[not sampled]" */
 };
 

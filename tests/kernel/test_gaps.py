@@ -62,9 +62,8 @@ def test_a_cpu_that_comes_online_is_sampled(guest, errands, before):
         ktr record --profile=199 --unwind fp -o own.ktr bash comes-back""")
     for name in "all.ktr", "own.ktr":
         assert profile(guest / name, "--cpu", "1")["spin"]["total_ns"]
-    assert {gap[:2] for gap in gaps(guest / "all.ktr")} == {("cpu-online", 1)}
-    assert says_so(guest / "all.ktr")
-    ktr("info", guest / "own.ktr", "--strict")
+        assert {gap[:2] for gap in gaps(guest / name)} == {("cpu-online", 1)}
+        assert says_so(guest / name)
 
 
 def test_a_cpu_that_comes_back_is_counted(guest, errands):
@@ -80,16 +79,17 @@ def test_a_set_user_id_program_and_its_child_have_their_stacks(guest, errands):
     trace = guest / "trace.ktr"
     assert naps(trace) == [3, 3]
     assert profile(trace, "--comm", "setuid")["spin"]["total_ns"]
-    assert [gap[::2] for gap in gaps(trace)] == [("setuid", "setuid")] and says_so(trace)
+    ktr("info", trace, "--strict")
+
+
+def test_the_kernel_takes_a_tasks_own_events_from_it_which_is_a_gap(guest, errands):
+    guest.sh("ktr record --sched --profile-event page-faults"
+             " sh -c 'kill -STOP $PPID; /run/setuid; sleep 0; kill -CONT $PPID'")
+    trace = guest / "trace.ktr"
+    assert [gap[0] for gap in gaps(trace)] == ["setuid"] and says_so(trace)
     for choice in ("--comm", "sleep"), ("-e", "sched_switch"):
         ktr("export", trace, *choice, "-o", guest / "part.ktr")
         assert says_so(guest / "part.ktr")
-
-
-def test_one_that_has_ended_before_ktr_looks_is_still_a_gap(guest, errands):
-    guest.sh("ktr record --profile"
-             " sh -c 'kill -STOP $PPID; /run/setuid; ./errands; kill -CONT $PPID'")
-    assert [gap[0] for gap in gaps(guest / "trace.ktr")] == ["setuid"]
 
 
 def test_one_that_a_user_may_not_watch_is_a_gap_for_as_long_as_it_runs(guest, errands):

@@ -64,7 +64,7 @@ def test_a_sleep_in_libc_shows_its_caller_after_the_binary_is_gone(guest):
     ktr("export", trace, "-o", guest / "trace.dat")
     assert sorted(map(names, sleeps(guest / "trace.dat"))) == sorted(map(names, found))
     printed = run("trace-cmd", "report", guest / "trace.dat").out
-    assert len(re.findall(r" stack: +tgid=\d+ cause=\d+ cut=\d kernel=", printed)) \
+    assert len(re.findall(r" stack: +tgid=\d+ cause=\d+ cut=\d estimated=0 kernel=", printed)) \
         == len(stacks(trace))
 
 
@@ -258,8 +258,8 @@ def test_stacks_are_stored_or_counted_as_lost(guest):
     switches = sum(event["fields"]["prev_pid"] in traced
                    for event in events(trace, "-e", "sched_switch"))
     assert lost > 300
-    # A task that exits has left perf before its last switches.
-    assert switches - 40 <= len(stacks(trace)) + lost <= switches + 2
+    # The count may take in tasks that were born meanwhile, which the kernel's filter passes.
+    assert len(stacks(trace)) < switches <= len(stacks(trace)) + lost + 2
 
 
 @pytest.mark.kernels("6.12")

@@ -263,7 +263,7 @@ static int take_watermark(struct sink *sink, uint64_t ts, struct error *err)
 
 static bool learn_stack_kinds(struct pause_watch *watch, const struct meta *meta)
 {
-	static const char *const names[] = {"ktr:stack", "ktr:sample"};
+	static const char *const names[] = {"ktr:stack", "ktr:sample", "ktr:asleep"};
 
 	array_each (buffer, &meta->buffers)
 		if (!strcmp(buffer->name, STACKS_BUFFER))

@@ -4,55 +4,45 @@
 
 #include "capture/tasks.h"
 
-/* Every tracepoint's record starts so, as do ours. */
-struct common_fields {
-	uint16_t type;
-	uint8_t flags, preempt_count;
-	int32_t pid;
-};
-
-struct lookup {
-	struct objects *objects;
-	const struct mappings *mappings;
-};
-
 void decoder_init(struct decoder *decoder, const struct machine *machine)
 {
 	decoder->taps.machine = decoder->objects.machine = machine;
+	decoder->taps.pid_filter = &decoder->chosen.filter;
 	decoder->objects.news = &decoder->news;
 	decoder->processes.objects = &decoder->objects;
-	decoder->taps.takes_stacks = true;
+	decoder->chosen = (struct chosen){&decoder->processes, &decoder->taps};
 	decoder->until = UINT64_MAX;
+	decoder->own_pid = getpid();
 }
 
 void decoder_free(struct decoder *decoder)
 {
+	unwinders_free(&decoder->unwinders);
 	taps_close(&decoder->taps);
+	chosen_free(&decoder->chosen);
 	processes_free(&decoder->processes);
 	strays_free(&decoder->strays);
+	sleepers_free(&decoder->sleepers);
 	objects_free(&decoder->objects);
 	outbox_free(&decoder->outbox);
+	outbox_free(&decoder->probes);
 	meta_free(&decoder->news);
-	array_free(&decoder->fresh_kernel);
-	map_free(&decoder->seen_kernel);
 	symtab_free(&decoder->kernel_changes);
-	map_each (slot, &decoder->repeats) {
-		struct repeat *repeat = slot->value;
-
-		array_free(&repeat->streams);
-		buffer_free(&repeat->raw);
+	array_each (cpu, &decoder->cpus) {
+		array_free(&cpu->repeat.streams);
+		buffer_free(&cpu->repeat.raw);
 	}
-	map_free_values(&decoder->repeats);
+	array_free(&decoder->cpus);
 }
 
-static void identify(const struct decoder *decoder, struct perf_task task, struct occasion *at)
+void identify(const struct decoder *decoder, struct perf_task task, struct occasion *at)
 {
 	at->pid = processes_traced_id(&decoder->processes, task.thread);
 	at->tgid = processes_traced_id(&decoder->processes, task.process);
 }
 
 /* Without sched events, nothing else would tell the trace a task's name. */
-static bool note_thread(struct decoder *decoder, struct perf_task task, const struct occasion *at)
+bool note_thread(struct decoder *decoder, struct perf_task task, const struct occasion *at)
 {
 	struct thread *thread = processes_thread(&decoder->processes, task.thread);
 
@@ -68,173 +58,51 @@ static bool note_thread(struct decoder *decoder, struct perf_task task, const st
 	return meta_set_task(&decoder->news, at->pid, at->tgid, bytes_of(thread->name));
 }
 
-static bool take_kernel_frames(struct decoder *decoder, const struct perf_sample *sample)
+void decoder_add_gap(struct decoder *decoder, struct outbox *outbox, uint32_t cpu, uint32_t process,
+		     const char *cause, uint64_t since)
 {
-	struct taken_stack *stack = &decoder->stack;
-	struct chain chain = sample->kernel;
+	int32_t id = processes_traced_id(&decoder->processes, process);
+	struct occasion at = {MIN(taps_now(&decoder->taps), decoder->until), cpu, id, id};
 
-	/* On arm64, a tracepoint's caller comes as the program counter, and again from the frame.
-	 */
-	if (sample->raw.size && chain.count > 1 && chain.addresses[0] == chain.addresses[1])
-		chain.addresses++, chain.count--;
-	stack->kernel_depth = MIN(chain.count, MAX_KERNEL_FRAMES);
-	for (uint32_t i = 0; i < stack->kernel_depth; i++) {
-		uint64_t address = chain.addresses[i] - !!i;
-
-		stack->kernel[i] = address;
-		if (unlikely(!map_get(&decoder->seen_kernel, address)) &&
-		    (!map_put(&decoder->seen_kernel, address, decoder) ||
-		     !array_add(&decoder->fresh_kernel, address)))
-			return false;
-	}
-	return true;
-}
-
-static const struct place *locate(void *context, uint64_t address)
-{
-	const struct lookup *lookup = context;
-
-	return objects_locate(lookup->objects, lookup->mappings, address);
-}
-
-static void take_user_frames(struct decoder *decoder, struct perf_sample *sample,
-			     const struct process *process)
-{
-	static const struct mappings none;
-	struct lookup lookup = {&decoder->objects, process ? &process->mappings : &none};
-	struct address_space space = {locate, &lookup};
-	struct user_stack *stack = &decoder->stack.user;
-
-	/* A task that is exiting has registers but no chain, and an io_uring worker's are zero. */
-	if (sample->has_state && sample->user.count && sample->user.addresses[0]) {
-		unwind_by_rules(decoder->taps.machine, &space, &sample->state, sample->user, stack);
+	since = MAX(since, decoder->from);
+	if (since >= at.ts || !taps_record_on(&decoder->taps, cpu))
 		return;
-	}
-	unwind_by_chain(&space, sample->user, stack);
-	stack->is_cut |= sample->kernel.count + sample->user.count >= PERF_MAX_STACK_DEPTH;
+	outbox_add_gap(outbox, &at, cause, since);
+	decoder->gaps++;
 }
 
-static void drop_old_program(struct process *process, struct user_stack *stack)
-{
-	if (stack->depth && stack->objects[0])
-		process->is_in_exec = false;
-	if (process->is_in_exec) {
-		stack->depth = 0;
-		stack->is_cut = false;
-	}
-}
-
-/* A busy process's mappings are stated again, so that a window of the trace can name its locks. */
-static void restate(struct decoder *decoder, struct process *process, const struct occasion *at)
-{
-	if (!at->tgid || (process->stated_at && at->ts < process->stated_at + RESTATE_AFTER_NS))
-		return;
-	process->stated_at = at->ts;
-	array_each (mapping, &process->mappings)
-		outbox_add_mmap(&decoder->outbox, at, mapping);
-}
-
-static bool is_repeat(struct decoder *decoder, const struct perf_sample *sample, uint32_t cpu)
-{
-	struct repeat *last = map_obtain(&decoder->repeats, cpu, sizeof(*last));
-
-	if (!last)
-		return false;
-	bool is_same = !addresses_contain(&last->streams, sample->stream) &&
-		       last->raw.size == sample->raw.size && last->raw.size &&
-		       !memcmp(last->raw.data, sample->raw.data, last->raw.size);
-
-	if (!is_same) {
-		last->streams.count = last->raw.size = 0;
-		buffer_add(&last->raw, sample->raw.data, sample->raw.size);
-	}
-	(void)array_add(&last->streams, sample->stream);
-	return is_same;
-}
-
-static bool add_stack(struct decoder *decoder, struct perf_sample *sample,
-		      const struct occasion *at)
-{
-	const struct tap *tap = sample->tap;
-	struct process *process;
-
-	if ((tap->comes_twice && is_repeat(decoder, sample, at->cpu)) || at->ts < decoder->from)
-		return true;
-	if (!processes_current(&decoder->processes, sample->task.process, &process) ||
-	    !note_thread(decoder, sample->task, at) || !take_kernel_frames(decoder, sample))
-		return false;
-	take_user_frames(decoder, sample, process);
-	if (process) {
-		drop_old_program(process, &decoder->stack.user);
-		restate(decoder, process, at);
-	}
-	if (tap->role == TAP_STACK)
-		outbox_add_stack(&decoder->outbox, at, &decoder->stack, tap->attr.config);
-	else
-		outbox_add_sample(&decoder->outbox, at, &decoder->stack, sample->period,
-				  tap->counts_time ? sample->period : 0);
-	return !decoder->objects.failed;
-}
-
-static bool add_fork(struct decoder *decoder, struct perf_task child, const struct occasion *at)
+bool add_fork(struct decoder *decoder, struct perf_task child, const struct occasion *at)
 {
 	struct occasion of_child = *at;
 
 	identify(decoder, child, &of_child);
-	if (at->pid)
+	if (at->pid && decoder->has_stacks)
 		outbox_add_fork(&decoder->outbox, at, of_child.pid, of_child.tgid);
 	return note_thread(decoder, child, &of_child);
 }
 
-static bool finish_fork(struct decoder *decoder, struct thread *parent,
-			const struct perf_sample *sample, const struct occasion *at)
+static void add_region(struct decoder *decoder, const struct mapped_file *file,
+		       const struct occasion *at)
 {
-	struct perf_task made = {parent->new_process, parent->new_thread};
-	struct record raw = {.data = sample->raw.data, .size = sample->raw.size};
-
-	if (!made.thread)
-		return true;
-	struct thread *child = processes_thread(&decoder->processes, made.thread);
-
-	if (!child)
-		return false;
-	parent->new_thread = 0;
-	child->traced_id = field_number(&decoder->new_task, &raw);
-	return add_fork(decoder, made, at);
+	if (decoder->has_regions && at->pid && at->tgid)
+		outbox_add_region(&decoder->outbox, at, file->start, file->end, file->path);
 }
 
-static bool on_tracepoint(struct decoder *decoder, struct perf_sample *sample, struct occasion *at)
+void decoder_add_regions(struct decoder *decoder, uint32_t process)
 {
-	struct thread *thread = processes_thread(&decoder->processes, sample->task.thread);
-	struct common_fields common;
+	CLEANUP(buffer_free) struct buffer maps = {0};
+	struct occasion at = {decoder->from, decoder->taps.rings.items[0].cpu};
+	struct mapped_file file;
+	char *rest;
 
-	if (!thread || sample->raw.size < sizeof(common))
-		return thread;
-	memcpy(&common, sample->raw.data, sizeof(common));
-	if (sample->task.thread)
-		thread->traced_id = common.pid;
-	identify(decoder, sample->task, at);
-	at->pid = common.pid;
-	at->flags = common.flags;
-	at->preempt_count = common.preempt_count;
-	if (sample->tap->role == TAP_NEW_TASK)
-		return finish_fork(decoder, thread, sample, at);
-	return sample->tap->role != TAP_STACK || add_stack(decoder, sample, at);
-}
-
-static bool on_sample(struct decoder *decoder, struct bytes record, struct occasion *at)
-{
-	struct perf_sample sample;
-
-	if (!perf_read_sample(record, &decoder->taps, &sample))
-		return true;
-	if (sample.tap->role != TAP_SAMPLE)
-		return on_tracepoint(decoder, &sample, at);
-	identify(decoder, sample.task, at);
-	if (at->pid || !decoder->processes.ids_differ)
-		return add_stack(decoder, &sample, at);
-	decoder->strangers++;
-	return true;
+	if (!decoder->has_regions || !proc_read((pid_t)process, "maps", &maps) ||
+	    !*buffer_text(&maps))
+		return;
+	identify(decoder, (struct perf_task){process, process}, &at);
+	for (char *line = strtok_r(maps.data, "\n", &rest); line;
+	     line = strtok_r(NULL, "\n", &rest))
+		if (proc_parse_mapping(line, &file))
+			add_region(decoder, &file, &at);
 }
 
 static bool on_mmap(struct decoder *decoder, struct bytes record, struct occasion *at,
@@ -244,12 +112,16 @@ static bool on_mmap(struct decoder *decoder, struct bytes record, struct occasio
 	struct mapped_file file;
 	struct mapping mapping;
 
-	if (!perf_read_mmap(record, &task, &file) || !task.process)
+	if (!decoder->has_stacks || !perf_read_mmap(record, &task, &file) || !task.process ||
+	    !chosen_has(&decoder->chosen, task.process))
+		return true;
+	identify(decoder, task, at);
+	add_region(decoder, &file, at);
+	if (!file.is_code)
 		return true;
 	file.age_ns = age_ns;
 	if (!processes_map(&decoder->processes, &file, &mapping))
 		return false;
-	identify(decoder, task, at);
 	if (at->pid && at->tgid)
 		outbox_add_mmap(&decoder->outbox, at, &mapping);
 	return true;
@@ -259,7 +131,8 @@ static bool on_comm(struct decoder *decoder, struct bytes record, struct occasio
 {
 	struct perf_comm comm;
 
-	if (!perf_read_comm(record, &comm) || !comm.task.thread)
+	if (!perf_read_comm(record, &comm) || !comm.task.thread ||
+	    !chosen_has(&decoder->chosen, comm.task.process))
 		return true;
 	struct thread *thread = processes_thread(&decoder->processes, comm.task.thread);
 	struct process *process = processes_process(&decoder->processes, comm.task.process);
@@ -269,14 +142,14 @@ static bool on_comm(struct decoder *decoder, struct bytes record, struct occasio
 	if (comm.is_exec) {
 		process->mappings.count = 0;
 		process->jit = 0;
-		process->is_stale = false;
+		process->is_stale = process->is_held = false;
 		process->is_in_exec = true;
 		process->stated_at = at->ts;
 	}
 	snprintf(thread->name, sizeof(thread->name), "%s", comm.name);
 	thread->is_noted = false;
 	identify(decoder, comm.task, at);
-	if (at->pid)
+	if (at->pid && decoder->has_stacks)
 		outbox_add_comm(&decoder->outbox, at, comm.name, comm.is_exec);
 	return note_thread(decoder, comm.task, at);
 }
@@ -288,6 +161,12 @@ static bool on_fork(struct decoder *decoder, struct bytes record, struct occasio
 
 	if (!perf_read_fork(record, &fork) || !fork.child.thread)
 		return true;
+	if (!chosen_is_everyone(&decoder->chosen) && !processes->ids_differ)
+		pid_filter_note_birth(&decoder->chosen.filter, fork.child.thread);
+	if (!chosen_has(&decoder->chosen, fork.parent.process)) {
+		chosen_forget(&decoder->chosen, fork.child.thread);
+		return true;
+	}
 	struct thread *parent = processes_thread(processes, fork.parent.thread);
 	struct thread *child = processes_thread(processes, fork.child.thread);
 
@@ -303,8 +182,36 @@ static bool on_fork(struct decoder *decoder, struct bytes record, struct occasio
 		parent->new_process = fork.child.process;
 		return true;
 	}
+	child->traced_id = (int32_t)fork.child.thread;
+	chosen_note_thread(&decoder->chosen, child, at->ts);
 	identify(decoder, fork.parent, at);
 	return add_fork(decoder, fork.child, at);
+}
+
+static void on_task_exit(struct decoder *decoder, struct bytes record)
+{
+	struct perf_fork task;
+
+	if (!decoder->processes.ids_differ && perf_read_fork(record, &task))
+		pid_filter_note_exit(&decoder->chosen.filter, task.child.thread);
+}
+
+void decoder_add_loss(struct decoder *decoder, const struct ring *ring, uint64_t count)
+{
+	if (role_of_ring(&decoder->taps, ring) == RING_PROBES)
+		outbox_add_loss(&decoder->probes, ring->cpu, count);
+	else if (decoder->has_stacks)
+		outbox_add_loss(&decoder->outbox, ring->cpu, count);
+}
+
+static void on_loss(struct decoder *decoder, const struct ring *ring, struct bytes record)
+{
+	decoder_add_loss(decoder, ring, perf_record_lost(record));
+	if (role_of_ring(&decoder->taps, ring) != RING_TASKS)
+		return;
+	processes_distrust(&decoder->processes);
+	if (!decoder->chosen.unseen_from)
+		decoder->chosen.unseen_from = perf_record_time(record);
 }
 
 static bool on_ksymbol(struct decoder *decoder, struct bytes record)
@@ -315,16 +222,16 @@ static bool on_ksymbol(struct decoder *decoder, struct bytes record)
 }
 
 /* A thread may have one kind of event twice. The first that is heard from speaks for it. */
-static bool is_duplicate(struct decoder *decoder, uint32_t cpu, struct bytes record)
+static bool is_duplicate(struct decoder *decoder, const struct tap *tap, uint32_t cpu,
+			 struct bytes record)
 {
-	uint32_t type = perf_record_type(record), id = perf_record_thread(record);
+	uint32_t id = perf_record_thread(record);
 	uint64_t event = perf_record_event(record);
-	const struct tap *tap = map_get(&decoder->taps.by_id, event);
-	struct thread *thread = id && tap ? processes_thread(&decoder->processes, id) : NULL;
+	struct thread *thread = id ? processes_thread(&decoder->processes, id) : NULL;
 
-	if (!thread || tap->comes_twice || type == PERF_RECORD_LOST)
+	if (!thread || tap->comes_twice)
 		return false;
-	if (type == PERF_RECORD_EXIT) {
+	if (perf_record_type(record) == PERF_RECORD_EXIT) {
 		map_free(&thread->sources);
 		return false;
 	}
@@ -335,40 +242,48 @@ static bool is_duplicate(struct decoder *decoder, uint32_t cpu, struct bytes rec
 	return source && source != (void *)(uintptr_t)event;
 }
 
-bool translate(struct decoder *decoder, const struct ring *ring, struct bytes record,
-	       uint64_t age_ns)
+static bool decode_type(struct decoder *decoder, struct bytes record, struct occasion *at,
+			uint64_t age_ns)
 {
-	struct occasion at = {.ts = perf_record_time(record), .cpu = ring->cpu};
-	uint32_t type = perf_record_type(record);
-
-	/* A loss is told only after it is over. */
-	if (at.ts > decoder->until && type != PERF_RECORD_LOST)
-		return true;
-	if (!decoder->taps.targets->whole_machine && ring_holds_tasks(&decoder->taps, ring) &&
-	    !strays_note(&decoder->strays, ring, record))
-		return false;
-	if (unlikely(decoder->taps.may_overlap) && is_duplicate(decoder, ring->cpu, record))
-		return true;
-	switch (type) {
+	switch (perf_record_type(record)) {
 	case PERF_RECORD_SAMPLE:
-		return on_sample(decoder, record, &at);
+		return decode_sample(decoder, record, at);
 	case PERF_RECORD_MMAP2:
-		return on_mmap(decoder, record, &at, age_ns);
+		return on_mmap(decoder, record, at, age_ns);
 	case PERF_RECORD_COMM:
-		return on_comm(decoder, record, &at);
+		return on_comm(decoder, record, at);
 	case PERF_RECORD_FORK:
-		return on_fork(decoder, record, &at);
+		return on_fork(decoder, record, at);
+	case PERF_RECORD_EXIT:
+		on_task_exit(decoder, record);
+		return true;
 	case PERF_RECORD_KSYMBOL:
 		return on_ksymbol(decoder, record);
-	case PERF_RECORD_LOST:
-		outbox_add_loss(&decoder->outbox, ring->cpu, perf_record_lost(record));
-		if (ring_holds_tasks(&decoder->taps, ring))
-			processes_distrust(&decoder->processes);
-		return true;
 	case PERF_RECORD_THROTTLE:
 		decoder->throttled++;
 		return true;
 	default:
 		return true;
 	}
+}
+
+bool decode(struct decoder *decoder, const struct ring *ring, struct bytes record, uint64_t age_ns)
+{
+	struct occasion at = {.ts = perf_record_time(record), .cpu = ring->cpu};
+	const struct tap *tap = map_get(&decoder->taps.by_id, perf_record_event(record));
+	bool is_of_tasks = role_of_ring(&decoder->taps, ring) == RING_TASKS;
+
+	/* A loss is told only after it is over. */
+	if (perf_record_type(record) == PERF_RECORD_LOST) {
+		on_loss(decoder, ring, record);
+		return !is_of_tasks || strays_note(&decoder->strays, ring, record);
+	}
+	if (at.ts > decoder->until || !tap)
+		return true;
+	if (tap->by_task && is_of_tasks && !strays_note(&decoder->strays, ring, record))
+		return false;
+	if (tap->by_task && unlikely(decoder->taps.may_overlap) &&
+	    is_duplicate(decoder, tap, ring->cpu, record))
+		return true;
+	return tap->role == TAP_HEIRS || decode_type(decoder, record, &at, age_ns);
 }

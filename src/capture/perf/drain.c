@@ -23,6 +23,15 @@ static void sift_down(struct pending *heap, size_t count, size_t at)
 	}
 }
 
+static int settle(struct drain *drain, struct taps *taps, struct error *err)
+{
+	if (drain->settle && drain->settle(drain->context, err))
+		return -1;
+	array_each (ring, &taps->rings)
+		ring_release(ring);
+	return 0;
+}
+
 int drain_until(struct drain *drain, struct taps *taps, uint64_t now, struct error *err)
 {
 	if (!array_reserve(&drain->heap, taps->rings.count))
@@ -39,14 +48,16 @@ int drain_until(struct drain *drain, struct taps *taps, uint64_t now, struct err
 	while (count) {
 		if (perf_record_type(heap->record) == PERF_RECORD_LOST)
 			heap->ring->lost += perf_record_lost(heap->record);
-		if (drain->receive(drain->context, heap, err))
+		int status = drain->receive(drain->context, heap, err);
+
+		ring_skip(heap->ring, heap->record);
+		if (status < 0 || (status && settle(drain, taps, err)))
 			return -1;
-		ring_consume(heap->ring, heap->record);
 		if (!peek(heap->ring, now, heap))
 			*heap = heap[--count];
 		sift_down(heap, count, 0);
 	}
-	return 0;
+	return settle(drain, taps, err);
 }
 
 void drain_free(struct drain *drain)

@@ -9,10 +9,12 @@ struct pending {
 	struct bytes record;
 };
 
-/* Start one with `receive` and `context`. */
+/* Start one with `receive`, `context` and perhaps `settle`. */
 struct drain {
 	int (*receive)(void *context, const struct pending *next, struct error *err);
 	void *context;
+	/* Records stay in place until this is called: at the end, and when `receive` returns 1. */
+	int (*settle)(void *context, struct error *err);
 	ARRAY(struct pending) heap; /* each ring's oldest record */
 };
 

@@ -5,36 +5,48 @@
 #define CAUSE_CPU "cpu-online"
 #define CAUSE_EXEC "setuid"
 #define CAUSE_BIRTH "born-early"
+#define CAUSE_JOINING "joined"
 
 /* A task that lacks events may start another meanwhile, so they are listed again. */
 #define LISTINGS 3
 /* A gap that stays open is recorded in pieces, so that any window of the trace has one. */
 #define LONGEST_PIECE_NS NS_PER_S
 
-static void record(struct gaps *gaps, uint32_t cpu, uint32_t process, const char *cause,
-		   uint64_t *from)
+/* In each buffer that the events which are bound in this way write to. */
+static void record(struct decoder *decoder, bool by_task, uint32_t cpu, uint32_t process,
+		   const char *cause, uint64_t from)
 {
-	struct decoder *decoder = gaps->decoder;
-	int32_t id = processes_traced_id(&decoder->processes, process);
-	uint64_t to = MIN(taps_now(&decoder->taps), decoder->until);
-	uint64_t start = MAX(*from, decoder->from);
+	bool has_kind[RING_ROLES] = {0};
 
-	if (start < to) {
-		outbox_add_gap(&decoder->outbox, &(struct occasion){to, cpu, id, id}, cause, start);
-		gaps->count++;
-	}
-	*from = to;
+	array_each (tap, &decoder->taps.kinds)
+		has_kind[(*tap)->ring] |= (*tap)->by_task == by_task;
+	if (has_kind[RING_STACKS])
+		decoder_add_gap(decoder, &decoder->outbox, cpu, process, cause, from);
+	if (has_kind[RING_PROBES])
+		decoder_add_gap(decoder, &decoder->probes, cpu, process, cause, from);
+}
+
+static uint32_t any_cpu(const struct taps *taps)
+{
+	return taps->cpus->count ? taps->cpus->items[0] : taps->rings.items[0].cpu;
 }
 
 static void record_family(struct gaps *gaps, struct family *family)
 {
-	record(gaps, family->cpu, family->processes.items[0], family->cause, &family->missed_from);
+	const struct taps *taps = &gaps->decoder->taps;
+
+	record(gaps->decoder, true, taps_record_on(taps, family->cpu) ? family->cpu : any_cpu(taps),
+	       family->processes.items[0], family->cause, family->missed_from);
+	family->missed_from = taps_now(taps);
 }
 
-static void record_cpu(struct gaps *gaps, uint32_t cpu)
+static void record_cpu(struct gaps *gaps, uint32_t cpu, bool had_task_events)
 {
-	if (taps_take_stacks_on(&gaps->decoder->taps, cpu))
-		record(gaps, cpu, 0, CAUSE_CPU, &gaps->cpus.cpus.items[cpu].missed_from);
+	uint64_t from = gaps->cpus.cpus.items[cpu].missed_from;
+
+	record(gaps->decoder, false, cpu, 0, CAUSE_CPU, from);
+	if (!had_task_events)
+		record(gaps->decoder, true, cpu, 0, CAUSE_CPU, from);
 }
 
 /* Returns how many were there to take the events, or -1 when out of memory. */
@@ -85,6 +97,17 @@ int gaps_open(struct gaps *gaps, struct error *err)
 }
 
 /* ftrace follows the children that were born since ktr set its filter. */
+int gaps_choose_at_start(struct gaps *gaps, struct error *err)
+{
+	struct chosen *chosen = &gaps->decoder->chosen;
+
+	chosen->unseen_from = gaps->decoder->taps.targets->processes.count > 0;
+	if (chosen_update(chosen, taps_now(chosen->taps), err))
+		return -1;
+	chosen->missed_from = 0;
+	return 0;
+}
+
 int gaps_close_at_start(struct gaps *gaps, const struct ids *processes, struct error *err)
 {
 	struct decoder *decoder = gaps->decoder;
@@ -108,7 +131,7 @@ int gaps_close_at_start(struct gaps *gaps, const struct ids *processes, struct e
 	return adopt(decoder, family) ? 0 : fail_memory(err);
 }
 
-static bool recapture(struct gaps *gaps, const struct escape *escape)
+static bool recapture(struct gaps *gaps, const struct escape *escape, const char *cause)
 {
 	struct decoder *decoder = gaps->decoder;
 	struct family *family = array_push(&gaps->families);
@@ -116,13 +139,37 @@ static bool recapture(struct gaps *gaps, const struct escape *escape)
 	if (!family || !array_add(&family->processes, escape->process))
 		return false;
 	family->tick = proc_tick_at(decoder->taps.clock, escape->ts);
-	family->cause = CAUSE_EXEC;
+	family->cause = cause;
 	family->cpu = escape->cpu;
 	family->missed_from = escape->ts;
 	if (!adopt(decoder, family))
 		return false;
 	record_family(gaps, family);
 	return true;
+}
+
+bool gaps_adopt(struct gaps *gaps, uint32_t process, uint64_t ts)
+{
+	struct decoder *decoder = gaps->decoder;
+	struct escape late = {process, any_cpu(&decoder->taps), ts};
+
+	return chosen_add(&decoder->chosen, process, ts) &&
+	       (!taps_bind_tasks(&decoder->taps) || map_get(&decoder->strays.followed, process) ||
+		recapture(gaps, &late, CAUSE_JOINING));
+}
+
+int gaps_mend_chosen(struct gaps *gaps, uint64_t now, struct error *err)
+{
+	struct decoder *decoder = gaps->decoder;
+	struct chosen *chosen = &decoder->chosen;
+
+	if (now && chosen_update(chosen, now, err))
+		return -1;
+	if (chosen->missed_from)
+		record(decoder, false, any_cpu(&decoder->taps), 0, CAUSE_JOINING,
+		       chosen->missed_from);
+	chosen->missed_from = 0;
+	return 0;
 }
 
 static void family_free(struct family *family)
@@ -160,7 +207,7 @@ static bool mend_tasks(struct gaps *gaps, uint64_t now)
 			gaps->families.items[kept++] = *family;
 	gaps->families.count = kept;
 	array_each (escape, &strays->escapes)
-		if (!recapture(gaps, escape))
+		if (!recapture(gaps, escape, CAUSE_EXEC))
 			return false;
 	strays->escapes.count = 0;
 	return true;
@@ -172,8 +219,9 @@ static bool mend_cpu(struct gaps *gaps, uint32_t id, uint64_t now)
 	struct decoder *decoder = gaps->decoder;
 	struct watched_cpu *cpu = &gaps->cpus.cpus.items[id];
 	CLEANUP(ids_free) struct ids threads = {0};
+	bool had_task_events = taps_serve_tasks_on(&decoder->taps, id);
 
-	if (taps_outlast_hotplug(&decoder->taps, id)) {
+	if (had_task_events && !decoder->taps.by_cpu) {
 		cpu->missed_from = 0;
 		return true;
 	}
@@ -184,9 +232,10 @@ static bool mend_cpu(struct gaps *gaps, uint32_t id, uint64_t now)
 
 	if (!is_over && now < cpu->missed_from + LONGEST_PIECE_NS)
 		return true;
-	record_cpu(gaps, id);
+	record_cpu(gaps, id, had_task_events);
 	processes_distrust(&decoder->processes);
-	decoder->strays.has_lost_records = true;
+	decoder->strays.has_lost_records |= !had_task_events;
+	decoder->chosen.unseen_from = decoder->chosen.unseen_from ?: now;
 	cpu->missed_from = is_over ? 0 : now;
 	return true;
 }
@@ -205,7 +254,7 @@ void gaps_finish(struct gaps *gaps)
 {
 	for (uint32_t id = 0; id < gaps->cpus.cpus.count; id++)
 		if (gaps->cpus.cpus.items[id].missed_from)
-			record_cpu(gaps, id);
+			record_cpu(gaps, id, taps_serve_tasks_on(&gaps->decoder->taps, id));
 	array_each (family, &gaps->families)
 		if (family->is_refused)
 			record_family(gaps, family);

@@ -26,21 +26,24 @@
 	FIELD("__data_loc u64[] user", 16, 4, 0)    \
 	FIELD("__data_loc u32[] objects", 20, 4, 0) \
 	FIELD("u16 cut", 24, 2, 0)
-#define FRAME_TEXT "cut=%u kernel=%s user=%s objects=%s\""
-#define FRAME_VALUES ", REC->cut" ELEMENTS("kernel", 8) ELEMENTS("user", 8) ELEMENTS("objects", 4)
+#define FRAME_TEXT "kernel=%s user=%s objects=%s\""
+#define FRAME_VALUES ELEMENTS("kernel", 8) ELEMENTS("user", 8) ELEMENTS("objects", 4)
 
 static const struct {
 	const char *name, *fields, *print;
 } layouts[SIDE_EVENTS] = {
 	[SIDE_STACK] = {"stack",
 		FRAME_FIELDS
-		FIELD("u16 cause", 26, 2, 0),
-		"\"tgid=%d cause=%u " FRAME_TEXT ", REC->tgid, REC->cause" FRAME_VALUES},
+		FIELD("u16 cause", 26, 2, 0)
+		FIELD("u32 estimated", 28, 4, 0),
+		"\"tgid=%d cause=%u cut=%u estimated=%u " FRAME_TEXT
+		", REC->tgid, REC->cause, REC->cut, REC->estimated" FRAME_VALUES},
 	[SIDE_SAMPLE] = {"sample",
 		FRAME_FIELDS
 		FIELD("u32 cpu_ns", 28, 4, 0)
 		FIELD("u64 period", 32, 8, 0),
-		"\"tgid=%d period=%llu " FRAME_TEXT ", REC->tgid, REC->period" FRAME_VALUES},
+		"\"tgid=%d period=%llu cut=%u " FRAME_TEXT
+		", REC->tgid, REC->period, REC->cut" FRAME_VALUES},
 	[SIDE_MMAP] = {"mmap",
 		FIELD("u32 object", 12, 4, 0)
 		FIELD("u64 start", 16, 8, 0)
@@ -60,12 +63,29 @@ static const struct {
 		FIELD("char cause[12]", 12, 12, 0)
 		FIELD("u64 duration_ns", 24, 8, 0),
 		"\"tgid=%d cause=%s duration_ns=%llu\", REC->tgid, REC->cause, REC->duration_ns"},
+	[SIDE_ASLEEP] = {"asleep",
+		FRAME_FIELDS
+		FIELD("char state[2]", 26, 2, 0)
+		FIELD("u32 estimated", 28, 4, 0)
+		FIELD("__data_loc char[] functions", 32, 4, 0),
+		"\"tgid=%d state=%s cut=%u estimated=%u " FRAME_TEXT
+		", REC->tgid, REC->state, REC->cut, REC->estimated" FRAME_VALUES},
+	[SIDE_REGION] = {"region",
+		FIELD("__data_loc char[] name", 12, 4, 0)
+		FIELD("u64 start", 16, 8, 0)
+		FIELD("u64 end", 24, 8, 0),
+		"\"tgid=%d start=0x%llx end=0x%llx name=%s\", "
+		"REC->tgid, REC->start, REC->end, __get_str(name)"},
 };
 /* clang-format on */
 
 #define CAUSE_SIZE 12
 #define STACK_FRAMES_AT 32
 #define SAMPLE_FRAMES_AT 40
+#define ASLEEP_FRAMES_AT 40
+#define REGION_NAME_AT 32
+/* With this, a record fits in the smallest ring-buffer page. */
+#define LONGEST_NAME 4000
 
 static int add_format(struct meta *meta, enum side_event event, uint32_t id, struct error *err)
 {
@@ -78,53 +98,38 @@ static int add_format(struct meta *meta, enum side_event event, uint32_t id, str
 	return catalog_add(&meta->catalog, "ktr", buffer_bytes(&text), meta->abi, err);
 }
 
-struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, bool has_stacks,
-				    bool has_samples, struct error *err)
+int outbox_declare(struct outbox *outbox, struct meta *meta, unsigned events, struct ids *enabled,
+		   struct error *err)
 {
 	uint32_t id = FIRST_ID;
 
-	outbox->buffer = meta->buffers.count;
-
-	struct trace_buffer *buffer = meta_buffer(meta, outbox->buffer);
-
 	for (enum side_event event = 0; event < SIDE_EVENTS; event++) {
-		bool is_on = event == SIDE_STACK ? has_stacks : event != SIDE_SAMPLE || has_samples;
-
+		if (!(events & SIDE_BIT(event)))
+			continue;
 		while (catalog_get(&meta->catalog, id))
 			id++;
 		outbox->ids[event] = id;
-		if (!buffer || (is_on && !array_add(&buffer->enabled, id))) {
-			fail_memory(err);
-			return NULL;
-		}
+		if (!array_add(enabled, id))
+			return fail_memory(err);
 		if (add_format(meta, event, id, err))
-			return NULL;
+			return -1;
 	}
-	snprintf(buffer->name, sizeof(buffer->name), STACKS_BUFFER);
-	return buffer;
+	return 0;
 }
 
 void outbox_free(struct outbox *outbox)
 {
-	array_each (lane, &outbox->by_cpu)
+	array_each (lane, &outbox->by_cpu) {
 		batch_free(&lane->batch);
+		buffer_free(&lane->payload);
+	}
 	array_free(&outbox->by_cpu);
-	buffer_free(&outbox->payload);
 }
 
-static void put(struct outbox *outbox, uint64_t value, size_t size)
+static void require(struct outbox *outbox, bool has_memory)
 {
-	buffer_put_uint(&outbox->payload, value, size, HOST_IS_BIG_ENDIAN);
-}
-
-static void begin(struct outbox *outbox, enum side_event event, const struct occasion *at)
-{
-	outbox->payload.size = 0;
-	put(outbox, outbox->ids[event], 2);
-	put(outbox, at->flags, 1);
-	put(outbox, at->preempt_count, 1);
-	put(outbox, (uint32_t)at->pid, 4);
-	put(outbox, (uint32_t)at->tgid, 4);
+	if (!has_memory)
+		outbox->failed = true;
 }
 
 static void mark_loss(struct outbox *outbox, struct outbox_lane *lane)
@@ -132,103 +137,204 @@ static void mark_loss(struct outbox *outbox, struct outbox_lane *lane)
 	struct record loss = {.ts = lane->last_ts, .lost = lane->lost, .kind = RECORD_LOSS};
 
 	if (lane->lost)
-		outbox->failed |= !batch_add_copy(&lane->batch, &loss);
+		require(outbox, batch_add_copy(&lane->batch, &loss));
 	lane->lost = 0;
 }
 
 /* An interrupt can put its record before that of the code it interrupted, which is older. */
-static void end(struct outbox *outbox, enum side_event event, const struct occasion *at)
+size_t outbox_reserve(struct outbox *outbox, const struct occasion *at)
 {
 	struct outbox_lane *lane = array_at(&outbox->by_cpu, at->cpu);
 
-	if (!lane || outbox->payload.failed) {
-		outbox->failed = true;
-		return;
-	}
+	require(outbox, lane);
+	if (!lane)
+		return 0;
 	mark_loss(outbox, lane);
 	lane->last_ts = MAX(at->ts, MAX(lane->last_ts, outbox->earliest));
-
-	struct record record = {.ts = lane->last_ts,
-				.data = outbox->payload.data,
-				.size = outbox->payload.size,
-				.kind = outbox->ids[event]};
-
-	outbox->failed |= !batch_add_copy(&lane->batch, &record);
+	require(outbox,
+		batch_add_copy(&lane->batch, &(struct record){.ts = lane->last_ts, .data = ""}));
+	return lane->batch.records.count - 1;
 }
 
-static void put_frame_fields(struct outbox *outbox, const struct taken_stack *stack, size_t offset)
+static void fill(struct outbox *outbox, size_t slot, uint32_t cpu, uint16_t id, struct bytes bytes)
+{
+	if (outbox->failed)
+		return;
+	struct batch *batch = &outbox->by_cpu.items[cpu].batch;
+	struct record record = {.ts = batch->records.items[slot].ts,
+				.data = bytes.data,
+				.size = bytes.size,
+				.kind = id};
+
+	if (batch_add_copy(batch, &record))
+		batch->records.items[slot] = batch->records.items[--batch->records.count];
+	else
+		outbox->failed = true;
+}
+
+void outbox_add_event(struct outbox *outbox, const struct occasion *at, uint16_t id,
+		      struct bytes record)
+{
+	fill(outbox, outbox_reserve(outbox, at), at->cpu, id, record);
+}
+
+/* An event that is being put together. */
+struct draft {
+	struct outbox *outbox;
+	size_t slot;
+	uint32_t cpu;
+	uint16_t id;
+	struct buffer payload; /* on loan from its lane */
+};
+
+static void put(struct draft *draft, uint64_t value, size_t size)
+{
+	buffer_put_uint(&draft->payload, value, size, HOST_IS_BIG_ENDIAN);
+}
+
+static struct draft begin_in(struct outbox *outbox, size_t slot, enum side_event event,
+			     const struct occasion *at)
+{
+	struct draft draft = {outbox, slot, at->cpu, outbox->ids[event]};
+
+	if (at->cpu < outbox->by_cpu.count)
+		draft.payload = outbox->by_cpu.items[at->cpu].payload;
+	draft.payload.size = 0;
+	put(&draft, draft.id, 2);
+	put(&draft, at->flags, 1);
+	put(&draft, at->preempt_count, 1);
+	put(&draft, (uint32_t)at->pid, 4);
+	put(&draft, (uint32_t)at->tgid, 4);
+	return draft;
+}
+
+static struct draft begin(struct outbox *outbox, enum side_event event, const struct occasion *at)
+{
+	return begin_in(outbox, outbox_reserve(outbox, at), event, at);
+}
+
+static void commit(struct draft *draft)
+{
+	struct outbox *outbox = draft->outbox;
+
+	require(outbox, !draft->payload.failed);
+	fill(outbox, draft->slot, draft->cpu, draft->id, buffer_bytes(&draft->payload));
+	if (draft->cpu < outbox->by_cpu.count)
+		outbox->by_cpu.items[draft->cpu].payload = draft->payload;
+	else
+		buffer_free(&draft->payload);
+}
+
+/* Returns the offset after the frames. */
+static size_t put_frame_fields(struct draft *draft, const struct taken_stack *stack, size_t offset)
 {
 	size_t sizes[] = {stack->kernel_depth * 8, stack->user.depth * 8, stack->user.depth * 4};
 
 	for (size_t i = 0; i < COUNT_OF(sizes); offset += sizes[i++])
-		put(outbox, sizes[i] << 16 | offset, 4);
-	put(outbox, stack->user.is_cut, 2);
+		put(draft, sizes[i] << 16 | offset, 4);
+	put(draft, stack->user.is_cut, 2);
+	return offset;
 }
 
-static void put_frames(struct outbox *outbox, const struct taken_stack *stack)
+static void put_frames(struct draft *draft, const struct taken_stack *stack)
 {
-	buffer_add(&outbox->payload, stack->kernel, stack->kernel_depth * 8);
-	buffer_add(&outbox->payload, stack->user.addresses, stack->user.depth * 8);
-	buffer_add(&outbox->payload, stack->user.objects, stack->user.depth * 4);
+	buffer_add(&draft->payload, stack->kernel, stack->kernel_depth * 8);
+	buffer_add(&draft->payload, stack->user.addresses, stack->user.depth * 8);
+	buffer_add(&draft->payload, stack->user.objects, stack->user.depth * 4);
 }
 
-void outbox_add_stack(struct outbox *outbox, const struct occasion *at,
-		      const struct taken_stack *stack, uint16_t cause)
+/* With a NUL, and more of them up to `size`. */
+static void put_text(struct draft *draft, const char *text, size_t size)
 {
-	begin(outbox, SIDE_STACK, at);
-	put_frame_fields(outbox, stack, STACK_FRAMES_AT);
-	put(outbox, cause, 2);
-	put(outbox, 0, 4);
-	put_frames(outbox, stack);
-	end(outbox, SIDE_STACK, at);
+	size_t length = strnlen(text, size - 1);
+
+	buffer_add(&draft->payload, text, length);
+	buffer_repeat(&draft->payload, '\0', size - length);
 }
 
-void outbox_add_sample(struct outbox *outbox, const struct occasion *at,
-		       const struct taken_stack *stack, uint64_t period, uint64_t cpu_ns)
+void outbox_fill_stack(struct outbox *outbox, size_t slot, const struct occasion *at,
+		       const struct taken_stack *stack, uint16_t cause)
 {
-	begin(outbox, SIDE_SAMPLE, at);
-	put_frame_fields(outbox, stack, SAMPLE_FRAMES_AT);
-	put(outbox, 0, 2);
-	put(outbox, MIN(cpu_ns, UINT32_MAX), 4);
-	put(outbox, period, 8);
-	put_frames(outbox, stack);
-	end(outbox, SIDE_SAMPLE, at);
+	struct draft draft = begin_in(outbox, slot, SIDE_STACK, at);
+
+	put_frame_fields(&draft, stack, STACK_FRAMES_AT);
+	put(&draft, cause, 2);
+	put(&draft, stack->is_estimated, 4);
+	put_frames(&draft, stack);
+	commit(&draft);
+}
+
+void outbox_fill_sample(struct outbox *outbox, size_t slot, const struct occasion *at,
+			const struct taken_stack *stack, uint64_t period, uint64_t cpu_ns)
+{
+	struct draft draft = begin_in(outbox, slot, SIDE_SAMPLE, at);
+
+	put_frame_fields(&draft, stack, SAMPLE_FRAMES_AT);
+	put(&draft, 0, 2);
+	put(&draft, MIN(cpu_ns, UINT32_MAX), 4);
+	put(&draft, period, 8);
+	put_frames(&draft, stack);
+	commit(&draft);
+}
+
+void outbox_add_asleep(struct outbox *outbox, const struct occasion *at,
+		       const struct taken_stack *stack, char state, struct bytes kernel)
+{
+	struct draft draft = begin(outbox, SIDE_ASLEEP, at);
+	size_t text_at = put_frame_fields(&draft, stack, ASLEEP_FRAMES_AT);
+
+	put_text(&draft, &state, 2);
+	put(&draft, stack->is_estimated, 4);
+	put(&draft, (kernel.size + 1) << 16 | text_at, 4);
+	put(&draft, 0, 4);
+	put_frames(&draft, stack);
+	buffer_add(&draft.payload, kernel.data, kernel.size);
+	put_text(&draft, "", 4 - kernel.size % 4);
+	commit(&draft);
 }
 
 void outbox_add_mmap(struct outbox *outbox, const struct occasion *at,
 		     const struct mapping *mapping)
 {
-	begin(outbox, SIDE_MMAP, at);
-	put(outbox, mapping->object, 4);
-	put(outbox, mapping->start, 8);
-	put(outbox, mapping->end, 8);
-	put(outbox, mapping->offset, 8);
-	end(outbox, SIDE_MMAP, at);
+	struct draft draft = begin(outbox, SIDE_MMAP, at);
+
+	put(&draft, mapping->object, 4);
+	put(&draft, mapping->start, 8);
+	put(&draft, mapping->end, 8);
+	put(&draft, mapping->offset, 8);
+	commit(&draft);
+}
+
+void outbox_add_region(struct outbox *outbox, const struct occasion *at, uint64_t start,
+		       uint64_t end, const char *name)
+{
+	struct draft draft = begin(outbox, SIDE_REGION, at);
+	size_t size = strnlen(name, LONGEST_NAME) + 1;
+
+	put(&draft, size << 16 | REGION_NAME_AT, 4);
+	put(&draft, start, 8);
+	put(&draft, end, 8);
+	put_text(&draft, name, (size + 3) & ~(size_t)3);
+	commit(&draft);
 }
 
 void outbox_add_fork(struct outbox *outbox, const struct occasion *at, int32_t pid, int32_t tgid)
 {
-	begin(outbox, SIDE_FORK, at);
-	put(outbox, (uint32_t)pid, 4);
-	put(outbox, (uint32_t)tgid, 4);
-	end(outbox, SIDE_FORK, at);
-}
+	struct draft draft = begin(outbox, SIDE_FORK, at);
 
-static void put_text(struct outbox *outbox, const char *text, size_t size)
-{
-	size_t length = strnlen(text, size - 1);
-
-	buffer_add(&outbox->payload, text, length);
-	buffer_repeat(&outbox->payload, '\0', size - length);
+	put(&draft, (uint32_t)pid, 4);
+	put(&draft, (uint32_t)tgid, 4);
+	commit(&draft);
 }
 
 void outbox_add_comm(struct outbox *outbox, const struct occasion *at, const char *name,
 		     bool is_exec)
 {
-	begin(outbox, SIDE_COMM, at);
-	put(outbox, is_exec, 4);
-	put_text(outbox, name, TASK_NAME_SIZE);
-	end(outbox, SIDE_COMM, at);
+	struct draft draft = begin(outbox, SIDE_COMM, at);
+
+	put(&draft, is_exec, 4);
+	put_text(&draft, name, TASK_NAME_SIZE);
+	commit(&draft);
 }
 
 /* A loss without a count makes it a hole for every reader. The event ends that, and explains it. */
@@ -240,13 +346,15 @@ void outbox_add_gap(struct outbox *outbox, const struct occasion *at, const char
 	if (lane) {
 		mark_loss(outbox, lane);
 		lane->last_ts = MAX(lane->last_ts, since);
-		outbox->failed |= !batch_add_copy(
-			&lane->batch, &(struct record){.ts = lane->last_ts, .kind = RECORD_LOSS});
+		require(outbox,
+			batch_add_copy(&lane->batch,
+				       &(struct record){.ts = lane->last_ts, .kind = RECORD_LOSS}));
 	}
-	begin(outbox, SIDE_GAP, at);
-	put_text(outbox, cause, CAUSE_SIZE);
-	put(outbox, at->ts - since, 8);
-	end(outbox, SIDE_GAP, at);
+	struct draft draft = begin(outbox, SIDE_GAP, at);
+
+	put_text(&draft, cause, CAUSE_SIZE);
+	put(&draft, at->ts - since, 8);
+	commit(&draft);
 }
 
 void outbox_add_loss(struct outbox *outbox, uint32_t cpu, uint64_t count)
@@ -255,7 +363,7 @@ void outbox_add_loss(struct outbox *outbox, uint32_t cpu, uint64_t count)
 
 	if (lane)
 		lane->lost += count;
-	outbox->failed |= !lane;
+	require(outbox, lane);
 }
 
 static int send_lane(struct outbox *outbox, uint32_t cpu, struct sink *sink, struct error *err)

@@ -16,8 +16,13 @@ enum side_event {
 	SIDE_FORK,
 	SIDE_COMM,
 	SIDE_GAP,
+	SIDE_ASLEEP,
+	SIDE_REGION,
 	SIDE_EVENTS,
 };
+
+#define SIDE_BIT(event) (1U << (event))
+#define SIDE_OF_TASKS (SIDE_BIT(SIDE_MMAP) | SIDE_BIT(SIDE_FORK) | SIDE_BIT(SIDE_COMM))
 
 /* When, where and to whom an event happened. Ids are ftrace's. */
 struct occasion {
@@ -31,35 +36,50 @@ struct taken_stack {
 	uint64_t kernel[MAX_KERNEL_FRAMES];
 	uint32_t kernel_depth;
 	struct user_stack user;
+	bool is_estimated;
 };
 
 struct outbox_lane {
 	struct batch batch;
 	uint64_t last_ts;
 	uint64_t lost; /* since the last event */
+	struct buffer payload;
 };
 
-/* A zeroed one is empty. When memory runs out, `failed` is set and stays set. */
+/*
+ * A zeroed one is empty. When memory runs out, `failed` is set and stays set. Several threads may
+ * fill and send lanes at once, each its own.
+ */
 struct outbox {
 	uint32_t buffer;
 	uint16_t ids[SIDE_EVENTS];
 	ARRAY(struct outbox_lane) by_cpu;
 	uint64_t earliest; /* a later event that is older is moved up to this time */
-	struct buffer payload;
-	bool failed;
+	_Atomic bool failed;
 };
 
-/* Adds the formats, and a buffer that the caller goes on to describe. */
-struct trace_buffer *outbox_declare(struct outbox *outbox, struct meta *meta, bool has_stacks,
-				    bool has_samples, struct error *err);
+/* Adds the formats of a set of SIDE_BIT(), and their ids to `enabled`. */
+int outbox_declare(struct outbox *outbox, struct meta *meta, unsigned events, struct ids *enabled,
+		   struct error *err);
 void outbox_free(struct outbox *outbox);
 
-void outbox_add_stack(struct outbox *outbox, const struct occasion *at,
-		      const struct taken_stack *stack, uint16_t cause);
-void outbox_add_sample(struct outbox *outbox, const struct occasion *at,
-		       const struct taken_stack *stack, uint64_t period, uint64_t cpu_ns);
+/* Keeps a place in the order of events, which must be filled before the lane is sent. */
+size_t outbox_reserve(struct outbox *outbox, const struct occasion *at);
+void outbox_fill_stack(struct outbox *outbox, size_t slot, const struct occasion *at,
+		       const struct taken_stack *stack, uint16_t cause);
+void outbox_fill_sample(struct outbox *outbox, size_t slot, const struct occasion *at,
+			const struct taken_stack *stack, uint64_t period, uint64_t cpu_ns);
+
+/* An event of the kernel's, as ftrace would have had it. */
+void outbox_add_event(struct outbox *outbox, const struct occasion *at, uint16_t id,
+		      struct bytes record);
+/* `kernel` has a line for each frame. */
+void outbox_add_asleep(struct outbox *outbox, const struct occasion *at,
+		       const struct taken_stack *stack, char state, struct bytes kernel);
 void outbox_add_mmap(struct outbox *outbox, const struct occasion *at,
 		     const struct mapping *mapping);
+void outbox_add_region(struct outbox *outbox, const struct occasion *at, uint64_t start,
+		       uint64_t end, const char *name);
 void outbox_add_fork(struct outbox *outbox, const struct occasion *at, int32_t pid, int32_t tgid);
 void outbox_add_comm(struct outbox *outbox, const struct occasion *at, const char *name,
 		     bool is_exec);

@@ -132,7 +132,8 @@ bool perf_read_sample(struct bytes record, const struct taps *taps, struct perf_
 	sample->task = read_task(&in);
 	cursor_uint(&in, 8);
 	sample->stream = cursor_uint(&in, 8);
-	sample->period = cursor_uint(&in, 8);
+	if (parts & PERF_SAMPLE_PERIOD)
+		sample->period = cursor_uint(&in, 8);
 	if (parts & PERF_SAMPLE_CALLCHAIN)
 		read_chains(&in, sample);
 	if (parts & PERF_SAMPLE_RAW)
@@ -157,6 +158,7 @@ bool perf_read_mmap(struct bytes record, struct perf_task *task, struct mapped_f
 	file->device = makedev(major, minor);
 	file->inode = cursor_uint(&in, 8);
 	cursor_bytes(&in, 16); /* the inode's generation, the protection and the flags */
+	file->is_code = !(header_of(record)->misc & PERF_RECORD_MISC_MMAP_DATA);
 	file->path = cursor_string(&in);
 	return !in.failed;
 }

@@ -19,6 +19,7 @@
 #define PARENT_FIELD 4
 #define FLAGS_FIELD 9
 #define START_TIME_FIELD 22
+#define CPU_FIELD 39
 #define FLAG_EXITING 4
 
 int proc_open(pid_t process, const char *file, int flags)
@@ -49,17 +50,33 @@ static long last_number(const char *status, const char *key, long otherwise)
 bool proc_read_stat(pid_t task, struct proc_stat *stat)
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
-	uint64_t fields[START_TIME_FIELD + 1];
-	const char *at = proc_read(task, "stat", &text) ? strrchr(buffer_text(&text), ')') : NULL;
+	uint64_t fields[CPU_FIELD + 1];
+	const char *at = proc_read(task, TEXT("task/%d/stat", task), &text)
+				 ? strrchr(buffer_text(&text), ')')
+				 : NULL;
 
-	for (int field = 3; field <= START_TIME_FIELD; field++) {
+	for (int field = 3; field <= CPU_FIELD; field++) {
 		if (!at || !(at = strchr(at + 1, ' ')))
 			return false;
 		fields[field] = strtoull(at, NULL, 10);
 	}
 	*stat = (struct proc_stat){fields[PARENT_FIELD], fields[START_TIME_FIELD],
-				   fields[FLAGS_FIELD] & FLAG_EXITING};
+				   fields[CPU_FIELD], fields[FLAGS_FIELD] & FLAG_EXITING};
 	return true;
+}
+
+bool proc_read_sleep(pid_t thread, struct proc_sleep *sleep)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+	const char *status = proc_read(thread, "status", &text) ? buffer_text(&text) : "";
+	const char *state = strstr(status, "\nState:\t");
+
+	if (!state)
+		return false;
+	sleep->state = state[strlen("\nState:\t")];
+	sleep->switches = last_number(status, "\nvoluntary_ctxt_switches:", 0) +
+			  last_number(status, "\nnonvoluntary_ctxt_switches:", 0);
+	return sleep->state && strchr("SDTtI", sleep->state);
 }
 
 uint64_t proc_tick_at(clockid_t clock, uint64_t ts)
@@ -116,8 +133,9 @@ bool proc_parse_mapping(const char *line, struct mapped_file *file)
 	if (sscanf(line, "%" SCNx64 "-%" SCNx64 " %4s %" SCNx64 " %x:%x %" SCNu64 " %n",
 		   &file->start, &file->end, access, &file->offset, &major, &minor, &file->inode,
 		   &path_at) != 7 ||
-	    !path_at || access[2] != 'x')
+	    !path_at)
 		return false;
+	file->is_code = access[2] == 'x';
 	file->device = makedev(major, minor);
 	file->path = line + path_at;
 	return true;

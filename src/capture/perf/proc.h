@@ -6,12 +6,13 @@
 #include "base/buffer.h"
 #include "base/units.h"
 
-/* A new executable mapping, from a perf record or from /proc/PID/maps. */
+/* A new mapping, from a perf record or from /proc/PID/maps. */
 struct mapped_file {
 	uint32_t process;
 	uint64_t start, end, offset;
 	uint64_t device, inode;
 	const char *path;
+	bool is_code;
 	uint64_t age_ns; /* how long ago it was mapped; 0 if unknown */
 };
 
@@ -25,19 +26,28 @@ struct proc_identity {
 struct proc_stat {
 	uint32_t parent;
 	uint64_t born_tick; /* since the boot */
+	uint32_t cpu;       /* where it last ran */
 	bool is_exiting;
+};
+
+/* If two of a thread have as many switches, it slept all the time between them. */
+struct proc_sleep {
+	char state;
+	uint64_t switches;
 };
 
 int proc_open(pid_t process, const char *file, int flags);
 bool proc_read(pid_t process, const char *file, struct buffer *contents);
 bool proc_read_stat(pid_t task, struct proc_stat *stat);
+/* False unless the thread is asleep. */
+bool proc_read_sleep(pid_t thread, struct proc_sleep *sleep);
 /* A past time of that clock, in the unit of `born_tick`. */
 uint64_t proc_tick_at(clockid_t clock, uint64_t ts);
 bool proc_read_identity(pid_t process, struct proc_identity *identity);
 /* False when out of memory. */
 bool proc_list(struct ids *processes);
 
-/* False unless the line of /proc/PID/maps is of executable memory. `file` points into the line. */
+/* Of a line of /proc/PID/maps, into which `file` then points. */
 bool proc_parse_mapping(const char *line, struct mapped_file *file);
 /* Opens the very file that was mapped, even if it was deleted or is in a container; or gives -1. */
 int proc_open_mapped(const struct mapped_file *file);

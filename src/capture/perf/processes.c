@@ -29,12 +29,41 @@ int32_t processes_traced_id(const struct processes *processes, uint32_t id)
 	return thread ? thread->traced_id : 0;
 }
 
+struct mappings processes_lend(struct processes *processes, struct process *process)
+{
+	process->lent_in = processes->round + 1;
+	return process->mappings;
+}
+
+void processes_end_round(struct processes *processes)
+{
+	array_each (mappings, &processes->lent)
+		mappings_free(mappings);
+	processes->lent.count = 0;
+	processes->round++;
+}
+
+/* Before a change to them. */
+static bool own_mappings(struct processes *processes, struct process *process)
+{
+	struct mappings lent = process->mappings;
+
+	if (process->lent_in != processes->round + 1)
+		return true;
+	if (!array_add(&processes->lent, lent))
+		return false;
+	process->lent_in = 0;
+	process->mappings = (struct mappings){0};
+	return mappings_copy(&process->mappings, &lent);
+}
+
 bool processes_map(struct processes *processes, const struct mapped_file *file,
 		   struct mapping *mapping)
 {
 	struct process *process = processes_process(processes, file->process);
 
-	return process && objects_map(processes->objects, file, &process->jit, mapping) &&
+	return process && own_mappings(processes, process) &&
+	       objects_map(processes->objects, file, &process->jit, mapping) &&
 	       mappings_add(&process->mappings, mapping);
 }
 
@@ -56,7 +85,8 @@ bool processes_scan(struct processes *processes, uint32_t id)
 		struct mapped_file file = {.process = id};
 		struct mapping mapping;
 
-		if (proc_parse_mapping(line, &file) && !processes_map(processes, &file, &mapping))
+		if (proc_parse_mapping(line, &file) && file.is_code &&
+		    !processes_map(processes, &file, &mapping))
 			return false;
 	}
 	return true;
@@ -85,15 +115,17 @@ bool processes_fork_process(struct processes *processes, uint32_t parent_id, uin
 	const struct process *parent = map_get(&processes->by_pid, parent_id);
 	struct process *child = processes_process(processes, child_id);
 
-	if (!child)
+	if (!child || !own_mappings(processes, child))
 		return false;
+	child->is_chosen = true;
 	if (!parent) {
 		child->is_stale = true;
 		return true;
 	}
 	*child = (struct process){.mappings = child->mappings,
 				  .stated_at = parent->stated_at,
-				  .is_stale = parent->is_stale};
+				  .is_stale = parent->is_stale,
+				  .is_chosen = true};
 	return child == parent || mappings_copy(&child->mappings, &parent->mappings);
 }
 
@@ -148,6 +180,8 @@ bool processes_sweep(struct processes *processes, uint64_t now)
 
 void processes_free(struct processes *processes)
 {
+	processes_end_round(processes);
+	array_free(&processes->lent);
 	map_each (slot, &processes->by_pid)
 		process_free(slot->value);
 	map_free(&processes->by_pid);

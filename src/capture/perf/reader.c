@@ -6,6 +6,10 @@
 /* A file must be opened soon after it is mapped: its process may exit, and take its mounts along.
  */
 #define LONGEST_WAIT_MS 25
+/* Of each round, for looks at threads that are asleep. */
+#define LOOKING_NS (LONG_SLEEP_NS / 10)
+/* The rings get their room back only at the end of one. */
+#define RECORDS_IN_A_ROUND 2048
 
 void perf_reader_lock(struct perf_reader *perf_reader)
 {
@@ -26,9 +30,25 @@ static int pass_on(void *context, const struct pending *next, struct error *err)
 	uint32_t type = perf_record_type(next->record);
 	uint64_t age = type == PERF_RECORD_MMAP2 ? taps_now(&decoder->taps) - next->ts : 0;
 
-	if (!translate(decoder, next->ring, next->record, age))
+	if (!decode(decoder, next->ring, next->record, age))
 		return fail_memory(err);
-	return outbox_send_full(&decoder->outbox, next->ring->cpu, perf_reader->sink, err);
+	return decoder->unwinders.is_due || ++perf_reader->unsettled >= RECORDS_IN_A_ROUND;
+}
+
+static int settle(void *context, struct error *err)
+{
+	struct perf_reader *perf_reader = context;
+	struct decoder *decoder = perf_reader->decoder;
+
+	perf_reader->unsettled = 0;
+	if (decoder_settle(decoder, err))
+		return -1;
+	for (uint32_t cpu = 0;
+	     cpu < MAX(decoder->outbox.by_cpu.count, decoder->probes.by_cpu.count); cpu++)
+		if (outbox_send_full(&decoder->outbox, cpu, perf_reader->sink, err) ||
+		    outbox_send_full(&decoder->probes, cpu, perf_reader->sink, err))
+			return -1;
+	return 0;
 }
 
 int perf_reader_drain(struct perf_reader *perf_reader, uint64_t *now, struct error *err)
@@ -45,20 +65,98 @@ int perf_reader_drain(struct perf_reader *perf_reader, uint64_t *now, struct err
 		       : gaps_mend(perf_reader->gaps, *now, err);
 }
 
+/* After the end, a thread may have woken unseen, and be in another sleep. */
+static int look_at(struct perf_reader *perf_reader, const struct sleeper *sleeper,
+		   struct error *err)
+{
+	struct decoder *decoder = perf_reader->decoder;
+	struct sleep *sleep = &perf_reader->sleep;
+	struct process *process;
+
+	if (!processes_current(&decoder->processes, sleeper->task.process, &process))
+		return fail_memory(err);
+	if (!sleepers_look(&decoder->sleepers, sleeper, &decoder->taps, &decoder->objects,
+			   process ? &process->mappings : &(struct mappings){0}, sleep))
+		return 0;
+	sleep->stack.is_estimated |= sleep->ts > decoder->until;
+	if (drain_until(&perf_reader->drain, &decoder->taps, sleep->ts, err))
+		return -1;
+	return decoder_add_sleep(decoder, sleeper->task, sleep) ? 0 : fail_memory(err);
+}
+
+int perf_reader_finish(struct perf_reader *perf_reader, struct error *err)
+{
+	struct sleeper sleeper;
+
+	while (sleepers_take(&perf_reader->decoder->sleepers, 1, &sleeper))
+		if (look_at(perf_reader, &sleeper, err))
+			return -1;
+	return 0;
+}
+
+static int look_at_sleepers(struct perf_reader *perf_reader, uint64_t now, struct error *err)
+{
+	struct decoder *decoder = perf_reader->decoder;
+	uint64_t end = taps_now(&decoder->taps) + LOOKING_NS;
+	struct sleeper sleeper;
+
+	while (sleepers_take(&decoder->sleepers, now - LONG_SLEEP_NS, &sleeper)) {
+		if (look_at(perf_reader, &sleeper, err))
+			return -1;
+		if (taps_now(&decoder->taps) > end) {
+			/* Those from before the recording must not wait for their turn. */
+			perf_reader->wait_ms = sleeper.since ? perf_reader->wait_ms : 0;
+			break;
+		}
+	}
+	return 0;
+}
+
+/* A lean CPU, too, leaves threads whose sleeps may turn out to be long. */
+static bool end_lean_times(struct perf_reader *perf_reader, uint64_t now)
+{
+	struct decoder *decoder = perf_reader->decoder;
+
+	array_each (cpu, &decoder->cpus) {
+		uint32_t id = cpu - decoder->cpus.items;
+
+		if (!(taps_modes(&decoder->taps, id) & CPU_LEAN))
+			continue;
+		perf_reader->wait_ms = LONG_SLEEP_NS / NS_PER_MS;
+		if (budget_is_calm(&cpu->budget, now) &&
+		    !taps_set_mode(&decoder->taps, id, CPU_LEAN, false))
+			return false;
+	}
+	return true;
+}
+
+static int do_round(struct perf_reader *perf_reader, struct error *err)
+{
+	uint64_t now;
+
+	if (perf_reader_drain(perf_reader, &now, err))
+		return -1;
+	perf_reader->wait_ms = perf_reader->decoder->sleepers.by_thread.count
+				       ? LONG_SLEEP_NS / NS_PER_MS
+				       : LONGEST_WAIT_MS;
+	return end_lean_times(perf_reader, now) ? look_at_sleepers(perf_reader, now, err)
+						: fail_memory(err);
+}
+
 /* A CPU that comes online brings more rings, so they are listed for each wait. */
 static void *run(void *argument)
 {
 	struct perf_reader *perf_reader = argument;
 	ARRAY(struct pollfd) waits = {0};
-	uint64_t now;
+	const struct placement *placement = perf_reader->decoder->unwinders.placement;
 
+	take_place(placement, 0, placement->unwinders.items, URGENCY_READER);
 	for (bool go_on = true; go_on;) {
 		if (waits.count)
-			poll(waits.items, waits.count, LONGEST_WAIT_MS);
+			poll(waits.items, waits.count, perf_reader->wait_ms);
 		go_on = !waits.count || !waits.items[0].revents;
 		perf_reader_lock(perf_reader);
-		perf_reader->has_failed =
-			perf_reader_drain(perf_reader, &now, &perf_reader->failure);
+		perf_reader->has_failed = do_round(perf_reader, &perf_reader->failure);
 		waits.count = 0;
 
 		bool ok = array_add(&waits, (struct pollfd){perf_reader->stop_fd, POLLIN});
@@ -76,7 +174,11 @@ static void *run(void *argument)
 
 int perf_reader_start(struct perf_reader *perf_reader, struct error *err)
 {
-	perf_reader->drain = (struct drain){pass_on, perf_reader};
+	struct decoder *decoder = perf_reader->decoder;
+
+	perf_reader->drain = (struct drain){pass_on, perf_reader, settle};
+	if (unwinders_start(&decoder->unwinders, &decoder->objects, perf_reader->sink, err))
+		return -1;
 	pthread_mutex_init(&perf_reader->turn, NULL);
 	pthread_mutex_init(&perf_reader->lock, NULL);
 	perf_reader->stop_fd = eventfd(0, EFD_CLOEXEC);
@@ -104,4 +206,5 @@ void perf_reader_free(struct perf_reader *perf_reader)
 {
 	perf_reader_stop(perf_reader);
 	drain_free(&perf_reader->drain);
+	buffer_free(&perf_reader->sleep.kernel);
 }

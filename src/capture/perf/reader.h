@@ -12,6 +12,9 @@ struct perf_reader {
 	struct gaps *gaps;
 	struct sink *sink;
 	struct drain drain;
+	struct sleep sleep;
+	size_t unsettled; /* records */
+	int wait_ms;      /* before the thread's next round, which alone uses this */
 
 	pthread_t thread;
 	bool is_running;
@@ -29,5 +32,7 @@ void perf_reader_free(struct perf_reader *perf_reader);
 
 void perf_reader_lock(struct perf_reader *perf_reader);
 void perf_reader_unlock(struct perf_reader *perf_reader);
-/* With the lock held: translates all up to `*now`, which it sets. Fails if the thread did. */
+/* With the lock held, once the recording is over: looks at those asleep since before it. */
+int perf_reader_finish(struct perf_reader *perf_reader, struct error *err);
+/* With the lock held: decodes all up to `*now`, which it sets. Fails if the thread did. */
 int perf_reader_drain(struct perf_reader *perf_reader, uint64_t *now, struct error *err);

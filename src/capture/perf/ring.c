@@ -50,6 +50,8 @@ int ring_open(struct ring *ring, uint32_t cpu, size_t size, clockid_t clock)
 
 void ring_close(struct ring *ring)
 {
+	if (!ring->size)
+		return;
 	munmap(ring->control, getpagesize() + ring->size);
 	close(ring->fd);
 	buffer_free(&ring->joined);
@@ -57,7 +59,9 @@ void ring_close(struct ring *ring)
 
 void ring_refresh(struct ring *ring)
 {
-	ring->head = atomic_load_explicit(shared(&ring->control->data_head), memory_order_acquire);
+	if (ring->size)
+		ring->head = atomic_load_explicit(shared(&ring->control->data_head),
+						  memory_order_acquire);
 }
 
 struct bytes ring_peek(struct ring *ring)
@@ -75,8 +79,20 @@ struct bytes ring_peek(struct ring *ring)
 	return ring->joined.failed ? (struct bytes){"", 0} : buffer_bytes(&ring->joined);
 }
 
-void ring_consume(struct ring *ring, struct bytes record)
+void ring_skip(struct ring *ring, struct bytes record)
 {
 	ring->tail += record.size;
-	atomic_store_explicit(shared(&ring->control->data_tail), ring->tail, memory_order_release);
+}
+
+void ring_release(struct ring *ring)
+{
+	if (ring->size)
+		atomic_store_explicit(shared(&ring->control->data_tail), ring->tail,
+				      memory_order_release);
+}
+
+void ring_consume(struct ring *ring, struct bytes record)
+{
+	ring_skip(ring, record);
+	ring_release(ring);
 }

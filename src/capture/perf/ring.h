@@ -6,6 +6,7 @@
 
 #include "base/buffer.h"
 
+/* One of size 0 is shut, and always empty. */
 struct ring {
 	int fd; /* of an event that only owns the ring, so that no task's exit hangs it up */
 	uint32_t cpu;
@@ -15,7 +16,7 @@ struct ring {
 	uint64_t head, tail;
 	uint64_t lost;           /* by the records that said so */
 	uint64_t lost_by_closed; /* by the counters of events that are closed */
-	bool is_served;          /* it has had its events */
+	bool is_served;          /* it has had the events that are bound to tasks */
 	struct buffer joined;    /* a record that wraps around */
 };
 
@@ -30,5 +31,9 @@ void ring_close(struct ring *ring);
 void ring_refresh(struct ring *ring);
 /* The oldest record, with its header and aligned to 8 bytes; empty if there is none. */
 struct bytes ring_peek(struct ring *ring);
-/* Gives that record's room back to the kernel. */
+/* Goes past that record, which stays where it is until the next release. */
+void ring_skip(struct ring *ring, struct bytes record);
+/* Gives the room of all that were skipped back to the kernel. */
+void ring_release(struct ring *ring);
+/* Both. */
 void ring_consume(struct ring *ring, struct bytes record);

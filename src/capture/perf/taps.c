@@ -1,7 +1,7 @@
 #include "capture/perf/taps.h"
 
-#include <inttypes.h>
 #include <poll.h>
+#include <sched.h>
 #include <sys/ioctl.h>
 
 #include "base/io.h"
@@ -9,26 +9,23 @@
 #include "capture/setup/buffer_size.h"
 #include "capture/tasks.h"
 
-/* Every record takes this much of its ring, and time to copy. Events come far more often. */
-#define STACK_COPY_AT_EVENT 8192
-#define STACK_COPY_AT_SAMPLE 32768
-
 #define TASK_RING_SIZE (512 << 10)
 #define USUAL_RING (16 << 20)
 #define USUAL_RING_WITHOUT_COPIES (2 << 20)
 
 #define FORMAT_LOST (1U << 4) /* PERF_FORMAT_LOST, which older headers lack */
+#define ANY_TASK (-1)
 
-static long long read_setting(const char *name)
+long long kernel_setting(const char *name)
 {
-	CLEANUP(buffer_free) struct buffer path = {0};
 	CLEANUP(buffer_free) struct buffer text = {0};
 
-	buffer_printf(&path, "/proc/sys/kernel/%s", name);
-	return read_file(buffer_text(&path), &text) ? 0 : strtoll(buffer_text(&text), NULL, 10);
+	return read_file(TEXT("/proc/sys/kernel/%s", name), &text)
+		       ? 0
+		       : strtoll(buffer_text(&text), NULL, 10);
 }
 
-static int fail_to_open(struct error *err)
+int taps_fail(struct error *err)
 {
 	fail_errno(err, "cannot open a perf event");
 	if (err->code == ENOSYS)
@@ -38,7 +35,7 @@ static int fail_to_open(struct error *err)
 		return error_hint(
 			err,
 			"It takes root or CAP_PERFMON, or a lower kernel.perf_event_paranoid (now %lld).",
-			read_setting("perf_event_paranoid"));
+			kernel_setting("perf_event_paranoid"));
 	if (err->code == EMFILE)
 		return error_hint(
 			err, "Each thread takes some for each CPU: raise 'ulimit -n', or use -a.");
@@ -57,14 +54,18 @@ static void close_rings_from(struct taps *taps, size_t first)
 /* These return -1 with errno set. */
 static int open_rings_on(struct taps *taps, uint32_t cpu)
 {
-	size_t first = taps->rings.count;
-	size_t sizes[] = {MIN(taps->ring_size / 2, TASK_RING_SIZE),
-			  taps_take_stacks_on(taps, cpu) ? taps->ring_size : (size_t)getpagesize()};
+	size_t first = taps->rings.count, size = taps_record_on(taps, cpu) ? taps->ring_size : 0;
+	size_t sizes[RING_ROLES] = {[RING_TASKS] = MIN(taps->ring_size / 2, TASK_RING_SIZE),
+				    [RING_STACKS] = taps->takes_stacks ? size : 0,
+				    [RING_PROBES] = taps->takes_probes ? size : 0};
 
-	if (!array_reserve(&taps->rings, first + COUNT_OF(sizes)))
+	if (!array_reserve(&taps->rings, first + RING_ROLES))
 		return -1;
-	for (size_t i = 0; i < COUNT_OF(sizes); i++) {
-		if (ring_open(&taps->rings.items[taps->rings.count], cpu, sizes[i], taps->clock)) {
+	for (size_t i = 0; i < RING_ROLES; i++) {
+		struct ring *ring = &taps->rings.items[taps->rings.count];
+
+		*ring = (struct ring){.fd = -1, .cpu = cpu};
+		if (sizes[i] && ring_open(ring, cpu, sizes[i], taps->clock)) {
 			close_rings_from(taps, first);
 			return -1;
 		}
@@ -80,25 +81,18 @@ static int open_rings(struct taps *taps, const struct ids *cpus)
 			close_rings_from(taps, 0);
 			return -1;
 		}
-		taps->rings.items[taps->rings.count - 2].is_served = true;
+		taps->rings.items[taps->rings.count - RING_ROLES].is_served = true;
 	}
 	return 0;
 }
 
-/* The ring of the CPU's task records, which that of its stacks follows; or NULL. */
-static struct ring *ring_of(const struct taps *taps, uint32_t cpu)
+/* The first of the CPU's rings, or NULL. */
+static struct ring *rings_of(const struct taps *taps, uint32_t cpu)
 {
-	array_each (ring, &taps->rings)
-		if (ring->cpu == cpu)
-			return ring;
+	for (size_t i = 0; i < taps->rings.count; i += RING_ROLES)
+		if (taps->rings.items[i].cpu == cpu)
+			return &taps->rings.items[i];
 	return NULL;
-}
-
-static bool writes_to(const struct taps *taps, const struct tap *tap, const struct ring *ring)
-{
-	if (tap->attr.sample_type & PERF_SAMPLE_CALLCHAIN)
-		return !ring_holds_tasks(taps, ring) && taps_take_stacks_on(taps, ring->cpu);
-	return ring_holds_tasks(taps, ring);
 }
 
 /* Old kernels lack some of what is asked for. */
@@ -117,37 +111,67 @@ static int open_as_able(struct perf_event_attr *attr, pid_t pid, uint32_t cpu)
 	return fd;
 }
 
-static int open_event(struct taps *taps, struct tap *tap, pid_t pid, const struct ring *ring)
+static bool has_pid_filter(const struct taps *taps, const struct tap *tap)
 {
+	return tap->pid_field && !tap->by_task && !taps->targets->whole_machine;
+}
+
+bool taps_filter_pids(const struct taps *taps)
+{
+	array_each (tap, &taps->kinds)
+		if (has_pid_filter(taps, *tap))
+			return true;
+	return false;
+}
+
+static int set_filter(const struct taps *taps, const struct tap *tap, int fd)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	if (has_pid_filter(taps, tap))
+		pid_filter_print(taps->pid_filter, tap->pid_field, &text);
+	if (tap->filter)
+		buffer_printf(&text, "%s(%s)", text.size ? " && " : "", tap->filter);
+	if (text.failed)
+		return -1;
+	return text.size ? ioctl(fd, PERF_EVENT_IOC_SET_FILTER, buffer_text(&text)) : 0;
+}
+
+/* `rings` are those of one CPU. */
+static int open_event(struct taps *taps, struct tap *tap, pid_t pid, const struct ring *rings)
+{
+	const struct ring *ring = &rings[tap->ring];
+
+	if (!ring->size)
+		return 0;
 	CLEANUP(close_at) int fd = open_as_able(&tap->attr, pid, ring->cpu);
-	struct tap_event event = {fd, ring - taps->rings.items, tap->attr.enable_on_exec};
-	uint64_t id;
+	struct tap_event event = {fd, 0, tap, ring - taps->rings.items, tap->attr.enable_on_exec};
 
 	if (fd < 0)
 		return errno == ESRCH ? 0 : -1;
-	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) || ioctl(fd, PERF_EVENT_IOC_ID, &id) ||
-	    (tap->filter && ioctl(fd, PERF_EVENT_IOC_SET_FILTER, tap->filter)) ||
-	    !map_put(&taps->by_id, id, tap) || !array_add(&taps->events, event))
+	if (ioctl(fd, PERF_EVENT_IOC_SET_OUTPUT, ring->fd) ||
+	    ioctl(fd, PERF_EVENT_IOC_ID, &event.id) || set_filter(taps, tap, fd) ||
+	    !map_put(&taps->by_id, event.id, tap) || !array_add(&taps->events, event))
 		return -1;
 	take_fd(&fd);
 	return 0;
 }
 
-static int open_on_ring(struct taps *taps, struct tap *tap, const struct ring *ring)
+static int open_for_targets(struct taps *taps, struct tap *tap, const struct ring *rings)
 {
-	const struct part_targets *targets = taps->targets;
+	pid_t command = taps->targets->command;
 
-	if (targets->whole_machine)
-		return open_event(taps, tap, -1, ring);
+	if (!tap->by_task)
+		return open_event(taps, tap, ANY_TASK, rings);
 	array_each (thread, &taps->threads)
-		if (open_event(taps, tap, *thread, ring))
+		if (open_event(taps, tap, (pid_t)*thread, rings))
 			return -1;
-	if (!targets->command)
+	if (!command)
 		return 0;
-	/* Until its exec, the command is a copy of ktr, whose stacks are of no interest. */
-	tap->attr.enable_on_exec = !ring_holds_tasks(taps, ring);
+	/* Until its exec, the command is a copy of ktr, whose doings are of no interest. */
+	tap->attr.enable_on_exec = tap->ring != RING_TASKS;
 
-	int status = open_event(taps, tap, targets->command, ring);
+	int status = open_event(taps, tap, command, rings);
 
 	tap->attr.enable_on_exec = 0;
 	return status;
@@ -162,10 +186,14 @@ static void close_events_from(struct taps *taps, size_t first)
 	errno = code;
 }
 
-/* Their events were never on, so no record refers to them. */
-static void drop_kinds_from(struct taps *taps, size_t first)
+void taps_drop_from(struct taps *taps, size_t kind)
 {
-	while (taps->kinds.count > first) {
+	size_t first = taps->events.count;
+
+	while (first && taps->events.items[first - 1].tap->number >= kind)
+		first--;
+	close_events_from(taps, first);
+	while (taps->kinds.count > kind) {
 		struct tap *tap = taps->kinds.items[--taps->kinds.count];
 
 		free(tap->filter);
@@ -184,22 +212,23 @@ static bool is_online(uint32_t cpu)
 	return found;
 }
 
-/* A CPU that is offline may refuse an event, and then gets them all when it comes. */
-static int open_on_all_rings(struct taps *taps, struct tap *tap)
+/* A CPU that is offline may refuse an event, and then gets it when it comes. */
+static int open_on_all_cpus(struct taps *taps, struct tap *tap)
 {
-	array_each (ring, &taps->rings) {
-		if (!writes_to(taps, tap, ring) || !open_on_ring(taps, tap, ring))
+	for (size_t i = 0; i < taps->rings.count; i += RING_ROLES) {
+		struct ring *rings = &taps->rings.items[i];
+
+		if (!open_for_targets(taps, tap, rings))
 			continue;
-		if (is_online(ring->cpu))
+		if (is_online(rings->cpu))
 			return -1;
-		ring_of(taps, ring->cpu)->is_served = false;
+		rings->is_served &= !tap->by_task;
 	}
 	return 0;
 }
 
-static int add_tap(struct taps *taps, const struct tap *wanted, const char *filter)
+int taps_add(struct taps *taps, const struct tap *wanted, const char *filter)
 {
-	size_t first = taps->events.count;
 	struct tap *tap = malloc(sizeof(*tap));
 
 	if (!tap || !array_add(&taps->kinds, tap)) {
@@ -208,37 +237,39 @@ static int add_tap(struct taps *taps, const struct tap *wanted, const char *filt
 	}
 	*tap = *wanted;
 	tap->number = taps->kinds.count - 1;
+	tap->by_task = !taps->targets->whole_machine && (tap->by_task || !taps->by_cpu);
 	tap->attr.sample_type |=
 		PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_STREAM_ID;
 	tap->attr.read_format = FORMAT_LOST;
-	tap->attr.inherit = !taps->targets->whole_machine;
+	tap->attr.inherit = tap->by_task;
 	tap->attr.disabled = 1;
 	tap->attr.sample_id_all = 1;
 	tap->attr.use_clockid = 1;
 	tap->attr.clockid = taps->clock;
-	if ((!filter || (tap->filter = strdup(filter))) && !open_on_all_rings(taps, tap))
+	if ((!filter || (tap->filter = strdup(filter))) && !open_on_all_cpus(taps, tap))
 		return 0;
-	close_events_from(taps, first);
-	drop_kinds_from(taps, tap->number);
+	taps_drop_from(taps, tap->number);
 	return -1;
 }
 
-static int add_task_tap(struct taps *taps)
+static int add_task_tap(struct taps *taps, enum tap_role role)
 {
 	const struct tap tasks = {
-		.role = TAP_TASKS,
+		.role = role,
+		.by_task = role == TAP_HEIRS,
 		.attr = {.type = PERF_TYPE_SOFTWARE,
 			 .config = PERF_COUNT_SW_DUMMY,
 			 .exclude_kernel = 1,
 			 .mmap = 1,
 			 .mmap2 = 1,
-			 .ksymbol = taps->takes_stacks,
+			 .mmap_data = taps->tells_of_data && role == TAP_TASKS,
+			 .ksymbol = taps->names_code && role == TAP_TASKS,
 			 .comm = 1,
 			 .comm_exec = 1,
 			 .task = 1},
 	};
 
-	return add_tap(taps, &tasks, NULL);
+	return taps_add(taps, &tasks, NULL);
 }
 
 /* A task's events can wait for a CPU that is offline, and then miss nothing. */
@@ -246,54 +277,86 @@ static int list_cpus(const struct taps *taps, struct ids *cpus, struct error *er
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 
-	if (taps->targets->whole_machine || read_file("/sys/devices/system/cpu/present", &text))
+	if (!taps_bind_tasks(taps) || read_file("/sys/devices/system/cpu/present", &text))
 		return read_online_cpus(cpus, err);
 	text.size = strcspn(buffer_text(&text), "\n");
 	return parse_ids(buffer_text(&text), MAX_CPUS - 1, cpus, err);
 }
 
+/* Without privilege, one may watch only one's own tasks. */
+static bool may_watch_cpus(void)
+{
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE, .config = PERF_COUNT_SW_DUMMY, .disabled = 1};
+	AUTO(close) int fd = perf_open(&attr, ANY_TASK, MAX(sched_getcpu(), 0));
+
+	return fd >= 0;
+}
+
 int taps_open(struct taps *taps, uint64_t ring_size, struct error *err)
 {
 	CLEANUP(ids_free) struct ids cpus = {0};
-	uint64_t usual = taps->machine ? USUAL_RING : USUAL_RING_WITHOUT_COPIES;
+	uint64_t usual =
+		taps->machine || taps->takes_probes ? USUAL_RING : USUAL_RING_WITHOUT_COPIES;
+	unsigned large_rings = taps->takes_stacks && taps->takes_probes ? 2 : 1;
 
 	allow_many_files();
+	taps->by_cpu = taps->targets->whole_machine || (taps->pid_filter && may_watch_cpus());
 	if (list_cpus(taps, &cpus, err))
 		return -1;
 	/* Without privilege, the limit on locked memory decides. */
-	for (taps->ring_size = perf_ring_size(ring_size, usual, available_memory(), cpus.count);
+	for (taps->ring_size = perf_ring_size(ring_size, usual, available_memory(),
+					      (uint64_t)cpus.count * large_rings);
 	     open_rings(taps, &cpus); taps->ring_size /= 2)
 		if (taps->ring_size == SMALLEST_PERF_RING || (errno != EPERM && errno != ENOMEM))
-			return fail_to_open(err);
+			return taps_fail(err);
 	array_each (process, &taps->targets->processes)
 		if (process_list_threads((pid_t)*process, &taps->threads) && errno != ENOENT)
 			return fail_errno(err, "cannot list the threads of process %u", *process);
-	return add_task_tap(taps) ? fail_to_open(err) : 0;
+	if (add_task_tap(taps, TAP_TASKS) ||
+	    (taps->by_cpu && taps_bind_tasks(taps) && add_task_tap(taps, TAP_HEIRS)))
+		return taps_fail(err);
+	return 0;
+}
+
+static bool suits_mode(const struct taps *taps, const struct tap_event *event)
+{
+	unsigned modes = taps_modes(taps, taps->rings.items[event->ring].cpu);
+
+	return !(event->tap->needs_modes & ~modes) && !(event->tap->shuns_modes & modes);
+}
+
+static void turn_on(const struct taps *taps, const struct tap_event *event)
+{
+	if (suits_mode(taps, event) && !event->waits_for_exec)
+		ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
 }
 
 /*
  * The kind that tells of forks comes last, so that a child which it tells of has inherited all.
- * `cpu` is NULL for all that are served.
+ * `only` is the rings of one CPU, or NULL for all that are served.
  */
-static int open_every_kind(struct taps *taps, pid_t pid, const uint32_t *cpu)
+static int open_every_kind(struct taps *taps, pid_t pid, const struct ring *only)
 {
 	size_t first = taps->events.count;
 
-	taps->may_overlap |= pid > 0;
+	taps->may_overlap |= pid != ANY_TASK;
 	for (size_t kind = taps->kinds.count; kind--;) {
-		array_each (ring, &taps->rings) {
-			bool is_wanted = cpu ? ring->cpu == *cpu
-					     : (ring - !ring_holds_tasks(taps, ring))->is_served;
+		struct tap *tap = taps->kinds.items[kind];
 
-			if (is_wanted && writes_to(taps, taps->kinds.items[kind], ring) &&
-			    open_event(taps, taps->kinds.items[kind], pid, ring)) {
+		for (size_t i = 0; tap->by_task == (pid != ANY_TASK) && i < taps->rings.count;
+		     i += RING_ROLES) {
+			const struct ring *rings = &taps->rings.items[i];
+
+			if ((only ? rings == only : rings->is_served) &&
+			    open_event(taps, tap, pid, rings)) {
 				close_events_from(taps, first);
 				return -1;
 			}
 		}
 	}
 	for (size_t i = first; i < taps->events.count; i++)
-		ioctl(taps->events.items[i].fd, PERF_EVENT_IOC_ENABLE, 0);
+		turn_on(taps, &taps->events.items[i]);
 	return 0;
 }
 
@@ -311,13 +374,14 @@ static uint64_t lost_by(const struct tap_event *event)
 		       : 0;
 }
 
-static void close_events_if(struct taps *taps, bool (*test)(const struct tap_event *, size_t),
-			    size_t ring)
+static void close_events_if(struct taps *taps,
+			    bool (*test)(const struct taps *, const struct tap_event *, size_t),
+			    size_t rings)
 {
 	size_t kept = 0;
 
 	array_each (event, &taps->events) {
-		if (!test(event, ring)) {
+		if (!test(taps, event, rings)) {
 			taps->events.items[kept++] = *event;
 			continue;
 		}
@@ -327,39 +391,40 @@ static void close_events_if(struct taps *taps, bool (*test)(const struct tap_eve
 	taps->events.count = kept;
 }
 
-static bool shares_cpu_with(const struct tap_event *event, size_t ring)
+static bool went_with_cpu(const struct taps *taps, const struct tap_event *event, size_t rings)
 {
-	return event->ring / 2 == ring / 2;
+	return event->ring / RING_ROLES == rings / RING_ROLES &&
+	       !(event->tap->by_task && taps->rings.items[rings].is_served);
 }
 
 int taps_add_cpu(struct taps *taps, uint32_t cpu, const struct ids *threads)
 {
-	if (!ring_of(taps, cpu) && open_rings_on(taps, cpu))
+	if (!rings_of(taps, cpu) && open_rings_on(taps, cpu))
 		return -1;
-	struct ring *ring = ring_of(taps, cpu);
+	struct ring *rings = rings_of(taps, cpu);
 
-	close_events_if(taps, shares_cpu_with, ring - taps->rings.items);
-	if (taps->targets->whole_machine)
-		return open_every_kind(taps, -1, &cpu);
+	close_events_if(taps, went_with_cpu, rings - taps->rings.items);
+	if (open_every_kind(taps, ANY_TASK, rings))
+		return -1;
 	array_each (thread, threads)
-		if (open_every_kind(taps, (pid_t)*thread, &cpu))
+		if (!rings->is_served && open_every_kind(taps, (pid_t)*thread, rings))
 			return -1;
-	ring->is_served = true;
+	rings->is_served = true;
 	return 0;
 }
 
-bool taps_outlast_hotplug(const struct taps *taps, uint32_t cpu)
+bool taps_serve_tasks_on(const struct taps *taps, uint32_t cpu)
 {
-	const struct ring *ring = ring_of(taps, cpu);
+	const struct ring *rings = rings_of(taps, cpu);
 
-	return !taps->targets->whole_machine && ring && ring->is_served;
+	return taps_bind_tasks(taps) && rings && rings->is_served;
 }
 
-static bool has_hung_up(const struct tap_event *event, size_t unused)
+static bool has_hung_up(const struct taps *taps, const struct tap_event *event, size_t unused)
 {
 	struct pollfd state = {event->fd};
 
-	return poll(&state, 1, 0) > 0 && state.revents & POLLHUP;
+	return event->tap->by_task && poll(&state, 1, 0) > 0 && state.revents & POLLHUP;
 }
 
 void taps_prune(struct taps *taps)
@@ -368,109 +433,86 @@ void taps_prune(struct taps *taps)
 		close_events_if(taps, has_hung_up, 0);
 }
 
-static void ask_for_stack(const struct taps *taps, struct perf_event_attr *attr, uint32_t copy)
+static void *close_retired(void *argument)
 {
-	attr->sample_type |= PERF_SAMPLE_CALLCHAIN;
-	if (!taps->machine)
-		return;
-	attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-	attr->sample_regs_user = taps->machine->perf_mask;
-	attr->sample_stack_user = copy;
+	const struct taps *taps = argument;
+
+	array_each (event, &taps->retired)
+		close(event->fd);
+	return NULL;
 }
 
-/* Asking for the period gets one record from an event that counts as many, as sched_stat's do. */
-static struct tap tracepoint(enum tap_role role, uint32_t id)
+/* By now their last records have left the rings. */
+static void forget_retired(struct taps *taps)
 {
-	return (struct tap){.role = role,
-			    .attr = {.type = PERF_TYPE_TRACEPOINT,
-				     .config = id,
-				     .sample_period = 1,
-				     .sample_type = PERF_SAMPLE_RAW | PERF_SAMPLE_PERIOD}};
+	if (taps->has_closer)
+		pthread_join(taps->closer, NULL);
+	array_each (event, &taps->retired)
+		map_remove(&taps->by_id, event->id);
+	taps->retired.count = 0;
+	taps->has_closer = false;
 }
 
-int taps_add_tracepoint(struct taps *taps, enum tap_role role, uint32_t id, struct error *err)
+/* The new one goes on before the old goes off. One of a CPU that is offline stays. */
+static int replace_event(struct taps *taps, size_t index)
 {
-	struct tap tap = tracepoint(role, id);
+	struct tap_event old = taps->events.items[index];
+	struct ring *ring = &taps->rings.items[old.ring];
+	size_t count = taps->events.count;
 
-	return add_tap(taps, &tap, NULL) ? fail_to_open(err) : 0;
-}
-
-static int add_stack(struct taps *taps, const struct stack_request *request)
-{
-	struct tap tap = tracepoint(TAP_STACK, request->id);
-	CLEANUP(buffer_free) struct buffer filter = {0};
-
-	ask_for_stack(taps, &tap.attr, STACK_COPY_AT_EVENT);
-	tap.comes_twice = starts_with(request->event, "sched:sched_wak") ||
-			  starts_with(request->event, "sched:sched_stat_");
-	if (!strcmp(request->event, "sched:sched_switch"))
-		buffer_add_text(&filter, "prev_pid != 0");
-	if (request->filter)
-		buffer_printf(&filter, "%s(%s)", filter.size ? " && " : "", request->filter);
-	return filter.failed ? -1 : add_tap(taps, &tap, filter.size ? buffer_text(&filter) : NULL);
-}
-
-int taps_add_stacks(struct taps *taps, const struct stack_request *requests, size_t count,
-		    struct error *err)
-{
-	size_t first = taps->events.count, kinds = taps->kinds.count;
-
-	for (size_t i = 0; i < count; i++) {
-		if (add_stack(taps, &requests[i])) {
-			close_events_from(taps, first);
-			drop_kinds_from(taps, kinds);
-			fail_to_open(err);
-			return error_context(err, "%s", requests[i].event);
-		}
-	}
+	if (!array_reserve(&taps->retired, taps->retired.count + 1) ||
+	    open_event(taps, old.tap, ANY_TASK, ring - old.tap->ring))
+		return is_online(ring->cpu) ? -1 : 0;
+	taps->events.items[index] = taps->events.items[count];
+	taps->events.count = count;
+	turn_on(taps, &taps->events.items[index]);
+	ioctl(old.fd, PERF_EVENT_IOC_DISABLE, 0);
+	ring->lost_by_closed += lost_by(&old);
+	taps->retired.items[taps->retired.count++] = old;
 	return 0;
 }
 
-int taps_add_samples(struct taps *taps, const struct counter *counter, uint64_t hz,
-		     const struct warnings *warnings, struct error *err)
+/* On PREEMPT_RT each close waits for RCU, which the rings cannot. */
+int taps_refilter(struct taps *taps)
 {
-	struct tap tap = {
-		.role = TAP_SAMPLE,
-		.counts_time = counter_is_clock(counter),
-		.attr = {.type = counter->type,
-			 .config = counter->config,
-			 .freq = 1,
-			 .sample_freq = hz,
-			 .sample_type = PERF_SAMPLE_PERIOD,
-			 .exclude_idle = counter_is_clock(counter)},
-	};
-	uint64_t fastest = read_setting("perf_event_max_sample_rate");
+	int status = 0;
 
-	if (fastest && hz > fastest)
-		return fail(err,
-			    "%" PRIu64 " samples a second are more than the kernel allows\n"
-			    "Use --profile=%" PRIu64
-			    ", or raise kernel.perf_event_max_sample_rate.",
-			    hz, fastest);
-	ask_for_stack(taps, &tap.attr, STACK_COPY_AT_SAMPLE);
-	if (!add_tap(taps, &tap, NULL))
-		return 0;
-	tap.attr.exclude_kernel = tap.attr.exclude_callchain_kernel = tap.attr.exclude_hv = 1;
-	if (errno == EACCES && !add_tap(taps, &tap, NULL)) {
-		warn(warnings,
-		     "time in the kernel is not sampled: that takes root, or kernel.perf_event_paranoid of 1 or less");
-		return 0;
-	}
-	if (errno != ENOENT && errno != EOPNOTSUPP)
-		return fail_to_open(err);
-	return fail(
-		err,
-		"this machine cannot sample %s\n"
-		"Virtual machines often lack hardware counters; cpu-clock and page-faults need none.",
-		counter->name);
+	forget_retired(taps);
+	for (size_t i = 0; !status && i < taps->events.count; i++)
+		if (has_pid_filter(taps, taps->events.items[i].tap))
+			status = replace_event(taps, i);
+	int code = errno;
+
+	taps->has_closer = !pthread_create(&taps->closer, NULL, close_retired, taps);
+	if (!taps->has_closer)
+		close_retired(taps);
+	errno = code;
+	return status;
 }
 
 void taps_enable(struct taps *taps, bool tasks)
 {
 	array_each (event, &taps->events)
-		if (ring_holds_tasks(taps, &taps->rings.items[event->ring]) == tasks &&
-		    !event->waits_for_exec)
-			ioctl(event->fd, PERF_EVENT_IOC_ENABLE, 0);
+		if ((event->tap->ring == RING_TASKS) == tasks)
+			turn_on(taps, event);
+}
+
+/* What takes over goes on first, so that no switch falls between the two. */
+bool taps_set_mode(struct taps *taps, uint32_t cpu, enum cpu_mode mode, bool is_set)
+{
+	uint8_t *modes = array_at(&taps->modes, cpu);
+
+	if (!modes)
+		return false;
+	*modes = is_set ? *modes | mode : *modes & ~mode;
+	for (int is_on = 1; is_on >= 0; is_on--)
+		array_each (event, &taps->events)
+			if (taps->rings.items[event->ring].cpu == cpu &&
+			    (event->tap->needs_modes | event->tap->shuns_modes) & mode &&
+			    suits_mode(taps, event) == is_on)
+				ioctl(event->fd,
+				      is_on ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+	return true;
 }
 
 void taps_disable(struct taps *taps)
@@ -499,12 +541,15 @@ uint64_t taps_lost(const struct taps *taps, const struct ring *ring)
 
 void taps_close(struct taps *taps)
 {
+	forget_retired(taps);
 	close_events_from(taps, 0);
 	close_rings_from(taps, 0);
-	drop_kinds_from(taps, 0);
+	taps_drop_from(taps, 0);
 	array_free(&taps->kinds);
 	array_free(&taps->events);
+	array_free(&taps->retired);
 	array_free(&taps->rings);
+	array_free(&taps->modes);
 	map_free(&taps->by_id);
 	ids_free(&taps->threads);
 }

@@ -1,73 +1,123 @@
-/* The perf events of a recording, and the rings that they write to. */
+/*
+ * The perf events of a recording, and the rings that they write to.
+ *
+ * Events are bound to CPUs where that is allowed. One that is bound to a task is switched with it,
+ * copied by each clone under a lock that other tracers hold for long, and on PREEMPT_RT waits for
+ * RCU at each exit.
+ */
 #pragma once
+
+#include <pthread.h>
 
 #include "base/map.h"
 #include "capture/part.h"
-#include "capture/perf/counters.h"
+#include "capture/perf/pid_filter.h"
 #include "capture/perf/ring.h"
 #include "symbols/unwind/machine.h"
 
 enum tap_role {
 	TAP_TASKS,    /* mappings, forks, exits and names */
+	TAP_HEIRS,    /* the same of the tasks that have inherited events, to find those without */
 	TAP_STACK,    /* a stack at a tracepoint */
+	TAP_GLIMPSE,  /* on a lean CPU, the registers and the innermost frames at a switch */
+	TAP_EXAMPLE,  /* and the whole stack at some of those */
 	TAP_SAMPLE,   /* a stack by a timer or counter */
+	TAP_PROBE,    /* a uprobe's event, perhaps with its stack */
+	TAP_ARRIVAL,  /* a chosen task comes to a dormant CPU */
 	TAP_IDENTITY, /* a tracepoint that shows ftrace's id for the running thread */
 	TAP_NEW_TASK, /* one that shows it for a thread just made */
 };
 
-/* One kind of event. It is opened once for each CPU, and for each thread that exists. */
+/* Each CPU has one of each, so that a flood of stacks cannot push out a mapping. */
+enum ring_role {
+	RING_TASKS,
+	RING_STACKS,
+	RING_PROBES,
+	RING_ROLES,
+};
+
+enum cpu_mode {
+	CPU_LEAN = 1,    /* it switches too often for a whole stack each time */
+	CPU_DORMANT = 2, /* it is reserved, and no chosen task has run there: it takes no samples */
+};
+
+/* One kind of event. It is opened for each CPU, and if `by_task` for each thread that exists. */
 struct tap {
 	enum tap_role role;
+	enum ring_role ring;
 	struct perf_event_attr attr;
-	char *filter;    /* or NULL */
-	uint32_t number; /* its place among the kinds */
+	bool by_task;
+	const char *pid_field; /* what the pid filter tests, if the tap is bound to CPUs; or NULL */
+	char *filter;          /* or NULL */
+	unsigned needs_modes, shuns_modes; /* it is on where a CPU has all and none of these */
+	uint32_t number;                   /* its place among the kinds */
 	bool counts_time;
-	bool comes_twice; /* the kernel also gives it to the task that it is about */
+	bool is_of_switches;
+	bool spares_recorder; /* as ftrace does with the event itself */
+	bool comes_twice;     /* the kernel also gives it to the task that it is about */
 };
 
 struct tap_event {
 	int fd;
+	uint64_t id;
+	struct tap *tap;
 	size_t ring; /* an index */
 	bool waits_for_exec;
 };
 
-/* Start one with `targets`, `cpus`, `clock`, `machine` and `takes_stacks`. */
+/* Start one with the first group of members, of which only `targets` and `clock` are needed. */
 struct taps {
 	const struct part_targets *targets;
-	const struct ids *cpus; /* where to take stacks; empty for all */
+	const struct ids *cpus; /* where to record; empty for all */
 	clockid_t clock;
 	const struct machine *machine; /* NULL to copy no stacks */
-	bool takes_stacks;             /* else it only tells of tasks that come and go */
+	uint32_t copy_size;            /* of a user stack; 0 for the usual ones */
+	bool takes_stacks, takes_probes, names_code, tells_of_data;
+	bool has_task_events;          /* some kind will be bound to tasks in any case */
+	struct pid_filter *pid_filter; /* NULL to bind every kind to the chosen tasks */
+
+	bool by_cpu; /* the kinds that can be are bound to CPUs */
 	size_t ring_size;
-	bool may_overlap; /* a task may have inherited an event, and been given it too */
-	/* Two for each CPU, so that a flood of stacks cannot push out a mapping. */
-	ARRAY(struct ring) rings;
-	struct ids threads; /* of the processes of -P */
+	bool may_overlap;         /* a task may have inherited an event, and been given it too */
+	ARRAY(struct ring) rings; /* RING_ROLES for each CPU; those that are not needed stay shut */
+	ARRAY(uint8_t) modes;     /* by CPU */
+	struct ids threads;       /* of the processes of -P */
 	ARRAY(struct tap *) kinds;
 	ARRAY(struct tap_event) events;
-	struct map by_id; /* perf's id of an event to its tap */
+	struct map by_id;                /* perf's id of an event to its tap */
+	ARRAY(struct tap_event) retired; /* by the last taps_refilter(); `closer` closes them */
+	pthread_t closer;
+	bool has_closer;
 };
 
 /* Makes the rings, and follows tasks. `ring_size` may be 0. */
 int taps_open(struct taps *taps, uint64_t ring_size, struct error *err);
-/* When one of these fails, it leaves the rest as it was. */
-int taps_add_stacks(struct taps *taps, const struct stack_request *requests, size_t count,
-		    struct error *err);
-int taps_add_samples(struct taps *taps, const struct counter *counter, uint64_t hz,
-		     const struct warnings *warnings, struct error *err);
-int taps_add_tracepoint(struct taps *taps, enum tap_role role, uint32_t id, struct error *err);
+/* Opens a kind, switched off. Returns -1 with errno set, and leaves the rest as it was. */
+int taps_add(struct taps *taps, const struct tap *wanted, const char *filter);
+/* Takes back the kinds from this number on, which must never have been on. */
+void taps_drop_from(struct taps *taps, size_t kind);
+/* For errno, as the functions here leave it. */
+int taps_fail(struct error *err);
+/* A number in /proc/sys/kernel, or 0. */
+long long kernel_setting(const char *name);
 
-/* These open every kind that there is, and turn it on. They return -1 with errno set. */
+/* These open the kinds that are due, and turn them on. They return -1 with errno set. */
 int taps_add_task(struct taps *taps, pid_t thread);
-/* In the place of any that the CPU had. `threads` are all that are followed. */
+/* In the place of those that the CPU has lost. `threads` are all that have events of their own. */
 int taps_add_cpu(struct taps *taps, uint32_t cpu, const struct ids *threads);
-/* Whether the CPU has events that stay while it is offline, as those of tasks do. */
-bool taps_outlast_hotplug(const struct taps *taps, uint32_t cpu);
+/* After a change to the pid filter, which the kernel takes only from a new event. */
+int taps_refilter(struct taps *taps);
+/* Whether any kind has that filter. */
+bool taps_filter_pids(const struct taps *taps);
+/* Whether tasks' events are there for the CPU. Those stay while it is offline. */
+bool taps_serve_tasks_on(const struct taps *taps, uint32_t cpu);
 /* Closes the events of the tasks that have ended, with all their offspring. */
 void taps_prune(struct taps *taps);
 
-/* Turns on those that follow tasks, or those that take stacks. */
+/* Turns on those that follow tasks, or the others. */
 void taps_enable(struct taps *taps, bool tasks);
+/* Turns events on and off to suit. False when out of memory. */
+bool taps_set_mode(struct taps *taps, uint32_t cpu, enum cpu_mode mode, bool is_set);
 void taps_disable(struct taps *taps);
 /* The time on the records' clock. */
 uint64_t taps_now(const struct taps *taps);
@@ -75,12 +125,22 @@ uint64_t taps_now(const struct taps *taps);
 uint64_t taps_lost(const struct taps *taps, const struct ring *ring);
 void taps_close(struct taps *taps);
 
-static inline bool taps_take_stacks_on(const struct taps *taps, uint32_t cpu)
+static inline bool taps_record_on(const struct taps *taps, uint32_t cpu)
 {
-	return taps->takes_stacks && (!taps->cpus->count || ids_contain(taps->cpus, cpu));
+	return !taps->cpus || !taps->cpus->count || ids_contain(taps->cpus, cpu);
 }
 
-static inline bool ring_holds_tasks(const struct taps *taps, const struct ring *ring)
+static inline unsigned taps_modes(const struct taps *taps, uint32_t cpu)
 {
-	return (ring - taps->rings.items) % 2 == 0;
+	return cpu < taps->modes.count ? taps->modes.items[cpu] : 0;
+}
+
+static inline bool taps_bind_tasks(const struct taps *taps)
+{
+	return !taps->targets->whole_machine && (!taps->by_cpu || taps->has_task_events);
+}
+
+static inline enum ring_role role_of_ring(const struct taps *taps, const struct ring *ring)
+{
+	return (enum ring_role)((ring - taps->rings.items) % RING_ROLES);
 }

@@ -92,6 +92,8 @@ int capture_describe(const struct plan *plan, bool to_leave, const struct warnin
 	describe_scope(&setup, out);
 	if (!to_leave)
 		placement_describe(plan->placement,
-				   plan_samples(plan) || setup.context.stacks_served, out);
+				   plan_samples(plan) || plan->stack_per_event ||
+					   setup.context.stack_requests.count,
+				   out);
 	return out->failed ? fail_memory(err) : 0;
 }

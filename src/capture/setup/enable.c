@@ -132,6 +132,19 @@ static int add_triggers(const struct enabling *enabling, const struct event_choi
 	return 0;
 }
 
+static int add_user_stacks(const struct instance *instance, struct error *err)
+{
+	if (!tracedir_has(instance->dir, "options/userstacktrace"))
+		return 0;
+	return instance_set_option(instance, "userstacktrace", true, err);
+}
+
+int enable_user_stacks(const struct enabling *enabling, struct error *err)
+{
+	return add_user_stacks(enabling->usual, err) ? -1
+						     : add_user_stacks(enabling->unfiltered, err);
+}
+
 static int add_stack(const struct enabling *enabling, const struct chosen_event *event,
 		     struct error *err)
 {
@@ -143,9 +156,7 @@ static int add_stack(const struct enabling *enabling, const struct chosen_event 
 	if (!enabling->plan->stack_per_event &&
 	    add_trigger(enabling, event, buffer_text(&trigger), err) && err->code != EEXIST)
 		return error_context(err, "cannot record stacks, which need CONFIG_STACKTRACE");
-	if (!tracedir_has(instance->dir, "options/userstacktrace"))
-		return 0;
-	return instance_set_option(instance, "userstacktrace", true, err);
+	return add_user_stacks(instance, err);
 }
 
 int enable_stacks(const struct enabling *enabling, struct error *err)
@@ -156,7 +167,7 @@ int enable_stacks(const struct enabling *enabling, struct error *err)
 	return 0;
 }
 
-static int turn_on(const struct enabling *enabling, struct error *err)
+static int turn_on(const struct enabling *enabling, bool uprobes, struct error *err)
 {
 	struct error refusal;
 	size_t refused = 0;
@@ -165,6 +176,8 @@ static int turn_on(const struct enabling *enabling, struct error *err)
 		struct trace_buffer *notes =
 			event->machine_wide ? enabling->unfiltered_notes : enabling->usual_notes;
 
+		if (event->is_uprobe != uprobes)
+			continue;
 		if (!tracedir_write(instance_of(enabling, event)->dir,
 				    event_file(event->name, "enable").path, "1", &refusal)) {
 			if (!array_add(&notes->enabled, event->id))
@@ -195,5 +208,10 @@ int enable_events(const struct enabling *enabling, struct error *err)
 		if (!event->filtered_by && (write_filter(enabling, event, event->filter, err) ||
 					    (event->filter && note_filtered(enabling, event, err))))
 			return -1;
-	return turn_on(enabling, err);
+	return turn_on(enabling, false, err);
+}
+
+int enable_uprobes(const struct enabling *enabling, struct error *err)
+{
+	return turn_on(enabling, true, err);
 }

@@ -16,6 +16,10 @@ struct enabling {
 	const struct warnings *warnings;
 };
 
+/* All but those marked `is_uprobe`, which get only their filters. */
 int enable_events(const struct enabling *enabling, struct error *err);
-/* Has ftrace take the stacks that analyses want, where perf cannot. */
+
+/* These have ftrace do what perf has not taken on. */
+int enable_uprobes(const struct enabling *enabling, struct error *err);
+int enable_user_stacks(const struct enabling *enabling, struct error *err);
 int enable_stacks(const struct enabling *enabling, struct error *err);

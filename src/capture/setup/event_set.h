@@ -9,6 +9,7 @@ struct chosen_event {
 	const struct event_choice *filtered_by; /* if the filter is the user's */
 	bool is_required;  /* named exactly, so that it is an error if it cannot be turned on */
 	bool machine_wide; /* of no use under a pid filter */
+	bool is_uprobe;    /* one of ktr's own, which perf may take in ftrace's place */
 	bool wants_stack;
 	char *stack_filter; /* which of those that are recorded get one; NULL for all */
 	uint32_t id;        /* once its format is loaded */

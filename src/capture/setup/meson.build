@@ -12,4 +12,5 @@ sources += files(
   'targets.c',
   'tracer.c',
   'tracer_check.c',
+  'uprobes.c',
 )

@@ -58,6 +58,18 @@ int setup_describe(struct setup *setup, struct error *err)
 	return 0;
 }
 
+static bool request_stack(struct setup *setup, const struct chosen_event *event)
+{
+	struct part_context *context = &setup->context;
+	bool wants_all = setup->plan->stack_per_event;
+	struct event_request request = {event->name, event->id,
+					wants_all ? event->filter : event->stack_filter};
+
+	if (event->wants_stack)
+		return array_add(&context->stack_requests, request);
+	return !wants_all || array_add(&context->user_stack_requests, request);
+}
+
 int setup_load_formats(struct setup *setup, struct error *err)
 {
 	struct meta *news = &setup->collector.news;
@@ -71,9 +83,7 @@ int setup_load_formats(struct setup *setup, struct error *err)
 		if (!format)
 			return -1;
 		event->id = format->id;
-		if (event->wants_stack &&
-		    !array_add(&setup->context.stack_requests,
-			       (struct stack_request){event->name, event->id, event->stack_filter}))
+		if (!request_stack(setup, event))
 			return fail_memory(err);
 	}
 	return 0;

@@ -6,6 +6,7 @@
 #include "capture/setup/elsewhere.h"
 #include "capture/setup/enable.h"
 #include "capture/setup/needed_kprobes.h"
+#include "capture/setup/uprobes.h"
 #include "tracefs/events.h"
 
 static int check_clock(const struct tracedir *top, const char *clock, struct error *err)
@@ -284,6 +285,7 @@ static int prepare_parts(struct setup *setup, struct error *err)
 		.journal = setup->journal,
 		.news = &setup->collector.news,
 		.symbols = setup->collector.symbols,
+		.stacks_buffer = MAX_BUFFERS,
 	};
 	setup_load_trigger_formats(setup);
 	if (setup_load_formats(setup, err))
@@ -354,6 +356,23 @@ static int size_syscall_copies(const struct setup *setup, struct error *err)
 	return instance_set(&setup->own, SYSCALL_COPY_SIZE, is_wanted ? "4096" : "0", err);
 }
 
+static int make_up_for_perf(const struct setup *setup, const struct enabling *enabling,
+			    struct error *err)
+{
+	const struct part_context *context = &setup->context;
+	bool lacks_stacks = context->stack_requests.count && !context->stacks_served;
+	bool lacks_user_stacks = context->user_stack_requests.count && !context->user_stacks_served;
+
+	if (setup->purpose == SETUP_TO_LEAVE && lacks_stacks)
+		warn(setup->warnings,
+		     "using ftrace's stacks, whose user part is at most 8 unnamed frames\n"
+		     "'ktr record' takes whole ones.");
+	if ((!context->uprobes_served && enable_uprobes(enabling, err)) ||
+	    (lacks_user_stacks && enable_user_stacks(enabling, err)))
+		return -1;
+	return lacks_stacks ? enable_stacks(enabling, err) : 0;
+}
+
 static int turn_events_on(struct setup *setup, struct error *err)
 {
 	const struct instance *unfiltered =
@@ -380,18 +399,15 @@ static int turn_events_on(struct setup *setup, struct error *err)
 	 * A tracepoint calls its users in the order that they came. A stack must follow its event,
 	 * and a pause must hold neither.
 	 */
-	if (size_syscall_copies(setup, err) || mirrors_enable(setup, true, err) ||
+	if ((setup->purpose == SETUP_TO_RECORD && offer_uprobes(setup, err)) ||
+	    size_syscall_copies(setup, err) || mirrors_enable(setup, true, err) ||
 	    enable_events(&enabling, err) ||
-	    (setup->purpose == SETUP_TO_RECORD && attach_parts(setup, err)) ||
-	    mirrors_enable(setup, false, err))
+	    (setup->purpose == SETUP_TO_RECORD && attach_parts(setup, err)))
 		return -1;
-	if (!setup->context.stack_requests.count || setup->context.stacks_served)
-		return 0;
-	if (setup->purpose == SETUP_TO_LEAVE)
-		warn(setup->warnings,
-		     "using ftrace's stacks, whose user part is at most 8 unnamed frames\n"
-		     "'ktr record' takes whole ones.");
-	return enable_stacks(&enabling, err);
+	/* A part that adds a buffer moves the others. */
+	enabling.usual_notes = notes_of(setup, &setup->own);
+	enabling.unfiltered_notes = notes_of(setup, unfiltered);
+	return make_up_for_perf(setup, &enabling, err) ? -1 : mirrors_enable(setup, false, err);
 }
 
 static void remove_leftovers(const struct setup *setup)
@@ -516,6 +532,8 @@ void setup_free(struct setup *setup)
 	buffer_free(&setup->context.description);
 	strings_free(&setup->context.defined_events);
 	array_free(&setup->context.stack_requests);
+	array_free(&setup->context.user_stack_requests);
+	array_free(&setup->context.uprobes);
 	event_set_free(&setup->chosen);
 	tracer_free(&setup->tracer);
 	targets_free(&setup->targets);

@@ -63,7 +63,7 @@ const struct flag what_flags[] = {
 	 set_filter, WHOLE_PLAN},
 	{'R', "trigger", "TRIGGER", "a kernel trigger for the -e before it: 'stacktrace'",
 	 add_trigger, WHOLE_PLAN},
-	{'T', "stacktrace", NULL, "a kernel stack with every event", set_true,
+	{'T', "stacktrace", NULL, "the kernel and user stack with every event and probe", set_true,
 	 IN_PLAN(stack_per_event)},
 	{0, "syscall-buffers", NULL,
 	 "keep the start of what each write holds, where the kernel copies that", set_true,
@@ -123,6 +123,18 @@ static int set_unwind(void *target, const char *value, struct error *err)
 	return 0;
 }
 
+static int set_stack_size(void *target, const char *value, struct error *err)
+{
+	uint64_t *size = target;
+
+	if (parse_size(value, 1, size, err))
+		return -1;
+	if (*size < 1024 || *size > 64 << 10)
+		return fail_usage(err, "must be from 1K to 64K, the most that the kernel copies");
+	*size = MIN(*size & ~7ULL, LARGEST_STACK_COPY);
+	return 0;
+}
+
 static bool describe_analysis_flag(const struct ktr_plugin *plugin, struct flag *flag)
 {
 	flag->help = plugin->record_help;
@@ -146,6 +158,8 @@ const struct flag analysis_flags[] = {
 	 set_text, IN_PLAN(perf.profile_event)},
 	{0, "unwind", "dwarf|fp", "how to walk user stacks (dwarf)", set_unwind,
 	 IN_PLAN(perf.unwind)},
+	{0, "stack-size", "SIZE", "how much of a user stack to copy (32K at samples, 8K at events)",
+	 set_stack_size, IN_PLAN(perf.stack_size)},
 	{0},
 };
 

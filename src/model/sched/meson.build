@@ -3,6 +3,7 @@ sources += files(
   'history_changes.c',
   'past.c',
   'rivals.c',
+  'sleepers.c',
   'task_states.c',
   'timeline.c',
   'timeline_output.c',

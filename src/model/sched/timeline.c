@@ -353,4 +353,5 @@ void timeline_start(struct model *model)
 	irqs_start(model);
 	model_listen(model, format, on_switch, timeline);
 	wakeups_start(timeline);
+	sleepers_start(timeline);
 }

@@ -45,20 +45,22 @@ static ALWAYS_INLINE void emit_sleep(const struct timeline *timeline, const stru
 	const struct model *model = timeline->model;
 	bool was_seen = is_plain || schedule->left.is_open;
 	bool was_woken = is_plain || schedule->phase == PHASE_WOKEN;
+	bool is_described = was_seen || was_found_asleep(schedule);
 	uint64_t start = was_seen ? schedule->left.ts : model->stream->start;
 
 	if ((!is_plain && schedule->is_newborn) || !timeline->listeners[KTR_BLOCKED].count)
 		return;
 	struct ktr_interval interval = {
 		.task = task,
-		.cpu = was_seen ? schedule->left.cpu : schedule->wakeup.opening.cpu,
+		.cpu = is_described ? schedule->left.cpu : schedule->wakeup.opening.cpu,
 		.is_known =
 			is_plain || (is_whole && (was_woken ? schedule->is_sleep_known
 							    : model_intact_since(model, start))),
 		.open_at_start = !was_seen,
 		.open_at_end = goes_on && !was_woken,
-		.sleep_state = was_seen ? schedule->sleep_state : "?",
-		.stack = was_seen ? schedule->left.stack : NULL,
+		.sleep_state = is_described ? schedule->sleep_state : "?",
+		.stack = is_described ? schedule->left.stack : NULL,
+		.is_stack_estimated = is_described && task->thread->is_stack_estimated,
 		.waker = was_woken ? schedule->wakeup.waker : NULL,
 		.waker_irq = was_woken ? schedule->wakeup.irq : NULL,
 	};
@@ -84,6 +86,7 @@ static ALWAYS_INLINE void emit_wait(const struct timeline *timeline, const struc
 		.open_at_end = !switch_in,
 		.is_preemption = !was_woken,
 		.stack = schedule->left.is_open ? schedule->left.stack : NULL,
+		.is_stack_estimated = schedule->left.is_open && task->thread->is_stack_estimated,
 	};
 
 	emit_interval(timeline, KTR_RUNNABLE, &interval, schedule->since, timeline->model->now,

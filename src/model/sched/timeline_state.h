@@ -135,6 +135,12 @@ static inline bool is_woken_early(const struct schedule *schedule)
 	return schedule->phase == PHASE_ASLEEP && schedule->wakeup.opening.is_open;
 }
 
+/* By a look from outside, before any switch of its own. `left` then has only its CPU and stack. */
+static inline bool was_found_asleep(const struct schedule *schedule)
+{
+	return !schedule->left.task && schedule->sleep_state;
+}
+
 /* The CPU that a runnable task waits for, as far as is known. */
 static inline uint32_t queue_of(const struct schedule *schedule)
 {
@@ -170,6 +176,7 @@ static inline void join_queue(struct schedule *schedule, uint32_t queue, uint64_
 bool is_followed(const struct timeline *timeline, const struct ktr_task *task);
 void timeline_learn_recording(struct timeline *timeline, const struct format *sched_switch);
 void wakeups_start(struct timeline *timeline);
+void sleepers_start(struct timeline *timeline);
 
 /* A runnable task is about to run. */
 void rivals_note_wait(struct timeline *timeline, struct schedule *schedule);

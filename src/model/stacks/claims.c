@@ -84,7 +84,7 @@ static uint64_t answer(struct claim *claim, const struct ktr_event *event,
 
 	if (gap >= claim->gap)
 		return UINT64_MAX;
-	*destination = stack;
+	*destination = stack_of_halves(event->model, stack, claim->half);
 	return gap;
 }
 
@@ -111,18 +111,25 @@ static void on_perf_stack(void *context, const struct ktr_event *event)
 	uint64_t to_latest = answer(&event->task->thread->claim, event, stack, raw.cause);
 	uint64_t to_standing = answer(&event->task->thread->standing, event, stack, raw.cause);
 
+	event->task->thread->is_stack_estimated = raw.is_estimated;
 	keep_as_early(event, stack, raw.cause, MIN(to_latest, to_standing));
 }
 
 /* It names no cause, so it can only be the latest event's. */
 static void on_ftrace_stack(void *context, const struct ktr_event *event)
 {
-	const struct claim *claim = &event->task->thread->claim;
+	struct thread *thread = event->task->thread;
+	struct claim *claim = &thread->claim;
 	struct stack raw;
 
-	if (is_open_for(claim, event) && claim->kind != RECORD_KINDS)
-		*claim->destination = stack_of_halves(event->model, *claim->destination,
-						      stacks_read(event, &raw));
+	if (!is_open_for(claim, event) || claim->kind == RECORD_KINDS)
+		return;
+	const struct ktr_stack *half = stacks_read(event, &raw);
+
+	*claim->destination = stack_of_halves(event->model, *claim->destination, half);
+	claim->half = stack_of_halves(event->model, claim->half, half);
+	if (thread->standing.destination == claim->destination)
+		thread->standing.half = claim->half;
 }
 
 void stacks_start(struct model *model)
@@ -134,7 +141,7 @@ void stacks_start(struct model *model)
 	array_each (format, &model->meta->catalog.formats) {
 		enum stack_origin origin = frames_origin(*format);
 
-		if (origin != STACK_NONE && origin != STACK_SAMPLE)
+		if (stack_follows_event(origin))
 			model_listen(model, *format,
 				     origin == STACK_AT_EVENT ? on_perf_stack : on_ftrace_stack,
 				     NULL);

@@ -37,13 +37,19 @@ static inline void add_story_format(struct meta *meta, const char *name, int id)
 static inline void start_story(struct sink *sink, struct outbox *outbox)
 {
 	CLEANUP(meta_free) struct meta meta = {.abi = {HOST_IS_BIG_ENDIAN, 8}};
+	CLEANUP(ids_free) struct ids enabled = {0};
 	struct error err;
 
 	REQUIRE(meta_buffer(&meta, 0));
 	strcpy(meta.buffers.items[0].clock, "mono");
 	add_story_format(&meta, "begin", BEGIN);
 	add_story_format(&meta, "end", END);
-	REQUIRE(outbox_declare(outbox, &meta, true, true, &err));
+	REQUIRE(!outbox_declare(outbox, &meta, ~0U, &enabled, &err));
+	outbox->buffer = meta.buffers.count;
+	REQUIRE(meta_buffer(&meta, outbox->buffer));
+	meta.buffers.items[outbox->buffer] =
+		(struct trace_buffer){.name = STACKS_BUFFER, .clock = "mono", .enabled = enabled};
+	enabled = (struct ids){0};
 	REQUIRE(meta_set_number(&meta, META_START, STORY_START));
 	REQUIRE(!sink_meta(sink, &meta, &err));
 }

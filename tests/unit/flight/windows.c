@@ -33,7 +33,7 @@ static void write_side(struct sink *sink, struct outbox *outbox, uint32_t second
 	}
 	REQUIRE(second || meta_set_object(&news, SERVER_OBJECT, "/server", ""));
 	server.ts += NS_PER_S / 2;
-	outbox_add_sample(outbox, &server, &stack, 1, 1);
+	outbox_fill_sample(outbox, outbox_reserve(outbox, &server), &server, &stack, 1, 1);
 	REQUIRE(meta_set_task(&news, BRIEF(second), 0, bytes_of("brief")));
 	REQUIRE(meta_set_object(&news, BRIEF(second), "/brief", ""));
 	meta_object(&news, BRIEF(second))->retired_at = AT(second + 1);

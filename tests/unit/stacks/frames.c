@@ -49,11 +49,12 @@ static void add_symbols(struct meta *meta)
 static void trace_open(struct trace *trace)
 {
 	CLEANUP(meta_free) struct meta written = {.abi = {HOST_IS_BIG_ENDIAN, 8}};
+	CLEANUP(ids_free) struct ids enabled = {0};
 	struct error err;
 
 	*trace = (struct trace){0};
 	add_symbols(&written);
-	REQUIRE(outbox_declare(&trace->outbox, &written, true, true, &err));
+	REQUIRE(!outbox_declare(&trace->outbox, &written, ~0U, &enabled, &err));
 	REQUIRE(!meta_merge(&trace->meta, &written, &err));
 	trace->frames = frames_new(&trace->meta);
 	REQUIRE(trace->frames);
@@ -107,7 +108,8 @@ static void an_address_outside_a_function_never_takes_its_name(void)
 	struct stack stack;
 
 	trace_open(&trace);
-	outbox_add_stack(&trace.outbox, &by_10, &asleep, 321);
+	outbox_fill_stack(&trace.outbox, outbox_reserve(&trace.outbox, &by_10), &by_10, &asleep,
+			  321);
 	CHECK_TEXT(
 		describe(&trace, last_record(&trace, 0), &stack),
 		"schedule in [kernel], ext4_sync_file in [ext4], 0xffffffff81000900 in [kernel], "
@@ -126,7 +128,8 @@ static void a_sample_keeps_the_tracers_frames(void)
 	struct stack stack;
 
 	trace_open(&trace);
-	outbox_add_sample(&trace.outbox, &by_10, &asleep, 1ULL << 40, 1001001);
+	outbox_fill_sample(&trace.outbox, outbox_reserve(&trace.outbox, &by_10), &by_10, &asleep,
+			   1ULL << 40, 1001001);
 	CHECK(starts_with(describe(&trace, last_record(&trace, 0), &stack), "perf_trace_sched_sw"));
 	CHECK_NUMBER(stack.period, 1ULL << 40);
 	CHECK_NUMBER(stack.cpu_ns, 1001001);
@@ -211,7 +214,7 @@ static void a_damaged_record_is_read_within_its_bounds(void)
 	struct stack stack;
 
 	trace_open(&trace);
-	outbox_add_stack(&trace.outbox, &by_10, &asleep, 1);
+	outbox_fill_stack(&trace.outbox, outbox_reserve(&trace.outbox, &by_10), &by_10, &asleep, 1);
 	for (int round = 0; round < 5000; round++) {
 		struct record record = *last_record(&trace, 0);
 
@@ -267,9 +270,10 @@ static void libtraceevent_prints_every_event(void)
 	const struct taken_stack stack = {{0xa, 0xb}, 2, {{0xc}, {3}, 1}};
 
 	trace_open(&trace);
-	outbox_add_stack(&trace.outbox, &by_10, &stack, 9);
-	check_printed(&trace, "tgid=10 cause=9 cut=0 kernel=10 11 user=12 objects=3");
-	outbox_add_sample(&trace.outbox, &by_10, &stack, 99, 99);
+	outbox_fill_stack(&trace.outbox, outbox_reserve(&trace.outbox, &by_10), &by_10, &stack, 9);
+	check_printed(&trace, "tgid=10 cause=9 cut=0 estimated=0 kernel=10 11 user=12 objects=3");
+	outbox_fill_sample(&trace.outbox, outbox_reserve(&trace.outbox, &by_10), &by_10, &stack, 99,
+			   99);
 	check_printed(&trace, "tgid=10 period=99 cut=0 kernel=10 11 user=12 objects=3");
 	map_app(&trace);
 	check_printed(&trace,

@@ -44,7 +44,7 @@ static void lines_of_proc_maps(void)
 	CHECK_TEXT(file.path, "/opt/my app (deleted)");
 	REQUIRE(proc_parse_mapping("1000-2000 rwxp 00000000 00:00 0 ", &file));
 	CHECK_TEXT(file.path, "");
-	CHECK(!proc_parse_mapping("1000-2000 rw-p 00000000 00:00 0 [heap]", &file));
+	CHECK(proc_parse_mapping("1000-2000 rw-p 00000000 00:00 0 [heap]", &file) && !file.is_code);
 	CHECK(!proc_parse_mapping("1000-2000 r-xp", &file));
 }
 
