@@ -10,6 +10,7 @@ struct window {
 	const char *label;
 	struct slot {
 		struct ktr_hold hold;
+		struct ktr_release release;
 		uint32_t begun, ended; /* waits whose holds begin, and end, with this one */
 	} * ring;
 	size_t size;
@@ -21,17 +22,23 @@ struct window {
 struct holders holders_make(struct ktr_run *run, bool obeys_by, size_t budget)
 {
 	return (struct holders){run, ktr_tally_merging(ktr_tally_new(run, NULL, obeys_by)),
+				obeys_by ? NULL : ktr_tally_new(run, "pid", false),
 				ktr_tally_new(run, NULL, obeys_by), .budget = budget};
 }
 
 static void count(struct holders *holders, const struct window *window, const struct ktr_hold *hold,
-		  uint64_t waits)
+		  struct ktr_release release, uint64_t waits)
 {
 	struct ktr_row *row = ktr_tally_row(holders->tally, window->key, hold->holder, window->task,
 					    window->cpu, window->label);
 
 	row->sums[HELD_NS] += waits * hold->duration_ns;
 	row->sums[PREEMPTED_NS] += waits * hold->preempted_ns;
+	if (!holders->stacks || !release.stack)
+		return;
+	row = ktr_tally_row(holders->stacks, window->key, release.stack, hold->holder, 0, NULL);
+	row->sums[HELD_NS] += waits * hold->duration_ns;
+	row->data = (void *)release.caller;
 }
 
 static struct slot *slot_at(const struct window *window, uint64_t number)
@@ -45,7 +52,7 @@ static void empty(struct holders *holders, struct window *window)
 		const struct slot *slot = slot_at(window, window->from);
 
 		waits += slot->begun;
-		count(holders, window, &slot->hold, waits);
+		count(holders, window, &slot->hold, slot->release, waits);
 		waits -= slot->ended;
 	}
 }
@@ -91,13 +98,19 @@ static bool move(struct holders *holders, struct window *window, uint64_t from, 
 	return true;
 }
 
-/* `holds` are those numbered `from` to `to`. */
-static void cover(struct window *window, const struct ktr_hold *holds, uint64_t from, uint64_t to)
+static struct slot slot_of(const struct ktr_lock *lock, uint64_t number)
+{
+	return (struct slot){lock->holds[number - lock->first_hold],
+			     lock->releases[number - lock->first_hold]};
+}
+
+/* With the lock's holds that are numbered `from` to `to`. */
+static void cover(struct window *window, const struct ktr_lock *lock, uint64_t from, uint64_t to)
 {
 	for (; window->from > from; window->from--)
-		*slot_at(window, window->from - 1) = (struct slot){holds[window->from - 1 - from]};
+		*slot_at(window, window->from - 1) = slot_of(lock, window->from - 1);
 	for (; window->to < to; window->to++)
-		*slot_at(window, window->to) = (struct slot){holds[window->to - from]};
+		*slot_at(window, window->to) = slot_of(lock, window->to);
 	slot_at(window, from)->begun++;
 	slot_at(window, to - 1)->ended++;
 }
@@ -119,9 +132,9 @@ bool holders_add(struct holders *holders, const struct ktr_span *wait)
 			return false;
 	}
 	if (window)
-		cover(window, lock->holds + 1, from, to);
+		cover(window, lock, from, to);
 	for (size_t i = 0; i < (window ? 1 : lock->hold_count); i++)
-		count(holders, &own, &lock->holds[i], 1);
+		count(holders, &own, &lock->holds[i], lock->releases[i], 1);
 	return true;
 }
 

@@ -10,7 +10,8 @@ enum {
 
 struct holders {
 	struct ktr_run *run;
-	struct ktr_tally *tally; /* by `lock_and_kind` and holder, with the sums above */
+	struct ktr_tally *tally;  /* by `lock_and_kind` and holder, with the sums above */
+	struct ktr_tally *stacks; /* or NULL; the same by where it let go, and by pid */
 	struct ktr_tally *windows;
 	struct window *last_window;
 	size_t budget; /* how many more holds it may keep */

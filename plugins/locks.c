@@ -2,6 +2,7 @@
 #include <ktr/plugin.h>
 #include <string.h>
 
+#include "lock_deadlocks.h"
 #include "lock_holders.h"
 
 /* With --by, each row needs a sum for each holder: with thousands of both, that is too many. */
@@ -15,7 +16,8 @@ enum {
 
 /* One lock, waited for in one way. */
 struct subject {
-	const char *name, *kind;
+	const struct ktr_verdict *is; /* `own`, unless the lock is a runtime's */
+	struct ktr_verdict own;
 	uint64_t address;
 	bool in_kernel;
 };
@@ -26,8 +28,9 @@ struct state {
 	struct ktr_tally *subjects, *locks, *callers, *stacks;
 	struct holders holders, grouped_holders;
 	struct ktr_worst *worst, *inversions;
+	struct deadlocks deadlocks;
 	uint64_t unpaired;
-	bool has_holders, lacks_grouped_holders;
+	bool has_holders, has_parks, lacks_grouped_holders;
 };
 
 static void note_subject(struct state *state, const struct ktr_span *span)
@@ -39,7 +42,10 @@ static void note_subject(struct state *state, const struct ktr_span *span)
 	if (!row->data) {
 		struct subject *subject = row->data = ktr_alloc(state->run, sizeof(*subject));
 
-		*subject = (struct subject){span->name, lock->kind, lock->address, lock->in_kernel};
+		*subject = (struct subject){lock->verdict ?: &subject->own,
+					    {span->name, lock->kind},
+					    lock->address,
+					    lock->in_kernel};
 	}
 }
 
@@ -51,7 +57,13 @@ static const struct subject *subject_of(struct state *state, const struct ktr_ro
 /* Such a wait is for something to happen, and no sign of contention. */
 static bool is_signal(const char *kind)
 {
-	return !strcmp(kind, "condvar") || !strcmp(kind, "join") || !strcmp(kind, "barrier");
+	return !strcmp(kind, "condvar") || !strcmp(kind, "join") || !strcmp(kind, "barrier") ||
+	       !strcmp(kind, "park");
+}
+
+static bool is_contention(const struct ktr_lock *lock)
+{
+	return !is_signal(lock->verdict ? lock->verdict->kind : lock->kind);
 }
 
 static void offer_inversion(struct state *state, const struct ktr_span *span,
@@ -82,7 +94,7 @@ static void count_holds(struct state *state, struct ktr_row *row, const struct k
 		row->sums[UNSUMMED]++;
 		state->lacks_grouped_holders = true;
 	}
-	if (lock->inversion && !is_signal(lock->kind)) {
+	if (lock->inversion && is_contention(lock)) {
 		row->sums[INVERSIONS]++;
 		offer_inversion(state, span, lock->inversion);
 	}
@@ -98,10 +110,10 @@ static void on_wait(void *context, const struct ktr_span *span)
 	}
 	const void *key = span->lock->lock_and_kind;
 	const struct ktr_function *caller = span->lock->caller;
-	const char **place =
-		is_signal(span->lock->kind) ? NULL : ktr_worst_offer(state->worst, span);
+	const char **place = is_contention(span->lock) ? ktr_worst_offer(state->worst, span) : NULL;
 
 	note_subject(state, span);
+	state->has_parks |= span->lock->verdict && !strcmp(span->lock->kind, "park");
 	if (place && caller)
 		*place = caller->name;
 	if (caller)
@@ -110,6 +122,13 @@ static void on_wait(void *context, const struct ktr_span *span)
 	if (ktr_wants_stacks(state->run))
 		ktr_tally_span(state->stacks, key, span->stack, span);
 	count_holds(state, ktr_tally_span(state->locks, key, NULL, span), span);
+}
+
+static void on_deadlock(void *context, const struct ktr_deadlock *deadlock)
+{
+	struct state *state = context;
+
+	deadlocks_add(state->run, &state->deadlocks, deadlock);
 }
 
 static void start(struct ktr_run *run, void *context)
@@ -126,6 +145,7 @@ static void start(struct ktr_run *run, void *context)
 		.inversions = ktr_worst_new(run),
 	};
 	ktr_on_span(run, "lock", on_wait);
+	ktr_on_deadlock(run, on_deadlock);
 }
 
 static const struct ktr_task *main_holder(struct state *state, const struct ktr_row *row)
@@ -144,9 +164,9 @@ static void put_waits(struct state *state, struct ktr_table *table, const struct
 {
 	const struct subject *subject = subject_of(state, row);
 
-	ktr_put_text(table, subject->name);
-	ktr_table_rank(table, is_signal(subject->kind));
-	ktr_put_text(table, subject->kind);
+	ktr_put_text(table, subject->is->name);
+	ktr_table_rank(table, is_signal(subject->is->kind));
+	ktr_put_text(table, subject->is->kind);
 	ktr_put_group(table, row->group);
 	ktr_put_stats(table, row->stats);
 }
@@ -184,8 +204,10 @@ static void make_locks(struct ktr_run *run, struct state *state)
 		ktr_put_number_if(table, holder, true);
 		ktr_put_number(table, row->sums[INVERSIONS]);
 		ktr_put_text(table, subject->in_kernel ? "kernel" : "user");
-		ktr_put_text(table,
-			     ktr_format(run, "0x%llx", (unsigned long long)subject->address));
+		ktr_put_text(table, subject->is == &subject->own
+					    ? ktr_format(run, "0x%llx",
+							 (unsigned long long)subject->address)
+					    : NULL);
 	}
 }
 
@@ -216,6 +238,31 @@ static void make_stacks(struct ktr_run *run, struct state *state)
 	}
 }
 
+/* By lock and holder, the row of the place where it let go after most of the waiting. */
+static struct ktr_tally *main_releases(struct ktr_run *run, struct ktr_tally *stacks)
+{
+	struct ktr_tally *largest = ktr_tally_new(run, NULL, false);
+
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(stacks, row));) {
+		struct ktr_row *so_far =
+			ktr_tally_row(largest, row->key, ktr_group_task(row->group), NULL, 0, NULL);
+
+		if (row->sums[HELD_NS] >= so_far->sums[HELD_NS]) {
+			so_far->sums[HELD_NS] = row->sums[HELD_NS];
+			so_far->data = (void *)row;
+		}
+	}
+	return largest;
+}
+
+static void put_release(struct ktr_table *table, const struct ktr_row *release)
+{
+	const struct ktr_function *caller = release ? release->data : NULL;
+
+	ktr_put_text(table, caller ? caller->name : NULL);
+	ktr_put_stack(table, release ? release->subkey : NULL);
+}
+
 static void make_holders(struct ktr_run *run, struct state *state)
 {
 	static const struct ktr_column columns[] = {
@@ -225,22 +272,60 @@ static void make_holders(struct ktr_run *run, struct state *state)
 		{"comm", "HOLDER", KTR_TEXT},
 		{"waited_ns", "OTHERS WAITED", KTR_DURATION, KTR_SORTS},
 		{"preempted_ns", "ITSELF PREEMPTED", KTR_DURATION, KTR_WIDE},
+		{"released_in", "LET GO IN", KTR_TEXT, KTR_DETAIL},
+		{"stack", NULL, KTR_STACK, KTR_HIDDEN | KTR_DETAIL},
 		{0},
 	};
 	struct ktr_table *table =
 		ktr_table_new(run, "holders", "Holders, inferred from wakeups", columns, NULL);
+	struct ktr_tally *releases = main_releases(run, state->holders.stacks);
 
 	ktr_table_limit(table, 10);
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->holders.tally, row));) {
 		const struct subject *subject = subject_of(state, row);
 
-		ktr_put_text(table, subject->name);
-		ktr_table_rank(table, is_signal(subject->kind));
-		ktr_put_text(table, subject->kind);
+		ktr_put_text(table, subject->is->name);
+		ktr_table_rank(table, is_signal(subject->is->kind));
+		ktr_put_text(table, subject->is->kind);
 		ktr_put_number(table, ktr_task_pid(row->subkey));
 		ktr_put_text(table, ktr_task_comm(row->subkey));
 		ktr_put_number(table, row->sums[HELD_NS]);
 		ktr_put_number(table, row->sums[PREEMPTED_NS]);
+		put_release(table,
+			    ktr_tally_row(releases, row->key, row->subkey, NULL, 0, NULL)->data);
+	}
+}
+
+static void make_holder_stacks(struct ktr_run *run, struct state *state)
+{
+	static const struct ktr_column columns[] = {
+		{"name", "LOCK", KTR_TEXT},
+		{"kind", "KIND", KTR_TEXT},
+		{"waited_ns", "OTHERS WAITED", KTR_DURATION, KTR_SORTS},
+		{"released_in", "LET GO IN", KTR_TEXT},
+		{"stack", NULL, KTR_STACK},
+		{0},
+	};
+	struct ktr_table *table =
+		ktr_table_new(run, "holder_stacks", "Where holders let go", columns, NULL);
+	struct ktr_tally *sums = ktr_tally_new(run, NULL, false);
+
+	ktr_table_limit(table, 10);
+	for (const struct ktr_row *row = NULL;
+	     (row = ktr_tally_next(state->holders.stacks, row));) {
+		struct ktr_row *sum = ktr_tally_row(sums, row->key, row->subkey, NULL, 0, NULL);
+
+		sum->sums[HELD_NS] += row->sums[HELD_NS];
+		sum->data = row->data;
+	}
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(sums, row));) {
+		const struct ktr_verdict *lock = subject_of(state, row)->is;
+
+		ktr_put_text(table, lock->name);
+		ktr_table_rank(table, is_signal(lock->kind));
+		ktr_put_text(table, lock->kind);
+		ktr_put_number(table, row->sums[HELD_NS]);
+		put_release(table, row);
 	}
 }
 
@@ -251,10 +336,13 @@ static void finish(struct ktr_run *run, void *context)
 	holders_finish(&state->holders);
 	holders_finish(&state->grouped_holders);
 	make_locks(run, state);
+	deadlocks_table(run, &state->deadlocks);
 	make_callers(run, state);
 	make_holders(run, state);
-	if (ktr_wants_stacks(run))
+	if (ktr_wants_stacks(run)) {
 		make_stacks(run, state);
+		make_holder_stacks(run, state);
+	}
 	ktr_worst_table(state->worst, "worst_waits", "Longest waits", "caller");
 	ktr_worst_table(state->inversions, "inversions",
 			"Priority inversion: waits for a less urgent holder", "detail");
@@ -264,6 +352,10 @@ static void finish(struct ktr_run *run, void *context)
 			run,
 			"Nothing records who holds a lock. A holder here is a task that woke a waiter, and so "
 			"had just let go; one wait often spans several.");
+	if (state->has_parks)
+		ktr_note(
+			run,
+			"Java parks in one way for a lock and for work. It counts as a lock where the waiters wake each other, or where a perf map names the lock.");
 	if (state->lacks_grouped_holders)
 		ktr_note(
 			run,
@@ -287,6 +379,7 @@ static const struct ktr_need needs[] = {
 	{"sched:sched_switch", KTR_OPTIONAL},
 	{"sched:sched_waking", KTR_OPTIONAL},
 	{"task:task_newtask", KTR_OPTIONAL},
+	{"ktr:blocked", KTR_OPTIONAL},
 	{0},
 };
 

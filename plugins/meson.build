@@ -5,6 +5,7 @@ plugin_sources = files(
   'sched.c',
   'offcpu.c',
   'locks.c',
+  'lock_deadlocks.c',
   'lock_holders.c',
   'syscalls.c',
   'io.c',

@@ -95,6 +95,9 @@ void ktr_on_loss(struct ktr_run *run, void (*callback)(void *state, const struct
 /* `span` is a SPAN: "wakeup", "call:vfs_*", "irq_handler_entry..irq_handler_exit@irq". */
 void ktr_on_span(struct ktr_run *run, const char *span,
 		 void (*callback)(void *state, const struct ktr_span *span));
+/* Each once, as the trace ends. */
+void ktr_on_deadlock(struct ktr_run *run,
+		     void (*callback)(void *state, const struct ktr_deadlock *deadlock));
 void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit));
 void ktr_on_interval(struct ktr_run *run,
 		     void (*callback)(void *state, const struct ktr_interval *interval));

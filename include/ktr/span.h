@@ -34,6 +34,17 @@ struct ktr_hold {
 	int32_t priority;                    /* the holder's own; lower is more urgent */
 };
 
+/* Where a holder let go. Both are NULL if the trace does not say. */
+struct ktr_release {
+	const struct ktr_stack *stack;
+	const struct ktr_function *caller; /* the first outside the locking code */
+};
+
+/* What a runtime's lock is. It lasts for the run, and later waits may change it. */
+struct ktr_verdict {
+	const char *name, *kind;
+};
+
 /*
  * Processes may know one lock by several addresses, and the trace may show that late. A tally then
  * merges the rows that have `lock` or `lock_and_kind` as their key.
@@ -52,8 +63,28 @@ struct ktr_lock {
 	 * beyond the first of each, those of one lock and number are equal.
 	 */
 	uint64_t first_hold;
-	const struct ktr_hold *inversion; /* the longest hold by a less urgent task, or NULL */
-	const void *lock_and_kind;        /* the same for every wait of this kind on one lock */
+	const struct ktr_hold *inversion;   /* the longest hold by a less urgent task, or NULL */
+	const void *lock_and_kind;          /* the same for every wait of this kind on one lock */
+	const struct ktr_release *releases; /* one for each hold */
+	const struct ktr_verdict *verdict;  /* NULL unless the lock is Java's or Python's own */
+};
+
+/* A thread that sleeps on a lock, without a timeout. */
+struct ktr_blocked {
+	const struct ktr_task *task;
+	const char *lock; /* its name */
+	const char *kind; /* "mutex", "rwlock" or "join" */
+	uint64_t address;
+	uint64_t since_ns;                 /* 0 if that was before the trace */
+	const struct ktr_stack *stack;     /* or NULL */
+	const struct ktr_function *caller; /* as of a lock */
+};
+
+/* Each thread waits for the next, and the last for the first. The array lasts for the run. */
+struct ktr_deadlock {
+	const struct ktr_blocked *threads;
+	size_t count;
+	uint64_t seen_ns; /* when the recorder first found it */
 };
 
 #define KTR_NO_PRIORITY INT32_MIN

@@ -110,6 +110,7 @@ struct model {
 	struct abis *abis;
 	struct map *aliases; /* from an identity to one that proved to be the same; may be NULL */
 	struct calls *calls;
+	struct locks *locks;
 	struct history *history;
 	struct labels *labels;
 	ARRAY(struct listener) hole_listeners;

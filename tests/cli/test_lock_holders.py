@@ -5,6 +5,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from support.story import SLEEPING, keyed
+from support.tools import FIXTURES, tables
 
 WAIT, WAKE, WAIT_BITSET, PRIVATE = 0, 1, 9, 128
 
@@ -159,3 +160,44 @@ def test_a_semaphore_has_a_holder_only_if_it_is_used_as_a_lock(story, is_posted_
     release(story, 500, 2, 1)
     story.add(600, 1, "sys_exit_futex")
     assert keyed(story.tables("--locks")["locks"], "name", "inversions") == {"0x4000": inversions}
+
+
+def read_owners(story, ts, owners):
+    """The recorder finds each thread waiting for the lock that its owner has."""
+    for pid, owner in owners.items():
+        story.add(ts, pid, "blocked", tid=pid, owner=owner, address=64 * owner, since=ts,
+                  kind="mutex")
+
+
+@pytest.mark.parametrize("size", [3, pytest.param(3000, id="at_scale")])
+def test_a_deadlock_is_its_cycle_alone_and_is_told_once(story, size):
+    ring = {10 + i: 10 + (i + 1) % size for i in range(size)}
+    enter(story, 1, 10, WAIT | PRIVATE, 64 * 11)
+    for ts in 100, 200:
+        read_owners(story, ts, {2: 10, 3: 2, 4: 5, **ring})
+    rows = story.tables("--locks")["deadlocks"]
+    assert [(row["cycle"], row["pid"], row["holder_pid"]) for row in rows] == \
+        [(1, *pair) for pair in ring.items()]
+    assert [row["start_ns"] for row in rows[:2]] == [10**9 + 1, None]
+
+
+def test_no_deadlock_across_two_readings_or_once_a_lock_is_let_go(story):
+    read_owners(story, 100, {2: 3})
+    read_owners(story, 200, {3: 2})
+    read_owners(story, 300, {4: 5, 5: 4})
+    release(story, 400, 6, 4, address=64 * 5)
+    assert story.tables("--locks")["deadlocks"] == []
+
+
+def test_javas_locks_come_first_and_cost_what_java_measured():
+    trace = FIXTURES / "java/contend.ktr"
+    monitors, locks = map(int, trace.with_suffix(".txt").read_text().split())
+    rows = tables(trace, "--locks")["locks"]
+    assert [row["kind"] for row in rows[:2]] == ["java-lock", "monitor"]
+    assert max(row["total_ns"] for row in rows if row["kind"] == "park") > rows[0]["total_ns"]
+    waited = Counter()
+    for row in tables(trace, "--locks", "--by", "comm")["locks"]:
+        waited[row["kind"]] += row["total_ns"] * row["comm"].startswith("Thread-")
+    # Java's figures have the time that it spins, too.
+    assert 0.85 * monitors < waited["monitor"] < monitors
+    assert 0.85 * locks < waited["java-lock"] < locks

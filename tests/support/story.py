@@ -47,6 +47,14 @@ EVENTS = {
     "sched:sched_stat_runtime": "comm comm, s32 pid, u64 runtime",
     **{f"block:block_{name}_remap": f"{BLOCK}, u32 old_dev, u64 old_sector"
        for name in ("bio", "rq")},
+    "ktr:blocked": "s32 tid, s32 owner, u64 address, u64 since, string kind",
+    "probes:memory_alloc": "ulong __probe_ip, u64 size, u64 count, u64 old, u64 how, u64 sp",
+    "probes:memory_return": "u64 result, u64 sp", "probes:memory_free": "u64 address",
+    "syscalls:sys_enter_mmap": "s32 __syscall_nr, ulong len, ulong prot, ulong flags",
+    "syscalls:sys_exit_mmap": "s32 __syscall_nr, long ret",
+    "syscalls:sys_enter_munmap": "s32 __syscall_nr, ulong addr, ulong len",
+    "sched:sched_process_exit": "comm comm, s32 pid",
+    "kmem:rss_stat": "u32 mm_id, u32 curr, s32 member, long size",
 }
 FULL_NAMES = {name.split(":")[1]: name for name in EVENTS}
 STATES = {1 << bit: letter for bit, letter in enumerate("SDTtXZPI")}

@@ -1,6 +1,7 @@
 sources += files(
   'descriptors.c',
   'events.c',
+  'lock_owners.c',
   'snapshot.c',
   'tcp_sockets.c',
 )

@@ -14,7 +14,7 @@
 /* A subject rests this many times as long as it took to read. */
 #define REST_FACTOR 100
 
-static const struct snapshot_subject *const subjects[] = {&descriptor_subject};
+static const struct snapshot_subject *const subjects[] = {&descriptor_subject, &lock_owner_subject};
 
 struct declared_event {
 	const struct snapshot_event *event;
@@ -33,6 +33,7 @@ struct snapshot {
 	uint64_t latest;
 	pid_t named; /* the last task whose name was noted */
 	bool is_first, holds_command, has_failed;
+	bool has_halted; /* the clock then stands, so that nothing is dated after the end */
 	struct error error;
 };
 
@@ -46,6 +47,8 @@ uint64_t snapshot_now(struct snapshot *snapshot)
 {
 	struct ring_stats stats = {.now = monotonic_ns()};
 
+	if (snapshot->has_halted)
+		return snapshot->latest;
 	if (strcmp(plan_clock(snapshot->context->plan), "mono") != 0)
 		snapshot->has_failed |=
 			ring_read_stats(snapshot->instance, 0, &stats, &snapshot->error) != 0;
@@ -279,6 +282,23 @@ static int flush(void *state, uint64_t *watermark, struct error *err)
 	return read_the_due(state, err);
 }
 
+static void halt(void *state)
+{
+	struct snapshot *snapshot = state;
+
+	snapshot_now(snapshot);
+	snapshot->has_halted = true;
+}
+
+static int stop(void *state, struct error *err)
+{
+	struct snapshot *snapshot = state;
+
+	for (size_t i = 0; i < COUNT_OF(subjects); i++)
+		snapshot->due[i] = subjects[i]->is_read_at_end ? 0 : UINT64_MAX;
+	return read_the_due(snapshot, err);
+}
+
 static void release(void *state)
 {
 	struct snapshot *snapshot = state;
@@ -295,4 +315,6 @@ const struct part snapshot_part = {.prepare = prepare,
 				   .tracing_is_on = tracing_is_on,
 				   .adopt = adopt,
 				   .flush = flush,
+				   .halt = halt,
+				   .stop = stop,
 				   .release = release};

@@ -14,9 +14,10 @@ struct snapshot_subject {
 	uint64_t period_ns;
 	/* `processes` are as /proc numbers them. Any may be gone at any moment. */
 	void (*read)(struct snapshot *snapshot, const struct ids *processes);
+	bool is_read_at_end;
 };
 
-extern const struct snapshot_subject descriptor_subject;
+extern const struct snapshot_subject descriptor_subject, lock_owner_subject;
 
 /* On the trace's clock. The processes run on, so an event may say when its reading began. */
 uint64_t snapshot_now(struct snapshot *snapshot);

@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "model/calls/calls.h"
+#include "model/locks/locks.h"
 #include "model/sched/rivals.h"
 #include "model/sched/timeline.h"
 #include "model/stacks/stacks.h"
@@ -102,6 +103,13 @@ void ktr_on_span(struct ktr_run *run, const char *span,
 		return;
 	follow_stacks_if_needed(run);
 	producers_listen(run->producers, span, callback, run->state);
+}
+
+void ktr_on_deadlock(struct ktr_run *run,
+		     void (*callback)(void *state, const struct ktr_deadlock *deadlock))
+{
+	if (!run->is_restart)
+		locks_on_deadlock(run->model, callback, run->state);
 }
 
 void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit))

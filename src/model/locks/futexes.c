@@ -91,6 +91,8 @@ static void enter_wake(const struct futexes *futexes, const struct ktr_event *ev
 		return;
 	lock->is_two_way |= lock == open->last_awaited;
 	open->last_released = lock;
+	deadlock_disprove(lock);
+	release_begin(locks, event, lock);
 	open->wake = (struct futex_wake){has_one_address ? lock : NULL, is_shared,
 					 lock_release(locks, lock, event->task)};
 }
@@ -223,6 +225,7 @@ static void on_exit_event(void *context, const struct ktr_event *event)
 	struct open_waits *open = waits_of(event);
 	struct wait *wait = find_wait(open, NULL), lone = {.lock = locks->unknown};
 
+	release_settle(locks, event->task);
 	if (wait || (!open->in_other_futex_call && call != CALL_WAKE))
 		close_wait(locks, wait ? wait : &lone, event);
 	end_other_call(open);

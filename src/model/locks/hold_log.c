@@ -52,12 +52,13 @@ void hold_log_add(struct arena *arena, struct hold_log *log, struct ktr_hold hol
 {
 	*arena_push(arena, &log->holds) = hold;
 	*arena_push(arena, &log->ends) = end;
+	*arena_push(arena, &log->releases) = (struct ktr_release){0};
 	rank(arena, log, log->holds.count - 1);
 }
 
 void hold_log_restart(struct hold_log *log, uint64_t first_number)
 {
-	log->holds.count = log->ends.count = 0;
+	log->holds.count = log->ends.count = log->releases.count = 0;
 	log->first_number = first_number;
 	array_each (level, &log->levels)
 		level->numbers.count = 0;
@@ -75,6 +76,7 @@ void hold_log_trim(struct hold_log *log, uint64_t ts)
 		return;
 	drop_first(&log->holds, over);
 	drop_first(&log->ends, over);
+	drop_first(&log->releases, over);
 	log->first_number += over;
 	array_each (level, &log->levels) {
 		size_t gone = count_values_up_to(&level->numbers, log->first_number - 1);
@@ -99,6 +101,7 @@ void hold_log_merge(struct arena *arena, struct hold_log *into, const struct hol
 	for (size_t i = 0; i < theirs; i++) {
 		arena_push(arena, &into->holds);
 		arena_push(arena, &into->ends);
+		arena_push(arena, &into->releases);
 	}
 	struct ktr_hold *holds = into->holds.items;
 	uint64_t *ends = into->ends.items;
@@ -109,6 +112,8 @@ void hold_log_merge(struct arena *arena, struct hold_log *into, const struct hol
 		at--;
 		holds[at] = is_ours ? holds[--ours] : from->holds.items[--theirs];
 		ends[at] = is_ours ? ends[ours] : from->ends.items[theirs];
+		into->releases.items[at] =
+			is_ours ? into->releases.items[ours] : from->releases.items[theirs];
 	}
 	for (size_t i = MAX(ours, 1); i < into->holds.count; i++)
 		holds[i] = hold_cut_to(holds[i], ends[i] - ends[i - 1]);

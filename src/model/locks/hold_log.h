@@ -9,7 +9,8 @@
 /* A zeroed one is empty. */
 struct hold_log {
 	ARRAY(struct ktr_hold) holds;
-	ARRAY(uint64_t) ends;  /* of each */
+	ARRAY(uint64_t) ends; /* of each */
+	ARRAY(struct ktr_release) releases;
 	uint64_t first_number; /* of holds.items[0] */
 	ARRAY(struct hold_level) levels;
 	struct hold_log *next_made, *next_spare;

@@ -6,11 +6,14 @@
 #include "model/sched/rivals.h"
 #include "model/sched/timeline.h"
 
+#define RUNTIME_HOLD_BITS 24
+
 /* What a stack says, worked out once. */
 struct reading {
 	bool is_made;
 	const struct ktr_function *callers[2]; /* in user space, and in the kernel */
 	const char *user_kind;
+	struct runtime_reading runtime;
 };
 
 struct open_waits *waits_of(const struct ktr_event *event)
@@ -29,8 +32,15 @@ static const struct reading *read_stack(struct locks *locks, const struct ktr_st
 	if (!reading->is_made)
 		*reading = (struct reading){true,
 					    {lock_caller(stack, false), lock_caller(stack, true)},
-					    user_lock_kind(stack)};
+					    user_lock_kind(stack),
+					    runtime_read(locks->model, stack)};
 	return reading;
+}
+
+const struct ktr_function *caller_of(struct locks *locks, const struct ktr_stack *stack,
+				     bool in_kernel)
+{
+	return read_stack(locks, stack)->callers[in_kernel];
 }
 
 /* A wait that lost its stack is taken to be like the one before, so that it joins the same row. */
@@ -83,7 +93,12 @@ static void emit_with_holds(struct locks *locks, const struct wait *wait, struct
 			 : hold_cut_to(whole, within);
 	details->holds = holds;
 	details->hold_count = log->holds.count - first;
+	release_settle(locks, wait->lock->releaser);
+	details->releases = &log->releases.items[first];
 	details->first_hold = log->first_number + first;
+	/* The waits for a runtime's lock come from several logs. */
+	if (details->lock != wait->lock)
+		details->first_hold += wait->lock->address << RUNTIME_HOLD_BITS;
 	details->inversion = find_inversion(wait, first, details);
 	span_emit(locks->model, locks->audience, &wait->opening, span);
 	*holds = whole;
@@ -113,6 +128,7 @@ void close_wait(struct locks *locks, struct wait *wait, const struct ktr_event *
 
 	span.name = lock->name;
 	span.lock = &details;
+	runtime_claim(locks, wait, reading->runtime, &span, &details);
 	/* A loss that spared the waiter may still have hidden holders. */
 	if (wait->sleeps && lock->log && hold_log_end(lock->log) > span.start_ns &&
 	    model_intact_since(locks->model, span.start_ns))
@@ -225,10 +241,12 @@ static void on_waking(void *context, const struct ktr_event *event)
 	if (!innermost)
 		return;
 	/* One waiter may wake another, and is no holder for that. */
-	if (!innermost->lock->in_kernel)
+	if (!innermost->lock->in_kernel) {
 		futex_woken(locks, event, innermost);
-	else if (!find_wait(event->task->thread->waits, innermost->lock))
+	} else if (!find_wait(event->task->thread->waits, innermost->lock)) {
+		release_begin(locks, event, innermost->lock);
 		lock_release(locks, innermost->lock, event->task);
+	}
 }
 
 bool locks_awaited(struct model *model, const struct ktr_task *task, bool is_asleep,
@@ -257,6 +275,7 @@ bool locks_awaited(struct model *model, const struct ktr_task *task, bool is_asl
 
 static void retire(void *context, struct ktr_task *task)
 {
+	release_settle(context, task);
 	for (size_t i = 0; i < NESTED_WAITS; i++)
 		if (wait_at(task->thread->waits, i))
 			close_wait(context, wait_at(task->thread->waits, i), NULL);
@@ -283,13 +302,14 @@ void locks_start(struct model *model)
 	const struct format *begin = model_format(model, "lock:contention_begin");
 	const struct format *end = model_format(model, "lock:contention_end");
 	const struct format *waking = model_format(model, "sched:sched_waking");
-	struct locks *locks = arena_new(model->arena, struct locks);
+	struct locks *locks = model->locks = arena_new(model->arena, struct locks);
 
 	*locks = (struct locks){
 		.model = model,
 		.audience = spans_audience(model, SPAN_LOCK),
 		.spaces = arena_map(model->arena),
 		.readings = arena_map(model->arena),
+		.runtimes = arena_map(model->arena),
 		.begin_address = format_field(begin, "lock_addr"),
 		.begin_flags = format_field(begin, "flags"),
 		.end_address = format_field(end, "lock_addr"),
@@ -307,4 +327,5 @@ void locks_start(struct model *model)
 	model_listen(model, waking, on_waking, locks);
 	futexes_start(locks);
 	model_at_retirement(model, retire, locks);
+	model_at_end(model, runtimes_finish, locks);
 }

@@ -9,3 +9,6 @@
  */
 bool locks_awaited(struct model *model, const struct ktr_task *task, bool is_asleep,
 		   const char **name, const char **kind, bool *in_kernel);
+/* Each comes once, at the end of the trace. */
+void locks_on_deadlock(struct model *model, void (*handle)(void *, const struct ktr_deadlock *),
+		       void *context);

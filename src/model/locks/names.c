@@ -73,6 +73,14 @@ static bool is_kernel_locking(const struct ktr_function *function)
 		"trace_contention_*",
 		"__traceiter_*",
 		"rtlock_*",
+		"*mutex_unlock*",
+		"up",
+		"up_*",
+		"__up*",
+		"percpu_up_*",
+		"wake_up_q",
+		"wake_up_process",
+		"try_to_wake_up",
 		NULL,
 	};
 
@@ -93,8 +101,23 @@ static bool is_user_locking(const struct ktr_function *function)
 		"std::sync::*",   "parking_lot*",
 		"runtime.*",      NULL,
 	};
+	static const char *const runtimes[] = {
+		"*PlatformEvent::*",
+		"Parker::*",
+		"Unsafe_Park",
+		"Unsafe_Unpark",
+		"ObjectMonitor::*",
+		"ObjectSynchronizer::*",
+		"*Runtime*::*monitor*",
+		"*concurrent?locks?*",
+		"*Unsafe?*park*",
+		"take_gil*",
+		"drop_gil*",
+		NULL,
+	};
 
-	return matches_any(function->object, objects) || matches_any(function->name, names);
+	return matches_any(function->object, objects) || matches_any(function->name, names) ||
+	       matches_any(function->name, runtimes);
 }
 
 const struct ktr_function *lock_caller(const struct ktr_stack *stack, bool in_kernel)

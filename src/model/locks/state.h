@@ -20,10 +20,12 @@ struct lock {
 	struct lock *same_as;  /* what it proved to be another address of */
 	uint32_t members;      /* how many others are the same as this one */
 	struct lock_kind *kinds;
-	struct waiters waiters;     /* oldest first */
-	LIST_HEAD(, wait) unblamed; /* those that have seen no release yet */
-	struct hold_log *log;       /* while anyone waits */
-	uint64_t hold_count;        /* in its earlier logs */
+	struct waiters waiters;          /* oldest first */
+	LIST_HEAD(, wait) unblamed;      /* those that have seen no release yet */
+	struct hold_log *log;            /* while anyone waits */
+	uint64_t hold_count;             /* in its earlier logs */
+	const struct ktr_task *releaser; /* the latest */
+	struct cycle *cycle;             /* of the deadlock that it is in, or NULL */
 };
 
 struct wait {
@@ -47,6 +49,19 @@ struct open_waits {
 		struct lock *lock; /* of those whom it wakes; NULL if they may be of two */
 		bool is_shared, is_logged;
 	} wake;
+	struct release {
+		struct lock *lock;
+		uint64_t ts;
+		const struct ktr_stack *stack;
+	} release; /* its latest */
+	/* Of a Java thread: where it has parked lately, and how the last time ended. */
+	struct parking {
+		const struct parking_place *places[8];
+		size_t place_count;
+		const struct ktr_stack *way;
+		const struct ktr_task *waker;
+		uint64_t awake_since; /* it, or the peers that woke it in turn */
+	} parking;
 };
 
 struct locks {
@@ -60,6 +75,9 @@ struct locks {
 	struct lock *any_of;      /* of a futex_waitv, until a wakeup shows which */
 	struct waiters strangers; /* the waits whose lock may yet prove to be another */
 	struct hold_log *logs, *spare_logs;
+	struct map *runtimes; /* by process */
+	ARRAY(struct parking_place *) parking_places;
+	struct deadlocks *deadlocks;
 };
 
 /* table.c: which lock an address is, who waits for it, and who held it. */
@@ -76,6 +94,7 @@ struct lock *lock_root(struct lock *lock);
 void lock_name(struct model *model, struct lock *lock, const struct ktr_task *task);
 /* One address for each lock and interned kind. */
 const void *lock_and_kind(struct locks *locks, struct lock *lock, const char *kind);
+void lock_set_alias(struct model *model, const void *identity, const void *same);
 void locks_unite(struct locks *locks, struct lock *one, struct lock *other);
 
 void lock_enqueue(struct locks *locks, struct wait *wait);
@@ -91,6 +110,45 @@ struct wait *find_wait(const struct open_waits *open, const struct lock *lock);
 struct wait *open_wait(struct locks *locks, const struct ktr_event *event, struct lock *lock,
 		       const char *kind, bool sleeps);
 void close_wait(struct locks *locks, struct wait *wait, const struct ktr_event *end);
+
+/* As lock_caller(), and faster. */
+const struct ktr_function *caller_of(struct locks *locks, const struct ktr_stack *stack,
+				     bool in_kernel);
+
+/* releases.c */
+
+/* The event's task lets go of the lock, and the event's stack says where. */
+void release_begin(struct locks *locks, const struct ktr_event *event, struct lock *lock);
+/* That is about to go in the lock's log. */
+void release_note(struct locks *locks, struct lock *lock, const struct ktr_task *holder);
+/* Puts the stack of the task's latest release in the log, if it has come. Takes NULL. */
+void release_settle(struct locks *locks, const struct ktr_task *holder);
+
+/* runtimes.c */
+
+struct runtime_reading {
+	enum runtime_wait {
+		WAIT_PLAIN,
+		WAIT_MONITOR,
+		WAIT_JAVA_LOCK,
+		WAIT_IDLE_PARK,
+		WAIT_PARK,     /* either of those two */
+		WAIT_JVM_WORK, /* its collector's threads and the like */
+		WAIT_GIL,
+	} wait;
+	const struct ktr_stack *way; /* of a park, the innermost of Java's frames */
+};
+
+struct runtime_reading runtime_read(struct model *model, const struct ktr_stack *stack);
+/* If the wait is for a runtime's lock, makes the span that lock's. */
+void runtime_claim(struct locks *locks, const struct wait *wait, struct runtime_reading reading,
+		   struct ktr_span *span, struct ktr_lock *details);
+void runtimes_finish(void *locks);
+
+/* deadlocks.c */
+
+/* Someone lets go of it, so its waiters were not stuck for good. */
+void deadlock_disprove(struct lock *lock);
 
 /* futexes.c */
 

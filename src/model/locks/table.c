@@ -103,7 +103,7 @@ static void drop_log(struct locks *locks, struct lock *lock)
 	locks->spare_logs = log;
 }
 
-static void set_alias(struct model *model, const void *identity, const void *same)
+void lock_set_alias(struct model *model, const void *identity, const void *same)
 {
 	if (!model->aliases)
 		model->aliases = arena_map(model->arena);
@@ -115,16 +115,18 @@ void locks_unite(struct locks *locks, struct lock *one, struct lock *other)
 	struct lock *kept = one->members >= other->members ? one : other;
 	struct lock *gone = kept == one ? other : one;
 
+	release_settle(locks, gone->releaser);
 	if (gone->log)
 		hold_log_merge(locks->model->arena, log_of(locks, kept), gone->log);
 	drop_log(locks, gone);
 	gone->same_as = kept;
 	kept->members += gone->members + 1;
 	kept->is_two_way |= gone->is_two_way;
+	kept->releaser = kept->releaser ?: gone->releaser;
 	kept->user_kind = kept->user_kind ?: gone->user_kind;
-	set_alias(locks->model, gone, kept);
+	lock_set_alias(locks->model, gone, kept);
 	for (const struct lock_kind *kind = gone->kinds; kind; kind = kind->next)
-		set_alias(locks->model, kind, lock_and_kind(locks, kept, kind->kind));
+		lock_set_alias(locks->model, kind, lock_and_kind(locks, kept, kind->kind));
 }
 
 /* When the oldest wait began that is, or may be, for this lock. UINT64_MAX if there is none. */
@@ -180,6 +182,7 @@ bool lock_release(struct locks *locks, struct lock *lock, const struct ktr_task 
 	struct hold_log *log = log_of(locks, lock);
 	struct ktr_hold hold = hold_since(model, holder, MAX(since, hold_log_end(log)));
 
+	release_note(locks, lock, holder);
 	hold_log_trim(log, since);
 	hold_log_add(model->arena, log, hold, model->now);
 	for (struct wait *wait; (wait = LIST_FIRST(&lock->unblamed));) {
