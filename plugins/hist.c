@@ -123,5 +123,6 @@ KTR_PLUGIN(.name = "hist", .summary = "percentiles, a histogram and the worst ca
 	   .argument = "SPAN", .record_with = "-e START -e END", .state_size = sizeof(struct state),
 	   .start = start, .finish = finish,
 	   .help = "a histogram of call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], "
-		   "lock[:NAME], io, irq[:NAME], mark[:NAME] or START..END[@FIELD[=FIELD]]",
+		   "lock[:NAME], io, irq[:NAME], mark[:NAME], file[:PATH], "
+		   "connect[:ADDRESS], accept[:ADDRESS] or START..END[@FIELD[=FIELD]]",
 	   .in_summary = KTR_SUMMARY_END, .summary_value = "mark");

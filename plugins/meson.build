@@ -8,6 +8,8 @@ plugin_sources = files(
   'lock_deadlocks.c',
   'lock_holders.c',
   'syscalls.c',
+  'files.c',
+  'net.c',
   'io.c',
   'irq.c',
   'profile.c',

@@ -26,7 +26,11 @@ enum ktr_need_flags {
 	KTR_WITH_STACK_IF_32_BIT = 32,
 };
 
-/* Decides what `ktr record --NAME` records, and which traces `ktr report --NAME` accepts. */
+/*
+ * Decides what `ktr record --NAME` records, and which traces `ktr report --NAME` accepts.
+ * Two kinds of need make their events, and must be KTR_OPTIONAL: "ktr:descriptor" and its like are
+ * read from /proc, and "kprobe:NAME FUNCTION[|FUNCTION] FETCHES" gives the event "ktr_*:NAME".
+ */
 struct ktr_need {
 	const char *event; /* a pattern, as for -e; "probes" stands for any that ktr placed */
 	unsigned flags;

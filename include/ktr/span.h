@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "event.h"
+#include "descriptor.h"
 
 /* Where a thread's time went. */
 struct ktr_split {
@@ -122,7 +122,7 @@ struct ktr_span {
 	uint64_t start_ns, duration_ns;
 	const struct ktr_stack *stack; /* at its start, or NULL */
 	const char *label;             /* the value of the first field that --by names, or NULL */
-	int64_t result;                /* of a syscall */
+	int64_t result;                /* of a syscall; -1 if a connect failed */
 	bool is_soft;                  /* of an irq */
 	/* Set for a paired span of that kind. */
 	const struct ktr_call *call;
@@ -131,6 +131,9 @@ struct ktr_span {
 	bool is_threaded;      /* of an irq: a turn on a CPU of a thread that handles one */
 	bool is_name_presumed; /* of a syscall: the trace does not tell if its task is 32-bit */
 	const struct ktr_pair *pair; /* set for a paired span of such a kind */
+	/* Set for any span of the kind `file`, and of `connect` or `accept`. */
+	const struct ktr_file_call *file;
+	const struct ktr_connection *connection;
 };
 
 /* A function was entered, and no return is recorded: the function tracer, or a lone probe. */

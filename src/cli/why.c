@@ -101,8 +101,9 @@ const struct command why_command = {
 		"slowest 1% of such spans with typical ones. 'ktr record --why' records what it needs.\n"
 		"\n"
 		"SPAN is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME], io,\n"
-		"irq[:NAME], mark[:NAME], START..END[@FIELD[=FIELD]], or thread: the interval of\n"
-		"--pid from --from to --to. With none, FILE is an incident of 'ktr record --when'.",
+		"irq[:NAME], mark[:NAME], file[:PATH], connect[:ADDRESS], accept[:ADDRESS],\n"
+		"START..END[@FIELD[=FIELD]], or thread: the interval of --pid from --from to --to.\n"
+		"With none, FILE is an incident of 'ktr record --when'.",
 	.examples =
 		"ktr why call:handle_request\tExplain the slowest call.\n"
 		"ktr why wakeup --comm nginx --top 3\tExplain one program's three worst wakeups.\n"

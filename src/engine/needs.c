@@ -100,6 +100,13 @@ static bool reads(const struct ktr_run *run, const struct format *format)
 	       !is_recorded_filtered(run, flags, format);
 }
 
+/* --files and --net take the entries of a few ioctls, which is nobody's selection. */
+static bool is_for_descriptors(const struct ktr_run *run, const struct format *format)
+{
+	return !strcmp(format->full_name, "syscalls:sys_enter_ioctl") &&
+	       !trace_has(run->model, "syscalls:sys_exit_ioctl", false);
+}
+
 /* Interrupts and completions come in whichever task is running, so a pid filter drops most. */
 static bool needs_whole_machine(const struct ktr_run *run, const struct format *format)
 {
@@ -177,7 +184,7 @@ void needs_note_gaps(struct ktr_run *run)
 		array_each (id, &buffer->filtered) {
 			const struct format *format = catalog_get(&meta->catalog, *id);
 
-			if (format && reads(run, format)) {
+			if (format && reads(run, format) && !is_for_descriptors(run, format)) {
 				ktr_note(
 					run,
 					"Only some %s events were kept, by a filter, so these figures may be "

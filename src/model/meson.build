@@ -15,6 +15,7 @@ sources += files(
 )
 subdir('block')
 subdir('calls')
+subdir('descriptors')
 subdir('locks')
 subdir('sched')
 subdir('stacks')

@@ -37,6 +37,7 @@ struct thread {
 	struct irq_thread *irq_thread;
 	struct task_abi *abi;
 	struct submitted_bio *bio;
+	struct file_thread *files;
 };
 
 struct ktr_event {
@@ -112,6 +113,7 @@ struct model {
 	struct calls *calls;
 	struct locks *locks;
 	struct history *history;
+	struct descriptors *descriptors;
 	struct labels *labels;
 	ARRAY(struct listener) hole_listeners;
 };

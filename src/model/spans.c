@@ -35,6 +35,9 @@ static const struct kind {
 	[SPAN_IO] = {"io", block_start, true, "block:block_*_complete", "--io"},
 	[SPAN_IRQ] = {"irq", irq_spans_start, true, "irq,irq_vectors,ipi:ipi_exit", "--irq"},
 	[SPAN_MARK] = {"mark", marks_start, true, "ftrace:print", "-e ftrace:print"},
+	[SPAN_FILE] = {"file", descriptors_start, true, "syscalls:sys_enter_openat", "--files"},
+	[SPAN_CONNECT] = {"connect", descriptors_start, true, "tcp:tcp_retransmit_skb", "--net"},
+	[SPAN_ACCEPT] = {"accept", descriptors_start, true, "tcp:tcp_retransmit_skb", "--net"},
 };
 
 const char *spans_kind_name(enum span_kind kind)
@@ -79,7 +82,8 @@ static const struct kind *find_kind(const char *spec)
 /* "lock:a..lock:b" pairs two events, while "mark:wait..." is a mark's name. */
 static bool is_pair(const char *spec)
 {
-	return strstr(spec, "..") && !starts_with(spec, "mark:") && !starts_with(spec, "call:");
+	return strstr(spec, "..") && !starts_with(spec, "mark:") && !starts_with(spec, "call:") &&
+	       !starts_with(spec, "file:");
 }
 
 void spans_describe(const char *spec, const char **events, const char **record_with)
@@ -105,7 +109,8 @@ int spans_check(const char *spec, struct error *err)
 	return error_hint(
 		err,
 		"A span is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME],\n"
-		"io, irq[:NAME], mark[:NAME], or START..END[@FIELD[=FIELD]] for any two events.");
+		"io, irq[:NAME], mark[:NAME], file[:PATH], connect[:ADDRESS], accept[:ADDRESS],\n"
+		"or START..END[@FIELD[=FIELD]] for any two events.");
 }
 
 static void pass_if_named(void *context, const struct ktr_span *span)
@@ -237,7 +242,9 @@ bool span_emit(struct model *model, struct audience *audience, const struct open
 					  .start_ns = span->start_ns,
 					  .label = span->label,
 					  .is_soft = span->is_soft,
-					  .is_threaded = span->is_threaded};
+					  .is_threaded = span->is_threaded,
+					  .file = span->file,
+					  .connection = span->connection};
 	span_hand_over(audience, span);
 	return true;
 }

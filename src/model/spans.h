@@ -13,6 +13,9 @@ enum span_kind {
 	SPAN_IO,
 	SPAN_IRQ,
 	SPAN_MARK,
+	SPAN_FILE,
+	SPAN_CONNECT,
+	SPAN_ACCEPT,
 	SPAN_KINDS,
 };
 
@@ -131,5 +134,6 @@ void irq_spans_start(struct model *model);
 /* The handlers alone, without the threads that run some of them. */
 void irqs_start(struct model *model);
 void marks_start(struct model *model);
+void descriptors_start(struct model *model);
 /* `spec` is "START..END[@FIELD[=FIELD]]". */
 void pairs_start(struct model *model, const char *spec, struct audience *audience);

@@ -41,6 +41,7 @@ static const char *const commands[][MOST_WORDS] = {
 	{"why", "offcpu", "--top", "3"},
 	{"why", "call"},
 	{"why", "thread", "--pid", "1"},
+	{"report", "--files", "--net"},
 };
 
 bool take_choice(struct bytes *input, uint8_t *choice)

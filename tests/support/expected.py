@@ -10,6 +10,7 @@ VIEWS = {
     "sched": ["--sched"], "syscalls": ["--syscalls"], "lost": [], "function": ["--functions"],
     "graph": ["--functions"], "uprobes": ["--functions"], "kprobes": ["--hist", "call"],
     "stacks": ["--offcpu", "--locks"], "io": ["--io", "--irq"], "incident": ["--offcpu"],
+    "descriptors": ["--files", "--net"],
 }
 
 

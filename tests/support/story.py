@@ -15,6 +15,7 @@ RUNNABLE, SLEEPING, DISK, DEAD, IDLE, PREEMPTED = 0, 1, 2, 0x10, 0x80, 0x100
 COMMON = "u16 common_type, u8 common_flags, u8 common_preempt_count, s32 common_pid"
 WAKEUP = "comm comm, s32 pid, s32 prio, s32 target_cpu"
 BLOCK = "u32 dev, u64 sector, u32 nr_sector, s32 error, comm rwbs"
+SOCKET = "u64 skaddr, u16 sport, u16 dport, u128 saddr_v6, u128 daddr_v6"
 EVENTS = {
     "sched:sched_switch": "comm prev_comm, s32 prev_pid, s32 prev_prio, long prev_state, "
                           "comm next_comm, s32 next_pid, s32 next_prio",
@@ -55,6 +56,16 @@ EVENTS = {
     "syscalls:sys_enter_munmap": "s32 __syscall_nr, ulong addr, ulong len",
     "sched:sched_process_exit": "comm comm, s32 pid",
     "kmem:rss_stat": "u32 mm_id, u32 curr, s32 member, long size",
+    **{f"syscalls:sys_enter_{name}": f"s32 __syscall_nr, {arguments}" for name, arguments in {
+        "openat": "long dfd, ulong filename, ulong flags", "write": "ulong fd", "close": "ulong fd",
+        "dup3": "ulong oldfd, ulong newfd, ulong flags", "fcntl": "ulong fd, ulong cmd"}.items()},
+    **{f"syscalls:sys_exit_{name}": "s32 __syscall_nr, long ret"
+       for name in ("openat", "write", "close", "dup3", "fcntl")},
+    "ktr_1:open_path": "string path", "ktr_1:accept_socket": "u64 sk",
+    "ktr:descriptor": "s32 fd, s32 close_on_exec, u64 since, string path",
+    "ktr:process": "u64 since, s32 bits", "ktr:blocked_call": "u64 since, s32 fd",
+    "sock:inet_sock_set_state": f"{SOCKET}, u16 protocol, s32 oldstate, s32 newstate",
+    "sock:sock_send_length": "u64 sk, u16 protocol, s32 ret", "tcp:tcp_retransmit_skb": SOCKET,
 }
 FULL_NAMES = {name.split(":")[1]: name for name in EVENTS}
 STATES = {1 << bit: letter for bit, letter in enumerate("SDTtXZPI")}

@@ -27,8 +27,7 @@ enum {
 	}
 
 static const struct snapshot_event events[] = {
-	[PROCESS] = {"process",
-		     {{"since", SNAPSHOT_U64}, {"bits", SNAPSHOT_INT}, {"cwd", SNAPSHOT_TEXT}}},
+	[PROCESS] = {"process", {{"since", SNAPSHOT_U64}, {"bits", SNAPSHOT_INT}}},
 	[DESCRIPTOR] = {"descriptor", {DESCRIPTOR_FIELDS, {"path", SNAPSHOT_TEXT}}},
 	[TCP_SOCKET] = {"tcp_socket",
 			{DESCRIPTOR_FIELDS,
@@ -141,6 +140,18 @@ static void read_blocked_calls(struct snapshot *snapshot, pid_t process)
 	}
 }
 
+static void read_working_directory(struct reading *reading)
+{
+	uint64_t since = snapshot_now(reading->snapshot);
+	char path[PATH_MAX];
+
+	if (read_link(AT_FDCWD, TEXT("/proc/%d/cwd", reading->process), path))
+		snapshot_add(reading->snapshot, &events[DESCRIPTOR], reading->process,
+			     (struct snapshot_value[]){
+				     {(uint32_t)AT_FDCWD}, {false}, {since}, {.data = path}});
+}
+
+/* Its own event comes last, and so says that the list is whole. */
 static void read_process(struct reading *reading)
 {
 	struct snapshot *snapshot = reading->snapshot;
@@ -148,16 +159,15 @@ static void read_process(struct reading *reading)
 	bool is_held = snapshot_is_held(snapshot, process);
 	uint64_t since = snapshot_now(snapshot);
 	uint8_t bits = task_bits(process);
-	char cwd[PATH_MAX];
 
 	if (!bits)
 		return;
-	read_link(AT_FDCWD, TEXT("/proc/%d/cwd", process), cwd);
-	snapshot_add(snapshot, &events[PROCESS], process,
-		     (struct snapshot_value[]){{since}, {is_held ? 0 : bits}, {.data = cwd}});
+	read_working_directory(reading);
 	if (snapshot_is_first(snapshot) && !is_held && !in_pid_namespace())
 		read_blocked_calls(snapshot, process);
 	read_descriptors(reading);
+	snapshot_add(snapshot, &events[PROCESS], process,
+		     (struct snapshot_value[]){{since}, {is_held ? 0 : bits}});
 }
 
 static void read_all_descriptors(struct snapshot *snapshot, const struct ids *processes)

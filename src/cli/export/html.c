@@ -38,8 +38,9 @@ static bool add_tab(struct analysis *analysis, const struct registered *entry)
 /* The weight that was asked for comes first, and must be there. */
 static bool order_report(struct analysis *analysis)
 {
-	static const char *const spans[] = {"call", "mark",    "wakeup", "runqueue", "offcpu",
-					    "lock", "syscall", "io",     "irq"};
+	static const char *const spans[] = {"call",   "mark", "wakeup",  "runqueue",
+					    "offcpu", "lock", "syscall", "io",
+					    "irq",    "file", "connect", "accept"};
 	const char *asked = analysis->options.weight;
 	bool ok = !asked || array_add(&analysis->trees, (struct tree_order){asked, KTR_GROUPED});
 

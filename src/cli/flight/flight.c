@@ -178,6 +178,15 @@ static void listen_for_spans(void *context, struct model *model, span_handler *h
 	producers_listen(producers, flight->settings->when.subject, handle, listener);
 }
 
+/* An incident's files and connections have names only if it holds a list of those that are open. */
+static uint64_t default_lead(const struct plan *plan)
+{
+	array_each (need, &plan->needs)
+		if (!strcmp(need->name, "ktr:descriptor"))
+			return RESTATE_AFTER_NS + DEFAULT_LEAD_NS;
+	return DEFAULT_LEAD_NS;
+}
+
 static int fly(const struct flight_settings *settings, const struct recording_settings *recording,
 	       struct error *err)
 {
@@ -186,7 +195,8 @@ static int fly(const struct flight_settings *settings, const struct recording_se
 		settings,
 		recording,
 		{NULL, recording->output, settings->keep,
-		 settings->last_ns ? settings->last_ns : DEFAULT_LEAD_NS, settings->last_ns},
+		 settings->last_ns ? settings->last_ns : default_lead(&recording->plan),
+		 settings->last_ns},
 		.condition_watch = {&settings->when, on_incident, &flight, listen_for_spans,
 				    settings->watches_self},
 	};

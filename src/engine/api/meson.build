@@ -1,5 +1,6 @@
 sources += files(
   'code.c',
+  'descriptors.c',
   'events.c',
   'profile.c',
   'run.c',

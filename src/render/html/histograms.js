@@ -7,7 +7,8 @@ const FIRST_HISTOGRAMS = 12;
 const SPAN_TITLES = {
 	call: "Calls", mark: "Marks", wakeup: "Wakeup latency", runqueue: "Waits for a CPU",
 	offcpu: "Time off the CPU", lock: "Waits for locks", syscall: "System calls", io: "Block I/O",
-	irq: "Interrupts", incident: "Incident",
+	irq: "Interrupts", file: "Calls on files", connect: "Time to connect",
+	accept: "Waits to be accepted", incident: "Incident",
 };
 
 /** @typedef {{label: string, stats: Object<string, any>, buckets: Object<string, any>[]}} Spread */

@@ -54,7 +54,8 @@ static bool describe_fields(struct lister *lister, const struct item *item, stru
 	size_t used = 0;
 
 	lister->numbers.count = 0;
-	if (!array_reserve(&lister->values, fields->count) || !array_reserve(&lister->numbers, 1))
+	if (!array_reserve(&lister->values, fields->count + 1) ||
+	    !array_reserve(&lister->numbers, 1))
 		return false;
 	for (size_t i = 0; i < fields->count; i++)
 		if (!describe_field(lister, item, &fields->items[i], &lister->values.items[i]))
@@ -68,6 +69,9 @@ static bool describe_fields(struct lister *lister, const struct item *item, stru
 	}
 	row->fields = lister->values.items;
 	row->field_count = fields->count;
+	if (lister->subject)
+		lister->values.items[row->field_count++] =
+			(struct named_value){"file", VALUE_TEXT, .text = bytes_of(lister->subject)};
 	return true;
 }
 
@@ -109,6 +113,8 @@ bool lister_describe_as(struct lister *lister, const struct item *item, struct b
 		row->label = printer_print(lister->printer, format, record, &lister->text);
 		row->is_multiline = (*format->system == 'f' || *format->system == 'k') &&
 				    frames_origin(format) != STACK_NONE;
+		if (unlikely(lister->subject))
+			buffer_printf(&lister->text, " <%s>", lister->subject);
 	} else {
 		row->label = format->name;
 		printer_print_raw(lister->printer, format, record, &lister->text);

@@ -11,6 +11,7 @@ struct lister {
 	struct buffer text;
 	ARRAY(struct named_value) values;
 	ARRAY(uint64_t) numbers;
+	const char *subject; /* the file or address that the next event is about, or NULL */
 };
 
 int lister_init(struct lister *lister, struct meta *meta, struct error *err);

@@ -3,6 +3,7 @@
 #include "base/pool.h"
 #include "views/listing/lister.h"
 #include "views/listing/row_cache.h"
+#include "views/listing/subjects.h"
 
 #define SHEETS 6
 #define RENDERING_THREADS 4
@@ -22,6 +23,7 @@ enum kind_class {
 struct kept_item {
 	struct item item;
 	struct bytes comm; /* its task may have another by the time that it is rendered */
+	const char *subject;
 	bool is_plain;
 };
 
@@ -44,6 +46,8 @@ struct listing {
 	uint8_t *classes;        /* by event id */
 	size_t current;
 	struct sheet sheets[SHEETS];
+	struct subjects subjects;
+	const char *subject; /* of the item that is being listed */
 };
 
 static struct text_range render_item(struct sheet *sheet, const struct item *item,
@@ -83,6 +87,7 @@ static void render_part(struct job *job)
 			kept->item.record.data = sheet->payloads.data + sheet->payloads_done;
 			sheet->payloads_done += kept->item.record.size;
 		}
+		sheet->lister.subject = kept->subject;
 		if (kept->is_plain)
 			render_plain(sheet, &kept->item, kept->comm);
 		else
@@ -138,13 +143,14 @@ static bool keep_item(struct listing *listing, struct sheet *sheet, const struct
 
 	kept->item = *item;
 	kept->comm = comm_of_item(item);
+	kept->subject = listing->subject;
 	kept->is_plain = false;
 	if (likely(item->type == ITEM_EVENT)) {
 		uint8_t *class = &listing->classes[item->record.kind];
 
 		if (unlikely(*class == KIND_UNMET))
 			*class = class_of(listing, item->format);
-		kept->is_plain = *class == KIND_PLAIN;
+		kept->is_plain = *class == KIND_PLAIN && !kept->subject;
 		buffer_add(&sheet->payloads, item->record.data, item->record.size);
 	}
 	sheet->items.count += !sheet->payloads.failed;
@@ -157,6 +163,7 @@ static bool list_item(struct listing *listing, const struct item *item)
 	struct sheet *sheet = &listing->sheets[listing->current];
 
 	if (!listing->pool) {
+		sheet->lister.subject = listing->subject;
 		render_item(sheet, item, comm_of_item(item));
 		return write_text(listing, sheet);
 	}
@@ -188,6 +195,9 @@ static int list_items(struct listing *listing, struct stream *stream, uint64_t l
 	int got = 0;
 
 	while ((!limit || *listed < limit) && (got = stream_next(stream, &item, err)) > 0) {
+		if (unlikely(listing->subjects.is_on) &&
+		    subjects_take(&listing->subjects, &item, &listing->subject))
+			return -1;
 		if (item.type == ITEM_HOLE || !selects_item(&stream->selector, &item))
 			continue;
 		*listed += item.type == ITEM_EVENT;
@@ -209,6 +219,7 @@ static bool listing_close(struct listing *listing)
 	bool had_memory = true;
 
 	pool_free(listing->pool);
+	subjects_close(&listing->subjects);
 	printer_free(listing->printer);
 	free(listing->classes);
 	for (struct sheet *sheet = listing->sheets; sheet < listing->sheets + SHEETS; sheet++) {
@@ -236,7 +247,9 @@ int run_listing(struct stream *stream, struct listing_sink *sink, uint64_t limit
 		struct error *err)
 {
 	struct listing listing = {sink, &stream->source->meta};
-	bool has_failed = listing_open(&listing, err) || stream_narrow(stream, err) ||
+	bool has_failed = listing_open(&listing, err) ||
+			  subjects_open(&listing.subjects, stream, err) ||
+			  (!listing.subjects.is_on && stream_narrow(stream, err)) ||
 			  list_items(&listing, stream, limit, listed, err);
 
 	if (!listing_close(&listing))

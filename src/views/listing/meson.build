@@ -2,4 +2,5 @@ sources += files(
   'lister.c',
   'listing.c',
   'row_cache.c',
+  'subjects.c',
 )

@@ -30,6 +30,8 @@ static const char *const shown_otherwise[] = {
 	"ipi:ipi_exit",        "raw_syscalls:*",       "syscalls:*",
 	"lock:contention_*",   "block:block_rq_issue", "block:block_rq_complete",
 	"ftrace:function",     "ftrace:*_stack",       "ktr:*",
+	"sock:sock_*_length",  "ktr_*:*_path",         "ktr_*:follow_link",
+	"ktr_*:fd_install",    "ktr_*:socket_address", "ktr_*:accept_socket",
 };
 
 struct instants {

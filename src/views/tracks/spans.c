@@ -1,5 +1,6 @@
 /* Tracks of calls, system calls, interrupts, marks, waits for locks, block I/O and plugins. */
 #include "model/calls/calls.h"
+#include "model/descriptors/descriptors.h"
 #include "model/marks.h"
 #include "views/call_text.h"
 #include "views/tracks/tracker.h"
@@ -181,5 +182,8 @@ void track_spans(struct tracker *tracker)
 	spans_listen(model, "lock", on_lock, tracker);
 	spans_listen(model, "irq", on_irq, tracker);
 	spans_listen(model, "io", on_io, tracker);
+	for (enum span_kind kind = SPAN_FILE;
+	     descriptors_were_asked_for(model->meta) && kind <= SPAN_ACCEPT; kind++)
+		spans_listen(model, spans_kind_name(kind), on_produced, tracker);
 	start_producers(tracker);
 }
