@@ -1,8 +1,8 @@
-/* The distribution of any kind of span. */
+/* The distribution of any kind of span, or of a number that events carry. */
 #include <ktr/plugin.h>
 #include <stdlib.h>
 
-#define DRAWN_ROWS 3
+#include "hist_values.h"
 
 enum {
 	OWN_NS
@@ -15,6 +15,7 @@ struct state {
 	struct ktr_table *buckets;
 	const struct ktr_row *drawn;
 	size_t bucket_count;
+	bool has_values;
 };
 
 static void on_span(void *context, const struct ktr_span *span)
@@ -27,13 +28,22 @@ static void on_span(void *context, const struct ktr_span *span)
 	ktr_worst_offer(state->worst, span);
 }
 
+static void on_value(void *context, const struct ktr_value *value)
+{
+	struct state *state = context;
+
+	hist_add_value(state->run, state->rows, value);
+}
+
 static void start(struct ktr_run *run, void *context)
 {
 	struct state *state = context;
 
 	*state = (struct state){run, ktr_tally_merging(ktr_tally_new(run, NULL, true)),
 				ktr_worst_new(run)};
-	ktr_on_span(run, ktr_argument(run), on_span);
+	state->has_values = ktr_on_value(run, ktr_argument(run), on_value);
+	if (!state->has_values)
+		ktr_on_span(run, ktr_argument(run), on_span);
 }
 
 static void put_bucket(void *context, uint64_t from_ns, uint64_t to_ns, uint64_t count)
@@ -89,7 +99,7 @@ static void make_buckets(struct state *state, size_t count)
 			DRAWN_ROWS);
 }
 
-static void finish(struct ktr_run *run, void *context)
+static void make_span_tables(struct ktr_run *run, struct state *state)
 {
 	static const struct ktr_column columns[] = {
 		{"name", "NAME", KTR_TEXT},
@@ -99,7 +109,6 @@ static void finish(struct ktr_run *run, void *context)
 		{"unpaired", "UNPAIRED", KTR_COUNT, KTR_UNLESS_ZERO | KTR_WIDE},
 		{0},
 	};
-	struct state *state = context;
 	struct ktr_table *table =
 		ktr_table_new(run, "spans", ktr_format(run, "Spans of %s", ktr_argument(run)),
 			      columns, state->rows);
@@ -119,10 +128,21 @@ static void finish(struct ktr_run *run, void *context)
 	ktr_worst_table(state->worst, "worst", "Longest", NULL);
 }
 
+static void finish(struct ktr_run *run, void *context)
+{
+	struct state *state = context;
+
+	if (state->has_values)
+		hist_make_value_tables(run, state->rows);
+	else
+		make_span_tables(run, state);
+}
+
 KTR_PLUGIN(.name = "hist", .summary = "percentiles, a histogram and the worst cases of any span",
 	   .argument = "SPAN", .record_with = "-e START -e END", .state_size = sizeof(struct state),
 	   .start = start, .finish = finish,
 	   .help = "a histogram of call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], "
 		   "lock[:NAME], io, irq[:NAME], mark[:NAME], file[:PATH], "
-		   "connect[:ADDRESS], accept[:ADDRESS] or START..END[@FIELD[=FIELD]]",
+		   "connect[:ADDRESS], accept[:ADDRESS], START..END[@FIELD[=FIELD]], or of the "
+		   "number EVENT.FIELD",
 	   .in_summary = KTR_SUMMARY_END, .summary_value = "mark");

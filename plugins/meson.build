@@ -2,6 +2,7 @@
 plugin_sources = files(
   'functions.c',
   'hist.c',
+  'hist_values.c',
   'sched.c',
   'offcpu.c',
   'locks.c',

@@ -102,6 +102,9 @@ void ktr_on_span(struct ktr_run *run, const char *span,
 /* Each once, as the trace ends. */
 void ktr_on_deadlock(struct ktr_run *run,
 		     void (*callback)(void *state, const struct ktr_deadlock *deadlock));
+/* `field` is "EVENT.FIELD" or "EVENT.FIELD[N]". False if it is of another form, or is a SPAN. */
+bool ktr_on_value(struct ktr_run *run, const char *field,
+		  void (*callback)(void *state, const struct ktr_value *value));
 void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit));
 void ktr_on_interval(struct ktr_run *run,
 		     void (*callback)(void *state, const struct ktr_interval *interval));

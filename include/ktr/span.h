@@ -106,6 +106,15 @@ struct ktr_io {
 	bool reached_member; /* it was seen to be passed down itself */
 };
 
+/* A number that an event carries. */
+struct ktr_value {
+	const char *name; /* "sys_exit.ret". It lasts, and equal ones have equal addresses */
+	const struct ktr_event *event;
+	const char *label; /* for ktr_tally_row() */
+	uint64_t magnitude;
+	bool is_negative;
+};
+
 /* The two events of a START..END, or of a span that a plugin makes. */
 struct ktr_pair {
 	const struct ktr_event *start, *end;

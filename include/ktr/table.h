@@ -13,6 +13,8 @@ uint64_t ktr_stats_total(const struct ktr_stats *stats);
 uint64_t ktr_stats_max_at(const struct ktr_stats *stats);
 /* 990 gives p99. */
 uint64_t ktr_stats_percentile(const struct ktr_stats *stats, unsigned per_mille);
+/* The value at a place in rising order, counted from 1. The first and the last are exact. */
+uint64_t ktr_stats_at_rank(const struct ktr_stats *stats, uint64_t rank);
 void ktr_stats_merge(struct ktr_run *run, struct ktr_stats **into, const struct ktr_stats *from);
 
 /* Rows that are found by two keys of the analysis's own, and by whatever --by says. */

@@ -5,6 +5,8 @@
 #include "base/io.h"
 #include "capture/command/exit_watch.h"
 #include "capture/pauses/watch.h"
+#include "capture/probes/counted_strings.h"
+#include "capture/probes/sieve.h"
 #include "capture/setup/setup.h"
 #include "file/census.h"
 
@@ -26,6 +28,8 @@ struct capture {
 	struct tally tally;
 	struct exit_watch *exit_watch;   /* if only the command is recorded */
 	struct pause_watch *pause_watch; /* unless there is no tracefs */
+	struct sink *string_cutter;
+	struct sieve *sieve; /* or NULL */
 	int signals;
 	struct stop_signal stop;
 	uint64_t started_ns;
@@ -115,7 +119,10 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 
 	if (watch_pauses(capture, err))
 		return -1;
-	sink = pause_watch_sink(capture->pause_watch, sink);
+	capture->sieve = take(setup->context.sieve);
+	if (!(capture->string_cutter = counted_strings_sink(sieve_sink(capture->sieve, sink))))
+		return fail_memory(err);
+	sink = pause_watch_sink(capture->pause_watch, capture->string_cutter);
 	capture->tally.sink.ops = &tally_ops;
 	capture->tally.onward = sink;
 	capture->tally.stacks_buffer = setup->context.stacks_buffer;
@@ -153,10 +160,13 @@ static int flush(struct capture *capture, struct error *err)
 
 static void count(const struct capture *capture, struct capture_totals *totals)
 {
+	struct sieve_totals sieved = sieve_totals(capture->sieve);
+
 	collector_count(&capture->setup.collector, totals);
 	totals->events += capture->tally.events;
 	totals->events -= MIN(pause_watch_withheld(capture->pause_watch), totals->events);
-	totals->lost += capture->tally.lost;
+	totals->events -= MIN(sieved.dropped + sieved.lost, totals->events);
+	totals->lost += capture->tally.lost + sieved.lost;
 	totals->lost_stacks = capture->tally.lost_stacks;
 	totals->buffer_bytes = capture->setup.buffer_size;
 }
@@ -225,7 +235,7 @@ static int finish(struct capture *capture, struct error *err)
 	    collector_add_worst_case(collector, setup->tracer_instance->dir, &capture->worst_case,
 				     err))
 		return -1;
-	return collector_finish(collector, err);
+	return collector_finish(collector, err) ? -1 : sieve_finish(capture->sieve, err);
 }
 
 int capture_run(struct capture *capture, const struct capture_watcher *watcher,
@@ -273,6 +283,8 @@ int capture_close(struct capture *capture)
 	exit_watch_free(capture->exit_watch);
 	setup_release(setup);
 	pause_watch_close(capture->pause_watch);
+	sink_free(capture->string_cutter);
+	sieve_free(capture->sieve);
 	setup_free(setup);
 	if (workload.pid)
 		status = has_ended ? workload_wait(&workload)

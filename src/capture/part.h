@@ -19,6 +19,12 @@ struct event_requests {
 	size_t count, capacity;
 };
 
+/* A kernel filter for an event that a part has defined. */
+struct defined_filter {
+	const char *event; /* "system:name" */
+	const char *text;
+};
+
 /* Shared by the parts, and valid until they are released. */
 struct part_context {
 	const struct plan *plan;
@@ -31,6 +37,8 @@ struct part_context {
 
 	/* prepare() adds the "system:name" of events that it defined. They are then turned on. */
 	struct strings defined_events;
+	ARRAY(struct defined_filter) defined_filters;
+	struct sieve *sieve; /* for -f and --min on probes, or NULL; the recording takes it */
 	struct event_requests stack_requests; /* by analyses */
 	struct event_requests
 		user_stack_requests;   /* by -T, which has the kernel's half from ftrace */

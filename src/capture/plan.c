@@ -41,6 +41,7 @@ void plan_free(struct plan *plan)
 	strings_free(&plan->tracer.options);
 	strings_free(&plan->probes.kprobes);
 	strings_free(&plan->probes.uprobes);
+	array_free(&plan->probes.filters);
 	ids_free(&plan->pids);
 	strings_free(&plan->cgroups);
 	strings_free(&plan->comms);

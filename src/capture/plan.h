@@ -33,9 +33,18 @@ struct tracer_settings {
 	bool stack_per_function; /* --func-stack */
 };
 
+/* One -f. Several probes that share it have the same `text`. */
+struct probe_filter {
+	const char *probe; /* as it was typed; NULL until the command says whose it is */
+	const char *text;
+};
+
 struct probe_settings {
 	struct strings kprobes;
 	struct strings uprobes;
+	ARRAY(struct probe_filter) filters;
+	const char *latest; /* the probe that a -f would be for; NULL after a -e */
+	uint64_t min_ns;    /* shorter calls are left out */
 	bool force;
 };
 
@@ -113,6 +122,11 @@ static inline bool plan_names_tasks(const struct plan *plan)
 static inline bool plan_covers_machine(const struct plan *plan)
 {
 	return plan->all_tasks || (!plan->command && !plan_names_tasks(plan));
+}
+
+static inline bool plan_selects_calls(const struct plan *plan)
+{
+	return plan->probes.filters.count || plan->probes.min_ns;
 }
 
 static inline bool plan_samples(const struct plan *plan)

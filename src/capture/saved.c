@@ -4,6 +4,7 @@
 #include "base/io.h"
 #include "capture/host.h"
 #include "capture/pauses/watch.h"
+#include "capture/probes/counted_strings.h"
 #include "capture/ring/syscall_buffers.h"
 #include "capture/setup/setup.h"
 #include "file/last_boot.h"
@@ -19,6 +20,7 @@ struct saved {
 	size_t dir_count, buffer_count;
 	bool is_snapshot;
 	struct collector collector;
+	struct sink *string_cutter;
 	struct sink *last_boot;          /* NULL unless the events are from before a reboot */
 	struct pause_watch *pause_watch; /* of what was started */
 };
@@ -285,6 +287,8 @@ int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *t
 {
 	struct collector *collector = &saved->collector;
 
+	if (!(sink = saved->string_cutter = counted_strings_sink(sink)))
+		return fail_memory(err);
 	if (heed_last_boot(saved, &sink, err) ||
 	    collector_start(collector, pause_watch_sink(saved->pause_watch, sink), err))
 		return -1;
@@ -302,6 +306,7 @@ void saved_close(struct saved *saved)
 		return;
 	collector_close(&saved->collector);
 	sink_free(saved->last_boot);
+	sink_free(saved->string_cutter);
 	pause_watch_close(saved->pause_watch);
 	for (size_t i = 0; i < saved->dir_count; i++)
 		tracedir_close(saved->dirs[i]);

@@ -136,6 +136,19 @@ static int sum_up(struct watch *watch, struct error *err)
 	return 0;
 }
 
+/* A -f that follows no other flag is for all the probes among the words. */
+static bool share_filter(struct probe_settings *probes, char *const *words, int count)
+{
+	if (!probes->filters.count || probes->filters.items[0].probe)
+		return true;
+	probes->filters.items[0].probe = words[0];
+	for (int i = 1; i < count; i++)
+		if (!array_add(&probes->filters,
+			       (struct probe_filter){words[i], probes->filters.items[0].text}))
+			return false;
+	return true;
+}
+
 static int take_probes(struct settings *settings, struct strings *probes,
 		       const struct arguments *arguments, struct error *err)
 {
@@ -148,6 +161,8 @@ static int take_probes(struct settings *settings, struct strings *probes,
 	for (int i = 0; i < count; i++)
 		if (!strings_add(probes, arguments->words[i]))
 			return fail_memory(err);
+	if (!share_filter(&settings->recording.plan.probes, arguments->words, count))
+		return fail_memory(err);
 	if (settings->recording.output && is_standard_output(settings->recording.output))
 		return fail_usage(
 			err,
@@ -232,7 +247,7 @@ static const struct flag_group groups[] = {
 	WHO_AND_HOW_GROUPS(0),
 	{"Flight recorder, in place of printing each call", flight_flags,
 	 offsetof(struct settings, flight)},
-	WHAT_GROUPS(0),
+	WHAT_GROUPS_WITH_MIN(0),
 	{0},
 };
 
@@ -245,11 +260,13 @@ const struct command uprobe_command = {
 		"with a table and a histogram. Leaves trace.ktr for 'ktr report --graph'. With\n"
 		"nobody named, it watches whoever runs the binary until Ctrl-C.\n\n"
 		"A PROBE is ./bin:func, ./bin:parse_*, libc:malloc, ./bin:ns::Class::method,\n"
-		"./bin:file.c:42 or ./bin:0x1234. Arguments come from DWARF, or by position:\n"
-		"./bin:func(name:string, n:s32).",
+		"./bin:file.c:42, ./bin:0x1234 or, for USDT, ./bin:%provider:name. Arguments come\n"
+		"from DWARF, or by position: ./bin:func(name:string, n:s32). -f keeps the calls\n"
+		"whose arguments or result pass a filter, and --min the slow ones.",
 	.examples =
 		"ktr uprobe ./server:handle_request\tWatch every call, in any process, until Ctrl-C.\n"
 		"ktr uprobe -q './app:parse_*' -- ./app input.txt\tTime a family of functions in one run.\n"
+		"ktr uprobe ./app:fetch -f 'size > 4096' --min 1ms\tOnly the large and slow ones.\n"
 		"ktr uprobe 'libc:getenv(name:string)' -P 1234\tSee what one process looks up.",
 	.groups = groups,
 	.settings_size = sizeof(struct settings),
@@ -268,6 +285,7 @@ const struct command kprobe_command = {
 		"func(fd:s32, path:ustring), or in the kernel's own form, 'func a=%di'.",
 	.examples =
 		"ktr kprobe 'do_sys_openat2(dfd:s32, path:ustring)' -- ls\tSee the files that ls opens.\n"
+		"ktr kprobe do_sys_openat2 -f 'ret < 0' -- ls\tOnly the opens that fail.\n"
 		"ktr kprobe -q vfs_fsync_range -d 10s\tTime every fsync for ten seconds.",
 	.groups = groups,
 	.settings_size = sizeof(struct settings),

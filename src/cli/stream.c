@@ -74,7 +74,7 @@ const struct command stream_command = {
 		"ktr stream -e syscalls --format json ls | jq .event\tTake a command's system calls into a script.",
 	.groups =
 		(const struct flag_group[]){
-			WHAT_GROUPS(0),
+			WHAT_GROUPS_WITH_MIN(0),
 			WHO_AND_HOW_GROUPS(0),
 			{"The listing", listing_flags, offsetof(struct settings, style)},
 			{NULL, screen_flags, offsetof(struct settings, screen)},

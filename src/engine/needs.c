@@ -5,6 +5,7 @@
 
 #include "engine/registry.h"
 #include "event/context.h"
+#include "file/probe_selection.h"
 #include "model/recorded.h"
 #include "model/spans.h"
 
@@ -173,6 +174,21 @@ static void note_joins(struct ktr_run *run)
 			 "process ended sooner. Under -a, --cgroup and --comm, moves are exact.");
 }
 
+static void note_probe_selection(struct ktr_run *run)
+{
+	const struct meta *meta = run->model->meta;
+	const char *selection = meta_get(meta, META_PROBE_SELECTION);
+	/* A pair, or a field, may be of any event. */
+	bool is_read = takes_span(&run->view) && strchr(run->view.argument, '.');
+
+	if (!selection)
+		return;
+	array_each (format, &meta->catalog.formats)
+		is_read |= map_get(&meta->probes, (*format)->id) && reads(run, *format);
+	if (is_read)
+		ktr_note(run, "The probes recorded only what passed %s.", selection);
+}
+
 void needs_note_gaps(struct ktr_run *run)
 {
 	const struct meta *meta = run->model->meta;
@@ -180,11 +196,13 @@ void needs_note_gaps(struct ktr_run *run)
 	note_pauses(run);
 	note_pid_filter(run);
 	note_joins(run);
+	note_probe_selection(run);
 	array_each (buffer, &meta->buffers) {
 		array_each (id, &buffer->filtered) {
 			const struct format *format = catalog_get(&meta->catalog, *id);
 
-			if (format && reads(run, format) && !is_for_descriptors(run, format)) {
+			if (format && !map_get(&meta->probes, *id) && reads(run, format) &&
+			    !is_for_descriptors(run, format)) {
 				ktr_note(
 					run,
 					"Only some %s events were kept, by a filter, so these figures may be "

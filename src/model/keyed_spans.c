@@ -6,6 +6,7 @@ struct open_span {
 	struct opening opening;
 	const char *name;
 	struct awaited_stack *awaited; /* or NULL */
+	bool is_passed_over;
 	struct ktr_event start;
 	uint8_t data[]; /* of `start` */
 };
@@ -36,6 +37,7 @@ static void close_span(struct keyed_spans *spans, struct open_span *open,
 {
 	if (open->awaited)
 		open->awaited->span = NULL;
+	open->opening.is_selected &= end || !open->is_passed_over;
 	span_close(spans->model, spans->audience, &open->opening, end,
 		   &(struct ktr_span){.name = open->name,
 				      .pair = &(struct ktr_pair){&open->start, end}});
@@ -69,6 +71,14 @@ struct opening *keyed_span_begin(struct keyed_spans *spans, const struct ktr_eve
 	if (spans->awaited)
 		await_stack(spans, open);
 	return &open->opening;
+}
+
+void keyed_span_pass_over(struct keyed_spans *spans, uint64_t key)
+{
+	struct open_span *open = map_get(spans->open, key);
+
+	if (open)
+		open->is_passed_over = true;
 }
 
 void keyed_span_end(struct keyed_spans *spans, const struct ktr_event *event, uint64_t key)

@@ -6,12 +6,15 @@ sources += files(
   'loop.c',
   'marks.c',
   'model.c',
+  'named_events.c',
+  'pair_spec.c',
   'pairs.c',
   'recorded.c',
   'spans.c',
   'syscall_names.c',
   'syscalls.c',
   'threads.c',
+  'values.c',
 )
 subdir('block')
 subdir('calls')

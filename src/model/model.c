@@ -25,6 +25,8 @@ void model_init(struct model *model, struct arena *arena, struct stream *stream,
 void model_free(struct model *model)
 {
 	stacks_free(take(model->stacks));
+	while (model->filters.count)
+		filter_free(model->filters.items[--model->filters.count]);
 }
 
 const struct format *model_format(const struct model *model, const char *name)

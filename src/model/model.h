@@ -116,6 +116,7 @@ struct model {
 	struct descriptors *descriptors;
 	struct labels *labels;
 	ARRAY(struct listener) hole_listeners;
+	ARRAY(struct filter *) filters; /* of the ends of pairs; the arena does not hold them */
 };
 
 /* The model must not move. */

@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "model/labels.h"
+#include "model/pair_spec.h"
 
 /* A listener for only some names. */
 struct name_filter {
@@ -100,7 +101,9 @@ int spans_check(const char *spec, struct error *err)
 	const struct kind *kind = find_kind(spec);
 	const char *colon = strchr(spec, ':');
 
-	if (is_pair(spec) || (kind && (!colon || (kind->has_names && colon[1]))))
+	if (is_pair(spec))
+		return pair_spec_parse(&(struct pair_spec){0}, spec, err);
+	if (kind && (!colon || (kind->has_names && colon[1])))
 		return 0;
 	for (size_t i = 0; i < SPAN_KINDS; i++)
 		suggest_offer(&suggest, kinds[i].name);

@@ -135,5 +135,5 @@ void irq_spans_start(struct model *model);
 void irqs_start(struct model *model);
 void marks_start(struct model *model);
 void descriptors_start(struct model *model);
-/* `spec` is "START..END[@FIELD[=FIELD]]". */
-void pairs_start(struct model *model, const char *spec, struct audience *audience);
+/* `text` is as in model/pair_spec.h. */
+void pairs_start(struct model *model, const char *text, struct audience *audience);

@@ -18,4 +18,3 @@ sources += files(
   'template.c',
   'token.c',
 )
-subdir('filter')

@@ -2,7 +2,9 @@
 
 #include "capture/command/workload.h"
 #include "capture/probes/probes.h"
+#include "model/pair_spec.h"
 #include "model/spans.h"
+#include "model/values.h"
 #include "session/terminal.h"
 
 #define CALL "call:"
@@ -85,11 +87,11 @@ static int imply_calls(struct plan *plan, char *name, struct error *err)
 
 static int imply_pair(struct recording_settings *recording, const char *span, struct error *err)
 {
-	const char *dots = strstr(span, ".."), *end = dots + strlen("..");
+	struct pair_spec pair;
 
-	if (imply_event(recording, (struct bytes){span, dots - span}, err))
+	if (pair_spec_parse(&pair, span, err) || imply_event(recording, pair.start.event, err))
 		return -1;
-	return imply_event(recording, (struct bytes){end, strcspn(end, "@")}, err);
+	return imply_event(recording, pair.end.event, err);
 }
 
 int imply_span(struct recording_settings *recording, char *span, struct error *err)
@@ -112,4 +114,16 @@ int imply_span(struct recording_settings *recording, char *span, struct error *e
 	if (starts_with(flag, "--"))
 		return recording_add_analysis(recording, flag + strlen("--"), err);
 	return imply_event(recording, bytes_of(events), err);
+}
+
+int imply_histogram(struct recording_settings *recording, char *subject, struct error *err)
+{
+	struct error ignored;
+
+	if (registry_fill(&recording->registry, &terminal_warnings, err))
+		return -1;
+	if (values_event(subject).size &&
+	    registry_check_span(&recording->registry, subject, &ignored))
+		return imply_event(recording, values_event(subject), err);
+	return imply_span(recording, subject, err);
 }

@@ -105,6 +105,20 @@ static char **command_line_without_arguments(char **whole, char *const *command)
 	return line;
 }
 
+static int check_probe_selection(const struct plan *plan, struct error *err)
+{
+	array_each (filter, &plan->probes.filters)
+		if (!filter->probe)
+			return fail_usage(
+				err, "-f must follow the -e, --uprobe or --kprobe that it is for");
+	if (plan->probes.min_ns && !plan_has_probes(plan))
+		return fail_usage(
+			err,
+			"--min is for the calls of --uprobe and --kprobe\n"
+			"For function_graph, use --threshold; for other spans, 'ktr report --min'.");
+	return 0;
+}
+
 int recording_settle(struct recording_settings *settings, char **command, char **command_line,
 		     struct error *err)
 {
@@ -122,6 +136,8 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	if (plan->all_tasks && plan->pids.count)
 		return fail_usage(err,
 				  "-a is the whole machine and -P is some processes: give one");
+	if (check_probe_selection(plan, err))
+		return -1;
 	if (plan->user && !plan->command)
 		return fail_usage(err, "--user says who runs COMMAND, and there is none");
 	if (is_default && (!strings_add(&settings->analyses, "sched") ||

@@ -1,7 +1,7 @@
 /* The part of a trace that a command is asked about. */
 #pragma once
 
-#include "print/filter/filter.h"
+#include "filter/filter.h"
 #include "stream/tasks.h"
 
 struct moment {

@@ -124,7 +124,8 @@ static bool is_wanted(const struct model *model, const struct call_step *step)
 	const struct selector *selector = &model->stream->selector;
 	const struct ktr_span *span = step->span;
 
-	return (span->is_paired ? span->duration_ns : model->now - span->start_ns) >=
+	return !step->is_withdrawn &&
+	       (span->is_paired ? span->duration_ns : model->now - span->start_ns) >=
 		       model->options.min_ns &&
 	       model->now >= selector->from && span->start_ns <= selector->to &&
 	       selects_task(selector, step->task) && selects_cpu(selector, span->cpu);
@@ -198,6 +199,10 @@ static void send_at_once(struct graph *graph, struct held_rows *thread, struct h
 {
 	if (!start)
 		return;
+	if (step->is_withdrawn) {
+		take_back(thread, start);
+		return;
+	}
 	sum_up(start, step, keep_text(thread, step->event, describe_result));
 	start->row.kind = GRAPH_LEAF;
 	send_held(graph, thread, start);

@@ -5,7 +5,7 @@
 
 #include "base/io.h"
 #include "cli/command.h"
-#include "print/filter/filter.h"
+#include "filter/filter.h"
 
 #define MOST_WORDS 8
 #define FROM_PIPE 0x80

@@ -1,17 +1,17 @@
 """Kprobes and uprobes on programs whose calls are known."""
 import re
-from collections import Counter, defaultdict
+from collections import Counter
 
 import pytest
 
-from support.probe_workloads import build_all, line_of
+from support.probe_workloads import build_all, hits, line_of, uprobes
 from support.tools import events, ktr, tables
 
 TRACING = "/sys/kernel/tracing"
 DEFINED = f"cat {TRACING}/kprobe_events {TRACING}/uprobe_events"
 # Waits until the recorder, the last job, has its probe armed and is tracing.
 AWAIT_ARMED = f"""
-until grep -qs . {TRACING}/instances/*/set_event && grep -qs 1 {TRACING}/instances/*/tracing_on
+until grep -qs ktr_ {TRACING}/[ku]probe_events && grep -qs 1 {TRACING}/instances/*/tracing_on
 do kill -0 $! || exit; sleep 0.1; done
 """
 
@@ -25,19 +25,6 @@ def built():
 def leaves_no_probe(guest):
     yield
     assert guest.sh(DEFINED).out == ""
-
-
-def uprobes(binary, *places):
-    return " ".join(f"--uprobe '{binary}:{place}'" for place in places)
-
-
-def hits(guest):
-    """The fields of each hit, by the name of its event."""
-    found = defaultdict(list)
-    for event in events(guest / "trace.ktr"):
-        found[event["event"].split(":")[1]].append(
-            {name: value for name, value in event["fields"].items() if name[:2] != "__"})
-    return found
 
 
 def functions(guest):

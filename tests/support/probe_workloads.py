@@ -2,8 +2,9 @@
 import fcntl
 import os
 import subprocess
+from collections import defaultdict
 
-from support.tools import ROOT, WORKLOADS
+from support.tools import ROOT, WORKLOADS, events
 
 SOURCES = ROOT / "tests/workloads/probes"
 BUILT = WORKLOADS / "probes/built"
@@ -37,6 +38,13 @@ RECIPES = {
     "libdemo.so.1": f"{LIBRARY} -fuse-ld=lld -Wl,-soname,$T -o $T",
     "throws": "g++ -O2 -g $S/throws.cc libdemo.so.1 -Wl,-rpath,'$ORIGIN' -o $T",
     "deep": "GOCACHE=$PWD/go-cache GO111MODULE=off go build -o $T $S/deep.go",
+    "strings-go": "GOCACHE=$PWD/go-cache GO111MODULE=off go build -o $T $S/strings.go",
+    "strings-rust": "rustc -g $S/strings.rs -o $T",
+    "strings-rust-optimized": "rustc -g -O $S/strings.rs -o $T",
+    "usdt-gcc": "gcc -O2 $S/usdt.c -o $T",
+    "usdt-clang": "clang -O0 -fno-pie -no-pie -s $S/usdt.c -o $T",
+    "usdt-lld": "gcc -O2 -fuse-ld=lld $S/usdt.c -o $T",
+    "requests": "gcc -O1 -g -pthread $S/requests.c -o $T",
     "panics": "rustc -g $S/panics.rs -o $T",
     "panics-optimized": "rustc -g -O $S/panics.rs -o $T",
 }
@@ -60,3 +68,16 @@ def line_of(source, text):
     """The number of the first line that holds the text."""
     lines = (SOURCES / source).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if text in line)
+
+
+def uprobes(binary, *places):
+    return " ".join(f"--uprobe '{binary}:{place}'" for place in places)
+
+
+def hits(guest):
+    """The fields of each hit, by the name of its event."""
+    found = defaultdict(list)
+    for event in events(guest / "trace.ktr"):
+        found[event["event"].split(":")[1]].append(
+            {name: value for name, value in event["fields"].items() if name[:2] != "__"})
+    return found

@@ -17,6 +17,8 @@ struct definer {
 	const char *kretprobe;
 	bool can_append; /* one event may have several probes */
 	struct site *site;
+	uint32_t number;   /* of the site, which all places of a USDT probe share */
+	struct map shapes; /* such a probe's events, by their fields' names and types */
 };
 
 /* "ns::Box<int>::get" gives "ns_Box_int_get". Of a long name, the end says the most. */
@@ -80,7 +82,8 @@ static int note_event(struct definer *definer, const char *name, enum probe_role
 				 &id, err))
 		return -1;
 	event.id = id;
-	event.note.site = definer->site - sites->all.items + 1;
+	event.site = definer->site;
+	event.note.site = definer->number;
 	event.note.role = role;
 	if (!array_add(definer->events, event) || !meta_set_probe(context->news, id, &event.note) ||
 	    !strings_add(&context->defined_events, sites_text(sites, "%s:%s", group, name)))
@@ -150,13 +153,40 @@ static int handle_refusal(struct definer *definer, struct error *err)
 	return -1;
 }
 
+/* Of " a=%di:s32 b=+0(%si):string", " a:s32 b:string". Equal ones have equal addresses. */
+static uintptr_t shape_of(struct sites *sites, const char *fields)
+{
+	CLEANUP(buffer_free) struct buffer shape = {0};
+	bool is_place = false;
+
+	for (const char *at = fields; *at; at++) {
+		is_place = *at == '=' || (is_place && *at != ':' && *at != ' ');
+		if (!is_place)
+			buffer_add_char(&shape, *at);
+	}
+	sites->out_of_memory |= shape.failed;
+	return (uintptr_t)sites_text(sites, "%s", buffer_text(&shape));
+}
+
 static int define_site(struct definer *definer, struct error *err)
 {
 	const struct site *site = definer->site;
-	const char *name = claim_name(definer, event_stem(definer->sites, site->note.function), "");
+	uintptr_t shape = shape_of(definer->sites, site->fields.entry);
 
+	if (!site->continues) {
+		definer->number++;
+		map_free(&definer->shapes);
+	}
+	const char *name = definer->can_append ? map_get(&definer->shapes, shape) : NULL;
+
+	if (name && !add_probe(definer, "p", name, site->entry, site->fields.entry, err))
+		return 0;
+	name = claim_name(definer, event_stem(definer->sites, site->stem ?: site->note.function),
+			  "");
 	if (add_probe(definer, "p", name, site->entry, site->fields.entry, err))
 		return handle_refusal(definer, err);
+	if (!map_put(&definer->shapes, shape, (void *)name))
+		return fail_memory(err);
 	if ((site->hooks_return && define_return_hook(definer, name, err)) ||
 	    define_exits(definer, name, "_ret", &site->returns, site->fields.exit, err) ||
 	    define_exits(definer, name, "_tail", &site->tail_calls, site->fields.tail_call, err))
@@ -180,6 +210,7 @@ int define_sites(struct part_context *context, struct sites *sites, struct probe
 			status = error_context(err, "cannot probe %s", definer.site->note.function);
 	}
 	map_free(&definer.names);
+	map_free(&definer.shapes);
 	if (!status && !events->count)
 		return error_context(err, "the kernel refused every probe");
 	return status;

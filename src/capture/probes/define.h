@@ -8,6 +8,7 @@ struct probe_event {
 	const char *name; /* within the journal's group */
 	uint32_t id;
 	struct probe_note note;
+	const struct site *site; /* the first, if it has several */
 };
 
 struct probe_events {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "capture/probes/site.h"
+#include "symbols/user/usdt_operand.h"
 
 struct field_sources {
 	const struct probe_spec *spec;
@@ -10,7 +11,13 @@ struct field_sources {
 	bool is_call;                      /* the probe is at the start of a function */
 	const char *pairing;     /* the fetch that pairs a return with its entry; or NULL */
 	bool has_short_pointers; /* shorter than the kernel's */
-	bool lacks_strings; /* a result: for that reason, a string is recorded as its address */
+	bool counts_strings;     /* the type `string` means a pointer and a length */
+	const struct usdt_operands *operands; /* of a USDT probe; else NULL */
+
+	/* Results. */
+	bool lacks_strings;      /* for short pointers, a string is recorded as its address */
+	uint32_t lacks_operands; /* a bit for each that the kernel cannot fetch */
+	size_t counted_strings;
 };
 
 /* Sets `site->fields`, once its exits are chosen. */

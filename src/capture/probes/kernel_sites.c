@@ -234,6 +234,7 @@ static int add_matches(struct resolver *resolver, struct error *err)
 static int add_spec(struct resolver *resolver, const char *text, struct error *err)
 {
 	CLEANUP(probe_spec_free) struct probe_spec spec = {0};
+	size_t first = resolver->sites->all.count;
 	int status = probe_spec_parse(&spec, text, false, err);
 
 	resolver->spec = &spec;
@@ -241,6 +242,7 @@ static int add_spec(struct resolver *resolver, const char *text, struct error *e
 		status = spec.form == SPEC_ADDRESS ? add_address(resolver, err)
 						   : add_matches(resolver, err);
 	resolver->spec = NULL;
+	sites_attribute(resolver->sites, first, text);
 	return status;
 }
 

@@ -6,6 +6,8 @@
 #include "base/io.h"
 #include "capture/probes/kernel_sites.h"
 #include "capture/probes/misses.h"
+#include "capture/probes/rules.h"
+#include "capture/probes/sieve.h"
 #include "capture/probes/user_sites.h"
 #include "tracefs/switches.h"
 
@@ -33,11 +35,14 @@ static int resolve_uprobes(struct probes *probes, struct error *err)
 
 	array_each (text, &plan->probes.uprobes) {
 		CLEANUP(probe_spec_free) struct probe_spec spec = {0};
+		size_t first = probes->sites.all.count;
 
 		if (probe_spec_parse(&spec, *text, true, err) ||
 		    add_user_sites(&probes->sites, &spec, &search, plan->probes.force, err))
 			return -1;
+		sites_attribute(&probes->sites, first, *text);
 	}
+	sites_end_parsers(&probes->sites);
 	return check_support(probes->context, "uprobe_events", "CONFIG_UPROBE_EVENTS", err);
 }
 
@@ -129,6 +134,32 @@ static void warn_of_remarks(const struct warnings *warnings, const struct sites 
 			warn_of_remark(warnings, sites, site->remark);
 }
 
+static void describe_selection(struct buffer *out, const struct probe_settings *settings)
+{
+	array_each (filter, &settings->filters) {
+		escape_for_terminal(out, bytes_of(TEXT("of %s, only those with %s", filter->probe,
+						       filter->text)));
+		buffer_add_char(out, '\n');
+	}
+	if (settings->min_ns)
+		buffer_printf(out, "only calls of %s or more\n",
+			      show_duration(settings->min_ns).text);
+}
+
+static int prepare_sieve(struct probes *probes, struct error *err)
+{
+	struct part_context *context = probes->context;
+	const struct plan *plan = context->plan;
+
+	if (plan->probes.min_ns && !clock_is_nanoseconds(plan_clock(plan)))
+		return fail_usage(err,
+				  "the clock %s counts ticks, and --min needs times\nLeave -C out.",
+				  plan_clock(plan));
+	if (!(context->sieve = sieve_new(context->news, plan_clock(plan), err)))
+		return -1;
+	return rules_prepare(sieve_rules(context->sieve), &plan->probes, &probes->sites, err);
+}
+
 static int prepare(struct part_context *context, void **state, struct error *err)
 {
 	if (!context->plan->probes.kprobes.count && !context->plan->probes.uprobes.count)
@@ -138,12 +169,16 @@ static int prepare(struct part_context *context, void **state, struct error *err
 	if (!probes)
 		return fail_memory(err);
 	probes->context = context;
-	if (resolve(probes, err))
+	if (resolve(probes, err) ||
+	    (plan_selects_calls(context->plan) && prepare_sieve(probes, err)))
 		return -1;
 	describe(&context->description, &probes->sites);
+	describe_selection(&context->description, &context->plan->probes);
 	if (!context->journal)
 		return 0;
-	if (define_sites(context, &probes->sites, &probes->events, err))
+	if (define_sites(context, &probes->sites, &probes->events, err) ||
+	    (context->sieve &&
+	     rules_bind(sieve_rules(context->sieve), context, &probes->events, err)))
 		return -1;
 	warn_of_remarks(context->warnings, &probes->sites);
 	return 0;
@@ -187,6 +222,8 @@ static void release(void *state)
 {
 	struct probes *probes = state;
 
+	sieve_free(take(probes->context->sieve));
+	array_free(&probes->context->defined_filters);
 	array_free(&probes->events);
 	sites_free(&probes->sites);
 	free(probes);

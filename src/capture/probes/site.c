@@ -31,8 +31,29 @@ struct site *sites_add(struct sites *sites, const char *place, bool is_call)
 
 	sites->out_of_memory |= !site;
 	if (site)
-		*site = (struct site){.note.file = "", .entry = sites_text(sites, "%s", place)};
+		*site = (struct site){.note.file = "",
+				      .entry = sites_text(sites, "%s", place),
+				      .is_call = is_call};
 	return site;
+}
+
+void site_add_remark(struct sites *sites, struct site *site, const char *remark)
+{
+	if (remark)
+		site->remark = sites_text(sites, "%s%s%s", site->remark ?: "",
+					  site->remark ? "; " : "", remark);
+}
+
+void sites_attribute(struct sites *sites, size_t first, const char *probe)
+{
+	while (first < sites->all.count)
+		sites->all.items[first++].asked = probe;
+}
+
+void sites_end_parsers(struct sites *sites)
+{
+	array_each (binary, &sites->binaries)
+		guarded_elf_rest(*binary);
 }
 
 void sites_free(struct sites *sites)
@@ -46,7 +67,7 @@ void sites_free(struct sites *sites)
 	strings_free(&sites->left_out);
 	intern_free(&sites->strings);
 	array_each (binary, &sites->binaries)
-		elf_file_close(*binary);
+		guarded_elf_close(*binary);
 	array_free(&sites->binaries);
 }
 

@@ -60,16 +60,16 @@ static bool take_fetches(struct probe_spec *spec, char *text)
 
 static int check_type(const char *type, struct error *err)
 {
-	static const char *const types[] = {"s8",  "s16", "s32",    "s64",     "u8",
-					    "u16", "u32", "u64",    "x8",      "x16",
-					    "x32", "x64", "string", "ustring", "symbol"};
+	static const char *const types[] = {"s8",     "s16",     "s32",    "s64", "u8",  "u16",
+					    "u32",    "u64",     "x8",     "x16", "x32", "x64",
+					    "string", "ustring", "symbol", "str"};
 
 	if (is_one_of(type, types, COUNT_OF(types)))
 		return 0;
 	return fail_usage(
 		err,
 		"\"%s\" is not a type of argument\n"
-		"The types are s8 to s64, u8 to u64, x8 to x64 (hex), string, ustring and symbol.",
+		"The types are s8 to s64, u8 to u64, x8 to x64 (hex), string, ustring, str and symbol.",
 		type);
 }
 
@@ -148,7 +148,12 @@ static int parse_place(struct probe_spec *spec, char *text, bool is_user, struct
 	char *colon = single_colon(text), *plus = strrchr(text, '+');
 	uint64_t number;
 
-	if (starts_with(text, "0x")) {
+	if (is_user && *text == '%') {
+		spec->form = SPEC_USDT;
+		if (!*++text || *text == ':' || ends_with(text, ":"))
+			return fail_usage(err,
+					  "it names no USDT probe\nWrite BINARY:%%PROVIDER:NAME.");
+	} else if (starts_with(text, "0x")) {
 		spec->form = SPEC_ADDRESS;
 		if (!parse_number(text, &spec->number))
 			return fail_usage(err, "%s is not an address", text);

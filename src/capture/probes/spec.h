@@ -10,11 +10,12 @@ enum spec_form {
 	SPEC_FUNCTION, /* `name` may be a glob; `number` is an offset into it */
 	SPEC_ADDRESS,  /* `number` */
 	SPEC_LINE,     /* `name` is the source file, and `number` the line */
+	SPEC_USDT,     /* `name` is "PROVIDER:NAME" or "NAME", with globs */
 };
 
 struct spec_argument {
 	const char *name; /* "_" holds a place, and is not recorded */
-	const char *type; /* one of the kernel's; NULL for a word in hex */
+	const char *type; /* one of the kernel's, or "str"; NULL if none was given */
 };
 
 struct probe_spec {

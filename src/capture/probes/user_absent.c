@@ -19,3 +19,8 @@ int list_user_functions(const char *binary, const char *pattern, struct buffer *
 {
 	return refuse(binary, err);
 }
+
+int list_user_names(const char *binary, struct strings *names, struct error *err)
+{
+	return refuse(binary, err);
+}

@@ -1,6 +1,5 @@
 #include "capture/probes/user_exits.h"
 
-#include "capture/probes/seccomp_check.h"
 #include "symbols/user/return_address.h"
 
 #define ENTRIES_ONLY "only entries are recorded, since "
@@ -16,8 +15,6 @@ static bool uretprobe_is_safe(struct exit_chooser *chooser, uint64_t function)
 	    (symbol && needs_its_return_address(symbol->name)))
 		return false;
 	if (!chooser->survives_seccomp)
-		chooser->survives_seccomp = uretprobes_survive_seccomp() ? ANSWER_YES : ANSWER_NO;
-	if (chooser->survives_seccomp == ANSWER_NO)
 		return false;
 	if (is_self_contained(code, function))
 		return true;

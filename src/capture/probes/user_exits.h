@@ -1,6 +1,7 @@
 /* Chooses how to see a user function return, without ever endangering a process that runs it. */
 #pragma once
 
+#include "capture/probes/site.h"
 #include "symbols/user/function_body.h"
 
 enum exit_method {
@@ -14,16 +15,11 @@ struct exit_choice {
 	const char *remark; /* what is given up, and why; or NULL */
 };
 
-enum answer {
-	NOT_ASKED,
-	ANSWER_NO,
-	ANSWER_YES,
-};
-
-/* Start one as {.code = code}. It remembers what it learned of the whole binary. */
+/* Start one with its first two members. It remembers what it learned of the whole binary. */
 struct exit_chooser {
 	struct code *code;
-	enum answer is_plain_program, survives_seccomp;
+	bool survives_seccomp; /* a uretprobe, on this kernel */
+	enum answer is_plain_program;
 };
 
 struct exit_choice choose_exits(struct exit_chooser *chooser, uint64_t function,

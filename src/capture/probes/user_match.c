@@ -9,6 +9,7 @@
 #include "symbols/user/demangle.h"
 #include "symbols/user/imports.h"
 #include "symbols/user/source_lines.h"
+#include "symbols/user/usdt.h"
 
 /* A closer match hides all looser ones. */
 enum closeness {
@@ -137,8 +138,12 @@ static int suggest_functions(struct elf_file *file, const char *pattern, struct 
 static int explain_no_match(struct elf_file *file, const char *pattern, struct error *err)
 {
 	CLEANUP(strings_free) struct strings imports = {0};
+	CLEANUP(usdt_notes_free) struct usdt_notes notes = {0};
 	const char *path = elf_file_path(file);
 
+	if (usdt_find(file, pattern, &notes) && notes.count)
+		return fail(err, "%s in %s is no function, but a USDT probe\nWrite BINARY:%%%s.",
+			    pattern, path, pattern);
 	if (has_inlined_function(file, last_part(pattern)) || has_inlined_function(file, pattern))
 		return fail(
 			err,

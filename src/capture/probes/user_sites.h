@@ -1,4 +1,4 @@
-/* Resolves a probe in a program or library. */
+/* Resolves a probe in a program or library, which a sandbox reads. */
 #pragma once
 
 #include "capture/probes/site.h"

@@ -185,6 +185,14 @@ bool event_set_add(struct event_set *set, const char *name)
 	return grant(set, &(struct wish){.event.is_required = true}, name);
 }
 
+bool event_set_filter(struct event_set *set, const char *name, const char *filter)
+{
+	array_each (event, &set->events)
+		if (!event->filter && !strcmp(event->name, name))
+			return (event->filter = strdup(filter));
+	return true;
+}
+
 void event_set_free(struct event_set *set)
 {
 	array_each (event, &set->events) {

@@ -26,6 +26,8 @@ int event_set_make(struct event_set *set, const struct plan *plan, const struct 
 		   struct error *err);
 /* Adds an event that ktr has defined. False when out of memory. */
 bool event_set_add(struct event_set *set, const char *name);
+/* Gives one that was added so its kernel filter. False when out of memory. */
+bool event_set_filter(struct event_set *set, const char *name, const char *filter);
 void event_set_free(struct event_set *set);
 
 bool choice_matches(const struct event_choice *choice, const char *name);

@@ -300,6 +300,9 @@ static int prepare_parts(struct setup *setup, struct error *err)
 	array_each (name, &context->defined_events)
 		if (!event_set_add(&setup->chosen, *name))
 			return fail_memory(err);
+	array_each (filter, &context->defined_filters)
+		if (!event_set_filter(&setup->chosen, filter->event, filter->text))
+			return fail_memory(err);
 	return setup_load_formats(setup, err);
 }
 

@@ -3,10 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/programs.h"
+#include "capture/probes/probes.h"
 #include "cli/complete/complete.h"
-#include "config.h"
-#include "symbols/user/demangle.h"
-#include "symbols/user/find_binary.h"
 
 /* The shell has not expanded the word yet. */
 static const char *expand_home(struct buffer *path, const char *text, size_t length)
@@ -66,22 +64,12 @@ static void offer_binaries(struct completion *completion)
 
 static void offer_functions_of(struct completion *completion, const char *binary)
 {
-#if HAVE_ELF
-	CLEANUP(elf_files_free) struct elf_files found = {0};
+	CLEANUP(strings_free) struct strings names = {0};
 	struct error ignored;
 
-	if (find_binary(binary, &(struct binary_search){0}, &found, &ignored))
-		return;
-	struct elf_symbols symbols = elf_file_symbols(found.items[0]);
-
-	for (const struct elf_symbol *symbol = symbols.items;
-	     symbol && symbol < symbols.items + symbols.count; symbol++) {
-		AUTO(free) char *name = demangle_short(symbol->name);
-
-		if (name && symbol->kind != ELF_SYMBOL_DATA && !strstr(name, ".cold"))
-			offer(completion, name, NULL);
-	}
-#endif
+	list_user_names(binary, &names, &ignored);
+	array_each (name, &names)
+		offer(completion, *name, NULL);
 }
 
 void offer_user_probes(struct completion *completion)

@@ -12,6 +12,7 @@ static int add_choice(void *target, const char *value, struct error *err)
 {
 	struct plan *plan = target;
 
+	plan->probes.latest = NULL;
 	return array_add(&plan->choices, (struct event_choice){value, plan->excluding})
 		       ? 0
 		       : fail_memory(err);
@@ -32,17 +33,48 @@ static struct event_choice *last_choice(struct plan *plan, struct error *err)
 	return NULL;
 }
 
+static int add_kprobe(void *target, const char *value, struct error *err)
+{
+	struct probe_settings *probes = target;
+
+	return add_text(&probes->kprobes, probes->latest = value, err);
+}
+
+static int add_uprobe(void *target, const char *value, struct error *err)
+{
+	struct probe_settings *probes = target;
+
+	return add_text(&probes->uprobes, probes->latest = value, err);
+}
+
+/* With no probe before it, it waits for those that a command has as its words. */
+static int add_probe_filter(struct probe_settings *probes, const char *text, struct error *err)
+{
+	array_each (filter, &probes->filters)
+		if (filter->probe == probes->latest)
+			return fail_usage(err, "%s has a filter already\nJoin them with && or ||.",
+					  probes->latest ? probes->latest : "the probe");
+	return array_add(&probes->filters, (struct probe_filter){probes->latest, text})
+		       ? 0
+		       : fail_memory(err);
+}
+
 static int set_filter(void *target, const char *value, struct error *err)
 {
-	struct event_choice *choice = last_choice(target, err);
+	struct plan *plan = target;
+
+	if (!value[strspn(value, " \t")])
+		return fail_usage(err, "the filter is empty");
+	if (plan->probes.latest || !plan->choices.count)
+		return add_probe_filter(&plan->probes, value, err);
+
+	struct event_choice *choice = last_choice(plan, err);
 
 	if (!choice)
 		return -1;
 	if (choice->filter)
 		return fail_usage(err, "-e %s has a filter already\nJoin them with && or ||.",
 				  choice->patterns);
-	if (!value[strspn(value, " \t")])
-		return fail_usage(err, "the filter is empty");
 	choice->filter = value;
 	return 0;
 }
@@ -59,8 +91,9 @@ const struct flag what_flags[] = {
 	 add_choice, WHOLE_PLAN},
 	{0, "exclude", "EVENT", "leave these events out", add_exclusion, WHOLE_PLAN},
 	{'v', NULL, NULL, "each later -e leaves events out", set_true, IN_PLAN(excluding)},
-	{'f', "filter", "FILTER", "a kernel filter for the -e before it: 'prev_pid != 0'",
-	 set_filter, WHOLE_PLAN},
+	{'f', "filter", "FILTER",
+	 "a filter for the -e or probe before it: 'prev_pid != 0', 'ret < 0'", set_filter,
+	 WHOLE_PLAN},
 	{'R', "trigger", "TRIGGER", "a kernel trigger for the -e before it: 'stacktrace'",
 	 add_trigger, WHOLE_PLAN},
 	{'T', "stacktrace", NULL, "the kernel and user stack with every event and probe", set_true,
@@ -68,10 +101,17 @@ const struct flag what_flags[] = {
 	{0, "syscall-buffers", NULL,
 	 "keep the start of what each write holds, where the kernel copies that", set_true,
 	 IN_PLAN(syscall_buffers)},
-	{0, "kprobe", "PROBE", "calls of a kernel function: 'vfs_read', 'ext4:ext4_*'", add_text,
-	 IN_PLAN(probes.kprobes)},
-	{0, "uprobe", "PROBE", "calls of a program's function: './bin:func', 'libc:malloc'",
-	 add_text, IN_PLAN(probes.uprobes)},
+	{0, "kprobe", "PROBE", "calls of a kernel function: 'vfs_read', 'ext4:ext4_*'", add_kprobe,
+	 IN_PLAN(probes)},
+	{0, "uprobe", "PROBE",
+	 "calls of a program's function: './bin:func', 'libc:malloc'; or a USDT probe: './bin:%app:start'",
+	 add_uprobe, IN_PLAN(probes)},
+	{0},
+};
+
+const struct flag short_call_flags[] = {
+	{0, "min", "DURATION", "leave out the probes' calls that are shorter", set_duration,
+	 IN_PLAN(probes.min_ns)},
 	{0},
 };
 

@@ -180,11 +180,12 @@ const struct command list_command = {
 	.summary = "list events, tracers, functions, clocks or plugins",
 	.usage = "events|tracers|functions|clocks|plugins|BINARY [GLOB]",
 	.description = "Lists what can be recorded, one a line, in the form that options take it.\n"
-		       "For a program or library, lists the functions that can be probed.",
+		       "For a program or library, lists its functions and USDT probes.",
 	.examples = "ktr list events sched\tThe scheduler's events.\n"
 		    "ktr list events sched_switch --fields\tWhat a filter can test.\n"
 		    "ktr list functions 'ext4:*read*'\tKernel functions, for -l, -g and --kprobe.\n"
-		    "ktr list ./server 'parse_*'\tA program's functions, for --uprobe.",
+		    "ktr list ./server 'parse_*'\tA program's functions, for --uprobe.\n"
+		    "ktr list ./server %\tIts USDT probes, with their arguments.",
 	.groups = (const struct flag_group[]){{"Options", flags}, {0}},
 	.settings_size = sizeof(struct request),
 	.run = run,

@@ -27,7 +27,7 @@ static void free_settings(void *context)
 }
 
 static const struct flag_group groups[] = {
-	WHAT_GROUPS(0),
+	WHAT_GROUPS_WITH_MIN(0),
 	WHO_AND_HOW_GROUPS(0),
 	{NULL, output_flags},
 	{"Flight recorder", flight_flags, offsetof(struct settings, flight)},

@@ -21,6 +21,9 @@ static int run_start(void *data, const struct arguments *arguments, struct error
 		return fail_usage(err, "-d needs a process to keep the time\nUse 'ktr record -d'.");
 	if (recording_settle(settings, arguments->words, arguments->whole, err))
 		return -1;
+	if (plan_selects_calls(plan))
+		return fail_usage(err, "-f on a probe needs a process to pair entries and returns\n"
+				       "Use 'ktr record', with --last to keep only the latest.");
 	plan->perf.profile_hz = 0;
 	if (settings->dry_run) {
 		if (capture_describe(plan, true, &terminal_warnings, &text, err))

@@ -253,7 +253,8 @@ static int imply_recording(struct settings *settings, const struct arguments *ar
 	if (recording_settle(recording, arguments->words, arguments->whole, err))
 		return -1;
 	array_each (view, &settings->views.runs)
-		if (starts_with(*view, HIST) && imply_span(recording, *view + strlen(HIST), err))
+		if (starts_with(*view, HIST) &&
+		    imply_histogram(recording, *view + strlen(HIST), err))
 			return -1;
 	return 0;
 }
@@ -308,7 +309,7 @@ static int add_hist(void *runs, const char *span, struct error *err)
 }
 
 static const struct flag top_flags[] = {
-	{0, "hist", "SPAN", "also this span's table, as in 'ktr report'; its events are recorded",
+	{0, "hist", "SPAN", "also the table of a span or an EVENT.FIELD, as in 'ktr report'; its events are recorded",
 	 add_hist, offsetof(struct settings, views.runs)},
 	{0, "interval", "DURATION", "the length of a period (1s)", set_period,
 	 offsetof(struct settings, period_ns)},

@@ -4,11 +4,13 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+#include "engine/registry.h"
 #include "model/calls/calls.h"
 #include "model/locks/locks.h"
 #include "model/sched/rivals.h"
 #include "model/sched/timeline.h"
 #include "model/stacks/stacks.h"
+#include "model/values.h"
 
 #define LONGEST_TEXT 2048
 
@@ -110,6 +112,21 @@ void ktr_on_deadlock(struct ktr_run *run,
 {
 	if (!run->is_restart)
 		locks_on_deadlock(run->model, callback, run->state);
+}
+
+bool ktr_on_value(struct ktr_run *run, const char *field,
+		  void (*callback)(void *state, const struct ktr_value *value))
+{
+	struct error ignored;
+
+	/* "call:main.run" is a span, and "lock:contention_end.ret" is none. */
+	if (!values_event(field).size ||
+	    (!registry_check_span(run->producers->registry, field, &ignored) &&
+	     !values_exist(run->model, field)))
+		return false;
+	if (!run->is_restart)
+		values_listen(run->model, field, callback, run->state);
+	return true;
 }
 
 void ktr_on_hit(struct ktr_run *run, void (*callback)(void *state, const struct ktr_hit *hit))

@@ -30,6 +30,13 @@ uint64_t ktr_stats_percentile(const struct ktr_stats *stats, unsigned per_mille)
 	return stats ? stats_percentile(stats, per_mille) : 0;
 }
 
+uint64_t ktr_stats_at_rank(const struct ktr_stats *stats, uint64_t rank)
+{
+	if (!ktr_stats_count(stats))
+		return 0;
+	return rank > 1 ? stats_at_rank(stats, rank) : stats->min;
+}
+
 void ktr_stats_merge(struct ktr_run *run, struct ktr_stats **into, const struct ktr_stats *from)
 {
 	if (!from)

@@ -61,7 +61,8 @@ static void tell_watcher(struct calls *calls, struct open_call *call, const stru
 {
 	calls->watch(calls->watch_context,
 		     &(struct call_step){call->function, call->opening.task, event, call->depth,
-					 call->is_shown, span, had_start, &call->memo});
+					 call->is_shown, span, had_start, &call->memo,
+					 event && event->item.format == calls->filtered});
 }
 
 static void add_split(struct ktr_split *sum, struct ktr_split more, int sign)
@@ -393,6 +394,8 @@ void calls_start(struct model *model)
 			edge->cost = cost_of(model, *format);
 			model_listen(model, *format, handler, edge);
 		}
+		if (handler == calls_on_probe_return)
+			calls_await_withdrawals(edge, *format);
 	}
 	follow_costs(calls);
 	model_at_retirement(model, retire, calls);

@@ -13,6 +13,7 @@ struct call_step {
 	const struct ktr_span *span; /* NULL at the start */
 	bool had_start;              /* at the end: its start was given */
 	uint64_t *memo;              /* the watcher's own, kept from the start to the end */
+	bool is_withdrawn;           /* at the end: the recording's -f or --min ruled it out */
 };
 
 void calls_watch(struct model *model, void (*watch)(void *context, const struct call_step *step),

@@ -1,6 +1,8 @@
 /* Calls from probes, paired by function and, in user space, by the stack pointer. */
 #include "model/calls/state.h"
 
+#include "file/probe_selection.h"
+
 /* A goroutine moves between threads, and takes its calls along. */
 static struct call_stack *probe_stack(const struct edge *edge, const struct ktr_event *event)
 {
@@ -51,9 +53,43 @@ void calls_on_probe_return(void *context, const struct ktr_event *event)
 			call = &stack->items[--stack->count];
 		}
 	}
+	if (event->item.format == edge->calls->filtered) {
+		if (call == &lone)
+			return;
+		call->opening.is_selected = false;
+	}
 	if (call == &lone)
 		call_place(edge->calls, call, event->task, stack);
 	call->cost = (struct event_cost){call->cost.ns + edge->cost.ns, edge->cost.inside_ns};
 	span_fill(event->model, &call->opening, event, &span);
 	call_finish(edge->calls, stack, call, event, &span, call != &lone);
+}
+
+static void on_filtered(void *context, const struct ktr_event *event)
+{
+	const struct calls *calls = context;
+	struct edge *edge = map_get(calls->withdrawals,
+				    number_in(event, format_field(calls->filtered, "cause")));
+
+	if (edge)
+		calls_on_probe_return(edge, event);
+}
+
+void calls_await_withdrawals(const struct edge *edge, const struct format *format)
+{
+	struct calls *calls = edge->calls;
+	struct model *model = calls->model;
+
+	if (!calls->withdrawals) {
+		calls->withdrawals = arena_map(model->arena);
+		calls->filtered = model_format(model, FILTERED_EVENT);
+		model_listen(model, calls->filtered, on_filtered, calls);
+	}
+	if (!calls->filtered)
+		return;
+	struct edge *own = arena_map_at(model->arena, calls->withdrawals, format->id, sizeof(*own));
+
+	*own = *edge;
+	own->position = format_field(calls->filtered, PROBE_FIELD_STACK);
+	own->fiber = edge->fiber ? format_field(calls->filtered, PROBE_FIELD_FIBER) : NULL;
 }

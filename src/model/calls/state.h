@@ -75,6 +75,8 @@ struct calls {
 	/* Of the graph calls that left the CPU: that time, and how much of it their exits omit. */
 	uint64_t away_ns, omitted_ns;
 	const struct call_stack *ending_in; /* where the span that is being given out was */
+	const struct format *filtered;      /* FILTERED_EVENT, if the trace has it */
+	struct map *withdrawals;            /* its edges, by the return that it stands for */
 };
 
 /* One kind of event that starts or ends a call. */
@@ -196,6 +198,9 @@ static ALWAYS_INLINE bool call_leave_plainly(struct calls *calls, struct call_st
 }
 
 struct graph_layout graph_layout_of(const struct edge *edge);
+
+/* Has FILTERED_EVENT end a call, unseen, where it stands for a return of this kind. */
+void calls_await_withdrawals(const struct edge *edge, const struct format *format);
 
 /* The context of each is its edge. */
 event_handler calls_on_graph_entry, calls_on_graph_exit, calls_on_probe_entry,

@@ -19,17 +19,29 @@ struct call_abi {
 	uint8_t stack_start;     /* of the arguments, above the stack pointer at entry */
 	bool has_stack_arguments;
 	const char *stack_pointer;
-	const char *result;
-	const char *goroutine;                                          /* Go alone */
+	const char *result, *second_result; /* the latter for the rest of a pair of words */
+	const char *goroutine;              /* Go alone */
 	struct machine_register arguments[MOST_ARGUMENT_REGISTERS + 1]; /* ends with a zeroed one */
 };
 
-/* In a register, or with `on_stack` at an offset from it. */
-struct place {
-	const char *base; /* NULL if the value cannot be read */
-	bool on_stack;
-	uint32_t offset;
+enum place_kind {
+	PLACE_REGISTER, /* `base` */
+	PLACE_MEMORY,   /* at `offset` from `base` */
+	PLACE_CONSTANT, /* `offset` itself */
+	PLACE_VARIABLE, /* at `offset` from where the probed file would start in memory */
 };
+
+/* A zeroed one cannot be read. */
+struct place {
+	const char *base;
+	enum place_kind kind;
+	int64_t offset;
+};
+
+static inline bool place_is_known(struct place place)
+{
+	return place.base || place.kind != PLACE_REGISTER;
+}
 
 enum value_kind {
 	VALUE_NONE, /* void, or of a kind that a probe cannot show */
@@ -37,6 +49,8 @@ enum value_kind {
 	VALUE_UNSIGNED,
 	VALUE_POINTER,
 	VALUE_STRING,
+	VALUE_COUNTED_STRING, /* a pointer and a length, as in Go and Rust, with no NUL at its end
+			       */
 };
 
 struct value {
@@ -44,6 +58,7 @@ struct value {
 	enum value_kind kind;
 	uint8_t size;
 	struct place place;
+	struct place length; /* of a counted string */
 };
 
 #define MOST_ARGUMENTS 16

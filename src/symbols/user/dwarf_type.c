@@ -6,6 +6,9 @@
 
 /* Bounds the walk over a struct, which a damaged file can make endless. */
 #define MOST_MEMBERS 256
+/* An attribute of Go's own, which holds a type's reflect.Kind. */
+#define GO_KIND 0x2900
+#define GO_KIND_STRING 24
 
 bool die_has_flag(Dwarf_Die *die, unsigned attribute)
 {
@@ -151,6 +154,20 @@ static bool add_members(struct layout *layout, Dwarf_Die *type, uint64_t offset)
 	return layout->members > before && die_number(type, DW_AT_alignment, 1) <= 8;
 }
 
+/* Go's string or Rust's &str: a pointer, and then a length. */
+static bool is_counted_string(Dwarf_Die *type)
+{
+	const char *name = dwarf_diename(type);
+	Dwarf_Die unit;
+
+	if (!name || !dwarf_diecu(type, &unit, NULL, NULL))
+		return false;
+	if (dwarf_srclang(&unit) == DW_LANG_Go)
+		return !strcmp(name, "string") || die_number(type, GO_KIND, 0) == GO_KIND_STRING;
+	return dwarf_srclang(&unit) == DW_LANG_Rust &&
+	       (!strcmp(name, "&str") || !strcmp(name, "&mut str"));
+}
+
 struct type_shape type_shape_of(Dwarf_Die *owner)
 {
 	Dwarf_Die type;
@@ -162,6 +179,9 @@ struct type_shape type_shape_of(Dwarf_Die *owner)
 		return (struct type_shape){TYPE_UNKNOWN};
 	if (!is_struct(&type))
 		return scalar_shape(&type);
+	if (is_counted_string(&type))
+		return (struct type_shape){TYPE_COUNTED_STRING, VALUE_COUNTED_STRING,
+					   die_number(&type, DW_AT_byte_size, 0) / 2};
 
 	struct type_shape shape = {TYPE_STRUCT, .size = die_number(&type, DW_AT_byte_size, 0)};
 

@@ -11,6 +11,7 @@ enum type_class {
 	TYPE_INTEGER, /* or pointer */
 	TYPE_FLOAT,   /* of up to 8 bytes */
 	TYPE_STRUCT,  /* or union, or class */
+	TYPE_COUNTED_STRING,
 };
 
 struct type_shape {

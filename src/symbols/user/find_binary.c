@@ -4,7 +4,6 @@
 #include <dirent.h>
 #include <inttypes.h>
 #include <stdio.h>
-#include <sys/stat.h>
 
 #include "base/io.h"
 #include "base/programs.h"
@@ -14,33 +13,25 @@
 #define DELETED " (deleted)"
 #define USUAL_LIBRARY_FOLDERS "/usr/local/lib:/lib64:/usr/lib64:/lib:/usr/lib"
 
-bool is_same_file(const struct elf_file *a, const struct elf_file *b)
-{
-	struct stat first, second;
-
-	return !fstat(elf_file_fd(a), &first) && !fstat(elf_file_fd(b), &second) &&
-	       first.st_dev == second.st_dev && first.st_ino == second.st_ino;
-}
-
 void elf_files_free(struct elf_files *files)
 {
 	array_each (file, files)
-		elf_file_close(*file);
+		guarded_elf_close(*file);
 	array_free(files);
 }
 
 /* Takes `file`, which may be NULL. Whether it is among those found now. */
-static bool keep(struct elf_files *found, struct elf_file *file)
+static bool keep(struct elf_files *found, struct guarded_elf *file)
 {
 	bool is_known = false;
 
 	if (!file)
 		return false;
 	array_each (other, found)
-		is_known |= is_same_file(*other, file);
+		is_known |= guarded_elf_is_same(*other, file);
 	if (!is_known && array_add(found, file))
 		return true;
-	elf_file_close(file);
+	guarded_elf_close(file);
 	return is_known;
 }
 
@@ -84,8 +75,8 @@ static bool try_mapping(const char *name, uint32_t pid, char *line, struct elf_f
 
 	int fd = open_under_root(NULL, link);
 
-	return keep(found, fd >= 0 ? elf_file_adopt(fd, root, path, &ignored)
-				   : elf_file_open(root, path, &ignored));
+	return keep(found, fd >= 0 ? guarded_elf_adopt(fd, root, path, &ignored)
+				   : guarded_elf_open(root, path, &ignored));
 }
 
 static void search_process(const char *name, uint32_t pid, struct elf_files *found)
@@ -103,34 +94,34 @@ static void search_process(const char *name, uint32_t pid, struct elf_files *fou
 			is_mapped |= try_mapping(real ? real : name, pid, *line, found);
 	snprintf(path, sizeof(path), "/proc/%u/root", pid);
 	if (!is_mapped && *name == '/')
-		keep(found, elf_file_open(path, name, &ignored));
+		keep(found, guarded_elf_open(path, name, &ignored));
 }
 
-static struct elf_file *open_real_path(const char *path, struct error *err)
+static struct guarded_elf *open_real_path(const char *path, struct error *err)
 {
 	AUTO(free) char *real = realpath(path, NULL);
 
-	return elf_file_open(NULL, real ? real : path, err);
+	return guarded_elf_open(NULL, real ? real : path, err);
 }
 
 /* With `machine` not 0, only a file for that machine will do. */
-static struct elf_file *try_file(const char *folder, const char *name, unsigned machine)
+static struct guarded_elf *try_file(const char *folder, const char *name, unsigned machine)
 {
 	CLEANUP(buffer_free) struct buffer path = {0};
 	struct error ignored;
 
 	buffer_printf(&path, "%s/%s", folder, name);
-	AUTO(elf_file_close) struct elf_file *file = open_real_path(buffer_text(&path), &ignored);
+	AUTO(guarded_elf_close)
+	struct guarded_elf *file = open_real_path(buffer_text(&path), &ignored);
 
-	return file && (!machine || elf_file_header(file)->e_machine == machine) ? take(file)
-										 : NULL;
+	return file && (!machine || file->machine == machine) ? take(file) : NULL;
 }
 
 /* A script is passed over, as it may well run the next program of its name. */
-static struct elf_file *find_program(const char *name)
+static struct guarded_elf *find_program(const char *name)
 {
 	CLEANUP(strings_free) struct strings paths = {0};
-	struct elf_file *file = NULL;
+	struct guarded_elf *file = NULL;
 	struct error ignored;
 
 	if (strchr(name, '/'))
@@ -141,19 +132,41 @@ static struct elf_file *find_program(const char *name)
 	return file;
 }
 
+static int list_dynamic_strings(struct elf_file *file, struct bytes tag, struct buffer *answer,
+				struct error *err)
+{
+	CLEANUP(strings_free) struct strings values = {0};
+
+	if (!imports_dynamic_strings(file, strtoll(tag.data, NULL, 10), &values))
+		return fail_memory(err);
+	array_each (value, &values)
+		buffer_printf(answer, "%s:", *value);
+	return 0;
+}
+
+static bool dynamic_strings(struct guarded_elf *program, int tag, struct strings *values)
+{
+	CLEANUP(buffer_free) struct buffer answer = {0};
+	struct error ignored;
+
+	return !guarded_elf_ask(program, list_dynamic_strings, bytes_of(TEXT("%d", tag)), &answer,
+				&ignored) &&
+	       strings_split(values, buffer_text(&answer), ":");
+}
+
 struct library_search {
 	const char *name;
-	struct elf_file *user; /* the program that would load it; may be NULL */
+	struct guarded_elf *user; /* the program that would load it; may be NULL */
 	unsigned machine;
 };
 
-static struct elf_file *search_folder(const struct library_search *search, const char *folder)
+static struct guarded_elf *search_folder(const struct library_search *search, const char *folder)
 {
 	CLEANUP(buffer_free) struct buffer path = {0};
-	struct elf_file *file = NULL;
+	struct guarded_elf *file = NULL;
 
 	if (search->user && (starts_with(folder, "$ORIGIN") || starts_with(folder, "${ORIGIN}"))) {
-		const char *program = elf_file_path(search->user);
+		const char *program = search->user->path;
 
 		buffer_add(&path, program, basename(program) - program);
 		folder = strchrnul(folder, '/');
@@ -171,10 +184,10 @@ static struct elf_file *search_folder(const struct library_search *search, const
 	return file;
 }
 
-static struct elf_file *search_folders(const struct library_search *search, const char *list)
+static struct guarded_elf *search_folders(const struct library_search *search, const char *list)
 {
 	CLEANUP(strings_free) struct strings folders = {0};
-	struct elf_file *file = NULL;
+	struct guarded_elf *file = NULL;
 
 	if (list && strings_split(&folders, list, ":"))
 		for (size_t i = 0; !file && i < folders.count; i++)
@@ -182,22 +195,22 @@ static struct elf_file *search_folders(const struct library_search *search, cons
 	return file;
 }
 
-static struct elf_file *search_dynamic_tag(const struct library_search *search, int64_t tag)
+static struct guarded_elf *search_dynamic_tag(const struct library_search *search, int tag)
 {
 	CLEANUP(strings_free) struct strings folders = {0};
-	struct elf_file *file = NULL;
+	struct guarded_elf *file = NULL;
 
-	if (search->user && imports_dynamic_strings(search->user, tag, &folders))
+	if (search->user && dynamic_strings(search->user, tag, &folders))
 		for (size_t i = 0; !file && i < folders.count; i++)
 			file = search_folder(search, folders.items[i]);
 	return file;
 }
 
 /* Every layout of the loader's cache ends with its paths, as C strings. */
-static struct elf_file *search_loader_cache(const struct library_search *search)
+static struct guarded_elf *search_loader_cache(const struct library_search *search)
 {
 	CLEANUP(buffer_free) struct buffer cache = {0};
-	struct elf_file *file = NULL;
+	struct guarded_elf *file = NULL;
 
 	if (read_file("/etc/ld.so.cache", &cache))
 		return NULL;
@@ -210,22 +223,23 @@ static struct elf_file *search_loader_cache(const struct library_search *search)
 }
 
 /* In the loader's order. */
-static struct elf_file *find_library(const char *name, const char *command)
+static struct guarded_elf *find_library(const char *name, const char *command)
 {
-	AUTO(elf_file_close) struct elf_file *user = command ? find_program(command) : NULL;
-	AUTO(elf_file_close) struct elf_file *self = user ? NULL : find_program("/proc/self/exe");
+	AUTO(guarded_elf_close) struct guarded_elf *user = command ? find_program(command) : NULL;
+	AUTO(guarded_elf_close)
+	struct guarded_elf *self = user ? NULL : find_program("/proc/self/exe");
 	CLEANUP(strings_free) struct strings needed = {0};
 	struct library_search search = {name, user};
 
 	if (user || self)
-		search.machine = elf_file_header(user ? user : self)->e_machine;
+		search.machine = (user ? user : self)->machine;
 	/* Of several versions, it is the one that the program asks for. */
-	if (user && imports_dynamic_strings(user, DT_NEEDED, &needed))
+	if (user && dynamic_strings(user, DT_NEEDED, &needed))
 		array_each (library, &needed)
 			if (names_library(name, *library))
 				search.name = basename(*library);
 
-	struct elf_file *file = search_dynamic_tag(&search, DT_RPATH);
+	struct guarded_elf *file = search_dynamic_tag(&search, DT_RPATH);
 
 	file = file ?: search_folders(&search, getenv("LD_LIBRARY_PATH"));
 	file = file ?: search_dynamic_tag(&search, DT_RUNPATH);
@@ -233,9 +247,9 @@ static struct elf_file *find_library(const char *name, const char *command)
 	return file ?: search_folders(&search, USUAL_LIBRARY_FOLDERS);
 }
 
-static struct elf_file *find_by_short_name(const char *name, const char *command)
+static struct guarded_elf *find_by_short_name(const char *name, const char *command)
 {
-	struct elf_file *file =
+	struct guarded_elf *file =
 		command && !strcmp(basename(command), name) ? find_program(command) : NULL;
 
 	file = file ?: find_program(name);
@@ -251,7 +265,7 @@ int find_binary(const char *name, const struct binary_search *search, struct elf
 	if (found->count)
 		return 0;
 	if (strchr(name, '/')) {
-		struct elf_file *file = open_real_path(name, err);
+		struct guarded_elf *file = open_real_path(name, err);
 
 		return !file ? -1 : keep(found, file) ? 0 : fail_memory(err);
 	}

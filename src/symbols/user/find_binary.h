@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/units.h"
-#include "symbols/user/elf_file.h"
+#include "symbols/user/guarded_elf.h"
 
 struct binary_search {
 	const struct ids *pids; /* processes whose own view comes first; may be NULL */
@@ -10,7 +10,7 @@ struct binary_search {
 };
 
 struct elf_files {
-	struct elf_file **items;
+	struct guarded_elf **items;
 	size_t count;
 	size_t capacity;
 };
@@ -18,5 +18,4 @@ struct elf_files {
 /* Finds one file, or several if the processes have different ones of that name. */
 int find_binary(const char *name, const struct binary_search *search, struct elf_files *found,
 		struct error *err);
-bool is_same_file(const struct elf_file *a, const struct elf_file *b);
 void elf_files_free(struct elf_files *files);

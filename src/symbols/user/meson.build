@@ -1,6 +1,7 @@
 sources += files(
   'call_abi.c',
   'demangle.c',
+  'guarded_elf.c',
   'instruction.c',
   'objdump.c',
   'root_path.c',
@@ -22,6 +23,8 @@ if libdw.found()
     'signature.c',
     'source_lines.c',
     'unsized.c',
+    'usdt.c',
+    'usdt_operand.c',
   )
 else
   sources += files('binary_absent.c', 'elf_absent.c')

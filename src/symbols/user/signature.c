@@ -1,6 +1,7 @@
 #include "symbols/user/signature.h"
 
 #include <dwarf.h>
+#include <fnmatch.h>
 
 #include "symbols/user/dwarf_type.h"
 
@@ -98,11 +99,17 @@ static void place_struct(struct placer *placer, const struct type_shape *shape)
 	}
 }
 
+static bool is_in_words(const struct type_shape *shape)
+{
+	return shape->class == TYPE_INTEGER || shape->class == TYPE_COUNTED_STRING;
+}
+
+/* Of a counted string, the place of one of its two words. */
 static struct place place_next(struct placer *placer, const struct type_shape *shape)
 {
 	if (placer->is_lost)
 		return (struct place){0};
-	if (shape->class == TYPE_INTEGER && shape->size <= placer->abi->word_size)
+	if (is_in_words(shape) && shape->size <= placer->abi->word_size)
 		return place_integer(placer);
 	if (shape->class == TYPE_FLOAT && placer->floats < placer->abi->float_registers)
 		placer->floats++;
@@ -125,28 +132,74 @@ static void place_result(struct placer *placer, const struct type_shape *shape)
 		placer->is_lost = true;
 }
 
-/* The location of a parameter at the function's first instruction, if it is a single operation. */
-static const Dwarf_Op *location_at_entry(const struct function *function, Dwarf_Die *parameter)
+/* The location of a parameter at the function's first instruction. Returns its length. */
+static size_t operations_at_entry(const struct function *function, Dwarf_Die *parameter,
+				  Dwarf_Op **operations)
 {
 	Dwarf_Attribute attribute;
-	Dwarf_Op *operations;
 	size_t length;
 
 	if (!dwarf_attr(parameter, DW_AT_location, &attribute) ||
-	    dwarf_getlocation_addr(&attribute, function->address, &operations, &length, 1) != 1)
-		return NULL;
-	return length == 1 ? operations : NULL;
+	    dwarf_getlocation_addr(&attribute, function->address, operations, &length, 1) != 1)
+		return 0;
+	return length;
 }
 
-static struct place place_by_location(const struct function *function, Dwarf_Die *parameter)
+/* The same, if it is a single operation. */
+static const Dwarf_Op *location_at_entry(const struct function *function, Dwarf_Die *parameter)
 {
-	const Dwarf_Op *location = location_at_entry(function, parameter);
+	Dwarf_Op *operations;
 
+	return operations_at_entry(function, parameter, &operations) == 1 ? operations : NULL;
+}
+
+static const struct machine_register *register_of(const struct function *function,
+						  const Dwarf_Op *location)
+{
 	for (const struct machine_register *at = function->abi->arguments; location && at->name;
 	     at++)
 		if (location->atom == DW_OP_reg0 + at->dwarf_number)
-			return (struct place){at->name};
-	return (struct place){0};
+			return at;
+	return NULL;
+}
+
+/* A counted string comes in two pieces. Go leaves out one that it never uses, but passes it. */
+static void place_pieces(const struct function *function, Dwarf_Die *parameter, struct value *value)
+{
+	const struct machine_register *words[2] = {0};
+	Dwarf_Op *operations = NULL;
+	size_t length = operations_at_entry(function, parameter, &operations), word = 0;
+
+	for (size_t i = 0; i < length && word < COUNT_OF(words); i++) {
+		if (operations[i].atom != DW_OP_piece)
+			words[word] = register_of(function, &operations[i]);
+		else if (operations[i].number == function->abi->word_size)
+			word++;
+		else
+			return;
+	}
+	if (function->abi->goroutine && !words[0] && words[1] &&
+	    words[1] > function->abi->arguments)
+		words[0] = words[1] - 1;
+	if (function->abi->goroutine && words[0] && !words[1] && word)
+		words[1] = words[0] + 1;
+	if (words[0] && words[1]) {
+		value->place = (struct place){words[0]->name};
+		value->length = (struct place){words[1]->name};
+	}
+}
+
+static void place_by_location(const struct function *function, Dwarf_Die *parameter,
+			      struct value *value)
+{
+	const struct machine_register *holder =
+		register_of(function, location_at_entry(function, parameter));
+
+	value->place = value->length = (struct place){0};
+	if (value->kind == VALUE_COUNTED_STRING)
+		place_pieces(function, parameter, value);
+	else if (holder)
+		value->place.base = holder->name;
 }
 
 /* Then every parameter has a home in the frame, which the prologue has yet to fill. */
@@ -230,13 +283,12 @@ static bool lists_every_parameter(struct function *function)
 	return matched == function->count;
 }
 
-static struct value value_of(const struct function *function, const char *name,
-			     const struct type_shape *shape, struct place place)
+static bool can_show(const struct function *function, const struct type_shape *shape,
+		     const struct value *value)
 {
-	if (!name || !place.base || shape->class != TYPE_INTEGER ||
-	    shape->size > function->abi->word_size)
-		return (struct value){0};
-	return (struct value){name, shape->kind, shape->size, place};
+	return value->name && value->place.base && is_in_words(shape) &&
+	       shape->size <= function->abi->word_size &&
+	       (shape->class != TYPE_COUNTED_STRING || value->length.base);
 }
 
 static void read_arguments(struct function *function, struct placer *placer,
@@ -248,16 +300,26 @@ static void read_arguments(struct function *function, struct placer *placer,
 	for (size_t i = 0; i < function->count && signature->count < MOST_ARGUMENTS; i++) {
 		Dwarf_Die *parameter = &function->parameters[i];
 		struct type_shape shape = type_shape_of(parameter);
-		struct place place = place_next(placer, &shape);
+		struct value value = {dwarf_diename(parameter), shape.kind, shape.size,
+				      place_next(placer, &shape)};
 
-		if (!place.base || !(passes_unused || dwarf_hasattr(parameter, DW_AT_location)))
-			place = place_by_location(function, parameter);
-
-		struct value value = value_of(function, dwarf_diename(parameter), &shape, place);
-
-		if (value.kind)
+		if (shape.class == TYPE_COUNTED_STRING)
+			value.length = place_next(placer, &shape);
+		if (!value.place.base ||
+		    !(passes_unused || dwarf_hasattr(parameter, DW_AT_location)))
+			place_by_location(function, parameter, &value);
+		if (can_show(function, &shape, &value))
 			signature->arguments[signature->count++] = value;
 	}
+}
+
+bool passes_counted_strings(struct code *code, uint64_t function, const struct call_abi *abi)
+{
+	const struct elf_symbol *symbol = elf_file_symbol_at(code->file, function);
+
+	return (abi && abi->goroutine) ||
+	       (symbol && (starts_with(symbol->name, "_R") ||
+			   !fnmatch("_ZN*17h????????????????E*", symbol->name, 0)));
 }
 
 bool signature_read(struct code *code, uint64_t address, const struct call_abi *abi,
@@ -284,7 +346,10 @@ bool signature_read(struct code *code, uint64_t address, const struct call_abi *
 
 	place_result(&placer, &result);
 	read_arguments(&function, &placer, signature);
-	if (is_conventional || abi->goroutine)
-		signature->result = value_of(&function, "", &result, (struct place){abi->result});
+
+	struct value value = {"", result.kind, result.size, {abi->result}, {abi->second_result}};
+
+	if ((is_conventional || abi->goroutine) && can_show(&function, &result, &value))
+		signature->result = value;
 	return true;
 }

@@ -164,7 +164,7 @@ static void on_call_step(void *context, const struct call_step *step)
 	/* NOLINTNEXTLINE(performance-no-int-to-ptr): the memo is the model's one word for us */
 	struct scrap *scrap = step->had_start ? (struct scrap *)(uintptr_t)*step->memo : NULL;
 
-	if (step->is_shown && selects_task(tracker->selector, span->task) &&
+	if (step->is_shown && !step->is_withdrawn && selects_task(tracker->selector, span->task) &&
 	    selects_cpu(tracker->selector, span->cpu) &&
 	    (!span->is_paired || span->duration_ns >= tracker->model->options.min_ns))
 		draw_call(tracker, step, scrap ? scrap->text : "");

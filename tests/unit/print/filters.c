@@ -1,4 +1,4 @@
-#include "print/filter/filter.h"
+#include "filter/filter.h"
 #include "sample.h"
 
 /* Three kinds of event over the same bytes. */

@@ -1,6 +1,6 @@
 /* Seeded damage to print formats, records and filters. The sanitizers judge most of it. */
+#include "filter/filter.h"
 #include "print/conversion.h"
-#include "print/filter/filter.h"
 #include "sample.h"
 
 #define ROUNDS 20000

@@ -5,7 +5,7 @@
 #endif
 
 #include "base/io.h"
-#include "print/filter/filter.h"
+#include "filter/filter.h"
 #include "sample.h"
 
 #define RECORD_SIZE 1024

@@ -25,7 +25,7 @@ static void arguments_by_position(void)
 
 		struct place second_on_stack = call_abi_place(abi, known[i].registers + 1);
 
-		CHECK(second_on_stack.on_stack);
+		CHECK(second_on_stack.kind == PLACE_MEMORY);
 		CHECK_NUMBER(second_on_stack.offset, known[i].stack_start + known[i].word);
 	}
 	CHECK(!call_abi_of_kernel("s390x"));

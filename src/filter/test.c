@@ -1,4 +1,4 @@
-#include "print/filter/test.h"
+#include "filter/test.h"
 
 #include <ctype.h>
 #include <fnmatch.h>

@@ -10,6 +10,9 @@ struct filter;
  * as in trace-cmd. Other events do not match. A mistake in it is a usage error.
  */
 struct filter *filter_compile(struct meta *meta, const char *text, struct error *err);
+/* An EXPRESSION for one kind of event. */
+struct filter *filter_compile_for(struct meta *meta, const struct format *format, struct bytes text,
+				  struct error *err);
 void filter_free(struct filter *filter);
 
 /* Whether any event of this kind could match. */

@@ -1,4 +1,4 @@
-#include "print/filter/syntax.h"
+#include "filter/syntax.h"
 
 #include <ctype.h>
 

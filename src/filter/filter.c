@@ -1,17 +1,22 @@
-#include "print/filter/filter.h"
+#include "filter/filter.h"
 
 #include "base/suggest.h"
-#include "print/filter/test.h"
+#include "filter/test.h"
 
 struct filter {
 	struct meta *meta;
+	const struct format *only; /* or NULL */
 	struct clause clause;
 	/* By event id: one for each of the clause's tests, or NULL if the event cannot match. */
 	ARRAY(struct bound_test *) bound;
 };
 
-static bool is_named(const struct clause *clause, const struct format *format)
+static bool is_named(const struct filter *filter, const struct format *format)
 {
+	const struct clause *clause = &filter->clause;
+
+	if (filter->only)
+		return format == filter->only;
 	array_each (pattern, &clause->events)
 		if (event_pattern_matches(pattern->text, format->system, format->name))
 			return true;
@@ -61,10 +66,10 @@ static int check_field(const struct filter *filter, const struct test *test, str
 	size_t named = 0;
 
 	array_each (entry, &filter->meta->catalog.formats)
-		if (is_named(&filter->clause, *entry) && test_applies(test, *entry))
+		if (is_named(filter, *entry) && test_applies(test, *entry))
 			return 0;
 	array_each (entry, &filter->meta->catalog.formats) {
-		if (!is_named(&filter->clause, *entry))
+		if (!is_named(filter, *entry))
 			continue;
 		last = *entry;
 		named++;
@@ -72,8 +77,9 @@ static int check_field(const struct filter *filter, const struct test *test, str
 		offer_fields(&suggest, &last->common);
 	}
 	fail_usage(err, "the filter names the field %s, which %s", test->field,
-		   filter->clause.events.count ? "none of its events has"
-					       : "no event of the trace has");
+		   filter->only                  ? "its event lacks"
+		   : filter->clause.events.count ? "none of its events has"
+						 : "no event of the trace has");
 	clause_point_at(&filter->clause, test->field_at, err);
 	suggest_hint(&suggest, err);
 	return named == 1 ? list_fields(last, err) : -1;
@@ -119,7 +125,7 @@ static int bind_events(struct filter *filter, struct error *err)
 	array_each (entry, &filter->meta->catalog.formats) {
 		struct error later;
 
-		if (!is_named(clause, *entry) || (clause->root && !applies(clause->root, *entry)))
+		if (!is_named(filter, *entry) || (clause->root && !applies(clause->root, *entry)))
 			continue;
 		struct error *reason = tried++ ? &later : err;
 
@@ -139,6 +145,10 @@ static int compile(struct filter *filter, const char *text, struct error *err)
 {
 	if (clause_parse(&filter->clause, text, err))
 		return -1;
+	if (filter->only && filter->clause.events.count)
+		return fail_usage(err,
+				  "'%s' is no test of a field of %s\nWrite one like 'ret < 0'.",
+				  text, filter->only->name);
 	array_each (pattern, &filter->clause.events)
 		if (check_pattern(filter, pattern, err))
 			return -1;
@@ -148,19 +158,27 @@ static int compile(struct filter *filter, const char *text, struct error *err)
 	return bind_events(filter, err);
 }
 
-struct filter *filter_compile(struct meta *meta, const char *text, struct error *err)
+struct filter *filter_compile_for(struct meta *meta, const struct format *format, struct bytes text,
+				  struct error *err)
 {
-	struct filter *filter = calloc(1, sizeof(*filter));
+	AUTO(free) char *copy = strndup(text.data, text.size);
+	struct filter *filter = copy ? calloc(1, sizeof(*filter)) : NULL;
 
 	if (!filter) {
 		fail_memory(err);
 		return NULL;
 	}
 	filter->meta = meta;
-	if (!compile(filter, text, err))
+	filter->only = format;
+	if (!compile(filter, copy, err))
 		return filter;
 	filter_free(filter);
 	return NULL;
+}
+
+struct filter *filter_compile(struct meta *meta, const char *text, struct error *err)
+{
+	return filter_compile_for(meta, NULL, bytes_of(text), err);
 }
 
 void filter_free(struct filter *filter)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "file/meta.h"
-#include "print/filter/syntax.h"
+#include "filter/syntax.h"
 
 enum subject {
 	SUBJECT_ABSENT, /* this kind of event lacks the field */
