@@ -5,7 +5,7 @@ from collections import Counter
 import pytest
 
 from support.probe_workloads import build_all, hits, line_of, uprobes
-from support.tools import events, ktr, tables
+from support.tools import ktr, tables
 
 TRACING = "/sys/kernel/tracing"
 DEFINED = f"cat {TRACING}/kprobe_events {TRACING}/uprobe_events"
@@ -127,16 +127,17 @@ def test_exceptions_pass_through(guest, built, debug_files):
 
 @pytest.mark.kernels("6.12")
 def test_a_bystander_survives_every_function_being_probed(guest, built):
+    """perf cannot keep this clock, so ftrace puts the probes into every process."""
     probes = " ".join([uprobes(built / "throws", "*"), uprobes(built / "coroutines", "*"),
                        uprobes(built / "libdemo.so.1", "*"),
                        uprobes("libc", "*context", "*setjmp", "vfork")])
     result = guest.sh(f"""
         sleep 600 & idle=$!
-        ktr record {probes} -P $idle & {AWAIT_ARMED}
+        ktr record {probes} -C local -P $idle & {AWAIT_ARMED}
         {built}/throws 4 && {built}/coroutines && {built}/shapes 4 && sh -c '/bin/echo forked; :'
         kill -INT $!; wait $!; kill $idle""")
     assert result.out == "caught 8\ndone\nforked\n"
-    assert not hits(guest)
+    assert "slow every process" in result.err and not hits(guest)
 
 
 def test_a_program_under_seccomp_survives(guest, built):

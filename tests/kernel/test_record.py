@@ -57,8 +57,11 @@ def test_triggers_and_stacks_keep_to_the_command(guest):
         kill $!
         ktr record -o each.ktr -T -e {GETPPID} known syscalls 4""")
     for name, calls in ("trigger.ktr", 9), ("each.ktr", 8):  # sh calls getppid once itself
-        assert counts(guest / name) == {GETPPID: calls, "ftrace:kernel_stack": calls}
+        found = counts(guest / name)
+        assert found[GETPPID] == found["ftrace:kernel_stack"] == calls
         assert ktr("report", guest / name).out.count("=> do_syscall_64") == calls
+    assert len(counts(guest / "trigger.ktr")) == 2
+    assert ktr("report", guest / "each.ktr").out.count("=> getppid (libc.so.6)") == 8
 
 
 @pytest.mark.short_suite
@@ -212,7 +215,8 @@ def test_hidden_kernel_addresses(guest):
         ktr record -T -e {GETPPID} known syscalls 1
         echo $before >/proc/sys/kernel/kptr_restrict""")
     assert "kptr_restrict" in done.err
-    frames = [line for line in ktr("report", guest / "trace.ktr").out.splitlines() if "=>" in line]
+    listed = ktr("report", guest / "trace.ktr", "-e", "kernel_stack").out
+    frames = [line for line in listed.splitlines() if "=>" in line]
     assert frames and all("ffffffff" in line or "TRAMPOLINE" in line for line in frames)
 
 

@@ -104,12 +104,13 @@ int outbox_declare(struct outbox *outbox, struct meta *meta, unsigned events, st
 	uint32_t id = FIRST_ID;
 
 	for (enum side_event event = 0; event < SIDE_EVENTS; event++) {
-		if (!(events & SIDE_BIT(event)))
+		/* A report may select one of the usual events, whether or not it was on. */
+		if (!((events | (events & SIDE_OF_TASKS ? SIDE_OF_STACKS : 0)) & SIDE_BIT(event)))
 			continue;
 		while (catalog_get(&meta->catalog, id))
 			id++;
 		outbox->ids[event] = id;
-		if (!array_add(enabled, id))
+		if (events & SIDE_BIT(event) && !array_add(enabled, id))
 			return fail_memory(err);
 		if (add_format(meta, event, id, err))
 			return -1;

@@ -22,6 +22,7 @@ enum side_event {
 };
 
 #define SIDE_BIT(event) (1U << (event))
+#define SIDE_OF_STACKS (SIDE_BIT(SIDE_STACK) | SIDE_BIT(SIDE_SAMPLE))
 #define SIDE_OF_TASKS (SIDE_BIT(SIDE_MMAP) | SIDE_BIT(SIDE_FORK) | SIDE_BIT(SIDE_COMM))
 
 /* When, where and to whom an event happened. Ids are ftrace's. */

@@ -68,17 +68,17 @@ struct tap_event {
 /* Start one with the first group of members, of which only `targets` and `clock` are needed. */
 struct taps {
 	const struct part_targets *targets;
-	const struct ids *cpus; /* where to record; empty for all */
-	clockid_t clock;
+	const struct ids *cpus;        /* where to record; empty for all */
 	const struct machine *machine; /* NULL to copy no stacks */
-	uint32_t copy_size;            /* of a user stack; 0 for the usual ones */
-	bool takes_stacks, takes_probes, names_code, tells_of_data;
-	bool has_task_events;          /* some kind will be bound to tasks in any case */
 	struct pid_filter *pid_filter; /* NULL to bind every kind to the chosen tasks */
+	clockid_t clock;
+	uint32_t copy_size; /* of a user stack; 0 for the usual ones */
+	bool takes_stacks, takes_probes, names_code, tells_of_data;
+	bool has_task_events; /* some kind will be bound to tasks in any case */
 
-	bool by_cpu; /* the kinds that can be are bound to CPUs */
+	bool by_cpu;      /* the kinds that can be are bound to CPUs */
+	bool may_overlap; /* a task may have inherited an event, and been given it too */
 	size_t ring_size;
-	bool may_overlap;         /* a task may have inherited an event, and been given it too */
 	ARRAY(struct ring) rings; /* RING_ROLES for each CPU; those that are not needed stay shut */
 	ARRAY(uint8_t) modes;     /* by CPU */
 	struct ids threads;       /* of the processes of -P */

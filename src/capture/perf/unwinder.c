@@ -31,7 +31,7 @@ void unwind_state(struct objects *objects, const struct mappings *mappings,
 /* A task that is exiting has registers but no memory, and an io_uring worker's are zero. */
 static bool has_live_state(const struct unwinder *unwinder, const struct perf_sample *sample)
 {
-	if (!sample->has_state)
+	if (!sample->has_state || !unwinder->objects->machine)
 		return false;
 	if (sample->tap->role != TAP_GLIMPSE)
 		return sample->user.count && sample->user.addresses[0];

@@ -21,9 +21,11 @@ static bool has_kernel_frames_of(const struct ktr_stack *whole, const struct ktr
 {
 	size_t found = 0, wanted = kernel_depth(part), depth = kernel_depth(whole);
 
+	if (!depth)
+		return false;
 	for (size_t i = 0; i < depth && found < wanted; i++)
 		found += whole->frames[i]->name == part->frames[found]->name;
-	return depth && found == wanted;
+	return found == wanted;
 }
 
 /* The kernel shows no frames of the scheduler from outside, so those from the switch are better. */
@@ -32,7 +34,7 @@ static const struct ktr_stack *join(struct model *model, const struct ktr_stack 
 {
 	size_t depth = kernel_depth(found);
 
-	if (!has_kernel_frames_of(at_switch, found))
+	if (!at_switch || !has_kernel_frames_of(at_switch, found))
 		return found;
 	return stack_within(
 		model, stack_of_frames(model, at_switch->frames, kernel_depth(at_switch), false),

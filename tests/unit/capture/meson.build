@@ -1,1 +1,1 @@
-units = ['choices', 'counting', 'reading']
+units = ['choices', 'counting', 'reading', 'sparing']

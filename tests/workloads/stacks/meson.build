@@ -9,3 +9,5 @@ foreach name : ['first', 'second']
 endforeach
 executable('without-perf', 'without_perf.c', override_options: plain, c_args: unchecked,
   link_args: unchecked)
+executable('disturbed', 'disturbed.c', dependencies: threads, override_options: plain,
+  c_args: unchecked, link_args: unchecked)
