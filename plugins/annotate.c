@@ -13,6 +13,7 @@ struct cost {
 
 struct listing {
 	const struct ktr_function *function;
+	const struct ktr_function *host; /* whose code it is: itself, unless it is inlined */
 	const struct ktr_instruction *instructions;
 	size_t count;
 	struct cost *costs; /* one more than `count`, for what no instruction holds */
@@ -46,12 +47,26 @@ static size_t instruction_at(const struct listing *listing, uint64_t address)
 	return listing->count;
 }
 
+/* NULL if the stack does not hold the function. */
+static const struct ktr_function *host_of(const struct ktr_stack *stack,
+					  const struct ktr_function *function)
+{
+	size_t i = 0;
+
+	while (i < ktr_stack_depth(stack) && ktr_stack_frame(stack, i) != function)
+		i++;
+	while (i < ktr_stack_depth(stack) && ktr_stack_frame(stack, i)->is_inlined)
+		i++;
+	return ktr_stack_frame(stack, i);
+}
+
 static void add_sample(struct listing *listing, const struct ktr_sample *sample)
 {
 	uint64_t address;
 	bool is_self;
 
-	if (!ktr_sample_address(sample, listing->function, &address, &is_self))
+	if (!ktr_sample_address(sample, listing->function, &address, &is_self) ||
+	    host_of(sample->stack, listing->function) != listing->host)
 		return;
 	struct cost *cost = &listing->costs[instruction_at(listing, address)];
 
@@ -70,12 +85,14 @@ static void put_listing(struct ktr_run *run, struct ktr_table *table, const char
 		const struct ktr_place *place =
 			at ? ktr_place_at(run, listing->function, at->address) : NULL;
 
+		if (listing->function->is_inlined && !place && !listing->costs[i].total)
+			continue;
 		ktr_put_text(table, label);
 		ktr_put_share(table, listing->costs[i].total, listing->total);
 		ktr_put_number(table, listing->costs[i].self);
 		ktr_put_text(table, at ? ktr_format(run, "0x%" PRIx64, at->address) : NULL);
 		ktr_put_text(table, at ? ktr_format(run, "+0x%" PRIx64,
-						    at->address - listing->function->address)
+						    at->address - listing->host->address)
 				       : NULL);
 		ktr_put_text(table, place ? ktr_show_place(run, place) : NULL);
 		ktr_put_text(table, place ? place->inlined : NULL);
@@ -84,13 +101,45 @@ static void put_listing(struct ktr_run *run, struct ktr_table *table, const char
 	}
 }
 
+static void list(struct ktr_run *run, struct ktr_table *table, const struct ktr_profile *profile,
+		 struct listing listing)
+{
+	const char *label = ktr_function_label(profile, listing.function);
+
+	if (listing.function->is_inlined)
+		label = ktr_format(run, "%s in %s", listing.function->name,
+				   ktr_function_label(profile, listing.host));
+	listing.count = ktr_disassemble(run, listing.host, &listing.instructions);
+	listing.costs = ktr_alloc(run, (listing.count + 1) * sizeof(*listing.costs));
+	for (const struct ktr_sample *sample = NULL; (sample = ktr_profile_next(profile, sample));)
+		add_sample(&listing, sample);
+	put_listing(run, table, label, &listing);
+}
+
+static void list_copies(struct ktr_run *run, struct ktr_table *table,
+			const struct ktr_profile *profile, const struct ktr_function *function)
+{
+	struct ktr_tally *hosts = ktr_tally_new(run, NULL, false);
+
+	for (const struct ktr_sample *sample = NULL;
+	     (sample = ktr_profile_next(profile, sample));) {
+		const struct ktr_function *host = host_of(sample->stack, function);
+
+		if (host)
+			ktr_tally_row(hosts, host, NULL, NULL, 0, NULL);
+	}
+	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(hosts, row));)
+		list(run, table, profile, (struct listing){function, row->key});
+}
+
 static void finish(struct ktr_run *run, void *context)
 {
 	struct ktr_profile *profile = ((struct state *)context)->profile;
 	const struct ktr_function *const *functions;
 	size_t count = ktr_profile_find_code(run, profile, ktr_argument(run), &functions);
 	struct ktr_column columns[] = {
-		{"function", "OF", KTR_TEXT, count > 1 ? KTR_ONCE : KTR_HIDDEN},
+		{"function", "OF", KTR_TEXT,
+		 count > 1 || functions[0]->is_inlined ? KTR_ONCE : KTR_HIDDEN},
 		{"total_ns", "TOTAL", KTR_DURATION, KTR_SPARSE},
 		{"percent", "%", KTR_PERCENT, KTR_SPARSE},
 		{"self_ns", "SELF", KTR_DURATION, KTR_SPARSE | KTR_EXTRA_WIDE},
@@ -111,14 +160,10 @@ static void finish(struct ktr_run *run, void *context)
 
 	ktr_table_limit(table, 0);
 	for (size_t i = 0; i < count; i++) {
-		struct listing listing = {functions[i]};
-
-		listing.count = ktr_disassemble(run, functions[i], &listing.instructions);
-		listing.costs = ktr_alloc(run, (listing.count + 1) * sizeof(*listing.costs));
-		for (const struct ktr_sample *sample = NULL;
-		     (sample = ktr_profile_next(profile, sample));)
-			add_sample(&listing, sample);
-		put_listing(run, table, ktr_function_label(profile, functions[i]), &listing);
+		if (functions[i]->is_inlined)
+			list_copies(run, table, profile, functions[i]);
+		else
+			list(run, table, profile, (struct listing){functions[i], functions[i]});
 	}
 }
 

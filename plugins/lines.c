@@ -74,6 +74,9 @@ static void add_sample(struct ktr_run *run, struct subject *subject,
 	charge(row, sample, is_self);
 	subject->total += sample->weight;
 	subject->unplaced += place ? 0 : sample->weight;
+	/* An inlined function has no address of its own to find its file by. */
+	if (!subject->entry && subject->function->is_inlined)
+		subject->entry = own;
 	if (!own || !subject->entry || own->file != subject->entry->file || !own->line)
 		return;
 	charge(own_line(subject, own->line), sample, is_self);

@@ -90,6 +90,7 @@ static void make_table(struct ktr_run *run, const struct ktr_profile *profile, c
 		{"label", subject == OBJECTS ? "OBJECT" : "FUNCTION", KTR_TEXT,
 		 KTR_DETAIL | (subject == GROUPS ? KTR_HIDDEN : 0)},
 		KTR_FUNCTION_COLUMNS(subject == FUNCTIONS ? 0 : KTR_HIDDEN),
+		{"inlined", "INLINED", KTR_FLAG, KTR_HIDDEN | KTR_DETAIL},
 		{0},
 	};
 	struct ktr_tally *tally = ktr_tally_new(run, NULL, is_grouped);
@@ -108,6 +109,8 @@ static void make_table(struct ktr_run *run, const struct ktr_profile *profile, c
 		ktr_put_group(table, row->group);
 		ktr_table_variance(table, row->squares);
 		put_subject(table, profile, subject, row->key);
+		ktr_put_number(table, subject == FUNCTIONS &&
+					      ((const struct ktr_function *)row->key)->is_inlined);
 	}
 }
 

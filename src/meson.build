@@ -3,7 +3,7 @@
 layers = [
   ['base', [], [threads, xxhash, libm, seccomp]],
   ['event', ['base'], []],
-  ['symbols', ['base'], [libdw, libiberty, zydis]],
+  ['symbols', ['base'], [libdw, libiberty, zydis, libdl]],
   ['file', ['event', 'symbols'], [zstd, zlib]],
   ['tracefs', ['event', 'symbols'], [libtracefs]],
   ['filter', ['file'], []],

@@ -3,6 +3,8 @@ A test that takes `guest` runs once on each kernel of --kernels, in a guest shar
 @pytest.mark.kernels("6.12", "6.12-rt") names other kernels for one test.
 @pytest.mark.short_suite adds the oldest and the newest kernel to those that it runs on.
 """
+import os
+
 import pytest
 
 pytest.register_assert_rewrite("support")
@@ -20,6 +22,7 @@ def pytest_addoption(parser):
 
 
 def pytest_configure(config):
+    os.environ.pop("DEBUGINFOD_URLS", None)
     config.addinivalue_line("markers", "kernels(*names): the guest kernels that a test runs on")
     config.addinivalue_line("markers", "short_suite: also runs on the oldest and newest kernel")
 

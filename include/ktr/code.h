@@ -23,7 +23,8 @@ struct ktr_instruction {
  * function has no places and no instructions.
  */
 const char *ktr_binary_problem(struct ktr_run *run, const struct ktr_function *function);
-/* NULL without debug information. Equal places have equal addresses. */
+/* NULL without debug information, or outside an inlined function. Equal places have equal
+ * addresses. */
 const struct ktr_place *ktr_place_at(struct ktr_run *run, const struct ktr_function *function,
 				     uint64_t address);
 /* "parse.c:40" */
@@ -31,6 +32,6 @@ const char *ktr_show_place(struct ktr_run *run, const struct ktr_place *place);
 /* A line of a place's file, its tabs expanded. NULL if the file or the line is not there. */
 const char *ktr_source_line(struct ktr_run *run, const struct ktr_function *function,
 			    const char *file, uint32_t line);
-/* In order of address. Ends the run with an error if objdump fails. */
+/* In order of address; none of an inlined function. Ends the run with an error if objdump fails. */
 size_t ktr_disassemble(struct ktr_run *run, const struct ktr_function *function,
 		       const struct ktr_instruction **instructions);

@@ -43,6 +43,8 @@ struct ktr_function {
 	uint64_t address;
 	bool in_kernel;
 	const char *build_id; /* of a user object, in hex; "" if unknown */
+	/* It stands for all inlined copies in its object, and has the address 0. */
+	bool is_inlined;
 };
 
 /* Equal stacks have equal addresses. Frame 0 is the innermost. NULL is a stack of no frames. */

@@ -67,7 +67,8 @@ static bool is_runnable(pid_t process)
 	return after_name && starts_with(after_name, ") R");
 }
 
-/* A busy machine is not the child's fault, and neither is a time in which ktr was stopped. */
+/* A busy machine is not the child's fault, and neither is a time in which ktr, or a virtual
+ * machine, was stopped. */
 static bool has_patience(struct sandbox_link *link)
 {
 	uint64_t now = monotonic_ns();
@@ -76,6 +77,7 @@ static bool has_patience(struct sandbox_link *link)
 		return true;
 	uint64_t cpu_ns = cpu_time_of(link->child), ran = cpu_ns - MIN(link->cpu_ns, cpu_ns);
 
+	ran = MIN(ran, 2 * SLICE_MS * NS_PER_MS);
 	link->spent_ns += is_runnable(link->child) ? ran : MAX(ran, SLICE_MS * NS_PER_MS);
 	link->counted_at = now;
 	link->cpu_ns = cpu_ns;
@@ -248,6 +250,8 @@ static int end_child(struct sandbox *sandbox)
 	struct pollfd closed = {sandbox->socket};
 	int status = 0;
 
+	if (sandbox->job.watch)
+		sandbox->job.watch(sandbox->job.watcher, 0);
 	kill(sandbox->pid, SIGKILL);
 	bool has_ended = TEMP_FAILURE_RETRY(poll(&closed, 1, DYING_MS)) > 0;
 
@@ -268,7 +272,7 @@ static struct sandbox_link begin_call(const struct sandbox *sandbox, uint64_t pa
 	return (struct sandbox_link){
 		.socket = sandbox->socket,
 		.child = sandbox->pid,
-		.largest = sandbox->job.memory,
+		.largest = sandbox->job.memory / 8,
 		.patience_ns = patience_ns ? patience_ns : USUAL_PATIENCE_NS,
 		.counted_at = monotonic_ns(),
 		.cpu_ns = cpu_time_of(sandbox->pid),
@@ -279,9 +283,12 @@ static int explain_end(struct sandbox *sandbox, const struct sandbox_link *link,
 {
 	int status = end_child(sandbox);
 
-	if (link->spent_ns >= link->patience_ns)
-		return fail(err, "the parser did not finish in %g s",
-			    (double)link->patience_ns / NS_PER_S);
+	if (link->spent_ns >= link->patience_ns) {
+		(void)fail(err, "the parser did not finish in %g s",
+			   (double)link->patience_ns / NS_PER_S);
+		err->code = ETIMEDOUT;
+		return -1;
+	}
 	if (WIFSIGNALED(status))
 		return fail(err, "the parser died: %s", strsignal(WTERMSIG(status)));
 	return fail(err, "the parser gave up");
@@ -332,7 +339,11 @@ int sandbox_start(struct sandbox *sandbox, struct error *err)
 
 	struct sandbox_link link = begin_call(sandbox, USUAL_PATIENCE_NS);
 
-	return await_reply(sandbox, &link, &greeting, err);
+	if (await_reply(sandbox, &link, &greeting, err))
+		return -1;
+	if (sandbox->job.watch)
+		sandbox->job.watch(sandbox->job.watcher, child);
+	return 0;
 }
 
 int sandbox_call(struct sandbox *sandbox, struct bytes request, int fd, struct buffer *reply,

@@ -29,6 +29,9 @@ struct sandbox_job {
 	uint64_t memory;  /* that the child may add; 0 for half of the machine's, up to 4 GB */
 	/* For each call. Time in which the child waits for a CPU does not count. 0 for a minute. */
 	uint64_t patience_ns;
+	/* Runs in the parent with each new child, and with 0 before its id is free for reuse. */
+	void (*watch)(void *watcher, pid_t child);
+	void *watcher;
 };
 
 /* Start one with `job`. It is for one thread at a time. */
@@ -43,6 +46,7 @@ int sandbox_start(struct sandbox *sandbox, struct error *err);
 /*
  * Starts a child if there is none, lends it `fd`, which may be -1, and replaces `reply` with its
  * answer. If the child dies, hangs or runs out of memory, this fails, and the child is gone.
+ * After a hang, the code is ETIMEDOUT.
  */
 int sandbox_call(struct sandbox *sandbox, struct bytes request, int fd, struct buffer *reply,
 		 struct error *err);

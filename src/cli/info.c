@@ -23,6 +23,9 @@ static int read_through(struct source *source, struct error *err)
 static int run(void *state, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = state;
+
+	settings->input.needs_no_names = true;
+
 	AUTO(free) uint8_t *no_kinds = calloc(RECORD_LOSS, sizeof(*no_kinds));
 	AUTO(source_close)
 	struct source *source = input_open(&settings->input, arguments, SOURCE_ONCE, err);

@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "cli/privacy.h"
+#include "frames/kernel_image.h"
 #include "frames/supply.h"
 #include "render/outlet.h"
 #include "session/rotation.h"
@@ -81,6 +82,19 @@ static int choose_path(struct input *input, const struct arguments *arguments, s
 	return 0;
 }
 
+static int supply_names(const struct input *input, struct source *source, struct error *err)
+{
+	const struct warnings *warnings = &terminal_warnings;
+
+	if (supply_from_perf_maps(&source->meta, input->sysroot, err))
+		return -1;
+	if (input->sysroot && supply_from_sysroot(source, input->sysroot, warnings, err))
+		return error_context(err, "--sysroot");
+	if (input->vmlinux && supply_from_vmlinux(&source->meta, input->vmlinux, warnings, err))
+		return error_context(err, "--vmlinux");
+	return supply_from_debuginfod(source, warnings, err);
+}
+
 static struct source *input_open_path(const struct input *input, enum source_access access,
 				      struct error *err)
 {
@@ -95,13 +109,7 @@ static struct source *input_open_path(const struct input *input, enum source_acc
 		return NULL;
 	if (!input->shows_arguments && !hide_arguments(&source->meta))
 		fail_memory(err);
-	else if (input->sysroot &&
-		 supply_from_sysroot(&source->meta, input->sysroot, &terminal_warnings, err))
-		error_context(err, "--sysroot");
-	else if (input->vmlinux &&
-		 supply_from_vmlinux(&source->meta, input->vmlinux, &terminal_warnings, err))
-		error_context(err, "--vmlinux");
-	else
+	else if (input->needs_no_names || !supply_names(input, source, err))
 		return take(source);
 	return NULL;
 }

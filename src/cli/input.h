@@ -8,6 +8,7 @@ struct input {
 	const char *path;
 	const char *sysroot, *vmlinux; /* or NULL */
 	bool strict, shows_arguments;
+	bool needs_no_names; /* of code, so none are sought beyond the trace */
 	struct selection selection;
 
 	const struct source *source; /* once it is open; the caller closes it */

@@ -1,13 +1,12 @@
 #include "engine/binaries.h"
 
-#include "frames/supply.h"
-#include "symbols/user/demangle.h"
+#include "frames/kernel_image.h"
 
 #define SYSROOT_HINT "--sysroot DIR looks for the recorded one under DIR."
 
 /* What is known of one function. */
 struct function_code {
-	const struct binary *binary;
+	struct binary *binary;
 	const char *problem;
 	struct map *places; /* by address, each a pointer that may be NULL */
 };
@@ -16,44 +15,38 @@ struct binaries {
 	struct map *by_object; /* by path and build id */
 	struct map *by_function;
 	struct binary kernel;
+	struct parser parser;
 };
 
 void binaries_free(struct binaries *binaries)
 {
 	if (!binaries)
 		return;
+	parser_close(&binaries->parser);
 	map_each (slot, binaries->by_object)
-		elf_file_close(((struct binary *)slot->value)->file);
-	elf_file_close(binaries->kernel.file);
+		binary_file_close(&((struct binary *)slot->value)->file);
+	binary_file_close(&binaries->kernel.file);
 }
 
 static void refuse(struct binary *binary, const char *problem)
 {
-	elf_file_close(take(binary->file));
+	binary_file_close(&binary->file);
 	binary->problem = problem;
 }
 
-static const char *build_id_of(struct arena *arena, struct elf_file *file)
-{
-	CLEANUP(buffer_free) struct buffer id = {0};
-
-	binary_build_id(file, &id);
-	return arena_intern(arena, buffer_bytes(&id));
-}
-
 /* False if there is no such file. */
-static bool try_path(struct arena *arena, struct binary *binary, const char *root, const char *path,
-		     const struct ktr_function *function)
+static bool try_path(struct analysis *analysis, struct binary *binary, const char *root,
+		     const char *path, const struct ktr_function *function)
 {
+	struct arena *arena = &analysis->arena;
 	struct error why;
 
-	*binary = (struct binary){elf_file_open(root, path, &why),
-				  arena_format(arena, "%s%s", root ?: "", path)};
-	if (!binary->file) {
+	*binary = (struct binary){.path = arena_format(arena, "%s%s", root ?: "", path)};
+	if (binary_file_open(&binary->file, &analysis->binaries->parser, root, path, &why)) {
 		refuse(binary, arena_format(arena, "%s\n" SYSROOT_HINT, why.message));
 		return false;
 	}
-	const char *id = build_id_of(arena, binary->file);
+	const char *id = arena_intern(arena, bytes_of(binary->file.layout.build_id));
 
 	binary->is_unverified = !*function->build_id;
 	if (id != function->build_id)
@@ -77,12 +70,11 @@ static void open_object(struct analysis *analysis, struct binary *binary,
 					 {NULL, function->path}};
 	bool has_found = false;
 
-	for (size_t i = root ? 0 : 2; i < COUNT_OF(places) && !binary->file; i++) {
+	for (size_t i = root ? 0 : 2; i < COUNT_OF(places) && !binary->file.parser; i++) {
 		struct binary tried;
-		bool exists =
-			try_path(&analysis->arena, &tried, places[i][0], places[i][1], function);
+		bool exists = try_path(analysis, &tried, places[i][0], places[i][1], function);
 
-		if (tried.file || !binary->path || (exists && !has_found))
+		if (!tried.problem || !binary->path || (exists && !has_found))
 			*binary = tried;
 		has_found |= exists;
 	}
@@ -94,9 +86,9 @@ static void open_kernel(struct analysis *analysis, struct binary *binary)
 	struct error why;
 
 	binary->path = analysis->options.vmlinux;
-	binary->file = elf_file_open(NULL, binary->path, &why);
-	if (!binary->file ||
-	    find_kernel_slide(analysis->model.meta, binary->file, &binary->slide, NULL, &why))
+	if (binary_file_open(&binary->file, &analysis->binaries->parser, NULL, binary->path,
+			     &why) ||
+	    find_kernel_slide(analysis->model.meta, &binary->file, &binary->slide, NULL, &why))
 		refuse(binary, arena_format(arena, "%s", why.message));
 }
 
@@ -112,8 +104,7 @@ static const char *why_no_file(const struct analysis *analysis, const struct ktr
 		       : "is in the kernel\nGive that kernel's uncompressed image with --vmlinux FILE.";
 }
 
-static const struct binary *open_binary(struct analysis *analysis,
-					const struct ktr_function *function)
+static struct binary *open_binary(struct analysis *analysis, const struct ktr_function *function)
 {
 	struct arena *arena = &analysis->arena;
 	const char *key = arena_format(arena, "%s %s", function->build_id, function->path);
@@ -129,6 +120,27 @@ static const struct binary *open_binary(struct analysis *analysis,
 	return binary;
 }
 
+static void give_up(struct analysis *analysis, struct binary *binary, const struct error *why)
+{
+	refuse(binary,
+	       arena_format(&analysis->arena, "cannot read %s: %s", binary->path, why->message));
+}
+
+/* Returns its size, or 0 if the binary has no function there, or one of another name. */
+static uint64_t measure(struct analysis *analysis, struct binary *binary,
+			const struct ktr_function *function, bool checks_name)
+{
+	CLEANUP(buffer_free) struct buffer name = {0};
+	struct error why;
+	uint64_t size = 0;
+
+	if (binary_file_function(&binary->file, function->address - binary->slide, &name, &size,
+				 &why))
+		give_up(analysis, binary, &why);
+	return checks_name && name.size && strcmp(buffer_text(&name), function->name) != 0 ? 0
+											   : size;
+}
+
 static const char *find_problem(struct analysis *analysis, struct function_code *code,
 				const struct ktr_function *function)
 {
@@ -136,10 +148,10 @@ static const char *find_problem(struct analysis *analysis, struct function_code 
 
 	if (why)
 		return arena_format(&analysis->arena, "%s %s", function->name, why);
-	const struct binary *binary = code->binary = open_binary(analysis, function);
+	struct binary *binary = code->binary = open_binary(analysis, function);
 
-	if (binary->problem || !binary->is_unverified ||
-	    binary_has_function(binary->file, function->name, function->address))
+	if (binary->problem || !binary->is_unverified || function->is_inlined ||
+	    measure(analysis, binary, function, true) || binary->problem)
 		return binary->problem;
 	return arena_format(
 		&analysis->arena,
@@ -155,6 +167,7 @@ static struct function_code *code_of(struct analysis *analysis, const struct ktr
 		struct binaries made = {arena_map(arena), arena_map(arena)};
 
 		*(analysis->binaries = arena_new(arena, struct binaries)) = made;
+		parser_prepare_for_reports(&analysis->binaries->parser);
 	}
 	struct function_code *code = arena_map_at(arena, analysis->binaries->by_function,
 						  function->number, sizeof(*code));
@@ -163,6 +176,8 @@ static struct function_code *code_of(struct analysis *analysis, const struct ktr
 		code->places = arena_map(arena);
 		code->problem = find_problem(analysis, code, function);
 	}
+	if (!code->problem)
+		code->problem = code->binary->problem;
 	return code;
 }
 
@@ -178,29 +193,46 @@ const struct binary *binary_of(struct analysis *analysis, const struct ktr_funct
 	return code->problem ? NULL : code->binary;
 }
 
+uint64_t function_size(struct analysis *analysis, const struct ktr_function *function)
+{
+	struct function_code *code = code_of(analysis, function);
+
+	return code->problem ? 0 : measure(analysis, code->binary, function, false);
+}
+
 static const struct ktr_place *keep_place(struct arena *arena, const struct source_place *found,
 					  const struct ktr_place *outer)
 {
-	AUTO(free) char *name = found->inlined ? demangle_short(found->inlined) : NULL;
 	struct ktr_place place;
 
 	/* Its padding is interned with it. */
 	memset(&place, 0, sizeof(place));
-	place.file = arena_format(arena, "%s%s%s", found->folder, *found->folder ? "/" : "",
-				  found->file);
+	place.file = arena_intern(arena, bytes_of(found->file));
 	place.line = found->line;
 	place.inlined =
-		found->inlined ? arena_intern(arena, bytes_of(name ?: found->inlined)) : NULL;
+		outer && found->inlined ? arena_intern(arena, bytes_of(found->inlined)) : NULL;
 	place.outer = outer;
 	return (const void *)arena_intern(arena,
 					  (struct bytes){(const char *)&place, sizeof(place)});
+}
+
+/* How many of the places lie within an inlined function. */
+static int count_within(const struct ktr_function *function, const struct source_place *places,
+			int count)
+{
+	for (int i = 0; i < count; i++)
+		if (places[i].inlined && !strcmp(places[i].inlined, function->name))
+			return i + 1;
+	return 0;
 }
 
 const struct ktr_place *place_at(struct analysis *analysis, const struct ktr_function *function,
 				 uint64_t address)
 {
 	struct function_code *code = code_of(analysis, function);
-	struct source_place found[MOST_INLINED];
+	struct source_place found[MOST_INLINED + 1];
+	struct binary *binary = code->binary;
+	struct error why;
 
 	if (code->problem || !address)
 		return NULL;
@@ -209,8 +241,13 @@ const struct ktr_place *place_at(struct analysis *analysis, const struct ktr_fun
 	if (place)
 		return *place;
 	place = arena_map_add(&analysis->arena, code->places, address, sizeof(*place));
-	for (size_t i = binary_places(code->binary->file, address - code->binary->slide, found);
-	     i--;)
+
+	int count = parser_places(binary->file.parser, &binary->file.file, address - binary->slide,
+				  found, &why);
+
+	if (count < 0)
+		give_up(analysis, binary, &why);
+	for (int i = function->is_inlined ? count_within(function, found, count) : count; i-- > 0;)
 		*place = keep_place(&analysis->arena, &found[i], *place);
 	return *place;
 }

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "engine/analysis.h"
-#include "symbols/user/binary.h"
+#include "symbols/parser/binary_file.h"
 
 struct binary {
-	struct elf_file *file; /* NULL if there is a problem */
+	struct binary_file file; /* closed if there is a problem */
 	const char *path;
 	const char *problem;
 	uint64_t slide;     /* what the trace's addresses lie above the file's */
@@ -16,6 +16,8 @@ struct binary {
 const char *binary_problem(struct analysis *analysis, const struct ktr_function *function);
 /* NULL if there is a problem. */
 const struct binary *binary_of(struct analysis *analysis, const struct ktr_function *function);
+/* 0 if the binary does not say. */
+uint64_t function_size(struct analysis *analysis, const struct ktr_function *function);
 /* As ktr_place_at(). */
 const struct ktr_place *place_at(struct analysis *analysis, const struct ktr_function *function,
 				 uint64_t address);

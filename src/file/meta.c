@@ -203,8 +203,12 @@ void meta_forget(struct meta *meta, uint64_t now, uint64_t oldest)
 void meta_settle(struct meta *meta)
 {
 	symtab_settle(&meta->kernel);
-	map_each (slot, &meta->objects)
-		symtab_settle(&((struct object_note *)slot->value)->symbols);
+	map_each (slot, &meta->objects) {
+		struct object_note *object = slot->value;
+
+		symtab_settle(&object->symbols);
+		symtab_settle(&object->nameless);
+	}
 }
 
 void meta_free(struct meta *meta)

@@ -25,6 +25,10 @@ enum tag {
 	TAG_CGROUP,
 	TAG_JOIN,
 	TAG_PROCESS_END,
+	TAG_NAMELESS,
+	TAG_INLINED_FUNCTION,
+	TAG_INLINE_CHAIN,
+	TAG_JIT_PROCESS,
 };
 
 #define MAX_PROPERTIES 1024
@@ -443,6 +447,54 @@ static void encode_object(struct encoder *encoder, uint32_t id, const struct obj
 	end_entry(encoder, TAG_OBJECT);
 }
 
+static void encode_nameless(struct encoder *encoder, uint32_t id, struct symtab *nameless)
+{
+	symtab_settle(nameless);
+	array_each (function, &nameless->symbols) {
+		put_number(encoder, id);
+		put_number(encoder, function->start);
+		put_number(encoder, function->size);
+		end_entry(encoder, TAG_NAMELESS);
+	}
+}
+
+static void encode_inlines(struct encoder *encoder, uint32_t id, const struct inlines *inlines)
+{
+	map_each (slot, &inlines->functions) {
+		const struct inlined_function *function = slot->value;
+
+		put_number(encoder, id);
+		put_number(encoder, slot->key);
+		put_string(encoder, function->name);
+		put_string(encoder, function->file);
+		put_number(encoder, function->line);
+		end_entry(encoder, TAG_INLINED_FUNCTION);
+	}
+	map_each (slot, &inlines->chains) {
+		const struct inline_chain *chain = slot->value;
+
+		put_number(encoder, id);
+		put_number(encoder, slot->key);
+		put_number(encoder, chain->count);
+		for (size_t i = 0; i < chain->count; i++)
+			put_number(encoder, chain->keys[i]);
+		end_entry(encoder, TAG_INLINE_CHAIN);
+	}
+}
+
+static void encode_jit_process(struct encoder *encoder, uint32_t id, const struct jit_process *jit)
+{
+	const uint64_t numbers[] = {
+		id,        jit->lacks_names, jit->pid,           jit->own_pid,     jit->user,
+		jit->born, jit->born_tick,   jit->folder_device, jit->folder_inode};
+
+	for (size_t i = 0; i < COUNT_OF(numbers); i++)
+		put_number(encoder, numbers[i]);
+	put_string(encoder, jit->boot_id);
+	put_string(encoder, jit->runtime);
+	end_entry(encoder, TAG_JIT_PROCESS);
+}
+
 /* A note without a path only brings more symbols for an object that was described earlier. */
 static void encode_objects(struct encoder *encoder, struct meta *meta)
 {
@@ -457,6 +509,10 @@ static void encode_objects(struct encoder *encoder, struct meta *meta)
 			put_symbol(encoder, symbol);
 			end_entry(encoder, TAG_OBJECT_SYMBOL);
 		}
+		encode_nameless(encoder, slot->key, &object->nameless);
+		encode_inlines(encoder, slot->key, &object->inlines);
+		if (object->jit.pid)
+			encode_jit_process(encoder, slot->key, &object->jit);
 		if (object->retired_at) {
 			put_number(encoder, slot->key);
 			put_number(encoder, object->retired_at);
@@ -486,16 +542,71 @@ static bool decode_object(struct meta *meta, struct cursor *in)
 	return true;
 }
 
+static struct object_note *get_object(struct meta *meta, struct cursor *in)
+{
+	return meta_object(meta, cursor_varint_up_to(in, MAX_OBJECT_ID));
+}
+
+static bool decode_nameless(struct meta *meta, struct cursor *in)
+{
+	struct object_note *object = get_object(meta, in);
+	struct symbol function = {.start = cursor_varint(in), .is_code = true};
+
+	function.size = cursor_varint(in);
+	return object && (in->failed || symtab_add(&object->nameless, &function));
+}
+
+static bool decode_inlined_function(struct meta *meta, struct cursor *in)
+{
+	struct object_note *object = get_object(meta, in);
+	uint64_t key = cursor_varint(in);
+	struct inlined_function function = {cursor_string(in)};
+
+	function.file = cursor_string(in);
+	function.line = get_u32(in);
+	return object && (in->failed || inlines_add_function(&object->inlines, key, &function));
+}
+
+static bool decode_inline_chain(struct meta *meta, struct cursor *in)
+{
+	struct object_note *object = get_object(meta, in);
+	uint64_t address = cursor_varint(in), keys[MOST_INLINED];
+	size_t count = cursor_varint_up_to(in, MOST_INLINED);
+
+	for (size_t i = 0; i < count; i++)
+		keys[i] = cursor_varint(in);
+	return object && (in->failed || inlines_add_chain(&object->inlines, address, keys, count));
+}
+
+static bool decode_jit_process(struct meta *meta, struct cursor *in)
+{
+	struct object_note *object = get_object(meta, in);
+	struct jit_process jit = {.lacks_names = cursor_varint_up_to(in, 1)};
+
+	jit.pid = get_u32(in);
+	jit.own_pid = get_u32(in);
+	jit.user = get_u32(in);
+	jit.born = cursor_varint(in);
+	jit.born_tick = cursor_varint(in);
+	jit.folder_device = cursor_varint(in);
+	jit.folder_inode = cursor_varint(in);
+	snprintf(jit.boot_id, sizeof(jit.boot_id), "%s", cursor_string(in));
+	snprintf(jit.runtime, sizeof(jit.runtime), "%s", cursor_string(in));
+	if (object && !in->failed)
+		object->jit = jit;
+	return object;
+}
+
 static bool decode_object_symbol(struct meta *meta, struct cursor *in)
 {
-	struct object_note *object = meta_object(meta, cursor_varint_up_to(in, MAX_OBJECT_ID));
+	struct object_note *object = get_object(meta, in);
 
 	return object && get_symbol(in, &object->symbols);
 }
 
 static bool decode_object_retired(struct meta *meta, struct cursor *in)
 {
-	struct object_note *object = meta_object(meta, cursor_varint_up_to(in, MAX_OBJECT_ID));
+	struct object_note *object = get_object(meta, in);
 
 	if (object)
 		object->retired_at = cursor_varint(in);
@@ -545,6 +656,10 @@ int meta_decode(struct meta *meta, struct bytes encoded, struct error *err)
 		[TAG_CGROUP] = decode_cgroup,
 		[TAG_JOIN] = decode_join,
 		[TAG_PROCESS_END] = decode_process_end,
+		[TAG_NAMELESS] = decode_nameless,
+		[TAG_INLINED_FUNCTION] = decode_inlined_function,
+		[TAG_INLINE_CHAIN] = decode_inline_chain,
+		[TAG_JIT_PROCESS] = decode_jit_process,
 	};
 	struct cursor in = cursor_over(encoded, false);
 	bool malformed = false;

@@ -32,6 +32,8 @@ static void object_note_free(struct object_note *object)
 	if (!object)
 		return;
 	symtab_free(&object->symbols);
+	symtab_free(&object->nameless);
+	inlines_free(&object->inlines);
 	intern_free(&object->strings);
 	free(object);
 }

@@ -2,6 +2,8 @@
 #pragma once
 
 #include "base/map.h"
+#include "symbols/inlines.h"
+#include "symbols/jit/jit_process.h"
 #include "symbols/symtab.h"
 
 /* Objects are numbered from 1. In a stack, 0 goes with an address that no object holds. */
@@ -19,9 +21,13 @@ struct object_note {
 	/* None if the file could not be read. Its addresses are then offsets in the file. */
 	struct object_segment segments[MAX_OBJECT_SEGMENTS];
 	uint32_t segment_count;
-	struct symtab symbols; /* those in use, demangled, at the object's own addresses */
-	uint64_t retired_at;   /* no later event uses it; 0 if that is not known */
-	struct intern strings; /* the path and the build id */
+	struct symtab symbols;  /* those in use, demangled, at the object's own addresses */
+	struct symtab nameless; /* functions without a symbol, from the unwind table */
+	struct inlines inlines;
+	struct jit_process jit; /* its pid is 0 unless this is JIT code that has lacked names */
+	bool has_late_names;    /* from a map that this reader found; never stored */
+	uint64_t retired_at;    /* no later event uses it; 0 if that is not known */
+	struct intern strings;  /* the path and the build id */
 };
 
 struct meta;

@@ -107,6 +107,14 @@ static bool push(struct frames *frames, const struct frame *frame)
 	return frame && array_add(&frames->stack, frame);
 }
 
+static bool push_user(struct frames *frames, const struct frame *frame)
+{
+	for (uint32_t i = 0; frame && i < frame->inlined_count; i++)
+		if (!push(frames, frame + 1 + i))
+			return false;
+	return push(frames, frame);
+}
+
 /* A sample in the tracer's code is time that was spent there, so it keeps those frames. */
 static bool push_kernel(struct frames *frames, uint64_t address, enum stack_origin origin)
 {
@@ -141,9 +149,9 @@ static bool read_own(struct frames *frames, const struct layout *layout,
 		return false;
 	stack->kernel_depth = frames->stack.count;
 	for (size_t i = 0; i < user_depth; i++)
-		if (!push(frames,
-			  frame_of_user(&frames->names, element(layout->objects, objects, i),
-					element(layout->user, user, i))))
+		if (!push_user(frames,
+			       frame_of_user(&frames->names, element(layout->objects, objects, i),
+					     element(layout->user, user, i))))
 			return false;
 	stack->is_cut = field_number(layout->cut, record);
 	stack->is_estimated = field_number(layout->estimated, record);
@@ -208,8 +216,8 @@ static bool read_ftrace_user(struct frames *frames, const struct format *format,
 	size_t depth = format_stack_depth(format, record);
 
 	for (size_t i = 0; i < depth; i++)
-		if (!push(frames,
-			  frame_in(frames, mappings, element(layout->caller, callers, i) - !!i)))
+		if (!push_user(frames, frame_in(frames, mappings,
+						element(layout->caller, callers, i) - !!i)))
 			return false;
 	stack->is_cut = depth && depth == length_of(layout->caller, callers);
 	return true;

@@ -16,18 +16,20 @@
 struct frame {
 	/* The object's own address, as objdump shows it. For a caller, one within the call. */
 	uint64_t address;
-	uint64_t function_start; /* `address` if there is no symbol */
+	uint64_t function_start; /* `address` if that is unknown */
 	uint64_t function_key;   /* with `object`, the function's identity */
 	uint32_t object;         /* a key of meta->objects, or one of the two above */
 	uint32_t index; /* frames are numbered from 0 as they appear, for a user's own tables */
 	bool is_kernel;
 	bool has_symbol;
+	bool is_inlined;         /* into the next frame, whose address it shares. It has no start */
 	bool is_tracer;          /* a function of the kernel's that takes stacks */
 	const char *name;        /* without a symbol, "libc.so.6+0x1234" or the address in hex */
 	const char *object_name; /* "libc.so.6", "[kernel]", "[ext4]", "[unknown]" */
 	const char *object_path; /* "" unless it is a user object */
 	const char *file;        /* where the function is defined; "" if unknown */
 	uint32_t line;
+	uint32_t inlined_count; /* so many frames follow it in memory, innermost first */
 };
 
 enum stack_origin {

@@ -1,7 +1,9 @@
 sources += files(
   'frames.c',
+  'kernel_image.c',
   'kernel_text.c',
   'names.c',
   'spaces.c',
+  'supply.c',
+  'used_addresses.c',
 )
-sources += files(libdw.found() ? 'supply.c' : 'supply_absent.c')

@@ -121,17 +121,13 @@ const struct frame *frame_of_kernel(struct frame_names *names, uint64_t address)
 		       ?: add_kernel(names, address, symbol);
 }
 
-static const struct frame *look_up_user(struct frame_names *names, uint32_t id,
-					struct object_note *object, uint64_t address)
+static struct frame describe_user(struct frame_names *names, uint32_t id,
+				  struct object_note *object, uint64_t address,
+				  const struct symbol *symbol)
 {
-	struct map *known = map_obtain(&names->objects, id, sizeof(*known));
-	const struct symbol *symbol =
-		object ? symtab_find_code(&object->symbols, address, names->now) : NULL;
-	uint64_t key = symbol_key(symbol, address);
-
-	if (!known || map_get(known, key))
-		return known ? map_get(known, key) : NULL;
 	struct frame frame = describe(id, address, symbol);
+	const struct symbol *nameless =
+		object && !symbol ? symtab_find(&object->nameless, address, 0) : NULL;
 
 	if (object)
 		frame.object_path = object->path;
@@ -139,11 +135,74 @@ static const struct frame *look_up_user(struct frame_names *names, uint32_t id,
 	const char *base = slash ? slash + 1 : frame.object_path;
 
 	frame.object_name = *base ? base : "[unknown]";
+	if (nameless)
+		frame.function_start = frame.function_key = nameless->start;
 	if (!symbol)
-		frame.name = name_by_address(names, base, address);
-	return add(names, known, key, &frame);
+		frame.name = name_by_address(names, base, frame.function_start);
+	return frame;
 }
 
+static void add_inlined(struct frame_names *names, struct frame *host, uint64_t key,
+			const struct inlined_function *function)
+{
+	if (!function)
+		return;
+	host[++host->inlined_count] = (struct frame){
+		.address = host->address,
+		.function_key = key,
+		.object = host->object,
+		.index = names->count++,
+		.has_symbol = true,
+		.is_inlined = true,
+		.name = function->name,
+		.object_name = host->object_name,
+		.object_path = host->object_path,
+		.file = function->file,
+		.line = function->line,
+	};
+}
+
+static struct frame *new_user_frame(struct frame_names *names, uint32_t id,
+				    struct object_note *object, uint64_t address,
+				    const struct symbol *symbol)
+{
+	const struct inline_chain *chain =
+		object ? map_get(&object->inlines.chains, address) : NULL;
+	size_t count = chain ? chain->count : 0;
+	AUTO(free) struct frame *frame = malloc((1 + count) * sizeof(*frame));
+
+	if (!frame)
+		return NULL;
+	*frame = describe_user(names, id, object, address, symbol);
+	frame->index = names->count++;
+	for (size_t i = 0; i < count; i++)
+		add_inlined(names, frame, chain->keys[i],
+			    map_get(&object->inlines.functions, chain->keys[i]));
+	return frame->name ? take(frame) : NULL;
+}
+
+static const struct frame *look_up_user(struct frame_names *names, uint32_t id,
+					struct object_note *object, uint64_t address)
+{
+	struct map *known = map_obtain(&names->objects, id, sizeof(*known));
+	const struct symbol *symbol =
+		object ? symtab_find_code(&object->symbols, address, names->now) : NULL;
+	uint64_t key = symbol_key(symbol, address);
+	struct frame *old = known ? map_get(known, key) : NULL;
+
+	if (!known || (old && (old->has_symbol || !symbol)))
+		return old;
+	AUTO(free) struct frame *frame = new_user_frame(names, id, object, address, symbol);
+
+	if (!frame || !array_reserve(&names->outdated, names->outdated.count + 1) ||
+	    !map_put(known, key, frame))
+		return NULL;
+	if (old)
+		(void)array_add(&names->outdated, old);
+	return take(frame);
+}
+
+/* From a pipe, a name may arrive after its address. */
 const struct frame *frame_of_user(struct frame_names *names, uint32_t id, uint64_t address)
 {
 	struct object_note *object = id ? map_get(&names->meta->objects, id) : NULL;
@@ -151,7 +210,8 @@ const struct frame *frame_of_user(struct frame_names *names, uint32_t id, uint64
 	bool is_dated = object && object->symbols.is_dated;
 	const struct frame *frame = known && !is_dated ? map_get(known, address) : NULL;
 
-	return likely(frame) ? frame : look_up_user(names, id, object, address);
+	return likely(frame && frame->has_symbol) ? frame
+						  : look_up_user(names, id, object, address);
 }
 
 void frame_names_free(struct frame_names *names)
@@ -160,5 +220,8 @@ void frame_names_free(struct frame_names *names)
 		map_free_values(slot->value);
 	map_free_values(&names->objects);
 	map_free_values(&names->kernel);
+	array_each (frame, &names->outdated)
+		free(*frame);
+	array_free(&names->outdated);
 	intern_free(&names->strings);
 }

@@ -6,9 +6,10 @@
 /* Start one as {.meta = meta}. */
 struct frame_names {
 	struct meta *meta;
-	uint64_t now;       /* the time that names are wanted for */
-	struct map kernel;  /* the symbol_key() of an address to its frame */
-	struct map objects; /* an object's number to such a map */
+	uint64_t now;                   /* the time that names are wanted for */
+	struct map kernel;              /* the symbol_key() of an address to its frame */
+	struct map objects;             /* an object's number to such a map */
+	ARRAY(struct frame *) outdated; /* that had no name yet */
 	struct intern strings;
 	uint32_t count;
 };

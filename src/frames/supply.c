@@ -2,94 +2,93 @@
 
 #include <sys/stat.h>
 
-#include "symbols/user/binary.h"
-#include "symbols/user/demangle.h"
+#include "frames/used_addresses.h"
+#include "symbols/jit/perf_map.h"
+#include "symbols/parser/binary_file.h"
+#include "symbols/parser/debuginfod.h"
+#include "symbols/user/root_path.h"
 
-/* With more symbols, finding each one's source would keep the user waiting. */
-#define MOST_WITH_SOURCE 20000
-#define MOST_ANCHORS 32
-#define SHORTEST_ANCHOR 8
-#define SMALLEST_PAGE 4096
-
-static bool has_build_id(const struct elf_file *file, const char *hex)
-{
-	CLEANUP(buffer_free) struct buffer own = {0};
-
-	binary_build_id(file, &own);
-	return !strcmp(buffer_text(&own), hex);
-}
-
-/* Where the file's symbols are in the trace. */
-struct placing {
-	uint64_t slide;
-	bool as_offsets;
+struct supply {
+	struct source *source;
+	const struct warnings *warnings;
+	struct parser parser;
+	struct used_addresses used;
 };
 
-static bool add_list(struct symtab *table, struct elf_file *file, struct elf_symbols all,
-		     struct placing placing)
+static void supply_free(struct supply *supply)
 {
-	bool wants_source = elf_file_symbols(file).count <= MOST_WITH_SOURCE;
+	parser_close(&supply->parser);
+	used_addresses_free(&supply->used);
+}
 
-	for (size_t i = 0; i < all.count; i++) {
-		const struct elf_symbol *found = &all.items[i];
-		struct symbol symbol = {.start = found->address + placing.slide,
-					.size = found->size,
-					.is_code = found->kind != ELF_SYMBOL_DATA};
+static void pass_over(const struct supply *supply, const struct binary_file *copy,
+		      const struct error *why)
+{
+	warn(supply->warnings, "cannot read all of %s%s: %s",
+	     copy->file.root ? copy->file.root : "", copy->file.path, why->message);
+}
 
-		if (!found->size || (placing.as_offsets &&
-				     !elf_file_offset_of(file, found->address, &symbol.start)))
-			continue;
-		AUTO(free) char *name = demangle_short(found->name);
+/* An object without segments was unreadable, and its addresses are offsets in the file. */
+static bool add_symbols(struct supply *supply, struct object_note *object,
+			const struct binary_file *copy, enum symbol_choice choice)
+{
+	CLEANUP(symtab_free) struct symtab all = {0};
+	struct error why;
 
-		symbol.name = name;
-		if (symbol.is_code && wants_source)
-			elf_file_declaration(file, found->address, &symbol.file, &symbol.line);
-		if (!name || !symtab_add(table, &symbol))
+	if (parser_symbols(&supply->parser, &copy->file, choice, &(struct name_sink){&all}, &why))
+		pass_over(supply, copy, &why);
+	array_each (symbol, &all.symbols)
+		if ((object->segment_count ||
+		     layout_offset(&copy->layout, symbol->start, &symbol->start)) &&
+		    !symtab_add(&object->symbols, symbol))
 			return false;
-	}
 	return true;
 }
 
-static bool add_symbols(struct symtab *table, struct elf_file *file, struct placing placing)
+/* Sources and inlined functions are looked up just for the addresses that the trace has. */
+static void add_details(struct supply *supply, uint32_t id, struct object_note *object,
+			const struct binary_file *copy)
 {
-	return add_list(table, file, elf_file_symbols(file), placing) &&
-	       add_list(table, file, elf_file_unsized(file), placing);
+	const struct addresses *used = map_get(&supply->used.by_object, id);
+	struct name_sink sink = {&object->symbols, &object->nameless, &object->inlines};
+	struct error why;
+
+	if (used && object->segment_count &&
+	    parser_names(&supply->parser, &copy->file, used->items, used->count, true, &sink, &why))
+		pass_over(supply, copy, &why);
 }
 
 /* Without a build id, the place and size of the code are all there is to go by. */
-static bool is_same_build(const struct elf_file *file, const struct object_note *object)
+static bool is_same_build(const struct image_layout *layout, const struct object_note *object)
 {
 	if (*object->build_id)
-		return has_build_id(file, object->build_id);
-	for (uint32_t i = 0; i < object->segment_count; i++) {
-		const struct object_segment *code = &object->segments[i];
-
-		if (!elf_file_is_code(file, code->address) ||
-		    !elf_file_is_code(file, code->address + code->size - 1) ||
-		    elf_file_is_code(file, code->address + code->size))
+		return !strcmp(layout->build_id, object->build_id);
+	for (uint32_t i = 0; i < object->segment_count; i++)
+		if (i >= layout->code.count ||
+		    layout->code.items[i].address != object->segments[i].address ||
+		    layout->code.items[i].size != object->segments[i].size)
 			return false;
-	}
 	return true;
 }
 
-static struct elf_file *find_copy(const char *folder, const struct object_note *object,
-				  const struct warnings *warnings)
+static bool find_copy(struct supply *supply, const char *folder, const struct object_note *object,
+		      const struct warnings *warnings, struct binary_file *copy)
 {
 	const char *paths[] = {object->path, strrchr(object->path, '/')}, *other = NULL;
 	struct error ignored;
 
 	for (size_t i = 0; *object->path == '/' && i < COUNT_OF(paths); i++) {
-		AUTO(elf_file_close)
-		struct elf_file *file = elf_file_open(folder, paths[i], &ignored);
-
-		if (file && is_same_build(file, object))
-			return take(file);
-		other = file ? paths[i] : other;
+		if (binary_file_open(copy, &supply->parser, folder, paths[i], &ignored))
+			continue;
+		if (is_same_build(&copy->layout, object))
+			return true;
+		binary_file_close(copy);
+		other = paths[i];
 	}
 	if (other)
 		warn(warnings, "%s%s is not the build that was recorded, and is not used", folder,
 		     other);
-	return NULL;
+	return false;
 }
 
 /* A trace without stacks knows a probed file by its path alone. */
@@ -105,46 +104,64 @@ static struct object_note object_of_probe(const struct meta *meta, const struct 
 }
 
 /* A stripped function is probed by address. It gets a name only if the copy has one just there. */
-static bool name_probe(struct meta *meta, struct probe_note *probe, const char *folder)
+static bool name_probe(struct supply *supply, struct probe_note *probe, const char *folder)
 {
+	struct meta *meta = &supply->source->meta;
 	struct object_note object = object_of_probe(meta, probe);
-	AUTO(elf_file_close) struct elf_file *file = find_copy(folder, &object, NULL);
-	const struct elf_symbol *symbol = file ? elf_file_symbol_at(file, probe->address) : NULL;
+	CLEANUP(binary_file_close) struct binary_file copy = {0};
+	CLEANUP(buffer_free) struct buffer name = {0};
+	struct error ignored;
+	uint64_t size;
 
-	if (!symbol || symbol->address != probe->address)
+	if (!find_copy(supply, folder, &object, NULL, &copy) ||
+	    binary_file_function(&copy, probe->address, &name, &size, &ignored) || !name.size)
 		return true;
-	AUTO(free) char *name = demangle_short(symbol->name);
-	const char *kept = name ? intern(&meta->strings, bytes_of(name)) : NULL;
+	const char *kept = intern(&meta->strings, buffer_bytes(&name));
 
 	if (kept)
 		probe->function = kept;
 	return kept;
 }
 
-int supply_from_sysroot(struct meta *meta, const char *folder, const struct warnings *warnings,
-			struct error *err)
+static int check_sysroot(struct supply *supply, const char *folder, struct error *err)
 {
 	struct stat status;
-	size_t used = 0;
 
 	if (stat(folder, &status))
 		return fail_errno(err, "cannot use %s", folder);
 	if (!S_ISDIR(status.st_mode))
 		return fail_usage(err, "%s is not a folder\nName the one that holds it.", folder);
+	parser_prepare_for_reports(&supply->parser);
+	return parser_start(&supply->parser, err);
+}
+
+int supply_from_sysroot(struct source *source, const char *folder, const struct warnings *warnings,
+			struct error *err)
+{
+	CLEANUP(supply_free) struct supply supply = {source, warnings};
+	struct meta *meta = &source->meta;
+	size_t used = 0;
+
+	if (check_sysroot(&supply, folder, err) ||
+	    (meta->objects.count && used_addresses_read(&supply.used, source, err)))
+		return -1;
 	map_each (slot, &meta->objects) {
 		struct object_note *object = slot->value;
-		AUTO(elf_file_close) struct elf_file *file = find_copy(folder, object, warnings);
+		CLEANUP(binary_file_close) struct binary_file copy = {0};
 
-		used += !!file;
-		if (file && !add_symbols(&object->symbols, file,
-					 (struct placing){.as_offsets = !object->segment_count}))
+		used += object->has_late_names;
+		if (!find_copy(&supply, folder, object, warnings, &copy))
+			continue;
+		used++;
+		if (!add_symbols(&supply, object, &copy, SYMBOLS_WITH_SOURCE))
 			return fail_memory(err);
+		add_details(&supply, slot->key, object, &copy);
 	}
 	map_each (slot, &meta->probes) {
 		struct probe_note *probe = slot->value;
 
 		if (probe->is_user && starts_with(probe->function, "0x") &&
-		    !name_probe(meta, probe, folder))
+		    !name_probe(&supply, probe, folder))
 			return fail_memory(err);
 	}
 	if (!used && meta->objects.count)
@@ -152,102 +169,86 @@ int supply_from_sysroot(struct meta *meta, const char *folder, const struct warn
 	return 0;
 }
 
-/* A kernel moves itself at boot. Each thing whose address the trace holds votes on how far. */
-struct poll {
-	struct map votes; /* a slide to its count */
-	size_t anchors, most_votes;
-	uint64_t slide;
-};
-
-static void vote(struct poll *poll, uint64_t slide)
+static bool lacks_debug_information(const struct object_note *object)
 {
-	size_t *count =
-		slide % SMALLEST_PAGE ? NULL : map_obtain(&poll->votes, slide, sizeof(*count));
+	array_each (symbol, &object->symbols.symbols)
+		if (*symbol->file)
+			return false;
+	return *object->build_id && object->segment_count;
+}
 
-	if (count && ++*count > poll->most_votes) {
-		poll->most_votes = *count;
-		poll->slide = slide;
+static bool any_lacks_debug_information(const struct meta *meta)
+{
+	map_each (slot, &meta->objects)
+		if (lacks_debug_information(slot->value))
+			return true;
+	return false;
+}
+
+/* False, with errno set, if there is no use in asking for more. */
+static bool fetch(struct supply *supply, uint32_t id, struct object_note *object, bool *ok)
+{
+	CLEANUP(binary_file_close) struct binary_file copy = {0};
+	int fd = debuginfod_fetch(object->build_id, object->path, supply->warnings);
+	struct error why;
+
+	if (fd < 0)
+		return errno == ENOENT || errno == EFBIG;
+	if (binary_file_adopt(&copy, &supply->parser, fd, NULL, object->path, &why) ||
+	    !is_same_build(&copy.layout, object)) {
+		warn(supply->warnings, "what debuginfod has for %s is not its debug file",
+		     object->path);
+		return true;
 	}
+	*ok = add_symbols(supply, object, &copy, ONLY_VARIABLES);
+	add_details(supply, id, object, &copy);
+	return true;
 }
 
-static void poll_symbols(struct poll *poll, struct symtab *known, struct elf_file *file)
+int supply_from_debuginfod(struct source *source, const struct warnings *warnings,
+			   struct error *err)
 {
-	struct elf_symbols all = elf_file_symbols(file);
+	CLEANUP(supply_free) struct supply supply = {source, warnings};
+	bool ok = true;
 
-	symtab_settle(known);
-	for (size_t at = 0; at < known->symbols.count;
-	     at += known->symbols.count / MOST_ANCHORS + 1) {
-		const struct symbol *symbol = &known->symbols.items[at];
-
-		if (*symbol->module || !symbol->is_code)
-			continue;
-		poll->anchors++;
-		for (size_t i = 0; i < all.count; i++)
-			if (!strcmp(all.items[i].name, symbol->name))
-				vote(poll, symbol->start - all.items[i].address);
-	}
-}
-
-/* tracefs gives the addresses of some of the kernel's strings, even where kallsyms gives none. */
-static void poll_strings(struct poll *poll, const struct map *strings, struct elf_file *file)
-{
-	Elf_Scn *section = elf_find_section(elf_file_elf(file), ".rodata");
-	const Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
-	size_t asked = 0;
-	GElf_Shdr header;
-
-	if (!data || !data->d_buf || !gelf_getshdr(section, &header))
-		return;
-	const char *start = data->d_buf, *end = start + data->d_size;
-
-	map_each (slot, strings) {
-		size_t size = strlen(slot->value) + 1;
-
-		if (size <= SHORTEST_ANCHOR || ++asked > MOST_ANCHORS)
-			continue;
-		poll->anchors++;
-		for (const char *at = start; (at = memmem(at, end - at, slot->value, size)); at++)
-			vote(poll, slot->key - (header.sh_addr + (at - start)));
-	}
-}
-
-int find_kernel_slide(struct meta *meta, struct elf_file *file, uint64_t *slide,
-		      const struct warnings *warnings, struct error *err)
-{
-	const char *path = elf_file_path(file);
-	const char *build_id = meta_get(meta, META_KERNEL_BUILD_ID);
-	struct poll poll = {0};
-
-	if (!elf_file_symbols(file).count)
-		return fail(err, "%s has no symbols\nUse the vmlinux of the kernel's build folder.",
-			    path);
-	if (build_id && !has_build_id(file, build_id))
-		return fail(err, "%s is not the kernel that recorded\nThat one's build id is %s.",
-			    path, build_id);
-	poll_symbols(&poll, &meta->kernel, file);
-	poll_strings(&poll, &meta->printk, file);
-	map_free_values(&poll.votes);
-	if (!poll.anchors)
-		warn(warnings,
-		     "the trace does not tell where the kernel was loaded\n"
-		     "The names from %s are right only if it booted with nokaslr.",
-		     path);
-	else if (poll.most_votes * 2 <= poll.anchors)
-		return fail(err, "%s is not the kernel that recorded: its addresses differ", path);
-	*slide = poll.slide;
-	return 0;
-}
-
-int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnings *warnings,
-			struct error *err)
-{
-	AUTO(elf_file_close) struct elf_file *file = elf_file_open(NULL, path, err);
-	uint64_t slide;
-
-	if (!file)
-		return error_hint(
-			err, "It must be the ELF file of the kernel's build, not a boot image.");
-	if (find_kernel_slide(meta, file, &slide, warnings, err))
+	if (!debuginfod_is_wanted() || !source->ops->rewind ||
+	    !any_lacks_debug_information(&source->meta))
+		return 0;
+	parser_prepare_for_reports(&supply.parser);
+	if (parser_start(&supply.parser, err) || used_addresses_read(&supply.used, source, err))
 		return -1;
-	return add_symbols(&meta->kernel, file, (struct placing){slide}) ? 0 : fail_memory(err);
+	map_each (slot, &source->meta.objects) {
+		if (!ok || !map_get(&supply.used.by_object, slot->key) ||
+		    !lacks_debug_information(slot->value) ||
+		    fetch(&supply, slot->key, slot->value, &ok))
+			continue;
+		warn(warnings, "going on without debuginfod: %s", strerror(errno));
+		break;
+	}
+	return ok ? 0 : fail_memory(err);
+}
+
+/* Whoever names a folder vouches for the map in it. */
+static int open_late_map(const struct jit_process *process, const char *folder)
+{
+	int fd = folder ? open_under_root(folder, TEXT("/tmp/perf-%u.map", process->own_pid)) : -1;
+
+	if (fd < 0 && folder)
+		fd = open_under_root(folder, TEXT("/perf-%u.map", process->own_pid));
+	return fd < 0 ? find_perf_map(process) : fd;
+}
+
+int supply_from_perf_maps(struct meta *meta, const char *folder, struct error *err)
+{
+	map_each (slot, &meta->objects) {
+		struct object_note *object = slot->value;
+		AUTO(close)
+		int fd = object->jit.lacks_names ? open_late_map(&object->jit, folder) : -1;
+		ssize_t added = fd < 0 ? 0 : perf_map_fill_in(fd, &object->symbols);
+
+		if (added < 0)
+			return fail_memory(err);
+		object->has_late_names = added;
+	}
+	return 0;
 }

@@ -1,18 +1,16 @@
 /*
- * Symbols that the recording machine lacked, from files on this one. They are added to a trace's
+ * Names that the recording lacked, from files that are at hand now. They are added to a trace's
  * own, so every view and export has them. A file known to be from another build is not used.
  */
 #pragma once
 
-#include "file/meta.h"
-#include "symbols/user/elf_file.h"
+#include "file/source.h"
 
 /* Each program or library is sought at its own path under `folder`, then directly in it. */
-int supply_from_sysroot(struct meta *meta, const char *folder, const struct warnings *warnings,
+int supply_from_sysroot(struct source *source, const char *folder, const struct warnings *warnings,
 			struct error *err);
-/* Works out where the kernel was loaded. Modules are not covered. */
-int supply_from_vmlinux(struct meta *meta, const char *path, const struct warnings *warnings,
-			struct error *err);
-/* How far above this vmlinux the trace's kernel lay. Fails if it is another kernel. */
-int find_kernel_slide(struct meta *meta, struct elf_file *file, uint64_t *slide,
-		      const struct warnings *warnings, struct error *err);
+/* For those that had no debug information, if $DEBUGINFOD_URLS is set and the source is a file. */
+int supply_from_debuginfod(struct source *source, const struct warnings *warnings,
+			   struct error *err);
+/* From the maps that runtimes have written since. `folder` is a sysroot, or NULL. */
+int supply_from_perf_maps(struct meta *meta, const char *folder, struct error *err);

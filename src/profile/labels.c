@@ -5,6 +5,7 @@
 
 enum detail {
 	NAME_ALONE,
+	AS_INLINED,
 	WITH_OBJECT,
 	WITH_LINE,
 	WITH_OBJECT_AND_LINE,
@@ -32,17 +33,19 @@ static const char *text_with(struct arena *arena, const struct ktr_function *fun
 	const char *file = slash ? slash + 1 : function->file;
 	CLEANUP(buffer_free) struct buffer text = {0};
 
-	if (detail == NAME_ALONE ||
+	if (detail == NAME_ALONE || (detail == AS_INLINED && !function->is_inlined) ||
 	    (!*file && (detail == WITH_LINE || detail == WITH_OBJECT_AND_LINE)))
 		return name;
-	buffer_printf(&text, "%s (", name);
+	if (detail == AS_INLINED)
+		return arena_intern(arena, bytes_of(arena_format(arena, "%s (inlined)", name)));
+	buffer_printf(&text, "%s (%s", name, function->is_inlined ? "inlined, " : "");
 	if (detail != WITH_LINE)
 		buffer_add_text(&text, detail == WITH_PATH && *function->path ? function->path
 									      : function->object);
 	if (detail == WITH_LINE || detail == WITH_OBJECT_AND_LINE)
 		buffer_printf(&text, "%s%s:%u", detail == WITH_LINE ? "" : " ", file,
 			      function->line);
-	if (detail == WITH_ADDRESS || detail == WITH_PATH)
+	if ((detail == WITH_ADDRESS || detail == WITH_PATH) && !function->is_inlined)
 		buffer_printf(&text, "+0x%" PRIx64, function->address);
 	if (detail == WITH_NUMBER)
 		buffer_printf(&text, " #%u", function->number);
@@ -86,10 +89,11 @@ static void enrol_all(struct labelling *labelling, const struct profiles *profil
 }
 
 /* `uses` counts every text tried so far, so that a later one never equals an earlier one. */
-static void try_detail(struct labelling *labelling, struct map *uses, enum detail detail)
+static void try_detail(struct labelling *labelling, struct map *uses, enum detail detail,
+		       bool of_inlined)
 {
 	array_each (label, &labelling->labels) {
-		if ((*label)->is_unique)
+		if ((*label)->is_unique || (*label)->function->is_inlined != of_inlined)
 			continue;
 		(*label)->text = text_with(labelling->arena, (*label)->function, detail);
 		++*(size_t *)arena_map_at(labelling->arena, uses, (uintptr_t)(*label)->text,
@@ -110,8 +114,10 @@ static struct map *make_labels(const struct profiles *profiles)
 
 	enrol_all(&labelling, profiles, false);
 	enrol_all(&labelling, profiles, true);
-	for (enum detail detail = NAME_ALONE; detail <= WITH_NUMBER; detail++)
-		try_detail(&labelling, uses, detail);
+	/* A function keeps its plain name beside inlined copies of itself. */
+	for (int of_inlined = 0; of_inlined <= 1; of_inlined++)
+		for (enum detail detail = NAME_ALONE; detail <= WITH_NUMBER; detail++)
+			try_detail(&labelling, uses, detail, of_inlined);
 	map_free(uses);
 	map_free(labelling.by_place);
 	return labelling.by_number;

@@ -1,4 +1,5 @@
 sources += files(
+  'jit_advice.c',
   'labels.c',
   'stack_sums.c',
   'weigh_calls.c',

@@ -350,4 +350,9 @@ void stack_sums_explain(const struct stack_sums *sums,
 		NOTE("%.1f%% is in stacks that lack their outer frames, shown under [cut]: the totals of "
 		     "those callers are too low.",
 		     (double)sums->cut * percent);
+
+	const char *advice = advice_on_unnamed_jit_code(sums);
+
+	if (advice)
+		note(context, advice);
 }

@@ -41,3 +41,5 @@ void stack_sums_explain(const struct stack_sums *sums,
 
 /* As ktr_function_label(). */
 const char *profiles_label(struct profiles *profiles, const struct ktr_function *function);
+/* A note, or NULL if none is called for. */
+const char *advice_on_unnamed_jit_code(const struct stack_sums *sums);

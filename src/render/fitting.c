@@ -1,8 +1,11 @@
 #include "render/fitting.h"
 
+#include <ctype.h>
+
 #include "base/escape.h"
 
 #define WIDEST_TEMPLATE 32
+#define DEEPEST_TEMPLATE 3
 #define ELLIPSIS "…"
 
 size_t bytes_of_characters(struct bytes text, size_t characters)
@@ -35,9 +38,57 @@ static size_t bracketed_length(const char *text)
 	int depth = 0;
 
 	for (const char *at = text; *at; at++)
-		if (!(depth += (*at == '<') - (*at == '>')))
+		if (!(depth += (*at == '<') - (*at == '>' && at[-1] != '-')))
 			return at + 1 - text;
 	return 0;
+}
+
+static bool opens_template(const char *name, const char *at)
+{
+	size_t word = strlen("operator");
+
+	return *at == '<' && at > name && (isalnum((uint8_t)at[-1]) || strchr("_:", at[-1])) &&
+	       ((size_t)(at - name) < word || !starts_with(at - word, "operator"));
+}
+
+static void keep_levels(struct buffer *out, const char *name, size_t levels)
+{
+	const char *ends[DEEPEST_TEMPLATE];
+	size_t depth = 0;
+
+	for (const char *at = name; *at; at++) {
+		bool opens = opens_template(name, at);
+		size_t length = opens ? bracketed_length(at) : 0;
+
+		if (opens && !length) {
+			buffer_add_text(out, at);
+			return;
+		}
+		if (depth && at == ends[depth - 1])
+			depth--;
+		if (length && depth < levels) {
+			ends[depth++] = at + length - 1;
+		} else if (length > strlen("<char>")) {
+			buffer_add_text(out, "<" ELLIPSIS);
+			at += length - 1;
+		}
+		buffer_add_char(out, *at);
+	}
+}
+
+void fold_name(struct buffer *name, size_t width)
+{
+	for (size_t levels = DEEPEST_TEMPLATE + 1;
+	     levels-- && name->size > width && utf8_width(buffer_bytes(name)) > width;) {
+		struct buffer folded = {.failed = name->failed};
+
+		/* That is a line of source. */
+		if (strchr(buffer_text(name), ';'))
+			return;
+		keep_levels(&folded, buffer_text(name), levels);
+		buffer_free(name);
+		*name = folded;
+	}
 }
 
 /* A C++ name's template arguments can run to many lines, and bury the sentence around them. */

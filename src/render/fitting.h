@@ -13,5 +13,7 @@ static inline size_t outlet_room(const struct outlet *outlet)
 size_t bytes_of_characters(struct bytes text, size_t characters);
 /* `text` has been escaped. It loses its middle, as both ends of a long name tell more. */
 void add_shortened(struct buffer *out, struct bytes text, size_t width);
+/* Turns template arguments into "<…>", the innermost first, until it fits or none is left. */
+void fold_name(struct buffer *name, size_t width);
 /* Escapes a sentence and breaks it at spaces, with no newline at its end. */
 void add_wrapped(struct outlet *outlet, const char *text);

@@ -10,6 +10,7 @@
 #define NARROW_TEXT 10
 #define NARROWEST_TEXT 6 /* only if that makes a row fit */
 #define WIDEST_TEXT_BESIDE_EXTRAS 32
+#define WIDEST_NAME 100
 #define WIDEST_TITLE 20
 #define BAR_WIDTH 40
 
@@ -23,6 +24,13 @@ struct layout {
 	struct buffer cell;
 };
 
+static void format_text(struct buffer *out, const char *text)
+{
+	escape_for_terminal(out, bytes_of(text));
+	if (out->size > WIDEST_NAME && strstr(text, "::"))
+		fold_name(out, WIDEST_NAME);
+}
+
 static void format_cell(struct layout *layout, enum ktr_type type, const struct cell *cell)
 {
 	struct buffer *out = &layout->cell;
@@ -31,7 +39,7 @@ static void format_cell(struct layout *layout, enum ktr_type type, const struct 
 	if (cell->is_null)
 		buffer_add_char(out, '-');
 	else if (type == KTR_TEXT)
-		escape_for_terminal(out, bytes_of(cell->text));
+		format_text(out, cell->text);
 	else if (type == KTR_INTEGER)
 		buffer_add_signed(out, (int64_t)cell->number);
 	else if (type == KTR_DURATION && !layout->is_ticks)
@@ -174,13 +182,14 @@ static void add_bar(struct layout *layout, size_t index, uint64_t value)
 static void add_stack(struct layout *layout, const struct cell *cell)
 {
 	struct outlet *outlet = layout->outlet;
+	size_t width = outlet->width > 20 ? outlet->width - 4 : SIZE_MAX;
 
 	for (size_t i = cell->frame_count; i--;) {
 		format_cell(layout, KTR_TEXT, &(struct cell){.text = cell->frames[i]});
 		buffer_add_text(&outlet->text, "    ");
 		outlet_style(outlet, STYLE_DIM);
-		add_shortened(&outlet->text, buffer_bytes(&layout->cell),
-			      outlet->width > 20 ? outlet->width - 4 : SIZE_MAX);
+		fold_name(&layout->cell, width);
+		add_shortened(&outlet->text, buffer_bytes(&layout->cell), width);
 		outlet_style(outlet, STYLE_PLAIN);
 		buffer_add_char(&outlet->text, '\n');
 	}
@@ -205,6 +214,7 @@ static void add_row(struct layout *layout, size_t row)
 			    (columns[i].flags & KTR_SPARSE &&
 			     (cells[i].is_null || !cells[i].number)))
 				layout->cell.size = 0;
+			fold_name(&layout->cell, layout->widths[i]);
 			add_cell(layout, i, buffer_bytes(&layout->cell), &owed);
 		}
 	}

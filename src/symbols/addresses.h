@@ -21,6 +21,18 @@ static inline bool addresses_contain(const struct addresses *addresses, uint64_t
 	return false;
 }
 
+static inline int compare_addresses(const void *left, const void *right)
+{
+	uint64_t a = *(const uint64_t *)left, b = *(const uint64_t *)right;
+
+	return (a > b) - (a < b);
+}
+
+static inline void addresses_sort(struct addresses *addresses)
+{
+	array_sort(addresses, compare_addresses);
+}
+
 /* How many of an array's items have a `member` of at most `address`. They are in its order. */
 #define count_up_to(array, member, address)                                       \
 	count_keys_up_to((array)->items, (array)->count, sizeof(*(array)->items), \

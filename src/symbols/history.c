@@ -79,11 +79,6 @@ static bool store(struct history_entry *entry, struct symtab *trace)
 	return symtab_add(trace, &entry->symbol);
 }
 
-static int by_value(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static bool holds_any(const struct symbol *symbol, const struct addresses *sorted)
 {
 	size_t count = count_keys_up_to(sorted->items, sorted->count, sizeof(uint64_t), 0,
@@ -98,7 +93,7 @@ bool symbol_history_store(struct symbol_history *history, struct addresses *seen
 {
 	size_t kept = 0;
 
-	array_sort(seen, by_value);
+	addresses_sort(seen);
 	array_each (address, seen)
 		if (!store(entry_at(history, *address), trace))
 			return false;

@@ -1,7 +1,10 @@
 sources += files(
   'history.c',
+  'inlines.c',
   'kallsyms.c',
   'symtab.c',
 )
+subdir('jit')
+subdir('parser')
 subdir('unwind')
 subdir('user')

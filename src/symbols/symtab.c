@@ -30,6 +30,14 @@ static int by_address(const void *left, const void *right)
 	return a->since != b->since ? COMPARE(a->since, b->since) : COMPARE(a->order, b->order);
 }
 
+static void learn_source(struct symbol *kept, const struct symbol *repeat)
+{
+	if (!*kept->file) {
+		kept->file = repeat->file;
+		kept->line = repeat->line;
+	}
+}
+
 void symtab_settle(struct symtab *table)
 {
 	if (table->kallsyms.size) {
@@ -47,8 +55,10 @@ void symtab_settle(struct symtab *table)
 
 	for (size_t i = 0; i < table->symbols.count; i++) {
 		if (kept && symbols[i].start == symbols[kept - 1].start &&
-		    symbols[i].since == symbols[kept - 1].since)
+		    symbols[i].since == symbols[kept - 1].since) {
+			learn_source(&symbols[kept - 1], &symbols[i]);
 			continue;
+		}
 		symbols[kept] = symbols[i];
 		symbols[kept].order = kept;
 		symbols[kept].reach = reach = MAX(reach, symbols[i].start + symbols[i].size);

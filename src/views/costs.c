@@ -54,7 +54,7 @@ static struct entry *entry_of(struct builder *builder, const char *label,
 	return entry;
 }
 
-/* Inlined code counts at the line that calls it: viewers split a function that has two files. */
+/* Always a line of the function's own file: viewers split a function that has two. */
 static uint32_t line_in(const struct builder *builder, const struct entry *entry,
 			const struct ktr_sample *sample, size_t frame)
 {

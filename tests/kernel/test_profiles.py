@@ -33,9 +33,9 @@ def by_comment(rows, column):
 
 
 def frames_of(trace, function):
-    """For each sample in the function: its frame there, and whether that is the innermost."""
-    return [(frame, frame is sample["frames"][-1], sample["cpu_ns"]) for sample in samples(trace)
-            for frame in sample["frames"] if frame["name"] == function]
+    """For each sample in the function: its frame there, and whether it fell in that code."""
+    return [(frame, frame["address"] == sample["frames"][-1]["address"], sample["cpu_ns"])
+            for sample in samples(trace) for frame in sample["frames"] if frame["name"] == function]
 
 
 def test_lines_are_those_that_addr2line_gives(folder):

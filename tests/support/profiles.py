@@ -11,11 +11,15 @@ RECORDED = FIXTURES / "profile"
 SVG = "{http://www.w3.org/2000/svg}"
 
 
-def samples(trace):
-    """Each sample as it was recorded, read without the analyses. Frames are outermost first."""
+def recorded_stacks(trace, event):
+    """Each stack as it was recorded, read without the analyses. Frames are outermost first."""
     lines = run(BUILD / "tests/unit/stacks/print-stacks", trace).out.split("\n")
     return [stack for stack in map(json.loads, filter(None, lines))
-            if stack["event"] == "ktr:sample"]
+            if stack["event"] == event]
+
+
+def samples(trace):
+    return recorded_stacks(trace, "ktr:sample")
 
 
 def profile(trace, *words):

@@ -64,12 +64,10 @@ TRACED int is_odd(int n)
 	return n == 0 ? 0 : !!is_even(n - 1);
 }
 
-static inline __attribute__((always_inline)) void burn_ms(double ms)
-{
-	FOR_MS (ms)
+/* A function would be a frame, even if it were inlined. */
+#define burn_ms(ms) \
+	FOR_MS (ms) \
 		for (volatile int i = 0; i < 200000; i++)
-			;
-}
 
 TRACED void burn_major(void)
 {

@@ -10,21 +10,20 @@ struct spin {
 	double left_ms, last_ms;
 };
 
-static inline __attribute__((always_inline)) double cpu_ms(void)
-{
-	struct timespec now;
+/* These are macros, as inlined functions would be frames in the workloads' stacks. */
+#define cpu_ms()                                              \
+	({                                                    \
+		struct timespec now;                          \
+		clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now); \
+		now.tv_sec * 1e3 + now.tv_nsec / 1e6;         \
+	})
 
-	clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now);
-	return now.tv_sec * 1e3 + now.tv_nsec / 1e6;
-}
-
-static inline __attribute__((always_inline)) void end_round(struct spin *spin)
-{
-	double took_ms = cpu_ms() - spin->last_ms;
-
-	spin->left_ms -= took_ms < LONGEST_ROUND_MS ? took_ms : LONGEST_ROUND_MS;
-	spin->last_ms += took_ms;
-}
+#define end_round(spin)                                                                     \
+	({                                                                                  \
+		double took_ms = cpu_ms() - (spin)->last_ms;                                \
+		(spin)->left_ms -= took_ms < LONGEST_ROUND_MS ? took_ms : LONGEST_ROUND_MS; \
+		(spin)->last_ms += took_ms;                                                 \
+	})
 
 /* Repeats the statement that follows, which takes a millisecond or less, for so much CPU time. */
 #define FOR_MS(ms) \

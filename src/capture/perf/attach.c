@@ -375,7 +375,9 @@ static int declare(struct perf *perf, const struct wishes *wishes, struct error 
 		return fail_memory(err);
 	context->stacks_buffer = decoder->has_stacks ? decoder->outbox.buffer : MAX_BUFFERS;
 	perf->symbolizer.wants_variables = records_futexes(&context->news->catalog);
-	return 0;
+	return decoder->has_stacks
+		       ? symbolizer_start(&perf->symbolizer, &decoder->objects, context, err)
+		       : 0;
 }
 
 int perf_attach(void *state, const struct part_targets *targets, struct error *err)

@@ -2,10 +2,12 @@
 
 #include <stdio.h>
 
-#include "symbols/user/elf_file.h"
+#include "symbols/jit/jitdump.h"
 
 /* A compiler that a build runs again and again stays open in between. */
 #define IDLE_SWEEPS 3
+/* Stacks pile up in the rings meanwhile. */
+#define PATIENCE_NS (8 * NS_PER_S)
 
 static uint64_t file_key(uint64_t device, uint64_t inode)
 {
@@ -14,11 +16,13 @@ static uint64_t file_key(uint64_t device, uint64_t inode)
 
 static void object_free(struct object *object)
 {
-	image_close(object->image);
-	elf_file_close(object->symbols);
+	layout_free(&object->layout);
 	jit_map_free(object->jit);
-	close_at(&object->fd);
-	map_free_values(&object->places);
+	close_at(&object->file.fd);
+	places_free(&object->places);
+	mappings_free(&object->ruled);
+	array_free(&object->rules);
+	intern_free(&object->rule_pool);
 	map_free(&object->named);
 	array_free(&object->fresh);
 	array_free(&object->unnamed);
@@ -31,27 +35,51 @@ bool object_is_intact(const struct object *object)
 	const struct stat *then = &object->when_opened;
 	struct stat now;
 
-	return object->fd >= 0 && !fstat(object->fd, &now) && now.st_size == then->st_size &&
-	       now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
+	return object->file.fd >= 0 && !fstat(object->file.fd, &now) &&
+	       now.st_size == then->st_size && now.st_mtim.tv_sec == then->st_mtim.tv_sec &&
 	       now.st_mtim.tv_nsec == then->st_mtim.tv_nsec;
 }
 
 static bool announce(struct objects *objects, const struct object *object)
 {
-	const struct image_layout *layout = object->image ? image_layout(object->image) : NULL;
-	struct object_note *note = meta_set_object(objects->news, object->id, object->path,
-						   layout ? layout->build_id : "");
+	const struct image_layout *layout = &object->layout;
+	struct object_note *note =
+		meta_set_object(objects->news, object->id, object->path, layout->build_id);
 
-	if (!note || !layout)
-		return note;
+	if (!note)
+		return false;
 	note->segment_count = MIN(layout->code.count, MAX_OBJECT_SEGMENTS);
 	for (uint32_t i = 0; i < note->segment_count; i++) {
-		const struct code_segment *code = &layout->code.items[i];
+		const struct file_range *code = &layout->code.items[i];
 
 		note->segments[i] =
 			(struct object_segment){code->offset, code->size, code->address};
 	}
 	return true;
+}
+
+void objects_give_up_on(struct objects *objects, struct object *object, const struct error *why)
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	object->defeats_parser = true;
+	objects->hangs += why->code == ETIMEDOUT;
+	objects->parser.sandbox.job.patience_ns = patience_after(PATIENCE_NS, objects->hangs);
+	buffer_printf(&text, "%s is %s: %s", object->path,
+		      object->layout.code.count ? "unwound by frame pointers only"
+						: "shown by addresses",
+		      why->message);
+	if (why->code != ENOEXEC && !strings_add(&objects->complaints, buffer_text(&text)))
+		objects->failed = true;
+}
+
+static void read_layout(struct objects *objects, struct object *object)
+{
+	struct error why;
+
+	objects->parser.sandbox.job.patience_ns = patience_after(PATIENCE_NS, objects->hangs);
+	if (parser_layout(&objects->parser, &object->file, &object->layout, &why))
+		objects_give_up_on(objects, object, &why);
 }
 
 /* Takes over `fd`, which may be -1. */
@@ -65,11 +93,11 @@ static struct object *add_object(struct objects *objects, const char *path, int 
 		return NULL;
 	}
 	object->id = objects->last_id;
-	object->fd = fd;
 	object->path =
 		strndup(path, strlen(path) - (ends_with(path, deleted) ? strlen(deleted) : 0));
-	if (fd >= 0 && !fstat(fd, &object->when_opened))
-		object->image = image_open(fd, objects->machine);
+	object->file = (struct parsed_file){object->id, fd, NULL, object->path};
+	if (object->path && fd >= 0 && !fstat(fd, &object->when_opened))
+		read_layout(objects, object);
 	return object->path && announce(objects, object) ? object : NULL;
 }
 
@@ -80,7 +108,7 @@ static uint32_t add_jit(struct objects *objects, pid_t process)
 
 	if (!map)
 		return 0;
-	snprintf(path, sizeof(path), "/tmp/%s", map->name);
+	snprintf(path, sizeof(path), "/tmp/perf-%u.map", map->process.own_pid);
 
 	struct object *object = add_object(objects, path, -1);
 
@@ -138,11 +166,11 @@ static struct object *find_or_open(struct objects *objects, const struct mapped_
 
 	if (object && (object->device != file->device || object->inode != inode))
 		object = NULL;
-	if (object && (is_file ? object_is_intact(object) : object->fd >= 0))
+	if (object && (is_file ? object_is_intact(object) : object->file.fd >= 0))
 		return object;
 	int fd = open_mapped(file);
 
-	if (fd < 0 && object && object->fd < 0 && starts_with(file->path, object->path))
+	if (fd < 0 && object && object->file.fd < 0 && starts_with(file->path, object->path))
 		return object;
 	object = add_object(objects, file->path, fd);
 	if (!object || !map_put(&objects->by_file, key, object))
@@ -152,17 +180,23 @@ static struct object *find_or_open(struct objects *objects, const struct mapped_
 	return object;
 }
 
+static void follow_dump(struct object *object, struct mapped_file file)
+{
+	file.age_ns = 0; /* unlike a program, it is meant to be written to */
+	jit_map_use_dump(object->jit, proc_find_mapped(&file));
+}
+
 bool objects_map(struct objects *objects, const struct mapped_file *file, uint32_t *jit,
 		 struct mapping *mapping)
 {
 	*mapping = (struct mapping){.start = file->start, .end = file->end};
-	if (!is_anonymous(file->path)) {
+	if (!is_anonymous(file->path) && !is_jitdump_path(file->path)) {
 		struct object *object = find_or_open(objects, file);
 
 		if (!object)
 			return false;
 		object->idle_sweeps = 0;
-		if (object->image || !starts_with(file->path, "/memfd:")) {
+		if (object->layout.code.count || !starts_with(file->path, "/memfd:")) {
 			mapping->offset = *file->path == '/' ? file->offset : 0;
 			mapping->object = object->id;
 			return true;
@@ -170,76 +204,11 @@ bool objects_map(struct objects *objects, const struct mapped_file *file, uint32
 	}
 	if (!map_get(&objects->by_id, *jit))
 		*jit = add_jit(objects, file->process);
+	if (*jit && is_jitdump_path(file->path))
+		follow_dump(map_get(&objects->by_id, *jit), *file);
 	mapping->offset = file->start;
 	mapping->object = *jit;
 	return *jit;
-}
-
-static bool find_address(const struct object *object, uint64_t offset, uint64_t *address)
-{
-	*address = offset;
-	if (!object->image)
-		return false;
-	array_each (code, &image_layout(object->image)->code) {
-		if (offset - code->offset < code->size) {
-			*address = offset - code->offset + code->address;
-			return true;
-		}
-	}
-	return false;
-}
-
-/* It may have another name by now, so it is fresh again in each round. */
-static const struct place *locate_jit_code(struct objects *objects, struct object *object,
-					   uint64_t address)
-{
-	struct {
-		struct place place;
-		uint32_t next_round;
-	} *seen = map_obtain(&object->places, address, sizeof(*seen));
-
-	objects->failed |= !seen || !jit_map_look(object->jit, objects->now);
-	if (!seen)
-		return NULL;
-	if (seen->next_round <= objects->round) {
-		seen->place = (struct place){.object = object->id, .address = address};
-		seen->next_round = objects->round + 1;
-		objects->failed |= !array_add(&object->fresh, address);
-	}
-	return &seen->place;
-}
-
-static const struct place *add_place(struct objects *objects, struct object *object,
-				     uint64_t offset)
-{
-	struct place *place = map_obtain(&object->places, offset, sizeof(*place));
-
-	objects->failed |= !place;
-	if (!place)
-		return NULL;
-	place->object = object->id;
-	if (!find_address(object, offset, &place->address))
-		return place;
-	objects->failed |= !array_add(&object->fresh, place->address);
-	if (object->image && objects->machine && object_is_intact(object))
-		place->rule = image_rule(object->image, place->address);
-	return place;
-}
-
-const struct place *objects_locate(struct objects *objects, const struct mappings *mappings,
-				   uint64_t address)
-{
-	const struct mapping *mapping = mappings_find(mappings, address);
-	struct object *object = mapping ? map_get(&objects->by_id, mapping->object) : NULL;
-
-	if (!object)
-		return NULL;
-	if (object->jit)
-		return locate_jit_code(objects, object, address);
-	uint64_t offset = mapping_offset(mapping, address);
-	const struct place *place = map_get(&object->places, offset);
-
-	return likely(place) ? place : add_place(objects, object, offset);
 }
 
 void objects_keep(struct objects *objects, const struct mappings *mappings)
@@ -259,7 +228,8 @@ void objects_sweep(struct objects *objects, uint64_t now)
 	map_each (slot, &objects->by_id) {
 		struct object *object = slot->value;
 
-		if (object->idle_sweeps++ >= IDLE_SWEEPS)
+		if (object->idle_sweeps++ >= IDLE_SWEEPS && !object->is_being_named &&
+		    !object->fresh.count)
 			objects->failed |= !array_add(&idle, object->id);
 	}
 	array_each (id, &idle) {
@@ -267,7 +237,8 @@ void objects_sweep(struct objects *objects, uint64_t now)
 		uint64_t key = file_key(object->device, object->inode);
 		struct object_note *note = meta_object(objects->news, *id);
 
-		objects->failed |= !note;
+		objects->failed |= !note || !array_add(&objects->retired, *id);
+		parser_forget(&objects->parser, *id);
 		if (note)
 			note->retired_at = now;
 		if (map_get(&objects->by_file, key) == object)
@@ -282,4 +253,7 @@ void objects_free(struct objects *objects)
 		object_free(slot->value);
 	map_free(&objects->by_id);
 	map_free(&objects->by_file);
+	ids_free(&objects->retired);
+	parser_close(&objects->parser);
+	strings_free(&objects->complaints);
 }

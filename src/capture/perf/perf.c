@@ -213,7 +213,10 @@ static int flush_up_to(struct perf *perf, uint64_t *watermark, bool is_last, str
 	perf_reader_unlock(&perf->perf_reader);
 	if (result)
 		return -1;
-	return symbolizer_run(&perf->symbolizer, perf->context->news) ? 0 : fail_memory(err);
+	if (!symbolizer_run(&perf->symbolizer, perf->context->news))
+		return fail_memory(err);
+	*watermark = MIN(*watermark, symbolizer_named_to(&perf->symbolizer));
+	return 0;
 }
 
 static int flush(void *state, uint64_t *watermark, struct error *err)
@@ -241,8 +244,10 @@ static int stop(void *state, struct error *err)
 		return 0;
 	taps_disable(&perf->decoder.taps);
 	perf_reader_stop(&perf->perf_reader);
+	symbolizer_hurry(&perf->symbolizer);
 	if (flush_up_to(perf, &watermark, true, err))
 		return -1;
+	symbolizer_advise(&perf->symbolizer, &decoder->objects);
 	if (decoder->throttled)
 		warn(warnings,
 		     "the kernel suspended sampling %s time%s, so the profile falls short\n"

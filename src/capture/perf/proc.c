@@ -155,7 +155,7 @@ static bool was_written_since(const struct stat *status, uint64_t age_ns)
 }
 
 /* Overlays and btrfs show another device than the mapping's, and an overlay sets high bits. */
-static int open_if_same(const char *path, uint64_t inode, uint64_t unwritten_for_ns)
+static int find_if_same(const char *path, uint64_t inode, uint64_t unwritten_for_ns)
 {
 	CLEANUP(close_at) int handle = open(path, O_PATH | O_CLOEXEC);
 	struct stat status;
@@ -163,22 +163,29 @@ static int open_if_same(const char *path, uint64_t inode, uint64_t unwritten_for
 	if (handle < 0 || fstat(handle, &status) || (uint32_t)status.st_ino != (uint32_t)inode ||
 	    was_written_since(&status, unwritten_for_ns))
 		return -1;
-	return reopen_regular_file(handle);
+	return take_fd(&handle);
 }
 
-int proc_open_mapped(const struct mapped_file *file)
+int proc_find_mapped(const struct mapped_file *file)
 {
 	char path[PATH_SIZE];
 
 	snprintf(path, sizeof(path), "/proc/%u/map_files/%" PRIx64 "-%" PRIx64, file->process,
 		 file->start, file->end);
 
-	int fd = open_if_same(path, file->inode, 0);
+	int fd = find_if_same(path, file->inode, 0);
 
 	snprintf(path, sizeof(path), "/proc/%u/root%s", file->process, file->path);
 	if (fd < 0)
-		fd = open_if_same(path, file->inode, file->age_ns);
-	return fd < 0 ? open_if_same(file->path, file->inode, file->age_ns) : fd;
+		fd = find_if_same(path, file->inode, file->age_ns);
+	return fd < 0 ? find_if_same(file->path, file->inode, file->age_ns) : fd;
+}
+
+int proc_open_mapped(const struct mapped_file *file)
+{
+	AUTO(close) int handle = proc_find_mapped(file);
+
+	return handle < 0 ? -1 : reopen_regular_file(handle);
 }
 
 int proc_open_vdso(void)

@@ -51,6 +51,8 @@ bool proc_list(struct ids *processes);
 bool proc_parse_mapping(const char *line, struct mapped_file *file);
 /* Opens the very file that was mapped, even if it was deleted or is in a container; or gives -1. */
 int proc_open_mapped(const struct mapped_file *file);
+/* The same as an O_PATH descriptor, whatever kind of file it is. */
+int proc_find_mapped(const struct mapped_file *file);
 /* A file in memory that holds the vDSO, which is the same in every process of our kind; or -1. */
 int proc_open_vdso(void);
 /* The same of any ELF image that has no file, read from its process while that lives. */

@@ -73,12 +73,13 @@ size_t ktr_profile_find_code(struct ktr_run *run, struct ktr_profile *profile, c
 bool ktr_sample_address(const struct ktr_sample *sample, const struct ktr_function *function,
 			uint64_t *address, bool *is_self)
 {
+	*is_self = true;
 	for (size_t i = 0; i < sample->stack->depth; i++) {
 		if (sample->stack->frames[i] == function) {
 			*address = sample->addresses ? sample->addresses[i] : 0;
-			*is_self = !i;
 			return true;
 		}
+		*is_self &= sample->stack->frames[i]->is_inlined;
 	}
 	return false;
 }
@@ -102,7 +103,7 @@ static void read_source(struct ktr_run *run, const struct binary *binary, const 
 
 	for (struct bytes line; bytes_next_line(&text, &line);)
 		*arena_push(run->arena, &source->lines) = line;
-	if (!fstat(binary_fd(binary->file), &binarys) && its.st_mtime > binarys.st_mtime)
+	if (!fstat(binary->file.file.fd, &binarys) && its.st_mtime > binarys.st_mtime)
 		ktr_note(run, "%s is newer than the binary, so its lines may have moved.", path);
 }
 
@@ -148,7 +149,7 @@ static struct bytes listing_of(struct arena *arena, const struct binary *binary,
 {
 	struct buffer listing = {0};
 
-	if (objdump_run(binary_fd(binary->file), start, end, &listing, arena->err)) {
+	if (objdump_run(binary->file.file.fd, start, end, &listing, arena->err)) {
 		buffer_free(&listing);
 		arena_escape(arena);
 	}
@@ -161,14 +162,15 @@ static struct bytes listing_of(struct arena *arena, const struct binary *binary,
 size_t ktr_disassemble(struct ktr_run *run, const struct ktr_function *function,
 		       const struct ktr_instruction **instructions)
 {
+	uint64_t size = function->is_inlined ? 0 : function_size(run->analysis, function);
 	const struct binary *binary = binary_of(run->analysis, function);
 	ARRAY(struct ktr_instruction) found = {0};
 
 	*instructions = NULL;
-	if (!binary)
+	if (!binary || function->is_inlined)
 		return 0;
 	uint64_t start = function->address - binary->slide, address;
-	uint64_t end = start + (binary_function_size(binary->file, start) ?: NAMELESS_SIZE);
+	uint64_t end = start + (size ?: NAMELESS_SIZE);
 	struct bytes listing = listing_of(run->arena, binary, start, end), text;
 
 	while (objdump_next(&listing, &address, &text)) {

@@ -259,6 +259,14 @@ static bool is_called(const struct ktr_profile *profile, const struct ktr_functi
 	       !strcmp(function->name, name);
 }
 
+/* A name may be copied from a table that has shortened it. */
+static const char *as_glob(struct arena *arena, const char *name)
+{
+	for (const char *cut; (cut = strstr(name, "…"));)
+		name = arena_format(arena, "%.*s*%s", (int)(cut - name), name, cut + strlen("…"));
+	return name;
+}
+
 size_t ktr_profile_find(struct ktr_profile *profile, const char *name,
 			const struct ktr_function *const **functions)
 {
@@ -266,6 +274,7 @@ size_t ktr_profile_find(struct ktr_profile *profile, const char *name,
 	ARRAY(const struct ktr_function *) named = {0}, matching = {0};
 	struct suggest suggest = {.wanted = name};
 	struct map *seen = arena_map(arena);
+	const char *glob = as_glob(arena, name);
 
 	for (const struct ktr_sample *sample = NULL;
 	     (sample = ktr_profile_next(profile, sample));) {
@@ -277,7 +286,7 @@ size_t ktr_profile_find(struct ktr_profile *profile, const char *name,
 			arena_require(arena, map_put(seen, function->number, seen));
 			if (is_called(profile, function, name))
 				*arena_push(arena, &named) = function;
-			else if (!fnmatch(name, function->name, 0))
+			else if (!fnmatch(glob, function->name, 0))
 				*arena_push(arena, &matching) = function;
 			else
 				suggest_offer(&suggest, function->name);
@@ -290,7 +299,7 @@ size_t ktr_profile_find(struct ktr_profile *profile, const char *name,
 		   profile->sums->weight.name, name);
 	suggest_hint(&suggest, arena->err);
 	error_hint(arena->err,
-		   "--profile lists the functions. One that was inlined is part of its caller.");
+		   "--profile lists the functions. Inlined ones need debug information.");
 	arena_escape(arena);
 }
 

@@ -1,6 +1,7 @@
 #include "model/locks/names.h"
 
 #include "base/patterns.h"
+#include "model/stacks/reading.h"
 
 enum {
 	LOCK_SPIN = 1,
@@ -117,7 +118,7 @@ static bool is_user_locking(const struct ktr_function *function)
 	};
 
 	return matches_any(function->object, objects) || matches_any(function->name, names) ||
-	       matches_any(function->name, runtimes);
+	       matches_any(function->name, runtimes) || is_inlined_from_library(function);
 }
 
 const struct ktr_function *lock_caller(const struct ktr_stack *stack, bool in_kernel)

@@ -2,6 +2,8 @@
 
 #include <fnmatch.h>
 
+#include "base/patterns.h"
+
 const struct ktr_function *stack_kernel_place(const struct ktr_stack *stack)
 {
 	for (size_t i = 0; stack && i < stack->depth; i++)
@@ -16,10 +18,18 @@ static bool is_system_library(const char *object)
 	       starts_with(object, "libstdc++") || !strcmp(object, "[vdso]");
 }
 
+bool is_inlined_from_library(const struct ktr_function *function)
+{
+	static const char *const files[] = {"/usr/*include/*", "/rustc/*", "/usr/src/rustc*", NULL};
+
+	return function->is_inlined && matches_any(function->file, files);
+}
+
 const struct ktr_function *stack_place(const struct ktr_stack *stack)
 {
 	for (size_t i = 0; stack && i < stack->depth; i++)
-		if (!stack->frames[i]->in_kernel && !is_system_library(stack->frames[i]->object))
+		if (!stack->frames[i]->in_kernel && !is_system_library(stack->frames[i]->object) &&
+		    !is_inlined_from_library(stack->frames[i]))
 			return stack->frames[i];
 	return stack_kernel_place(stack);
 }

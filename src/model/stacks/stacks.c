@@ -123,7 +123,8 @@ static const struct ktr_function *function_of_frame(struct model *model, const s
 			model, frame->object, frame->function_key,
 			(struct ktr_function){frame->name, frame->object_name, frame->object_path,
 					      frame->file, frame->line, 0, frame->function_start,
-					      frame->is_kernel, build_id_of(model, frame)});
+					      frame->is_kernel, build_id_of(model, frame),
+					      frame->is_inlined});
 	return stacks->by_frame.items[frame->index];
 }
 

@@ -25,15 +25,19 @@ static bool from_register(struct recipe *recipe, uint64_t base, uint64_t offset)
 }
 
 static bool from_expression(struct recipe *recipe, enum recipe_kind kind,
-			    const Dwarf_Op *operations, size_t count)
+			    const Dwarf_Op *operations, size_t count, struct intern *rules)
 {
+	struct operation plain[UINT8_MAX];
+
+	if (count > COUNT_OF(plain))
+		return false;
+	for (size_t i = 0; i < count; i++)
+		plain[i] = (struct operation){operations[i].atom, operations[i].number};
 	recipe->kind = kind;
-	recipe->operations = operations;
-	recipe->operation_count = count;
-	return count <= UINT8_MAX;
+	return recipe_keep_operations(recipe, plain, count, rules);
 }
 
-static bool find_frame_address(Dwarf_Frame *frame, struct recipe *recipe)
+static bool find_frame_address(Dwarf_Frame *frame, struct recipe *recipe, struct intern *rules)
 {
 	Dwarf_Op *operations;
 	size_t count;
@@ -42,11 +46,12 @@ static bool find_frame_address(Dwarf_Frame *frame, struct recipe *recipe)
 		return false;
 	if (count == 1 && operations->atom == DW_OP_bregx)
 		return from_register(recipe, operations->number, operations->number2);
-	return from_expression(recipe, RECIPE_EXPRESSION, operations, count);
+	return from_expression(recipe, RECIPE_EXPRESSION, operations, count, rules);
 }
 
 /* libdw spells out the simple rules in the caller's memory, and keeps real expressions itself. */
-static enum finding find_register(Dwarf_Frame *frame, unsigned number, struct recipe *recipe)
+static enum finding find_register(Dwarf_Frame *frame, unsigned number, struct recipe *recipe,
+				  struct intern *rules)
 {
 	Dwarf_Op simple[3], *operations;
 	size_t count;
@@ -62,7 +67,7 @@ static enum finding find_register(Dwarf_Frame *frame, unsigned number, struct re
 	if (operations != simple) {
 		ok = from_expression(recipe,
 				     is_value ? RECIPE_EXPRESSION : RECIPE_SAVED_AT_EXPRESSION,
-				     operations, count - is_value);
+				     operations, count - is_value, rules);
 	} else if (simple[0].atom == DW_OP_regx) {
 		ok = from_register(recipe, simple[0].number, 0);
 	} else {
@@ -92,38 +97,38 @@ static void find_record(struct rule *rule, const struct machine *machine)
 	}
 }
 
-static bool fill(struct rule *rule, Dwarf_Frame *frame, const struct machine *machine)
+static bool fill(struct rule *rule, Dwarf_Frame *frame, const struct machine *machine,
+		 struct intern *rules)
 {
 	int link = dwarf_frame_info(frame, NULL, NULL, &rule->is_signal);
 
-	if (link < 0 || link >= MAX_REGISTERS || !find_frame_address(frame, &rule->frame_address))
+	if (link < 0 || link >= MAX_REGISTERS ||
+	    !find_frame_address(frame, &rule->frame_address, rules))
 		return false;
-	enum finding finding = find_register(frame, link, &rule->return_address);
+	enum finding finding = find_register(frame, link, &rule->return_address, rules);
 
 	if (finding == UNCHANGED)
 		from_register(&rule->return_address, link, 0);
 	rule->is_outermost = finding == UNDEFINED;
 	for (unsigned number = 0; number < machine_pc(machine); number++)
 		if (number != machine->sp &&
-		    find_register(frame, number, &rule->restores[rule->restore_count]) == FOUND)
+		    find_register(frame, number, &rule->restores[rule->restore_count], rules) ==
+			    FOUND)
 			rule->restore_count++;
 	find_record(rule, machine);
 	return finding != UNUSABLE;
 }
 
 const struct rule *cfi_rule(Dwarf_CFI *cfi, const struct machine *machine, uint64_t address,
-			    struct intern *rules)
+			    uint64_t *end, struct intern *rules)
 {
 	AUTO(free) Dwarf_Frame *frame = NULL;
 
 	if (!cfi || dwarf_cfi_addrframe(cfi, address, &frame))
 		return NULL;
-	AUTO(free)
-	struct rule *rule = calloc(1, sizeof(*rule) + MAX_REGISTERS * sizeof(struct recipe));
+	AUTO(free) struct rule *rule = rule_new();
 
-	if (!rule || !fill(rule, frame, machine))
-		return NULL;
-	size_t size = sizeof(*rule) + rule->restore_count * sizeof(struct recipe);
-
-	return (const struct rule *)intern(rules, (struct bytes){(const char *)rule, size});
+	/* Its start is of no use: libdw has it wrong after DW_CFA_restore_state. */
+	dwarf_frame_info(frame, NULL, end, NULL);
+	return rule && fill(rule, frame, machine, rules) ? rule_keep(rule, rules) : NULL;
 }

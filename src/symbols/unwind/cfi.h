@@ -6,6 +6,6 @@
 #include "base/intern.h"
 #include "symbols/unwind/rule.h"
 
-/* NULL if `cfi` has no usable rule for the address. It lasts as long as `rules` and `cfi`. */
+/* NULL if `cfi` has no usable rule for the address. It holds up to `*end`, and lies in `rules`. */
 const struct rule *cfi_rule(Dwarf_CFI *cfi, const struct machine *machine, uint64_t address,
-			    struct intern *rules);
+			    uint64_t *end, struct intern *rules);

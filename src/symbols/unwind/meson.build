@@ -1,10 +1,10 @@
 sources += files(
-  'image.c',
   'machine.c',
   'mappings.c',
   'rule.c',
+  'rule_codec.c',
   'unwind.c',
 )
 if libdw.found()
-  sources += files('cfi.c')
+  sources += files('cfi.c', 'image.c', 'inferred.c', 'stack_effect.c')
 endif

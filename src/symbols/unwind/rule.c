@@ -1,10 +1,33 @@
 #include "symbols/unwind/rule.h"
 
+#include <stdlib.h>
+
 #include "config.h"
+
+struct rule *rule_new(void)
+{
+	return calloc(1, sizeof(struct rule) + MAX_REGISTERS * sizeof(struct recipe));
+}
+
+const struct rule *rule_keep(const struct rule *rule, struct intern *pool)
+{
+	size_t size = sizeof(*rule) + rule->restore_count * sizeof(struct recipe);
+
+	return (const void *)intern(pool, (struct bytes){(const char *)rule, size});
+}
+
+bool recipe_keep_operations(struct recipe *recipe, const struct operation *operations, size_t count,
+			    struct intern *pool)
+{
+	struct bytes bytes = {(const char *)operations, count * sizeof(*operations)};
+
+	recipe->operations = count ? (const void *)intern(pool, bytes) : NULL;
+	recipe->operation_count = count;
+	return !count || recipe->operations;
+}
 
 #if HAVE_ELF
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
 /* Compilers use expressions for signal frames, PLT entries and realigned stacks: all short. */
 #define MAX_OPERANDS 16
@@ -56,7 +79,7 @@ static bool combine(struct operands *operands, unsigned atom)
 	}
 }
 
-static bool apply(struct operands *operands, const Dwarf_Op *operation,
+static bool apply(struct operands *operands, const struct operation *operation,
 		  const struct thread_state *state, uint64_t frame_address)
 {
 	unsigned atom = operation->atom;
@@ -85,11 +108,10 @@ static bool apply(struct operands *operands, const Dwarf_Op *operation,
 static bool evaluate(const struct recipe *recipe, const struct thread_state *state,
 		     uint64_t frame_address, uint64_t *value)
 {
-	const Dwarf_Op *operations = recipe->operations;
 	struct operands operands = {0};
 
 	for (unsigned i = 0; i < recipe->operation_count; i++)
-		if (!apply(&operands, &operations[i], state, frame_address))
+		if (!apply(&operands, &recipe->operations[i], state, frame_address))
 			return false;
 	return pop(&operands, value);
 }

@@ -1,7 +1,7 @@
 /* How to get from a function's registers to its caller's, at one instruction. */
 #pragma once
 
-#include "base/bytes.h"
+#include "base/intern.h"
 #include "symbols/unwind/machine.h"
 
 /* A thread's registers, and a copy of the top of its stack. */
@@ -29,8 +29,13 @@ enum recipe_kind {
 	RECIPE_SAVED_AT_EXPRESSION,
 };
 
+/* Of a DWARF expression. */
+struct operation {
+	uint64_t atom, number;
+};
+
 struct recipe {
-	const void *operations; /* libdw's */
+	const struct operation *operations;
 	int32_t offset;
 	uint8_t operation_count;
 	uint8_t kind;
@@ -45,10 +50,18 @@ struct rule {
 	int32_t record_offset; /* from the frame address to the frame record */
 	bool has_record;       /* the frame pointer leads to the caller's, and the return address */
 	bool is_outermost;
-	bool is_signal; /* the caller was interrupted, and made no call */
+	bool is_signal;   /* the caller was interrupted, and made no call */
+	bool is_inferred; /* from the instructions, and so less certain */
 	uint8_t restore_count;
 	struct recipe restores[]; /* registers that are not listed keep their values */
 };
+
+/* A zeroed rule with room for every register, to fill in and free. NULL when out of memory. */
+struct rule *rule_new(void);
+/* These put a copy into the pool, and are NULL or false when out of memory. */
+const struct rule *rule_keep(const struct rule *rule, struct intern *pool);
+bool recipe_keep_operations(struct recipe *recipe, const struct operation *operations, size_t count,
+			    struct intern *pool);
 
 /* False if it needs memory that the copy lacks, or an operation that is not known. */
 bool recipe_follow(const struct recipe *recipe, const struct thread_state *state,

@@ -47,6 +47,8 @@ static bool step_by_rule(struct walk *walk, const struct rule *rule)
 	    !recipe_follow(&rule->return_address, walk->state, frame_address, &pc))
 		return false;
 	pc &= machine->code_mask;
+	if (rule->is_inferred && !walk->space->locate(walk->space->context, pc - 1))
+		return false;
 	if (!rule->is_signal &&
 	    (frame_address < registers[machine->sp] ||
 	     (frame_address == registers[machine->sp] && pc == registers[machine_pc(machine)])))
@@ -76,6 +78,14 @@ static bool step_by_record(struct walk *walk)
 	registers[machine_pc(machine)] = pc & machine->code_mask;
 	walk->sp_is_unknown = !machine->call_pushes;
 	return true;
+}
+
+/* An interpreter's hand-made code may defeat inference, and keep a frame pointer. */
+static bool step(struct walk *walk, const struct rule *rule)
+{
+	if (rule && step_by_rule(walk, rule))
+		return true;
+	return (!rule || rule->is_inferred) && step_by_record(walk);
 }
 
 /*
@@ -129,7 +139,7 @@ static bool walk_frames(struct walk *walk, struct chain chain)
 
 		if (rule ? rule->is_outermost : is_return && !*fp)
 			return true;
-		if (!(rule ? step_by_rule(walk, rule) : step_by_record(walk)))
+		if (!step(walk, rule))
 			return finish_by_chain(walk, place, first_record, chain);
 		if (!*pc)
 			return true;

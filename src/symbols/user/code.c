@@ -35,18 +35,24 @@ static void fill_cache(struct code *code, uint64_t address)
 	code->cached = (struct extent){address, size};
 }
 
-bool code_decode(struct code *code, uint64_t address, struct instruction *out)
+struct bytes code_bytes(struct code *code, uint64_t address)
 {
 	if (!elf_file_is_code(code->file, address))
-		return false;
+		return bytes_of("");
 	if (!extent_holds(code->cached, address) ||
 	    !extent_holds(code->cached, address + LONGEST_INSTRUCTION))
 		fill_cache(code, address);
 
 	size_t skipped = address - code->cached.start;
-	struct bytes bytes = {code->cache + skipped, code->cached.size - skipped};
 
-	return decode_instruction(code->machine, bytes, address, out);
+	return (struct bytes){code->cache + skipped, code->cached.size - skipped};
+}
+
+bool code_decode(struct code *code, uint64_t address, struct instruction *out)
+{
+	struct bytes bytes = code_bytes(code, address);
+
+	return bytes.size && decode_instruction(code->machine, bytes, address, out);
 }
 
 /* 0 if the file has nothing there. */

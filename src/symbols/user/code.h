@@ -21,6 +21,8 @@ struct code {
 void code_init(struct code *code, struct elf_file *file);
 void code_free(struct code *code);
 
+/* At least an instruction's worth, if there is code there. They last until the next call. */
+struct bytes code_bytes(struct code *code, uint64_t address);
 /* False if the address holds no valid instruction, or this machine's cannot be decoded. */
 bool code_decode(struct code *code, uint64_t address, struct instruction *out);
 /* By its symbol or, in a stripped file, its unwind entry. The size is 0 if neither gives it. */

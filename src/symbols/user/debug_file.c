@@ -8,7 +8,6 @@
 #include "symbols/user/elf_private.h"
 #include "symbols/user/root_path.h"
 
-#define DEBUG_FOLDER "/usr/lib/debug"
 /* A sparse file costs its maker nothing, and could take hours to sum up. */
 #define LARGEST_FOR_CRC (2LL << 30)
 
@@ -81,7 +80,7 @@ static bool try_build_id(const struct elf_file *file, struct bytes id, struct el
 {
 	CLEANUP(buffer_free) struct buffer path = {0};
 
-	buffer_add_text(&path, DEBUG_FOLDER "/.build-id/");
+	buffer_add_text(&path, BUILD_ID_FOLDER "/");
 	for (size_t i = 0; i < id.size; i++)
 		buffer_printf(&path, "%s%02x", i == 1 ? "/" : "", (uint8_t)id.data[i]);
 	buffer_add_text(&path, ".debug");

@@ -97,20 +97,24 @@ static const char *declaring_file(Dwarf_Die *function)
 	return dwarf_filesrc(files, index, NULL, NULL);
 }
 
+bool die_declaration(Dwarf_Die *function, const char **source, uint32_t *line)
+{
+	const char *name = declaring_file(function);
+	int number = 0;
+
+	if (!name)
+		return false;
+	dwarf_decl_line(function, &number);
+	*source = name;
+	*line = number;
+	return true;
+}
+
 bool elf_file_declaration(struct elf_file *file, uint64_t address, const char **source,
 			  uint32_t *line)
 {
 	Dwarf_Die function;
-	int number = 0;
 
-	if (!elf_file_function_at(file, address, &function))
-		return false;
-	const char *name = declaring_file(&function);
-
-	if (!name)
-		return false;
-	dwarf_decl_line(&function, &number);
-	*source = name;
-	*line = number;
-	return true;
+	return elf_file_function_at(file, address, &function) &&
+	       die_declaration(&function, source, line);
 }

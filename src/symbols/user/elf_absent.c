@@ -10,6 +10,12 @@ struct elf_file *elf_file_open(const char *root, const char *path, struct error 
 	return NULL;
 }
 
+int open_for_elf(const char *root, const char *path, struct error *err)
+{
+	elf_file_open(root, path, err);
+	return -1;
+}
+
 struct elf_file *elf_file_adopt(int fd, const char *root, const char *path, struct error *err)
 {
 	close(fd);

@@ -93,19 +93,23 @@ struct elf_file *elf_file_adopt(int fd, const char *root, const char *path, stru
 	return read_headers(file, err) ? NULL : take(file);
 }
 
-struct elf_file *elf_file_open(const char *root, const char *path, struct error *err)
+int open_for_elf(const char *root, const char *path, struct error *err)
 {
 	int fd = open_under_root(root, path);
 
 	if (fd >= 0)
-		return elf_file_adopt(fd, root, path, err);
+		return fd;
 	if (errno == EINVAL)
-		(void)fail(err, "%s is not a regular file", path);
-	else if (errno == ENODATA)
-		(void)fail(err, NOT_ELF, path);
-	else
-		(void)fail_errno(err, "cannot open %s", path);
-	return NULL;
+		return fail(err, "%s is not a regular file", path);
+	return errno == ENODATA ? fail(err, NOT_ELF, path)
+				: fail_errno(err, "cannot open %s", path);
+}
+
+struct elf_file *elf_file_open(const char *root, const char *path, struct error *err)
+{
+	int fd = open_for_elf(root, path, err);
+
+	return fd < 0 ? NULL : elf_file_adopt(fd, root, path, err);
 }
 
 void elf_file_close(struct elf_file *file)

@@ -1,7 +1,7 @@
 /*
  * One ELF program or library, with its separate debug file if this machine has one. Addresses are
- * the file's own, as nm prints them. Without HAVE_ELF, nothing here exists but elf_file_open(),
- * which fails, and elf_file_close().
+ * the file's own, as nm prints them. Without HAVE_ELF, nothing here exists but the ways to open
+ * one, which fail, and elf_file_close().
  */
 #pragma once
 
@@ -20,6 +20,8 @@ struct sandbox_link;
 struct elf_file *elf_file_open(const char *root, const char *path, struct error *err);
 /* Reads `fd`, which it then owns, in place of the file at `path`: for one that was deleted. */
 struct elf_file *elf_file_adopt(int fd, const char *root, const char *path, struct error *err);
+/* Only opens it, for a sandbox to read. Returns a descriptor, or -1. */
+int open_for_elf(const char *root, const char *path, struct error *err);
 void elf_file_close(struct elf_file *file);
 DEFINE_AUTO(struct elf_file *, elf_file_close)
 
@@ -97,4 +99,6 @@ bool elf_file_function_at(struct elf_file *file, uint64_t address, Dwarf_Die *fu
 /* Where that function is defined. False if there is no DWARF for it. */
 bool elf_file_declaration(struct elf_file *file, uint64_t address, const char **source,
 			  uint32_t *line);
+/* The same of a function's DIE, or that of an inlined copy. */
+bool die_declaration(Dwarf_Die *function, const char **source, uint32_t *line);
 #endif

@@ -102,17 +102,9 @@ struct guarded_elf *guarded_elf_adopt(int fd, const char *root, const char *path
 
 struct guarded_elf *guarded_elf_open(const char *root, const char *path, struct error *err)
 {
-	int fd = open_under_root(root, path);
+	int fd = open_for_elf(root, path, err);
 
-	if (fd >= 0)
-		return guarded_elf_adopt(fd, root, path, err);
-	if (errno == EINVAL)
-		(void)fail(err, "%s is not a regular file", path);
-	else if (errno == ENODATA)
-		(void)fail(err, NOT_ELF, path);
-	else
-		(void)fail_errno(err, "cannot open %s", path);
-	return NULL;
+	return fd < 0 ? NULL : guarded_elf_adopt(fd, root, path, err);
 }
 
 void guarded_elf_rest(struct guarded_elf *elf)

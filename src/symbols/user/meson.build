@@ -8,7 +8,6 @@ sources += files(
 )
 if libdw.found()
   sources += files(
-    'binary.c',
     'code.c',
     'debug_file.c',
     'dwarf_index.c',
@@ -18,14 +17,16 @@ if libdw.found()
     'find_binary.c',
     'function_body.c',
     'imports.c',
+    'inlined.c',
     'plt.c',
     'return_address.c',
     'signature.c',
     'source_lines.c',
     'unsized.c',
+    'unwind_entries.c',
     'usdt.c',
     'usdt_operand.c',
   )
 else
-  sources += files('binary_absent.c', 'elf_absent.c')
+  sources += files('elf_absent.c')
 endif

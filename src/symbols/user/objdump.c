@@ -3,28 +3,56 @@
 #include <ctype.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <spawn.h>
+#include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/sendfile.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
+#include "base/confine.h"
 #include "base/io.h"
+
+#define MOST_CPU_SECONDS 60
+#define CANNOT_RUN 127
+
+/* objdump opens the file again, as another user. */
+static int open_for_anyone(int fd)
+{
+	struct stat status;
+	off_t copied = 0;
+
+	if (!fstat(fd, &status) && (status.st_mode & (S_IRGRP | S_IROTH)) == (S_IRGRP | S_IROTH))
+		return fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	AUTO(close) int copy = memfd_create("binary", MFD_CLOEXEC);
+	ssize_t sent;
+
+	while ((sent = sendfile(copy, fd, &copied, 1 << 30)) > 0)
+		continue;
+	return sent ? -1 : take_fd(&copy);
+}
 
 /*
  * It reads the file that was checked, whatever its name now leads to. Its environment has no
  * language to translate into, and no debuginfod server to ask.
  */
-static int spawn(char *const *words, int input, int output, pid_t *pid)
+static __attribute__((noreturn)) void become(char *const *words, int input, int output,
+					     pid_t parent)
 {
 	char *const environment[] = {"LC_ALL=C", NULL};
-	posix_spawn_file_actions_t actions;
+	struct confinement confinement = {parent, usual_memory_limit(), .runs_program = true};
+	struct error err;
 
-	posix_spawn_file_actions_init(&actions);
-	posix_spawn_file_actions_adddup2(&actions, input, STDIN_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, output, STDOUT_FILENO);
-	posix_spawn_file_actions_adddup2(&actions, output, STDERR_FILENO);
-	int code = posix_spawnp(pid, words[0], &actions, NULL, words, environment);
-
-	posix_spawn_file_actions_destroy(&actions);
-	return code;
+	dup2(input, STDIN_FILENO);
+	dup2(output, STDOUT_FILENO);
+	dup2(output, STDERR_FILENO);
+	closefrom(STDERR_FILENO + 1);
+	setrlimit(RLIMIT_CPU, &(struct rlimit){MOST_CPU_SECONDS, MOST_CPU_SECONDS});
+	if (!confine_self(&confinement, &err)) {
+		execvpe(words[0], words, environment);
+		(void)fail(&err, "%s", strerror(errno));
+	}
+	write_all(STDERR_FILENO, err.message, strlen(err.message));
+	_exit(CANNOT_RUN);
 }
 
 static int read_to_end(int fd, struct buffer *out)
@@ -52,30 +80,33 @@ int objdump_run(int fd, uint64_t start, uint64_t end, struct buffer *listing, st
 	char *program = getenv("OBJDUMP") ?: "objdump", from[48], to[48];
 	char *const words[] = {program,           "-dzC", "--no-show-raw-insn", from, to,
 			       "/proc/self/fd/0", NULL};
+	AUTO(close) int input = open_for_anyone(fd);
 	int ends[2], status;
-	pid_t pid;
 
 	snprintf(from, sizeof(from), "--start-address=0x%" PRIx64, start);
 	snprintf(to, sizeof(to), "--stop-address=0x%" PRIx64, end);
-	if (pipe2(ends, O_CLOEXEC))
+	if (input < 0 || pipe2(ends, O_CLOEXEC))
 		return fail_errno(err, "cannot run %s", program);
-	int code = spawn(words, fd, ends[1], &pid);
+	pid_t parent = getpid(), pid = fork();
 
+	if (!pid)
+		become(words, input, ends[1], parent);
 	close(ends[1]);
 	int unread = read_to_end(ends[0], listing);
 
-	if (code) {
-		errno = code;
-		return fail_errno(
-			err, "cannot run %s\nInstall binutils, or name an objdump in $OBJDUMP.",
-			program);
-	}
-	if (waitpid(pid, &status, 0) < 0 || unread)
-		return fail_errno(err, "cannot read from %s", program);
+	if (pid < 0 || waitpid(pid, &status, 0) < 0 || unread)
+		return fail_errno(err, "cannot run %s", program);
 	if (!status)
 		return 0;
-	struct bytes said = last_line(buffer_bytes(listing));
+	struct bytes said = WIFEXITED(status) ? last_line(buffer_bytes(listing))
+					      : bytes_of(strsignal(WTERMSIG(status)));
 
+	if (WIFEXITED(status) && WEXITSTATUS(status) == CANNOT_RUN)
+		return fail(
+			err,
+			"cannot run %s: %.*s\n"
+			"Install binutils, or name in $OBJDUMP an objdump that any user may run.",
+			program, (int)MIN(said.size, 200), said.data);
 	return fail(
 		err,
 		"%s failed: %.*s\n"

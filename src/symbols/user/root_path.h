@@ -5,6 +5,9 @@
  */
 #pragma once
 
+#define DEBUG_FOLDER "/usr/lib/debug"
+#define BUILD_ID_FOLDER DEBUG_FOLDER "/.build-id"
+
 /* As a process with another root sees it; `root` may be NULL or "". Links stay under the root. */
 int open_under_root(const char *root, const char *path);
 /* The same for a sandbox, which gets no file but an ELF file: see struct sandbox_job. */

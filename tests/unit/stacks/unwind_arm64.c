@@ -1,6 +1,4 @@
 /* The assembler's real rules for arm64, over stacks laid out by hand. */
-#include <fcntl.h>
-
 #include "../harness.h"
 #include "base/util.h"
 #include "symbols/unwind/image.h"
@@ -34,14 +32,17 @@ static const struct place *locate(void *context, uint64_t address)
 {
 	struct program *program = context;
 
-	program->place = (struct place){address, 1, image_rule(program->image, address)};
+	program->place =
+		(struct place){address, 1, image_rule(program->image, address, &(uint64_t){0})};
 	return address >= 0x1000 && address < 0x1200 ? &program->place : NULL;
 }
 
 static void check(const struct stop *stop, const uint64_t *expected, bool is_cut)
 {
-	CLEANUP(close_at) int fd = open(FIXTURES "/stacks/arm64.elf", O_RDONLY);
-	struct program program = {image_open(fd, &machine_arm64)};
+	struct error err;
+	AUTO(elf_file_close)
+	struct elf_file *file = elf_file_open(NULL, FIXTURES "/stacks/arm64.elf", &err);
+	struct program program = {file ? image_new(file, &machine_arm64) : NULL};
 	struct thread_state state = {
 		.registers = {[29] = stop->fp, [30] = stop->link, [31] = STACK, [32] = stop->pc},
 		.stack_address = STACK,
@@ -61,7 +62,7 @@ static void check(const struct stop *stop, const uint64_t *expected, bool is_cut
 			     expected[depth] - !!depth);
 	CHECK_NUMBER(stack.depth, depth);
 	CHECK_NUMBER(stack.is_cut, is_cut);
-	image_close(program.image);
+	image_free(program.image);
 }
 
 static void from_a_leaf_to_the_entry_point(void)

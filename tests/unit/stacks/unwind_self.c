@@ -223,6 +223,47 @@ static void only_the_symbols_in_use_are_stored_and_once(void)
 	self_free(self);
 }
 
+#define RACED_ADDRESSES 3000
+
+struct racer {
+	struct self *self;
+	pthread_t thread;
+	const struct place *places[RACED_ADDRESSES];
+};
+
+static void *race(void *argument)
+{
+	struct racer *racer = argument;
+
+	for (size_t i = 0; i < RACED_ADDRESSES; i++)
+		racer->places[i] = locate(racer->self, (uintptr_t)objects_locate + i);
+	return NULL;
+}
+
+static void several_threads_locate_at_once(void)
+{
+	struct self *self = self_new(), *alone = self_new();
+	struct racer racers[4] = {{self}, {self}, {self}, {self}}, lonely = {alone};
+
+	for (size_t i = 0; i < COUNT_OF(racers); i++)
+		REQUIRE(!pthread_create(&racers[i].thread, NULL, race, &racers[i]));
+	for (size_t i = 0; i < COUNT_OF(racers); i++)
+		pthread_join(racers[i].thread, NULL);
+	race(&lonely);
+	for (size_t at = 0; at < RACED_ADDRESSES; at++) {
+		const struct place *ours = racers[0].places[at], *right = lonely.places[at];
+
+		for (size_t i = 1; i < COUNT_OF(racers); i++)
+			REQUIRE(racers[i].places[at] == ours);
+		REQUIRE(ours && right && ours->address == right->address &&
+			!ours->rule == !right->rule);
+		REQUIRE(!ours->rule ||
+			ours->rule->frame_address.offset == right->rule->frame_address.offset);
+	}
+	self_free(self);
+	self_free(alone);
+}
+
 static void sweeps_drop_what_has_gone_and_keep_the_rest(void)
 {
 	const uint32_t no_such_pid = 1 << 23;
@@ -274,6 +315,7 @@ const struct test_case cases[] = {
 	CASE(a_short_copy_gives_the_inner_frames_and_says_so),
 	CASE(a_scrambled_stack_gives_only_mapped_frames),
 	CASE(only_the_symbols_in_use_are_stored_and_once),
+	CASE(several_threads_locate_at_once),
 	CASE(sweeps_drop_what_has_gone_and_keep_the_rest),
 	{0},
 };

@@ -121,36 +121,34 @@ KEPT static void touch_pages(void)
 	}
 }
 
-static inline __attribute__((always_inline)) void run(const char *mode, char **rest)
-{
-	if (!strcmp(mode, "nap"))
-		outer();
-	else if (!strcmp(mode, "deep"))
-		descend(30);
-	else if (!strcmp(mode, "signal"))
-		interrupted();
-	else if (!strcmp(mode, "fork"))
-		forks();
-	else if (!strcmp(mode, "dlopen"))
-		load("./libfirst.so", "first_nap"), load("./libsecond.so", "second_nap");
-	else if (!strcmp(mode, "jit"))
-		run_generated();
-	else if (!strcmp(mode, "clock"))
-		read_clock();
-	else if (!strcmp(mode, "faults"))
-		touch_pages();
-	else if (!strcmp(mode, "forever"))
-		for (;;)
-			outer();
-	else if (!strcmp(mode, "exec"))
-		_exit(execv(rest[0], rest));
-	else
-		abort();
-}
-
 int main(int argc, char **argv)
 {
-	for (int i = 1; i < argc; i++)
-		run(argv[i], argv + i + 1);
+	for (int i = 1; i < argc; i++) {
+		const char *mode = argv[i];
+
+		if (!strcmp(mode, "nap"))
+			outer();
+		else if (!strcmp(mode, "deep"))
+			descend(30);
+		else if (!strcmp(mode, "signal"))
+			interrupted();
+		else if (!strcmp(mode, "fork"))
+			forks();
+		else if (!strcmp(mode, "dlopen"))
+			load("./libfirst.so", "first_nap"), load("./libsecond.so", "second_nap");
+		else if (!strcmp(mode, "jit"))
+			run_generated();
+		else if (!strcmp(mode, "clock"))
+			read_clock();
+		else if (!strcmp(mode, "faults"))
+			touch_pages();
+		else if (!strcmp(mode, "forever"))
+			for (;;)
+				outer();
+		else if (!strcmp(mode, "exec"))
+			_exit(execv(argv[i + 1], argv + i + 1));
+		else
+			abort();
+	}
 	return 0;
 }
