@@ -2,8 +2,11 @@
 A test that takes `guest` runs once on each kernel of --kernels, in a guest shared with the others.
 @pytest.mark.kernels("6.12", "6.12-rt") names other kernels for one test.
 @pytest.mark.short_suite adds the oldest and the newest kernel to those that it runs on.
+Runs that have the same folder in $KTR_CLAIMS share the files: the first to get to one runs it.
 """
+import contextlib
 import os
+from pathlib import Path
 
 import pytest
 
@@ -48,6 +51,15 @@ def pytest_collection_modifyitems(config, items):
     # Tests that boot a guest of their own come first, so that the shared one boots only once.
     items[:] = sorted((item for item in items if kernel_of(item) in chosen),
                       key=lambda item: (kernel_of(item), "guest" in item.fixturenames))
+
+
+def pytest_runtest_setup(item):
+    if "KTR_CLAIMS" in os.environ:
+        claim = Path(os.environ["KTR_CLAIMS"], f"{item.path.name} {item.config.option.kernels}")
+        with contextlib.suppress(FileExistsError):
+            claim.symlink_to(str(os.getpid()))
+        if os.readlink(claim) != str(os.getpid()):
+            pytest.skip("another run has this file")
 
 
 @pytest.fixture(scope="session")

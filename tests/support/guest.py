@@ -14,14 +14,16 @@ from support.tools import BUILD, ROOT, WORKLOADS, Result
 HIDE_DEBUG_FILES = "mount -t tmpfs hidden /usr/lib/debug"
 
 # Emulated code is translated anew for each address that it runs at, so programs keep theirs unless
-# a test asks for `random_addresses`. The rest is work that no test looks at.
-QUICK = "norandmaps init_on_alloc=0 audit=0 apparmor=0 nowatchdog"
+# a test asks for `random_addresses`. The rest is work and waiting that no test looks at.
+QUICK = ("norandmaps init_on_alloc=0 audit=0 lsm=landlock,lockdown,yama nowatchdog "
+         "randomize_kstack_offset=off hardened_usercopy=off rcupdate.rcu_expedited=1")
 
 # Waits on the serial line, so that an idle guest adds nothing to a trace.
 SERVER = """
 mkdir -p {share} && mount --bind "$OUT" {share} || exit
 export PATH={path}:$PATH
 {hide_debug_files}
+mkfifo /dev/silent
 exec 3<>/dev/ttyS1
 stty raw -echo <&3
 echo ready >&3

@@ -23,12 +23,15 @@ echo journals: /run/ktr/* /dev/shm/ktr-*/*
 grep tracefs /proc/mounts
 """
 
-# For a script: waits until the shell condition $1 holds.
+# For a script: waits until the shell condition $1 holds. To start a program, even sleep, takes a
+# guest as long as this pause.
 AWAIT = """
 await() {
-    for ((try = 0; try < 600; try++)); do eval "$1" && return; sleep 0.1; done
-    echo "gave up waiting for: $1" >&2
-    exit 99
+    local give_up=$((SECONDS + 150))
+    until eval "$1"; do
+        ((SECONDS < give_up)) || { echo "gave up waiting for: $1" >&2; exit 99; }
+        read -rt 0.1 <>/dev/silent || :
+    done
 }
 """
 

@@ -3,6 +3,7 @@ import contextlib
 import json
 import os
 import re
+import signal
 import subprocess
 import termios
 from dataclasses import dataclass
@@ -34,6 +35,7 @@ def run(*words, status=0, stdin=b"", timeout=120, **options):
     result = Result(done.returncode, done.stdout.decode(errors="replace"),
                     done.stderr.decode(errors="replace"))
     assert "Sanitizer" not in result.err and "runtime error:" not in result.err, result.err
+    assert result.status != -signal.SIGILL, f"undefined behaviour; gdb shows where: {words}"
     return result.expect(status, " ".join(words))
 
 
