@@ -52,6 +52,7 @@ def test_two_recordings_to_one_dat_name_are_both_kept(guest):
     assert sorted(path.name for path in guest.folder.glob("a*")) == ["a-1.dat", "a.dat"]
 
 
+@pytest.mark.kernels("6.12")
 def test_recording_to_a_dat_name_gives_a_trace_dat(guest):
     guest.sh(f"ktr record -o calls.dat -C boot -e {GETPPID} known syscalls 200")
     assert len(tracecmd.events(guest / "calls.dat")) == 400

@@ -50,7 +50,7 @@ def test_one_that_a_trigger_keeps_under_the_filter_is_noted(guest):
 def test_a_trigger_that_would_fire_for_every_task_is_refused(guest):
     done = guest.sh("""
         ktr record -e sys_enter_getppid -R stacktrace true; echo $?
-        while :; do known syscalls 5; sleep 0.1; done >/dev/null &
+        known noise 20 &
         ktr record -e raw_syscalls:sys_enter -R 'stacktrace if id == 110' known syscalls 4
         kill $!""")
     assert done.out.startswith("1\n") and "fire it for every task" in done.err

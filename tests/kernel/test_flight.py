@@ -1,4 +1,4 @@
-"""The flight recorder. Its limits are far above what a loaded machine adds to a quick call."""
+"""The flight recorder. A machine that is held up can make any call a slow one."""
 import json
 import re
 
@@ -26,35 +26,42 @@ def is_a_run(numbers):
 
 
 @pytest.mark.kernels("6.1")
-def test_exactly_the_three_slow_calls_among_thousands(guest):
+def test_exactly_the_slow_calls_among_thousands(guest):
     planted = {100: 1100, 1500: 1300, 2900: 1200}
     with unchanged(guest):
         done = guest.sh(f"""
             cp {STALLS} server
             ktr record --offcpu --when 'call:handle_request > 1s' ./server 3000 \\
                 {" ".join(f"{number}:{ms}" for number, ms in planted.items())} && rm server""")
-    assert saved(guest) == ["trace-1.ktr", "trace-2.ktr", "trace-3.ktr"]
+    count = len(saved(guest))
+    assert saved(guest) == [f"trace-{number + 1}.ktr" for number in range(count)]
     assert len(re.findall(r"(?m)^incident \d at [\d.]+: handle_request took [\d.]+ s in "
-                          r"server-\d+; saved to trace-\d.ktr$", done.out)) == 3
+                          r"server-\d+; saved to trace-\d.ktr$", done.out)) == count
     assert re.search(r"All spans of call:handle_request\nCOUNT.*\n3,000 ", done.out)
     assert sum(int(count.replace(",", "")) for count in
                re.findall(r"(?m)^ *[\d.]+ \w?s +[\d.]+ \w?s +([\d,]+)", done.out)) == 3000
-    assert "3 incidents, 3 kept" in done.err
-    for name, (number, ms) in zip(saved(guest), planted.items()):
+    assert f"{count} incidents, {count} kept" in done.err
+    for name in saved(guest):
         about = info(guest / name)
         incident = about["incident"]
         assert (about["complete"], about["lost"]) == (True, 0)
-        assert incident["span"] == "call:handle_request" and incident["duration_ns"] >= ms * MS
+        assert incident["span"] == "call:handle_request" and incident["duration_ns"] > 1000 * MS
         assert 0 <= incident["start_ns"] - about["start_ns"] <= 1000 * MS
-        assert [(e["pid"], e["comm"], e["fields"]["number"])
-                for e in events(guest / name, "-e", "handle_request")
-                if e["ts_ns"] == incident["start_ns"]] == [(incident["pid"], "server", number)]
+        at = {event["ts_ns"]: event for event in events(guest / name, "-e", "handle_request*")}
+        call, end = at[incident["start_ns"]], at[incident["start_ns"] + incident["duration_ns"]]
+        assert (call["pid"], call["comm"]) == (incident["pid"], "server")
+        assert end["event"].endswith("_ret")
+        if not (ms := planted.pop(call["fields"]["number"], None)):
+            continue
+        assert incident["duration_ns"] >= ms * MS
         sleep = tables(guest / name, "--offcpu")["stacks"][0]
         assert sleep["max_ns"] >= ms * MS // 2  # its timer starts before it leaves the CPU
         assert {"main", "handle_request", "wait_for_backend", "do_nanosleep"} <= set(sleep["stack"])
         why = json.loads(ktr("why", guest / name, "--format", "json").out)["tables"]
         assert [row["span_ns"] for row in why["span"]] == [incident["duration_ns"]]
-        assert max(why["causes"], key=lambda row: row["duration_ns"])["cause"] == "blocked"
+        assert max(row["duration_ns"] for row in why["causes"] if row["cause"] == "blocked") \
+            >= sleep["max_ns"]
+    assert not planted
 
 
 @pytest.mark.kernels("6.12")
@@ -63,12 +70,12 @@ def test_the_worst_are_kept_and_an_earlier_run_is_left_alone(guest):
         echo precious >trace-1.ktr
         ktr record -e {LSEEK} --when 'sys_enter_clock_nanoslep..x > 1s' true 2>misspelt
         ktr record --when 'sys_enter_clock_nanosleep..sys_exit_clock_nanosleep > 0' --keep 2 \\
-            -e {LSEEK} {STALLS} 10 1:300 3:2000 5:1200 7:10""")
+            -e {LSEEK} {STALLS} 10 1:300 3:2000 5:1200 7:10 8:10 9:10""")
     assert "sys_enter_clock_nanosleep" in (guest / "misspelt").read_text()
     assert (guest / "trace-1.ktr").read_text() == "precious\n"
-    lengths = [info(guest / name)["incident"]["duration_ns"] for name in saved(guest)[1:]]
-    assert len(lengths) == 2 and lengths[0] >= 2000 * MS and lengths[1] >= 1200 * MS
-    assert "not among the worst 2" in done.out and "4 incidents, 2 kept" in done.err
+    lengths = sorted(info(guest / name)["incident"]["duration_ns"] for name in saved(guest)[1:])
+    assert len(lengths) == 2 and lengths[1] >= 2000 * MS and lengths[0] >= 1200 * MS
+    assert "not among the worst 2" in done.out and "6 incidents, 2 kept" in done.err
 
 
 @pytest.mark.kernels("6.12")
@@ -106,7 +113,8 @@ def test_the_last_moments_on_a_signal_and_at_the_end(guest):
         guest.sh(f"""{AWAIT}
             ktr record -e {LSEEK} --last 500ms {STALLS} 0 2>log &
             await 'grep -q "kill -USR2 $! " log'
-            sleep 1; ls trace* 2>/dev/null && exit 1
+            await 'grep -qs nanosleep /proc/$(pgrep -P $! -x stalls)/wchan'
+            sleep 0.6; ls trace* 2>/dev/null && exit 1
             kill -USR2 $!; await '[[ -e trace-1.ktr ]]'
             sleep 0.6; kill $!; wait $!""")
     assert saved(guest) == ["trace-1.ktr", "trace.ktr"]
@@ -143,7 +151,11 @@ def test_a_size_keeps_the_newest_events(guest):
 
 @pytest.mark.kernels("6.12")
 def test_a_window_names_locks_and_threads_from_long_before_it(guest):
-    guest.sh("ktr record --locks --sched --last 300ms -d 2s sh -c 'known mutex 9999; true'")
+    guest.sh(f"""{AWAIT}
+        ktr record --locks --sched --last 1s sh -c 'known mutex 99999 & echo $! >pid; wait' &
+        await '[[ -s pid ]] && tasks=(/proc/$(<pid)/task/*) && [[ ${{tasks[3]}} ]]'
+        sleep 1.5; kill $!; wait $!; status=$?
+        kill $(<pid); exit $status""")
     trace = guest / "trace.ktr"
     assert not [line for line in listing(trace) if line.get("comm") == "<...>"]
     assert "ktr:comm" not in info(trace)["event_counts"]

@@ -18,11 +18,13 @@ def test_stat_counts_a_command_or_the_machine(guest):
     with unchanged(guest):
         guest.sh(f"""
             ktr stat --format json -e {GETPPID},cycles known syscalls 500 >command
-            ktr stat --format json -e {GETPPID},cpu-clock -a known syscalls 500 >machine""")
+            ktr stat --format json -e {GETPPID},cpu-clock -a \\
+                sh -c 'known syscalls 500; sleep 0.3' >machine""")
     command, machine = counters(guest / "command"), counters(guest / "machine")
     assert command[GETPPID]["count"] == 1000 <= machine[GETPPID]["count"]
     assert (command["cycles"]["count"], command["cycles"]["state"]) == (None, "unsupported")
-    assert machine["cpu-clock"]["ratio"] == pytest.approx(2, rel=0.5)
+    clock, elapsed = machine["cpu-clock"], json.loads((guest / "machine").read_text())["elapsed_ns"]
+    assert clock["count"] >= 2 * 300e6 and clock["ratio"] == pytest.approx(clock["count"] / elapsed)
 
 
 @pytest.mark.kernels("6.12")
@@ -41,7 +43,7 @@ def test_top_of_the_machine_has_each_period_with_or_without_events(guest):
 
 @pytest.mark.kernels("6.12")
 def test_stacks_find_their_events_beside_another_perf_session(guest):
-    guest.sh("ktr stat -a -e sched_switch ktr record --offcpu known naps 3")
+    guest.sh("ktr stat -a -e sched_switch ktr record --offcpu known sleeps 3")
     sleeps = {name: sum(row["count"] for row in tables(guest / "trace.ktr", "--offcpu")["stacks"]
                         if name in row["stack"] and row["state"] == "S")
               for name in ("nap_short", "nap_long")}

@@ -2,7 +2,12 @@
 import json
 import re
 
+import pytest
+
+from support.state import AWAIT
 from support.tools import ktr, tables
+
+pytestmark = pytest.mark.kernels("6.12")
 
 
 def test_stream_lists_every_event_and_leaves_no_file(guest):
@@ -21,12 +26,12 @@ def test_stream_shows_an_event_at_once_and_ends_with_its_reader(guest):
 
 
 def test_uprobe_watches_whoever_runs_the_binary_until_interrupted(guest):
-    guest.sh("""
+    guest.sh(AWAIT + """
         cp "$(which known)" /tmp/watched
         set -m; ktr uprobe /tmp/watched:add /tmp/watched:greet >out & tracer=$!
-        until [[ -e trace.ktr ]]; do sleep 0.2; done
+        await '[[ -e trace.ktr ]]'
         /tmp/watched calls 3
-        until [[ $(grep -c greet out) == 3 ]]; do sleep 0.2; done
+        await '[[ $(grep -c greet out) == 3 ]]'
         kill -INT $tracer; wait $tracer""")
     out = (guest / "out").read_text()
     assert re.findall(r"us \| add\(a=(\d), b=7\) = (\d)", out) == [

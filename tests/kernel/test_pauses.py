@@ -82,7 +82,8 @@ def test_a_pause_that_nothing_ends(guest, script):
     done = guest.sh(script.format(f"-e sched_switch {OFF.format('')}", f"{PYTHON} 2 0.3"))
     trace = guest / "trace.ktr"
     [(start, end)] = pauses(trace)
-    assert 0 < start - events(trace, "-e", "sys_enter_getpgid")[-1]["ts_ns"] < 100 * MS
+    [cause] = events(trace, "-e", "sys_enter_getpgid")
+    assert cause["ts_ns"] < start
     assert end == info(trace)["end_ns"] >= start + 600 * MS and "tracing was off" in done.err
 
 

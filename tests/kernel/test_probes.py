@@ -5,15 +5,13 @@ from collections import Counter
 import pytest
 
 from support.probe_workloads import build_all, hits, line_of, uprobes
+from support.state import AWAIT
 from support.tools import ktr, tables
 
 TRACING = "/sys/kernel/tracing"
 DEFINED = f"cat {TRACING}/kprobe_events {TRACING}/uprobe_events"
 # Waits until the recorder, the last job, has its probe armed and is tracing.
-AWAIT_ARMED = f"""
-until grep -qs ktr_ {TRACING}/[ku]probe_events && grep -qs 1 {TRACING}/instances/*/tracing_on
-do kill -0 $! || exit; sleep 0.1; done
-"""
+AWAIT_ARMED = AWAIT + "await '[[ -e trace.ktr ]]'"
 
 
 @pytest.fixture(scope="module")
@@ -85,6 +83,7 @@ def test_arguments_by_name(guest, built, compiler):
     assert shrunk == [{"unused": 71, "kept": 72} if "O0" in compiler else {"kept": 72}]
 
 
+@pytest.mark.kernels("6.12")
 def test_every_way_to_leave(guest, built):
     names = ["empty", "naps_by_tail_call", "by_switch", "with_cold_part", "descend", "jumps_out"]
     lines = [f"shapes.c:{line_of('shapes.c', f'the {kind} line')}" for kind in ("plain", "inlined")]
@@ -140,11 +139,13 @@ def test_a_bystander_survives_every_function_being_probed(guest, built):
     assert "slow every process" in result.err and not hits(guest)
 
 
+@pytest.mark.kernels("6.12")
 def test_a_program_under_seccomp_survives(guest, built):
     result = guest.sh(f"ktr record {uprobes(built / 'sandboxed', 'say')} {built}/sandboxed")
     assert result.out == "alive\n" and counts(guest) == {"say": 1}
 
 
+@pytest.mark.kernels("6.12")
 def test_go(guest, built):
     probes = uprobes(built / "deep", "main.descend", "main.(*Counter).Add")
     assert "total 1604" in guest.sh(f"ktr record {probes} {built}/deep").err
@@ -157,6 +158,7 @@ def test_go(guest, built):
 
 
 @pytest.mark.parametrize("program", ["panics", "panics-optimized"])
+@pytest.mark.kernels("6.1")
 def test_rust(guest, built, program):
     result = guest.sh(f"ktr record {uprobes(built / program, 'store::fetch')} {built / program}")
     assert result.out == "caught 5\n"
@@ -168,17 +170,21 @@ def test_rust(guest, built, program):
 @pytest.mark.parametrize("name", ["/mnt/inside", "inside"])
 @pytest.mark.kernels("6.1")
 def test_a_binary_that_only_a_container_has(guest, built, name):
-    guest.sh(f"""
+    guest.sh(AWAIT + f"""
         unshare -m sh -c 'mount -t tmpfs none /mnt && cp {built}/pie /mnt/inside &&
                           exec /mnt/inside naps 100000' & job=$!
-        until [[ $(readlink /proc/$job/exe) == /mnt/inside ]]; do sleep 0.1; done
+        await '[[ $(readlink /proc/$job/exe) == /mnt/inside ]]'
         [[ {name} == inside ]] && rm /proc/$job/root/mnt/inside
-        ktr record {uprobes(name, 'nap_*')} -P $job -d 1.5s; status=$?
+        ktr record {uprobes(name, 'nap_*')} -P $job & {AWAIT_ARMED}
+        naps() {{ sed -n 's/^voluntary_ctxt_switches://p' /proc/$job/status; }}
+        before=$(naps); await '(($(naps) > before + 9))'
+        kill $!; wait $!; status=$?
         kill $job; exit $status""")
     shortest = {row["name"]: row["min_ns"] for row in functions(guest)}
     assert shortest["nap_short"] >= 20e6 and shortest["nap_long"] >= 60e6
 
 
+@pytest.mark.kernels("6.12")
 def test_list(guest, built):
     lines = guest.sh(f"ktr list {built}/shapes 'tw*'").out.splitlines()
     assert sorted(line.split("/")[-1] for line in lines) == \
@@ -190,6 +196,7 @@ def test_list(guest, built):
     ("do_sys_openat2 dfd=%di:s32 name=+0(%si):ustring ret=$retval:s32", "name"),
     ("do_sys_opena?2", "filename"),
 ])
+@pytest.mark.kernels("6.1")
 def test_kprobe_arguments(guest, probe, field):
     guest.sh(f"ktr record --kprobe '{probe}' cat /no/such/file", status=1)
     found = hits(guest)
@@ -251,7 +258,7 @@ def test_probes_end_with_ktr_and_others_stay(guest, built, signal):
         ktr record --kprobe vfs_read {uprobes(built / 'pie', 'add')} -P 1 & {AWAIT_ARMED}
         {DEFINED} | wc -l
         kill -{signal} $!; wait $!
-        for _ in {{1..300}}; do (($({DEFINED} | wc -l) > 1)) && sleep 0.1 || break; done
+        await '(($({DEFINED} | wc -l) == 1))'
         {DEFINED}
         ktr record {uprobes(built / 'pie', 'add')} {built}/pie calls 3 >/dev/null
         echo '-:kprobes/vfs_read' >>{TRACING}/kprobe_events""")

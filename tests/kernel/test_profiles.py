@@ -23,7 +23,7 @@ def folder(guest):
         shutil.copy(WORKLOADS / "profile/profiled", kept)
         run("g++", "-O1", "-Wl,--build-id=none", SOURCES / "templated.cc", "-o", kept / "templated")
         guest.sh(f"cd {kept}; ktr record --profile=499 --offcpu "
-                 "sh -c './profiled lines twins; ./templated; known naps 5'")
+                 "sh -c './profiled lines twins; ./templated; known sleeps 5'")
     return kept
 
 
@@ -63,7 +63,11 @@ def test_lines_are_those_that_addr2line_gives(folder):
 def test_two_sleeps_at_one_stack_have_their_own_lines(folder, tmp_path):
     slept = by_comment(tables(folder / "trace.ktr", "--lines", "lines", "--weight", "offcpu")
                        ["source"], "total_ns")
-    assert slept["long sleep"] > 290e6 and slept["short sleep"] > 90e6
+    sleeps = tables(folder / "trace.ktr", "--offcpu", "--comm", "profiled", "--top", 999)
+    first, second = sorted((row for row in sleeps["worst_sleeps"] if row["name"] == "S"),
+                           key=lambda row: row["start_ns"])
+    assert slept["long sleep"] >= first["duration_ns"]
+    assert slept["short sleep"] >= second["duration_ns"]
 
     ktr("export", folder / "trace.ktr", "-o", tmp_path / "trace.callgrind")
     printed = callgrind_annotate(tmp_path / "trace.callgrind", "offcpu_ns")[1]
@@ -122,8 +126,10 @@ def test_a_name_with_parentheses_in_a_program_without_debug_information(folder, 
 
 def test_wall_time_holds_the_naps(folder):
     rows = profile(folder / "trace.ktr", "--weight", "wall", "--comm", "known")
-    assert rows["nap_short"]["total_ns"] > 0.95 * 200e6
-    assert rows["nap_long"]["total_ns"] > 0.95 * 300e6
+    stacks = tables(folder / "trace.ktr", "--offcpu", "--comm", "known")["stacks"]
+    for name, count in ("nap_short", 10), ("nap_long", 5):
+        [naps] = [row for row in stacks if name in row["stack"] and row["state"] == "S"]
+        assert naps["count"] == count and rows[name]["total_ns"] >= naps["total_ns"]
     assert rows["main (known)" if "main (known)" in rows else "main"]["total_ns"] \
         < info(folder / "trace.ktr")["duration_ns"]
 

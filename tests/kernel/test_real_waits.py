@@ -22,7 +22,7 @@ def build(guest, name):
 def test_a_32_bit_programs_vdso_has_names(guest):
     run("gcc", "-O1", "-no-pie", *FLAGS["i386"].split(), ROOT / "tests/workloads/waits/vsyscall.c",
         "-o", guest / "vsyscall")
-    guest.sh("ktr record --profile=199 sh -c 'timeout 2 ./vsyscall; :'")
+    guest.sh("ktr record --profile=199 sh -c './vsyscall; :'")
     rows = profile(guest / "trace.ktr", "--comm", "vsyscall")
     assert rows["__kernel_vsyscall"]["total_ns"] > rows["__do_fast_syscall_32"]["total_ns"] / 2
     assert not [name for name, row in rows.items() if "vdso" in name and row["self_ns"]]

@@ -20,7 +20,7 @@ def counts(trace):
 def test_every_event_of_the_command_and_no_other(guest):
     with unchanged(guest):
         done = guest.sh(f"""
-            while :; do known syscalls 5 >/dev/null; sleep 0.1; done &
+            known noise 20 &
             ktr record -e {GETPPID} known syscalls 3000
             status=$?; kill $!; exit $status""")
     trace = guest / "trace.ktr"
@@ -43,6 +43,7 @@ def test_tracing_starts_at_the_exec(guest):
     assert not {"syscalls:sys_exit_write", "syscalls:sys_enter_execve"} & {e["event"] for e in seen}
 
 
+@pytest.mark.kernels("6.12")
 def test_globs_exclusions_and_filters(guest):
     done = guest.sh("""ktr record -e 'sys_enter_w*,sys_exit_write' -f 'fd == 1 && count == 7' \\
         -e task -v -e 'task/task_*' -e sys_exit_write dd if=/dev/zero bs=7 count=11 >/dev/null""")
@@ -52,7 +53,7 @@ def test_globs_exclusions_and_filters(guest):
 
 def test_triggers_and_stacks_keep_to_the_command(guest):
     guest.sh(f"""
-        while :; do known syscalls 5 >/dev/null; sleep 0.1; done &
+        known noise 20 &
         ktr record -o trigger.ktr -e {GETPPID} -R stacktrace sh -c 'sleep 0.5; known syscalls 4'
         kill $!
         ktr record -o each.ktr -T -e {GETPPID} known syscalls 4""")
@@ -169,6 +170,7 @@ def test_analyses_bring_their_events(guest):
     assert {"sched:sched_switch", "ktr:stack"} <= set(counts(guest / "default.ktr"))
 
 
+@pytest.mark.kernels("6.1")
 def test_ftrace_takes_the_stacks_where_perf_cannot(guest):
     done = guest.sh("ktr record --offcpu -C local known naps 1")
     assert "ftrace's stacks" in done.err
@@ -232,11 +234,10 @@ def test_offline_absent_and_hot_plugged_cpus(kernel):
             cpu 2 1
             taskset -c 2 known syscalls 20
             cpu 2 0
-            ticks() {{ awk '{{ print $14 + $15 }}' /proc/$recorder/stat; }}
-            before=$(ticks); sleep 2; echo $(($(ticks) - before)) >ticks
+            # It would never rest if it polled the CPUs that are not there.
+            for _ in 1 2 3; do await '! grep -q "^State:.[^S]" /proc/$recorder/task/*/status'; done
             kill -INT $recorder; wait $recorder""")
         assert Counter(e["cpu"] for e in events(guest / "trace.ktr")) == {3: 60, 2: 40}
-        assert int((guest / "ticks").read_text()) < 100, "it polls the CPUs that are not there"
 
 
 @pytest.mark.kernels("6.1")
@@ -284,6 +285,7 @@ def test_extract_with_larger_pages_and_a_snapshot(guest):
     assert counts(guest / "snapshot.ktr") == {GETPPID: 14}
 
 
+@pytest.mark.kernels("6.12")
 def test_lists_agree_with_the_kernel(guest):
     done = guest.sh(f"""
         for what in 'events sched' tracers clocks 'functions loop:lo_*'; do

@@ -77,11 +77,12 @@ def test_an_extract_whose_reader_goes_away_loses_nothing(guest):
 
 def test_keep_deletes_only_its_own_files(guest):
     guest.sh("""
-        ktr record --when 'syscall:clock_nanosleep > 1ms' --keep 1 sh -c '
+        ktr record --when 'syscall:clock_nanosleep > 1ms' --keep 1 bash -c '
             sleep 0.01
-            until [ -e trace-1.ktr ]; do :; done
+            longer=$((SECONDS + 1))
+            until [ -e trace-1.ktr ]; do read -rt 0.1 <>/dev/silent; done
             rm trace-1.ktr; echo mine >trace-1.ktr
-            sleep 3'""")
+            sleep $longer'""")
     assert (guest / "trace-1.ktr").read_text() == "mine\n" and info(guest / "trace-2.ktr")
 
 

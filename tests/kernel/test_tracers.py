@@ -28,7 +28,7 @@ def graph(trace):
 def test_function_counts_and_stacks(guest):
     with unchanged(guest):
         guest.sh("""
-            while :; do known syscalls 5 >/dev/null; sleep 0.1; done &
+            known noise 20 &
             ktr record -p function -l '*do_sys_getp*id' -n '*getpid' --func-stack known syscalls 20
             status=$?; kill $!; exit $status""")
     trace = guest / "trace.ktr"
@@ -104,6 +104,7 @@ def test_a_second_graph_is_refused_and_kill_9_restores_the_first(guest):
     assert done.out == "1\n" and re.search("in use|another graph", done.err)
 
 
+@pytest.mark.kernels("6.12")
 def test_two_recordings_do_not_share_out_the_markers(guest):
     with unchanged(guest):
         done = guest.sh(AWAIT + """

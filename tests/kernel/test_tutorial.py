@@ -28,6 +28,8 @@ def follow(guest, title):
         if for_root:
             printed += guest.sh(f"{for_root[1]} && chmod -R a+rX .").out
         else:
+            # Where the emulator is held up, any wakeup can be the slowest.
+            command += " --top 99" * command.startswith("ktr why wakeup")
             printed += run("sh", "-c", command, cwd=guest.folder,
                            env={**os.environ, "PATH": f"{BUILD}:{os.environ['PATH']}"}).out
     return printed

@@ -2,7 +2,6 @@
 import contextlib
 import os
 import re
-import select
 import signal
 import subprocess
 import termios
@@ -10,19 +9,13 @@ import time
 
 import pytest
 
+from support.native import await_the_end_of_tracing, is_tracing, wait_until
 from support.tools import KTR, WORKLOADS, events, info, ktr, tables
 
 STALLS = WORKLOADS / "record/stalls"
 LSEEK = "syscalls:sys_enter_lseek"
 ENDLESS = ["-e", LSEEK, "--", STALLS, "0"]
 FLOOD = ["-e", LSEEK, "--", STALLS, str(10**10)]
-
-
-def wait_until(holds):
-    deadline = time.monotonic() + 120
-    while not holds():
-        assert time.monotonic() < deadline
-        time.sleep(0.05)
 
 
 @contextlib.contextmanager
@@ -37,16 +30,6 @@ def running(folder, *words, **options):
                 with contextlib.suppress(subprocess.TimeoutExpired):
                     process.wait(20)
                 process.kill()
-
-
-def is_tracing(process):
-    return any(name.startswith(f"ktr_{process.pid}_") for name in os.listdir("/run/ktr"))
-
-
-def await_the_end_of_tracing(process):
-    """Without reading any of its output."""
-    assert select.select([process.stdout], [], [], 120)[0]
-    wait_until(lambda: not is_tracing(process))
 
 
 @contextlib.contextmanager

@@ -11,6 +11,7 @@ from pathlib import Path
 
 import pytest
 
+from support.native import wait_until
 from support.tmux import Terminal
 from support.tools import KTR, WORKLOADS, ktr, run
 
@@ -136,17 +137,20 @@ def test_top_pauses_sorts_opens_callers_and_follows_a_resize(tmp_path):
 
 
 def test_top_holds_the_commands_output_until_ctrl_c(tmp_path):
-    top = f"trap : INT; {KTR} top --syscalls sh -c 'echo held $((6 * 7)); exec sleep 600'"
-    with Terminal(tmp_path, top, 120, 50) as terminal:
-        assert "held 42" not in "\n".join(terminal.until("1.0 s"))
+    command = "sh -c 'echo held $((6 * 7)); : >said; exec sleep 600'"
+    with Terminal(tmp_path, f"trap : INT; {KTR} top --syscalls {command}", 120, 50) as terminal:
+        wait_until((tmp_path / "said").exists)
+        assert "held 42" not in "\n".join(terminal.until(" s to "))
         terminal.press("C-c")
         assert "held 42" in terminal.until("exited 0")
 
 
 def test_the_terminal_is_given_back_if_top_is_killed(tmp_path):
-    with Terminal(tmp_path, f"{KTR} top sh -c 'echo $PPID $$ >pids; exec sleep 600'") as terminal:
-        terminal.until("events")
+    command = "sh -c 'echo $PPID $$ >part; mv part pids; exec sleep 600'"
+    with Terminal(tmp_path, f"{KTR} top {command}") as terminal:
+        terminal.until(" s to ")
         assert terminal.state("alternate_on") == "1"
+        wait_until((tmp_path / "pids").exists)
         for pid in (tmp_path / "pids").read_text().split():
             os.kill(int(pid), signal.SIGKILL)
         terminal.until(lambda lines: terminal.state("alternate_on") == "0")

@@ -1,10 +1,11 @@
 """Code that has no ordinary symbol gets its name, and all its time."""
 import os
+from collections import Counter
 
 import pytest
 
 from support.names import build
-from support.profiles import profile
+from support.profiles import profile, samples
 from support.tools import events, ktr, run, tables
 
 
@@ -23,9 +24,12 @@ def test_a_jit_that_uses_an_address_again(trace, tmp_path, words):
 
 def test_assembly_without_a_size_or_a_type(trace, tmp_path):
     ktr("record", "-o", trace, "--profile", build(tmp_path, "unsized"))
-    rows = profile(trace)
-    assert rows["asm_func"]["total_percent"] == pytest.approx(33, abs=5)
-    assert rows["asm_notype"]["total_percent"] == pytest.approx(67, abs=5)
+    rows, listed = profile(trace), run("nm", "-n", tmp_path / "unsized").out.split()
+    taken = Counter(frame["address"] for sample in samples(trace) for frame in sample["frames"][-1:]
+                    if frame["object"] == "unsized")
+    for name in "asm_func", "asm_notype":
+        start = int(listed[listed.index(name) - 2], 16)
+        assert rows[name]["samples"] == sum(taken[start + byte] for byte in range(6)) > 0
     assert "jn" in ktr("report", trace, "--annotate", "asm_notype").out
 
 

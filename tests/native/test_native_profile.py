@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from support.profiles import profile
-from support.tools import WORKLOADS, events, ktr, run
+from support.profiles import profile, samples
+from support.tools import WORKLOADS, events, info, ktr, run, tables
 
 KNOWN = WORKLOADS / "known"
 
@@ -23,17 +23,22 @@ def test_burn_divides_as_it_is_built_to_and_as_perf_says(trace, tmp_path):
 
 
 def test_wall_time_adds_up_to_the_elapsed_time(trace):
-    # Some kernels now and then omit a switch, which ktr then says.
-    for _ in range(8):
-        said = ktr("record", "-o", trace, KNOWN, "naps", 15).out
-        report = ktr("report", trace, "--offcpu")
-        if "Left out" not in report.out + report.err:
-            break
-    elapsed = float(re.search(r"([\d.]+) ms", said)[1]) * 1e6
+    """Some kernels now and then omit a switch, so only the times away that have both are sure."""
+    ktr("record", "-o", trace, KNOWN, "sleeps", 15)
+    pid, away, left = events(trace, "-e", "sched_process_exec")[0]["pid"], 0, None
+    for switch in events(trace, "-e", "sched_switch"):
+        if switch["fields"]["prev_pid"] == pid:
+            left = switch["ts_ns"]
+        elif switch["fields"]["next_pid"] == pid and left:
+            away, left = away + switch["ts_ns"] - left, None
+    running = sum(sample["cpu_ns"] for sample in samples(trace))
     rows = profile(trace, "--weight", "wall")
-    assert sum(row["self_ns"] for row in rows.values()) == pytest.approx(elapsed, rel=0.05)
-    assert rows["nap_short"]["total_ns"] > 0.98 * 600e6
-    assert rows["nap_long"]["total_ns"] > 0.98 * 900e6
+    total = sum(row["self_ns"] for row in rows.values())
+    assert 0 < away <= total - running <= info(trace)["duration_ns"]
+    for naps in tables(trace, "--offcpu")["stacks"]:
+        if naps["state"] == "S":
+            assert rows[naps["function"]]["total_ns"] >= naps["total_ns"]
+    assert {"nap_short", "nap_long"} <= rows.keys()
 
 
 def test_samples_before_an_exec_keep_the_old_name(trace, tmp_path):

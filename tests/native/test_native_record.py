@@ -5,18 +5,12 @@ import signal
 import subprocess
 import time
 
+from support.native import await_the_end_of_tracing, wait_until
 from support.tools import KTR, WORKLOADS, events, info, ktr, run
 
 GETPPID = "syscalls:sys_enter_getppid"
 WAITER = WORKLOADS / "record/waiter"
 KNOWN = WORKLOADS / "known"
-
-
-def wait_for(path):
-    deadline = time.monotonic() + 60
-    while not path.exists():
-        assert time.monotonic() < deadline, f"{path} did not appear"
-        time.sleep(0.01)
 
 
 def test_exact_count(trace):
@@ -41,11 +35,11 @@ def test_a_recording_ends_with_its_command_although_ktr_is_held_up(trace, tmp_pa
     script = f"{KNOWN} syscalls 200000; sleep 0.7; : >{tmp_path}/done"
     with subprocess.Popen([KTR, "record", "-o", "-", "-e", "raw_syscalls", "sh", "-c", script],
                           stdout=subprocess.PIPE) as recorder:
-        wait_for(tmp_path / "done")
-        time.sleep(2)
+        wait_until((tmp_path / "done").exists)
+        await_the_end_of_tracing(recorder)
+        first_read = time.monotonic_ns()
         trace.write_bytes(recorder.stdout.read())
-    exits = events(trace, "-e", "sys_enter", "--comm", "sh")
-    assert info(trace)["duration_ns"] < exits[-1]["ts_ns"] - exits[0]["ts_ns"] + 1_000_000_000
+    assert events(trace, "--comm", "sh")[-1]["ts_ns"] <= info(trace)["end_ns"] <= first_read
 
 
 def test_a_command_that_is_killed_gives_its_signal(trace):
@@ -77,7 +71,7 @@ def test_a_terminal_gets_a_status_line_and_ctrl_c_ends_all(trace):
 def test_a_running_process(trace):
     with subprocess.Popen([WAITER, "1000"], cwd=trace.parent) as target:
         try:
-            wait_for(trace.parent / "ready")
+            wait_until((trace.parent / "ready").exists)
             recorder = subprocess.Popen([KTR, "record", "-o", trace, "-e", GETPPID,
                                          "-P", str(target.pid)], stderr=subprocess.PIPE, text=True)
             while recorder.poll() is None and not trace.exists():

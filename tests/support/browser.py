@@ -111,6 +111,7 @@ class Browser:
             {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
         self.load("about:blank")
         self.load(Path(path).resolve().as_uri() + fragment)
+        self.wait_for("document.readyState === 'complete'")  # the event may have been about:blank's
         self.settle()
 
     def load(self, url):

@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <time.h>
 #include <unistd.h>
@@ -17,6 +18,7 @@
 #define TRACED __attribute__((noipa))
 
 static long count;
+static int must_leave_cpu;
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
 static int ping[2], pong[2];
 
@@ -38,13 +40,24 @@ static void in_threads(int threads, void *(*body)(void *))
 		pthread_join(ids[i], NULL);
 }
 
+static TRACED long times_asleep(void)
+{
+	struct rusage usage;
+
+	return must_leave_cpu && !getrusage(RUSAGE_SELF, &usage) ? usage.ru_nvcsw : -1;
+}
+
+/* If the machine is held up once the timer is set, the time is over before the task has slept. */
+#define NAP(us) \
+	for (long before = times_asleep(); usleep(us), before >= 0 && times_asleep() == before;)
+
 TRACED void nap_short(void)
 {
-	usleep(20000);
+	NAP(20000);
 }
 TRACED void nap_long(void)
 {
-	usleep(60000);
+	NAP(60000);
 }
 TRACED long add(long a, long b)
 {
@@ -128,6 +141,8 @@ static const char usage[] =
 	"  syscalls  2 threads each call getppid N times\n"
 	"  pingpong  2 threads, with a space and a colon in their names, pass a byte back and forth N times\n"
 	"  naps      nap_short sleeps 20 ms 2N times, nap_long sleeps 60 ms N times\n"
+	"  sleeps    the same, but each nap leaves the CPU exactly once, if need be in a second system call\n"
+	"  noise     calls getppid every N ms, until it is killed\n"
 	"  calls     N times each: add(i, 7), greet(\"world\"), is_even(10) (6 is_even and 5 is_odd calls)\n"
 	"  burn      N rounds of 75 ms of CPU in burn_major and 25 ms in burn_minor\n"
 	"  mutex     3 threads each hold ledger_lock for 5 ms N times, in update_ledger\n"
@@ -145,9 +160,13 @@ int main(int argc, char **argv)
 		if (pipe(ping) || pipe(pong))
 			abort();
 		in_threads(2, ping_pong);
-	} else if (!strcmp(mode, "naps")) {
+	} else if (!strcmp(mode, "naps") || !strcmp(mode, "sleeps")) {
+		must_leave_cpu = !strcmp(mode, "sleeps");
 		for (long i = 0; i < count; i++)
 			nap_short(), nap_short(), nap_long();
+	} else if (!strcmp(mode, "noise")) {
+		while (!usleep(count * 1000))
+			syscall(SYS_getppid);
 	} else if (!strcmp(mode, "calls")) {
 		for (long i = 0; i < count; i++)
 			add(i, 7), greet("world"), is_even(10);

@@ -3,7 +3,9 @@
 
 enum {
 	AUX_SYSINFO = 32,
-	CALL_GETPID = 20
+	CALL_EXIT = 1,
+	CALL_GETPID = 20,
+	CALLS = 500000
 };
 
 void spin(const uintptr_t *word);
@@ -22,6 +24,7 @@ void spin(const uintptr_t *word)
 		;
 	while (*word != AUX_SYSINFO)
 		word += 2;
-	for (;;)
+	for (int i = 0; i < CALLS; i++)
 		enter(word[1], CALL_GETPID);
+	enter(word[1], CALL_EXIT);
 }
