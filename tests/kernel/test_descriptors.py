@@ -88,6 +88,9 @@ def check_listing(trace):
     assert len(re.findall(r"sys_openat -> \S+ </run/w/missing>", text)) == 3
     assert re.search(r"sys_sendfile64\(.*\) </run/w/plain to /run/w/copy>", text)
     assert re.search(r"sys_write\(.*\) <\[::1\]:\d+->\[::1\]:7002>", text)
+    for call, subject in (("renameat", "/run/w/at to /run/w/a/b/moved"), ("mkdir", "/run/w/a"),
+                          (r"\w*stat\w*", "/run/w/a/b/moved"), ("unlink", "/run/w/a/b/moved")):
+        assert re.search(f"sys_{call} -> 0x0 <{subject}>", text)
     connects = [event["fields"]["file"] for event in events(trace, "-e", "sys_exit_connect")]
     assert {"127.0.0.1:7003", "unix:/no/such/socket"} < set(connects)
 

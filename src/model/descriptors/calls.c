@@ -14,7 +14,7 @@ struct gate {
 	struct descriptors *descriptors;
 	const struct call_kind *kind;
 	const struct field *arguments[CALL_ARGUMENTS];
-	const struct field *copy, *result;
+	const struct field *copies[DIRECTIONS], *result;
 };
 
 /* One of the probes that tell more of a call. */
@@ -88,34 +88,11 @@ static void abandon_call(struct descriptors *descriptors, struct file_call *call
 	end_call(descriptors, call);
 }
 
-static const char *name_file(struct descriptors *descriptors, const struct open_file *file)
-{
-	const char *ends =
-		file ? connection_text(descriptors->connections, file->connection) : NULL;
-
-	if (!file || ends)
-		return file ? ends : descriptors->unknown;
-	return file->address ? file->address : file->path.text;
-}
-
 static void note_subject(struct descriptors *descriptors, const struct file_call *call,
 			 bool has_succeeded)
 {
-	const struct call_kind *kind = call->kind;
-
-	if (likely(!descriptors->keeps_subjects))
-		return;
-	if (kind->action == CALL_OPEN || kind->action == CALL_CHDIR)
-		descriptors->subject = call->name ? call_path(descriptors, call).text : NULL;
-	else if (kind->action == CALL_COPY)
-		descriptors->subject = arena_format(descriptors->arena, "%s to %s",
-						    name_file(descriptors, call->files[INWARD]),
-						    name_file(descriptors, call->files[OUTWARD]));
-	else if (kind->action == CALL_ADDRESS && call->address)
-		descriptors->subject = call->address;
-	else if (kind->fd)
-		descriptors->subject =
-			name_file(descriptors, call->files[has_succeeded ? OUTWARD : INWARD]);
+	if (unlikely(descriptors->keeps_subjects))
+		descriptors->subject = call_subject(descriptors, call, has_succeeded);
 }
 
 static struct file_thread *caller_of(struct descriptors *descriptors, const struct ktr_event *event)
@@ -128,33 +105,38 @@ static struct file_thread *caller_of(struct descriptors *descriptors, const stru
 	return thread;
 }
 
+/* Without such an argument, a path starts from the working directory. */
+static int32_t descriptor_in(const struct file_call *call, uint8_t argument)
+{
+	return argument ? (int32_t)call_argument(call, argument) : WORKING_DIRECTORY;
+}
+
 static void hold_files(struct descriptors *descriptors, struct file_thread *thread)
 {
 	struct file_call *call = &thread->call;
 	const struct call_kind *kind = call->kind;
-	int32_t fd = kind->fd ? (int32_t)call_argument(call, kind->fd) : WORKING_DIRECTORY;
-	bool is_on_path = kind->action == CALL_OPEN || kind->action == CALL_CHDIR;
+	int32_t fd = descriptor_in(call, kind->fd);
+	bool has_two = kind->action == CALL_COPY || kind->action == CALL_RENAME;
 
-	if (!is_on_path && (!kind->fd || fd < 0))
+	if (!call_takes_path(kind) && fd < 0)
 		return;
 	/* Programs close all that may be open, which are not worth waiting for. */
 	if (kind->action == CALL_CLOSE && !descriptor_find(descriptors, thread, fd))
 		return;
 	call->files[INWARD] = file_hold(descriptor_use(descriptors, thread, fd));
-	call->files[OUTWARD] =
-		file_hold(kind->action == CALL_COPY
-				  ? descriptor_use(descriptors, thread,
-						   (int32_t)call_argument(call, kind->second_fd))
-				  : call->files[INWARD]);
+	call->files[OUTWARD] = file_hold(
+		has_two ? descriptor_use(descriptors, thread, descriptor_in(call, kind->second_fd))
+			: call->files[INWARD]);
 }
 
-static void take_name(struct descriptors *descriptors, struct file_call *call,
+static void take_name(struct descriptors *descriptors, struct file_call *call, enum direction end,
 		      const struct ktr_event *event, const struct field *field)
 {
+	bool is_only_listed = call->kind->action == CALL_PATH || call->kind->action == CALL_RENAME;
 	struct bytes name = field_string(field, &event->item.record);
 
-	if (name.size)
-		call->name = arena_intern(descriptors->arena, name);
+	if (name.size && (descriptors->keeps_subjects || !is_only_listed))
+		call->names[end] = arena_intern(descriptors->arena, name);
 }
 
 static void on_enter(void *context, const struct ktr_event *event)
@@ -171,8 +153,8 @@ static void on_enter(void *context, const struct ktr_event *event)
 		call->arguments[i] = number_in(event, gate->arguments[i]);
 	span_open(&call->opening, event);
 	hold_files(descriptors, thread);
-	if (gate->copy)
-		take_name(descriptors, call, event, gate->copy);
+	for (enum direction i = 0; i < DIRECTIONS && gate->copies[i]; i++)
+		take_name(descriptors, call, i, event, gate->copies[i]);
 	note_subject(descriptors, call, false);
 	change_at_entry(descriptors, thread);
 	/* Its return is not recorded. */
@@ -253,6 +235,14 @@ static bool needs_no_entry(const struct call_kind *kind)
 	       kind->action == CALL_FCHDIR;
 }
 
+static bool has_cut_path(const struct file_call *call)
+{
+	const char *name = call->names[INWARD];
+
+	return name && !call->probed_names && strlen(name) >= SHORTEST_CUT_PATH &&
+	       ends_with(name, "...");
+}
+
 static void on_return(void *context, const struct ktr_event *event)
 {
 	const struct gate *gate = context;
@@ -269,48 +259,43 @@ static void on_return(void *context, const struct ktr_event *event)
 		change_at_return(descriptors, thread, (int32_t)result);
 	if (result > 0)
 		count_bytes(descriptors, call, event, result);
-	descriptors->gaps.has_cut_paths |= call->name && !call->has_probed_name &&
-					   strlen(call->name) >= SHORTEST_CUT_PATH &&
-					   ends_with(call->name, "...");
+	descriptors->gaps.has_cut_paths |= has_cut_path(call);
 	note_subject(descriptors, call, result >= 0);
 	emit_spans(descriptors, call, event, result);
 	end_call(descriptors, call);
 }
 
-/* The call that a probe's event is part of, if that does one of these. */
-static struct file_call *call_around(const struct aside *aside, const struct ktr_event *event,
-				     enum call_action one, enum call_action other)
+/* The call that a probe's event is part of, if that takes a path. */
+static struct file_call *call_around(const struct aside *aside, const struct ktr_event *event)
 {
 	struct file_call *call = &file_thread_of(aside->descriptors, event->task)->call;
 
-	return call->kind && (call->kind->action == one || call->kind->action == other) ? call
-											: NULL;
+	return call->kind && call_takes_path(call->kind) ? call : NULL;
 }
 
-static void take_probed_name(const struct aside *aside, const struct ktr_event *event,
-			     enum call_action action)
+/* The call's own names come first. A file system may then look up others. */
+static void take_probed_name(const struct aside *aside, const struct ktr_event *event, bool of_open)
 {
-	struct file_call *call = call_around(aside, event, action, action);
+	struct file_call *call = call_around(aside, event);
 
-	if (!call || call->has_probed_name)
-		return;
-	call->has_probed_name = true;
-	take_name(aside->descriptors, call, event, aside->value);
+	if (call && of_open == (call->kind->action == CALL_OPEN) &&
+	    call->probed_names <= (call->kind->action == CALL_RENAME))
+		take_name(aside->descriptors, call, call->probed_names++, event, aside->value);
 }
 
 static void on_open_path(void *aside, const struct ktr_event *event)
 {
-	take_probed_name(aside, event, CALL_OPEN);
+	take_probed_name(aside, event, true);
 }
 
-static void on_directory_path(void *aside, const struct ktr_event *event)
+static void on_lookup_path(void *aside, const struct ktr_event *event)
 {
-	take_probed_name(aside, event, CALL_CHDIR);
+	take_probed_name(aside, event, false);
 }
 
 static void on_link(void *aside, const struct ktr_event *event)
 {
-	struct file_call *call = call_around(aside, event, CALL_OPEN, CALL_CHDIR);
+	struct file_call *call = call_around(aside, event);
 
 	if (call)
 		call->has_followed_link = true;
@@ -353,20 +338,19 @@ static void listen_to_call(struct descriptors *descriptors, const struct format 
 			   const char *prefix, event_handler *handle)
 {
 	struct gate gate = {descriptors, .result = format_field(format, "ret")};
-	size_t count = 0;
+	size_t count = 0, copies = 0;
 
 	if (!starts_with(format->full_name, prefix) || (handle == on_return && !gate.result) ||
 	    !(gate.kind = call_kind_named(format->full_name + strlen(prefix))))
 		return;
-	bool takes_path = gate.kind->action == CALL_OPEN || gate.kind->action == CALL_CHDIR;
-
 	array_each (field, &format->fields) {
-		if (field->shape == FIELD_STRING && takes_path && !gate.copy)
-			gate.copy = field;
+		if (field->shape == FIELD_STRING && call_takes_path(gate.kind) &&
+		    copies < DIRECTIONS)
+			gate.copies[copies++] = field;
 		else if (field > format->fields.items && count < CALL_ARGUMENTS)
 			gate.arguments[count++] = field;
 	}
-	descriptors->gaps.lacks_paths &= !gate.copy;
+	descriptors->gaps.lacks_paths &= !copies;
 	model_listen(descriptors->model, format, handle,
 		     memcpy(arena_new(descriptors->arena, struct gate), &gate, sizeof(gate)));
 }
@@ -390,7 +374,7 @@ void file_calls_start(struct descriptors *descriptors)
 	gaps->lacks_paths = !listen_to_probe(descriptors, "open_path", "path", on_open_path);
 	gaps->lacks_pipes = !listen_to_probe(descriptors, "fd_install", "fd", on_install);
 	descriptors->sees_links = listen_to_probe(descriptors, "follow_link", "", on_link);
-	listen_to_probe(descriptors, "directory_path", "path", on_directory_path);
+	listen_to_probe(descriptors, "lookup_path", "path", on_lookup_path);
 	listen_to_probe(descriptors, "socket_address", "address", on_address);
 	array_each (format, &descriptors->model->meta->catalog.formats) {
 		listen_to_call(descriptors, *format, "syscalls:sys_enter_", on_enter);

@@ -10,8 +10,14 @@ static inline uint64_t call_argument(const struct file_call *call, uint8_t numbe
 	return number ? call->arguments[number - 1] : 0;
 }
 
-/* Where the name that an open or chdir was given leads. */
+/* Where one of the names that a call was given leads, and what an open or chdir arrives at. */
+struct path call_path_at(struct descriptors *descriptors, const struct file_call *call,
+			 enum direction end);
 struct path call_path(struct descriptors *descriptors, const struct file_call *call);
+
+/* The path or address that a listing gives the call, or NULL. */
+const char *call_subject(struct descriptors *descriptors, const struct file_call *call,
+			 bool has_succeeded);
 
 /* What calls do to descriptors: as they begin, as the kernel installs one, and once they succeed.
  */

@@ -17,20 +17,28 @@
 #define IS_CLOSE_ON_EXEC_IOCTL(command) ((command) == 0x5451 || (command) == 0x20006601)
 #define IS_KEEP_ON_EXEC_IOCTL(command) ((command) == 0x5450 || (command) == 0x20006602)
 
+struct path call_path_at(struct descriptors *descriptors, const struct file_call *call,
+			 enum direction end)
+{
+	const struct open_file *base = call->files[end];
+	struct path unknown = {descriptors->unknown, strlen(UNKNOWN_FILE)};
+
+	if (!call->names[end])
+		return unknown;
+	return path_join(descriptors->arena,
+			 base && base->type == FILE_NAMED ? base->path : unknown, call->names[end],
+			 call->has_followed_link || !descriptors->sees_links);
+}
+
 struct path call_path(struct descriptors *descriptors, const struct file_call *call)
 {
-	const struct open_file *base = call->files[INWARD];
-	struct path unknown = {descriptors->unknown, strlen(UNKNOWN_FILE)};
+	struct path path = call_path_at(descriptors, call, INWARD);
 	bool is_temporary = call->kind->action == CALL_OPEN && !call->kind->close_on_exec &&
 			    call_argument(call, call->kind->flags) & TEMPORARY_FILE;
 
-	if (!call->name)
-		return unknown;
-	struct path path = path_join(
-		descriptors->arena, base && base->type == FILE_NAMED ? base->path : unknown,
-		call->name, call->has_followed_link || !descriptors->sees_links);
-
-	return is_temporary ? path_join(descriptors->arena, path, "[tmpfile]", true) : path;
+	return is_temporary && call->names[INWARD]
+		       ? path_join(descriptors->arena, path, "[tmpfile]", true)
+		       : path;
 }
 
 static bool asks_close_on_exec(const struct file_call *call)

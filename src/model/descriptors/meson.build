@@ -8,6 +8,7 @@ sources += files(
   'drops.c',
   'paths.c',
   'snapshots.c',
+  'subjects.c',
   'tables.c',
   'tcp_events.c',
 )

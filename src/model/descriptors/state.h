@@ -71,9 +71,10 @@ struct file_call {
 	struct opening opening;
 	uint64_t arguments[CALL_ARGUMENTS];
 	struct open_file *files[DIRECTIONS]; /* the one of a call on one descriptor is in both */
-	const char *name;                    /* a path, as it was given */
+	const char *names[DIRECTIONS];       /* paths, as they were given; a rename has two */
 	const char *address;
-	bool has_probed_name, has_followed_link;
+	uint8_t probed_names;
+	bool has_followed_link;
 	bool is_counted[DIRECTIONS]; /* its bytes have had an event of their own */
 	struct connection *accepted;
 };

@@ -132,6 +132,9 @@ static void wander(void)
 	must(chdir("a/b"));
 	put_and_close(create(".././/up"), 31);
 	put_and_close(openat(home, "at", O_WRONLY | O_CREAT, 0600), 37);
+	must(renameat(home, "at", AT_FDCWD, "moved"));
+	must(stat("moved", &(struct stat){0}));
+	must(unlink("moved"));
 	must(fchdir(home));
 	put_and_close(create(memset(name, 'n', sizeof(name) - 1)), 41);
 	close(home);
