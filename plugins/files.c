@@ -215,7 +215,7 @@ static const char *why_unknown(struct ktr_run *run, const struct ktr_descriptor_
 	if (gaps->is_thinned)
 		return "only some CPUs or events were kept, so any descriptor may have changed";
 	if (!ktr_event_count(run, "ktr:process"))
-		return "it has no list of open files, as when it was cut from a longer one";
+		return "it has no list of open files, as after a cut or 'ktr start'";
 	if (gaps->lacks_paths)
 		return "this kernel puts no path into its events, and took no kprobe for them";
 	if (!ktr_intact_since(run, KTR_ALL_CPUS, 0))

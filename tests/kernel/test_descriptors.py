@@ -95,6 +95,7 @@ def check_listing(trace):
     assert {"127.0.0.1:7003", "unix:/no/such/socket"} < set(connects)
 
 
+@pytest.mark.kernels("6.12")
 @pytest.mark.short_suite
 def test_known_files_and_connections(guest):
     guest.sh(f"{ENTER}; {RECORD} {BOTH}")
@@ -162,3 +163,15 @@ def test_a_slow_read_is_an_incident_with_its_file(guest):
     reads = [row for trace in guest.folder.glob("slow-*.ktr")
              for row in tables(trace, "--files")["files"] if row["name"] == "/run/w/slow"]
     assert any(row["read_max_ns"] >= 50 * MS for row in reads if row["reads"])
+
+
+@pytest.mark.kernels("6.12")
+def test_the_periods_of_top_add_up(guest):
+    done = guest.sh(f"""{ENTER}; ktr top -a --files --net --interval 100ms --format json \\
+                        sh -c '{FILES} && {SOCKETS}' 3>inherited""")
+    periods = [json.loads(line)["tables"] for line in done.out.splitlines()]
+    files = [row for period in periods for row in period["files"]]
+    assert sum(row["bytes_written"] for row in files if row["name"] == "/run/w/plain") == 1000
+    assert not [row for row in files if "trace_pipe_raw" in row["name"]]
+    sent = sum(row["bytes_sent"] or 0 for period in periods for row in period["connections"])
+    assert sent == sum(map(sum, KNOWN_TRAFFIC.values()))

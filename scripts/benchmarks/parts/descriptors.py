@@ -33,8 +33,8 @@ for way in files net; do
     bash -c 'read -r <go; bash work $way; echo >over' &
     {ktr} record --$way -P $server,$! sh -c 'echo >go; cat over'
 done
-strace -yy -o /dev/null -p $server &
-strace -f -yy -o /dev/null bash work strace
+strace -y -o /dev/null -p $server &
+strace -f -y -o /dev/null bash work strace
 cp times "$OUT"
 """
 

@@ -136,7 +136,7 @@ static void take_name(struct descriptors *descriptors, struct file_call *call, e
 	struct bytes name = field_string(field, &event->item.record);
 
 	if (name.size && (descriptors->keeps_subjects || !is_only_listed))
-		call->names[end] = arena_intern(descriptors->arena, name);
+		call->names[end] = arena_intern(descriptors->model->arena, name);
 }
 
 static void on_enter(void *context, const struct ktr_event *event)
@@ -319,8 +319,8 @@ static void on_address(void *context, const struct ktr_event *event)
 	if (!descriptors->keeps_subjects)
 		return;
 	address.size = MIN(address.size, number_in(event, aside->length));
-	descriptors->subject = call->address =
-		sockaddr_text(descriptors->arena, address, event->item.format->abi.big_endian);
+	descriptors->subject = call->address = sockaddr_text(descriptors->model->arena, address,
+							     event->item.format->abi.big_endian);
 	if (call->kind && call->kind->action == CALL_ADDRESS && call->files[INWARD])
 		call->files[INWARD]->address = call->address;
 }
@@ -351,15 +351,16 @@ static void listen_to_call(struct descriptors *descriptors, const struct format 
 			gate.arguments[count++] = field;
 	}
 	descriptors->gaps.lacks_paths &= !copies;
-	model_listen(descriptors->model, format, handle,
-		     memcpy(arena_new(descriptors->arena, struct gate), &gate, sizeof(gate)));
+	model_listen(
+		descriptors->model, format, handle,
+		memcpy(arena_new(descriptors->model->arena, struct gate), &gate, sizeof(gate)));
 }
 
 static bool listen_to_probe(struct descriptors *descriptors, const char *name, const char *field,
 			    event_handler *handle)
 {
 	const struct format *format = needed_probe(descriptors->model->meta, name);
-	struct aside *aside = arena_new(descriptors->arena, struct aside);
+	struct aside *aside = arena_new(descriptors->model->arena, struct aside);
 
 	*aside = (struct aside){descriptors, format_field(format, field),
 				format_field(format, "length")};

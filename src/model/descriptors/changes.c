@@ -25,7 +25,7 @@ struct path call_path_at(struct descriptors *descriptors, const struct file_call
 
 	if (!call->names[end])
 		return unknown;
-	return path_join(descriptors->arena,
+	return path_join(descriptors->model->arena,
 			 base && base->type == FILE_NAMED ? base->path : unknown, call->names[end],
 			 call->has_followed_link || !descriptors->sees_links);
 }
@@ -37,7 +37,7 @@ struct path call_path(struct descriptors *descriptors, const struct file_call *c
 			    call_argument(call, call->kind->flags) & TEMPORARY_FILE;
 
 	return is_temporary && call->names[INWARD]
-		       ? path_join(descriptors->arena, path, "[tmpfile]", true)
+		       ? path_join(descriptors->model->arena, path, "[tmpfile]", true)
 		       : path;
 }
 
@@ -66,7 +66,7 @@ static struct open_file *create(struct descriptors *descriptors, struct file_thr
 
 	return install(descriptors, thread, fd,
 		       strcmp(name, SOCKET_FILE) ? FILE_NAMED : FILE_SOCKET,
-		       (struct path){arena_intern(descriptors->arena, bytes_of(name))});
+		       (struct path){arena_intern(descriptors->model->arena, bytes_of(name))});
 }
 
 static void set_close_on_exec(struct descriptors *descriptors, struct file_thread *thread,

@@ -73,7 +73,7 @@ void connection_release(struct connections *connections, struct connection *conn
 		return;
 	forget_ends(connections, connection);
 	connection_release(connections, connection->merged_into);
-	arena_delete(connections->arena, connection);
+	arena_delete(connections->model->arena, connection);
 }
 
 static void forget_socket(struct connections *connections, uint64_t socket)
@@ -93,12 +93,13 @@ static void set_socket(struct connections *connections, struct connection *conne
 	forget_socket(connections, socket);
 	connection->socket = socket;
 	connection->seen_at = connections->model->now;
-	arena_require(connections->arena, map_put(connections->by_socket, socket, connection));
+	arena_require(connections->model->arena,
+		      map_put(connections->by_socket, socket, connection));
 }
 
 static struct connection *bare_connection(struct connections *connections)
 {
-	struct connection *connection = arena_new(connections->arena, struct connection);
+	struct connection *connection = arena_new(connections->model->arena, struct connection);
 
 	connection->shown.is_recorded = task_is_recorded(connections, NULL);
 	return connection;
@@ -117,8 +118,10 @@ static void name_ends(struct connections *connections, struct connection *connec
 	const struct ends *ends = &connection->ends;
 	struct ktr_connection *shown = &connection->shown;
 
-	shown->local = ends->local.port ? endpoint_text(connections->arena, &ends->local) : NULL;
-	shown->remote = ends->remote.port ? endpoint_text(connections->arena, &ends->remote) : NULL;
+	shown->local =
+		ends->local.port ? endpoint_text(connections->model->arena, &ends->local) : NULL;
+	shown->remote =
+		ends->remote.port ? endpoint_text(connections->model->arena, &ends->remote) : NULL;
 }
 
 void connection_set_ends(struct connections *connections, struct connection *connection,
@@ -131,7 +134,7 @@ void connection_set_ends(struct connections *connections, struct connection *con
 	/* A connect chooses its port after its first event. */
 	connection->has_ends = ends->local.port && ends->remote.port;
 	if (connection->has_ends)
-		arena_require(connections->arena,
+		arena_require(connections->model->arena,
 			      map_put(connections->by_ends, key_of(ends), connection));
 	if (connection->shown.side == KTR_SIDE_UNKNOWN && listener_at(connections, &ends->local))
 		connection->shown.side = KTR_SERVER;
@@ -230,7 +233,7 @@ void connection_end_wait(struct connections *connections, struct connection *con
 		span.duration_ns = ts - MIN(ts, span.start_ns);
 		span_emit(connections->model, audience, wait, &span);
 	}
-	arena_delete(connections->arena, wait);
+	arena_delete(connections->model->arena, wait);
 }
 
 static struct connection *final_of(struct connection *connection)
@@ -307,7 +310,7 @@ struct connection *connection_link(struct connections *connections, const struct
 
 const char *connection_text(struct connections *connections, const struct connection *connection)
 {
-	struct arena *arena = connections->arena;
+	struct arena *arena = connections->model->arena;
 
 	connection = final_of((struct connection *)connection);
 	if (!connection || !connection->ends.remote.port)
@@ -334,7 +337,7 @@ void connections_restate(struct connections *connections, const struct ktr_event
 	const struct connection *linked = final_of(file->connection);
 
 	if (state == TCP_STATE_LISTEN) {
-		file->address = endpoint_text(connections->arena, &ends->local);
+		file->address = endpoint_text(connections->model->arena, &ends->local);
 		if (!listener_at(connections, &ends->local))
 			note_listening(connections, &ends->local, event->task);
 		return;
@@ -382,11 +385,11 @@ static void finish(void *context)
 
 void connections_start(struct descriptors *descriptors)
 {
-	struct arena *arena = descriptors->arena;
+	struct arena *arena = descriptors->model->arena;
 
 	descriptors->connections = arena_new(arena, struct connections);
-	*descriptors->connections = (struct connections){
-		descriptors,      descriptors->model, arena,           arena_map(arena),
-		arena_map(arena), arena_map(arena),   arena_map(arena)};
+	*descriptors->connections =
+		(struct connections){descriptors,      descriptors->model, arena_map(arena),
+				     arena_map(arena), arena_map(arena),   arena_map(arena)};
 	model_at_end(descriptors->model, finish, descriptors->connections);
 }

@@ -46,7 +46,6 @@ struct traffic_listener {
 struct connections {
 	struct descriptors *descriptors;
 	struct model *model;
-	struct arena *arena;
 	struct map *by_socket, *by_ends;
 	struct map *ports;       /* to the first struct listening there */
 	struct map *own_sockets; /* a set: the others that followed tasks use, as for UDP */

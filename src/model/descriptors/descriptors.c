@@ -51,7 +51,7 @@ void descriptors_start(struct model *model)
 	struct arena *arena = model->arena;
 	struct descriptors *descriptors = model->descriptors = arena_new(arena, struct descriptors);
 
-	*descriptors = (struct descriptors){model, arena, arena_format(arena, UNKNOWN_FILE),
+	*descriptors = (struct descriptors){model, arena_format(arena, UNKNOWN_FILE),
 					    arena_map(arena), arena_map(arena)};
 	descriptors->gaps.is_thinned = is_thinned(model);
 	descriptors->all_in_doubt_at = descriptors->gaps.is_thinned ? UINT64_MAX : 0;

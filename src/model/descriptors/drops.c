@@ -17,7 +17,7 @@ static const char *name_reason(const struct drops *drops, const struct ktr_event
 	struct buffer text = {0};
 	char name[128];
 
-	arena_require(drops->connections->arena, printer);
+	arena_require(drops->connections->model->arena, printer);
 	printer_print(printer, event->item.format, &event->item.record, &text);
 
 	const char *found = strstr(buffer_text(&text), REASON);
@@ -25,13 +25,13 @@ static const char *name_reason(const struct drops *drops, const struct ktr_event
 	bytes_copy(name, sizeof(name), bytes_of(found ? found + strlen(REASON) : ""));
 	buffer_free(&text);
 	printer_free(printer);
-	return *name ? arena_intern(drops->connections->arena, bytes_of(name))
+	return *name ? arena_intern(drops->connections->model->arena, bytes_of(name))
 		     : text_in(event, drops->reason);
 }
 
 static const char *reason_of(const struct drops *drops, const struct ktr_event *event)
 {
-	const char **name = arena_map_at(drops->connections->arena, drops->reasons,
+	const char **name = arena_map_at(drops->connections->model->arena, drops->reasons,
 					 number_in(event, drops->reason), sizeof(*name));
 
 	if (!*name)
@@ -64,10 +64,10 @@ static void on_drop(void *context, const struct ktr_event *event)
 void drops_start(struct connections *connections)
 {
 	const struct format *format = model_format(connections->model, "skb:kfree_skb");
-	struct drops *drops = arena_new(connections->arena, struct drops);
+	struct drops *drops = arena_new(connections->model->arena, struct drops);
 
 	*drops = (struct drops){connections, format_field(format, "reason"),
 				format_field(format, "location"), format_field(format, "rx_sk"),
-				arena_map(connections->arena)};
+				arena_map(connections->model->arena)};
 	model_listen(connections->model, format, on_drop, drops);
 }

@@ -58,7 +58,7 @@ static const char *name_of(struct arena *arena, const char *link)
 static void on_descriptor(void *context, const struct ktr_event *event)
 {
 	const struct snapshot_reader *reader = context;
-	struct arena *arena = reader->descriptors->arena;
+	struct arena *arena = reader->descriptors->model->arena;
 	struct bytes link = field_string(reader->path, &event->item.record);
 	const char *colon = memchr(link.data, ':', link.size);
 
@@ -78,8 +78,8 @@ static void on_tcp_socket(void *context, const struct ktr_event *event)
 {
 	const struct snapshot_reader *reader = context;
 	struct descriptors *descriptors = reader->descriptors;
-	struct open_file *file =
-		restate(reader, event, FILE_SOCKET, arena_format(descriptors->arena, SOCKET_FILE));
+	struct open_file *file = restate(reader, event, FILE_SOCKET,
+					 arena_format(descriptors->model->arena, SOCKET_FILE));
 	struct ends ends = ends_in(event, &reader->ends);
 
 	if (file && file->type == FILE_SOCKET)
@@ -113,7 +113,8 @@ static void on_blocked_call(void *context, const struct ktr_event *event)
 static bool listen_to(struct descriptors *descriptors, const char *name, event_handler *handle)
 {
 	const struct format *format = model_format(descriptors->model, name);
-	struct snapshot_reader *reader = arena_new(descriptors->arena, struct snapshot_reader);
+	struct snapshot_reader *reader =
+		arena_new(descriptors->model->arena, struct snapshot_reader);
 
 	*reader = (struct snapshot_reader){descriptors,
 					   format_field(format, "fd"),

@@ -90,7 +90,6 @@ struct file_thread {
 
 struct descriptors {
 	struct model *model;
-	struct arena *arena;
 	const char *unknown;
 	struct map *processes;
 	/* By descriptor: when a thread of an unknown process last changed it. */

@@ -28,7 +28,7 @@ static const char *name_paths(struct descriptors *descriptors, const struct file
 
 	if (kind->action != CALL_RENAME)
 		return path;
-	return arena_format(descriptors->arena, "%s to %s", path,
+	return arena_format(descriptors->model->arena, "%s to %s", path,
 			    call_path_at(descriptors, call, OUTWARD).text);
 }
 
@@ -40,7 +40,7 @@ const char *call_subject(struct descriptors *descriptors, const struct file_call
 	if (call_takes_path(kind))
 		return name_paths(descriptors, call);
 	if (kind->action == CALL_COPY)
-		return arena_format(descriptors->arena, "%s to %s",
+		return arena_format(descriptors->model->arena, "%s to %s",
 				    name_file(descriptors, call->files[INWARD]),
 				    name_file(descriptors, call->files[OUTWARD]));
 	if (kind->action == CALL_ADDRESS && call->address)

@@ -14,7 +14,7 @@ struct births {
 
 struct open_file *file_new(struct descriptors *descriptors, enum file_type type, struct path path)
 {
-	struct open_file *file = arena_new(descriptors->arena, struct open_file);
+	struct open_file *file = arena_new(descriptors->model->arena, struct open_file);
 
 	*file = (struct open_file){1, type, path, path.text};
 	return file;
@@ -32,7 +32,7 @@ void file_release(struct descriptors *descriptors, struct open_file *file)
 	if (!file || --file->users)
 		return;
 	connection_release(descriptors->connections, file->connection);
-	arena_delete(descriptors->arena, file);
+	arena_delete(descriptors->model->arena, file);
 }
 
 static struct descriptor_table *table_new(struct descriptors *descriptors)
@@ -42,8 +42,8 @@ static struct descriptor_table *table_new(struct descriptors *descriptors)
 	if (table) {
 		descriptors->spare_tables = table->next_spare;
 	} else {
-		table = arena_new(descriptors->arena, struct descriptor_table);
-		table->descriptors = arena_map(descriptors->arena);
+		table = arena_new(descriptors->model->arena, struct descriptor_table);
+		table->descriptors = arena_map(descriptors->model->arena);
 	}
 	*table = (struct descriptor_table){1, table->descriptors};
 	return table;
@@ -63,7 +63,7 @@ static void table_release(struct descriptors *descriptors, struct descriptor_tab
 		struct descriptor *descriptor = slot->value;
 
 		file_release(descriptors, descriptor->file);
-		arena_delete(descriptors->arena, descriptor);
+		arena_delete(descriptors->model->arena, descriptor);
 	}
 	map_free(table->descriptors);
 	table->next_spare = descriptors->spare_tables;
@@ -73,7 +73,8 @@ static void table_release(struct descriptors *descriptors, struct descriptor_tab
 static struct descriptor *place_in(struct descriptors *descriptors, struct descriptor_table *table,
 				   uint32_t fd)
 {
-	return arena_map_at(descriptors->arena, table->descriptors, fd, sizeof(struct descriptor));
+	return arena_map_at(descriptors->model->arena, table->descriptors, fd,
+			    sizeof(struct descriptor));
 }
 
 static struct descriptor_table *table_copy(struct descriptors *descriptors,
@@ -113,12 +114,13 @@ static void join_process(struct file_thread *thread, struct file_process *proces
 /* It has the tables of its first thread. */
 static void found_process(struct descriptors *descriptors, struct file_thread *thread, int32_t tgid)
 {
-	struct file_process *process = arena_new(descriptors->arena, struct file_process);
+	struct file_process *process = arena_new(descriptors->model->arena, struct file_process);
 
 	process->tgid = tgid;
 	for (int i = 0; i < TABLES; i++)
 		process->tables[i] = table_hold(thread->tables[i]);
-	arena_require(descriptors->arena, map_put(descriptors->processes, (uint32_t)tgid, process));
+	arena_require(descriptors->model->arena,
+		      map_put(descriptors->processes, (uint32_t)tgid, process));
 	join_process(thread, process);
 }
 
@@ -132,7 +134,7 @@ static void leave_process(struct descriptors *descriptors, struct file_thread *t
 		map_remove(descriptors->processes, (uint32_t)process->tgid);
 	for (int i = 0; i < TABLES; i++)
 		table_release(descriptors, process->tables[i]);
-	arena_delete(descriptors->arena, process);
+	arena_delete(descriptors->model->arena, process);
 }
 
 void file_thread_release(struct descriptors *descriptors, struct file_thread *thread)
@@ -223,7 +225,8 @@ struct open_file *descriptor_use(struct descriptors *descriptors, struct file_th
 	struct open_file *file =
 		file_new(descriptors, FILE_AWAITED, (struct path){descriptors->unknown});
 
-	file->key = strcpy(arena_alloc(descriptors->arena, sizeof(UNKNOWN_FILE)), UNKNOWN_FILE);
+	file->key = memcpy(arena_alloc(descriptors->model->arena, sizeof(UNKNOWN_FILE)),
+			   UNKNOWN_FILE, sizeof(UNKNOWN_FILE));
 	descriptors_alias(descriptors, file->key, descriptors->unknown);
 	file_release(descriptors, descriptor->file);
 	*descriptor = (struct descriptor){file, descriptors->model->now, .closes_on_exec = true};
@@ -237,8 +240,8 @@ void descriptor_set(struct descriptors *descriptors, struct file_thread *thread,
 	uint64_t now = descriptors->model->now;
 
 	if (!table) {
-		*(uint64_t *)arena_map_at(descriptors->arena, descriptors->doubts, (uint32_t)fd,
-					  sizeof(now)) = now;
+		*(uint64_t *)arena_map_at(descriptors->model->arena, descriptors->doubts,
+					  (uint32_t)fd, sizeof(now)) = now;
 		return;
 	}
 	struct descriptor *descriptor = place_in(descriptors, table, fd);

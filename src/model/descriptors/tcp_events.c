@@ -26,9 +26,10 @@ void note_listening(struct connections *connections, const struct endpoint *end,
 	while (at && memcmp(&at->end, end, sizeof(*end)) != 0)
 		at = at->next;
 	if (!at && task) {
-		at = arena_new(connections->arena, struct listening);
+		at = arena_new(connections->model->arena, struct listening);
 		*at = (struct listening){*end, .next = first};
-		arena_require(connections->arena, map_put(connections->ports, end->port, at));
+		arena_require(connections->model->arena,
+			      map_put(connections->ports, end->port, at));
 	}
 	if (at)
 		at->task = task;
@@ -63,13 +64,14 @@ static void begin_wait(struct connections *connections, struct connection *conne
 		       const struct ktr_event *event)
 {
 	if (!connection->wait)
-		connection->wait = arena_new(connections->arena, struct opening);
+		connection->wait = arena_new(connections->model->arena, struct opening);
 	span_open(connection->wait, event);
 }
 
 static void note_own_socket(struct connections *connections, uint64_t socket)
 {
-	arena_require(connections->arena, map_put(connections->own_sockets, socket, connections));
+	arena_require(connections->model->arena,
+		      map_put(connections->own_sockets, socket, connections));
 }
 
 static void begin_listening(struct connections *connections, const struct ktr_event *event,
@@ -232,7 +234,7 @@ static void on_length(void *context, const struct ktr_event *event)
 static bool listen_to(struct connections *connections, const struct format *format,
 		      event_handler *handle, enum ktr_traffic_kind kind)
 {
-	struct socket_reader *reader = arena_new(connections->arena, struct socket_reader);
+	struct socket_reader *reader = arena_new(connections->model->arena, struct socket_reader);
 	const struct field *socket = format_field(format, "skaddr");
 
 	*reader = (struct socket_reader){connections,
