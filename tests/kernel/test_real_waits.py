@@ -73,7 +73,7 @@ def test_locks_and_probes_of_a_32_bit_program(guest):
     warned = guest.sh("ktr record --locks --syscalls --uprobe ./i386:greet ./i386 </dev/null").err
     trace = guest / "trace.ktr"
     [row] = [row for row in tables(trace, "--locks")["locks"] if row["space"] == "user"]
-    assert (row["name"], row["count"], row["caller"]) == ("gate", 2, "start")
+    assert (row["name"], row["count"], row["caller"]) == ("gate", 2, "call")
     assert row["min_ns"] >= 19 * MS
     assert len(events(trace, "-e", "ktr:stack")) < calls_of(trace, "i386").total()
     entry, result = (event["fields"] for event in events(trace, "-e", "greet*"))

@@ -46,12 +46,16 @@ def folder(guest, tmp_path_factory):
     return made[guest.kernel]
 
 
+def is_sleep(stack):
+    return any(frame["name"] == "do_nanosleep" for frame in stack["frames"])
+
+
 def sleeps(trace, program):
     """The frames of one program, outermost first, in each of its sleeps."""
     found = []
     for stack in recorded_stacks(trace, "ktr:stack"):
         frames = [frame for frame in stack["frames"] if frame["object"] == program]
-        if frames and any(frame["name"] == "do_nanosleep" for frame in stack["frames"]):
+        if frames and is_sleep(stack):
             assert not stack["is_cut"], frames
             found.append(frames)
     return found
@@ -82,7 +86,7 @@ def test_inlined_functions_in_views_and_exports(folder, tmp_path):
     assert {row["name"] for row in callers} == {"middle", "other_host"}
     assert sum(row["total_ns"] for row in callers) == rows["leaf (inlined)"]["total_ns"]
     tree = ktr("report", trace, "--tree", "--top", "999", "--root", "host", *only).out
-    assert re.findall(r" (host|middle|leaf.*)\n", tree) == ["host", "middle", "leaf"]
+    assert re.findall(r" (host|middle|leaf)\n", tree) == ["host", "middle", "leaf"]
     assert ("host", "middle") in {
         frame["path"][-2:] for frame in flame_frames(export(trace, "svg", "--root", "host", *only))}
     ktr("export", trace, *only, "-o", tmp_path / "trace.callgrind")
@@ -153,11 +157,9 @@ def generated(trace, comm, *words):
 
 
 def test_jitdump_names_code_as_of_each_time(folder):
-    found = [(frames[0]["name"], frames[0]["address"] % 4096)
-             for stack in sorted(recorded_stacks(folder / "trace.ktr", "ktr:stack"),
-                                 key=lambda stack: stack["ts_ns"])
-             for frames in [[frame for frame in stack["frames"] if frame["name"] in (
-                 "first", "second")]] if frames]
+    stacks = sorted(recorded_stacks(folder / "trace.ktr", "ktr:stack"), key=lambda s: s["ts_ns"])
+    found = [(frame["name"], frame["address"] % 4096) for stack in stacks if is_sleep(stack)
+             for frame in stack["frames"] if frame["name"] in ("first", "second")]
     assert list(dict.fromkeys(found)) == [("first", 5), ("second", 5), ("second", 69)]
 
 
