@@ -1,6 +1,11 @@
 #include "capture/ring/lane.h"
 
 #include <fcntl.h>
+#include <sys/uio.h>
+
+/* What one system call reads, which is to stay in the CPU's cache until it has been decoded. */
+#define RUN_BYTES (64U << 10)
+#define MOST_PAGES_A_RUN 16
 
 int lane_open(struct lane *lane, bool snapshot, struct error *err)
 {
@@ -91,45 +96,94 @@ static int add_page(struct lane *lane, struct batch *batch, const char *page, st
 	return follows_loss;
 }
 
+/* How far the reading of a batch has come. */
+struct progress {
+	char *room;      /* where no record points yet */
+	size_t bytes;    /* of the pages, as far as they are filled */
+	int short_pages; /* less than half full */
+	bool after_loss;
+};
+
+/* The kernel gives a page for each part of the vector. Returns how many, or -1. */
+static ssize_t read_pages(struct lane *lane, char *pages, size_t count, struct error *err)
+{
+	struct iovec parts[MOST_PAGES_A_RUN];
+	size_t size = lane->layout.size;
+
+	for (size_t i = 0; i < count; i++)
+		parts[i] = (struct iovec){pages + i * size, size};
+	ssize_t got = TEMP_FAILURE_RETRY(readv(lane->fd, parts, (int)count));
+
+	lane->is_absent = got < 0 && errno == ENODEV;
+	if (got < 0 && errno != EAGAIN && errno != ENODEV)
+		return fail_errno(err, "cannot read the buffer of CPU %u", lane->cpu);
+	size_t filled = MAX(got, 0), whole = roundup(filled, size);
+
+	memset(pages + filled, 0, whole - filled);
+	return (ssize_t)(whole / size);
+}
+
+static size_t count_originals(const struct lane *lane, const struct batch *batch)
+{
+	return (lane->repeats ? &lane->repeats->originals : batch)->records.count;
+}
+
+/* A page that holds only repeats is not needed again, and the next run is read over it. */
+static int add_pages(struct lane *lane, struct batch *batch, size_t count,
+		     struct progress *progress, struct error *err)
+{
+	size_t size = lane->layout.size;
+
+	for (char *page = progress->room; count--; page += size) {
+		size_t first = batch->records.count, originals = count_originals(lane, batch);
+		size_t length = page_used(&lane->layout, page);
+		int follows_loss = add_page(lane, batch, page, err);
+
+		if (follows_loss < 0)
+			return -1;
+		if (lane->repeats && !repeats_share(lane->repeats, batch, first))
+			return fail_memory(err);
+		if (count_originals(lane, batch) > originals)
+			progress->room = page + roundup(length, 8);
+		progress->bytes += length;
+		progress->short_pages += length < size / 2;
+		progress->after_loss = follows_loss;
+	}
+	return 0;
+}
+
 enum lane_state lane_read(struct lane *lane, struct batch *batch, size_t limit, uint64_t until,
 			  struct error *err)
 {
-	/* Records point into the pages, which therefore must not move. */
-	size_t size = lane->layout.size, spare = MAX(size, limit / 8), used = 0;
-	int short_pages = 0;
+	size_t size = lane->layout.size, spare = MAX(size, limit / 8);
+	size_t run = MIN(MAX(MIN(RUN_BYTES, limit) / size, 1), MOST_PAGES_A_RUN);
 
 	batch_clear(batch);
 	batch->buffer = lane->buffer;
 	batch->cpu = lane->cpu;
-	char *pages = buffer_reserve(&batch->storage, limit + spare + size);
+	if (lane->repeats)
+		repeats_clear(lane->repeats);
+	/* Records point into the pages, which therefore must not move. */
+	char *pages = buffer_reserve(&batch->storage, limit + spare + run * size);
+	struct progress progress = {pages};
 
 	if (!pages ||
 	    (lane->missed && !array_add(&batch->records, (struct record){.lost = lane->missed,
 									 .kind = RECORD_LOSS})))
 		return fail_memory(err);
 	lane->missed = 0;
-	/* Holes come in runs, which count_loss() wants to find in one batch. */
-	for (int after_loss = 0; used < limit + (after_loss ? spare : 0);) {
-		char *page = pages + used;
-		ssize_t got = read(lane->fd, page, size);
+	/* Holes come in runs, which count_loss() wants to find in one batch, and page by page. */
+	while (MAX(progress.bytes, (size_t)(progress.room - pages)) <
+	       limit + (progress.after_loss ? spare : 0)) {
+		bool is_wary = progress.after_loss || !progress.bytes;
+		ssize_t count = read_pages(lane, progress.room, is_wary ? 1 : run, err);
 
-		lane->is_absent = got < 0 && errno == ENODEV;
-		if (got < 0 && errno == EINTR)
-			continue;
-		if (!got || (got < 0 && (errno == EAGAIN || errno == ENODEV)))
-			return LANE_EMPTY;
-		if (got < 0)
-			return fail_errno(err, "cannot read the buffer of CPU %u", lane->cpu);
-		memset(page + got, 0, size - got);
-		after_loss = add_page(lane, batch, page, err);
-		if (after_loss < 0)
+		if (count <= 0)
+			return count ? LANE_FAILED : LANE_EMPTY;
+		if (add_pages(lane, batch, count, &progress, err))
 			return LANE_FAILED;
-		size_t length = page_used(&lane->layout, page);
-
-		used += (length + 7) & ~(size_t)7;
 		/* One short page may be just the rest of a page that was read in part. */
-		short_pages += !until && length < size / 2;
-		if (until ? lane->last_ts >= until : short_pages > 1)
+		if (until ? lane->last_ts >= until : progress.short_pages > 1)
 			return LANE_CAUGHT_UP;
 	}
 	return LANE_HAS_MORE;

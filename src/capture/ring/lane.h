@@ -1,6 +1,7 @@
 /* Reading one CPU's ring buffer of one instance. A lane belongs to one thread at a time. */
 #pragma once
 
+#include "capture/ring/repeats.h"
 #include "tracefs/ring.h"
 
 struct lane_totals {
@@ -13,6 +14,7 @@ struct lane {
 	const struct tracedir *dir;
 	struct page_layout layout;
 	uint32_t buffer, cpu;
+	struct repeats *repeats; /* lent for each batch; or NULL */
 	int fd;
 	bool is_absent;      /* the CPU has no buffer, as it has not been online */
 	uint64_t last_ts;    /* of the latest event */

@@ -30,6 +30,7 @@ struct reader {
 	ARRAY(struct shared_lane) lanes;
 	struct pollfd *waits; /* the bell, then the lanes */
 	struct batch batch;
+	struct repeats repeats;
 	uint64_t round; /* the last one done; under the lock */
 };
 
@@ -60,7 +61,7 @@ static int deliver(struct reader *reader, struct shared_lane *shared, struct sin
 
 	if (reader->batch.records.count) {
 		eraser_apply(pool->eraser, &reader->batch);
-		if (!mentions_scan(pool->mentions, &reader->batch))
+		if (!mentions_scan(pool->mentions, &reader->repeats.originals))
 			return fail_memory(err);
 		if (sink_batch(sink, &reader->batch, err))
 			return -1;
@@ -216,6 +217,7 @@ static int open_lanes(struct readers *pool, const struct reader_input *input, ui
 		if (input->cpus.count && !ids_contain(&input->cpus, *cpu))
 			continue;
 		shared.lane.cpu = *cpu;
+		shared.lane.repeats = &reader->repeats;
 		if (!array_add(&reader->lanes, shared))
 			return fail_memory(err);
 		struct lane *lane = &reader->lanes.items[reader->lanes.count - 1].lane;
@@ -349,6 +351,7 @@ void readers_close(struct readers *pool)
 			lane_close(&shared->lane);
 		array_free(&reader->lanes);
 		batch_free(&reader->batch);
+		repeats_free(&reader->repeats);
 		close_at(&reader->bell);
 		free(reader->waits);
 	}

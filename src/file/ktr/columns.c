@@ -6,6 +6,7 @@
 #define SAMPLE_ROWS 48
 #define BITS_TO_LIST 16 /* about what a further distinct row costs, once compressed */
 #define MOST_SLOT_BITS 14
+#define SHARED_SLOTS 64
 
 static inline uint32_t zigzag(uint32_t value)
 {
@@ -153,9 +154,18 @@ static size_t list_rows(const struct rows *rows, const char *const *payloads,
 	uint16_t slots[1 << MOST_SLOT_BITS], *references = rows->order->references;
 	size_t distinct = 0, size = rows->size;
 	chunk padded = {0};
+	/* Records that share a payload are known by its address. */
+	const char *shared[SHARED_SLOTS] = {0};
+	uint16_t shared_references[SHARED_SLOTS];
 
 	memset(slots, 0, sizeof(*slots) << bits);
 	for (size_t i = 0, count = rows->count; i < count; i++) {
+		size_t place = (uintptr_t)payloads[i] / WORD % SHARED_SLOTS;
+
+		if (shared[place] == payloads[i]) {
+			references[i] = shared_references[place];
+			continue;
+		}
 		const char *row = likely(size >= sizeof(chunk))
 					  ? payloads[i]
 					  : memcpy(&padded, payloads[i], size);
@@ -168,6 +178,8 @@ static size_t list_rows(const struct rows *rows, const char *const *payloads,
 			references[i] = 0;
 			*slot = ++distinct;
 		}
+		shared[place] = payloads[i];
+		shared_references[place] = *slot;
 	}
 	return distinct;
 }

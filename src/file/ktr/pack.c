@@ -9,6 +9,8 @@
 #define FEWEST_FOR_DIGEST 1024
 #define RARE_SHARE 64   /* a kind is rare with at most one record in so many */
 #define DIGEST_SHARE 16 /* a digest has at most one in so many */
+/* Most time deltas fit in so many bytes, which are stored without a test. */
+#define USUAL_TIME_PLANES 2
 
 struct group {
 	uint32_t kind, size, count;
@@ -24,13 +26,13 @@ struct packer {
 	struct batch digest; /* points into the batch that it is of */
 	struct map group_of; /* map_pair(kind, size) to struct group */
 	size_t group_count;
+	uint64_t delta_bits; /* of all the times between records */
 	struct group groups[MAX_BLOCK_RECORDS];
 	uint16_t rank[MAX_BLOCK_RECORDS]; /* by arrival: a group's place once sorted */
 	struct block_order order;
 	/* Grouped: all of the first group's records, then the second's. */
 	const char *payloads[MAX_BLOCK_RECORDS];
 	uint64_t ts[MAX_BLOCK_RECORDS];
-	uint64_t deltas[MAX_BLOCK_RECORDS];
 	char holes[MAX_BLOCK_RECORDS][HOLE_PAYLOAD_SIZE];
 };
 
@@ -71,11 +73,12 @@ static struct group *obtain_group(struct packer *packer, uint32_t kind, uint32_t
 	return map_put(&packer->group_of, map_pair(kind, size), group) ? group : NULL;
 }
 
-static bool find_groups(struct packer *packer, const struct batch *batch)
+static bool find_groups(struct packer *packer, const struct batch *batch, uint64_t start_ts)
 {
 	const struct record *records = batch->records.items;
 	size_t count = batch->records.count;
 	struct group none = {RECORD_KINDS}, *recent[256];
+	uint64_t previous = start_ts, bits = 0;
 
 	for (size_t i = 0; i < COUNT_OF(recent); i++)
 		recent[i] = &none;
@@ -94,7 +97,10 @@ static bool find_groups(struct packer *packer, const struct batch *batch)
 		}
 		group->count++;
 		packer->order.groups[i] = group->arrival;
+		bits |= records[i].ts - previous;
+		previous = records[i].ts;
 	}
+	packer->delta_bits = bits;
 	return true;
 }
 
@@ -105,12 +111,9 @@ static int by_kind_and_size(const void *left, const void *right)
 	return COMPARE(map_pair(a->kind, a->size), map_pair(b->kind, b->size));
 }
 
-/* Returns how many bytes the largest time delta has. */
-static size_t distribute(struct packer *packer, const struct batch *batch, uint64_t start_ts)
+static void sort_groups(struct packer *packer)
 {
-	const struct record *records = batch->records.items;
-	uint64_t previous = start_ts, bits = 0;
-	uint32_t start = 0, holes = 0;
+	uint32_t start = 0;
 
 	qsort(packer->groups, packer->group_count, sizeof(*packer->groups), by_kind_and_size);
 	for (size_t i = 0; i < packer->group_count; i++) {
@@ -118,22 +121,35 @@ static size_t distribute(struct packer *packer, const struct batch *batch, uint6
 		packer->groups[i].next = start;
 		start += packer->groups[i].count;
 	}
+}
+
+/* Fills the grouped arrays, and the planes of the time deltas, which are zeroed. */
+static void distribute(struct packer *packer, const struct batch *batch, uint64_t start_ts,
+		       char *restrict planes)
+{
+	const struct record *records = batch->records.items;
+	uint64_t previous = start_ts;
+	uint32_t holes = 0;
+
 	for (size_t i = 0, count = batch->records.count; i < count; i++) {
-		const struct record *record = &records[i];
+		struct record record = records[i];
 		uint16_t rank = packer->order.groups[i] = packer->rank[packer->order.groups[i]];
 		uint32_t place = packer->groups[rank].next++;
+		uint64_t delta = record.ts - previous;
 
-		if (likely(record_is_event(record))) {
-			packer->payloads[place] = record->data;
-		} else {
-			store_uint(packer->holes[holes], record->lost, HOLE_PAYLOAD_SIZE, false);
-			packer->payloads[place] = packer->holes[holes++];
+		if (unlikely(!record_is_event(&record))) {
+			store_uint(packer->holes[holes], record.lost, HOLE_PAYLOAD_SIZE, false);
+			record.data = packer->holes[holes++];
 		}
-		packer->ts[place] = record->ts;
-		bits |= packer->deltas[place] = record->ts - previous;
-		previous = record->ts;
+		packer->payloads[place] = record.data;
+		packer->ts[place] = record.ts;
+		planes[place] = (char)delta;
+		planes[count + place] = (char)(delta >> 8);
+		for (size_t plane = USUAL_TIME_PLANES; unlikely(plane < 8 && delta >> 8 * plane);
+		     plane++)
+			planes[plane * count + place] = (char)(delta >> 8 * plane);
+		previous = record.ts;
 	}
-	return bits ? 8 - __builtin_clzll(bits) / 8 : 0;
 }
 
 static void flush_frame(struct packer *packer, struct buffer *out)
@@ -146,37 +162,44 @@ static void flush_frame(struct packer *packer, struct buffer *out)
 	plain->bytes.size = plain->cuts.count = 0;
 }
 
-static void put_layout(struct packer *packer, size_t count, size_t time_planes)
+static void cut_layout(struct packer *packer, size_t at, size_t order_planes, size_t time_planes)
 {
 	struct stretches *plain = &packer->plain;
-	size_t order_planes = packer->group_count > 256 ? 2 : 1;
 
-	buffer_put_varint(&plain->bytes, packer->group_count);
+	for (size_t plane = 0; plane < order_planes; plane++, at += packer->order.count)
+		plain->bytes.failed |= !array_add(&plain->cuts, at);
+	/* Each group has delays of its own, which its own tables code better. */
+	for (size_t plane = 0; plane < time_planes; plane++)
+		for (size_t i = 0; i < packer->group_count; at += packer->groups[i++].count)
+			plain->bytes.failed |= !array_add(&plain->cuts, at);
+}
+
+static bool put_layout(struct packer *packer, const struct batch *batch, uint64_t start_ts)
+{
+	struct buffer *plain = &packer->plain.bytes;
+	size_t count = batch->records.count, order_planes = packer->group_count > 256 ? 2 : 1;
+	size_t time_planes = packer->delta_bits ? 8 - __builtin_clzll(packer->delta_bits) / 8 : 0;
+
+	buffer_put_varint(plain, packer->group_count);
 	for (size_t i = 0; i < packer->group_count; i++) {
-		buffer_put_varint(&plain->bytes, packer->groups[i].kind);
-		buffer_put_varint(&plain->bytes, packer->groups[i].size);
-		buffer_put_varint(&plain->bytes, packer->groups[i].count);
+		buffer_put_varint(plain, packer->groups[i].kind);
+		buffer_put_varint(plain, packer->groups[i].size);
+		buffer_put_varint(plain, packer->groups[i].count);
 	}
-	buffer_put_varint(&plain->bytes, time_planes);
-	for (size_t plane = 0; plane < order_planes; plane++) {
-		char *at = stretches_extend(plain, count);
+	buffer_put_varint(plain, time_planes);
+	cut_layout(packer, plain->size, order_planes, time_planes);
 
-		if (at)
-			plane_of_u16(at, packer->order.groups, count, plane);
-	}
-	for (size_t plane = 0; plane < time_planes; plane++) {
-		const uint64_t *deltas = packer->deltas;
+	char *planes =
+		buffer_reserve(plain, (order_planes + MAX(time_planes, USUAL_TIME_PLANES)) * count);
 
-		/* Each group has delays of its own, which its own tables code better. */
-		for (size_t i = 0; i < packer->group_count; i++) {
-			size_t members = packer->groups[i].count;
-			char *at = stretches_extend(plain, members);
-
-			if (at)
-				plane_of_u64(at, deltas, members, plane);
-			deltas += members;
-		}
-	}
+	if (!planes)
+		return false;
+	plain->size += (order_planes + time_planes) * count;
+	memset(planes + order_planes * count, 0, time_planes * count);
+	distribute(packer, batch, start_ts, planes + order_planes * count);
+	for (size_t plane = 0; plane < order_planes; plane++)
+		plane_of_u16(planes + plane * count, packer->order.groups, count, plane);
+	return true;
 }
 
 static void put_kinds(struct packer *packer, struct buffer *kinds, struct buffer *out)
@@ -204,12 +227,19 @@ static void put_kinds(struct packer *packer, struct buffer *kinds, struct buffer
 static bool put_frames(struct packer *packer, const struct batch *batch, uint64_t start_ts,
 		       struct buffer *kinds, struct buffer *out)
 {
-	if (!find_groups(packer, batch))
+	if (!find_groups(packer, batch, start_ts))
 		return false;
-	put_layout(packer, batch->records.count, distribute(packer, batch, start_ts));
+	sort_groups(packer);
+	if (!put_layout(packer, batch, start_ts))
+		return false;
 	flush_frame(packer, out);
 	put_kinds(packer, kinds, out);
 	return !out->failed;
+}
+
+static bool has_holes(const struct packer *packer)
+{
+	return packer->groups[packer->group_count - 1].kind >= RECORD_LOSS;
 }
 
 bool pack(struct packer *packer, const struct batch *batch, int level, struct buffer *kinds,
@@ -217,6 +247,17 @@ bool pack(struct packer *packer, const struct batch *batch, int level, struct bu
 {
 	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, level);
 	return put_frames(packer, batch, batch->records.items[0].ts, kinds, out) && !kinds->failed;
+}
+
+struct lane_census pack_census(const struct packer *packer, const struct batch *batch)
+{
+	size_t count = batch->records.count;
+	uint64_t first = batch->records.items[0].ts, last = batch->records.items[count - 1].ts;
+	bool is_in_order = packer->delta_bits <= UINT64_MAX / MAX_BLOCK_RECORDS && first <= last;
+
+	if (has_holes(packer) || !is_in_order)
+		return census_of_batch(batch);
+	return (struct lane_census){count, first, last};
 }
 
 /* Returns how many records they have. */
@@ -265,8 +306,7 @@ bool pack_digest(struct packer *packer, const struct batch *batch, const struct 
 
 	summary->news = news->list.count ? NEWS_ANYWHERE : NEWS_NONE;
 	/* A block with holes is always unpacked whole. */
-	if (count < FEWEST_FOR_DIGEST ||
-	    packer->groups[packer->group_count - 1].kind >= RECORD_LOSS)
+	if (count < FEWEST_FOR_DIGEST || has_holes(packer))
 		return true;
 	while ((rare = mark_rare_groups(packer, rare_count)) > room)
 		rare_count /= 2;

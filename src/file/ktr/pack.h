@@ -21,6 +21,8 @@ void packer_free(struct packer *packer);
  */
 bool pack(struct packer *packer, const struct batch *batch, int level, struct buffer *kinds,
 	  struct buffer *out);
+/* As census_of_batch(), but as a rule without a pass over it. Follows pack() of the same batch. */
+struct lane_census pack_census(const struct packer *packer, const struct batch *batch);
 /*
  * Follows pack() of the same batch. Appends a digest, if one is worth its bytes: a copy of the rare
  * events and of the news, for readers that need no more. Sets what the summary says of it.

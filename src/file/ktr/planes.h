@@ -34,7 +34,6 @@
 
 DEFINE_PLANE_OF(plane_of_u16, uint16_t)
 DEFINE_PLANE_OF(plane_of_u32, uint32_t)
-DEFINE_PLANE_OF(plane_of_u64, uint64_t)
 
 /* From one plane or two. */
 void join_planes_u16(uint16_t *restrict values, const char *restrict in, size_t count,

@@ -190,7 +190,7 @@ static int write_block(struct writer *writer, struct workbench *bench, const str
 				  .cpu = batch->cpu,
 				  .ordinal = (*ordinal)++,
 				  .start_ts = batch->records.items[0].ts,
-				  .lane = census_of_batch(batch),
+				  .lane = pack_census(bench->packer, batch),
 				  .kinds = buffer_bytes(&bench->kinds)};
 
 	/* A tap keeps its blocks in memory, and reads them whole. */
