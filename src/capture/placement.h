@@ -67,6 +67,8 @@ size_t cpu_group_of(const struct cpu_groups *groups, uint32_t cpu);
  */
 void take_place(const struct placement *placement, pid_t task, const struct cpu_group *group,
 		enum urgency urgency);
+/* Only the priority, and of the calling thread. */
+void take_urgency(const struct placement *placement, enum urgency urgency);
 /* For the first thread, before there are others. Fails if what was asked for is refused. */
 int place_process(const struct placement *placement, struct error *err);
 /* Gives the calling thread what ktr was started with. Safe after a fork. */

@@ -115,6 +115,11 @@ void take_place(const struct placement *placement, pid_t task, const struct cpu_
 	set_urgency(placement, task, urgency);
 }
 
+void take_urgency(const struct placement *placement, enum urgency urgency)
+{
+	set_urgency(placement, 0, urgency);
+}
+
 int place_process(const struct placement *placement, struct error *err)
 {
 	if (set_urgency(placement, 0, URGENCY_NORMAL) && placement->priority)

@@ -19,6 +19,7 @@ struct saved {
 	struct tracedir *dirs[MAX_INSTANCES];
 	size_t dir_count, buffer_count;
 	bool is_snapshot;
+	struct plan plan; /* empty, but for its placement */
 	struct collector collector;
 	struct sink *string_cutter;
 	struct sink *last_boot;          /* NULL unless the events are from before a reboot */
@@ -71,7 +72,7 @@ static struct saved *new_saved(const struct warnings *warnings, struct error *er
 	signals_block();
 	saved->warnings = warnings;
 	saved->top = tracedir_open_top(err);
-	return saved->top ? take(saved) : NULL;
+	return saved->top && !plan_place(&saved->plan, false, err) ? take(saved) : NULL;
 }
 
 static int add_dir(struct saved *saved, const char *name, struct error *err)
@@ -92,7 +93,8 @@ static int open_readers(struct saved *saved, bool snapshot, struct error *err)
 	for (size_t i = 0; i < saved->buffer_count; i++)
 		inputs[i] = (struct reader_input){saved->dirs[i], snapshot, saved->leaves_journal,
 						  saved->collector.news.buffers.items[i].cpus};
-	return collector_open(&saved->collector, saved->top, inputs, saved->buffer_count, err);
+	return collector_open(&saved->collector, saved->top, inputs, saved->buffer_count,
+			      saved->plan.placement, err);
 }
 
 static int halt(struct saved *saved, struct error *err)
@@ -315,5 +317,6 @@ void saved_close(struct saved *saved)
 	else
 		journal_undo(saved->journal, saved->warnings);
 	tracedir_close(saved->top);
+	plan_free(&saved->plan);
 	free(saved);
 }

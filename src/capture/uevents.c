@@ -1,10 +1,14 @@
 #include "capture/uevents.h"
 
 #include <fcntl.h>
+#include <linux/netlink.h>
+#include <sys/socket.h>
 
 #include "base/io.h"
 #include "base/units.h"
 #include "base/util.h"
+
+#define FROM_THE_KERNEL 1 /* the other group is udev's */
 
 bool uevents_happened(struct uevents *uevents)
 {
@@ -25,4 +29,26 @@ void uevents_close(struct uevents *uevents)
 	if (uevents->is_open)
 		close_at(&uevents->fd);
 	uevents->is_open = false;
+}
+
+int uevents_subscribe(void)
+{
+	struct sockaddr_nl address = {.nl_family = AF_NETLINK, .nl_groups = FROM_THE_KERNEL};
+	AUTO(close)
+	int fd = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC | SOCK_NONBLOCK,
+			NETLINK_KOBJECT_UEVENT);
+
+	return fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) ? -1 : take_fd(&fd);
+}
+
+bool uevents_mention(int subscription, const char *text)
+{
+	char heading[128];
+	bool found = false;
+
+	for (ssize_t size; (size = recv(subscription, heading, sizeof(heading) - 1, 0)) > 0;) {
+		heading[size] = '\0';
+		found |= !!strstr(heading, text);
+	}
+	return found || errno == ENOBUFS;
 }

@@ -14,3 +14,8 @@ struct uevents {
 /* Since the last call; true at the first. Where the kernel does not tell, true once a second. */
 bool uevents_happened(struct uevents *uevents);
 void uevents_close(struct uevents *uevents);
+
+/* A descriptor that becomes readable with each of them, for a thread that sleeps; or -1. */
+int uevents_subscribe(void);
+/* Takes those that wait. Whether the heading of one has `text`, or may have had. */
+bool uevents_mention(int subscription, const char *text);

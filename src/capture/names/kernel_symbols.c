@@ -24,6 +24,7 @@ struct departure {
 
 struct kernel_symbols {
 	const struct warnings *warnings;
+	bool has_warned;
 	pthread_mutex_t lock;
 	struct map noted; /* addresses since the last flush */
 
@@ -116,28 +117,30 @@ static bool load(struct kernel_symbols *symbols)
 		return false;
 	symbols->bpf_checked_at = monotonic_ns();
 	bpf_watch_has_new_programs(&symbols->bpf);
-
-	bool is_readable = !read_file("/proc/kallsyms", &symbols->at_start.text);
-
-	if (!kallsyms_index_build(&symbols->at_start))
-		return false;
-	if (!symbols->at_start.lines.count)
-		warn(symbols->warnings, "kernel functions will show as addresses: %s",
-		     is_readable ? "/proc/kallsyms hides theirs\nRun as root, with "
-				   "'sysctl kernel.kptr_restrict=1'."
-				 : "there is no /proc/kallsyms\nIt needs CONFIG_KALLSYMS.");
-	return true;
+	read_file("/proc/kallsyms", &symbols->at_start.text);
+	return kallsyms_index_build(&symbols->at_start);
 }
 
-int kernel_symbols_watch(struct kernel_symbols *symbols, bool is_thorough, struct error *err)
+static void warn_of_no_names(struct kernel_symbols *symbols)
 {
-	if (is_thorough)
+	if (!symbols->has_warned)
+		warn(symbols->warnings, "kernel functions will show as addresses: %s",
+		     !access("/proc/kallsyms", R_OK)
+			     ? "/proc/kallsyms hides theirs\nRun as root, with "
+			       "'sysctl kernel.kptr_restrict=1'."
+			     : "there is no /proc/kallsyms\nIt needs CONFIG_KALLSYMS.");
+	symbols->has_warned = true;
+}
+
+int kernel_symbols_watch(struct kernel_symbols *symbols, enum code_watch watch, struct error *err)
+{
+	if (watch >= WATCH_BPF_TOO)
 		bpf_watch_open(&symbols->bpf);
 	if (!load(symbols))
 		return fail_memory(err);
 	if (!symbols->at_start.lines.count)
 		return 0;
-	if (is_thorough)
+	if (watch >= WATCH_ALL_CODE)
 		module_watch_get_ahead(symbols->modules, buffer_bytes(&symbols->at_start.text));
 	module_watch_start(symbols->modules);
 	return 0;
@@ -233,12 +236,12 @@ static bool apply_changes(struct kernel_symbols *symbols)
 	return true;
 }
 
-static int collect_changes(struct kernel_symbols *symbols, struct clock_pair *now,
-			   struct error *err)
+static int collect_changes(struct kernel_symbols *symbols, bool may_be_in_module,
+			   struct clock_pair *now, struct error *err)
 {
 	CLEANUP(symtab_free) struct symtab seen = {0};
 
-	if (!module_watch_collect(symbols->modules, &seen) ||
+	if (!module_watch_collect(symbols->modules, may_be_in_module, &seen) ||
 	    !bpf_watch_collect(&symbols->bpf, &seen))
 		return fail_memory(err);
 	if (read_clocks(symbols, now, err))
@@ -251,17 +254,30 @@ static int collect_changes(struct kernel_symbols *symbols, struct clock_pair *no
 	return apply_changes(symbols) ? 0 : fail_memory(err);
 }
 
+/* The kernel's own symbols lie close together. */
+static bool is_in_kernel_proper(const struct kernel_symbols *symbols, uint64_t address)
+{
+	const struct kallsyms_line *line = kallsyms_index_line(&symbols->at_start, address);
+
+	return line && kallsyms_index_is_fixed(&symbols->at_start, line) &&
+	       address - line->address <= UINT16_MAX;
+}
+
+static bool reach_beyond_kernel(const struct kernel_symbols *symbols, const struct addresses *seen)
+{
+	array_each (address, seen)
+		if (!is_in_kernel_proper(symbols, *address))
+			return true;
+	return false;
+}
+
 static bool may_be_in_bpf_program(const struct kernel_symbols *symbols, uint64_t address)
 {
 	CLEANUP(symtab_free) struct symtab few = {0};
-	const struct kallsyms_line *line = kallsyms_index_line(&symbols->at_start, address);
 	const struct symbol *symbol = latest_at(symbols, address, &few);
 
-	if (symbol)
-		return !kallsyms_is_module(symbol->module);
-	/* The kernel's own symbols lie close together. */
-	return !line || !kallsyms_index_is_fixed(&symbols->at_start, line) ||
-	       address - line->address > UINT16_MAX;
+	return symbol ? !kallsyms_is_module(symbol->module)
+		      : !is_in_kernel_proper(symbols, address);
 }
 
 static bool may_lack_bpf_program(struct kernel_symbols *symbols, const struct addresses *seen)
@@ -308,7 +324,7 @@ static int catch_up(struct kernel_symbols *symbols, const struct addresses *seen
 	if (may_lack_bpf_program(symbols, seen) &&
 	    !module_watch_read_symbols(symbols->modules, &listed))
 		return fail_memory(err);
-	if (collect_changes(symbols, &now, err))
+	if (collect_changes(symbols, reach_beyond_kernel(symbols, seen), &now, err))
 		return -1;
 	if (!add_untold_programs(symbols, &listed,
 				 on_trace_clock(symbols->earlier, now, checked_before)))
@@ -341,6 +357,8 @@ static int store(struct kernel_symbols *symbols, struct addresses *seen, struct 
 	if (!symbols->modules && seen->count && !load(symbols))
 		return fail_memory(err);
 	if (!symbols->at_start.lines.count) {
+		if (seen->count)
+			warn_of_no_names(symbols);
 		symtab_free(&symbols->changes);
 		return 0;
 	}

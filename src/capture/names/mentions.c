@@ -89,6 +89,16 @@ bool field_names_kernel_symbol(const struct format *format, const struct field *
 	return is_printed_as_symbol(format->print, field->name);
 }
 
+bool mentions_kernel_code(const struct meta *meta, const struct format *format)
+{
+	const struct probe_note *probe = map_get(&meta->probes, format->id);
+
+	array_each (field, &format->fields)
+		if (field_names_kernel_symbol(format, field))
+			return !(probe && probe->is_user);
+	return false;
+}
+
 static bool add_kind(struct mentions *mentions, const struct format *format)
 {
 	struct kind kind = {0};
@@ -96,8 +106,6 @@ static bool add_kind(struct mentions *mentions, const struct format *format)
 	array_each (field, &format->fields)
 		if (kind.count < MAX_ADDRESS_FIELDS && field_names_kernel_symbol(format, field))
 			kind.fields[kind.count++] = *field;
-	if (!kind.count)
-		return true;
 	struct kind **slot = array_at(&mentions->kinds, format->id);
 
 	if (!slot || !(*slot = malloc(sizeof(kind))))
@@ -116,11 +124,9 @@ struct mentions *mentions_new(const struct meta *meta, struct kernel_symbols *sy
 	mentions->symbols = symbols;
 	mentions->names = names;
 	array_each (format, &meta->catalog.formats) {
-		const struct probe_note *probe = map_get(&meta->probes, (*format)->id);
-
 		if ((*format)->pid && !mentions->pid.size)
 			mentions->pid = *(*format)->pid;
-		if (!(probe && probe->is_user) && !add_kind(mentions, *format)) {
+		if (mentions_kernel_code(meta, *format) && !add_kind(mentions, *format)) {
 			mentions_free(mentions);
 			return NULL;
 		}

@@ -13,5 +13,6 @@ void mentions_free(struct mentions *mentions);
 /* From any thread. False when out of memory. */
 bool mentions_scan(struct mentions *mentions, const struct batch *batch);
 
-/* Whether a reader will want a kernel symbol for this field of the event. */
+/* Whether a reader will want a kernel symbol for some field of the event, or for this one. */
+bool mentions_kernel_code(const struct meta *meta, const struct format *format);
 bool field_names_kernel_symbol(const struct format *format, const struct field *field);

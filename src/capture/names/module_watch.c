@@ -13,7 +13,7 @@
 #include "capture/uevents.h"
 #include "symbols/kallsyms.h"
 
-#define PERIOD_MS 20
+#define FLUX_PERIOD_MS 20
 #define SKIP_AT_ONCE (64 << 10)
 /* The kernel has formatted a line more than was read. */
 #define MARGIN 2048
@@ -42,6 +42,7 @@ struct module_watch {
 	pthread_t thread;
 	int stop_fd;          /* -1 without a thread */
 	pthread_mutex_t lock; /* over the rest */
+	struct uevents uevents;
 	struct waiting_reader reader;
 	struct modules known;
 	bool is_in_flux;    /* a module is on its way in or out */
@@ -165,25 +166,34 @@ static void look(struct module_watch *watch)
 	watch->quiet_at = watch->listed_at;
 }
 
+static void look_if_due(struct module_watch *watch, bool is_due)
+{
+	uint64_t now = monotonic_ns();
+
+	if (uevents_happened(&watch->uevents) || watch->is_in_flux || is_due)
+		look(watch);
+	else
+		watch->quiet_at = now;
+}
+
+/* Sleeps until the kernel announces something, unless a change is under way. */
 static void *run(void *argument)
 {
 	struct module_watch *watch = argument;
-	CLEANUP(uevents_close) struct uevents uevents = {0};
-	int wait_ms = 0;
+	AUTO(close) int notices = uevents_subscribe();
+	struct pollfd waits[] = {{watch->stop_fd, POLLIN}, {notices, POLLIN}};
 
-	while (poll(&(struct pollfd){watch->stop_fd, POLLIN}, 1, wait_ms) <= 0) {
+	for (int wait_ms = 0; poll(waits, COUNT_OF(waits), wait_ms) <= 0 || !waits[0].revents;) {
+		if (!uevents_mention(notices, "@/module/") && wait_ms < 0)
+			continue;
 		pthread_mutex_lock(&watch->lock);
-
-		uint64_t now = monotonic_ns();
-
-		if (uevents_happened(&uevents) || watch->is_in_flux)
-			look(watch);
-		else
-			watch->quiet_at = now;
+		look_if_due(watch, false);
 		if (watch->reader.offset < watch->reader.goal)
 			skip_ahead(&watch->reader);
+		wait_ms = watch->is_in_flux ? FLUX_PERIOD_MS : -1;
 		/* Even a short wait lets a collection have the lock. */
-		wait_ms = watch->reader.offset < watch->reader.goal ? 1 : PERIOD_MS;
+		if (watch->reader.offset < watch->reader.goal)
+			wait_ms = 1;
 		pthread_mutex_unlock(&watch->lock);
 	}
 	return NULL;
@@ -241,10 +251,10 @@ bool module_watch_read_symbols(struct module_watch *watch, struct symtab *symbol
 	return ok;
 }
 
-bool module_watch_collect(struct module_watch *watch, struct symtab *changes)
+bool module_watch_collect(struct module_watch *watch, bool may_be_starting, struct symtab *changes)
 {
 	pthread_mutex_lock(&watch->lock);
-	look(watch);
+	look_if_due(watch, may_be_starting);
 	*changes = watch->changes;
 	watch->changes = (struct symtab){0};
 
@@ -264,6 +274,7 @@ void module_watch_free(struct module_watch *watch)
 	}
 	close_at(&watch->stop_fd);
 	close_at(&watch->reader.fd);
+	uevents_close(&watch->uevents);
 	pthread_mutex_destroy(&watch->lock);
 	array_free(&watch->known);
 	symtab_free(&watch->changes);

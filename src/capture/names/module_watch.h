@@ -21,5 +21,6 @@ bool module_watch_read_symbols(struct module_watch *watch, struct symtab *symbol
 /*
  * Moves what has happened to `changes`, which is empty, dated by the monotonic clock: the symbols
  * of new modules, and for a module that has gone, one that has only `module` and `since`.
+ * `may_be_starting` also looks for one that the kernel has not announced yet.
  */
-bool module_watch_collect(struct module_watch *watch, struct symtab *changes);
+bool module_watch_collect(struct module_watch *watch, bool may_be_starting, struct symtab *changes);

@@ -12,7 +12,7 @@
 
 struct task_names {
 	const struct tracedir *top;
-	bool trust_proc, wants_bits;
+	bool trust_proc, wants_bits, relies_on_events;
 	pthread_mutex_t lock;
 	struct map noted;
 	struct map unnamed; /* the kernel caches a name only when the task is switched out */
@@ -42,6 +42,12 @@ void task_names_free(struct task_names *names)
 	map_free(&names->unnamed);
 	map_free_values(&names->stored);
 	free(names);
+}
+
+void task_names_rely_on_events(struct task_names *names, bool relies)
+{
+	/* No event says that an exec has changed the size of a word. */
+	names->relies_on_events = relies && !names->wants_bits;
 }
 
 bool task_names_note(struct task_names *names, const uint64_t *pids, size_t count)
@@ -79,6 +85,11 @@ static void ask_cache(const struct tracedir *top, bool for_tgids, const struct m
 	}
 }
 
+static bool is_fresh(const struct task_names *names, const struct task_facts *stored)
+{
+	return names->relies_on_events && names->now < stored->stated_at + RESTATE_AFTER_NS;
+}
+
 static bool look_up(struct task_names *names, const struct map *pids, struct map *found)
 {
 	bool lacks_comm = false, lacks_tgid = false;
@@ -90,7 +101,8 @@ static bool look_up(struct task_names *names, const struct map *pids, struct map
 
 		if (!task)
 			return false;
-		if (stored && *stored->comm && ++second_looks > MAX_SECOND_LOOKS) {
+		if (stored && *stored->comm &&
+		    (is_fresh(names, stored) || ++second_looks > MAX_SECOND_LOOKS)) {
 			*task = *stored;
 			continue;
 		}

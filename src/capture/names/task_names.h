@@ -13,6 +13,8 @@ struct task_names;
 struct task_names *task_names_new(const struct tracedir *top, bool trust_proc, bool wants_bits);
 void task_names_free(struct task_names *names);
 
+/* While the events tell of every new name, a known task is looked up only to be stated again. */
+void task_names_rely_on_events(struct task_names *names, bool relies);
 /* From any thread. False when out of memory. */
 bool task_names_note(struct task_names *names, const uint64_t *pids, size_t count);
 /* Adds what is new about the tasks noted since the last flush. */

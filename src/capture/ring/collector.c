@@ -44,7 +44,8 @@ struct trace_buffer *collector_describe_buffer(struct collector *collector, uint
 }
 
 int collector_open(struct collector *collector, const struct tracedir *top,
-		   const struct reader_input *inputs, size_t count, struct error *err)
+		   const struct reader_input *inputs, size_t count,
+		   const struct placement *placement, struct error *err)
 {
 	collector->clock_dir = count ? inputs[0].dir : NULL;
 	if (kernel_symbols_set_clock(collector->symbols, collector->clock_dir, err))
@@ -56,7 +57,7 @@ int collector_open(struct collector *collector, const struct tracedir *top,
 	if (!collector->names || !collector->mentions)
 		return fail_memory(err);
 	collector->readers =
-		readers_open(inputs, count, &collector->news, collector->mentions, err);
+		readers_open(inputs, count, &collector->news, collector->mentions, placement, err);
 	return collector->readers ? 0 : -1;
 }
 
@@ -147,6 +148,7 @@ int collector_finish(struct collector *collector, struct error *err)
 {
 	if (readers_drain(collector->readers, UINT64_MAX, err))
 		return -1;
+	task_names_rely_on_events(collector->names, false);
 	return collector_write_news(collector, err);
 }
 

@@ -28,7 +28,8 @@ struct trace_buffer *collector_describe_buffer(struct collector *collector, uint
 					       const struct tracedir *dir, struct error *err);
 /* Once `news` has all formats, and the tracer is chosen. */
 int collector_open(struct collector *collector, const struct tracedir *top,
-		   const struct reader_input *inputs, size_t count, struct error *err);
+		   const struct reader_input *inputs, size_t count,
+		   const struct placement *placement, struct error *err);
 /* Writes `news`, and lets the readers go. */
 int collector_start(struct collector *collector, struct sink *sink, struct error *err);
 

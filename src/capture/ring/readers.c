@@ -3,14 +3,10 @@
 #include <poll.h>
 #include <pthread.h>
 #include <sys/eventfd.h>
-#include <sys/resource.h>
 
 #include "capture/host.h"
 #include "capture/ring/syscall_buffers.h"
 
-#define MAX_READERS 6
-/* Readers sleep most of the time, and must get a CPU quickly when they wake. */
-#define READER_NICENESS (-10)
 /* Before about 6.1, poll() reports a lane at its first event. Let more gather. */
 #define FEW_RECORDS 32
 #define GATHER_MS 5
@@ -24,6 +20,7 @@ struct shared_lane {
 
 struct reader {
 	struct readers *pool;
+	const struct cpu_group *group;
 	pthread_t thread;
 	bool is_running;
 	int bell; /* an eventfd */
@@ -31,7 +28,8 @@ struct reader {
 	struct pollfd *waits; /* the bell, then the lanes */
 	struct batch batch;
 	struct repeats repeats;
-	uint64_t round; /* the last one done; under the lock */
+	uint64_t round;  /* the last one done; under the lock */
+	bool is_pressed; /* a lane has filled up since then */
 };
 
 struct orders {
@@ -43,13 +41,15 @@ struct orders {
 struct readers {
 	struct mentions *mentions;
 	struct eraser *eraser;
-	struct reader readers[MAX_READERS];
-	size_t count;
+	const struct placement *placement;
+	struct reader *readers;
+	size_t count, running;
 	int alarm;
 
 	pthread_mutex_t lock;
 	pthread_cond_t progress;
 	struct orders orders;
+	size_t undone; /* readers that have yet to do the round */
 	bool has_failed;
 	struct error failure;
 };
@@ -121,6 +121,27 @@ static int drain(struct reader *reader, const struct orders *orders, struct erro
 	return 0;
 }
 
+/*
+ * With room in the buffers, this is no more urgent than other tasks' work. It is not idle work
+ * either: the scheduler holds that against a thread for seconds, in which a buffer could overflow.
+ */
+static int drain_calmly(struct reader *reader, const struct orders *orders, struct error *err)
+{
+	take_urgency(reader->pool->placement, URGENCY_NORMAL);
+	int status = drain(reader, orders, err);
+
+	take_urgency(reader->pool->placement, URGENCY_READER);
+	return status;
+}
+
+static int do_round(struct reader *reader, const struct orders *orders, struct error *err)
+{
+	bool is_pressed = reader->is_pressed;
+
+	reader->is_pressed = false;
+	return is_pressed ? drain(reader, orders, err) : drain_calmly(reader, orders, err);
+}
+
 /* Reads the lanes that fill up, until the bell rings. */
 static int serve(struct reader *reader, struct sink *sink, struct error *err)
 {
@@ -146,7 +167,8 @@ static int serve(struct reader *reader, struct sink *sink, struct error *err)
 				return -1;
 			records += reader->batch.records.count;
 		}
-		if (records < FEW_RECORDS)
+		reader->is_pressed |= records >= FEW_RECORDS;
+		if (records < FEW_RECORDS && !waits[0].revents)
 			poll(waits, 1, GATHER_MS);
 	}
 	eventfd_read(reader->bell, &rings);
@@ -160,8 +182,9 @@ static struct orders report_and_ask(struct reader *reader, uint64_t round_done)
 	pthread_mutex_lock(&pool->lock);
 	struct orders orders = pool->orders;
 
+	if (reader->round < round_done && !--pool->undone)
+		pthread_cond_signal(&pool->progress);
 	reader->round = round_done;
-	pthread_cond_broadcast(&pool->progress);
 	pthread_mutex_unlock(&pool->lock);
 	return orders;
 }
@@ -182,14 +205,14 @@ static void *run_reader(void *argument)
 	struct reader *reader = argument;
 	struct error err;
 
-	if (getpriority(PRIO_PROCESS, 0) == 0)
-		setpriority(PRIO_PROCESS, 0, READER_NICENESS);
+	pthread_setname_np(pthread_self(), "ktr-reader");
+	take_place(reader->pool->placement, 0, reader->group, URGENCY_READER);
 	for (uint64_t done = 0;;) {
 		struct orders orders = report_and_ask(reader, done);
 
 		if (orders.quit)
 			return NULL;
-		if (orders.round > done ? drain(reader, &orders, &err)
+		if (orders.round > done ? do_round(reader, &orders, &err)
 					: serve(reader, orders.sink, &err))
 			break;
 		done = orders.round;
@@ -212,7 +235,8 @@ static int open_lanes(struct readers *pool, const struct reader_input *input, ui
 		shared.size = UINT32_MAX; /* the CPUs' sizes differ */
 	shared.size *= 1024;
 	array_each (cpu, &cpus) {
-		struct reader *reader = &pool->readers[(cpu - cpus.items) % pool->count];
+		struct reader *reader =
+			&pool->readers[cpu_group_of(&pool->placement->readers, *cpu)];
 
 		if (input->cpus.count && !ids_contain(&input->cpus, *cpu))
 			continue;
@@ -231,23 +255,28 @@ static int open_lanes(struct readers *pool, const struct reader_input *input, ui
 
 static int start_thread(struct readers *pool, struct reader *reader, struct error *err)
 {
+	if (!reader->lanes.count)
+		return 0;
 	reader->pool = pool;
+	reader->group = &pool->placement->readers.items[reader - pool->readers];
 	reader->waits = calloc(reader->lanes.count + 1, sizeof(*reader->waits));
 	reader->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (reader->waits && reader->bell >= 0) {
 		errno = pthread_create(&reader->thread, NULL, run_reader, reader);
 		reader->is_running = !errno;
+		pool->running += reader->is_running;
 	}
 	return reader->is_running ? 0 : fail_errno(err, "cannot start a reader thread");
 }
 
 struct readers *readers_open(const struct reader_input *inputs, size_t count,
-			     const struct meta *meta, struct mentions *mentions, struct error *err)
+			     const struct meta *meta, struct mentions *mentions,
+			     const struct placement *placement, struct error *err)
 {
 	struct readers *pool = calloc(1, sizeof(*pool));
-	long online = sysconf(_SC_NPROCESSORS_ONLN);
 
-	if (!pool) {
+	if (!pool || !(pool->readers = calloc(placement->readers.count, sizeof(*pool->readers)))) {
+		free(pool);
 		fail_memory(err);
 		return NULL;
 	}
@@ -255,7 +284,8 @@ struct readers *readers_open(const struct reader_input *inputs, size_t count,
 	pthread_cond_init(&pool->progress, NULL);
 	pool->mentions = mentions;
 	pool->eraser = eraser_new(meta);
-	pool->count = MIN(MAX(online, 1), MAX_READERS);
+	pool->placement = placement;
+	pool->count = placement->readers.count;
 	for (size_t i = 0; i < pool->count; i++)
 		pool->readers[i].bell = -1;
 	pool->alarm = eventfd(0, EFD_CLOEXEC);
@@ -294,10 +324,12 @@ int readers_drain(struct readers *pool, uint64_t until, struct error *err)
 	pthread_mutex_lock(&pool->lock);
 	pool->orders.round++;
 	pool->orders.until = MAX(until, 1);
+	pool->undone = pool->running;
+	pthread_mutex_unlock(&pool->lock);
 	ring_bells(pool);
-	for (size_t i = 0; i < pool->count; i++)
-		while (!pool->has_failed && pool->readers[i].round < pool->orders.round)
-			pthread_cond_wait(&pool->progress, &pool->lock);
+	pthread_mutex_lock(&pool->lock);
+	while (!pool->has_failed && pool->undone)
+		pthread_cond_wait(&pool->progress, &pool->lock);
 	bool has_failed = pool->has_failed;
 
 	if (has_failed)
@@ -359,5 +391,6 @@ void readers_close(struct readers *pool)
 	eraser_free(pool->eraser);
 	pthread_cond_destroy(&pool->progress);
 	pthread_mutex_destroy(&pool->lock);
+	free(pool->readers);
 	free(pool);
 }

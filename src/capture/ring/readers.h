@@ -1,7 +1,8 @@
-/* A bounded pool of threads that moves events from the kernel's buffers to a sink. */
+/* Threads that move events from the kernel's buffers to a sink, each for a group of CPUs. */
 #pragma once
 
 #include "capture/names/mentions.h"
+#include "capture/placement.h"
 #include "capture/ring/lane.h"
 #include "file/sink.h"
 
@@ -17,7 +18,8 @@ struct reader_input {
 
 /* Opens every lane, and starts the threads, which wait. `meta` has the formats. */
 struct readers *readers_open(const struct reader_input *inputs, size_t count,
-			     const struct meta *meta, struct mentions *mentions, struct error *err);
+			     const struct meta *meta, struct mentions *mentions,
+			     const struct placement *placement, struct error *err);
 /* From now on, a lane is read whenever it fills up. */
 void readers_start(struct readers *readers, struct sink *sink);
 /* Returns once the sink has every event older than `until`. */

@@ -306,27 +306,63 @@ static int prepare_parts(struct setup *setup, struct error *err)
 	return setup_load_formats(setup, err);
 }
 
-static bool names_kernel_code(const struct setup *setup)
+static bool takes_stacks(const struct setup *setup)
 {
-	const struct plan *plan = setup->plan;
-
-	return setup->tracer.name || plan->stack_per_event || plan_samples(plan) ||
+	return setup->plan->stack_per_event || plan_samples(setup->plan) ||
 	       setup->context.stack_requests.count;
+}
+
+static bool events_name_kernel_code(const struct setup *setup)
+{
+	const struct meta *news = &setup->collector.news;
+
+	array_each (event, &setup->chosen.events) {
+		const struct format *format = catalog_get(&news->catalog, event->id);
+
+		/* Those of the scheduler that do are about kernel threads. */
+		if (format && mentions_kernel_code(news, format) &&
+		    (setup->targets.shared.whole_machine || strcmp(format->system, "sched") != 0))
+			return true;
+	}
+	return setup->chosen.wants_markers;
+}
+
+/* It takes seconds on a slow machine, which would show in the trace and delay its end. */
+static int read_kernel_symbols(struct setup *setup, struct error *err)
+{
+	struct kernel_symbols *symbols = setup->collector.symbols;
+
+	if (setup->tracer.name)
+		return kernel_symbols_watch(symbols, WATCH_ALL_CODE, err);
+	if (takes_stacks(setup) && setup->targets.shared.whole_machine)
+		return kernel_symbols_watch(symbols, WATCH_BPF_TOO, err);
+	return takes_stacks(setup) || events_name_kernel_code(setup)
+		       ? kernel_symbols_watch(symbols, WATCH_MODULES, err)
+		       : 0;
+}
+
+static bool has_every_switch(const struct setup *setup)
+{
+	array_each (event, &setup->chosen.events)
+		if (!strcmp(event->name, "sched:sched_switch"))
+			return !event->filter;
+	return false;
 }
 
 static int open_readers(struct setup *setup, struct error *err)
 {
 	struct reader_input inputs[MAX_INSTANCES] = {0};
 
-	/* It takes seconds on a slow machine, which would show in the trace and delay its end. */
-	if (names_kernel_code(setup) &&
-	    kernel_symbols_watch(setup->collector.symbols,
-				 setup->tracer.name || setup->targets.shared.whole_machine, err))
+	if (read_kernel_symbols(setup, err))
 		return -1;
 	for (size_t i = 0; i < setup->buffer_count; i++)
 		inputs[i] =
 			(struct reader_input){setup->instances[i]->dir, .cpus = setup->plan->cpus};
-	return collector_open(&setup->collector, setup->top, inputs, setup->buffer_count, err);
+	if (collector_open(&setup->collector, setup->top, inputs, setup->buffer_count,
+			   setup->plan->placement, err))
+		return -1;
+	task_names_rely_on_events(setup->collector.names, has_every_switch(setup));
+	return 0;
 }
 
 static int attach_parts(struct setup *setup, struct error *err)

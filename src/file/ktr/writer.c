@@ -18,6 +18,7 @@ struct workbench {
 	struct packer *packer;
 	struct buffer kinds, summary, frames, block;
 	struct sightings sightings;
+	pthread_t user;
 	struct workbench *next;
 };
 
@@ -29,7 +30,7 @@ struct writer {
 	block_tap *tap;
 	void *tap_context;
 	pthread_mutex_t lock; /* guards all below */
-	struct workbench *idle;
+	struct workbench *benches;
 	struct map ordinals; /* lane to uint64_t */
 	uint64_t sequence;
 	int write_error;
@@ -146,29 +147,27 @@ static void workbench_free(struct workbench *bench)
 	free(bench);
 }
 
-static struct workbench *borrow_workbench(struct writer *writer)
+/* Each thread has its own, which so stays in the memory of its node. */
+static struct workbench *obtain_workbench(struct writer *writer)
 {
 	pthread_mutex_lock(&writer->lock);
-	struct workbench *bench = writer->idle;
+	struct workbench *bench = writer->benches;
 
-	if (bench)
-		writer->idle = bench->next;
+	while (bench && !pthread_equal(bench->user, pthread_self()))
+		bench = bench->next;
 	pthread_mutex_unlock(&writer->lock);
 	if (bench)
 		return bench;
-	bench = calloc(1, sizeof(*bench));
-	if (bench && (bench->packer = packer_new()))
-		return bench;
-	free(bench);
-	return NULL;
-}
-
-static void return_workbench(struct writer *writer, struct workbench *bench)
-{
+	if (!(bench = calloc(1, sizeof(*bench))) || !(bench->packer = packer_new())) {
+		free(bench);
+		return NULL;
+	}
+	bench->user = pthread_self();
 	pthread_mutex_lock(&writer->lock);
-	bench->next = writer->idle;
-	writer->idle = bench;
+	bench->next = writer->benches;
+	writer->benches = bench;
 	pthread_mutex_unlock(&writer->lock);
+	return bench;
 }
 
 static int write_block(struct writer *writer, struct workbench *bench, const struct batch *batch,
@@ -225,7 +224,7 @@ static size_t count_fitting(const struct batch *batch, size_t first)
 static int write_batch(struct sink *sink, const struct batch *batch, struct error *err)
 {
 	struct writer *writer = writer_of(sink);
-	struct workbench *bench = borrow_workbench(writer);
+	struct workbench *bench = obtain_workbench(writer);
 	struct batch part = {.buffer = batch->buffer, .cpu = batch->cpu};
 	int result = 0;
 
@@ -239,7 +238,6 @@ static int write_batch(struct sink *sink, const struct batch *batch, struct erro
 					    : fail(err, "cannot store an event of %u bytes",
 						   part.records.items->size);
 	}
-	return_workbench(writer, bench);
 	return result;
 }
 
@@ -274,7 +272,7 @@ static void writer_free(struct sink *sink)
 {
 	struct writer *writer = writer_of(sink);
 
-	for (struct workbench *bench = writer->idle, *next; bench; bench = next) {
+	for (struct workbench *bench = writer->benches, *next; bench; bench = next) {
 		next = bench->next;
 		workbench_free(bench);
 	}
