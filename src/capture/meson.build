@@ -1,6 +1,7 @@
 sources += files(
   'capture.c',
   'host.c',
+  'idler.c',
   'placement.c',
   'placing.c',
   'plan.c',

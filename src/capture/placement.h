@@ -15,8 +15,7 @@ struct topology {
 
 /* The work of one thread. Both lists rise, and neither is empty. */
 struct cpu_group {
-	struct ids
-		serves; /* the CPUs whose buffers it reads, all of one node if it can run there */
+	struct ids serves; /* whose buffers it reads; all of one node, if it can run there */
 	struct ids runs_on;
 };
 
@@ -35,7 +34,9 @@ struct placement {
 	struct {
 		struct ids cpus;
 		int policy, priority, niceness;
+		bool has_huge_pages;
 	} started;
+	size_t online_count;
 	bool can_raise; /* a priority, and so come back from the idle one */
 };
 
@@ -67,9 +68,7 @@ size_t cpu_group_of(const struct cpu_groups *groups, uint32_t cpu);
  */
 void take_place(const struct placement *placement, pid_t task, const struct cpu_group *group,
 		enum urgency urgency);
-/* Only the priority, and of the calling thread. */
-void take_urgency(const struct placement *placement, enum urgency urgency);
 /* For the first thread, before there are others. Fails if what was asked for is refused. */
-int place_process(const struct placement *placement, struct error *err);
-/* Gives the calling thread what ktr was started with. Safe after a fork. */
+int place_process(const struct placement *placement, const struct plan *plan, struct error *err);
+/* Gives a child of fork() what ktr was started with. */
 void leave_place(const struct placement *placement);

@@ -1,6 +1,7 @@
 /* What placement asks of the kernel: the topology, affinities and priorities. */
 #include <glob.h>
 #include <sched.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 
 #include "base/io.h"
@@ -74,19 +75,26 @@ int placement_open(struct placement *placement, const struct plan *plan, struct 
 	placement->started.policy = sched_getscheduler(0);
 	placement->started.priority = parameters.sched_priority;
 	placement->started.niceness = niceness;
+	placement->started.has_huge_pages = !prctl(PR_GET_THP_DISABLE, 0UL, 0UL, 0UL, 0UL);
 	placement->can_raise = !setpriority(PRIO_PROCESS, 0, niceness - 1);
 	setpriority(PRIO_PROCESS, 0, niceness);
 	if (topology_read(&topology, err) || read_affinity(&placement->started.cpus, err))
 		return -1;
+	placement->online_count = topology.online.count;
 	return placement_plan(placement, &topology, plan, err);
 }
 
-static int set_affinity(pid_t task, const struct ids *cpus)
+/* A task that was free to follow its cpuset, or to use a CPU that comes online, stays so. */
+static int set_affinity(const struct placement *placement, pid_t task, const struct ids *cpus)
 {
-	cpu_mask mask = {0};
+	cpu_mask mask = {0}, now;
 
 	array_each (cpu, cpus)
 		CPU_SET_S(*cpu, sizeof(mask), mask);
+	if (!sched_getaffinity(task, sizeof(now), now) && CPU_EQUAL_S(sizeof(mask), mask, now))
+		return 0;
+	if (cpus->count == placement->online_count)
+		memset(mask, 0xff, sizeof(mask));
 	return sched_setaffinity(task, sizeof(mask), mask);
 }
 
@@ -111,21 +119,26 @@ static int set_urgency(const struct placement *placement, pid_t task, enum urgen
 void take_place(const struct placement *placement, pid_t task, const struct cpu_group *group,
 		enum urgency urgency)
 {
-	set_affinity(task, group ? &group->runs_on : &placement->cpus);
+	set_affinity(placement, task, group ? &group->runs_on : &placement->cpus);
 	set_urgency(placement, task, urgency);
 }
 
-void take_urgency(const struct placement *placement, enum urgency urgency)
+/* The kernel clears or gathers a huge page in one go, during which even a real-time task may wait.
+ */
+static void allow_huge_pages(const struct placement *placement, bool allows)
 {
-	set_urgency(placement, 0, urgency);
+	if (placement->started.has_huge_pages)
+		prctl(PR_SET_THP_DISABLE, (unsigned long)!allows, 0UL, 0UL, 0UL);
 }
 
-int place_process(const struct placement *placement, struct error *err)
+int place_process(const struct placement *placement, const struct plan *plan, struct error *err)
 {
 	if (set_urgency(placement, 0, URGENCY_NORMAL) && placement->priority)
 		return fail_errno(err, "-r: cannot take the real-time priority %d",
 				  placement->priority);
-	set_affinity(0, &placement->cpus);
+	if (set_affinity(placement, 0, &placement->cpus) && plan->recorder_cpus.count)
+		return fail(err, "--recorder-cpus: ktr's cpuset has none of these CPUs");
+	allow_huge_pages(placement, false);
 	return 0;
 }
 
@@ -133,5 +146,6 @@ void leave_place(const struct placement *placement)
 {
 	set_policy(0, placement->started.policy, placement->started.priority);
 	setpriority(PRIO_PROCESS, 0, placement->started.niceness);
-	set_affinity(0, &placement->started.cpus);
+	set_affinity(placement, 0, &placement->started.cpus);
+	allow_huge_pages(placement, true);
 }

@@ -26,7 +26,7 @@ int plan_place(struct plan *plan, bool is_dry, struct error *err)
 		return fail_memory(err);
 	if (placement_open(plan->placement, plan, err))
 		return -1;
-	return is_dry ? 0 : place_process(plan->placement, err);
+	return is_dry ? 0 : place_process(plan->placement, plan, err);
 }
 
 void plan_free(struct plan *plan)

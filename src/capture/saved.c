@@ -19,7 +19,7 @@ struct saved {
 	struct tracedir *dirs[MAX_INSTANCES];
 	size_t dir_count, buffer_count;
 	bool is_snapshot;
-	struct plan plan; /* empty, but for its placement */
+	const struct placement *placement;
 	struct collector collector;
 	struct sink *string_cutter;
 	struct sink *last_boot;          /* NULL unless the events are from before a reboot */
@@ -61,7 +61,8 @@ int saved_start(const struct plan *plan, const struct warnings *warnings, struct
 	return setup.workload.pid ? workload_wait(&setup.workload) : 0;
 }
 
-static struct saved *new_saved(const struct warnings *warnings, struct error *err)
+static struct saved *new_saved(const struct plan *plan, const struct warnings *warnings,
+			       struct error *err)
 {
 	AUTO(saved_close) struct saved *saved = calloc(1, sizeof(*saved));
 
@@ -71,8 +72,9 @@ static struct saved *new_saved(const struct warnings *warnings, struct error *er
 	}
 	signals_block();
 	saved->warnings = warnings;
+	saved->placement = plan->placement;
 	saved->top = tracedir_open_top(err);
-	return saved->top && !plan_place(&saved->plan, false, err) ? take(saved) : NULL;
+	return saved->top ? take(saved) : NULL;
 }
 
 static int add_dir(struct saved *saved, const char *name, struct error *err)
@@ -94,7 +96,7 @@ static int open_readers(struct saved *saved, bool snapshot, struct error *err)
 		inputs[i] = (struct reader_input){saved->dirs[i], snapshot, saved->leaves_journal,
 						  saved->collector.news.buffers.items[i].cpus};
 	return collector_open(&saved->collector, saved->top, inputs, saved->buffer_count,
-			      saved->plan.placement, err);
+			      saved->placement, err);
 }
 
 static int halt(struct saved *saved, struct error *err)
@@ -137,9 +139,10 @@ static int resume(struct saved *saved, struct bytes state, struct error *err)
 		       : 0;
 }
 
-struct saved *saved_open_started(const struct warnings *warnings, struct error *err)
+struct saved *saved_open_started(const struct plan *plan, const struct warnings *warnings,
+				 struct error *err)
 {
-	AUTO(saved_close) struct saved *saved = new_saved(warnings, err);
+	AUTO(saved_close) struct saved *saved = new_saved(plan, warnings, err);
 	CLEANUP(buffer_free) struct buffer state = {0}, report = {0};
 
 	if (!saved || !(saved->journal = journal_resume(saved->top, &state, err)))
@@ -199,17 +202,18 @@ static int note_tracer(struct saved *saved, const char *name, struct error *err)
 		       : fail_memory(err);
 }
 
-struct saved *saved_open_instance(const char *name, bool snapshot, bool syscall_buffers,
+struct saved *saved_open_instance(const struct plan *plan, const char *name, bool snapshot,
 				  char **command_line, const struct warnings *warnings,
 				  struct error *err)
 {
-	AUTO(saved_close) struct saved *saved = new_saved(warnings, err);
+	AUTO(saved_close) struct saved *saved = new_saved(plan, warnings, err);
 
 	if (!saved || add_dir(saved, name, err) ||
 	    !(saved->journal = journal_open(saved->top, err)) ||
 	    collector_init(&saved->collector, saved->top, command_line, warnings, err))
 		return NULL;
-	if (syscall_buffers && !meta_set_number(&saved->collector.news, META_SYSCALL_BUFFERS, 1)) {
+	if (plan->syscall_buffers &&
+	    !meta_set_number(&saved->collector.news, META_SYSCALL_BUFFERS, 1)) {
 		fail_memory(err);
 		return NULL;
 	}
@@ -317,6 +321,5 @@ void saved_close(struct saved *saved)
 	else
 		journal_undo(saved->journal, saved->warnings);
 	tracedir_close(saved->top);
-	plan_free(&saved->plan);
 	free(saved);
 }

@@ -8,10 +8,11 @@ int saved_start(const struct plan *plan, const struct warnings *warnings, struct
 
 struct saved;
 
-/* Stops what saved_start() began. */
-struct saved *saved_open_started(const struct warnings *warnings, struct error *err);
+/* Stops what saved_start() began. The plan is placed, and outlasts the result. */
+struct saved *saved_open_started(const struct plan *plan, const struct warnings *warnings,
+				 struct error *err);
 /* Pauses an instance that someone else set up, or with NULL the top level. */
-struct saved *saved_open_instance(const char *name, bool snapshot, bool syscall_buffers,
+struct saved *saved_open_instance(const struct plan *plan, const char *name, bool snapshot,
 				  char **command_line, const struct warnings *warnings,
 				  struct error *err);
 /* It is the same for each try to stop what was started. */

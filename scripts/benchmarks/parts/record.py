@@ -1,9 +1,34 @@
 """Natively, as root: the cost of recording 10 M events, and of starting, beside perf."""
+import re
+import statistics
 import sys
 from pathlib import Path
 
-from benchmarks.measure import (KNOWN, KTR, WITH_TRACEFS, count_in, medians, show, unread_by_anyone,
-                                wall_seconds, workload_seconds)
+from benchmarks.measure import (KNOWN, KTR, WITH_TRACEFS, count_in, medians, number_in, output_of,
+                                show, unread_by_anyone, wall_seconds, workload_seconds)
+
+
+# Runs the workload on CPU 0, and then tells the CPU time of each thread of the recorder.
+APART = """
+taskset -c 0 "$@" && for task in /proc/$PPID/task/*; do echo $(cat $task/comm $task/schedstat); done
+"""
+
+
+def with_a_cpu_to_spare(trace: Path, storm: tuple[object, ...], runs: int) -> None:
+    rates = []
+
+    def with_ktr() -> float:
+        out = output_of(KTR, "record", "-o", trace, "--recorder-cpus", 1, "-e", "raw_syscalls",
+                        "sh", "-c", APART, "sh", *storm)
+        reading_ns = sum(map(int, re.findall(r"ktr-(?:reader|idle) (\d+)", out)))
+        rates.append(count_in(trace, "events") / reading_ns * 1000)
+        return number_in(out, r"known \w+ \d+: ([\d.]+) ms") / 1000
+
+    unread, ours = medians(runs, lambda: workload_seconds(*unread_by_anyone("raw_syscalls"),
+                                                          "taskset", "-c", 0, *storm), with_ktr)
+    show("The workload on one CPU, and ktr on another", f"{ours:.2f} s",
+         f"nobody reading {unread:.2f} s", f"{ours / unread:.2f}x")
+    show("  one reader, events a second of its time", f"{statistics.median(rates):.0f} M", "", "")
 
 
 def run(folder: Path, runs: int, scale: float) -> None:
@@ -37,6 +62,7 @@ def run(folder: Path, runs: int, scale: float) -> None:
          f"{size / perf_size:.2f}x")
     show("Events lost, at worst", str(max(losses)), "", "")
     show("Recorder's memory, at most", f"{max(peaks) / 1024:.0f} MB", "", "")
+    with_a_cpu_to_spare(trace, storm, runs)
     nothing = ("-e", "sched:sched_switch", "true")
     ours, perf, kernel = medians(
         runs, lambda: wall_seconds(KTR, "record", "-o", trace, *nothing),

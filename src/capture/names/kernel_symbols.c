@@ -132,15 +132,15 @@ static void warn_of_no_names(struct kernel_symbols *symbols)
 	symbols->has_warned = true;
 }
 
-int kernel_symbols_watch(struct kernel_symbols *symbols, enum code_watch watch, struct error *err)
+int kernel_symbols_watch(struct kernel_symbols *symbols, bool is_thorough, struct error *err)
 {
-	if (watch >= WATCH_BPF_TOO)
+	if (is_thorough)
 		bpf_watch_open(&symbols->bpf);
 	if (!load(symbols))
 		return fail_memory(err);
 	if (!symbols->at_start.lines.count)
 		return 0;
-	if (watch >= WATCH_ALL_CODE)
+	if (is_thorough)
 		module_watch_get_ahead(symbols->modules, buffer_bytes(&symbols->at_start.text));
 	module_watch_start(symbols->modules);
 	return 0;

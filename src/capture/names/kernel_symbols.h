@@ -13,16 +13,11 @@ void kernel_symbols_free(struct kernel_symbols *symbols);
 /* The buffer whose clock dates the symbols. Without one, that is the monotonic clock. */
 int kernel_symbols_set_clock(struct kernel_symbols *symbols, const struct tracedir *dir,
 			     struct error *err);
-
-/* What is spent on code that comes and goes. Each includes those before it. */
-enum code_watch {
-	WATCH_MODULES,
-	WATCH_BPF_TOO,  /* an event on every CPU */
-	WATCH_ALL_CODE, /* a second reading of the table, to have a new module's names at once */
-};
-
-/* Reads the kernel's table, which a flush otherwise does when it first needs it. */
-int kernel_symbols_watch(struct kernel_symbols *symbols, enum code_watch watch, struct error *err);
+/*
+ * Reads the kernel's table, which a flush otherwise does when it first needs it, and watches for
+ * modules. `is_thorough` spends a longer set-up, and an event on every CPU, on short-lived code.
+ */
+int kernel_symbols_watch(struct kernel_symbols *symbols, bool is_thorough, struct error *err);
 /* Takes the notices of code that the traced tasks made and freed. False when out of memory. */
 bool kernel_symbols_tell(struct kernel_symbols *symbols, const struct symtab *changes);
 /* From any thread. It takes a lock, so pass many at once. False when out of memory. */

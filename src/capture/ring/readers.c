@@ -4,12 +4,17 @@
 #include <pthread.h>
 #include <sys/eventfd.h>
 
+#include "base/io.h"
 #include "capture/host.h"
+#include "capture/idler.h"
 #include "capture/ring/syscall_buffers.h"
 
 /* Before about 6.1, poll() reports a lane at its first event. Let more gather. */
 #define FEW_RECORDS 32
 #define GATHER_MS 5
+/* Reading is idle work while lanes fill up less often than this, and have room for a delay. */
+#define CALM_NS (100 * NS_PER_MS)
+#define ROOMY_BYTES (4U << 20)
 
 struct shared_lane {
 	struct lane lane;
@@ -22,14 +27,15 @@ struct reader {
 	struct readers *pool;
 	const struct cpu_group *group;
 	pthread_t thread;
+	struct idler *idler;
 	bool is_running;
 	int bell; /* an eventfd */
 	ARRAY(struct shared_lane) lanes;
 	struct pollfd *waits; /* the bell, then the lanes */
 	struct batch batch;
 	struct repeats repeats;
-	uint64_t round;  /* the last one done; under the lock */
-	bool is_pressed; /* a lane has filled up since then */
+	uint64_t round;     /* the last one done; under the lock */
+	uint64_t filled_at; /* when it last read a lane that had filled up */
 };
 
 struct orders {
@@ -121,31 +127,44 @@ static int drain(struct reader *reader, const struct orders *orders, struct erro
 	return 0;
 }
 
-/*
- * With room in the buffers, this is no more urgent than other tasks' work. It is not idle work
- * either: the scheduler holds that against a thread for seconds, in which a buffer could overflow.
- */
-static int drain_calmly(struct reader *reader, const struct orders *orders, struct error *err)
-{
-	take_urgency(reader->pool->placement, URGENCY_NORMAL);
-	int status = drain(reader, orders, err);
+/* A batch of one lane, or with none a whole round. */
+struct chore {
+	struct reader *reader;
+	struct shared_lane *lane;
+	const struct orders *orders;
+	struct error *err;
+	bool has_failed;
+};
 
-	take_urgency(reader->pool->placement, URGENCY_READER);
-	return status;
+static void run_chore(void *context)
+{
+	struct chore *chore = context;
+
+	chore->has_failed = chore->lane
+				    ? move_batch(chore->reader, chore->lane, chore->orders->sink, 0,
+						 chore->err) == LANE_FAILED
+				    : drain(chore->reader, chore->orders, chore->err);
 }
 
+static int do_chore(struct chore chore, bool can_wait)
+{
+	struct reader *reader = chore.reader;
+	bool is_calm = monotonic_ns() - reader->filled_at >= CALM_NS;
+
+	idler_run(can_wait && is_calm ? reader->idler : NULL, run_chore, &chore);
+	return chore.has_failed ? -1 : 0;
+}
+
+/* The last round is not idle work, since the end waits for it. */
 static int do_round(struct reader *reader, const struct orders *orders, struct error *err)
 {
-	bool is_pressed = reader->is_pressed;
-
-	reader->is_pressed = false;
-	return is_pressed ? drain(reader, orders, err) : drain_calmly(reader, orders, err);
+	return do_chore((struct chore){reader, NULL, orders, err}, orders->until != UINT64_MAX);
 }
 
 /* Reads the lanes that fill up, until the bell rings. */
-static int serve(struct reader *reader, struct sink *sink, struct error *err)
+static int serve(struct reader *reader, const struct orders *orders, struct error *err)
 {
-	size_t count = sink ? reader->lanes.count : 0;
+	size_t count = orders->sink ? reader->lanes.count : 0;
 	struct pollfd *waits = reader->waits;
 	eventfd_t rings;
 
@@ -160,14 +179,17 @@ static int serve(struct reader *reader, struct sink *sink, struct error *err)
 		if (poll(waits, count + 1, -1) < 0 && errno != EINTR)
 			return fail_errno(err, "cannot wait for events");
 		for (size_t i = 0; i < count; i++) {
+			struct shared_lane *lane = &reader->lanes.items[i];
+
 			if (!waits[i + 1].revents)
 				continue;
-			if (move_batch(reader, &reader->lanes.items[i], sink, 0, err) ==
-			    LANE_FAILED)
+			if (do_chore((struct chore){reader, lane, orders, err},
+				     lane->size >= ROOMY_BYTES))
 				return -1;
 			records += reader->batch.records.count;
 		}
-		reader->is_pressed |= records >= FEW_RECORDS;
+		if (records)
+			reader->filled_at = monotonic_ns();
 		if (records < FEW_RECORDS && !waits[0].revents)
 			poll(waits, 1, GATHER_MS);
 	}
@@ -213,7 +235,7 @@ static void *run_reader(void *argument)
 		if (orders.quit)
 			return NULL;
 		if (orders.round > done ? do_round(reader, &orders, &err)
-					: serve(reader, orders.sink, &err))
+					: serve(reader, &orders, &err))
 			break;
 		done = orders.round;
 	}
@@ -259,6 +281,7 @@ static int start_thread(struct readers *pool, struct reader *reader, struct erro
 		return 0;
 	reader->pool = pool;
 	reader->group = &pool->placement->readers.items[reader - pool->readers];
+	reader->idler = idler_open(pool->placement, reader->group);
 	reader->waits = calloc(reader->lanes.count + 1, sizeof(*reader->waits));
 	reader->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (reader->waits && reader->bell >= 0) {
@@ -379,6 +402,7 @@ void readers_close(struct readers *pool)
 	     reader++) {
 		if (reader->is_running)
 			pthread_join(reader->thread, NULL);
+		idler_close(reader->idler);
 		array_each (shared, &reader->lanes)
 			lane_close(&shared->lane);
 		array_free(&reader->lanes);

@@ -330,15 +330,12 @@ static bool events_name_kernel_code(const struct setup *setup)
 /* It takes seconds on a slow machine, which would show in the trace and delay its end. */
 static int read_kernel_symbols(struct setup *setup, struct error *err)
 {
-	struct kernel_symbols *symbols = setup->collector.symbols;
+	bool is_thorough =
+		setup->tracer.name || (takes_stacks(setup) && setup->targets.shared.whole_machine);
 
-	if (setup->tracer.name)
-		return kernel_symbols_watch(symbols, WATCH_ALL_CODE, err);
-	if (takes_stacks(setup) && setup->targets.shared.whole_machine)
-		return kernel_symbols_watch(symbols, WATCH_BPF_TOO, err);
-	return takes_stacks(setup) || events_name_kernel_code(setup)
-		       ? kernel_symbols_watch(symbols, WATCH_MODULES, err)
-		       : 0;
+	if (!is_thorough && !takes_stacks(setup) && !events_name_kernel_code(setup))
+		return 0;
+	return kernel_symbols_watch(setup->collector.symbols, is_thorough, err);
 }
 
 static bool has_every_switch(const struct setup *setup)

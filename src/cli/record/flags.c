@@ -245,10 +245,6 @@ const struct flag how_flags[] = {
 	{'b', "buffer-size", "SIZE", "the kernel's buffer for each CPU: 64M; a bare number is KiB",
 	 set_buffer_size, IN_PLAN(buffer_bytes)},
 	{'C', "clock", "CLOCK", "one of 'ktr list clocks' (mono)", set_text, IN_PLAN(clock)},
-	{0, "recorder-cpus", "LIST", "run ktr itself only on these CPUs (all but the isolated)",
-	 add_cpus, IN_PLAN(recorder_cpus)},
-	{'r', "priority", "PRIO", "run ktr itself at this real-time priority, from 1 to 99",
-	 set_priority, IN_PLAN(recorder_priority)},
 	{0, "user", "USER", "run COMMAND as this user", set_text, IN_PLAN(user)},
 	{0, "arguments", NULL, "store COMMAND's arguments too, and not only its name", set_true,
 	 offsetof(struct recording_settings, stores_arguments)},
@@ -256,6 +252,14 @@ const struct flag how_flags[] = {
 	 IN_PLAN(probes.force)},
 	{0, "dry-run", NULL, "print what would be recorded, and change nothing", set_true,
 	 offsetof(struct recording_settings, dry_run)},
+	{0},
+};
+
+const struct flag placement_flags[] = {
+	{0, "recorder-cpus", "LIST", "run ktr itself only on these CPUs (all but the isolated)",
+	 add_cpus, IN_PLAN(recorder_cpus)},
+	{'r', "priority", "PRIO", "run ktr itself at this real-time priority, from 1 to 99",
+	 set_priority, IN_PLAN(recorder_priority)},
 	{0},
 };
 

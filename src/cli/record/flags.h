@@ -10,8 +10,9 @@ extern const struct flag short_call_flags[]; /* --min, where that shapes no tabl
 extern const struct flag tracer_flags[];     /* -p and its kin */
 extern const struct flag analysis_flags[];   /* --sched, --profile and so on */
 extern const struct flag who_flags[];
-extern const struct flag how_flags[];    /* without -o */
-extern const struct flag output_flags[]; /* -o */
+extern const struct flag how_flags[];       /* without -o */
+extern const struct flag placement_flags[]; /* --recorder-cpus and -r */
+extern const struct flag output_flags[];    /* -o */
 
 int set_limit(void *target, const char *value, struct error *err); /* a duration above 0 */
 
@@ -27,5 +28,6 @@ int set_limit(void *target, const char *value, struct error *err); /* a duration
 #define OTHER_WHAT_GROUPS(offset) \
 	{"What: tracers", tracer_flags, offset}, \
 	{"What: analyses", analysis_flags, offset}
-#define WHO_AND_HOW_GROUPS(offset) {"Who", who_flags, offset}, {"How", how_flags, offset}
+#define WHO_AND_HOW_GROUPS(offset) \
+	{"Who", who_flags, offset}, {"How", how_flags, offset}, {NULL, placement_flags, offset}
 /* clang-format on */

@@ -56,7 +56,7 @@ const struct command start_command = {
 };
 
 struct save_settings {
-	struct recording_settings recording; /* for -o */
+	struct recording_settings recording; /* for -o, and the placement */
 	const char *instance;
 	bool snapshot;
 };
@@ -91,9 +91,10 @@ static int save_or_rescue(struct destination *destination, const char *name, str
 	return destination->is_saved ? -1 : rescue(destination, name, err);
 }
 
-static int stop(struct destination *destination, struct capture_totals *totals, struct error *err)
+static int stop(const struct plan *plan, struct destination *destination,
+		struct capture_totals *totals, struct error *err)
 {
-	AUTO(saved_close) struct saved *saved = saved_open_started(&terminal_warnings, err);
+	AUTO(saved_close) struct saved *saved = saved_open_started(plan, &terminal_warnings, err);
 
 	if (!saved)
 		return -1;
@@ -118,15 +119,17 @@ static int conclude(int result, const struct destination *destination,
 	return EXIT_DONE;
 }
 
-static int run_stop(void *settings, const struct arguments *arguments, struct error *err)
+static int run_stop(void *data, const struct arguments *arguments, struct error *err)
 {
+	struct save_settings *settings = data;
+	struct plan *plan = &settings->recording.plan;
 	CLEANUP(destination_close) struct destination destination = {0};
 	struct capture_totals totals = {0};
 
-	if (expect_no_words("stop", arguments, err) ||
+	if (expect_no_words("stop", arguments, err) || plan_place(plan, false, err) ||
 	    destination_open(&destination, output_of(settings), err))
 		return -1;
-	return conclude(stop(&destination, &totals, err), &destination, &totals);
+	return conclude(stop(plan, &destination, &totals, err), &destination, &totals);
 }
 
 const struct command stop_command = {
@@ -136,9 +139,12 @@ const struct command stop_command = {
 	.description =
 		"Ends the recording that 'ktr start' began, saves it, and restores the kernel.",
 	.examples = "ktr stop\tSave to trace.ktr.\nktr stop -o trace.dat\tSave for KernelShark.",
-	.groups = (const struct flag_group[]){{"Options", output_flags}, {0}},
+	.groups = (const struct flag_group[]){{"Options", output_flags},
+					      {NULL, placement_flags},
+					      {0}},
 	.settings_size = sizeof(struct save_settings),
 	.run = run_stop,
+	.free_settings = recording_settings_free,
 };
 
 /* trace-cmd's users extract after `stop`, which would put an empty file in place of the saved one.
@@ -166,16 +172,16 @@ static int refuse_empty(const char *name, struct error *err)
 
 static int run_extract(void *data, const struct arguments *arguments, struct error *err)
 {
-	const struct save_settings *settings = data;
+	struct save_settings *settings = data;
+	struct plan *plan = &settings->recording.plan;
 	CLEANUP(destination_close) struct destination destination = {0};
 	struct capture_totals totals = {0};
 
-	if (expect_no_words("extract", arguments, err) ||
+	if (expect_no_words("extract", arguments, err) || plan_place(plan, false, err) ||
 	    (!settings->snapshot && refuse_empty(settings->instance, err)) ||
 	    destination_open(&destination, output_of(settings), err))
 		return -1;
-	struct saved *saved = saved_open_instance(settings->instance, settings->snapshot,
-						  settings->recording.plan.syscall_buffers,
+	struct saved *saved = saved_open_instance(plan, settings->instance, settings->snapshot,
 						  arguments->whole, &terminal_warnings, err);
 	int result = saved ? read_kernel(saved, &destination, &totals, err) : -1;
 
@@ -205,8 +211,11 @@ const struct command extract_command = {
 		"goes on as it was set up, with an empty buffer.",
 	.examples = "ktr extract\tSave the top-level buffer, as after booting with trace_event=.\n"
 		    "ktr extract -B wifi -o wifi.ktr\tSave /sys/kernel/tracing/instances/wifi.",
-	.groups =
-		(const struct flag_group[]){{"Options", extract_flags}, {NULL, output_flags}, {0}},
+	.groups = (const struct flag_group[]){{"Options", extract_flags},
+					      {NULL, output_flags},
+					      {NULL, placement_flags},
+					      {0}},
 	.settings_size = sizeof(struct save_settings),
 	.run = run_extract,
+	.free_settings = recording_settings_free,
 };

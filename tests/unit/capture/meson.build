@@ -1,1 +1,1 @@
-units = ['choices', 'counting', 'reading', 'sparing']
+units = ['choices', 'counting', 'placing', 'reading', 'sparing']

@@ -73,6 +73,66 @@ static void a_bad_page_is_skipped_and_counted(void)
 	CHECK_NUMBER(lane.totals.bad_pages, 1);
 }
 
+#define SMALL_PAGE 4096
+#define PAYLOAD 28
+
+/* Long runs of a few payloads, between which many differ from those in one byte. */
+static void make_payload(char *payload, uint64_t index)
+{
+	uint64_t state = index, chance = next_random(&state);
+
+	memset(payload, (int)(chance % 3), PAYLOAD);
+	if (index / 1000 % 4 == 3)
+		payload[(chance >> 8) % PAYLOAD] = (char)(chance >> 32);
+}
+
+static uint64_t write_pages_of_repeats(int fd, size_t count)
+{
+	uint64_t index = 0;
+
+	for (size_t i = 0; i < count; i++) {
+		char page[SMALL_PAGE] = {0};
+		size_t events = i % 7 ? (SMALL_PAGE - 16) / (4 + PAYLOAD) : i % 50;
+
+		store_uint(page, index, 8, false);
+		store_uint(page + 8, events * (4 + PAYLOAD), 8, false);
+		for (char *at = page + 16; events--; at += 4 + PAYLOAD) {
+			store_uint(at, 1 << 5 | PAYLOAD / 4, 4, false);
+			make_payload(at + 4, ++index);
+		}
+		REQUIRE(!write_all(fd, page, sizeof(page)));
+	}
+	lseek(fd, 0, SEEK_SET);
+	return index;
+}
+
+static void repeats_share_payloads_and_stay_what_they_were(void)
+{
+	CLEANUP(repeats_free) struct repeats repeats = {0};
+	CLEANUP(lane_close)
+	struct lane lane = {.layout = {{false, 8}, 16, SMALL_PAGE},
+			    .repeats = &repeats,
+			    .fd = open_scratch_file()};
+	CLEANUP(batch_free) struct batch batch = {0};
+	uint64_t written = write_pages_of_repeats(lane.fd, 700), index = 0, originals = 0;
+	struct error err;
+
+	for (enum lane_state state = LANE_HAS_MORE; state != LANE_EMPTY;) {
+		state = lane_read(&lane, &batch, SINK_BATCH_BYTES, UINT64_MAX, &err);
+		REQUIRE(state != LANE_FAILED);
+		originals += repeats.originals.records.count;
+		array_each (record, &batch.records) {
+			char payload[PAYLOAD];
+
+			make_payload(payload, ++index);
+			REQUIRE(record->ts == index && record->size == PAYLOAD &&
+				!memcmp(record->data, payload, PAYLOAD));
+		}
+	}
+	CHECK_NUMBER(index, written);
+	CHECK(originals < written / 3);
+}
+
 static void only_fields_printed_as_symbols_need_them(void)
 {
 	static const char text[] =
@@ -108,7 +168,11 @@ static void printk_formats_are_unescaped(void)
 }
 
 const struct test_case cases[] = {
-	CASE(stats_in_seconds_and_in_ticks),     CASE(holes_add_up_to_the_counter),
-	CASE(a_bad_page_is_skipped_and_counted), CASE(only_fields_printed_as_symbols_need_them),
-	CASE(printk_formats_are_unescaped),      {0},
+	CASE(stats_in_seconds_and_in_ticks),
+	CASE(holes_add_up_to_the_counter),
+	CASE(a_bad_page_is_skipped_and_counted),
+	CASE(only_fields_printed_as_symbols_need_them),
+	CASE(printk_formats_are_unescaped),
+	CASE(repeats_share_payloads_and_stay_what_they_were),
+	{0},
 };
