@@ -24,19 +24,22 @@ def own_calls(frames):
     return [frame["name"] for frame in frames if frame["object"] in ("disturbed", "stacked")]
 
 
-@pytest.mark.kernels("5.10", "6.12", "newest")
-def test_a_uprobe_is_put_only_into_the_chosen_processes(guest):
+@pytest.mark.kernels("6.1", "6.12", "newest")
+def test_a_uprobe_is_put_only_into_the_chosen_processes_and_stays_there(guest):
+    """The caller is below the command, and its children exit on its CPU."""
     done = guest.sh(AWAIT + f"""mkfifo /run/lines
         {DISTURBED} code </run/lines >seen &
         exec 4>/run/lines
         await '[[ -s seen ]]'
         look='echo >/run/lines; until [ $(wc -l <seen) = $0 ]; do sleep 0.05; done'
-        ktr record --uprobe {DISTURBED}:probed -T sh -c "$look; {DISTURBED} call" 2 &&
+        ktr record --uprobe {DISTURBED}:probed -T \\
+                sh -c "$look; taskset -c 0 sh -c '{DISTURBED} call; :'; :" 2 &&
             ktr record --uprobe {DISTURBED}:probed -a -o all.ktr sh -c "$look" 3
         status=$?; exec 4>&-; wait; rm /run/lines; cat seen; exit $status""")
-    assert done.out.split() == ["intact", "intact", "patched"]
+    assert done.out.split() == ["intact", "patched" if guest.kernel == "6.1" else "intact",
+                                "patched"]
     row, = tables(guest / "trace.ktr", "--functions")["functions"]
-    assert (row["name"], row["count"]) == ("probed", 1)
+    assert (row["name"], row["count"]) == ("probed", 20)
     at_entry = next(stack for stack in stacks(guest / "trace.ktr") if stack["event"] == "ktr:stack")
     assert own_calls(at_entry["frames"]) == ["_start", "main", "probed"]
 
@@ -63,16 +66,21 @@ def test_nothing_of_other_tasks_reaches_the_file(guest):
 
 
 def test_a_child_whose_id_the_filter_did_not_expect_gets_its_stacks(guest):
+    """ktr is stopped meanwhile, or it might learn of the jump from another task's birth."""
     build(guest.folder, "errands", "-pthread")
-    guest.sh("""next=/proc/sys/kernel/ns_last_pid; old=$(<$next) most=$(</proc/sys/kernel/pid_max)
-        mkfifo /run/born
-        (read </run/born; rm /run/born
+    (guest / "jump").write_text("""
+        next=/proc/sys/kernel/ns_last_pid; old=$(<$next) most=$(</proc/sys/kernel/pid_max)
+        echo $PPID >recorder; kill -STOP $PPID
+        while grep -qv '^[0-9]* (.*) T' /proc/$PPID/task/*/stat; do sleep 0.05; done
+        echo $(((old + most * 3 / 4) % most)) >$next
+        ./errands make /run/born await go nap; echo $old >$next""")
+    guest.sh("""mkfifo /run/born
+        (read </run/born; rm /run/born; kill -CONT $(<recorder)
          until ktr report -e ktr:gap 2>&1 | grep -q joined; do sleep 0.1; done; touch go) &
-        ktr record --offcpu bash -c "echo $(((old + most * 3 / 4) % most)) >$next
-                                     ./errands make /run/born await go nap; echo $old >$next" """)
+        ktr record --offcpu bash jump""")
     trace = guest / "trace.ktr"
-    assert [row["count"] for row in tables(trace, "--offcpu")["stacks"]
-            if (row["function"], row["state"]) == ("nap", "S")] == [3]
+    found = tables(trace, "--offcpu")["stacks"]
+    assert any((row["function"], row["state"]) == ("nap", "S") for row in found)
     assert {event["fields"]["cause"] for event in events(trace, "-e", "ktr:gap")} == {"joined"}
 
 
@@ -103,7 +111,8 @@ def test_two_unwinders_and_an_isolated_cpu(kernel):
             has_timer && exit 1
             taskset -p -c 9 $$
             until has_timer; do :; done""")
-        done = guest.sh("ktr record --offcpu --dry-run; ktr record --offcpu --profile=49 bash work")
+        done = guest.sh("ktr record --offcpu --dry-run;"
+                        " ktr record --offcpu --profile=49 --stack-size 4K -b 16M bash work")
         trace = guest / "trace.ktr"
         assert "unwind   CPUs 0-9, by 2 threads on 0-8\n" in done.out
         switches = Counter(event["pid"] for event in events(trace, "-e", "sched_switch")

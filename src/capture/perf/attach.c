@@ -134,6 +134,7 @@ static int add_tracepoint(struct perf *perf, enum tap_role role, struct error *e
 struct wishes {
 	struct event_requests stacks, user_stacks, probes;
 	bool has_probe_stacks;
+	bool spares_others; /* the probes can be kept to the chosen tasks */
 };
 
 static void wishes_free(struct wishes *wishes)
@@ -158,7 +159,8 @@ static bool sort_out(struct wishes *wishes, const struct event_requests *request
 	return true;
 }
 
-/* On the whole machine ftrace is cheaper, but the kernel lets only one of the two have a uprobe. */
+/* Where all processes have a uprobe ftrace is cheaper, but the kernel lets only one of the two have
+ * a uprobe. */
 static bool gather_wishes(struct wishes *wishes, const struct part_context *context,
 			  const struct part_targets *targets)
 {
@@ -168,7 +170,9 @@ static bool gather_wishes(struct wishes *wishes, const struct part_context *cont
 	if (!sort_out(wishes, &context->stack_requests, &wishes->stacks) ||
 	    !sort_out(wishes, &context->user_stack_requests, &wishes->user_stacks))
 		return false;
-	if (targets->whole_machine && !wishes->has_probe_stacks)
+	wishes->spares_others =
+		wishes->probes.count && !targets->whole_machine && tasks_can_keep_their_events();
+	if (!wishes->spares_others && !wishes->has_probe_stacks)
 		wishes->probes.count = 0;
 	return true;
 }
@@ -187,6 +191,7 @@ static int open_taps(struct perf *perf, const struct part_targets *targets,
 	taps->copy_size = plan->perf.stack_size;
 	taps->takes_stacks = perf->counter || wishes->stacks.count || wishes->user_stacks.count;
 	taps->takes_probes = wishes->probes.count;
+	taps->pins_events = wishes->spares_others;
 	taps->names_code = decoder->has_stacks = taps->takes_stacks || wishes->has_probe_stacks;
 	taps->tells_of_data = decoder->has_regions = decoder->has_stacks && wants_regions(plan);
 	taps->has_task_events =
@@ -225,9 +230,11 @@ static void serve_requests(struct perf *perf, const struct wishes *wishes, bool 
 
 	context->uprobes_served =
 		wishes->probes.count && is_open && !taps_add_probes(taps, &wishes->probes, err);
-	if (wishes->probes.count && !context->uprobes_served && !taps->targets->whole_machine)
+	if (wishes->spares_others && !context->uprobes_served)
 		warn(context->warnings, "the uprobes slow every process that runs their code: %s",
 		     err->message);
+
+	perf->has_probe_stacks = context->uprobes_served && wishes->has_probe_stacks;
 
 	bool has_probes = context->uprobes_served || !wishes->has_probe_stacks;
 
@@ -311,6 +318,12 @@ static struct trace_buffer *add_buffer(const struct perf *perf, struct outbox *o
 	return buffer;
 }
 
+static bool takes_stacks_at_events(const struct perf *perf)
+{
+	return perf->context->stacks_served || perf->context->user_stacks_served ||
+	       perf->has_probe_stacks;
+}
+
 static unsigned side_events(const struct perf *perf)
 {
 	const struct part_context *context = perf->context;
@@ -318,7 +331,7 @@ static unsigned side_events(const struct perf *perf)
 
 	return SIDE_BIT(SIDE_GAP) | (decoder->has_stacks ? SIDE_OF_TASKS : 0) |
 	       (decoder->has_regions ? SIDE_BIT(SIDE_REGION) : 0) |
-	       (context->stacks_served || context->user_stacks_served ? SIDE_BIT(SIDE_STACK) : 0) |
+	       (takes_stacks_at_events(perf) ? SIDE_BIT(SIDE_STACK) : 0) |
 	       (context->stacks_served ? SIDE_BIT(SIDE_ASLEEP) : 0) |
 	       (perf->counter ? SIDE_BIT(SIDE_SAMPLE) : 0);
 }
@@ -397,8 +410,7 @@ int perf_attach(void *state, const struct part_targets *targets, struct error *e
 	serve_requests(perf, &wishes, is_open, err);
 	if (start_sampling(perf, is_open, err))
 		return -1;
-	decoder->has_stacks =
-		context->stacks_served || context->user_stacks_served || perf->counter;
+	decoder->has_stacks = takes_stacks_at_events(perf) || perf->counter;
 	if (!decoder->has_stacks && !context->uprobes_served) {
 		taps_close(&decoder->taps);
 		return 0;
@@ -409,6 +421,7 @@ int perf_attach(void *state, const struct part_targets *targets, struct error *e
 		     HAVE_ELF
 			     ? "ktr cannot unwind by DWARF on this processor"
 			     : "ktr was built without elfutils, which names and unwinds user code");
+	decoder->looks_at_sleepers = context->stacks_served;
 	perf->is_attached = true;
 	return declare(perf, &wishes, err);
 }

@@ -5,8 +5,10 @@
 #include "capture/tasks.h"
 
 #define USUAL_PID_MAX 32768
-/* A new filter interrupts every CPU. */
+/* A new filter interrupts every CPU, so each that strangers bring about lasts twice as long. */
 #define SHORTEST_FILTER_LIFE_NS NS_PER_S
+#define MOST_DOUBLINGS 6
+#define TICKS_IN_DOUBT 5
 
 static uint32_t newest_pid(void)
 {
@@ -55,6 +57,7 @@ static bool add_process(struct chosen *chosen, uint32_t id, uint64_t ts)
 
 		if (!thread)
 			return false;
+		thread->process = id;
 		chosen_note_thread(chosen, thread, ts);
 	}
 	return true;
@@ -110,15 +113,33 @@ void chosen_forget(struct chosen *chosen, uint32_t id)
 		thread->is_chosen = false;
 }
 
+/* The birth of the next task to have its id may have been missed. */
+static bool has_passed_on_its_id(const struct chosen *chosen, uint32_t id)
+{
+	const struct process *process = map_get(&chosen->processes->by_pid, id);
+	struct proc_stat stat;
+
+	return process->forked_at && proc_read_stat((pid_t)id, &stat) &&
+	       stat.born_tick >
+		       proc_tick_at(chosen->taps->clock, process->forked_at) + TICKS_IN_DOUBT;
+}
+
 static bool add_unseen(struct chosen *chosen)
 {
 	CLEANUP(ids_free) struct ids processes = {0}, threads = {0};
 	uint64_t since = chosen->unseen_from;
 
 	chosen->unseen_from = 0;
-	map_each (slot, &chosen->processes->by_pid)
-		if (((struct process *)slot->value)->is_chosen && !array_add(&processes, slot->key))
+	map_each (slot, &chosen->processes->by_pid) {
+		struct process *process = slot->value;
+
+		if (process->is_chosen && has_passed_on_its_id(chosen, slot->key)) {
+			chosen_forget(chosen, slot->key);
+			process->forked_at = 0;
+		}
+		if (process->is_chosen && !array_add(&processes, slot->key))
 			return false;
+	}
 	if (!strays_list(&(struct strays){0}, &processes, chosen->first_tick, &threads))
 		return false;
 	array_each (process, &processes)
@@ -136,8 +157,10 @@ int chosen_update(struct chosen *chosen, uint64_t now, struct error *err)
 	if (chosen->unseen_from && !add_unseen(chosen))
 		return fail_memory(err);
 	if (!filter->is_stale &&
-	    !(pid_filter_is_noisy(filter) && now - chosen->filtered_at >= SHORTEST_FILTER_LIFE_NS))
+	    !(pid_filter_is_noisy(filter) &&
+	      now - chosen->filtered_at >= SHORTEST_FILTER_LIFE_NS << chosen->doublings))
 		return 0;
+	chosen->doublings += !filter->is_stale && chosen->doublings < MOST_DOUBLINGS;
 	chosen->filtered_at = now;
 	if (!make_filter(chosen))
 		return fail_memory(err);

@@ -13,6 +13,7 @@ struct chosen {
 	struct taps *taps;
 	struct pid_filter filter;
 	uint64_t filtered_at;
+	unsigned doublings;   /* of the filter's shortest life */
 	uint64_t first_tick;  /* older children of the chosen are not chosen for that reason */
 	uint64_t unseen_from; /* since then, a fork may have been missed; else 0 */
 	uint64_t missed_from; /* since then, a chosen task has had no stacks; else 0 */

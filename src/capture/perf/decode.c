@@ -144,6 +144,7 @@ static bool on_comm(struct decoder *decoder, struct bytes record, struct occasio
 		process->jit = 0;
 		process->is_stale = process->is_held = false;
 		process->is_in_exec = true;
+		thread->defies_unwinding = false;
 		process->stated_at = at->ts;
 	}
 	snprintf(thread->name, sizeof(thread->name), "%s", comm.name);
@@ -175,7 +176,9 @@ static bool on_fork(struct decoder *decoder, struct bytes record, struct occasio
 	     !processes_fork_process(processes, fork.parent.process, fork.child.process)))
 		return false;
 	map_free(&child->sources);
-	*child = (struct thread){0};
+	*child = (struct thread){.process = fork.child.process};
+	if (fork.child.process != fork.parent.process)
+		processes_process(processes, fork.child.process)->forked_at = at->ts;
 	memcpy(child->name, parent->name, sizeof(child->name));
 	if (processes->ids_differ) {
 		parent->new_thread = fork.child.thread;
@@ -207,6 +210,7 @@ void decoder_add_loss(struct decoder *decoder, const struct ring *ring, uint64_t
 static void on_loss(struct decoder *decoder, const struct ring *ring, struct bytes record)
 {
 	decoder_add_loss(decoder, ring, perf_record_lost(record));
+	decoder->lacks_switches |= role_of_ring(&decoder->taps, ring) == RING_STACKS;
 	if (role_of_ring(&decoder->taps, ring) != RING_TASKS)
 		return;
 	processes_distrust(&decoder->processes);

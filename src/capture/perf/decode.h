@@ -30,6 +30,8 @@ struct decoder {
 	struct outbox probes;
 	bool has_stacks; /* or samples: else the trace hears nothing of tasks but their names */
 	bool has_regions;
+	bool looks_at_sleepers;
+	bool lacks_switches; /* some were lost, and a thread may be asleep without a stack */
 
 	/* Taps go on before the recording begins, and off after it ends. Any thread sets `until`.
 	 */

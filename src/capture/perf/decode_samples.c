@@ -65,6 +65,7 @@ static bool note_switch(struct decoder *decoder, const struct unwind_job *job)
 	if (!thread)
 		return false;
 	thread->switched_at = job->at.ts;
+	thread->process = sample->task.process;
 	if (sample->tap->role == TAP_GLIMPSE && job->sleep_state & SLEEPING_STATES &&
 	    sample->task.thread)
 		return sleepers_add(&decoder->sleepers, sample->task, job->at.ts, sample);
@@ -245,16 +246,29 @@ static bool on_tracepoint(struct decoder *decoder, const struct perf_sample *sam
 	       add_event(decoder, sample, at);
 }
 
+static bool is_chosen_thread(const struct processes *processes, uint32_t traced_id)
+{
+	const struct thread *thread = map_get(&processes->threads, traced_id);
+
+	if (!processes->ids_differ)
+		return thread && thread->is_chosen;
+	map_each (slot, &processes->threads) {
+		thread = slot->value;
+		if (thread->is_chosen && (uint32_t)thread->traced_id == traced_id)
+			return true;
+	}
+	return false;
+}
+
 /* The filter also passes some strangers, whose coming must not bring a timer to the CPU. */
 static bool on_arrival(struct decoder *decoder, const struct perf_sample *sample,
 		       const struct occasion *at)
 {
 	uint32_t id = number_of(&decoder->next_pid, sample);
-	const struct thread *thread = map_get(&decoder->processes.threads, id);
 
-	if (decoder->processes.ids_differ || (thread && thread->is_chosen))
-		return wake_cpu(decoder, at);
-	return pid_filter_note_stranger(&decoder->chosen.filter, id);
+	return is_chosen_thread(&decoder->processes, id)
+		       ? wake_cpu(decoder, at)
+		       : pid_filter_note_stranger(&decoder->chosen.filter, id);
 }
 
 bool decode_sample(struct decoder *decoder, struct bytes record, struct occasion *at)

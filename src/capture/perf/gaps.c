@@ -165,6 +165,7 @@ int gaps_mend_chosen(struct gaps *gaps, uint64_t now, struct error *err)
 
 	if (now && chosen_update(chosen, now, err))
 		return -1;
+	decoder->lacks_switches |= chosen->missed_from > 0;
 	if (chosen->missed_from)
 		record(decoder, false, any_cpu(&decoder->taps), 0, CAUSE_JOINING,
 		       chosen->missed_from);

@@ -95,8 +95,12 @@ bool processes_scan(struct processes *processes, uint32_t id)
 void processes_distrust(struct processes *processes)
 {
 	processes->has_gaps = true;
-	map_each (slot, &processes->by_pid)
-		((struct process *)slot->value)->is_stale = true;
+	map_each (slot, &processes->by_pid) {
+		struct process *process = slot->value;
+
+		process->is_stale = true;
+		process->is_held = false;
+	}
 	map_each (slot, &processes->threads)
 		map_free(&((struct thread *)slot->value)->sources);
 }

@@ -6,6 +6,7 @@
 
 struct thread {
 	int32_t traced_id; /* ftrace's; 0 until it is known */
+	uint32_t process;  /* 0 until it is born or switches */
 	bool is_noted;     /* the trace has its name */
 	bool is_chosen;
 	bool is_gone;
@@ -28,7 +29,8 @@ struct process {
 	bool is_chosen;
 	bool is_held; /* the command, before its exec: a copy of ktr */
 	bool is_gone;
-	uint64_t lent_in; /* the round in which a job last got its mappings, plus one */
+	uint64_t forked_at; /* 0 if that was not seen */
+	uint64_t lent_in;   /* the round in which a job last got its mappings, plus one */
 };
 
 /* Start one with `objects`. */

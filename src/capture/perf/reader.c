@@ -130,12 +130,38 @@ static bool end_lean_times(struct perf_reader *perf_reader, uint64_t now)
 	return true;
 }
 
+/* At most once a second, since in a flood the looks add to the losses. */
+static bool make_up_for_switches(struct perf_reader *perf_reader, uint64_t now)
+{
+	struct decoder *decoder = perf_reader->decoder;
+
+	if (!decoder->looks_at_sleepers || !decoder->lacks_switches ||
+	    now < perf_reader->made_up_at + NS_PER_S)
+		return true;
+	decoder->lacks_switches = false;
+	perf_reader->made_up_at = now;
+	map_each (slot, &decoder->processes.threads) {
+		const struct thread *thread = slot->value;
+
+		if (thread->process && chosen_has(&decoder->chosen, thread->process) &&
+		    !map_get(&decoder->sleepers.by_thread, slot->key) &&
+		    !sleepers_add(&decoder->sleepers,
+				  (struct perf_task){thread->process, (uint32_t)slot->key}, now,
+				  NULL))
+			return false;
+	}
+	return true;
+}
+
 static int do_round(struct perf_reader *perf_reader, struct error *err)
 {
 	uint64_t now;
 
-	if (perf_reader_drain(perf_reader, &now, err))
+	if (perf_reader_drain(perf_reader, &now, err) ||
+	    gaps_mend_chosen(perf_reader->gaps, now, err))
 		return -1;
+	if (!make_up_for_switches(perf_reader, now))
+		return fail_memory(err);
 	perf_reader->wait_ms = perf_reader->decoder->sleepers.by_thread.count
 				       ? LONG_SLEEP_NS / NS_PER_MS
 				       : LONGEST_WAIT_MS;

@@ -13,8 +13,9 @@ struct perf_reader {
 	struct sink *sink;
 	struct drain drain;
 	struct sleep sleep;
-	size_t unsettled; /* records */
-	int wait_ms;      /* before the thread's next round, which alone uses this */
+	uint64_t made_up_at; /* for lost switches */
+	size_t unsettled;    /* records */
+	int wait_ms;         /* before the thread's next round, which alone uses this */
 
 	pthread_t thread;
 	bool is_running;

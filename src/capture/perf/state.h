@@ -8,7 +8,7 @@
 struct perf {
 	struct part_context *context;
 	const struct counter *counter; /* NULL unless sampling */
-	bool is_attached;
+	bool is_attached, has_probe_stacks;
 	struct ids processes; /* those that exist at the start */
 	struct decoder decoder;
 	struct gaps gaps;

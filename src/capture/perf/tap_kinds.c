@@ -121,6 +121,7 @@ int taps_add_stacks(struct taps *taps, const struct event_requests *requests,
 int taps_add_probes(struct taps *taps, const struct event_requests *requests, struct error *err)
 {
 	size_t kinds = taps->kinds.count, cpus = taps->rings.count / RING_ROLES;
+	bool needs_anchors = !taps->pins_events && !taps->targets->whole_machine;
 
 	if (requests->count * cpus > MOST_PROBE_EVENTS_OF_A_THREAD)
 		return fail(err, "each thread would need more than %d perf events",
@@ -131,8 +132,11 @@ int taps_add_probes(struct taps *taps, const struct event_requests *requests, st
 		tap.by_task = tap.spares_recorder = true;
 		if (request->wants_stack)
 			ask_for_stack(taps, &tap.attr, STACK_COPY_AT_EVENT);
-		if (taps_add(taps, &tap, request->filter))
+		if ((needs_anchors && taps_anchor(taps, request->id)) ||
+		    taps_add(taps, &tap, request->filter)) {
+			taps_drop_anchors(taps);
 			return give_up(taps, kinds, request->event, err);
+		}
 	}
 	return 0;
 }

@@ -252,6 +252,47 @@ int taps_add(struct taps *taps, const struct tap *wanted, const char *filter)
 	return -1;
 }
 
+static bool can_open_inherited(uint64_t sample_type)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_SOFTWARE,
+				       .config = PERF_COUNT_SW_DUMMY,
+				       .sample_type = sample_type,
+				       .disabled = 1,
+				       .inherit = 1,
+				       .exclude_kernel = 1};
+	AUTO(close) int fd = perf_open(&attr, 0, -1);
+
+	return fd >= 0;
+}
+
+/* A count that is read for each thread forbids the swap. A kernel that knows it asks for the id. */
+bool tasks_can_keep_their_events(void)
+{
+	return can_open_inherited(PERF_SAMPLE_READ | PERF_SAMPLE_TID) &&
+	       !can_open_inherited(PERF_SAMPLE_READ);
+}
+
+int taps_anchor(struct taps *taps, uint32_t id)
+{
+	struct perf_event_attr attr = {.type = PERF_TYPE_TRACEPOINT, .config = id, .disabled = 1};
+	CLEANUP(close_at) int fd = perf_open(&attr, ANY_TASK, MAX(sched_getcpu(), 0));
+
+	if (fd < 0 || !array_add(&taps->anchors, fd))
+		return -1;
+	take_fd(&fd);
+	return 0;
+}
+
+void taps_drop_anchors(struct taps *taps)
+{
+	int code = errno;
+
+	array_each (fd, &taps->anchors)
+		close(*fd);
+	array_free(&taps->anchors);
+	errno = code;
+}
+
 static int add_task_tap(struct taps *taps, enum tap_role role)
 {
 	const struct tap tasks = {
@@ -259,6 +300,7 @@ static int add_task_tap(struct taps *taps, enum tap_role role)
 		.by_task = role == TAP_HEIRS,
 		.attr = {.type = PERF_TYPE_SOFTWARE,
 			 .config = PERF_COUNT_SW_DUMMY,
+			 .sample_type = taps->pins_events ? PERF_SAMPLE_READ : 0,
 			 .exclude_kernel = 1,
 			 .mmap = 1,
 			 .mmap2 = 1,
@@ -543,6 +585,7 @@ void taps_close(struct taps *taps)
 {
 	forget_retired(taps);
 	close_events_from(taps, 0);
+	taps_drop_anchors(taps);
 	close_rings_from(taps, 0);
 	taps_drop_from(taps, 0);
 	array_free(&taps->kinds);

@@ -77,10 +77,12 @@ struct taps {
 	bool has_task_events; /* some kind will be bound to tasks in any case */
 
 	bool by_cpu;      /* the kinds that can be are bound to CPUs */
+	bool pins_events; /* each task keeps its own: see tasks_can_keep_their_events() */
 	bool may_overlap; /* a task may have inherited an event, and been given it too */
 	size_t ring_size;
 	ARRAY(struct ring) rings; /* RING_ROLES for each CPU; those that are not needed stay shut */
 	ARRAY(uint8_t) modes;     /* by CPU */
+	ARRAY(int) anchors;       /* events that are off, and hold a uprobe in every process */
 	struct ids threads;       /* of the processes of -P */
 	ARRAY(struct tap *) kinds;
 	ARRAY(struct tap_event) events;
@@ -90,10 +92,19 @@ struct taps {
 	bool has_closer;
 };
 
+/*
+ * At a switch between relatives the kernel swaps their inherited events, and takes a uprobe out of
+ * a process when the one that has its events exits. From Linux 6.12 on, that can be forbidden.
+ */
+bool tasks_can_keep_their_events(void);
+
 /* Makes the rings, and follows tasks. `ring_size` may be 0. */
 int taps_open(struct taps *taps, uint64_t ring_size, struct error *err);
 /* Opens a kind, switched off. Returns -1 with errno set, and leaves the rest as it was. */
 int taps_add(struct taps *taps, const struct tap *wanted, const char *filter);
+/* Keeps a uprobe in every process, for as long as the taps last. Returns -1 with errno set. */
+int taps_anchor(struct taps *taps, uint32_t id);
+void taps_drop_anchors(struct taps *taps);
 /* Takes back the kinds from this number on, which must never have been on. */
 void taps_drop_from(struct taps *taps, size_t kind);
 /* For errno, as the functions here leave it. */

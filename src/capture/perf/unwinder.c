@@ -6,6 +6,8 @@
 
 /* They serve only for estimates, and new ones keep coming. */
 #define MOST_EXAMPLES 2048
+/* The kernel shortens a larger copy to fit its record. */
+#define SURELY_COPIED (60 << 10)
 
 struct lookup {
 	struct objects *objects;
@@ -149,7 +151,8 @@ static bool run_job(struct unwinder *unwinder, struct unwind_job *job)
 	take_user_frames(unwinder, job, false, &stack->user);
 	stack->is_estimated = tap->role == TAP_GLIMPSE;
 	job->outgrew_copy =
-		stack->user.is_cut && sample->state.stack.size == tap->attr.sample_stack_user;
+		stack->user.is_cut &&
+		sample->state.stack.size >= MIN(tap->attr.sample_stack_user, SURELY_COPIED);
 	if (tap->role == TAP_GLIMPSE)
 		fill_in_from_example(unwinder, job);
 	else if ((tap->needs_modes | tap->shuns_modes) & CPU_LEAN && !keep_example(unwinder, job))

@@ -48,12 +48,16 @@ static void note_stack(const struct ktr_event *event, struct schedule *schedule)
 	struct stack raw;
 	const struct ktr_stack *found = stacks_read(event, &raw);
 
+	if (!found || (known && !known->is_cut && !thread->is_stack_estimated))
+		return;
 	/* Without the registers, a look may get less far than the switch did. */
-	if (!found || (known && found->is_cut &&
-		       found->depth - kernel_depth(found) < known->depth - kernel_depth(known)))
+	if (known && found->is_cut &&
+	    found->depth - kernel_depth(found) < known->depth - kernel_depth(known))
 		return;
 	schedule->left.stack = join(event->model, known, found);
-	thread->is_stack_estimated = raw.is_estimated;
+	/* Without privilege, a look has no kernel frames to confirm those from the switch. */
+	thread->is_stack_estimated =
+		raw.is_estimated || (known && thread->is_stack_estimated && !kernel_depth(found));
 }
 
 static void on_asleep(void *context, const struct ktr_event *event)

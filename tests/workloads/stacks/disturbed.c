@@ -94,7 +94,7 @@ KEPT static void relay(const int *pipes)
 {
 	char byte = 0;
 
-	for (double end = now_ms() + 0.02; now_ms() < end;)
+	for (double end = now_ms() + 0.01; now_ms() < end;)
 		;
 	if (write(pipes[1], &byte, 1) != 1 || read(pipes[0], &byte, 1) != 1)
 		abort();
@@ -181,7 +181,8 @@ int main(int argc, char **argv)
 	} else if (!strcmp(mode, "code")) {
 		watch_code();
 	} else if (!strcmp(mode, "call")) {
-		probed();
+		for (int i = 0; i < 20; i++, forks(1))
+			probed();
 	} else if (!strcmp(mode, "switches")) {
 		switch_often();
 	} else {
