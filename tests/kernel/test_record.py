@@ -62,7 +62,7 @@ def test_triggers_and_stacks_keep_to_the_command(guest):
         assert found[GETPPID] == found["ftrace:kernel_stack"] == calls
         assert ktr("report", guest / name).out.count("=> do_syscall_64") == calls
     assert len(counts(guest / "trigger.ktr")) == 2
-    assert ktr("report", guest / "each.ktr").out.count("=> getppid (libc.so.6)") == 8
+    assert ktr("report", guest / "each.ktr").out.count("=> syscall_storm (known)") == 8
 
 
 @pytest.mark.short_suite
