@@ -11,7 +11,7 @@ enum {
 	RUNQUEUE_NS,
 	SLEEPING_NS,
 	OVERHEAD_NS,
-	ESTIMATED_CALLS
+	DWARFED_CALLS /* most of whose time is overhead */
 };
 
 struct state {
@@ -31,7 +31,7 @@ static void on_call(void *context, const struct ktr_span *span)
 	row->sums[OWN_NS] += call->own_ns;
 	row->sums[SELF_NS] += call->self_ns;
 	row->sums[OVERHEAD_NS] += call->own_overhead_ns;
-	row->sums[ESTIMATED_CALLS] += call->has_overhead;
+	row->sums[DWARFED_CALLS] += call->overhead_ns > span->duration_ns / 2;
 	ktr_worst_offer(state->worst, span);
 	if (!call->has_split)
 		return;
@@ -94,12 +94,14 @@ static void put_split(const struct state *state, struct ktr_table *table, const 
 
 static bool has_overhead(const struct ktr_row *row)
 {
-	return row->stats && row->sums[ESTIMATED_CALLS] == ktr_stats_count(row->stats);
+	return row->stats && row->sums[OVERHEAD_NS];
 }
 
+/* One preemption can outweigh a thousand short calls, whose percentiles are still the tracer's. */
 static bool is_mostly_overhead(const struct ktr_row *row)
 {
-	return has_overhead(row) && row->sums[OVERHEAD_NS] > row->sums[OWN_NS] / 2;
+	return has_overhead(row) && (row->sums[OVERHEAD_NS] > row->sums[OWN_NS] / 2 ||
+				     row->sums[DWARFED_CALLS] > ktr_stats_count(row->stats) / 2);
 }
 
 static void put_overhead(struct ktr_table *table, const struct ktr_row *row)
@@ -244,7 +246,9 @@ static void finish(struct ktr_run *run, void *context)
 	ktr_worst_table(state->worst, "worst_calls", "Longest calls", NULL);
 	ktr_note_unpaired(run, survey.unpaired, "call");
 	if (survey.has_marks)
-		ktr_note(run, "A ~ marks a time that is mostly the tracer's own, by its estimate.");
+		ktr_note(
+			run,
+			"A ~ marks a function whose total or typical time is mostly the tracer's own.");
 	if (survey.has_times && state->has_switches && !ktr_event_count(run, "sched:sched_wak*"))
 		ktr_note(run,
 			 "The trace has no wakeup events, so each sleep includes the wait for a "

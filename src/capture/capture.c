@@ -4,6 +4,7 @@
 
 #include "base/io.h"
 #include "capture/command/exit_watch.h"
+#include "capture/overhead/usage.h"
 #include "capture/pauses/watch.h"
 #include "capture/probes/counted_strings.h"
 #include "capture/probes/sieve.h"
@@ -30,6 +31,7 @@ struct capture {
 	struct pause_watch *pause_watch; /* unless there is no tracefs */
 	struct sink *string_cutter;
 	struct sieve *sieve; /* or NULL */
+	struct usage usage;
 	int signals;
 	struct stop_signal stop;
 	uint64_t started_ns;
@@ -98,10 +100,13 @@ static int begin(struct capture *capture, struct error *err)
 {
 	struct setup *setup = &capture->setup;
 
+	if (!usage_start(&capture->usage, &setup->collector.news))
+		return fail_memory(err);
 	if (collector_mark_start(&setup->collector, setup_main_dir(setup), err))
 		return -1;
 	uint64_t ts = meta_get_number(&setup->collector.news, META_START);
 
+	members_start(setup->members, ts);
 	each_part_with(at, setup, start) if (at->part->start(at->state, ts, err)) return -1;
 	capture->started_ns = monotonic_ns();
 	if (setup_turn_on(setup, err))
@@ -127,6 +132,7 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	capture->tally.onward = sink;
 	capture->tally.stacks_buffer = setup->context.stacks_buffer;
 	setup->context.sink = &capture->tally.sink;
+	capture->usage = (struct usage){&setup->targets, setup->workload.pid};
 	if (collector_mark_start(&setup->collector, setup_main_dir(setup), err) ||
 	    collector_start(&setup->collector, sink, err))
 		return -1;
@@ -134,6 +140,28 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	if (setup->targets.shared.command && !setup->targets.shared.whole_machine)
 		capture->exit_watch = exit_watch_start(setup->workload.pid);
 	return begin(capture, err);
+}
+
+static int admit(struct capture *capture, struct error *err)
+{
+	struct setup *setup = &capture->setup;
+	struct newcomers newcomers;
+
+	if (members_admit(setup->members, &newcomers, err))
+		return -1;
+	array_each (one, &newcomers)
+		each_part_with(at, setup, adopt) if (at->part->adopt(at->state, one->process,
+								     one->ts, err)) return -1;
+	return 0;
+}
+
+static int note_tasks_and_usage(struct capture *capture, bool is_last, struct error *err)
+{
+	struct setup *setup = &capture->setup;
+
+	if (members_flush(setup->members, is_last, err))
+		return -1;
+	return usage_note(&capture->usage, is_last, &setup->collector.news) ? 0 : fail_memory(err);
 }
 
 /*
@@ -147,7 +175,8 @@ static int flush(struct capture *capture, struct error *err)
 	uint64_t watermark = capture->drained_to;
 
 	if (collector_now(collector, &capture->drained_to, err) ||
-	    readers_drain(collector->readers, capture->drained_to, err))
+	    readers_drain(collector->readers, capture->drained_to, err) ||
+	    note_tasks_and_usage(capture, false, err) || admit(capture, err))
 		return -1;
 	each_part_with(at, setup, flush) if (at->part->flush(at->state, &watermark, err)) return -1;
 	if (collector_write_news(collector, err))
@@ -186,11 +215,13 @@ static int follow(struct capture *capture, const struct capture_watcher *watcher
 {
 	enum {
 		SIGNALS,
-		ALARM
+		ALARM,
+		JOINS
 	};
 	struct pollfd waits[] = {
 		[SIGNALS] = {capture->signals, POLLIN},
 		[ALARM] = {readers_alarm(capture->setup.collector.readers), POLLIN},
+		[JOINS] = {-1},
 	};
 	uint64_t period = watcher->is_live ? LIVE_PERIOD_NS : FILE_PERIOD_NS;
 	uint64_t limit = capture->setup.plan->duration_ns, due = period;
@@ -204,10 +235,14 @@ static int follow(struct capture *capture, const struct capture_watcher *watcher
 		if (due + LAST_FLUSH_NS > limit)
 			due = limit;
 		if (now < due && !waits[ALARM].revents) {
-			struct timespec pause = {(due - now) / NS_PER_S, (due - now) % NS_PER_S};
+			uint64_t patience = members_await(capture->setup.members, &waits[JOINS]);
+			uint64_t ns = MIN(due - now, patience);
+			struct timespec pause = {ns / NS_PER_S, ns % NS_PER_S};
 
 			if (ppoll(waits, COUNT_OF(waits), &pause, NULL) < 0 && errno != EINTR)
 				return fail_errno(err, "cannot wait for the recording to end");
+			if (admit(capture, err))
+				return -1;
 			continue;
 		}
 		if (flush(capture, err))
@@ -234,6 +269,10 @@ static int finish(struct capture *capture, struct error *err)
 	if (tracer_keeps_worst_case(&setup->tracer) &&
 	    collector_add_worst_case(collector, setup->tracer_instance->dir, &capture->worst_case,
 				     err))
+		return -1;
+	/* Packing what is left is part of the recorder's work. */
+	if (readers_drain(collector->readers, UINT64_MAX, err) ||
+	    note_tasks_and_usage(capture, true, err))
 		return -1;
 	return collector_finish(collector, err) ? -1 : sieve_finish(capture->sieve, err);
 }

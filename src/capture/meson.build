@@ -10,7 +10,9 @@ sources += files(
   'uevents.c',
 )
 subdir('command')
+subdir('members')
 subdir('names')
+subdir('overhead')
 subdir('pauses')
 subdir('perf')
 subdir('probes')

@@ -28,6 +28,7 @@ struct defined_filter {
 /* Shared by the parts, and valid until they are released. */
 struct part_context {
 	const struct plan *plan;
+	const struct ids *processes; /* as in struct part_targets */
 	const struct tracedir *top;
 	const struct warnings *warnings;
 	/* NULL in a dry run, where prepare() changes nothing, and only release() follows it. */

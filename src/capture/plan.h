@@ -119,6 +119,11 @@ static inline bool plan_names_tasks(const struct plan *plan)
 	return plan->pids.count || plan_lets_tasks_join(plan);
 }
 
+static inline const char *plan_naming_flag(const struct plan *plan)
+{
+	return plan->pids.count ? "-P" : plan->cgroups.count ? "--cgroup" : "--comm";
+}
+
 static inline bool plan_covers_machine(const struct plan *plan)
 {
 	return plan->all_tasks || (!plan->command && !plan_names_tasks(plan));

@@ -3,13 +3,13 @@
 #include <dirent.h>
 #include <stdio.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 
 #include "base/io.h"
 #include "tracefs/tracedir.h"
 
 /* PROC_PID_INIT_INO, which is part of the kernel's ABI. */
 #define FIRST_PID_NAMESPACE 0xeffffffcU
-#define KERNEL_COMM_LENGTH 15
 
 bool in_pid_namespace(void)
 {
@@ -40,18 +40,30 @@ static size_t length_in_events(const char *comm, size_t length)
 	return MIN(length, KERNEL_COMM_LENGTH);
 }
 
+bool task_read_name(pid_t tid, char comm[COMM_SIZE])
+{
+	CLEANUP(buffer_free) struct buffer text = {0};
+
+	if (read_file(TEXT("/proc/%d/comm", tid), &text) || !text.size)
+		return false;
+	const char *name = buffer_text(&text);
+
+	snprintf(comm, COMM_SIZE, "%.*s", (int)length_in_events(name, text.size - 1), name);
+	return true;
+}
+
 void task_describe(pid_t tid, struct task_facts *task)
 {
-	CLEANUP(buffer_free) struct buffer status = {0}, comm = {0};
+	CLEANUP(buffer_free) struct buffer status = {0};
 	long tgid = strtol(status_line(tid, "Tgid", &status), NULL, 10);
 
-	if (!tgid || read_file(TEXT("/proc/%d/comm", tid), &comm) || !comm.size)
-		return;
-	const char *name = buffer_text(&comm);
+	if (tgid && task_read_name(tid, task->comm))
+		task->tgid = (int32_t)tgid;
+}
 
-	task->tgid = (int32_t)tgid;
-	snprintf(task->comm, sizeof(task->comm), "%.*s", (int)length_in_events(name, comm.size - 1),
-		 name);
+bool task_exists(pid_t tid)
+{
+	return syscall(SYS_sched_getscheduler, tid) >= 0 || errno != ESRCH;
 }
 
 /*

@@ -3,6 +3,8 @@
 
 #include "file/meta.h"
 
+#define KERNEL_COMM_LENGTH 15
+
 /* As a struct task_note, with room for any name. */
 struct task_facts {
 	uint64_t stated_at;
@@ -13,6 +15,10 @@ struct task_facts {
 
 /* Whether ids here differ from ftrace's, which are those of the first pid namespace. */
 bool in_pid_namespace(void);
+/* As events give it. False if there is no such task. */
+bool task_read_name(pid_t tid, char comm[COMM_SIZE]);
+/* Also true of a zombie. */
+bool task_exists(pid_t tid);
 /* Leaves `task` alone if there is no such task. */
 void task_describe(pid_t tid, struct task_facts *task);
 /* 32 or 64, by the program that it runs; 0 for a kernel thread, or one that is gone. */

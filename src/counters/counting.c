@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "capture/command/workload.h"
 #include "capture/host.h"
+#include "capture/members/choice.h"
 #include "capture/perf/cpu_watch.h"
 #include "capture/perf/drain.h"
 #include "capture/perf/strays.h"
@@ -26,6 +27,7 @@ struct session {
 	struct count_events events;
 	struct cpu_watch cpus;
 
+	struct choice choice;
 	struct part_targets targets;
 	struct taps taps; /* they tell of tasks that lose their counters */
 	struct drain drain;
@@ -102,8 +104,11 @@ static int attach_to_tasks(struct session *session, const struct warnings *warni
 	if (!list_core_pmus(PMU_FOLDER, &session->events.pmus))
 		return fail_memory(err);
 	if (session->plan->pids.count) {
-		if (processes_find(&session->plan->pids, &targets->processes, err) ||
-		    attach_to_family(session, &targets->processes, UINT64_MAX, &threads, err))
+		if (choice_open(&session->choice, session->plan, err))
+			return -1;
+		if (!choice_list(&session->choice, &targets->processes))
+			return fail_memory(err);
+		if (attach_to_family(session, &targets->processes, UINT64_MAX, &threads, err))
 			return -1;
 	} else {
 		targets->command = session->workload.pid;
@@ -209,7 +214,7 @@ static bool has_ended(const struct session *session)
 {
 	if (session->workload.pid)
 		return workload_has_ended(&session->workload);
-	return processes_are_gone(&session->targets.processes);
+	return processes_are_gone(&session->choice.named);
 }
 
 static int await_end(struct session *session, uint64_t started, struct stop_signal *stop,
@@ -260,6 +265,7 @@ static void session_free(struct session *session)
 	ids_free(&session->events.pmus);
 	cpu_watch_free(&session->cpus);
 	ids_free(&session->targets.processes);
+	choice_free(&session->choice);
 	taps_close(&session->taps);
 	drain_free(&session->drain);
 	strays_free(&session->strays);

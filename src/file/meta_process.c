@@ -86,13 +86,20 @@ struct join_totals {
 	uint64_t unseen; /* processes that ended before the filter got them */
 };
 
+bool join_is_within(const struct meta *meta, const struct join *join, uint64_t from, uint64_t to)
+{
+	uint64_t end = meta_get_number(meta, META_END) ?: UINT64_MAX;
+
+	return join->at <= MIN(to, end) && MAX(join->at, join->complete_at) >= from;
+}
+
 static struct join_totals sum_joins(const struct meta *meta, uint64_t from, uint64_t to)
 {
 	struct join_totals totals = {0};
 
 	map_each (slot, &meta->processes) {
 		array_each (join, &((const struct process_note *)slot->value)->joins) {
-			if (join->at > to || MAX(join->at, join->complete_at) < from)
+			if (!join_is_within(meta, join, from, to))
 				continue;
 			totals.unseen += !join->listed_at;
 			totals.late += !!join->listed_at;

@@ -35,6 +35,9 @@ const struct cgroup_stay *meta_cgroup_at(const struct meta *meta, int32_t proces
 /* Whether the process had joined, and was in the pid filter, by then. */
 bool meta_has_joined(const struct meta *meta, int32_t process, uint64_t ts);
 
+/* Whether it left anything out of that time, and of the recording. */
+bool join_is_within(const struct meta *meta, const struct join *join, uint64_t from, uint64_t to);
+
 struct shown_joins {
 	char text[256];
 };

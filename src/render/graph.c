@@ -110,7 +110,7 @@ static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 			out,
 			"#       TIME%s  CPU          TASK-PID             DURATION%s  FUNCTION CALLS\n",
 			renderer->time.all_digits ? "   " : "",
-			sink->shows_overhead ? " TRACER" : "");
+			row->shows_overhead ? " TRACER" : "");
 	if (row->kind == GRAPH_LOSS) {
 		add_loss_text(&outlet->text, row->loss, outlet->colour);
 	} else {
@@ -120,7 +120,7 @@ static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 		buffer_add_char(out, ')');
 		add_task_column(out, bytes_of(row->comm), row->pid);
 		add_duration(renderer, row);
-		if (sink->shows_overhead)
+		if (row->shows_overhead)
 			add_overhead(out, row);
 		buffer_add_text(out, " | ");
 		buffer_repeat(out, ' ', 2 * MIN(row->depth, DEEPEST_INDENT));

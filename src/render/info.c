@@ -249,19 +249,25 @@ static void text_overhead(struct outlet *outlet, const struct trace_info *info)
 {
 	const struct overhead_info *overhead = &info->overhead;
 	struct buffer *out = &outlet->text;
+	uint64_t duration = info->is_nanoseconds ? info->end - info->start : 0;
 
 	if (!overhead->period_ns && !overhead->has_tracing)
 		return;
 	label(outlet, "Overhead");
 	if (overhead->period_ns) {
-		buffer_add_text(out, "ktr ran ");
-		add_cpu_time(out, overhead->recorder_ns, overhead->period_ns);
+		/* It runs past the trace's end, and a window has that of the whole trace. */
+		bool is_other_time = overhead->period_ns < duration * 9 / 10 ||
+				     overhead->period_ns > duration * 11 / 10;
+
+		buffer_add_text(out, "recorder CPU ");
+		add_cpu_time(out, overhead->recorder_ns, is_other_time ? 0 : overhead->period_ns);
+		if (is_other_time)
+			buffer_printf(out, " in %s", show_duration(overhead->period_ns).text);
 		buffer_add_text(out, overhead->has_tracing ? ", " : "");
 	}
 	if (overhead->has_tracing) {
-		buffer_printf(out, "tracing took %s ", overhead->is_partial ? "over" : "about");
-		add_cpu_time(out, overhead->tracing_ns,
-			     info->is_nanoseconds ? info->end - info->start : 0);
+		buffer_printf(out, "tracing %s ", overhead->is_partial ? "over" : "about");
+		add_cpu_time(out, overhead->tracing_ns, duration);
 	}
 	buffer_add_char(out, '\n');
 }
@@ -307,7 +313,8 @@ static void text_buffer(struct outlet *outlet, const struct buffer_info *buffer)
 	if (buffer->size_kb)
 		buffer_printf(out, ", %s per CPU", show_size(buffer->size_kb << 10).text);
 	if (buffer->covers && !buffer->pid_count)
-		buffer_printf(out, ", the whole %s", buffer->covers);
+		buffer_add_text(out, strcmp(buffer->covers, "tasks") ? ", the whole machine"
+								     : ", tasks that joined");
 	for (size_t i = 0; i < MIN(buffer->pid_count, PIDS_SHOWN); i++)
 		buffer_printf(out, "%s%u", i ? "," : ", pid ", buffer->pids[i]);
 	if (buffer->pid_count)

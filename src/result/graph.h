@@ -29,6 +29,7 @@ struct graph_row {
 	bool sums_up;          /* of a call's rows, the one that knows all about it */
 	bool stands_alone;     /* GRAPH_LEAVE: its start is not shown, or is far away */
 	bool has_overhead;
+	bool shows_overhead; /* the same in all rows: the trace tells what its calls cost */
 	uint64_t duration_ns, self_ns, overhead_ns;
 	const struct listing_row *loss;
 };
@@ -36,5 +37,4 @@ struct graph_row {
 struct graph_sink {
 	/* False once nothing more can be written. */
 	bool (*row)(struct graph_sink *sink, const struct graph_row *row);
-	bool shows_overhead; /* set before the first row */
 };

@@ -1,6 +1,9 @@
 #include "session/implied.h"
 
+#include <sys/stat.h>
+
 #include "capture/command/workload.h"
+#include "capture/members/choice.h"
 #include "capture/probes/probes.h"
 #include "model/pair_spec.h"
 #include "model/spans.h"
@@ -33,23 +36,48 @@ static int add_uprobe_if_there(struct plan *plan, const char *binary, const char
 		       : fail_memory(err);
 }
 
+static int probe_running_programs(struct plan *plan, const char *function, struct error *err)
+{
+	CLEANUP(choice_free) struct choice choice = {0};
+	CLEANUP(ids_free) struct ids processes = {0};
+	CLEANUP(strings_free) struct strings files = {0};
+	struct stat about;
+
+	if (choice_open(&choice, plan, err))
+		return -1;
+	if (!choice_list(&choice, &processes))
+		return fail_memory(err);
+	array_each (pid, &processes) {
+		const char *binary = TEXT("/proc/%u/exe", *pid);
+
+		if (stat(binary, &about))
+			continue;
+		const char *file = TEXT("%llu %llu", (unsigned long long)about.st_dev,
+					(unsigned long long)about.st_ino);
+
+		if (strings_contain(&files, file))
+			continue;
+		if (!strings_add(&files, file))
+			return fail_memory(err);
+		if (add_uprobe_if_there(plan, binary, function, err))
+			return -1;
+	}
+	return 0;
+}
+
 /* In the program that is recorded if it has the function, else in the kernel. */
 static int probe_function(struct plan *plan, const char *function, struct error *err)
 {
 	CLEANUP(workload_free) struct workload workload = {0};
-	char binary[32];
 
 	if (plan->command && (workload_find(&workload, plan->command, NULL, err) ||
 			      add_uprobe_if_there(plan, workload.path, function, err)))
 		return -1;
-	array_each (pid, &plan->pids) {
-		snprintf(binary, sizeof(binary), "/proc/%u/exe", *pid);
-		if (add_uprobe_if_there(plan, binary, function, err))
-			return -1;
-	}
+	if (plan_names_tasks(plan) && probe_running_programs(plan, function, err))
+		return -1;
 	if (plan->probes.uprobes.count)
 		return 0;
-	if (plan->command || plan->pids.count)
+	if (plan->command || plan_names_tasks(plan))
 		say("the program has no function %s, so the kernel's is meant\n"
 		    "For one in a library, write call:LIBRARY:FUNC.",
 		    function);

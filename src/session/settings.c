@@ -133,9 +133,9 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	if (!settings->output)
 		settings->output = DEFAULT_RECORDING;
 	plan->output_to_stderr = is_standard_output(settings->output);
-	if (plan->all_tasks && plan->pids.count)
-		return fail_usage(err,
-				  "-a is the whole machine and -P is some processes: give one");
+	if (plan->all_tasks && plan_names_tasks(plan))
+		return fail_usage(err, "-a is the whole machine and %s is some processes: give one",
+				  plan_naming_flag(plan));
 	if (check_probe_selection(plan, err))
 		return -1;
 	if (plan->user && !plan->command)

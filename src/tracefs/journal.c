@@ -114,6 +114,11 @@ static int start_guard(struct journal *journal, struct error *err)
 	return pid < 0 ? -1 : 0;
 }
 
+pid_t journal_guard(const struct journal *journal)
+{
+	return journal->guard;
+}
+
 void journal_leave(struct journal *journal)
 {
 	if (!journal)

@@ -14,6 +14,7 @@ struct journal;
 struct journal *journal_open(const struct tracedir *top, struct error *err);
 /* Unique to this run, and fit to name an instance or a group of probes: "ktr_1234_9f3a". */
 const char *journal_name(const struct journal *journal);
+pid_t journal_guard(const struct journal *journal);
 
 /* Each of these notes how to undo a change, then makes it. */
 

@@ -146,15 +146,15 @@ static bool list_joins(const struct meta *meta, struct trace_info *info)
 						  join->listed_at ? join->complete_at - join->at
 								  : UINT64_MAX};
 
-			if (MAX(join->at, join->complete_at) >= info->start &&
-			    join->at <= info->end && !array_add(&info->joins, added))
+			if (join_is_within(meta, join, info->start, UINT64_MAX) &&
+			    !array_add(&info->joins, added))
 				return false;
 		}
 	}
 	array_sort(&info->joins, by_time);
 	info->unwatched = meta_get_number(meta, META_UNWATCHED);
 	snprintf(info->joins_text, sizeof(info->joins_text), "%s",
-		 show_joins(meta, info->start, info->end).text);
+		 show_joins(meta, info->start, UINT64_MAX).text);
 	return true;
 }
 

@@ -30,7 +30,7 @@ struct graph {
 	struct analysis *analysis;
 	struct model *model;
 	struct graph_sink *sink;
-	bool is_live;
+	bool is_live, shows_overhead;
 	struct lister lister;
 	struct map threads;  /* by task number */
 	bool *is_call_event; /* by event id */
@@ -44,10 +44,11 @@ static struct held_rows *thread_of(struct graph *graph, const struct ktr_task *t
 	return thread;
 }
 
-static void send_row(struct graph *graph, const struct graph_row *row)
+static void send_row(struct graph *graph, struct graph_row *row)
 {
 	struct analysis *analysis = graph->analysis;
 
+	row->shows_overhead = graph->shows_overhead;
 	analysis->has_stopped = analysis->has_stopped || !graph->sink->row(graph->sink, row);
 }
 
@@ -333,7 +334,7 @@ static void start(struct analysis *analysis, bool is_live)
 	array_each (format, &model->meta->catalog.formats)
 		graph->is_call_event[(*format)->id] =
 			calls_are_made_of(model, *format) || !strcmp((*format)->system, "ktr");
-	graph->sink->shows_overhead = !is_live && calls_have_costs(model);
+	graph->shows_overhead = !is_live && calls_have_costs(model);
 	calls_watch(model, on_step, graph);
 	if (is_live)
 		calls_listen_for_hits(model, on_hit, graph);

@@ -12,6 +12,8 @@ from support.tools import WORKLOADS, ktr
     ("record -e sched -f a==1 -f b==1", "has a filter already"),
     ("record -e sched -f ''", "empty"),
     ("record -a -P 1", "give one"),
+    ("record -a --comm nginx", "give one"),
+    ("record --cgroup=", "must not be empty"),
     ("record --user nobody", "there is none"),
     ("record -d 0", "above 0"),
     ("record -d 5", "-d"),

@@ -105,6 +105,15 @@ def finished(blocks, indexed=True):
                    + [Block(END, 0, struct.pack("<Q", at * indexed))])
 
 
+def with_meta(data, *entries):
+    """The file with further metadata, each entry a tag and its numbers and strings."""
+    plain = b"".join(varint(tag) + counted(b"".join(
+        varint(value) if isinstance(value, int) else value.encode() + b"\0" for value in values))
+        for tag, *values in entries)
+    blocks = [block for block in blocks_of(data) if block.type in (META, DATA, RENAMES)]
+    return finished([blocks[0], Block(META, 1, frame(plain)), *blocks[1:]])
+
+
 def blocks_of(data):
     assert data[:16] in (file_of([], 1), file_of([]))
     blocks, at = [], 16

@@ -2,9 +2,6 @@
 
 #include <inttypes.h>
 
-/* Every record takes this much of its ring, and time to copy. Events come far more often. */
-#define STACK_COPY_AT_EVENT 8192
-#define STACK_COPY_AT_SAMPLE 32768
 /* A prime, so that it does not keep step with a program's round of sleeps. */
 #define SWITCHES_PER_EXAMPLE 61
 /* The kernel waits for RCU as it removes each kind of event, and a clone copies each event. */

@@ -4,6 +4,10 @@
 #include "capture/perf/counters.h"
 #include "capture/perf/taps.h"
 
+/* Every record takes this much of its ring, and time to copy. Events come far more often. */
+#define STACK_COPY_AT_EVENT 8192
+#define STACK_COPY_AT_SAMPLE 32768
+
 /* How much of a stack a glimpse copies. */
 #define GLIMPSE_SIZE 1024
 

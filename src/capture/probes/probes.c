@@ -31,7 +31,8 @@ static int check_support(const struct part_context *context, const char *file, c
 static int resolve_uprobes(struct probes *probes, struct error *err)
 {
 	const struct plan *plan = probes->context->plan;
-	struct binary_search search = {&plan->pids, plan->command ? plan->command[0] : NULL};
+	struct binary_search search = {probes->context->processes,
+				       plan->command ? plan->command[0] : NULL};
 
 	array_each (text, &plan->probes.uprobes) {
 		CLEANUP(probe_spec_free) struct probe_spec spec = {0};

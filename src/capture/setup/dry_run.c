@@ -62,8 +62,12 @@ static void describe_scope(const struct setup *setup, struct buffer *out)
 	buffer_add_text(out, "tasks    ");
 	describe_ids(out, &setup->targets.shared.processes);
 	buffer_add_text(out, plan_covers_machine(plan) ? "all\n"
-			     : plan->pids.count        ? ", with threads and new children\n"
-						: "the command, with threads and children\n");
+			     : !plan_names_tasks(plan) ? "the command, with threads and children\n"
+			     : setup->targets.shared.processes.count
+				     ? ", with threads and new children\n"
+				     : "none yet\n");
+	describe_list(out, "cgroup", &setup->targets.choice.cgroups);
+	describe_list(out, "comm", &plan->comms);
 	if (plan->command)
 		buffer_printf(out, "command  %s%s%s\n", setup->workload.path,
 			      plan->user ? ", as " : "", plan->user ? plan->user : "");

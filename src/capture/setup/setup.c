@@ -79,7 +79,9 @@ static int check_plan(struct setup *setup, struct error *err)
 	const struct plan *plan = setup->plan;
 
 	if (check_clock(setup->top, plan_clock(plan), err) ||
-	    check_cpus(setup->top, &plan->cpus, err) || targets_check(&setup->targets, plan, err) ||
+	    check_cpus(setup->top, &plan->cpus, err) ||
+	    targets_check(&setup->targets, plan, setup->purpose == SETUP_TO_RECORD, setup->warnings,
+			  err) ||
 	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
 	    choose_events(setup, err) ||
 	    tracer_check(&setup->tracer, &plan->tracer, setup->top, err))
@@ -182,6 +184,24 @@ static int set_clock(const struct setup *setup, const struct instance *instance,
 	return instance_set(instance, "trace_clock", top.text, err);
 }
 
+static int measure_costs(struct setup *setup, const struct instance *instance, struct error *err)
+{
+	const struct plan *plan = setup->plan;
+
+	if (setup->purpose != SETUP_TO_RECORD || !clock_is_nanoseconds(plan_clock(plan)))
+		return 0;
+	if (instance == &setup->own && plan_needs_ftrace(plan) &&
+	    costs_measure_event(&setup->costs, instance, err))
+		return -1;
+	/* Calls that are too short or too deep to be recorded cost time too, and nobody counts
+	 * them. */
+	if (instance != setup->tracer_instance ||
+	    strcmp(setup->tracer.name, "function_graph") != 0 || plan->tracer.threshold_ns ||
+	    plan->tracer.max_depth)
+		return 0;
+	return costs_measure_graph(&setup->costs, instance, err);
+}
+
 static int configure_instance(struct setup *setup, struct instance *instance, struct error *err)
 {
 	bool is_idle = instance == &setup->own && own_is_idle(setup);
@@ -192,7 +212,7 @@ static int configure_instance(struct setup *setup, struct instance *instance, st
 	const struct ids *cpus =
 		instance == &setup->markers ? &(struct ids){0} : &setup->plan->cpus;
 
-	if (set_clock(setup, instance, err) ||
+	if (set_clock(setup, instance, err) || measure_costs(setup, instance, err) ||
 	    instance_configure(instance, cpus, is_idle ? IDLE_BUFFER_SIZE : setup->buffer_size,
 			       err))
 		return -1;
@@ -259,6 +279,9 @@ static int prepare_kernel(struct setup *setup, struct error *err)
 
 	if ((shares && lock < 0) || make_instances(setup, err) ||
 	    targets_launch(&setup->targets, setup->plan, &setup->workload, setup->own.dir, err) ||
+	    (setup->purpose == SETUP_TO_RECORD &&
+	     members_open(&setup->members, &setup->targets, setup->top, setup->journal,
+			  &setup->collector.news, err)) ||
 	    configure_instances(setup, err))
 		return -1;
 	return setup_describe(setup, err);
@@ -280,6 +303,7 @@ static int prepare_parts(struct setup *setup, struct error *err)
 
 	*context = (struct part_context){
 		.plan = setup->plan,
+		.processes = &setup->targets.shared.processes,
 		.top = setup->top,
 		.warnings = setup->warnings,
 		.journal = setup->journal,
@@ -459,7 +483,7 @@ static int build_for_perf_alone(struct setup *setup, struct error *err)
 {
 	const struct plan *plan = setup->plan;
 
-	if (targets_check(&setup->targets, plan, err) ||
+	if (targets_check(&setup->targets, plan, false, setup->warnings, err) ||
 	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
 	    collector_init(&setup->collector, NULL, plan->command_line, setup->warnings, err) ||
 	    prepare_parts(setup, err))
@@ -497,7 +521,10 @@ int setup_build(struct setup *setup, struct error *err)
 		return 0;
 	if (setup->purpose == SETUP_TO_RECORD && open_readers(setup, err))
 		return -1;
-	return turn_events_on(setup, err);
+	costs_measure_before_events(&setup->costs);
+	return turn_events_on(setup, err)
+		       ? -1
+		       : costs_state(&setup->costs, &setup->chosen, &setup->context, err);
 }
 
 static int turn_on(const struct instance *instance, struct error *err)
@@ -554,6 +581,7 @@ void setup_release(struct setup *setup)
 void setup_free(struct setup *setup)
 {
 	setup_release(setup);
+	members_close(setup->members);
 	workload_free(&setup->workload);
 	instance_close(&setup->own);
 	instance_close(&setup->unfiltered);

@@ -1,6 +1,8 @@
 /* From a plan to a kernel that is ready to trace, and back. For the files of this layer. */
 #pragma once
 
+#include "capture/members/members.h"
+#include "capture/overhead/costs.h"
 #include "capture/pauses/mirrors.h"
 #include "capture/ring/collector.h"
 #include "capture/setup/event_set.h"
@@ -34,6 +36,8 @@ struct setup {
 	struct event_set chosen;
 	struct tracer tracer;
 	struct targets targets;
+	struct members *members;
+	struct costs costs;
 	struct workload workload;
 	struct collector collector;
 	uint64_t buffer_size;

@@ -15,18 +15,40 @@
 #define RENAME_TRIGGER "events/task/task_rename/trigger"
 #define MAX_LISTINGS 16
 
-int targets_check(struct targets *targets, const struct plan *plan, struct error *err)
+static int check_who_fits(const struct targets *targets, bool can_watch,
+			  const struct warnings *warnings, struct error *err)
+{
+	bool is_empty = !targets->shared.processes.count;
+
+	if (is_empty && !can_watch)
+		return fail(err, "no process fits --cgroup or --comm\n"
+				 "'ktr record', run as root, waits for those that come later.");
+	if (!can_watch)
+		warn(warnings, "only the processes that fit now are recorded, with their children\n"
+			       "'ktr record', run as root, takes those that come later too.");
+	else if (is_empty && !targets->choice.plan->command)
+		warn(warnings, "no process fits --cgroup or --comm yet");
+	return 0;
+}
+
+int targets_check(struct targets *targets, const struct plan *plan, bool can_watch,
+		  const struct warnings *warnings, struct error *err)
 {
 	struct part_targets *shared = &targets->shared;
 
 	shared->whole_machine = plan_covers_machine(plan);
 	shared->in_pid_namespace = in_pid_namespace();
-	if (plan->pids.count && shared->in_pid_namespace)
+	if (plan_names_tasks(plan) && shared->in_pid_namespace)
 		return fail(err,
-			    "-P cannot be used inside a pid namespace, such as a container's\n"
+			    "%s cannot be used inside a pid namespace, such as a container's\n"
 			    "The kernel's filter takes the host's ids, which are hidden here.\n"
-			    "Run ktr on the host, give it the command to run, or use -a.");
-	return processes_find(&plan->pids, &shared->processes, err);
+			    "Run ktr on the host, give it the command to run, or use -a.",
+			    plan_naming_flag(plan));
+	if (choice_open(&targets->choice, plan, err))
+		return -1;
+	if (plan_names_tasks(plan) && !choice_list(&targets->choice, &shared->processes))
+		return fail_memory(err);
+	return plan_lets_tasks_join(plan) ? check_who_fits(targets, can_watch, warnings, err) : 0;
 }
 
 static bool is_32_bit_command(char **command)
@@ -45,19 +67,22 @@ static bool is_32_bit_command(char **command)
 
 bool targets_have_32_bit(const struct plan *plan)
 {
-	CLEANUP(ids_free) struct ids everyone = {0};
-	const struct ids *processes = plan_covers_machine(plan) ? &everyone : &plan->pids;
+	CLEANUP(ids_free) struct ids processes = {0};
+	CLEANUP(choice_free) struct choice choice = {0};
+	struct error ignored;
 	struct utsname system;
 	const struct call_abi *kernel = uname(&system) ? NULL : call_abi_of_kernel(system.machine);
 
 	if (!kernel || kernel->word_size < 8)
 		return false;
 	if (plan_covers_machine(plan))
-		(void)proc_list(&everyone);
-	array_each (process, processes)
+		(void)proc_list(&processes);
+	else if (plan_names_tasks(plan) && !choice_open(&choice, plan, &ignored))
+		(void)choice_list(&choice, &processes);
+	array_each (process, &processes)
 		if (task_bits((pid_t)*process) == 32)
 			return true;
-	return plan->command && !plan->pids.count && is_32_bit_command(plan->command);
+	return plan->command && !plan_names_tasks(plan) && is_32_bit_command(plan->command);
 }
 
 /* Reads the id on the one marker in the buffer, and empties that. */
@@ -111,8 +136,8 @@ int targets_launch(struct targets *targets, const struct plan *plan, struct work
 		targets->self = (pid_t)syscall(SYS_gettid);
 		targets->command = workload->pid;
 	}
-	/* Beside -P, a command only says how long to record. */
-	if (!plan->pids.count) {
+	targets->choice.command = workload->pid;
+	if (!plan_names_tasks(plan)) {
 		targets->shared.command = workload->pid;
 		targets->shared.command_traced = targets->command;
 	}
@@ -165,74 +190,59 @@ void targets_await_exec(const struct targets *targets, const struct tracedir *to
 	}
 }
 
-/* Adds the threads that are not in `written` to `text`, and to `written`. */
-static bool list_new_threads(const struct ids *processes, struct map *written, struct buffer *text)
+/* A task that is not in the filter yet may start another, so list them until none is new. */
+static int follow_processes(struct targets *targets, struct pid_list *list, struct error *err)
 {
-	CLEANUP(ids_free) struct ids threads = {0};
-
-	array_each (process, processes)
-		if (process_list_threads((pid_t)*process, &threads) && errno == ENOMEM)
-			return false;
-	array_each (thread, &threads) {
-		if (map_get(written, *thread))
-			continue;
-		buffer_printf(text, "%u ", *thread);
-		if (!map_put(written, *thread, written))
-			return false;
-	}
-	return !text->failed;
-}
-
-/* A thread that is not in the filter yet may start another, so list them until none is new. */
-static int follow_processes(struct targets *targets, const struct instance *instance,
-			    const char *file, struct error *err)
-{
-	CLEANUP(map_free) struct map written = {0};
+	struct ids *processes = &targets->shared.processes;
 
 	for (int listing = 0; listing < MAX_LISTINGS; listing++) {
-		CLEANUP(buffer_free) struct buffer text = {0};
+		CLEANUP(map_free) struct map lacking = {0};
 
-		if (!list_new_threads(&targets->shared.processes, &written, &text))
+		if (listing && !choice_list_newborn(&targets->choice, processes))
 			return fail_memory(err);
-		if (!text.size)
-			break;
-		if (instance_add(instance, file, buffer_text(&text), err))
+		if (pid_list_complete(list, processes, &lacking, err))
 			return -1;
+		if (!lacking.count)
+			break;
 	}
-	/* An empty filter would pass everyone. */
-	if (!written.count)
-		return fail(err, "the processes of -P have ended");
 	targets->threads.count = 0;
-	map_each (slot, &written)
-		if (!array_add(&targets->threads, (uint32_t)slot->key))
-			return fail_memory(err);
-	return 0;
+	if (list->is_begun)
+		return pid_list_read(list, &targets->threads, err);
+	return plan_lets_tasks_join(targets->choice.plan)
+		       ? pid_list_shut(list, err)
+		       : fail(err, "the processes of -P have ended");
 }
 
 int targets_follow(struct targets *targets, struct instance *instance, bool tracer,
 		   struct error *err)
 {
-	const char *file = tracer ? "set_ftrace_pid" : "set_event_pid";
-
 	if (targets->shared.whole_machine)
 		return 0;
+	struct pid_list *list = array_push(&targets->lists);
+
+	if (!list)
+		return fail_memory(err);
+	*list = (struct pid_list){instance, tracer ? "set_ftrace_pid" : "set_event_pid"};
 	instance->follows_tasks = true;
 	if (instance_set_option(instance, tracer ? "function-fork" : "event-fork", true, err))
 		return -1;
 	if (targets->shared.command)
-		return instance_add(instance, file, TEXT("%d", targets->command), err);
-	return follow_processes(targets, instance, file, err);
+		return pid_list_add(list, TEXT("%d", targets->command), err);
+	return follow_processes(targets, list, err);
 }
 
 bool targets_are_gone(const struct targets *targets)
 {
-	return processes_are_gone(&targets->shared.processes);
+	return !plan_lets_tasks_join(targets->choice.plan) &&
+	       processes_are_gone(&targets->choice.named);
 }
 
 void targets_free(struct targets *targets)
 {
 	ids_free(&targets->shared.processes);
 	ids_free(&targets->threads);
+	choice_free(&targets->choice);
+	array_free(&targets->lists);
 }
 
 static void list_own_threads(const struct targets *targets, struct ids *threads)

@@ -211,12 +211,25 @@ static int add_cpumask(void *target, const char *value, struct error *err)
 const struct flag who_flags[] = {
 	{'a', "all", NULL, "the whole machine, as when nobody is named", set_true,
 	 IN_PLAN(all_tasks)},
-	{'P', "pid", "PID,...", "these processes, with all their threads and new children",
-	 add_pids, IN_PLAN(pids)},
+	{'P', "pid", "PID,...", "these processes, with all their threads and descendants", add_pids,
+	 IN_PLAN(pids)},
 	{0, "cpus", "LIST", "only these CPUs: 0,2-5", add_cpus, IN_PLAN(cpus)},
 	{'M', "cpumask", "MASK", "the same, as a hexadecimal mask", add_cpumask, IN_PLAN(cpus)},
 	{'F', NULL, NULL, "only COMMAND, as is the default", ignore_flag},
 	{'c', NULL, NULL, "follow children, as is the default", ignore_flag},
+	{0},
+};
+
+static int add_name(void *target, const char *value, struct error *err)
+{
+	return *value ? add_text(target, value, err) : fail_usage(err, "must not be empty");
+}
+
+const struct flag service_flags[] = {
+	{0, "cgroup", "PATH", "the processes in this cgroup or below it, and those that join later",
+	 add_name, IN_PLAN(cgroups)},
+	{0, "comm", "NAME", "the processes with a thread of this name, or glob, now or later",
+	 add_name, IN_PLAN(comms)},
 	{0},
 };
 

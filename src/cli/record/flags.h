@@ -10,6 +10,7 @@ extern const struct flag short_call_flags[]; /* --min, where that shapes no tabl
 extern const struct flag tracer_flags[];     /* -p and its kin */
 extern const struct flag analysis_flags[];   /* --sched, --profile and so on */
 extern const struct flag who_flags[];
+extern const struct flag service_flags[];   /* --cgroup and --comm */
 extern const struct flag how_flags[];       /* without -o */
 extern const struct flag placement_flags[]; /* --recorder-cpus and -r */
 extern const struct flag output_flags[];    /* -o */
@@ -29,5 +30,6 @@ int set_limit(void *target, const char *value, struct error *err); /* a duration
 	{"What: tracers", tracer_flags, offset}, \
 	{"What: analyses", analysis_flags, offset}
 #define WHO_AND_HOW_GROUPS(offset) \
-	{"Who", who_flags, offset}, {"How", how_flags, offset}, {NULL, placement_flags, offset}
+	{"Who", who_flags, offset}, {NULL, service_flags, offset}, {"How", how_flags, offset}, \
+	{NULL, placement_flags, offset}
 /* clang-format on */

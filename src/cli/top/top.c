@@ -1,4 +1,5 @@
 /* ktr top: an analysis's tables, made afresh for each period of a recording that keeps no file. */
+#include "capture/members/choice.h"
 #include "cli/record/flags.h"
 #include "cli/top/console.h"
 #include "cli/views.h"
@@ -203,9 +204,8 @@ static void name_subject(struct top *top, const struct plan *plan)
 {
 	if (plan_covers_machine(plan))
 		snprintf(top->subject, sizeof(top->subject), "all tasks");
-	else if (plan->pids.count)
-		snprintf(top->subject, sizeof(top->subject), "pid %u%s", plan->pids.items[0],
-			 plan->pids.count > 1 ? " and others" : "");
+	else if (plan_names_tasks(plan))
+		choice_describe(plan, top->subject, sizeof(top->subject));
 	else
 		snprintf(top->subject, sizeof(top->subject), "%s", basename(plan->command[0]));
 }
