@@ -125,8 +125,7 @@ static bool is_wanted(const struct model *model, const struct call_step *step)
 	const struct selector *selector = &model->stream->selector;
 	const struct ktr_span *span = step->span;
 
-	return !step->is_withdrawn &&
-	       (span->is_paired ? span->duration_ns : model->now - span->start_ns) >=
+	return (span->is_paired ? span->duration_ns : model->now - span->start_ns) >=
 		       model->options.min_ns &&
 	       model->now >= selector->from && span->start_ns <= selector->to &&
 	       selects_task(selector, step->task) && selects_cpu(selector, span->cpu);
@@ -160,14 +159,20 @@ static struct held_row *start_of(struct held_rows *thread, const struct call_ste
 										       : NULL;
 }
 
+/* The rows within it stay. */
+static void hide(struct held_row *start)
+{
+	start->row.kind = GRAPH_LEAF;
+	start->is_taken_back = true;
+}
+
 /* Another call that is still open keeps its start, and all that comes after it. */
 static void take_back(struct held_rows *thread, struct held_row *start)
 {
 	for (const struct held_row *held = start + 1;
 	     held < thread->rows.items + thread->rows.count; held++) {
 		if (held->row.kind == GRAPH_ENTER && !held->row.sums_up) {
-			start->row.kind = GRAPH_LEAF;
-			start->is_taken_back = true;
+			hide(start);
 			return;
 		}
 	}
@@ -224,7 +229,9 @@ static void end_call(struct graph *graph, const struct call_step *step)
 			thread->rows.count = thread->texts.size = 0;
 		return;
 	}
-	if (is_wanted(graph->model, step) || (step->had_start && !start))
+	if (step->is_withdrawn && start)
+		hide(start);
+	else if (is_wanted(graph->model, step) || (step->had_start && !start))
 		close_rows(graph, thread, start, step);
 	else if (start)
 		take_back(thread, start);

@@ -17,7 +17,8 @@ def built():
 def calls(guest):
     """The name, arguments and result of each whole call, in order of its start."""
     return [(row["name"], row["arguments"], row["result"])
-            for row in tables(guest / "trace.ktr", "--graph")["calls"]]
+            for row in tables(guest / "trace.ktr", "--graph")["calls"]
+            if row["duration_ns"] is not None]
 
 
 def numbered(*values):
@@ -103,15 +104,21 @@ def test_a_filter_keeps_or_drops_whole_calls(guest, built):
 
 def test_a_call_that_outlasts_the_wait_for_its_verdict(guest, built):
     program = built / "requests"
-    out = guest.sh(f"ktr uprobe {program}:nap -f 'ret < 0' --min 200ms -- {program} slow").out
+    out = guest.sh(f"""ktr uprobe {program}:nap -f 'ret < 0' {uprobes(program, 'descend')} \\
+        -- {program} slow""").out
     assert re.findall(r"nap\(ms=(\d+)", out) == ["300"]
-    assert calls(guest) == [("nap", "ms=300, result=-1", "-1")]
-    row, = tables(guest / "trace.ktr", "--hist", "call")["spans"]
-    assert (row["count"], row["unpaired"]) == (1, 0) and row["min_ns"] >= 300e6
+    inner = ("descend", "depth=0", "0")
+    assert calls(guest) == [inner, inner, ("nap", "ms=300, result=-1", "-1"), inner, inner]
+    row, = tables(guest / "trace.ktr", "--hist", "call:nap")["spans"]
+    assert (row["count"], row["unpaired"]) == (1, 0)
 
 
-def test_min_drops_short_calls(guest, built):
+def test_min_keeps_only_long_calls(guest, built):
     program = built / "requests"
+    guest.sh(f"ktr record {uprobes(program, 'nap')} --min 200ms {program} slow")
+    kept = tables(guest / "trace.ktr", "--graph")["calls"]
+    assert {"ms=2500, result=0", "ms=300, result=-1"} <= {row["arguments"] for row in kept}
+    assert all(row["duration_ns"] >= 200e6 for row in kept)
     guest.sh(f"ktr record {uprobes(program, 'serve', 'descend')} --min 1h {program}")
     assert not {"serve_ret", "descend_ret"} & set(hits(guest))
     assert calls(guest) == []
@@ -119,10 +126,9 @@ def test_min_drops_short_calls(guest, built):
 
 def test_stacks_go_with_their_calls(guest, built):
     program = built / "requests"
-    guest.sh(f"ktr record -T {uprobes(program, 'serve')} -f 'id > 97' {program}")
-    assert [hit["id"] for hit in hits(guest)["serve"]] == [98, 99, 100]
-    stacks = [event["event"] for event in events(guest / "trace.ktr") if "stack" in event["event"]]
-    assert all(stacks.count(kind) <= 6 for kind in stacks)
+    guest.sh(f"ktr record -T {uprobes(program, 'descend')} -f 'depth < 2' {program}")
+    assert [hit["depth"] for hit in hits(guest)["descend"]] == [1, 0]
+    assert len(events(guest / "trace.ktr", "-e", "ktr:stack")) == 4
 
 
 def test_mistakes_in_filters(guest, built):

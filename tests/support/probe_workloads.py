@@ -44,7 +44,9 @@ RECIPES = {
     "usdt-gcc": "gcc -O2 $S/usdt.c -o $T",
     "usdt-clang": "clang -O0 -fno-pie -no-pie -s $S/usdt.c -o $T",
     "usdt-lld": "gcc -O2 -fuse-ld=lld $S/usdt.c -o $T",
-    "requests": "gcc -O1 -g -pthread $S/requests.c -o $T",
+    "operands": "gcc -shared -nostdlib $S/operands.S -o $T",
+    "operands-arm64": f"{FOREIGN} --target=aarch64-linux-gnu $S/operands.S -o $T",
+    "requests": "gcc -O1 -g -D_GNU_SOURCE $S/requests.c -o $T",
     "panics": "rustc -g $S/panics.rs -o $T",
     "panics-optimized": "rustc -g -O $S/panics.rs -o $T",
 }

@@ -183,7 +183,9 @@ static int bind_clause(const struct binder *binder, const struct clause *clause,
 	struct error later;
 
 	for (struct site_events site = {0}; next_site(binder->events, &site);) {
-		if (clause_of(binder->rules, settings, site.first->site) != clause)
+		const struct clause *own = clause_of(binder->rules, settings, site.first->site);
+
+		if (!own || own != clause)
 			continue;
 		if (!bind_site(binder, site, clause, misfit ? &later : err))
 			fits++;

@@ -309,7 +309,8 @@ static int add_hist(void *runs, const char *span, struct error *err)
 }
 
 static const struct flag top_flags[] = {
-	{0, "hist", "SPAN", "also the table of a span or an EVENT.FIELD, as in 'ktr report'; its events are recorded",
+	{0, "hist", "SPAN",
+	 "also the table of a span or an EVENT.FIELD, as in 'ktr report'; its events are recorded",
 	 add_hist, offsetof(struct settings, views.runs)},
 	{0, "interval", "DURATION", "the length of a period (1s)", set_period,
 	 offsetof(struct settings, period_ns)},

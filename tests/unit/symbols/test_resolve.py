@@ -8,7 +8,7 @@ import shutil
 import pytest
 
 from support.probe_workloads import build_all, line_of
-from support.tools import BUILD, run
+from support.tools import BUILD, ktr, run
 
 RESOLVE = BUILD / "tests/unit/symbols/resolve-uprobe"
 
@@ -175,6 +175,32 @@ def test_the_dwarf_that_files_share_must_have_the_right_build_id(built, tmp_path
     for shared, arguments in ("lld", "a=%di:s64 b=%si:s64"), ("no-pie", ""):
         shutil.copy(built / shared, tmp_path / "shared")
         assert fetched(site(f"{tmp_path}/pie:add")["entry"]) == arguments
+
+
+def test_usdt_probes_are_readelfs(built):
+    program = built / "usdt-gcc"
+    notes = re.findall(r"Provider: (\w+)\s+Name: (\w+)\s+Location: (\w+)",
+                       run("readelf", "-n", program).out)
+    assert sorted((each["function"], each["address"]) for each in sites(f"{program}:%*")) == \
+        sorted((f"{provider}:{name}", int(address, 16)) for provider, name, address in notes)
+    assert {line.split()[0] for line in ktr("list", program, "%").out.splitlines()} == \
+        {f"%{provider}:{name}" for provider, name, _ in notes}
+    assert "%shop:widths" in ktr("list", program).out
+    assert "Did you mean %shop:widths" in refusal(f"{program}:%shop:widts")
+    assert "has 3 arguments" in refusal(f"{program}:%constants(arg4)")
+    assert "has no USDT probes" in refusal(f"{built / 'pie'}:%shop:widths")
+
+
+@pytest.mark.parametrize("binary, first, third, last", [
+    ("operands", "si", "r12", "r9"), ("operands-arm64", "x1", "x19", "x3")])
+def test_usdt_operands(built, binary, first, third, last):
+    assert fetched(site(f"{built / binary}:%plain")["entry"]) == \
+        rf"arg1=%{first}:s32 arg2=+16(%sp):u64 arg3=+0(%{third}):u8 arg4=\-7:s32 arg5=\0:u64"
+    assert fetched(site(f"{built / binary}:%plain size=+8($arg2):u32")["entry"]) == \
+        "size=+8(+16(%sp)):u32"
+    odd = site(f"{built / binary}:%odd")
+    assert fetched(odd["entry"]) == f"arg3=%{last}:s16" and "arg2 is left out" in odd["remark"]
+    assert "USDT(arg1:?, arg2:?, arg3:s16)" in ktr("list", built / binary, "%odd").out
 
 
 def test_errors_say_why(built, tmp_path):

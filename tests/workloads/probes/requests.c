@@ -1,5 +1,4 @@
 /* requests quick|slow: calls whose arguments, results and least durations are known. */
-#define _GNU_SOURCE
 #include <fcntl.h>
 #include <sched.h>
 #include <setjmp.h>
@@ -41,7 +40,7 @@ PROBED int escape(int id)
 PROBED int nap(int ms, int result)
 {
 	usleep(ms * 1000);
-	return result;
+	return result + descend(0);
 }
 
 int main(int argc, char **argv)

@@ -1,5 +1,5 @@
 /* usdt N: fires USDT probes whose arguments lie in every kind of place, N times each. */
-#define _SDT_HAS_SEMAPHORES 1
+#define _SDT_HAS_SEMAPHORES 1 /* NOLINT(bugprone-reserved-identifier) */
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/sdt.h>
