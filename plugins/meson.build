@@ -8,6 +8,8 @@ plugin_sources = files(
   'locks.c',
   'lock_deadlocks.c',
   'lock_holders.c',
+  'memory.c',
+  'memory_resident.c',
   'syscalls.c',
   'files.c',
   'net.c',

@@ -10,6 +10,7 @@
 #pragma once
 
 #include "code.h"
+#include "memory.h"
 #include "produce.h"
 #include "profile.h"
 
@@ -28,8 +29,12 @@ enum ktr_need_flags {
 
 /*
  * Decides what `ktr record --NAME` records, and which traces `ktr report --NAME` accepts.
- * Two kinds of need make their events, and must be KTR_OPTIONAL: "ktr:descriptor" and its like are
+ * Some needs make their events, and must be KTR_OPTIONAL: "ktr:descriptor" and its like are
  * read from /proc, and "kprobe:NAME FUNCTION[|FUNCTION] FETCHES" gives the event "ktr_*:NAME".
+ * So does "uprobe:NAME FUNCTION[|FUNCTION][&SYMBOL] FIELD=VALUE...", in each binary of the program
+ * that has such a function, and SYMBOL. A VALUE is a number, $stack or $arg1 to $arg9. With
+ * "uprobe-return:" it may be $retval, and with "uprobe-stored:" $stored: the word that the function
+ * left where its first argument points.
  */
 struct ktr_need {
 	const char *event; /* a pattern, as for -e; "probes" stands for any that ktr placed */

@@ -8,7 +8,7 @@ struct ktr_weight {
 	const char *name;  /* "cpu", "offcpu", "wall", "calls", "locks", "kmem:kmalloc.bytes_req" */
 	const char *title; /* "CPU time" */
 	const char *counts; /* what a sample's `count` counts, in the singular: "sample", "call" */
-	enum ktr_type type; /* KTR_DURATION or KTR_COUNT */
+	enum ktr_type type; /* KTR_DURATION, KTR_COUNT or KTR_BYTES */
 };
 
 /* All that one task did on one CPU at one stack and address, summed up. Lasts for the run. */
@@ -84,7 +84,7 @@ size_t ktr_profile_find_code(struct ktr_run *run, struct ktr_profile *profile, c
 bool ktr_sample_address(const struct ktr_sample *sample, const struct ktr_function *function,
 			uint64_t *address, bool *is_self);
 
-/* If the weight is no time, turns each KTR_DURATION column "x_ns" into a KTR_COUNT "x". */
+/* If the weight is no time, turns each KTR_DURATION column "x_ns" into an "x" of its type. */
 void ktr_profile_columns(const struct ktr_profile *profile, struct ktr_column *columns);
 /* Which function a row is about. Text shows only the object, with these flags. */
 #define KTR_FUNCTION_COLUMNS(object_flags)                                      \

@@ -38,6 +38,7 @@ struct thread {
 	struct task_abi *abi;
 	struct submitted_bio *bio;
 	struct file_thread *files;
+	struct memory_thread *memory;
 };
 
 struct ktr_event {
@@ -112,6 +113,7 @@ struct model {
 	struct map *aliases; /* from an identity to one that proved to be the same; may be NULL */
 	struct calls *calls;
 	struct locks *locks;
+	struct memory *memory;
 	struct history *history;
 	struct descriptors *descriptors;
 	struct labels *labels;

@@ -4,6 +4,7 @@ sources += files(
   'stack_sums.c',
   'weigh_calls.c',
   'weigh_events.c',
+  'weigh_memory.c',
   'weigh_wall.c',
   'weights.c',
 )

@@ -4,13 +4,15 @@
 
 #include "base/suggest.h"
 #include "model/labels.h"
+#include "model/memory/memory.h"
 #include "model/recorded.h"
 #include "model/spans.h"
 
 #define SAMPLES "ktr:sample"
 #define SWITCHES "sched:sched_switch"
 
-static const char *const named_weights[] = {"cpu", "offcpu", "wall", "calls", "locks"};
+static const char *const named_weights[] = {"cpu",   "offcpu",      "wall", "calls",
+					    "locks", "allocations", "leaks"};
 
 struct profiles *profiles_new(struct arena *arena, struct model *model)
 {
@@ -156,6 +158,14 @@ static bool describe_named(struct stack_sums *sums, const char *name)
 						   KTR_DURATION};
 		spans_describe("lock", &sums->needs[0], &flags);
 		sums->record_with = "--locks";
+	} else if (!strcmp(name, "allocations") || !strcmp(name, "leaks")) {
+		sums->weight = !strcmp(name, "leaks")
+				       ? (struct ktr_weight){"leaks", "Bytes not freed", "block",
+							     KTR_BYTES}
+				       : (struct ktr_weight){"allocations", "Bytes allocated",
+							     "block", KTR_BYTES};
+		sums->needs[0] = ALLOCATION_EVENTS;
+		sums->record_with = "--memory";
 	}
 	return sums->weight.name;
 }
@@ -172,7 +182,9 @@ static int refuse_event(const struct model *model, const char *name, struct erro
 				 (*format)->full_name);
 	(void)fail_usage(err, "--weight: '%s' is not a weight, nor an event of this trace", name);
 	suggest_hint(&suggest, err);
-	return error_hint(err, "Give cpu, offcpu, wall, calls, locks, EVENT or EVENT.FIELD.");
+	return error_hint(
+		err,
+		"Give cpu, offcpu, wall, calls, locks, allocations, leaks, EVENT or EVENT.FIELD.");
 }
 
 static int refuse_field(struct arena *arena, const struct format *format, const char *name,
@@ -253,6 +265,10 @@ static void start(struct stack_sums *sums, const struct format *format, const st
 		weigh_calls(&sums->scale);
 	if (!strcmp(sums->weight.name, "locks"))
 		weigh_locks(&sums->scale);
+	if (!strcmp(sums->weight.name, "allocations"))
+		weigh_allocations(&sums->scale);
+	if (!strcmp(sums->weight.name, "leaks"))
+		weigh_leaks(&sums->scale);
 	if (format)
 		weigh_events(&sums->scale, format, field);
 }
@@ -302,6 +318,8 @@ void stack_sums_explain(const struct stack_sums *sums,
 	uint64_t throttled = sums->has_samples ? meta_get_number(model->meta, META_THROTTLED) : 0;
 	double percent = 100.0 / (double)MAX(sums->total, 1);
 
+	if (sums->weight.type == KTR_BYTES)
+		memory_explain(model, note, context);
 	if (lost)
 		NOTE("Lost while recording: %s of the samples and stacks%s. A larger -b, a lower "
 		     "--profile=HZ or --unwind fp loses fewer.",

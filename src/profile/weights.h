@@ -37,6 +37,8 @@ void weigh_time_off_cpu(struct scale *scale);
 /* Both, with each thread's samples made to add up to its time on each CPU. */
 void weigh_wall_time(struct scale *scale);
 void weigh_locks(struct scale *scale);
+void weigh_allocations(struct scale *scale);
+void weigh_leaks(struct scale *scale);
 void weigh_calls(struct scale *scale);
 /* Without a field, each event weighs 1. */
 void weigh_events(struct scale *scale, const struct format *format, const struct field *field);

@@ -84,6 +84,8 @@ struct colour paint_colour(const struct flame *flame, enum paint paint, const st
 
 static struct shown show_weight(const struct flame *flame, uint64_t weight)
 {
+	if (flame->tree->weight.type == KTR_BYTES)
+		return show_size(weight);
 	return flame->tree->weight.type == KTR_DURATION && weight ? show_duration(weight)
 								  : show_count(weight);
 }

@@ -119,7 +119,10 @@ static void add_profile(struct page *page, const struct stack_tree *tree)
 	json_text(out, "name", tree->weight.name);
 	json_text(out, "title", tree->weight.title);
 	json_text(out, "counts", tree->weight.counts);
-	json_text(out, "type", tree->weight.type == KTR_DURATION ? "duration" : "count");
+	json_text(out, "type",
+		  tree->weight.type == KTR_DURATION ? "duration"
+		  : tree->weight.type == KTR_BYTES  ? "bytes"
+						    : "count");
 	json_open(out, "notes", '[');
 	array_each (note, &tree->notes)
 		json_text(out, NULL, *note);

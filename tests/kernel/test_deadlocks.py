@@ -27,10 +27,11 @@ def test_deadlocks_that_come_about_and_that_were_there_before(guest):
                 ktr record --locks sh -c './deadlock >/run/stuck & head -1 /run/stuck >pid' &&
                 ktr record --locks -o later.ktr -P $(cat pid) true
                 status=$?; kill $(cat pid); rm /run/stuck; exit $status""")
-    rows = tables(guest / "trace.ktr", "--locks")["deadlocks"]
-    assert cycles_in(rows) == CYCLES
-    assert all(row["caller"] == row["comm"] and row["comm"] in row["stack"] for row in rows)
-    assert len(tables(guest / "later.ktr", "--locks")["deadlocks"]) == len(CYCLES)
+    for trace in "trace.ktr", "later.ktr":
+        rows = tables(guest / trace, "--locks")["deadlocks"]
+        assert cycles_in(rows) == CYCLES
+        assert all(row["caller"] == row["comm"] and row["comm"] in row["stack"] for row in rows)
+        assert {row["start_ns"] is None for row in rows} == {trace == "later.ktr"}
     found = tables(guest / "trace.ktr", "--locks", "--stacks")
     for table in "holders", "holder_stacks":
         [row] = [row for row in found[table] if row["name"] == "passed"]

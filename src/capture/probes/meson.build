@@ -18,6 +18,9 @@ sources += files(
 )
 if libdw.found()
   sources += files(
+    'needed_places.c',
+    'needed_uprobes.c',
+    'program_files.c',
     'seccomp_check.c',
     'site_codec.c',
     'user_exits.c',
@@ -28,5 +31,5 @@ if libdw.found()
     'user_usdt.c',
   )
 else
-  sources += files('user_absent.c')
+  sources += files('needed_uprobes_absent.c', 'user_absent.c')
 endif

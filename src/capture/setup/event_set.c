@@ -193,6 +193,22 @@ bool event_set_filter(struct event_set *set, const char *name, const char *filte
 	return true;
 }
 
+bool event_set_add_needed(struct event_set *set, const char *name, const struct event_need *need)
+{
+	array_each (event, &set->events)
+		if (!strcmp(event->name, name))
+			return true;
+	struct chosen_event *event = array_push(&set->events);
+
+	if (!event)
+		return false;
+	*event = (struct chosen_event){.name = strdup(name),
+				       .filter = need->filter ? strdup(need->filter) : NULL,
+				       .machine_wide = need->machine_wide,
+				       .wants_stack = need->wants_stack};
+	return event->name && (event->filter || !need->filter);
+}
+
 void event_set_free(struct event_set *set)
 {
 	array_each (event, &set->events) {

@@ -1,6 +1,7 @@
 /* The events that a plan's patterns and needs come to on this kernel. */
 #pragma once
 
+#include "base/bytes.h"
 #include "capture/plan.h"
 
 struct chosen_event {
@@ -28,6 +29,17 @@ int event_set_make(struct event_set *set, const struct plan *plan, const struct 
 bool event_set_add(struct event_set *set, const char *name);
 /* Gives one that was added so its kernel filter. False when out of memory. */
 bool event_set_filter(struct event_set *set, const char *name, const char *filter);
+/* The same for a probe that an analysis needs. Needs of one name share their event. */
+bool event_set_add_needed(struct event_set *set, const char *name, const struct event_need *need);
 void event_set_free(struct event_set *set);
+
+/* Of a need that describes a probe. */
+static inline struct bytes need_next_word(const char **text)
+{
+	struct bytes word = {*text, strcspn(*text, " ")};
+
+	*text += word.size + strspn(*text + word.size, " ");
+	return word;
+}
 
 bool choice_matches(const struct event_choice *choice, const char *name);

@@ -9,21 +9,13 @@ struct needed_kprobe {
 	const char *fetches;
 };
 
-static struct bytes next_word(const char **text)
-{
-	struct bytes word = {*text, strcspn(*text, " ")};
-
-	*text += word.size + strspn(*text + word.size, " ");
-	return word;
-}
-
 static struct needed_kprobe parse(const char *need)
 {
 	struct needed_kprobe kprobe;
 
 	need += strlen(PREFIX);
-	kprobe.name = next_word(&need);
-	kprobe.functions = next_word(&need);
+	kprobe.name = need_next_word(&need);
+	kprobe.functions = need_next_word(&need);
 	kprobe.fetches = need;
 	return kprobe;
 }
@@ -34,23 +26,6 @@ static bool is_repeated(const struct plan *plan, const struct event_need *need)
 		if (!strcmp(other->name, need->name))
 			return true;
 	return false;
-}
-
-/* Each event takes the kernel long to remove, so needs of one name share theirs. */
-static bool choose(struct event_set *chosen, const char *name, const struct event_need *need)
-{
-	array_each (event, &chosen->events)
-		if (!strcmp(event->name, name))
-			return true;
-	struct chosen_event *event = array_push(&chosen->events);
-
-	if (!event)
-		return false;
-	*event = (struct chosen_event){.name = strdup(name),
-				       .filter = need->filter ? strdup(need->filter) : NULL,
-				       .machine_wide = need->machine_wide,
-				       .wants_stack = need->wants_stack};
-	return event->name && (event->filter || !need->filter);
 }
 
 /* On the first of its functions that the kernel has. */
@@ -81,7 +56,7 @@ static int place(struct part_context *context, struct event_set *chosen,
 	const char *group = journal_name(context->journal);
 
 	if (define(context->journal, &kprobe, TEXT("%s/%.*s", group, length, kprobe.name.data)) &&
-	    !choose(chosen, TEXT("%s:%.*s", group, length, kprobe.name.data), need))
+	    !event_set_add_needed(chosen, TEXT("%s:%.*s", group, length, kprobe.name.data), need))
 		return fail_memory(err);
 	return 0;
 }

@@ -1,6 +1,7 @@
 #include "capture/setup/setup.h"
 
 #include "base/suggest.h"
+#include "capture/probes/needed_uprobes.h"
 #include "capture/ring/syscall_buffers.h"
 #include "capture/setup/buffer_size.h"
 #include "capture/setup/elsewhere.h"
@@ -314,7 +315,8 @@ static int prepare_parts(struct setup *setup, struct error *err)
 	setup_load_trigger_formats(setup);
 	if (setup_load_formats(setup, err))
 		return -1;
-	if (join(setup, &probe_part, err) || place_needed_kprobes(context, &setup->chosen, err))
+	if (join(setup, &probe_part, err) || place_needed_kprobes(context, &setup->chosen, err) ||
+	    place_needed_uprobes(context, &setup->targets.shared, &setup->chosen, err))
 		return -1;
 	if (setup->purpose == SETUP_TO_RECORD &&
 	    (join(setup, &perf_part, err) || join(setup, &snapshot_part, err)))

@@ -2,6 +2,7 @@ sources += files(
   'descriptors.c',
   'events.c',
   'lock_owners.c',
+  'memory.c',
   'snapshot.c',
   'tcp_sockets.c',
 )

@@ -14,7 +14,8 @@
 /* A subject rests this many times as long as it took to read. */
 #define REST_FACTOR 100
 
-static const struct snapshot_subject *const subjects[] = {&descriptor_subject, &lock_owner_subject};
+static const struct snapshot_subject *const subjects[] = {&descriptor_subject, &lock_owner_subject,
+							  &memory_subject};
 
 struct declared_event {
 	const struct snapshot_event *event;

@@ -17,7 +17,7 @@ struct snapshot_subject {
 	bool is_read_at_end;
 };
 
-extern const struct snapshot_subject descriptor_subject, lock_owner_subject;
+extern const struct snapshot_subject descriptor_subject, lock_owner_subject, memory_subject;
 
 /* On the trace's clock. The processes run on, so an event may say when its reading began. */
 uint64_t snapshot_now(struct snapshot *snapshot);

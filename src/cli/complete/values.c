@@ -84,7 +84,7 @@ static void offer_spans(struct completion *completion)
 
 static void offer_weights(struct completion *completion)
 {
-	offer_choices(completion, "cpu|offcpu|wall|calls|locks");
+	offer_choices(completion, "cpu|offcpu|wall|calls|locks|allocations|leaks");
 	if (!completion->lines.count)
 		offer_events(completion);
 }

@@ -9,7 +9,8 @@
 
 #define WORST_CASES 3
 
-static const char *const usual_weights[] = {"cpu", "calls", "wall", "offcpu", "locks"};
+static const char *const usual_weights[] = {"cpu",   "calls", "wall",       "offcpu",
+					    "locks", "leaks", "allocations"};
 /* NULL stands for the incident of a flight recording. */
 static const char *const explained_spans[] = {NULL, "mark", "call", "lock", "io", "wakeup"};
 

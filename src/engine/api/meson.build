@@ -2,6 +2,7 @@ sources += files(
   'code.c',
   'descriptors.c',
   'events.c',
+  'memory.c',
   'profile.c',
   'run.c',
   'stats.c',

@@ -226,7 +226,7 @@ const struct stack_tree *profile_tree(struct ktr_profile *profile, unsigned flag
 	struct stack_tree *tree = arena_new(arena, struct stack_tree);
 
 	tree->weight = profile->sums->weight;
-	if (profile->analysis->results.is_ticks)
+	if (profile->analysis->results.is_ticks && tree->weight.type == KTR_DURATION)
 		tree->weight.type = KTR_COUNT;
 	tree->root.label = "all";
 	for (const struct ktr_sample *sample = NULL; (sample = ktr_profile_next(profile, sample));)
@@ -308,7 +308,7 @@ void ktr_profile_columns(const struct ktr_profile *profile, struct ktr_column *c
 	for (; columns->name && profile->sums->weight.type != KTR_DURATION; columns++) {
 		if (columns->type != KTR_DURATION || !ends_with(columns->name, "_ns"))
 			continue;
-		columns->type = KTR_COUNT;
+		columns->type = profile->sums->weight.type;
 		columns->name =
 			arena_intern(&profile->analysis->arena,
 				     (struct bytes){columns->name, strlen(columns->name) - 3});
