@@ -17,7 +17,7 @@ struct ktr_run {
 	ARRAY(struct ktr_tally *) merging_tallies;
 	ARRAY(struct ktr_worst *) worsts_with_rivals;
 	struct map *stand_ins; /* by grouping, then by name or process: a task for all of those */
-	bool has_left_out;     /* some spans, which a summary must say even if it has no rows */
+	bool has_news;         /* spans left out or a deadlock, which a summary says without rows */
 	bool is_restart;       /* for another period: the model has its callbacks already */
 	struct map *sources;   /* the files that ktr_source_line() has read */
 	struct producers *producers;

@@ -181,6 +181,12 @@ def test_a_deadlock_is_its_cycle_alone_and_is_told_once(story, size):
     assert [row["start_ns"] for row in rows[:2]] == [10**9 + 1, None]
 
 
+def test_a_summary_tells_of_a_deadlock_that_is_older_than_the_trace(story):
+    release(story, 10, 6, 7)
+    read_owners(story, 100, {2: 3, 3: 2})
+    assert "Found 1 deadlock" in story.report("--summary").out
+
+
 def test_no_deadlock_across_two_readings_or_once_a_lock_is_let_go(story):
     read_owners(story, 100, {2: 3})
     read_owners(story, 200, {3: 2})

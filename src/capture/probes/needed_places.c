@@ -194,9 +194,14 @@ int find_needed_places(struct elf_file *file, struct bytes question, struct buff
 
 	code_init(&finder.code, file);
 	find_functions(&finder, question.data + 1);
-	for (size_t i = 0; i < finder.functions.count; i++)
+	/* Entries without their returns would give wrong sums. */
+	bool is_blind = finder.functions.count && !can_decode(finder.code.machine);
+
+	for (size_t i = 0; !is_blind && i < finder.functions.count; i++)
 		add_places(&finder, *question.data - '0', finder.functions.items[i]);
 	code_free(&finder.code);
 	array_free(&finder.functions);
+	if (is_blind)
+		return fail(err, "this ktr cannot find the returns in its code");
 	return finder.out_of_memory ? fail_memory(err) : 0;
 }

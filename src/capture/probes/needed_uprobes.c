@@ -210,7 +210,7 @@ int place_needed_uprobes(struct part_context *context, const struct part_targets
 		place_in(&placer, *binary);
 	if (context->journal && !placer.has_placed)
 		warn(context->warnings,
-		     "%s goes without its uprobes, since no binary of the program has symbols for them",
+		     "%s goes without its uprobes, since no binary of the program has a place for them",
 		     need->analysis);
 	return 0;
 }

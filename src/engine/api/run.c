@@ -107,11 +107,18 @@ void ktr_on_span(struct ktr_run *run, const char *span,
 	producers_listen(run->producers, span, callback, run->state);
 }
 
+static void note_deadlock(void *run, const struct ktr_deadlock *deadlock)
+{
+	((struct ktr_run *)run)->has_news = true;
+}
+
 void ktr_on_deadlock(struct ktr_run *run,
 		     void (*callback)(void *state, const struct ktr_deadlock *deadlock))
 {
-	if (!run->is_restart)
-		locks_on_deadlock(run->model, callback, run->state);
+	if (run->is_restart)
+		return;
+	locks_on_deadlock(run->model, callback, run->state);
+	locks_on_deadlock(run->model, note_deadlock, run);
 }
 
 bool ktr_on_value(struct ktr_run *run, const char *field,
@@ -287,7 +294,7 @@ void ktr_warn(struct ktr_run *run, const char *format, ...)
 
 void ktr_note_unpaired(struct ktr_run *run, uint64_t count, const char *what)
 {
-	run->has_left_out |= count > 0;
+	run->has_news |= count > 0;
 	if (count)
 		ktr_note(run, "%s", unpaired_note(run->arena, run->model, count, what));
 }

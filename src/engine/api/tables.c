@@ -404,7 +404,7 @@ void finish_tables(struct ktr_run *run)
 			finish_table(*table);
 		return;
 	}
-	if (!has_rows && !(run->has_left_out && run->tables.count))
+	if (!has_rows && !(run->has_news && run->tables.count))
 		return;
 	struct table *main = &run->tables.items[0]->table;
 
