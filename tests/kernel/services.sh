@@ -66,3 +66,8 @@ ktr record -o machine.ktr -a "${calls[@]}" -e sched:sched_switch -- bash -c '
 
 start 41 webby
 ktr record -o polled.ktr -P "$(<pid.41)" "${calls[@]}" -- bash -c 'finish 41'
+
+for self in '' --self; do
+	ktr record -o "when$self.ktr" -a -d 500ms --keep 1 $self \
+		-e sched_switch -f 'prev_comm == "ktr" && next_pid == 0' --when sched_switch
+done

@@ -112,6 +112,10 @@ def test_the_file_knows_the_recorder(out):
     assert "Overhead  recorder CPU " in ktr("report", out / "machine.ktr", "--summary").out
 
 
+def test_what_ktr_does_is_no_incident_unless_asked_for(out):
+    assert [path.name for path in out.glob("when*.ktr")] == ["when--self-1.ktr"]
+
+
 @pytest.mark.parametrize("name, calls, each", [("events", 2000, 2), ("uprobes", 50, 24),
                                                ("kprobes", 2000, 2), ("graph", 2000, 2)])
 def test_the_estimate_is_what_the_workload_lost(out, name, calls, each):

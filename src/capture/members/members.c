@@ -378,8 +378,10 @@ static int poll_new_tasks(struct members *members, struct error *err)
 
 		if (!task)
 			return fail_memory(err);
-		if (!task->is_chosen && (task->is_chosen = true) &&
-		    !look_up_cgroup(members, task, 0))
+		if (task->is_chosen)
+			continue;
+		task->is_chosen = true;
+		if (!look_up_cgroup(members, task, 0))
 			return fail_memory(err);
 	}
 	return 0;
