@@ -59,7 +59,8 @@ int perf_reader_drain(struct perf_reader *perf_reader, uint64_t *now, struct err
 		*err = perf_reader->failure;
 		return -1;
 	}
-	*now = perf_reader->decoder->objects.now = taps_now(taps);
+	*now = taps_now(taps);
+	perf_reader->decoder->objects.now = *now;
 	return drain_until(&perf_reader->drain, taps, *now, err)
 		       ? -1
 		       : gaps_mend(perf_reader->gaps, *now, err);
