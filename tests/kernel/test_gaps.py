@@ -12,7 +12,11 @@ pytestmark = pytest.mark.kernels("6.12")
 
 INTERRUPTIBLE = 1
 CPU = "/sys/devices/system/cpu/cpu1/online"
-COMES_BACK = f"echo 0 >{CPU}; echo 1 >{CPU}; sleep 1; taskset -c 1 ./errands spin fault"
+# A file is whole at every moment, so it shows when ktr has mended a gap.
+MENDED = "until ktr report $1 -e ktr:gap 2>&1 | grep -q cause=; do sleep 0.1; done"
+COMES_BACK = f"""echo 0 >{CPU}; echo 1 >{CPU}
+    if [[ $1 ]]; then {MENDED}; else sleep 2; fi
+    taskset -c 1 ./errands spin fault"""
 
 
 @pytest.fixture
@@ -57,9 +61,9 @@ def counters(done):
 @pytest.mark.parametrize("before", ["", f"echo 0 >{CPU}"], ids=["returns", "late"])
 def test_a_cpu_that_comes_online_is_sampled(guest, errands, before):
     guest.sh(f"""{before}
-        ktr record -a --profile=199 --unwind fp -o all.ktr bash comes-back || exit
+        ktr record -a --profile=199 --unwind fp -o all.ktr bash comes-back all.ktr || exit
         {before}
-        ktr record --profile=199 --unwind fp -o own.ktr bash comes-back""")
+        ktr record --profile=199 --unwind fp -o own.ktr bash comes-back own.ktr""")
     for name in "all.ktr", "own.ktr":
         assert profile(guest / name, "--cpu", "1")["spin"]["total_ns"]
         assert {gap[:2] for gap in gaps(guest / name)} == {("cpu-online", 1)}
@@ -74,8 +78,7 @@ def test_a_cpu_that_comes_back_is_counted(guest, errands):
 
 
 def test_a_set_user_id_program_and_its_child_have_their_stacks(guest, errands):
-    guest.sh("""ktr record --offcpu --profile=199 sh -c \\
-        '(sleep 2; touch /run/go) & /run/setuid fork await /run/go nap spin; rm /run/go'""")
+    guest.sh("ktr record --offcpu --profile=199 sh -c '/run/setuid fork nap spin; :'")
     trace = guest / "trace.ktr"
     assert naps(trace) == [3, 3]
     assert profile(trace, "--comm", "setuid")["spin"]["total_ns"]

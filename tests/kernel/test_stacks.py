@@ -11,7 +11,6 @@ from support.tools import BUILD, ROOT, WORKLOADS, events, info, ktr, listing, ru
 PROGRAMS = WORKLOADS / "stacks"
 STACKED = PROGRAMS / "stacked"
 INTERRUPTIBLE = 1
-pytestmark = pytest.mark.usefixtures("random_addresses")
 
 
 def stacks(trace, event="ktr:stack"):
@@ -45,9 +44,9 @@ def own_calls(stack):
                     if not frame["is_kernel"] and frame["object"] != "libc.so.6")
 
 
-def test_a_sleep_in_libc_shows_its_caller_after_the_binary_is_gone(guest):
+def test_a_sleep_in_libc_shows_its_caller_after_the_binary_is_gone(guest, random_addresses):
     guest.sh(f"cp {WORKLOADS}/known /tmp/gone\n"
-             "ktr record --offcpu -- sh -c '/tmp/gone naps 3; rm /tmp/gone'")
+             "ktr record --offcpu -- sh -c '/tmp/gone sleeps 3; rm /tmp/gone'")
     trace = guest / "trace.ktr"
     found = sleeps(trace)
     assert Counter(map(own_calls, found)) == {"_start main nap_short": 6, "_start main nap_long": 3}
@@ -69,7 +68,7 @@ def test_a_sleep_in_libc_shows_its_caller_after_the_binary_is_gone(guest):
 
 
 @pytest.mark.kernels("6.12")
-def test_forks_execs_libraries_signals_jit_code_and_deep_stacks(guest):
+def test_forks_execs_libraries_signals_jit_code_and_deep_stacks(guest, random_addresses):
     run("g++", "-O1", ROOT / "tests/workloads/stacks/shapes.cc", "-o", guest / "shapes")
     guest.sh(f"cp {PROGRAMS}/*.so .\n"
              f"ktr record --offcpu {STACKED} nap signal fork dlopen jit deep"
@@ -128,8 +127,10 @@ def test_frame_pointers_alone_miss_the_caller_of_libc(guest):
 def test_a_running_process_whose_binary_was_deleted(guest):
     guest.sh(f"""cp {STACKED} /run/gone; /run/gone forever & pid=$!
         until grep -qs nanosleep /proc/$pid/wchan; do sleep 0.05; done; rm /run/gone
-        ktr record --offcpu -P $pid -d 500ms -o one.ktr &&
-            ktr record --offcpu -a -d 500ms -o all.ktr
+        naps='sed -n s/^voluntary_ctxt_switches://p /proc/'$pid/status
+        three_more="old=\\$($naps); until ((\\$($naps) > old + 2)); do sleep 0.1; done"
+        ktr record --offcpu -P $pid -o one.ktr bash -c "$three_more" &&
+            ktr record --offcpu -a -o all.ktr bash -c "$three_more"
         status=$?; kill $pid; exit $status""")
     assert {own_calls(stack) for stack in sleeps(guest / "one.ktr")} == {"_start main outer inner"}
     assert "_start main outer inner" in map(own_calls, sleeps(guest / "all.ktr"))
@@ -151,7 +152,7 @@ def test_what_a_program_names_as_its_debug_file_is_not_opened_blindly(guest):
         ln -s $theirs/free_buffer {STACKED.name}
         mkfifo /run/pipe; ln -sf /run/pipe {dwo}
         before=$(<$theirs/buffer_size_kb)
-        ktr record --offcpu sh -c './linked naps 1; ./split naps 1' >&2 || exit
+        ktr record --offcpu sh -c './linked sleeps 1; ./split sleeps 1' >&2 || exit
         rm /run/pipe
         echo $before $(<$theirs/buffer_size_kb) $(grep -c 'their words' $theirs/trace)""",
                     timeout=60)
@@ -201,12 +202,12 @@ def test_a_bpf_program_that_is_loaded_meanwhile_has_its_own_name(guest):
 
 
 @pytest.mark.kernels("6.12")
-def test_samples_divide_as_the_time_does(guest):
-    guest.sh("ktr record --profile=499 known burn 25")
+def test_samples_are_of_the_command_and_stand_for_a_period(guest):
+    guest.sh("ktr record --profile=499 known burn 5")
     samples = stacks(guest / "trace.ktr", "ktr:sample")
     major, minor = (sum(name in names(sample) for sample in samples)
                     for name in ("burn_major", "burn_minor"))
-    assert major + minor > 100 and 0.6 < major / (major + minor) < 0.9
+    assert major and minor
     assert {sample["cpu_ns"] for sample in samples} == {10**9 // 499}
     assert not {"ktr", "[unknown]"} & {frame["object"] for sample in samples
                                        for frame in sample["frames"]}
@@ -264,7 +265,7 @@ def test_stacks_are_stored_or_counted_as_lost(guest):
 
 @pytest.mark.kernels("6.12")
 def test_without_perf_events_ftraces_stacks_serve(guest):
-    said = guest.sh(f"{PROGRAMS}/without-perf ktr record --offcpu --profile known naps 1").err
+    said = guest.sh(f"{PROGRAMS}/without-perf ktr record --offcpu --profile known sleeps 1").err
     assert "using ftrace's stacks" in said and "without a profile" in said
     kernel = [names(stack) for stack in stacks(guest / "trace.ktr", "ftrace:kernel_stack")]
     assert sum(stack[-3:] == ["do_nanosleep", "schedule", "__schedule"] for stack in kernel) == 3

@@ -30,7 +30,7 @@ step graph ktr record -o graph.ktr -g __arm64_sys_getppid known syscalls 5
 step calls ktr uprobe -o calls.ktr /opt/known:add /opt/known:greet '/opt/known:is_*' -- known calls 3
 step kprobe ktr record -o kprobe.ktr --kprobe 'do_sys_openat2(dfd:s32, path:ustring)' cat /proc/version
 step syscalls ktr record -o syscalls.ktr --syscalls known syscalls 20
-step naps ktr record -o naps.ktr --offcpu known naps 2
+step naps ktr record -o naps.ktr --offcpu known sleeps 2
 step stripped ktr record -o stripped.ktr --profile=199 stripped burn 5
 step address ktr record -o address.ktr --uprobe "/opt/stripped:$(cat /address)(a:s64)" stripped calls 2
 step piped through_a_pipe

@@ -7,6 +7,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "../nap.h"
 #include "../spin.h"
 
 static __attribute__((noinline)) void spin(void)
@@ -19,7 +20,7 @@ static __attribute__((noinline)) void spin(void)
 static __attribute__((noinline)) void *nap(void *unused)
 {
 	for (int i = 0; i < 3; i++)
-		usleep(50000);
+		SLEEP_US(50000);
 	return unused;
 }
 

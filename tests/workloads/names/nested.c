@@ -1,5 +1,5 @@
 /* Sleeps three times in inlined code, and once in an out-of-line copy of the same function. */
-#include "nap.h"
+#include "../nap.h"
 
 #define INLINED static inline __attribute__((always_inline))
 #define CALLED __attribute__((noinline))

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "nap.h"
+#include "../nap.h"
 
 #define CALLED __attribute__((noinline))
 

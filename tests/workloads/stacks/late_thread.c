@@ -1,13 +1,14 @@
 /* Starts a thread at the first byte of its input. At the second, that thread naps three times. */
 #include <pthread.h>
 #include <stdio.h>
-#include <unistd.h>
+
+#include "../nap.h"
 
 static void *latecomer(void *unused)
 {
 	getchar();
 	for (int i = 0; i < 3; i++)
-		usleep(100000);
+		SLEEP_US(100000);
 	return unused;
 }
 

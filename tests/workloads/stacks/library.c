@@ -1,9 +1,10 @@
 /* Built twice, with the same code under two names. */
-#include <unistd.h>
+#include "../nap.h"
 
 int ENTRY(void);
 
 int ENTRY(void)
 {
-	return usleep(50000) + 1;
+	SLEEP_US(50000);
+	return 1;
 }

@@ -1,12 +1,13 @@
 // Sleeps in a member of a class template.
-#include <unistd.h>
+#include "../nap.h"
 
 namespace shapes
 {
 template <typename T> struct Box {
 	__attribute__((noipa)) static int rest(T time)
 	{
-		return usleep(time) + 1;
+		SLEEP_US(time);
+		return 1;
 	}
 };
 } // namespace shapes

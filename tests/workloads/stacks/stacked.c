@@ -9,6 +9,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "../nap.h"
 #include "../spin.h"
 
 #ifdef __clang__
@@ -21,7 +22,7 @@
 
 KEPT static void inner(void)
 {
-	usleep(50000);
+	SLEEP_US(50000);
 	AFTER_CALL();
 }
 
