@@ -33,7 +33,7 @@ struct placement {
 
 	struct {
 		struct ids cpus;
-		int policy, priority, niceness;
+		int policy, priority, niceness, timer_slack_ns;
 		bool has_huge_pages;
 	} started;
 	size_t online_count;

@@ -75,6 +75,7 @@ int placement_open(struct placement *placement, const struct plan *plan, struct 
 	placement->started.policy = sched_getscheduler(0);
 	placement->started.priority = parameters.sched_priority;
 	placement->started.niceness = niceness;
+	placement->started.timer_slack_ns = prctl(PR_GET_TIMERSLACK, 0UL, 0UL, 0UL, 0UL);
 	placement->started.has_huge_pages = !prctl(PR_GET_THP_DISABLE, 0UL, 0UL, 0UL, 0UL);
 	placement->can_raise = !setpriority(PRIO_PROCESS, 0, niceness - 1);
 	setpriority(PRIO_PROCESS, 0, niceness);
@@ -146,6 +147,9 @@ void leave_place(const struct placement *placement)
 {
 	set_policy(0, placement->started.policy, placement->started.priority);
 	setpriority(PRIO_PROCESS, 0, placement->started.niceness);
+	/* A real-time task has none, and its children do not get any back with another policy. */
+	prctl(PR_SET_TIMERSLACK, (unsigned long)MAX(placement->started.timer_slack_ns, 0), 0UL, 0UL,
+	      0UL);
 	set_affinity(placement, 0, &placement->started.cpus);
 	allow_huge_pages(placement, true);
 }

@@ -10,6 +10,7 @@ from support.tools import info
 pytestmark = pytest.mark.kernels("6.12")
 
 OTHER, FIFO = 0, 1
+USUAL_TIMER_SLACK_NS = 50_000
 URGENT = "ktr-reader", "ktr-stacks", "ktr-modules", "ktr-guard"
 PLACED = "--recorder-cpus 1 -r 7"
 GETPPID = "syscalls:sys_enter_getppid"
@@ -23,6 +24,7 @@ for task in /proc/$$ /proc/$PPID/task/* $(printf '/proc/%s ' $(cat /proc/$PPID/t
     [[ $status =~ THP_enabled:.([01]).*Cpus_allowed_list:.([0-9,-]+) ]] &&
         echo ${stat[1]} ${BASH_REMATCH[2]} ${stat[40]} ${stat[39]} ${stat[18]} ${BASH_REMATCH[1]}
 done >places
+echo $(</proc/$$/timerslack_ns) >slack
 """
 Place = namedtuple("Place", "name cpus policy priority niceness has_huge_pages")
 
@@ -42,6 +44,7 @@ def places_under(guest, recorder):
 def test_all_threads_are_placed_and_the_command_is_not(guest, recorder):
     command, threads = places_under(guest, f"nice -n 3 ktr {recorder} {GETPPID} {PLACED}")
     assert command == ("bash", "0-1", OTHER, 0, 3, True)
+    assert int((guest / "slack").read_text()) == USUAL_TIMER_SLACK_NS
     assert {(thread.cpus, thread.has_huge_pages) for thread in threads} == {("1", False)}
     urgent = [threads[0], *(thread for thread in threads if thread.name in URGENT)]
     assert {(thread.policy, thread.priority) for thread in urgent} == {(FIFO, 7)}
