@@ -8,6 +8,7 @@
 	{"syscalls:sys_enter_" call, flags}, {"syscalls:sys_exit_" call, flags}
 /* Architectures differ in which calls they have. */
 #define CALLS(pattern) BOTH_ENDS(pattern, KTR_OPTIONAL)
+/* The recorder knows the event socket_address, and erases what it copies past the address. */
 #define ADDRESS(at, length) " address=+0($arg" #at "):x64[14] length=$arg" #length ":s32"
 
 #define DESCRIPTOR_NEEDS                                                                      \

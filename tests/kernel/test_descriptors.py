@@ -126,6 +126,17 @@ def test_the_whole_machine_without_kprobes(guest):
     assert drops["NO_SOCKET"] >= 5 + 1  # the datagrams, and the refused connect
 
 
+@pytest.mark.kernels("5.10")
+def test_a_kernel_that_leaves_its_stack_uncleared_and_gives_no_reasons(guest):
+    guest.sh(f"{ENTER}; {RECORD} -a --net {SOCKETS}")
+    trace = guest / "trace.ktr"
+    copies = [event["fields"] for event in events(trace, "-e", "socket_address")]
+    for name, words in ("127.0.0.1:7001", 1), ("[::1]:7002", 4), ("unix:/no/such/socket", 3):
+        rests = [copy["address"][words:] for copy in copies if copy.get("file") == name]
+        assert rests and not any(map(any, rests))
+    assert keyed(tables(trace, "--net")["drops"], "name", "count")["__udp4_lib_rcv"] >= 5
+
+
 @pytest.mark.kernels("6.12")
 def test_a_running_redis_agrees(guest):
     guest.sh(f"""{ENTER}

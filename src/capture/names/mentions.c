@@ -83,6 +83,9 @@ bool field_names_kernel_symbol(const struct format *format, const struct field *
 		return false;
 	if (!strcmp(format->full_name, "ftrace:kernel_stack"))
 		return !strcmp(field->name, "caller");
+	/* Older kernels print it as a bare pointer. */
+	if (!strcmp(format->full_name, "skb:kfree_skb"))
+		return !strcmp(field->name, "location");
 	for (size_t i = 0; i < COUNT_OF(by_name); i++)
 		if (!strcmp(field->name, by_name[i]))
 			return true;

@@ -1,5 +1,10 @@
 #include "capture/ring/syscall_buffers.h"
 
+#include <sys/socket.h>
+
+/* With the family and the port. */
+#define IPV4_ADDRESS_SIZE 8
+#define IPV6_ADDRESS_SIZE 28
 #define MOST_COPIES 6 /* one for each argument */
 
 struct copy {
@@ -13,6 +18,8 @@ struct copies {
 
 struct eraser {
 	ARRAY(struct copies) by_id;
+	uint32_t address_id;          /* of the kprobe that copies a socket's address, or 0 */
+	struct field address, length; /* without their strings */
 };
 
 static bool is_copy(const struct format *format, const struct field *field)
@@ -58,14 +65,26 @@ static bool add_format(struct eraser *eraser, const struct format *format)
 	return true;
 }
 
+static void note_address_probe(struct eraser *eraser, const struct format *format)
+{
+	if (!starts_with(format->system, "ktr_") || strcmp(format->name, "socket_address") != 0 ||
+	    !format_field(format, "address") || !format_field(format, "length"))
+		return;
+	eraser->address_id = format->id;
+	eraser->address = *format_field(format, "address");
+	eraser->length = *format_field(format, "length");
+}
+
 struct eraser *eraser_new(const struct meta *meta)
 {
 	struct eraser *eraser = calloc(1, sizeof(*eraser));
+	bool keeps_buffers = meta_get(meta, META_SYSCALL_BUFFERS);
 
-	if (!eraser || meta_get(meta, META_SYSCALL_BUFFERS))
-		return eraser;
+	if (!eraser)
+		return NULL;
 	array_each (format, &meta->catalog.formats) {
-		if (!add_format(eraser, *format)) {
+		note_address_probe(eraser, *format);
+		if (!keeps_buffers && !add_format(eraser, *format)) {
 			eraser_free(eraser);
 			return NULL;
 		}
@@ -103,12 +122,46 @@ static void erase(const struct copies *copies, struct record *record)
 	record->size = roundup(used, 4);
 }
 
+/* A program may pass more than that, and need not have cleared it. */
+static size_t size_of_address(struct bytes address)
+{
+	size_t start = sizeof(sa_family_t);
+
+	if (address.size <= start)
+		return address.size;
+	switch (load_uint(address.data, start, HOST_IS_BIG_ENDIAN)) {
+	case AF_INET:
+		return MIN(address.size, IPV4_ADDRESS_SIZE);
+	case AF_INET6:
+		return MIN(address.size, IPV6_ADDRESS_SIZE);
+	case AF_UNIX:
+		return address.data[start]
+			       ? start + strnlen(address.data + start, address.size - start)
+			       : address.size;
+	default:
+		return start;
+	}
+}
+
+static void erase_past_address(const struct eraser *eraser, const struct record *record)
+{
+	struct bytes room = field_bytes(&eraser->address, record);
+	uint64_t length = field_number(&eraser->length, record);
+	size_t used = size_of_address((struct bytes){room.data, MIN(length, room.size)});
+
+	if (used < room.size)
+		memset((char *)room.data + used, 0, room.size - used);
+}
+
 void eraser_apply(const struct eraser *eraser, struct batch *batch)
 {
-	if (!eraser->by_id.count)
+	if (!eraser->by_id.count && !eraser->address_id)
 		return;
-	array_each (record, &batch->records)
+	array_each (record, &batch->records) {
 		if (record->kind < eraser->by_id.count &&
 		    eraser->by_id.items[record->kind].items[0].offset)
 			erase(&eraser->by_id.items[record->kind], record);
+		else if (eraser->address_id && record->kind == eraser->address_id)
+			erase_past_address(eraser, record);
+	}
 }

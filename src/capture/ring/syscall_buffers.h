@@ -1,6 +1,8 @@
 /*
  * From Linux 6.19, a system call's event holds a copy of what its arguments point to. The kernel
  * has one switch for all of that, so what is not a path or a name is erased as it is read.
+ * So is what follows a socket's address, of which a kprobe copies a fixed size from the kernel's
+ * stack.
  */
 #pragma once
 
