@@ -145,6 +145,16 @@ def test_a_socket_that_is_used_again_is_another_connection(story):
         "127.0.0.1:40001": (PID, 1, 7, 1, "closed"), "127.0.0.1:40002": (PID, 2, 7, 0, "open")}
 
 
+def test_a_listener_is_not_the_connection_that_had_its_socket(story):
+    call(story, 50, "write", fd=1)
+    former, listener = ends(0x1000, 40001, 80), ends(0x1000, 81, 0)
+    connect(story, 100, former, 1)
+    change(story, 160, former, ESTABLISHED, CLOSE, pid=0)
+    change(story, 200, listener, CLOSE, LISTEN)
+    story.add(300, 0, "tcp_send_reset", **listener)
+    assert keyed(story.tables("--net")["connections"], "local", "resets") == {"127.0.0.1:40001": 0}
+
+
 def test_a_connection_waits_from_its_handshake_to_its_accept(story):
     call(story, 50, "write", fd=1)
     change(story, 100, ends(0x1000, 80, 0), CLOSE, LISTEN)

@@ -76,7 +76,7 @@ void connection_release(struct connections *connections, struct connection *conn
 	arena_delete(connections->model->arena, connection);
 }
 
-static void forget_socket(struct connections *connections, uint64_t socket)
+void connections_forget_socket(struct connections *connections, uint64_t socket)
 {
 	struct connection *former = map_remove(connections->by_socket, socket);
 
@@ -89,8 +89,8 @@ static void set_socket(struct connections *connections, struct connection *conne
 		       uint64_t socket)
 {
 	connection_hold(connection);
-	forget_socket(connections, connection->socket);
-	forget_socket(connections, socket);
+	connections_forget_socket(connections, connection->socket);
+	connections_forget_socket(connections, socket);
 	connection->socket = socket;
 	connection->seen_at = connections->model->now;
 	arena_require(connections->model->arena,

@@ -63,6 +63,8 @@ bool task_is_recorded(const struct connections *connections, const struct ktr_ta
 struct connection *connection_new(struct connections *connections, uint64_t socket);
 struct connection *connection_hold(struct connection *connection);
 void connection_release(struct connections *connections, struct connection *connection);
+/* That address is now another socket's. */
+void connections_forget_socket(struct connections *connections, uint64_t socket);
 /* By either; `ends` may be NULL. NULL if it is new, or in doubt. */
 struct connection *connection_find(struct connections *connections, const struct ktr_event *event,
 				   uint64_t socket, const struct ends *ends);

@@ -77,6 +77,7 @@ static void note_own_socket(struct connections *connections, uint64_t socket)
 static void begin_listening(struct connections *connections, const struct ktr_event *event,
 			    uint64_t socket, const struct ends *ends)
 {
+	connections_forget_socket(connections, socket);
 	if (!task_is_recorded(connections, event->task))
 		return;
 	note_listening(connections, &ends->local, event->task);
