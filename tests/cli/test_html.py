@@ -213,6 +213,15 @@ def test_every_page_of_other_traces_opens(name, show):
         assert not re.search(r"NaN|undefined|Infinity|\[object", text)
 
 
+def test_system_calls_alone_give_no_histogram_of_files(story, tmp_path):
+    story.add(10, 1, "sys_enter_openat")
+    story.add(20, 1, "sys_exit_openat", ret=3)
+    assert list(story.spans("file")) == ["[unknown]"]
+    ktr("export", story.saved(), "-o", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert "Spans of syscall" in page and "Spans of file" not in page
+
+
 def test_an_empty_selection_gives_a_page(story, show):
     assert show(tell_calls(story), "--pid", 99).texts("nav a") == ["Summary", "Events"]
 

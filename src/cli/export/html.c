@@ -2,6 +2,7 @@
 #include "cli/export/export.h"
 
 #include "engine/registry.h"
+#include "model/descriptors/descriptors.h"
 #include "render/html.h"
 #include "views/describe.h"
 #include "views/tracks/tracks.h"
@@ -39,9 +40,10 @@ static bool add_tab(struct analysis *analysis, const struct registered *entry)
 /* The weight that was asked for comes first, and must be there. */
 static bool order_report(struct analysis *analysis)
 {
-	static const char *const spans[] = {"call",   "mark", "wakeup",  "runqueue",
-					    "offcpu", "lock", "syscall", "io",
-					    "irq",    "file", "connect", "accept"};
+	static const char *const spans[] = {"call", "mark",    "wakeup", "runqueue", "offcpu",
+					    "lock", "syscall", "io",     "irq"};
+	static const char *const descriptor_spans[] = {"file", "connect", "accept"};
+	bool has_descriptors = descriptors_were_asked_for(&analysis->stream->source->meta);
 	const char *asked = analysis->options.weight;
 	bool ok = !asked || array_add(&analysis->trees, (struct tree_order){asked, KTR_GROUPED});
 
@@ -49,6 +51,8 @@ static bool order_report(struct analysis *analysis)
 		ok &= add_tab(analysis, entry);
 	for (size_t i = 0; i < COUNT_OF(spans); i++)
 		ok &= add_histogram(analysis, spans[i]);
+	for (size_t i = 0; has_descriptors && i < COUNT_OF(descriptor_spans); i++)
+		ok &= add_histogram(analysis, descriptor_spans[i]);
 	array_each (entry, &analysis->registry->entries)
 		ok &= !entry->plugin->span || add_histogram(analysis, entry->plugin->span);
 	for (size_t i = 0; i < COUNT_OF(usual_weights); i++)
