@@ -151,6 +151,16 @@ static uint32_t mutex_owner(int memory, uint64_t address)
 	return is_mutex ? words[MUTEX_OWNER] : 0;
 }
 
+/* It has its owner twice. musl's locks set the same bit, beside a count or a constant. */
+static uint32_t robust_owner(int memory, uint64_t address)
+{
+	uint32_t words[MUTEX_WORDS];
+	bool is_robust = read_words(memory, address, words, MUTEX_WORDS) &&
+			 (words[0] & FUTEX_TID_MASK) == words[MUTEX_OWNER];
+
+	return is_robust ? words[MUTEX_OWNER] : 0;
+}
+
 /* As the process numbers it; 0 if this is no lock that ktr knows. */
 static uint32_t read_owner(int memory, struct waiter *waiter)
 {
@@ -167,7 +177,7 @@ static uint32_t read_owner(int memory, struct waiter *waiter)
 	if (command == FUTEX_WAIT && word == MUTEX_CONTENDED)
 		return mutex_owner(memory, call->address);
 	if (command == FUTEX_WAIT && word & FUTEX_WAITERS)
-		return word & FUTEX_TID_MASK; /* a robust one */
+		return robust_owner(memory, call->address);
 	waiter->kind = word == RWLOCK_CONTENDED ? "rwlock" : "join";
 	if (word == RWLOCK_CONTENDED)
 		return rwlock_writer(memory, call->address);

@@ -1,5 +1,6 @@
 /* Threads that deadlock in each way that ktr knows, and others that only wait. It says when all
  * sleep. */
+#include <linux/futex.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -7,7 +8,7 @@
 #include <unistd.h>
 
 #define APART __attribute__((noinline))
-#define THREADS 11
+#define THREADS 12
 
 pthread_mutex_t ledger = PTHREAD_MUTEX_INITIALIZER, stock = PTHREAD_MUTEX_INITIALIZER;
 pthread_mutex_t twice = PTHREAD_MUTEX_INITIALIZER, kept = PTHREAD_MUTEX_INITIALIZER;
@@ -41,6 +42,15 @@ static void meet(void *id, const char *name)
 	*(_Atomic pid_t *)id = gettid();
 }
 
+/* As musl's locks wait. In a container, their count is often a thread's id too. */
+static void await_count(unsigned count)
+{
+	unsigned lock[8] = {FUTEX_WAITERS | count};
+
+	for (;;)
+		syscall(SYS_futex, lock, FUTEX_WAIT_PRIVATE, lock[0], NULL);
+}
+
 #define THREAD(name, first, then)         \
 	APART static void *name(void *id) \
 	{                                 \
@@ -63,6 +73,7 @@ THREAD(timed, pthread_mutex_lock(&patient),
        pthread_mutex_timedlock(&other, &(struct timespec){time(NULL) + 3600}))
 THREAD(untimed, pthread_mutex_lock(&other), pthread_mutex_lock(&patient))
 THREAD(second, , pthread_mutex_lock(&stock))
+THREAD(counter, , await_count(gettid()))
 
 static void *await_turn(void *id)
 {
@@ -93,7 +104,7 @@ int main(void)
 {
 	void *(*const bodies[THREADS])(void *) = {pay,   ship,    reprice,   forgetful,
 						  child, parent,  bystander, hopeful,
-						  timed, untimed, second};
+						  timed, untimed, second,    counter};
 	pthread_mutexattr_t attributes;
 
 	pass_once();
