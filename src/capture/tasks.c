@@ -52,6 +52,15 @@ bool task_read_name(pid_t tid, char comm[COMM_SIZE])
 	return true;
 }
 
+/* Until it has named itself, a helper has the name of the thread that forked it. */
+bool child_is_helper(pid_t child)
+{
+	char name[COMM_SIZE], own[COMM_SIZE];
+
+	return task_read_name(child, name) &&
+	       (starts_with(name, "ktr-") || (task_read_name(getpid(), own) && !strcmp(name, own)));
+}
+
 void task_describe(pid_t tid, struct task_facts *task)
 {
 	CLEANUP(buffer_free) struct buffer status = {0};

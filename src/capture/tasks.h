@@ -17,6 +17,8 @@ struct task_facts {
 bool in_pid_namespace(void);
 /* As events give it. False if there is no such task. */
 bool task_read_name(pid_t tid, char comm[COMM_SIZE]);
+/* Of a child of ktr's. One that an exec left to it, or an orphan, is none of its helpers. */
+bool child_is_helper(pid_t child);
 /* Also true of a zombie. */
 bool task_exists(pid_t tid);
 /* Leaves `task` alone if there is no such task. */

@@ -107,7 +107,7 @@ def test_the_file_knows_the_recorder(out):
     overhead = info(out / "machine.ktr")["overhead"]
     names = {event["fields"]["prev_pid"]: event["fields"]["prev_comm"]
              for event in events(out / "machine.ktr", "-e", "sched_switch")}
-    assert {names[pid] for pid in overhead["own_pids"] if pid in names} == {"ktr"}
+    assert {names[pid].split("-")[0] for pid in overhead["own_pids"] if pid in names} == {"ktr"}
     assert 0 < overhead["recorder_cpu_ns"] and 0 < overhead["recorder_period_ns"]
     assert "Overhead  recorder CPU " in ktr("report", out / "machine.ktr", "--summary").out
 

@@ -84,6 +84,21 @@ def test_a_running_process(trace):
         assert info(trace)["event_counts"] == {GETPPID: 4000}
 
 
+def test_a_child_that_ktr_has_from_before_its_exec_is_not_its_own(trace):
+    script = f"""cd {trace.parent}; mkfifo begun go
+                 (: >begun; : <go; exec {KNOWN} syscalls 10) >/dev/null 2>&1 &
+                 echo $!; : <begun
+                 exec {KTR} record -o {trace} -e {GETPPID} -P $! -- \\
+                     sh -c ": >go; while grep -qv ') Z' /proc/$!/stat; do sleep 0.05; done" """
+    done = run("sh", "-c", script, status=None)
+    if done.status:
+        assert "pid namespace" in done.err
+        os.kill(int(done.out), signal.SIGKILL)
+        return
+    assert info(trace)["event_counts"] == {GETPPID: 20}
+    assert int(done.out) not in info(trace)["overhead"]["own_pids"]
+
+
 def test_a_file_size_limit_is_an_error_and_not_a_crash(trace):
     done = run("prlimit", "--fsize=60000", KTR, "record", "-o", trace, "-e", GETPPID,
                KNOWN, "syscalls", 1000000, status=1)

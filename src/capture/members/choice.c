@@ -39,7 +39,8 @@ bool choice_has_name(const struct choice *choice, const char *comm)
 
 static bool is_ktr(const struct choice *choice, pid_t process, pid_t parent)
 {
-	return process == getpid() || (parent == getpid() && process != choice->command);
+	return process == getpid() ||
+	       (parent == getpid() && process != choice->command && child_is_helper(process));
 }
 
 bool choice_is_ktr(const struct choice *choice, pid_t process)

@@ -54,7 +54,7 @@ static bool add_up(const struct usage *usage, uint64_t *used, struct meta *news)
 		return false;
 	*used = cpu_time_of(0) + cpu_time_of_the_reaped();
 	array_each (child, &children) {
-		if ((pid_t)*child == usage->command)
+		if ((pid_t)*child == usage->command || !child_is_helper((pid_t)*child))
 			continue;
 		*used += cpu_time_of((pid_t)*child);
 		if (!is_hidden && !meta_set_own(news, (int32_t)*child))
