@@ -153,12 +153,14 @@ void add_spare_path(struct buffer *to, const char *folder, const char *output)
 void say_losses(struct backlog *messages, const struct capture_totals *totals, const char *advice)
 {
 	struct warnings warnings = warnings_by(messages);
+	/* Only ftrace's losses are counted by CPU, and uprobes come through perf. */
+	const char *where = totals->lossy_cpus ? TEXT(" on %u CPU%s", totals->lossy_cpus,
+						      plural(totals->lossy_cpus))
+					       : "";
 
 	if (totals->lost)
-		warn(&warnings,
-		     "lost %s event%s on %u CPU%s, as the kernel's buffer overflowed\n%s",
-		     show_count(totals->lost).text, plural(totals->lost), totals->lossy_cpus,
-		     plural(totals->lossy_cpus), advice);
+		warn(&warnings, "lost %s event%s%s, as the kernel's buffer overflowed\n%s",
+		     show_count(totals->lost).text, plural(totals->lost), where, advice);
 	if (totals->lost_stacks)
 		warn(&warnings,
 		     "lost %s stack%s or sample%s, as perf's buffer overflowed\n"
