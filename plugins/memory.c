@@ -12,6 +12,7 @@ enum {
 	UNKNOWN_BYTES,
 	RESERVED,
 	WRITES = BYTES,
+	INFERRED,
 };
 
 struct state {
@@ -44,6 +45,7 @@ static void on_fault(void *context, const struct ktr_fault *fault)
 
 	row->sums[COUNT]++;
 	row->sums[WRITES] += fault->is_write;
+	row->sums[INFERRED] += fault->is_inferred;
 }
 
 static void on_resident(void *context, const struct ktr_resident *resident)
@@ -109,6 +111,7 @@ static void make_faults(struct ktr_run *run, const struct state *state)
 	static const struct ktr_column columns[] = {
 		{"count", "FAULTS", KTR_COUNT, KTR_SORTS},
 		{"writes", "WRITES", KTR_COUNT},
+		{"inferred", "INFERRED", KTR_COUNT, KTR_UNLESS_ZERO},
 		{"", NULL, KTR_GROUP},
 		{"mapping", "MAPPING", KTR_TEXT},
 		{"name", "FUNCTION", KTR_TEXT},
@@ -117,18 +120,25 @@ static void make_faults(struct ktr_run *run, const struct state *state)
 	};
 	struct ktr_table *table =
 		ktr_table_new(run, "faults", "Page faults", columns, state->faults);
+	bool has_inferred = false;
 
 	ktr_table_limit(table, 5);
 	for (const struct ktr_row *row = NULL; (row = ktr_tally_next(state->faults, row));) {
 		ktr_put_number(table, row->sums[COUNT]);
 		ktr_table_variance(table, (double)row->sums[COUNT]);
 		ktr_put_number(table, row->sums[WRITES]);
+		ktr_put_number(table, row->sums[INFERRED]);
+		has_inferred |= row->sums[INFERRED] != 0;
 		ktr_put_group(table, row->group);
 		ktr_put_text(table, row->subkey);
 		ktr_put_text(table,
 			     name_of(ktr_stack_place(row->key) ?: ktr_stack_frame(row->key, 0)));
 		ktr_put_stack(table, row->key);
 	}
+	if (has_inferred)
+		ktr_note(
+			run,
+			"An INFERRED fault lost its stack, and has that of the fault before it, by the same instruction on the next page.");
 }
 
 static void finish(struct ktr_run *run, void *context)

@@ -35,6 +35,7 @@ struct ktr_fault {
 	const char *mapping; /* a path, "[heap]", "[stack]", "[anon]" or "[unknown]"; unique too */
 	const char *label;
 	const struct ktr_stack *stack; /* its user frames; may be NULL */
+	bool is_inferred;              /* its own stack was lost, and this is a neighbour's */
 };
 
 /* A process's resident size from now on. */

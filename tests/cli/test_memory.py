@@ -117,6 +117,16 @@ def test_a_block_whose_free_may_be_lost_is_no_leak(story):
     assert leaks["profile"][0]["self"] == 7 and "100 B may have been freed" in leaks["notes"]
 
 
+def test_a_fault_that_borrows_a_stack_is_marked(story):
+    story.add(0, 1, "rss_stat")
+    for ts, page in (10, 1), (20, 2), (30, 3), (40, 9):
+        story.add(ts, 1, "page_fault_user", address=page * PAGE, ip=0x500)
+    story.stack(11, 1, "page_fault_user", [], tgid=1, user=[0x500], objects=[0])
+    found = story.tables("--memory")
+    assert keyed(found["faults"], "count", "inferred") == {3: 2, 1: 0}
+    assert "An INFERRED fault" in found["notes"]
+
+
 def test_the_peak_of_the_resident_size_outlasts_the_merging_of_steps(story):
     story.add(0, 1, "sched_process_exec", pid=1, old_pid=1)
     for step in range(1, 1001):

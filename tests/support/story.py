@@ -67,6 +67,7 @@ EVENTS = {
     "sock:inet_sock_set_state": f"{SOCKET}, u16 protocol, s32 oldstate, s32 newstate",
     "sock:sock_send_length": "u64 sk, u16 protocol, s32 ret", "tcp:tcp_retransmit_skb": SOCKET,
     "tcp:tcp_send_reset": SOCKET,
+    "exceptions:page_fault_user": "ulong address, ulong ip, ulong error_code",
 }
 FULL_NAMES = {name.split(":")[1]: name for name in EVENTS}
 STATES = {1 << bit: letter for bit, letter in enumerate("SDTtXZPI")}

@@ -39,7 +39,9 @@ void memory_fault_settle(struct memory *memory, struct memory_thread *thread)
 		return;
 	fault->mapping = fault->mapping ?: region_at(thread->space, fault->address);
 	fault->mapping = fault->mapping ?: arena_format(memory->model->arena, "[unknown]");
-	fault->stack = read_memory_stack(memory, fault->stack)->user ?: thread->sweep.stack;
+	fault->stack = read_memory_stack(memory, fault->stack)->user;
+	fault->is_inferred = !fault->stack && thread->sweep.stack;
+	fault->stack = fault->stack ?: thread->sweep.stack;
 	array_each (listener, &memory->fault_listeners)
 		listener->handle(listener->context, fault);
 	fault->task = NULL;
