@@ -163,9 +163,10 @@ int confine_self(const struct confinement *confinement, struct error *err)
 		return fail_errno(err, "cannot limit the parser's memory");
 	if (drop_privileges())
 		return fail_errno(err, "cannot take away the parser's privileges");
-	/* A change of user would have cleared this. */
-	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) || getppid() != confinement->parent)
-		return fail(err, "the parser has lost its parent");
+	/* A change of user would have cleared this. If the parent is gone, the first write fails.
+	 */
+	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0))
+		return fail_errno(err, "cannot tie the parser to its parent");
 	return filter_calls(confinement)
 		       ? fail_errno(err, "cannot filter the parser's system calls")
 		       : 0;

@@ -2,12 +2,10 @@
 #pragma once
 
 #include <stdint.h>
-#include <sys/types.h>
 
 #include "base/error.h"
 
 struct confinement {
-	pid_t parent;
 	uint64_t memory;   /* that it may add to what it has */
 	bool opens_files;  /* to read, with the rights of the user that it becomes */
 	bool runs_program; /* may also execute one, which stays confined, and write its output */

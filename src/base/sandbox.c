@@ -221,10 +221,9 @@ static int serve_requests(const struct sandbox_job *job, struct sandbox_link *li
 	}
 }
 
-static __attribute__((noreturn)) void be_child(const struct sandbox_job *job, int socket,
-					       pid_t parent)
+static __attribute__((noreturn)) void be_child(const struct sandbox_job *job, int socket)
 {
-	struct confinement confinement = {parent, memory_of(job), job->opens_files};
+	struct confinement confinement = {memory_of(job), job->opens_files};
 	struct sandbox_link link = {.socket = dup2(socket, LINK_FD), .largest = UINT32_MAX};
 	struct error err;
 	sigset_t all;
@@ -327,10 +326,10 @@ int sandbox_start(struct sandbox *sandbox, struct error *err)
 	if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail_errno(err, "cannot start the parser");
 	AUTO(close) int ours = ends[0], theirs = ends[1];
-	pid_t parent = getpid(), child = fork();
+	pid_t child = fork();
 
 	if (!child)
-		be_child(&sandbox->job, theirs, parent);
+		be_child(&sandbox->job, theirs);
 	if (child < 0)
 		return fail_errno(err, "cannot start the parser");
 	close(take_fd(&theirs));

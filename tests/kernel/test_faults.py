@@ -51,7 +51,7 @@ def test_a_signal_gives_a_whole_file(busy, signal):
 
 def test_the_guard_cleans_up_after_kill_9(busy):
     busy.sh(RECORDING + f"""
-        await 'ktr info 2>&1 | grep -q "100  {GETPPID}"'
+        await 'ktr info 2>&1 | grep -Eq " 100 .* {GETPPID}"'
         kill -KILL $recorder
         await "! grep -qs '^State:.[^Z]' /proc/$guard/status" """)
     assert not info(busy / "trace.ktr", status=3)["complete"]
@@ -97,7 +97,7 @@ def test_each_failure_of_the_set_up_undoes_itself(busy):
         "-e sched no-such-command": "no such command",
         "-e sched --user no-such-user true": "no user",
         "-p wakeup_dl -O nonsense true": "SCHED_TRACER|no such option",
-        f"{PROBED} -f 'nonsense == 1' touch ran": "Field not found",
+        f"{PROBED} -e sched_switch -f 'nonsense == 1' touch ran": "Field not found",
         f"{PROBED} -R nonsense touch ran": "A trigger is like",
         f"{PROBED} -o /no/such/folder/trace.ktr touch ran": "cannot write",
         f"{PROBED} ./broken": "cannot run ./broken",

@@ -35,11 +35,10 @@ static int open_for_anyone(int fd)
  * It reads the file that was checked, whatever its name now leads to. Its environment has no
  * language to translate into, and no debuginfod server to ask.
  */
-static __attribute__((noreturn)) void become(char *const *words, int input, int output,
-					     pid_t parent)
+static __attribute__((noreturn)) void become(char *const *words, int input, int output)
 {
 	char *const environment[] = {"LC_ALL=C", NULL};
-	struct confinement confinement = {parent, usual_memory_limit(), .runs_program = true};
+	struct confinement confinement = {usual_memory_limit(), .runs_program = true};
 	struct error err;
 
 	dup2(input, STDIN_FILENO);
@@ -87,10 +86,10 @@ int objdump_run(int fd, uint64_t start, uint64_t end, struct buffer *listing, st
 	snprintf(to, sizeof(to), "--stop-address=0x%" PRIx64, end);
 	if (input < 0 || pipe2(ends, O_CLOEXEC))
 		return fail_errno(err, "cannot run %s", program);
-	pid_t parent = getpid(), pid = fork();
+	pid_t pid = fork();
 
 	if (!pid)
-		become(words, input, ends[1], parent);
+		become(words, input, ends[1]);
 	close(ends[1]);
 	int unread = read_to_end(ends[0], listing);
 

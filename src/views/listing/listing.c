@@ -39,13 +39,13 @@ struct sheet {
 } __attribute__((aligned(128))); /* no cache line is written by two threads */
 
 struct listing {
+	struct sheet sheets[SHEETS];
 	struct listing_sink *sink;
 	struct meta *meta;
 	struct pool *pool;       /* NULL while each item is written as it comes */
 	struct printer *printer; /* the caller's own, which classes the kinds */
 	uint8_t *classes;        /* by event id */
 	size_t current;
-	struct sheet sheets[SHEETS];
 	struct subjects subjects;
 	const char *subject; /* of the item that is being listed */
 };
@@ -246,7 +246,7 @@ static int listing_open(struct listing *listing, struct error *err)
 int run_listing(struct stream *stream, struct listing_sink *sink, uint64_t limit, uint64_t *listed,
 		struct error *err)
 {
-	struct listing listing = {sink, &stream->source->meta};
+	struct listing listing = {.sink = sink, .meta = &stream->source->meta};
 	bool has_failed = listing_open(&listing, err) ||
 			  subjects_open(&listing.subjects, stream, err) ||
 			  (!listing.subjects.is_on && stream_narrow(stream, err)) ||
