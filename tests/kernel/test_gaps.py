@@ -66,7 +66,8 @@ def test_a_cpu_that_comes_online_is_sampled(guest, errands, before):
         ktr record --profile=199 --unwind fp -o own.ktr bash comes-back own.ktr""")
     for name in "all.ktr", "own.ktr":
         assert profile(guest / name, "--cpu", "1")["spin"]["total_ns"]
-        assert {gap[:2] for gap in gaps(guest / name)} == {("cpu-online", 1)}
+        # A process that is born there meanwhile is found late, which is a gap of its own.
+        assert {gap[:2] for gap in gaps(guest / name) if gap[0] != "joined"} == {("cpu-online", 1)}
         assert says_so(guest / name)
 
 
