@@ -31,12 +31,14 @@ def running(*words: object) -> Iterator[int]:
 
 
 def redis(folder: Path, runs: int, scale: float) -> None:
-    """The server and one client share CPU 0, so each request is two switches."""
+    """The server and one client share CPU 0, so each request is two switches.
+
+    Many short rounds, since the machine's speed drifts by more than is being measured."""
     socket = folder / "redis.sock"
 
     def rate() -> float:
         return number_in(output_of("taskset", "-c", "0", "redis-benchmark", "-s", socket, "-c", 1,
-                                   "-t", "get", "-n", int(200_000 * scale), "--csv"),
+                                   "-t", "get", "-n", int(40_000 * scale), "--csv"),
                          r'"GET","([\d.]+)"')
 
     def under(*recorder: object) -> Callable[[], float]:
@@ -49,7 +51,7 @@ def redis(folder: Path, runs: int, scale: float) -> None:
                  "--save", "", "--dir", folder) as pid:
         ours = (KTR, "record", "-o", folder / "redis.ktr", "-P", pid)
         bare, plain, sched, exact, theirs = medians(
-            runs, rate, under(*ours), under(*ours, "--sched"),
+            3 * runs, rate, under(*ours), under(*ours, "--sched"),
             under(*ours, "--sched", "--offcpu", "--profile"),
             under(*WITH_TRACEFS, *LIKE_KTR, "-o", os.devnull, "-p", pid))
     for name, found in ("", plain), (" --sched", sched), (", every stack", exact):
