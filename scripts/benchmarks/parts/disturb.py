@@ -89,7 +89,7 @@ def in_guest(folder: Path, kernel: str, runs: int, *commands: str) -> list[float
 
 
 def forks(folder: Path, runs: int) -> None:
-    work = f"{DISTURBED} forks 100"
+    work = f"{DISTURBED} forks 500"
     bare, ours, theirs = in_guest(folder, "6.12-rt", runs, work, f"{KTR} record {work}",
                                   f"{' '.join(LIKE_KTR)} {work}")
     show("fork, exit and wait, on 6.12-rt", f"{ours:.0f} ms", f"perf {theirs / bare:.1f}x",

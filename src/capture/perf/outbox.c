@@ -125,6 +125,9 @@ void outbox_free(struct outbox *outbox)
 		buffer_free(&lane->payload);
 	}
 	array_free(&outbox->by_cpu);
+	array_each (batch, &outbox->aside)
+		batch_free(batch);
+	array_free(&outbox->aside);
 }
 
 static void require(struct outbox *outbox, bool has_memory)
@@ -367,10 +370,9 @@ void outbox_add_loss(struct outbox *outbox, uint32_t cpu, uint64_t count)
 	require(outbox, lane);
 }
 
-static int send_lane(struct outbox *outbox, uint32_t cpu, struct sink *sink, struct error *err)
+static int send_batch(struct outbox *outbox, struct batch *batch, uint32_t cpu, struct sink *sink,
+		      struct error *err)
 {
-	struct batch *batch = &outbox->by_cpu.items[cpu].batch;
-
 	batch->buffer = outbox->buffer;
 	batch->cpu = cpu;
 
@@ -384,19 +386,35 @@ int outbox_send_full(struct outbox *outbox, uint32_t cpu, struct sink *sink, str
 {
 	if (outbox->failed)
 		return fail_memory(err);
-	if (cpu >= outbox->by_cpu.count ||
+	if (outbox->has_aside || cpu >= outbox->by_cpu.count ||
 	    outbox->by_cpu.items[cpu].batch.storage.size < BATCH_BYTES)
 		return 0;
-	return send_lane(outbox, cpu, sink, err);
+	return send_batch(outbox, &outbox->by_cpu.items[cpu].batch, cpu, sink, err);
 }
 
-int outbox_send(struct outbox *outbox, bool is_last, struct sink *sink, struct error *err)
+void outbox_set_aside(struct outbox *outbox, bool is_last)
 {
-	for (uint32_t cpu = 0; cpu < outbox->by_cpu.count; cpu++) {
+	array_each (lane, &outbox->by_cpu) {
+		struct batch *aside = array_at(&outbox->aside, lane - outbox->by_cpu.items);
+
+		require(outbox, aside);
+		if (!aside)
+			return;
 		if (is_last)
-			mark_loss(outbox, &outbox->by_cpu.items[cpu]);
-		if (send_lane(outbox, cpu, sink, err))
-			return -1;
+			mark_loss(outbox, lane);
+		struct batch empty = *aside;
+
+		*aside = lane->batch;
+		lane->batch = empty;
 	}
+	outbox->has_aside = true;
+}
+
+int outbox_send_aside(struct outbox *outbox, struct sink *sink, struct error *err)
+{
+	for (uint32_t cpu = 0; cpu < outbox->aside.count; cpu++)
+		if (send_batch(outbox, &outbox->aside.items[cpu], cpu, sink, err))
+			return -1;
+	outbox->has_aside = false;
 	return outbox->failed ? fail_memory(err) : 0;
 }

@@ -55,7 +55,9 @@ struct outbox {
 	uint32_t buffer;
 	uint16_t ids[SIDE_EVENTS];
 	ARRAY(struct outbox_lane) by_cpu;
-	uint64_t earliest; /* a later event that is older is moved up to this time */
+	uint64_t earliest;         /* a later event that is older is moved up to this time */
+	ARRAY(struct batch) aside; /* by CPU */
+	_Atomic bool has_aside;    /* which must go before anything later */
 	_Atomic bool failed;
 };
 
@@ -91,5 +93,7 @@ void outbox_add_loss(struct outbox *outbox, uint32_t cpu, uint64_t count);
 
 /* Hands over one lane, if it holds enough for a good batch. */
 int outbox_send_full(struct outbox *outbox, uint32_t cpu, struct sink *sink, struct error *err);
-/* Hands over all. A loss waits for the event that ends it, unless `is_last`. */
-int outbox_send(struct outbox *outbox, bool is_last, struct sink *sink, struct error *err);
+/* Empties all lanes. A loss waits for the event that ends it, unless `is_last`. */
+void outbox_set_aside(struct outbox *outbox, bool is_last);
+/* Hands that over. Packing takes long, so other threads may go on filling the lanes meanwhile. */
+int outbox_send_aside(struct outbox *outbox, struct sink *sink, struct error *err);

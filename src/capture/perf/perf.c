@@ -198,8 +198,7 @@ static int hand_over(struct perf *perf, uint64_t *watermark, bool is_last, struc
 	*watermark = MIN(*watermark, now - WRITE_DELAY_NS);
 	for (size_t i = 0; i < COUNT_OF(outboxes); i++) {
 		outboxes[i]->earliest = MAX(outboxes[i]->earliest, *watermark);
-		if (outbox_send(outboxes[i], is_last, perf->context->sink, err))
-			return -1;
+		outbox_set_aside(outboxes[i], is_last);
 	}
 	return collect_news(perf, now, err);
 }
@@ -211,7 +210,8 @@ static int flush_up_to(struct perf *perf, uint64_t *watermark, bool is_last, str
 	int result = hand_over(perf, watermark, is_last, err);
 
 	perf_reader_unlock(&perf->perf_reader);
-	if (result)
+	if (result || outbox_send_aside(&perf->decoder.probes, perf->context->sink, err) ||
+	    outbox_send_aside(&perf->decoder.outbox, perf->context->sink, err))
 		return -1;
 	if (!symbolizer_run(&perf->symbolizer, perf->context->news))
 		return fail_memory(err);

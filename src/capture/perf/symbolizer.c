@@ -169,7 +169,9 @@ bool symbolizer_collect(struct symbolizer *symbolizer, struct objects *objects)
 {
 	bool ok = true;
 
-	pthread_mutex_lock(&symbolizer->lock);
+	/* The rings wait meanwhile, and the holder may be starving at idle priority. */
+	if (pthread_mutex_trylock(&symbolizer->lock))
+		return true;
 	array_each (complaint, &objects->complaints)
 		ok &= strings_add(&symbolizer->complaints, *complaint);
 	strings_free(&objects->complaints);

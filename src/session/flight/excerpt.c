@@ -303,7 +303,8 @@ int excerpt_write(struct snapshot *snapshot, const struct incident *incident, st
 		return -1;
 	array_each (lane, &excerpt.mappings.by_cpu)
 		*events += lane->batch.records.count;
-	return outbox_send(&excerpt.mappings, true, sink, err)
+	outbox_set_aside(&excerpt.mappings, true);
+	return outbox_send_aside(&excerpt.mappings, sink, err)
 		       ? -1
 		       : copy_events(snapshot, sink, events, err);
 }

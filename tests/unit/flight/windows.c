@@ -37,7 +37,8 @@ static void write_side(struct sink *sink, struct outbox *outbox, uint32_t second
 	REQUIRE(meta_set_task(&news, BRIEF(second), 0, bytes_of("brief")));
 	REQUIRE(meta_set_object(&news, BRIEF(second), "/brief", ""));
 	meta_object(&news, BRIEF(second))->retired_at = AT(second + 1);
-	REQUIRE(!outbox_send(outbox, false, sink, &err) && !sink_meta(sink, &news, &err));
+	outbox_set_aside(outbox, false);
+	REQUIRE(!outbox_send_aside(outbox, sink, &err) && !sink_meta(sink, &news, &err));
 }
 
 /* Each lane has an event every step. Their numbers are random, so that they take room. */
