@@ -27,6 +27,7 @@
 #define META_CPUS "cpus"                       /* the highest CPU that was online, plus one */
 #define META_RECORDER "recorder"               /* "ktr 0.1.0" */
 #define META_COMMAND "command"                 /* the command line that recorded */
+#define META_COMMAND_PID "command_pid"         /* of the COMMAND that it ran */
 #define META_START "start_ns"                  /* when recording began, on the trace's clock */
 #define META_END "end_ns"                      /* and when it ended */
 #define META_DATE "date_ns"                    /* the time since 1970 at META_START */

@@ -3,22 +3,25 @@
 #include <fnmatch.h>
 
 #include "base/suggest.h"
+#include "config.h"
 #include "model/labels.h"
 #include "model/memory/memory.h"
 #include "model/recorded.h"
-#include "model/spans.h"
+#include "model/sched/steps/steps.h"
 
 #define SAMPLES "ktr:sample"
 #define SWITCHES "sched:sched_switch"
+#define WAKEUPS "sched:sched_wak*"
+#define CRITICAL "critical"
 
-static const char *const named_weights[] = {"cpu",   "offcpu",      "wall", "calls",
-					    "locks", "allocations", "leaks"};
+static const char *const named_weights[] = {"cpu",   "offcpu", "wall",        CRITICAL,
+					    "calls", "locks",  "allocations", "leaks"};
 
-struct profiles *profiles_new(struct arena *arena, struct model *model)
+struct profiles *profiles_new(struct arena *arena, struct model *model, struct span_source spans)
 {
 	struct profiles *profiles = arena_new(arena, struct profiles);
 
-	*profiles = (struct profiles){arena, model, .cut = stack_of_remark(model, "[cut]"),
+	*profiles = (struct profiles){arena, model, spans, .cut = stack_of_remark(model, "[cut]"),
 				      .no_stack = stack_of_remark(model, "[no stack]")};
 	return profiles;
 }
@@ -120,6 +123,29 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 	sums->cut += ktr_stack_is_cut(sample->stack) ? sample->weight : 0;
 }
 
+/* What follows "critical:", or NULL. */
+static const char *critical_span(const char *weight)
+{
+	return starts_with(weight, CRITICAL ":") ? weight + strlen(CRITICAL ":") : NULL;
+}
+
+static void describe_critical(struct stack_sums *sums, const char *name)
+{
+	struct arena *arena = sums->scale.model->arena;
+	const char *span = critical_span(name), *flags;
+
+	sums->weight = (struct ktr_weight){arena_intern(arena, bytes_of(name)),
+					   span ? arena_format(arena, "Critical path of %s", span)
+						: "Critical path",
+					   "sample", KTR_DURATION};
+	sums->needs[0] = SWITCHES;
+	sums->needs[1] = WAKEUPS;
+	if (span)
+		spans_describe(span, &sums->needs[2], &flags);
+	sums->record_with = steps_record_with(arena, span);
+	sums->has_samples = sums->is_critical = true;
+}
+
 /* False if `name` is not one of `named_weights`. */
 static bool describe_named(struct stack_sums *sums, const char *name)
 {
@@ -148,6 +174,8 @@ static bool describe_named(struct stack_sums *sums, const char *name)
 		sums->needs[1] = SWITCHES;
 		sums->record_with = "--profile --offcpu";
 		sums->has_samples = sums->has_sleeps = true;
+	} else if (HAVE_READER && (!strcmp(name, CRITICAL) || critical_span(name))) {
+		describe_critical(sums, name);
 	} else if (!strcmp(name, "calls")) {
 		sums->weight = (struct ktr_weight){"calls", "Time in calls", "call", KTR_DURATION};
 		spans_describe("call", &sums->needs[0], &flags);
@@ -184,7 +212,7 @@ static int refuse_event(const struct model *model, const char *name, struct erro
 	suggest_hint(&suggest, err);
 	return error_hint(
 		err,
-		"Give cpu, offcpu, wall, calls, locks, allocations, leaks, EVENT or EVENT.FIELD.");
+		"Give cpu, offcpu, wall, critical[:SPAN], calls, locks, allocations, leaks, or EVENT[.FIELD].");
 }
 
 static int refuse_field(struct arena *arena, const struct format *format, const char *name,
@@ -255,7 +283,10 @@ static void start(struct stack_sums *sums, const struct format *format, const st
 	sums->by_hash = arena_map(arena);
 	sums->shaped = arena_map(arena);
 	*arena_push(arena, &sums->profiles->all_sums) = sums;
-	if (sums->has_samples && sums->has_sleeps)
+	if (HAVE_READER && sums->is_critical)
+		weigh_critical_path(&sums->scale, critical_span(sums->weight.name),
+				    &sums->profiles->spans);
+	else if (sums->has_samples && sums->has_sleeps)
 		weigh_wall_time(&sums->scale);
 	else if (sums->has_samples)
 		weigh_samples(&sums->scale);
@@ -320,6 +351,8 @@ void stack_sums_explain(const struct stack_sums *sums,
 
 	if (sums->weight.type == KTR_BYTES)
 		memory_explain(model, note, context);
+	if (scale->explain)
+		scale->explain(scale->flush_context, note, context);
 	if (lost)
 		NOTE("Lost while recording: %s of the samples and stacks%s. A larger -b, a lower "
 		     "--profile=HZ or --unwind fp loses fewer.",

@@ -12,9 +12,9 @@ struct stack_sums {
 	struct scale scale;
 	struct profiles *profiles;
 	struct ktr_weight weight;
-	const char *needs[2];    /* for each, a comma list of events, one of which must be there */
+	const char *needs[3];    /* for each, a comma list of events, one of which must be there */
 	const char *record_with; /* flags of ktr record */
-	bool has_samples, has_sleeps, is_of_calls;
+	bool has_samples, has_sleeps, is_of_calls, is_critical;
 	struct stack_sums_entry *first, *last;
 	uint64_t total;
 	uint64_t stackless, cut; /* of `total` */
@@ -25,12 +25,13 @@ struct stack_sums {
 struct profiles {
 	struct arena *arena; /* of the sums, which in periods is not the model's */
 	struct model *model;
+	struct span_source spans;
 	ARRAY(struct stack_sums *) all_sums;
 	const struct ktr_stack *cut, *no_stack;
 	struct map *labels; /* by function number; NULL while it is out of date */
 };
 
-struct profiles *profiles_new(struct arena *arena, struct model *model);
+struct profiles *profiles_new(struct arena *arena, struct model *model, struct span_source spans);
 /* Starts one if need be. NULL, with the error filled in, if the trace cannot give the weight. */
 struct stack_sums *stack_sums_of(struct profiles *profiles, const char *weight, struct error *err);
 /* Fails unless the trace has the events. */

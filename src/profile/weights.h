@@ -3,6 +3,7 @@
 
 #include <ktr/profile.h>
 
+#include "model/spans.h"
 #include "model/stacks/stacks.h"
 
 /* Gets weighted stacks as they come. A sample's stack is NULL where none was recorded. */
@@ -18,6 +19,15 @@ struct scale {
 	uint64_t negative;     /* events left out for a value below zero */
 	uint64_t estimated_ns; /* off the CPU, under a stack that is an estimate */
 	uint64_t unsampled_ns; /* on a CPU, and under "[not sampled]" */
+	/* Calls back for what else makes its figures partial. May be NULL. It gets `flush_context`.
+	 */
+	void (*explain)(void *state, void (*note)(void *context, const char *text), void *context);
+};
+
+/* Where any SPAN comes from, those that plugins make too. */
+struct span_source {
+	void (*listen)(void *source, const char *spec, span_handler *handle, void *context);
+	void *context;
 };
 
 #define FEWEST_SAMPLES_TO_MERGE 256
@@ -36,6 +46,8 @@ void weigh_samples(struct scale *scale);
 void weigh_time_off_cpu(struct scale *scale);
 /* Both, with each thread's samples made to add up to its time on each CPU. */
 void weigh_wall_time(struct scale *scale);
+/* Of each such span, or with NULL of the command. */
+void weigh_critical_path(struct scale *scale, const char *span, const struct span_source *spans);
 void weigh_locks(struct scale *scale);
 void weigh_allocations(struct scale *scale);
 void weigh_leaks(struct scale *scale);

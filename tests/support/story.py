@@ -45,6 +45,7 @@ EVENTS = {
     "syscalls:sys_exit_futex_time32": "s32 __syscall_nr, long ret",
     "test:ask": "s32 id, string what", "test:answer": "u64 id, u64 ticket, string what",
     "ktr:stack": "s32 tgid, frames kernel, frames user, frames objects, u16 cut, u16 cause",
+    "ktr:sample": "frames kernel, u64 period, u64 cpu_ns",
     "sched:sched_stat_runtime": "comm comm, s32 pid, u64 runtime",
     **{f"block:block_{name}_remap": f"{BLOCK}, u32 old_dev, u64 old_sector"
        for name in ("bio", "rq")},

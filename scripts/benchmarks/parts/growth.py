@@ -2,7 +2,7 @@
 from pathlib import Path
 
 from benchmarks.generated import from_text, scheduler_text
-from benchmarks.measure import KTR, compare, medians, wall_seconds
+from benchmarks.measure import KTR, compare, medians, show_memory, wall_seconds
 
 
 def run(folder: Path, runs: int, scale: float) -> None:
@@ -22,3 +22,13 @@ def run(folder: Path, runs: int, scale: float) -> None:
     compare(f"--offcpu, {tenth:,} stacks, three sleeps each",
             seconds("--offcpu", 3 * tenth, tasks=10, stacks=tenth),
             "a tenth", seconds("--offcpu", 3 * tenth // 10, tasks=10, stacks=tenth // 10))
+    commands = {
+        "--weight critical": ("report", "--profile", "--weight", "critical"),
+    }
+    for name, command in commands.items():
+        times = []
+        for switches in tenth, 10 * tenth:
+            trace = from_text(folder, scheduler_text(switches, 2, 1000, 0))
+            times += medians(runs, lambda: wall_seconds(KTR, *command, trace))
+        compare(f"{name}, ten times the events", times[1], "a tenth", times[0])
+        show_memory(f"{name}, {30 * tenth:,} events", *command, trace)

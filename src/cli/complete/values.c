@@ -84,7 +84,12 @@ static void offer_spans(struct completion *completion)
 
 static void offer_weights(struct completion *completion)
 {
-	offer_choices(completion, "cpu|offcpu|wall|calls|locks|allocations|leaks");
+	if (HAVE_READER && starts_with(completion->part, "critical:")) {
+		completion->part += strlen("critical:");
+		offer_span_kinds(completion);
+		return;
+	}
+	offer_choices(completion, "cpu|offcpu|wall|critical|calls|locks|allocations|leaks");
 	if (!completion->lines.count)
 		offer_events(completion);
 }

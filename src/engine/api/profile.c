@@ -17,10 +17,17 @@ struct ktr_profile {
 static const struct stack_sums no_stack_sums = {
 	.weight = {"cpu", "CPU time", "sample", KTR_DURATION}};
 
+static void listen_for_spans(void *producers, const char *spec, span_handler *handle, void *context)
+{
+	producers_listen(producers, spec, handle, context);
+}
+
 static struct profiles *profiles_of(struct analysis *analysis)
 {
 	if (!analysis->profiles)
-		analysis->profiles = profiles_new(&analysis->arena, &analysis->model);
+		analysis->profiles =
+			profiles_new(&analysis->arena, &analysis->model,
+				     (struct span_source){listen_for_spans, &analysis->producers});
 	return analysis->profiles;
 }
 

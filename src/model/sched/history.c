@@ -292,7 +292,7 @@ void history_start(struct model *model, struct history_options options)
 	stacks_start(model);
 	for (enum span_kind kind = 0; kind < SPAN_MARK; kind++)
 		spans_start(model, kind);
-	model->timeline->watch = history_on_change;
-	model->timeline->watch_context = history;
+	*arena_push(model->arena, &model->timeline->watchers) =
+		(struct watcher){history_on_change, history};
 	model->timeline->has_irq_exits = options.has_irq_exits;
 }

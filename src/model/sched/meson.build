@@ -11,3 +11,4 @@ sources += files(
   'turns.c',
   'wakeups.c',
 )
+subdir('steps')

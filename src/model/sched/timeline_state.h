@@ -92,14 +92,18 @@ struct interval_listener {
 	void *context;
 };
 
+/* Told of each change before it is made. `wakeup` is set for the last three kinds. */
+struct watcher {
+	void (*watch)(void *context, const struct ktr_event *event, const struct ktr_task *task,
+		      enum change change, const struct wakeup *wakeup);
+	void *context;
+};
+
 struct timeline {
 	struct model *model;
 	ARRAY(struct interval_listener) listeners[STATES];
 	struct audience *wakeups, *runqueues, *offcpus;
-	/* Told of each change before it is made. `wakeup` is set for the last three kinds. */
-	void (*watch)(void *context, const struct ktr_event *event, const struct ktr_task *task,
-		      enum change change, const struct wakeup *wakeup);
-	void *watch_context;
+	ARRAY(struct watcher) watchers;
 	const struct field *prev_state, *prev_priority, *next_pid, *next_priority, *moved_pid,
 		*moved_from, *moved_to;
 	struct task_states states;
@@ -161,8 +165,9 @@ static inline void tell(const struct timeline *timeline, const struct ktr_event 
 			const struct ktr_task *task, enum change change,
 			const struct wakeup *wakeup)
 {
-	if (unlikely(timeline->watch))
-		timeline->watch(timeline->watch_context, event, task, change, wakeup);
+	if (unlikely(timeline->watchers.count))
+		array_each (watcher, &timeline->watchers)
+			watcher->watch(watcher->context, event, task, change, wakeup);
 }
 
 static inline void join_queue(struct schedule *schedule, uint32_t queue, uint64_t now)

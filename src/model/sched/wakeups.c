@@ -103,7 +103,7 @@ static void on_waking(void *context, const struct ktr_event *event)
 	struct ktr_task *task = task_in(event, waking->pid);
 	struct schedule *schedule = schedule_of(timeline, task);
 
-	if (unlikely(timeline->watch))
+	if (unlikely(timeline->watchers.count))
 		tell_of_wakeup(waking, event, task);
 	if (unlikely(waking->is_birth)) {
 		schedule->is_followed |= is_followed(timeline, event->task);

@@ -1,0 +1,150 @@
+/* What ends each sleep. This is the one place that takes a waker from the timeline. */
+#include "base/patterns.h"
+#include "model/sched/steps/writer.h"
+
+#define SOFTIRQS_FOR_EACH_STRAY 8
+
+static bool is_kernel_thread(const struct ktr_task *task)
+{
+	static const char *const names[] = {"kworker/*",    "ksoftirqd/*", "ktimers/*", "irq/*",
+					    "rcu[_bcgop]*", "migration/*", "jbd2/*",    NULL};
+
+	return matches_any(task->comm, names);
+}
+
+/*
+ * A bystander's past explains a sleep only if the sleeper's side set it going: else it would be
+ * blamed for all that came before.
+ */
+static const struct strand *origin_of(const struct writer *writer, const struct strand *waker,
+				      const struct strand *sleeper)
+{
+	if (!is_bystander(writer, waker))
+		return waker;
+	if (waker->state->origin)
+		return waker->state->origin;
+	return waker->state->is_kernels || sleeper->is_of_command ? NULL : waker;
+}
+
+static bool may_follow(const struct writer *writer, const struct strand *waker,
+		       const struct strand *sleeper, const struct strand *origin)
+{
+	if (!origin || !waker->state->is_kernels || sleeper->state->is_kernels)
+		return origin && (origin->is_of_command || !sleeper->is_of_command);
+	return sleeper->is_of_command
+		       ? origin->is_of_command
+		       : origin == sleeper ||
+				 (origin->task->tgid && origin->task->tgid == sleeper->task->tgid);
+}
+
+static void note_birth(struct writer *writer, const struct ktr_event *event, struct strand *child,
+		       struct strand *parent)
+{
+	child->has_begun = true;
+	child->begin = child->end = writer->steps.model->now;
+	if (!parent)
+		return;
+	end_segment_by_wakeup(writer, parent, event);
+	if (!parent->has_begun || (child->is_of_command && !parent->is_of_command))
+		return;
+	child->parent = parent->number;
+	child->born_at = parent->end;
+	child->state->cause = (struct cause_point){parent, parent->end};
+	child->state->origin = parent->state->origin;
+}
+
+static void note_wakeup(struct writer *writer, const struct ktr_event *event,
+			struct strand *sleeper, struct strand *waker)
+{
+	struct living *state = sleeper->state;
+	const struct strand *origin = origin_of(writer, waker, sleeper);
+	bool is_followed = may_follow(writer, waker, sleeper, origin);
+
+	end_segment_by_wakeup(writer, waker, event);
+	is_followed &= waker->has_begun;
+	state->cause = (struct cause_point){is_followed ? waker : NULL, waker->end};
+	state->origin = is_followed ? origin : state->is_kernels ? NULL : state->origin;
+}
+
+/*
+ * Over loopback, a softirq wakes the receiver while the sender runs. One for a packet from outside
+ * lands on whoever has the CPU, so on idle ones too, and seldom both ways between two threads.
+ */
+static struct strand *sender_of(struct writer *writer, const struct ktr_event *event,
+				const struct wakeup *wakeup, const struct strand *sleeper)
+{
+	struct living *state = sleeper->state;
+
+	if (context_of(event) != FLAG_SOFTIRQ || state->is_kernels ||
+	    (strcmp(wakeup->irq, "softirq") != 0 && !strstr(wakeup->irq, "NET_RX")) ||
+	    *(sleeper->task->thread->schedule->sleep_state ?: "S") == 'D')
+		return NULL;
+	struct strand *sender = event->task->pid ? living_strand(writer, event->task) : NULL;
+
+	if (!sender || sender == sleeper || is_bystander(writer, sender)) {
+		state->softirqs_elsewhere += sender != sleeper;
+		return NULL;
+	}
+	arena_require(event->model->arena,
+		      map_put(writer->senders, map_pair(sender->number, sleeper->number), writer));
+	if (++state->softirqs_on_threads < SOFTIRQS_FOR_EACH_STRAY * state->softirqs_elsewhere)
+		return NULL;
+	return map_get(writer->senders, map_pair(sleeper->number, sender->number)) ? sender : NULL;
+}
+
+static void on_change(void *context, const struct ktr_event *event, const struct ktr_task *task,
+		      enum change change, const struct wakeup *wakeup)
+{
+	struct writer *writer = context;
+
+	if (!wakeup || !is_in_window(writer) ||
+	    (change == CHANGE_WOKEN && is_runnable(task->thread->schedule->phase) &&
+	     model_intact_since(event->model, task->thread->schedule->since)))
+		return;
+	struct strand *strand = living_strand(writer, task);
+	struct strand *waker = wakeup->waker != task ? living_strand(writer, wakeup->waker) : NULL;
+
+	if (!strand)
+		return;
+	if (!strand->state->woken_at)
+		strand->state->is_kernels = is_kernel_thread(task);
+	if (waker && !waker->state->woken_at)
+		waker->state->is_kernels = is_kernel_thread(waker->task);
+	if (wakeup->irq)
+		waker = sender_of(writer, event, wakeup, strand);
+	if (change == CHANGE_BORN && !strand->has_begun) {
+		note_birth(writer, event, strand, waker);
+	} else if (waker) {
+		note_wakeup(writer, event, strand, waker);
+		strand->state->cause.is_guessed = wakeup->irq;
+	} else {
+		strand->state->cause.strand = NULL;
+		/* One that waits for its own request is still at the same job. */
+		if (strand->state->is_kernels &&
+		    *(task->thread->schedule->sleep_state ?: "") != 'D')
+			strand->state->origin = NULL;
+	}
+	strand->state->woken_at = event->model->now;
+}
+
+void causes_explain(struct writer *writer, struct strand *strand, const struct ktr_interval *sleep,
+		    struct step *step)
+{
+	struct living *state = strand->state;
+	const struct cause_point *cause = &state->cause;
+
+	state->is_kernels |= *sleep->sleep_state == 'I' && !strand->is_of_command;
+	if (sleep->open_at_end || !cause->strand ||
+	    (cause->is_guessed ? !sleep->waker_irq : cause->strand->task != sleep->waker))
+		return;
+	step->other = cause->strand->number;
+	step->at = cause->at;
+	writer->steps.guessed_wakers += cause->is_guessed;
+}
+
+void causes_start(struct writer *writer)
+{
+	struct model *model = writer->steps.model;
+
+	*arena_push(model->arena, &model->timeline->watchers) = (struct watcher){on_change, writer};
+}

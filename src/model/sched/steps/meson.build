@@ -1,0 +1,5 @@
+sources += files(
+  'causes.c',
+  'goal.c',
+  'steps.c',
+)

@@ -1,0 +1,65 @@
+/* What the files that write steps share. */
+#pragma once
+
+#include "model/sched/steps/steps.h"
+#include "model/sched/timeline_state.h"
+
+/* A point in a thread's life that ended another's sleep. */
+struct cause_point {
+	struct strand *strand; /* NULL if it was no thread that can be followed */
+	uint64_t at;
+	bool is_guessed;
+};
+
+/* What is kept of a thread only while it lives. */
+struct living {
+	/* The segment under way. */
+	uint32_t samples;
+	struct step sampled; /* up to its latest sample */
+
+	struct cause_point cause;    /* of its latest wakeup */
+	uint64_t woken_at;           /* when that was */
+	const struct strand *origin; /* of a bystander: whom it works for */
+	bool is_kernels;
+	uint64_t softirqs_on_threads, softirqs_elsewhere; /* that woke it */
+};
+
+struct writer {
+	struct steps steps;
+	ARRAY(struct strand *) by_task;
+	struct map *places;  /* by stack and addresses */
+	struct map *senders; /* the pairs of a strand and one that a softirq on it has woken */
+};
+
+static inline struct writer *writer_of(struct steps *steps)
+{
+	return container_of(steps, struct writer, steps);
+}
+
+/* The kernel's threads, and tasks outside the command, also work for others. */
+static inline bool is_bystander(const struct writer *writer, const struct strand *strand)
+{
+	return strand->state->is_kernels || (writer->steps.has_command && !strand->is_of_command);
+}
+
+/* steps.c */
+
+struct strand *strand_of(struct writer *writer, const struct ktr_task *task);
+/* NULL for a task that the timeline does not follow, or that has retired. */
+struct strand *living_strand(struct writer *writer, const struct ktr_task *task);
+bool is_in_window(const struct writer *writer);
+/* If the thread is running, ends its segment now. */
+void end_segment_by_wakeup(struct writer *writer, struct strand *strand,
+			   const struct ktr_event *event);
+
+/* causes.c */
+
+void causes_start(struct writer *writer);
+/* Gives a sleep's step what ended it. */
+void causes_explain(struct writer *writer, struct strand *strand, const struct ktr_interval *sleep,
+		    struct step *step);
+
+/* goal.c */
+
+bool is_of_command(const struct writer *writer, const struct ktr_task *task);
+bool knows_command(const struct model *model, const char *span);
