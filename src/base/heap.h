@@ -11,6 +11,11 @@ struct heap_entry {
 struct heap {
 	struct heap_entry *items; /* the first is the least */
 	size_t count, capacity;
+	/*
+	 * May be NULL. Else it starts zeroed, with room for every value, and each value is then in
+	 * the heap at most once: heap_put() moves it.
+	 */
+	uint32_t *places;
 };
 
 /* Of equal keys, the lesser value comes first. */

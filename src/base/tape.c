@@ -94,6 +94,13 @@ const void *tape_at(struct tape_store *store, const struct tape *tape, uint64_t 
 	       within;
 }
 
+void tape_free(struct tape_store *store, struct tape *tape, size_t size)
+{
+	arena_drop(store->arena, &tape->blocks);
+	arena_release(store->arena, tape->tail.items, tape->tail.capacity * size);
+	*tape = (struct tape){0};
+}
+
 void tape_store_close(struct tape_store *store)
 {
 	arena_release(store->arena, take(store->fresh), FRESH_SIZE);

@@ -35,6 +35,7 @@ void tape_add(struct tape_store *store, struct tape *tape, const void *record, s
 void tape_seal(struct tape_store *store, struct tape *tape, size_t size);
 /* Valid until the next call on the store. */
 const void *tape_at(struct tape_store *store, const struct tape *tape, uint64_t index, size_t size);
+void tape_free(struct tape_store *store, struct tape *tape, size_t size);
 /* Its tapes cannot be read any more. */
 void tape_store_close(struct tape_store *store);
 

@@ -14,6 +14,7 @@ const struct command *const file_commands[] = {
 #if HAVE_READER
 	&report_command,
 	&why_command,
+	&whatif_command,
 	&diff_command,
 	&info_command,
 	&export_command,

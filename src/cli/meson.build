@@ -14,6 +14,7 @@ sources += files(
   'stat.c',
   'stream.c',
   'views.c',
+  'whatif.c',
   'why.c',
 )
 subdir('complete')

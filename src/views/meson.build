@@ -6,4 +6,5 @@ sources += files(
 )
 subdir('listing')
 subdir('tracks')
+subdir('whatif')
 subdir('why')

@@ -24,6 +24,7 @@ def run(folder: Path, runs: int, scale: float) -> None:
             "a tenth", seconds("--offcpu", 3 * tenth // 10, tasks=10, stacks=tenth // 10))
     commands = {
         "--weight critical": ("report", "--profile", "--weight", "critical"),
+        "whatif --faster": ("whatif", "--faster", "worker=2x"),
     }
     for name, command in commands.items():
         times = []

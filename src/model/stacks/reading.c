@@ -25,11 +25,16 @@ bool is_inlined_from_library(const struct ktr_function *function)
 	return function->is_inlined && matches_any(function->file, files);
 }
 
+bool is_programs_own(const struct ktr_function *function)
+{
+	return !function->in_kernel && !is_system_library(function->object) &&
+	       !is_inlined_from_library(function);
+}
+
 const struct ktr_function *stack_place(const struct ktr_stack *stack)
 {
 	for (size_t i = 0; stack && i < stack->depth; i++)
-		if (!stack->frames[i]->in_kernel && !is_system_library(stack->frames[i]->object) &&
-		    !is_inlined_from_library(stack->frames[i]))
+		if (is_programs_own(stack->frames[i]))
 			return stack->frames[i];
 	return stack_kernel_place(stack);
 }

@@ -1,8 +1,21 @@
 /* What ends each sleep. This is the one place that takes a waker from the timeline. */
 #include "base/patterns.h"
+#include "model/locks/names.h"
 #include "model/sched/steps/writer.h"
 
+#define FEWEST_BEATS 5
 #define SOFTIRQS_FOR_EACH_STRAY 8
+#define POLL_SLEEPS_PER_RUN 10 /* by their lengths */
+
+const char *kind_awaited_at(struct writer *writer, const struct ktr_stack *stack)
+{
+	const char **kind = arena_map_at(writer->steps.model->arena, writer->awaited,
+					 (uintptr_t)stack, sizeof(*kind));
+
+	if (!*kind)
+		*kind = user_lock_kind(stack) ?: "";
+	return *kind;
+}
 
 static bool is_kernel_thread(const struct ktr_task *task)
 {
@@ -37,6 +50,44 @@ static bool may_follow(const struct writer *writer, const struct strand *waker,
 				 (origin->task->tgid && origin->task->tgid == sleeper->task->tgid);
 }
 
+/*
+ * A thread that was there first leaves no trace in the one that wakes it, which may all the same
+ * have needed it there: at a barrier, or having given work to both it and the one that answered
+ * last.
+ */
+static struct step wakeup_of(struct writer *writer, const struct strand *waker,
+			     const struct strand *sleeper, const struct schedule *schedule)
+{
+	if (schedule->phase != PHASE_ASLEEP || sleeper->end >= writer->steps.model->now ||
+	    !sleeper->has_begun)
+		return (struct step){0};
+	const char *kind = kind_awaited_at(writer, schedule->left.stack);
+	struct step step = {.at = sleeper->end, .other = sleeper->number};
+
+	if (!strcmp(kind, "barrier"))
+		step.flags = STEP_MEETS;
+	if (step.flags || sleeper->state->cause.strand != waker || !strcmp(kind, "mutex") ||
+	    !strcmp(kind, "rwlock"))
+		return step;
+	if (waker->state->was_answered && waker->state->cause.strand != sleeper &&
+	    sleeper->end <= waker->state->woken_at)
+		step.flags = STEP_GATHERS;
+	else if (waker->state->was_asked)
+		step.flags = STEP_SERVES;
+	return step;
+}
+
+/* A shell that runs one command after another only ever goes on after its youngest child. */
+static void note_dispatch(struct strand *parent, const struct strand *child)
+{
+	const struct strand *waker = parent->state->cause.strand;
+
+	parent->is_dispatcher |= waker && waker->parent == parent->number &&
+				 waker->number != parent->state->youngest &&
+				 waker->task->pid == waker->task->tgid;
+	parent->state->youngest = child->number;
+}
+
 static void note_birth(struct writer *writer, const struct ktr_event *event, struct strand *child,
 		       struct strand *parent)
 {
@@ -44,9 +95,10 @@ static void note_birth(struct writer *writer, const struct ktr_event *event, str
 	child->begin = child->end = writer->steps.model->now;
 	if (!parent)
 		return;
-	end_segment_by_wakeup(writer, parent, event);
+	end_segment_by_wakeup(writer, parent, event, (struct step){.flags = STEP_SPAWNS});
 	if (!parent->has_begun || (child->is_of_command && !parent->is_of_command))
 		return;
+	note_dispatch(parent, child);
 	child->parent = parent->number;
 	child->born_at = parent->end;
 	child->state->cause = (struct cause_point){parent, parent->end};
@@ -60,8 +112,20 @@ static void note_wakeup(struct writer *writer, const struct ktr_event *event,
 	const struct strand *origin = origin_of(writer, waker, sleeper);
 	bool is_followed = may_follow(writer, waker, sleeper, origin);
 
-	end_segment_by_wakeup(writer, waker, event);
+	end_segment_by_wakeup(
+		writer, waker, event,
+		is_followed ? wakeup_of(writer, waker, sleeper, sleeper->task->thread->schedule)
+			    : (struct step){0});
+	if (writer->has_locks)
+		resources_note_wakeup(writer, waker, sleeper);
+	waker->state->rhythm.is_unbroken = false;
+	if (waker->parent == sleeper->number) {
+		waker->state->told_parent_at = waker->end;
+		waker->state->run_since_then = 0;
+	}
 	is_followed &= waker->has_begun;
+	state->was_asked |= is_followed;
+	state->was_answered = is_followed && waker->state->cause.strand == sleeper;
 	state->cause = (struct cause_point){is_followed ? waker : NULL, waker->end};
 	state->origin = is_followed ? origin : state->is_kernels ? NULL : state->origin;
 }
@@ -119,6 +183,7 @@ static void on_change(void *context, const struct ktr_event *event, const struct
 		strand->state->cause.is_guessed = wakeup->irq;
 	} else {
 		strand->state->cause.strand = NULL;
+		strand->state->was_answered = false;
 		/* One that waits for its own request is still at the same job. */
 		if (strand->state->is_kernels &&
 		    *(task->thread->schedule->sleep_state ?: "") != 'D')
@@ -127,19 +192,63 @@ static void on_change(void *context, const struct ktr_event *event, const struct
 	strand->state->woken_at = event->model->now;
 }
 
+static uint64_t distance(uint64_t a, uint64_t b)
+{
+	return a > b ? a - b : b - a;
+}
+
+static void note_beat(struct rhythm *rhythm, const struct ktr_interval *sleep, struct step *step)
+{
+	uint64_t period = step->end - rhythm->woke_at;
+
+	if (rhythm->is_unbroken && rhythm->place == step->place &&
+	    period - sleep->duration_ns <= sleep->duration_ns / POLL_SLEEPS_PER_RUN)
+		step->flags |= STEP_POLLS;
+	if (rhythm->count++ >= 2) {
+		rhythm->period_jitter += distance(period, rhythm->period);
+		rhythm->length_jitter += distance(sleep->duration_ns, rhythm->length);
+	}
+	rhythm->woke_at = step->end;
+	rhythm->period = period;
+	rhythm->length = sleep->duration_ns;
+	rhythm->place = step->place;
+	rhythm->is_unbroken = true;
+}
+
+/* Whichever is the steadier is what the program or its load sets. */
+enum pace pace_of(const struct rhythm *rhythm)
+{
+	if (rhythm->count < FEWEST_BEATS || rhythm->length_jitter < rhythm->period_jitter / 2)
+		return PACE_DELAYS;
+	return rhythm->period_jitter < rhythm->length_jitter / 2 ? PACE_CLOCK : PACE_UNCLEAR;
+}
+
 void causes_explain(struct writer *writer, struct strand *strand, const struct ktr_interval *sleep,
 		    struct step *step)
 {
 	struct living *state = strand->state;
 	const struct cause_point *cause = &state->cause;
 
+	state->told_parent_at = 0;
 	state->is_kernels |= *sleep->sleep_state == 'I' && !strand->is_of_command;
-	if (sleep->open_at_end || !cause->strand ||
-	    (cause->is_guessed ? !sleep->waker_irq : cause->strand->task != sleep->waker))
+	if (writer->resources && resources_explain(writer, strand, sleep, step))
 		return;
-	step->other = cause->strand->number;
-	step->at = cause->at;
-	writer->steps.guessed_wakers += cause->is_guessed;
+	bool is_in_round = step->place && step->place == state->rhythm.place;
+
+	if (sleep->open_at_end) {
+		strand->is_background = is_in_round;
+	} else if (cause->strand &&
+		   (cause->is_guessed ? !!sleep->waker_irq : cause->strand->task == sleep->waker)) {
+		step->other = cause->strand->number;
+		step->at = cause->at;
+		writer->steps.guessed_wakers += cause->is_guessed;
+		state->rhythm.is_unbroken = false;
+		strand->is_background |= is_in_round;
+	} else if (*sleep->sleep_state != 'D') {
+		step->flags = STEP_OUTSIDE;
+		note_beat(&state->rhythm, sleep, step);
+		strand->is_background = false;
+	}
 }
 
 void causes_start(struct writer *writer)

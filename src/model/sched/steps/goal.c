@@ -80,6 +80,12 @@ static void add_command(struct steps *steps)
 
 void steps_finish(struct steps *steps)
 {
+	const struct writer *writer = writer_of(steps);
+	const struct model *model = steps->model;
+	uint64_t end = MIN(model->now, model->stream->selector.to);
+
+	if (writer->is_in_hole && end > writer->hole_since)
+		steps->lost_ns += end - writer->hole_since;
 	if (!steps->span)
 		add_command(steps);
 }

@@ -1,5 +1,6 @@
 sources += files(
   'causes.c',
   'goal.c',
+  'resources.c',
   'steps.c',
 )

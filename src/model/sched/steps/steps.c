@@ -4,6 +4,17 @@
 #include "model/recorded.h"
 #include "model/stacks/stacks.h"
 
+#define STREAKS 32
+#define LONGEST_EXIT_NS NS_PER_MS /* on a CPU, from telling the parent to the last switch */
+
+/* The latest times in which strands had a CPU without a break. */
+struct busy_cpu {
+	struct streak {
+		uint64_t start, end;
+	} streaks[STREAKS];
+	uint64_t count;
+};
+
 struct strand *strand_of(struct writer *writer, const struct ktr_task *task)
 {
 	struct arena *arena = writer->steps.model->arena;
@@ -61,12 +72,23 @@ static uint32_t place_of(struct writer *writer, const struct ktr_task *task,
 	return *number;
 }
 
+static bool is_at_work(const struct writer *writer, const struct strand *bystander)
+{
+	const struct strand *origin = bystander->state->origin;
+
+	return origin && (origin->is_of_command || !writer->steps.has_command);
+}
+
 static void append(struct writer *writer, struct strand *strand, struct step step)
 {
-	if (step.end <= strand->end)
+	if (step.end < strand->end || (step.end == strand->end && !step.other && !step.flags))
 		return;
-	if (step.kind == STEP_RUN)
+	if (step.kind == STEP_RUN) {
+		strand->state->run_since_then += step.end - strand->end;
 		strand->last_ran = step.end;
+	}
+	if (is_bystander(writer, strand))
+		step.flags |= STEP_FOREIGN | (is_at_work(writer, strand) ? 0 : STEP_ASIDE);
 	strand->end = step.end;
 	tape_add(&writer->steps.store, &strand->steps, &step, sizeof(step));
 }
@@ -88,8 +110,9 @@ static void reach(struct writer *writer, struct strand *strand, uint64_t ts)
 	append(writer, strand, (struct step){ts, .kind = STEP_UNKNOWN});
 }
 
-/* `step` has its end and its CPU. */
-static void end_segment(struct writer *writer, struct strand *strand, struct step step)
+/* `step` has its end, its CPU, and what it does for another thread. */
+static void end_segment(struct writer *writer, struct strand *strand, struct step step,
+			enum bound bound)
 {
 	struct living *state = strand->state;
 
@@ -99,8 +122,10 @@ static void end_segment(struct writer *writer, struct strand *strand, struct ste
 		step.sample_ago = MIN(step.end - MIN(state->sampled.end, step.end), UINT32_MAX);
 	}
 	step.kind = STEP_RUN;
+	step.shape = state->samples > 1 ? LONG_SHAPE : SHAPE_OF(state->opened_by, bound);
 	append(writer, strand, step);
 	state->samples = 0;
+	state->opened_by = bound;
 }
 
 /* If the thread is running, brings it up to the start of what is known of this run. */
@@ -130,13 +155,13 @@ static bool enter_run(struct writer *writer, struct strand *strand, const struct
 }
 
 void end_segment_by_wakeup(struct writer *writer, struct strand *strand,
-			   const struct ktr_event *event)
+			   const struct ktr_event *event, struct step wakeup)
 {
 	const struct model *model = writer->steps.model;
-	struct step wakeup = {model->now};
 
+	wakeup.end = model->now;
 	if (enter_run(writer, strand, event, &wakeup.cpu))
-		end_segment(writer, strand, wakeup);
+		end_segment(writer, strand, wakeup, BOUND_WAKEUP);
 	else if (event->task == strand->task && !model_intact_since(model, strand->end))
 		reach(writer, strand, model->now);
 }
@@ -156,9 +181,59 @@ static void on_sample(void *context, const struct ktr_event *event)
 	if (state->samples)
 		append(writer, strand, state->sampled);
 	state->samples = MIN(state->samples + 1, 2);
-	state->sampled = (struct step){event->model->now, .place = place,
-				       .sample_ns = MAX(MIN(raw.cpu_ns, UINT32_MAX), 1), .cpu = cpu,
-				       .kind = STEP_RUN};
+	state->sampled = (struct step){event->model->now,
+				       .place = place,
+				       .sample_ns = MAX(MIN(raw.cpu_ns, UINT32_MAX), 1),
+				       .cpu = cpu,
+				       .kind = STEP_RUN,
+				       .shape = LONG_SHAPE};
+}
+
+static struct busy_cpu *busy_cpu(struct writer *writer, uint32_t number)
+{
+	struct arena *arena = writer->steps.model->arena;
+
+	while (writer->cpus.count <= number)
+		arena_push(arena, &writer->cpus);
+	if (!writer->cpus.items[number])
+		writer->cpus.items[number] = arena_new(arena, struct busy_cpu);
+	return writer->cpus.items[number];
+}
+
+static void note_busy(struct busy_cpu *cpu, uint64_t start, uint64_t end)
+{
+	struct streak *last = &cpu->streaks[(cpu->count - 1) % STREAKS];
+
+	if (cpu->count && last->end >= start)
+		last->end = end;
+	else
+		cpu->streaks[cpu->count++ % STREAKS] = (struct streak){start, end};
+}
+
+/* What lies before the streaks that are remembered is taken to have been like them. */
+static uint64_t busy_between(const struct busy_cpu *cpu, uint64_t start, uint64_t end)
+{
+	uint64_t busy = 0, oldest = end;
+
+	for (uint64_t back = 1; back <= MIN(cpu->count, STREAKS); back++) {
+		const struct streak *streak = &cpu->streaks[(cpu->count - back) % STREAKS];
+
+		if (streak->end <= start)
+			return busy;
+		oldest = MAX(streak->start, start);
+		busy += MIN(streak->end, end) - MIN(oldest, end);
+	}
+	if (cpu->count <= STREAKS || oldest >= end)
+		return busy;
+	return (uint64_t)((double)busy / (double)(end - oldest) * (double)(end - start));
+}
+
+static void write_run(struct writer *writer, struct strand *strand, const struct ktr_interval *run,
+		      struct step step)
+{
+	if (!is_bystander(writer, strand))
+		note_busy(busy_cpu(writer, run->cpu), run->start_ns, step.end);
+	end_segment(writer, strand, step, run->is_preemption ? BOUND_PREEMPTION : BOUND_SLEEP);
 }
 
 static void write_absence(struct writer *writer, struct strand *strand,
@@ -170,6 +245,8 @@ static void write_absence(struct writer *writer, struct strand *strand,
 		causes_explain(writer, strand, interval, &step);
 	} else {
 		step.kind = STEP_WAIT;
+		step.flags = interval->is_preemption ? STEP_PREEMPTED : 0;
+		step.shared_ns = busy_between(busy_cpu(writer, step.cpu), strand->end, step.end);
 	}
 	step.flags |= interval->is_stack_estimated ? STEP_ESTIMATED : 0;
 	if (step.end > strand->end)
@@ -195,7 +272,7 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 		return;
 	reach(writer, strand, interval->start_ns);
 	if (interval->is_known && interval->state == KTR_RUNNING) {
-		end_segment(writer, strand, step);
+		write_run(writer, strand, interval, step);
 	} else if (interval->is_known) {
 		write_absence(writer, strand, interval, step);
 	} else if (is_woken_after_loss(strand, interval)) {
@@ -220,9 +297,27 @@ static void retire(void *context, struct ktr_task *task)
 	if (state->samples)
 		append(writer, strand, state->sampled);
 	if (timeline_exit_time(task) <= strand->end)
-		strand->exit_at = strand->end;
+		strand->exit_at = state->told_parent_at && state->run_since_then <= LONGEST_EXIT_NS
+					  ? state->told_parent_at
+					  : strand->end;
+	strand->pace = pace_of(&state->rhythm);
 	tape_seal(&steps->store, &strand->steps, sizeof(struct step));
+	if (strand->holds)
+		tape_seal(&steps->store, strand->holds, sizeof(struct hold));
 	arena_delete(steps->model->arena, strand->state);
+}
+
+static void on_hole(void *context, const struct ktr_event *event)
+{
+	struct writer *writer = context;
+	const struct model *model = event->model;
+	const struct selector *selector = &model->stream->selector;
+	uint64_t now = MIN(MAX(model->now, selector->from), selector->to);
+
+	if (writer->is_in_hole)
+		writer->steps.lost_ns += now - writer->hole_since;
+	writer->is_in_hole = model->open_holes;
+	writer->hole_since = now;
 }
 
 /* One that another thread ends had to wait for that thread. */
@@ -257,14 +352,17 @@ struct steps *steps_start(struct model *model, const char *span)
 	*writer = (struct writer){
 		{model, {arena, .fd = -1}, span, .has_command = knows_command(model, span)},
 		.places = arena_map(arena),
+		.awaited = arena_map(arena),
 		.senders = arena_map(arena)};
 	arena_push(arena, &writer->steps.strands);
 	arena_push(arena, &writer->steps.places);
+	arena_push(arena, &writer->steps.resources);
 	stacks_start(model);
 	timeline_listen(model, KTR_ALL_STATES, on_interval, writer);
 	causes_start(writer);
 	if (samples_are_time(model))
 		model_listen(model, model_format(model, "ktr:sample"), on_sample, writer);
+	model_listen_for_holes(model, on_hole, writer);
 	model_at_retirement(model, retire, writer);
 	return &writer->steps;
 }

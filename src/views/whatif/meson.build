@@ -1,0 +1,8 @@
+sources += files(
+  'candidates.c',
+  'cast.c',
+  'forecast.c',
+  'replay.c',
+  'scenario.c',
+  'whatif.c',
+)
