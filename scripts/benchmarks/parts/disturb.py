@@ -77,11 +77,16 @@ def thread_stalls(folder: Path, runs: int) -> None:
 
 
 def in_guest(folder: Path, kernel: str, runs: int, *commands: str) -> list[float]:
-    """The median time that each command's workload reports. The clock counts instructions."""
+    """The median time that each command's workload reports.
+
+    The clock counts instructions. There is one CPU, since the emulator then starves one of two."""
     script = folder / "disturb.sh"
     script.write_text("cd /tmp; mount -t tmpfs hidden /usr/lib/debug\n"
                       + "\n".join(commands * runs))
-    out = output_of(ROOT / "tests/support/in-guest", "-i", "-k", kernel, "-t", 3000, script)
+    out = output_of(ROOT / "tests/support/in-guest", "-i", "-c", 1, "-k", kernel, "-t", 3000,
+                    script)
+    if "ktr: warning: lost" in out:
+        print("  (ktr lost some stacks, and so did less)")
     times = [float(ms) for ms in re.findall(r"disturbed \w+: ([\d.]+) ms", out)]
     if len(times) != len(commands) * runs:
         raise SystemExit(f"bench: a workload did not finish:\n{out[-2000:]}")
