@@ -134,7 +134,7 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 	setup->context.sink = &capture->tally.sink;
 	capture->usage = (struct usage){&setup->targets, setup->workload.pid};
 	if (setup->workload.pid &&
-	    !meta_set_number(&setup->collector.news, META_COMMAND_PID, setup->workload.pid))
+	    !meta_set_number(&setup->collector.news, META_COMMAND_PID, setup->targets.command))
 		return fail_memory(err);
 	if (collector_mark_start(&setup->collector, setup_main_dir(setup), err) ||
 	    collector_start(&setup->collector, sink, err))

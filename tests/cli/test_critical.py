@@ -180,3 +180,9 @@ def test_what_is_missing_is_named(story):
     Computer(story, fork_and_join)
     assert "is not a span" in story.report("--profile", "--weight", "critical:cal", status=2).err
     assert "--io" in story.report("--profile", "--weight", "critical:io", status=1).err
+
+
+def test_a_window_in_which_the_command_only_waits_for_its_children():
+    window = ("--from", "+200ms", "--to", "+300ms")
+    rows = profile(RECORDED / "waits.ktr", "--weight", "critical", *window)
+    assert sum(row["self_ns"] for row in rows.values()) == 100 * MS

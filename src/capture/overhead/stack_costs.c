@@ -9,6 +9,7 @@
 
 #define RING_SIZE (256 << 10)
 #define SAMPLES 6
+#define DEAREST_SAMPLE_NS (250 * NS_PER_US)
 #define SAMPLE_PERIOD_NS (100 * NS_PER_US)
 #define SAMPLE_PATIENCE_NS (2 * NS_PER_MS)
 
@@ -105,5 +106,6 @@ uint32_t sample_cost(const struct perf_settings *settings)
 
 		best = MIN(best, taken);
 	}
-	return best == UINT64_MAX ? 0 : time_added(0, best);
+	/* The kernel would throttle samples so dear: the machine was held up in every try. */
+	return best > DEAREST_SAMPLE_NS ? 0 : time_added(0, best);
 }

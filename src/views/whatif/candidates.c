@@ -117,7 +117,8 @@ static void add_functions(struct choice *choice, size_t place)
 	for (size_t i = 0; i < stack->depth; i++) {
 		const struct ktr_function *function = stack->frames[i];
 
-		if (function != innermost && !is_programs_own(function))
+		if ((function != innermost && !is_programs_own(function)) ||
+		    starts_with(function->object, "ld-linux"))
 			continue;
 		struct candidate *candidate = candidate_of(choice, TARGET_FUNCTION, function->name);
 

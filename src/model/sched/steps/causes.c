@@ -171,9 +171,9 @@ static void on_change(void *context, const struct ktr_event *event, const struct
 	if (!strand)
 		return;
 	if (!strand->state->woken_at)
-		strand->state->is_kernels = is_kernel_thread(task);
+		strand->state->is_kernels = is_kernel_thread(task) && !strand->is_of_command;
 	if (waker && !waker->state->woken_at)
-		waker->state->is_kernels = is_kernel_thread(waker->task);
+		waker->state->is_kernels = is_kernel_thread(waker->task) && !waker->is_of_command;
 	if (wakeup->irq)
 		waker = sender_of(writer, event, wakeup, strand);
 	if (change == CHANGE_BORN && !strand->has_begun) {

@@ -47,22 +47,38 @@ bool is_of_command(const struct writer *writer, const struct ktr_task *task)
 	return false;
 }
 
-static bool may_end_it(const struct steps *steps, const struct strand *strand)
+static bool shows_commands_end(const struct steps *steps)
+{
+	for (size_t i = 1; steps->has_command && i < steps->strands.count; i++) {
+		const struct strand *strand = steps->strands.items[i];
+
+		if (strand->steps.count && strand->exit_at &&
+		    (strand->task->pid == strand->task->tgid || !strand->task->tgid) &&
+		    is_asked_for(steps->model, strand->task))
+			return true;
+	}
+	return false;
+}
+
+/* Without its end, a command such as a shell may only be waiting for its children. */
+static bool may_end_it(const struct steps *steps, const struct strand *strand, bool has_end)
 {
 	const struct model *model = steps->model;
 
-	return steps->has_command ? is_asked_for(model, strand->task)
-				  : selects_task(&model->stream->selector, strand->task);
+	if (!steps->has_command)
+		return selects_task(&model->stream->selector, strand->task);
+	return has_end ? is_asked_for(model, strand->task) : strand->is_of_command;
 }
 
 static void add_command(struct steps *steps)
 {
 	struct kept_span whole = {UINT64_MAX};
+	bool has_end = shows_commands_end(steps);
 
 	for (size_t i = 1; i < steps->strands.count; i++) {
 		struct strand *strand = steps->strands.items[i];
 
-		strand->is_goal = strand->steps.count && may_end_it(steps, strand);
+		strand->is_goal = strand->steps.count && may_end_it(steps, strand, has_end);
 		if (!strand->is_goal)
 			continue;
 		if (strand->begin < whole.start) {
@@ -109,12 +125,8 @@ void steps_explain(const struct steps *steps, void (*note)(void *context, const 
 				  "interrupts, between threads that woke each other so.",
 				  show_count(steps->guessed_wakers).text,
 				  plural(steps->guessed_wakers)));
-	if (steps->span || !steps->spans.count)
+	if (steps->span || !steps->spans.count || shows_commands_end(steps))
 		return;
-	for (size_t i = 1; i < steps->strands.count; i++)
-		if (steps->strands.items[i]->is_goal && steps->strands.items[i]->exit_at &&
-		    steps->has_command)
-			return;
 	note(context, "The trace shows no end of a command, so this is about the thread that ran "
 		      "last. For a service, name a span.");
 }
