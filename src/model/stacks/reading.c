@@ -14,9 +14,8 @@ const struct ktr_function *stack_kernel_place(const struct ktr_stack *stack)
 
 static bool is_system_library(const char *object)
 {
-	return starts_with(object, "libc.so") || starts_with(object, "libpthread.so") ||
-	       starts_with(object, "libpthread-") || starts_with(object, "libstdc++") ||
-	       !strcmp(object, "[vdso]");
+	return starts_with(object, "libc.so") || starts_with(object, "libpthread") ||
+	       starts_with(object, "libstdc++") || !strcmp(object, "[vdso]");
 }
 
 bool is_inlined_from_library(const struct ktr_function *function)
