@@ -147,8 +147,9 @@ void views_warn(const struct results *results, struct input *input)
 	input->has_warnings |= results->warnings.count > 0;
 }
 
-int views_show_results(const struct view_settings *views, const struct analysis *analysis,
-		       struct outlet *outlet, struct error *err)
+/* For an analysis that has run, once render_results_start() has. */
+static int show_results(const struct view_settings *views, const struct analysis *analysis,
+			struct outlet *outlet, struct error *err)
 {
 	CLEANUP(trace_info_free) struct trace_info info = {0};
 	struct showing showing = {&analysis->results, &info, .with_head = views->summary,
@@ -177,20 +178,26 @@ static int run_with_graph(const struct view_settings *views, struct analysis *an
 	if (analysis_run(analysis, err))
 		return -1;
 	graph_renderer_finish(graph);
-	return analysis->has_stopped ? 0
-				     : views_show_results(views, analysis, &screen->outlet, err);
+	return analysis->has_stopped ? 0 : show_results(views, analysis, &screen->outlet, err);
 }
 
-static int run_and_show(const struct view_settings *views, struct analysis *analysis,
-			const struct screen_options *options, struct error *err)
+static int show_on_screen(const struct view_settings *views, const struct analysis *analysis,
+			  const struct screen_options *options, struct error *err)
 {
 	struct screen screen;
 
-	if (analysis_run(analysis, err))
-		return -1;
 	screen_open(&screen, options);
 	render_results_start(&screen.outlet);
-	return screen_close(&screen, views_show_results(views, analysis, &screen.outlet, err), err);
+	return screen_close(&screen, show_results(views, analysis, &screen.outlet, err), err);
+}
+
+int views_show_answer(const struct view_settings *views, const struct analysis *analysis,
+		      struct input *input, const struct screen_options *screen, struct error *err)
+{
+	if (show_on_screen(views, analysis, screen, err))
+		return -1;
+	views_warn(&analysis->results, input);
+	return input_verdict(input, err);
 }
 
 int views_show(const struct view_settings *views, struct input *input, struct stream *stream,
@@ -212,7 +219,9 @@ int views_show(const struct view_settings *views, struct input *input, struct st
 		result = screen_close(
 			&screen, run_with_graph(views, &analysis, &graph, &screen, time, err), err);
 	} else {
-		result = run_and_show(views, &analysis, options, err);
+		result = analysis_run(&analysis, err)
+				 ? -1
+				 : show_on_screen(views, &analysis, options, err);
 	}
 	views_warn(&analysis.results, input);
 	return result;

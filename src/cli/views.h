@@ -28,9 +28,9 @@ int views_show(const struct view_settings *views, struct input *input, struct st
 /* Sets `table` to that of --table, if one was named. */
 int views_find_table(const struct view_settings *views, const struct results *results,
 		     const struct table **table, struct error *err);
-/* For an analysis that has run, once render_results_start() has. */
-int views_show_results(const struct view_settings *views, const struct analysis *analysis,
-		       struct outlet *outlet, struct error *err);
+/* Shows an analysis that has run, then its warnings, and gives input_verdict(). */
+int views_show_answer(const struct view_settings *views, const struct analysis *analysis,
+		      struct input *input, const struct screen_options *screen, struct error *err);
 /* Prints the analyses' warnings, and leaves word of them for input_verdict(). */
 void views_warn(const struct results *results, struct input *input);
 void views_free(struct view_settings *views);

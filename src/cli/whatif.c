@@ -1,7 +1,6 @@
 #include "views/whatif/whatif.h"
 
 #include "cli/views.h"
-#include "render/results.h"
 #include "session/terminal.h"
 
 struct settings {
@@ -50,7 +49,6 @@ static void whatif_free(struct whatif *whatif)
 static int run(void *state, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = state;
-	struct screen screen;
 
 	if (registry_fill_with(&settings->registry, &settings->views.plugin_files,
 			       &terminal_warnings, err) ||
@@ -71,15 +69,8 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	input_follow(&settings->input, &stream);
 	if (whatif_answer(&whatif, err))
 		return -1;
-	screen_open(&screen, &settings->screen);
-	render_results_start(&screen.outlet);
-	if (screen_close(
-		    &screen,
-		    views_show_results(&settings->views, &whatif.analysis, &screen.outlet, err),
-		    err))
-		return -1;
-	views_warn(&whatif.analysis.results, &settings->input);
-	return input_verdict(&settings->input, err);
+	return views_show_answer(&settings->views, &whatif.analysis, &settings->input,
+				 &settings->screen, err);
 }
 
 static void free_settings(void *state)

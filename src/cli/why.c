@@ -1,7 +1,6 @@
 #include "views/why/why.h"
 
 #include "cli/views.h"
-#include "render/results.h"
 #include "session/terminal.h"
 
 struct settings {
@@ -55,7 +54,6 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 {
 	struct settings *settings = state;
 	struct arguments rest = *arguments;
-	struct screen screen;
 
 	settings->question.registry = &settings->registry;
 	if (registry_fill_with(&settings->registry, &settings->views.plugin_files,
@@ -72,14 +70,8 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 		settings->screen.format == OUTPUT_TEXT && !settings->views.table;
 	if (!source || why_answer(&why, source, err))
 		return -1;
-	screen_open(&screen, &settings->screen);
-	render_results_start(&screen.outlet);
-	if (screen_close(&screen,
-			 views_show_results(&settings->views, &why.analysis, &screen.outlet, err),
-			 err))
-		return -1;
-	views_warn(&why.analysis.results, &settings->input);
-	return input_verdict(&settings->input, err);
+	return views_show_answer(&settings->views, &why.analysis, &settings->input,
+				 &settings->screen, err);
 }
 
 static void free_settings(void *state)
