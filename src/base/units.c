@@ -124,6 +124,11 @@ bool ids_contain(const struct ids *ids, uint32_t id)
 	return false;
 }
 
+int compare_ids(const void *a, const void *b)
+{
+	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
+}
+
 void ids_free(struct ids *ids)
 {
 	array_free(ids);

@@ -26,6 +26,8 @@ struct ids {
 /* Appends "0,2-5", each number at most `limit`, leaving out repeats. */
 int parse_ids(const char *text, uint32_t limit, struct ids *ids, struct error *err);
 bool ids_contain(const struct ids *ids, uint32_t id);
+/* For array_sort() and bsearch(): the lesser first. */
+int compare_ids(const void *a, const void *b);
 void ids_free(struct ids *ids);
 
 /* Returned by value, for use within one expression: printf("%s", show_size(n).text). */

@@ -9,11 +9,6 @@
 #define CPUS_PER_UNWINDER 8
 #define FEWEST_UNWINDERS 1
 
-static int compare_ids(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 /* Adds those of `from` that are in `other`, or those that are not. False when out of memory. */
 static bool select_ids(struct ids *to, const struct ids *from, const struct ids *other, bool inside)
 {

@@ -2,11 +2,6 @@
 
 #include <ctype.h>
 
-static int by_number(const void *a, const void *b)
-{
-	return COMPARE(*(const uint32_t *)a, *(const uint32_t *)b);
-}
-
 int ring_list_cpus(const struct tracedir *dir, struct ids *cpus, struct error *err)
 {
 	CLEANUP(strings_free) struct strings names = {0};
@@ -16,7 +11,7 @@ int ring_list_cpus(const struct tracedir *dir, struct ids *cpus, struct error *e
 	array_each (name, &names)
 		if (starts_with(*name, "cpu") && !array_add(cpus, strtoul(*name + 3, NULL, 10)))
 			return fail_memory(err);
-	array_sort(cpus, by_number);
+	array_sort(cpus, compare_ids);
 	return cpus->count ? 0 : fail(err, "tracefs lists no CPU");
 }
 

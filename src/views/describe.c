@@ -105,11 +105,6 @@ static bool list_pauses(const struct meta *meta, struct trace_info *info)
 	return (info->pauses_text = buffer_take(&text));
 }
 
-static int by_number(const void *left, const void *right)
-{
-	return COMPARE(*(const uint32_t *)left, *(const uint32_t *)right);
-}
-
 static bool sum_overhead(const struct meta *meta, struct trace_info *info)
 {
 	struct overhead_info *overhead = &info->overhead;
@@ -127,7 +122,7 @@ static bool sum_overhead(const struct meta *meta, struct trace_info *info)
 	map_each (slot, &meta->own)
 		if (!array_add(&overhead->own_pids, (uint32_t)slot->key))
 			return false;
-	array_sort(&overhead->own_pids, by_number);
+	array_sort(&overhead->own_pids, compare_ids);
 	return true;
 }
 

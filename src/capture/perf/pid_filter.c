@@ -10,13 +10,6 @@
 #define NOISY_TOTAL 1000
 #define NOISY_THREAD 50
 
-static int compare_ids(const void *a, const void *b)
-{
-	uint32_t left = *(const uint32_t *)a, right = *(const uint32_t *)b;
-
-	return (left > right) - (left < right);
-}
-
 /* Threads further apart than this get a range each. */
 static bool find_widest_bridge(const struct ids *threads, uint32_t *widest)
 {
