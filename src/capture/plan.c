@@ -12,7 +12,7 @@ bool plan_needs_ftrace(const struct plan *plan)
 	const struct tracer_settings *tracer = &plan->tracer;
 
 	return plan->choices.count || plan->needs.count || tracer->name || tracer->only.count ||
-	       tracer->roots.count || plan->probes.kprobes.count || plan->probes.uprobes.count;
+	       tracer->roots.count || plan_has_probes(plan);
 }
 
 bool plan_is_empty(const struct plan *plan)

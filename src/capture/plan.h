@@ -129,6 +129,11 @@ static inline bool plan_covers_machine(const struct plan *plan)
 	return plan->all_tasks || (!plan->command && !plan_names_tasks(plan));
 }
 
+static inline bool plan_has_probes(const struct plan *plan)
+{
+	return plan->probes.kprobes.count || plan->probes.uprobes.count;
+}
+
 static inline bool plan_selects_calls(const struct plan *plan)
 {
 	return plan->probes.filters.count || plan->probes.min_ns;

@@ -21,11 +21,6 @@ struct recording_settings {
 	struct registry registry; /* holds the names of the plan's needs */
 };
 
-static inline bool plan_has_probes(const struct plan *plan)
-{
-	return plan->probes.kprobes.count || plan->probes.uprobes.count;
-}
-
 static inline bool plan_has_graph(const struct plan *plan)
 {
 	const struct tracer_settings *tracer = &plan->tracer;

@@ -163,7 +163,7 @@ static int prepare_sieve(struct probes *probes, struct error *err)
 
 static int prepare(struct part_context *context, void **state, struct error *err)
 {
-	if (!context->plan->probes.kprobes.count && !context->plan->probes.uprobes.count)
+	if (!plan_has_probes(context->plan))
 		return 0;
 	struct probes *probes = *state = calloc(1, sizeof(*probes));
 

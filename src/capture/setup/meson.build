@@ -5,6 +5,7 @@ sources += files(
   'enable.c',
   'event_set.c',
   'instance.c',
+  'layout.c',
   'needed_kprobes.c',
   'notes.c',
   'setup.c',
