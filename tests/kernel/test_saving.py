@@ -36,14 +36,14 @@ def test_a_saved_file_outlasts_a_power_cut(guest):
 
 
 def test_the_last_moments_go_to_tmpdir_or_else_the_newest_part_is_saved(guest):
-    record = f"ktr record --last 100s -e {LSEEK} -o small/trace.ktr {STALLS} 100000; echo $?"
+    record = f"ktr record --last 100s -e {LSEEK} -o small/trace.ktr {STALLS} 300000; echo $?"
     done = guest.sh(SMALL + f"TMPDIR=spare {record}; TMPDIR=small {record}")
     assert done.out.split() == ["1", "1"] and "saved in spare/trace-1.ktr" in done.err
-    assert info(guest / "spare/trace-1.ktr")["events"] == 100000
+    assert info(guest / "spare/trace-1.ktr")["events"] == 300000
     assert re.search("Only the newest .* are saved in small/trace.ktr", done.err)
     part = guest / "kept/trace.ktr"
     numbers = [event["fields"]["offset"] for event in events(part)]
-    assert numbers == list(range(numbers[0], 100000)) and part.stat().st_size > 48 << 10
+    assert numbers == list(range(numbers[0], 300000)) and part.stat().st_size > 48 << 10
 
 
 def test_a_stop_that_fails_loses_nothing(guest):
