@@ -143,6 +143,6 @@ KTR_PLUGIN(.name = "hist", .summary = "percentiles, a histogram and the worst ca
 	   .start = start, .finish = finish,
 	   .help = "a histogram of call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], "
 		   "lock[:NAME], io, irq[:NAME], mark[:NAME], file[:PATH], "
-		   "connect[:ADDRESS], accept[:ADDRESS], START..END[@FIELD[=FIELD]], or of the "
-		   "number EVENT.FIELD",
+		   "connect[:ADDRESS], accept[:ADDRESS], timer, timerlat, "
+		   "START..END[@FIELD[=FIELD]], or of the number EVENT.FIELD",
 	   .in_summary = KTR_SUMMARY_END, .summary_value = "mark");

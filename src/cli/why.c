@@ -94,8 +94,8 @@ const struct command why_command = {
 		"\n"
 		"SPAN is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME], io,\n"
 		"irq[:NAME], mark[:NAME], file[:PATH], connect[:ADDRESS], accept[:ADDRESS],\n"
-		"START..END[@FIELD[=FIELD]], or thread: the interval of --pid from --from to --to.\n"
-		"With none, FILE is an incident of 'ktr record --when'.",
+		"timer, timerlat, START..END[@FIELD[=FIELD]], or thread: the interval of --pid from\n"
+		"--from to --to. With none, FILE is an incident of 'ktr record --when'.",
 	.examples =
 		"ktr why call:handle_request\tExplain the slowest call.\n"
 		"ktr why wakeup --comm nginx --top 3\tExplain one program's three worst wakeups.\n"

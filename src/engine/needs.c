@@ -44,17 +44,28 @@ const char *needs_missing_for(const struct model *model, const struct ktr_plugin
 	return has_alternative ? NULL : alternative;
 }
 
+static const char *missing_for_span(const struct ktr_run *run, bool has_been_read)
+{
+	const char *span = run->view.argument, *events, *flags;
+	const char *kind = arena_format(run->arena, "%.*s", (int)strcspn(span, ":"), span);
+
+	spans_describe(span, &events, &flags);
+	if (events && !trace_has(run->model, events, has_been_read))
+		return kind;
+	/* These spans start at a time that their events give in nanoseconds. */
+	if (events && starts_with(kind, "timer") &&
+	    !clock_is_nanoseconds(meta_clock(run->model->meta)))
+		return "clock in nanoseconds for the timers'";
+	return needs_missing_for(run->model, &(struct ktr_plugin){.needs = spans_needs(span)},
+				 has_been_read);
+}
+
 const char *needs_missing(const struct ktr_run *run, bool has_been_read)
 {
-	const char *events = NULL, *flags;
+	const char *missing = takes_span(&run->view) ? missing_for_span(run, has_been_read) : NULL;
 
-	if (takes_span(&run->view))
-		spans_describe(run->view.argument, &events, &flags);
-	if (events && !trace_has(run->model, events, has_been_read))
-		return arena_format(run->arena, "%.*s", (int)strcspn(run->view.argument, ":"),
-				    run->view.argument);
-	const char *missing = needs_missing_for(run->model, needy_plugin(run), has_been_read);
-
+	missing =
+		missing ? missing : needs_missing_for(run->model, needy_plugin(run), has_been_read);
 	return missing ? missing : needs_missing_for(run->model, run->view.plugin, has_been_read);
 }
 

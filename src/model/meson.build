@@ -14,6 +14,8 @@ sources += files(
   'syscall_names.c',
   'syscalls.c',
   'threads.c',
+  'timerlat.c',
+  'timers.c',
   'values.c',
 )
 subdir('block')

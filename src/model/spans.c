@@ -1,6 +1,7 @@
 #include "model/spans.h"
 
 #include <fnmatch.h>
+#include <ktr/plugin.h>
 
 #include "base/suggest.h"
 #include "model/labels.h"
@@ -19,11 +20,23 @@ struct spans {
 	bool started[SPAN_KINDS];
 };
 
+/* A timer expires on top of whichever task is running. */
+static const struct ktr_need timer_needs[] = {
+	{"timer:hrtimer_start", KTR_MACHINE_WIDE},
+	{"timer:hrtimer_expire_entry", KTR_MACHINE_WIDE},
+	{"timer:hrtimer_expire_exit", KTR_MACHINE_WIDE},
+	{"sched:sched_waking", KTR_ALTERNATIVE},
+	{"sched:sched_wakeup", KTR_ALTERNATIVE | KTR_READ_ONLY},
+	{"sched:sched_switch"},
+	{0},
+};
+
 static const struct kind {
 	const char *name;
 	void (*start)(struct model *model);
 	bool has_names;
 	const char *events, *record_with;
+	const struct ktr_need *needs;
 } kinds[SPAN_KINDS] = {
 	[SPAN_CALL] = {"call", calls_start, true, "ftrace:funcgraph_exit,probes",
 		       "-p function_graph, -g FUNC, --kprobe or --uprobe"},
@@ -39,6 +52,9 @@ static const struct kind {
 	[SPAN_FILE] = {"file", descriptors_start, true, "syscalls:sys_enter_openat", "--files"},
 	[SPAN_CONNECT] = {"connect", descriptors_start, true, "tcp:tcp_retransmit_skb", "--net"},
 	[SPAN_ACCEPT] = {"accept", descriptors_start, true, "tcp:tcp_retransmit_skb", "--net"},
+	[SPAN_TIMER] = {"timer", timers_start, false, "timer:hrtimer_expire_e*", "--why",
+			timer_needs},
+	[SPAN_TIMERLAT] = {"timerlat", timerlat_start, false, "ftrace:timerlat", "-p timerlat"},
 };
 
 const char *spans_kind_name(enum span_kind kind)
@@ -95,6 +111,13 @@ void spans_describe(const char *spec, const char **events, const char **record_w
 	*record_with = kind ? kind->record_with : NULL;
 }
 
+const struct ktr_need *spans_needs(const char *spec)
+{
+	const struct kind *kind = is_pair(spec) ? NULL : find_kind(spec);
+
+	return kind ? kind->needs : NULL;
+}
+
 int spans_check(const char *spec, struct error *err)
 {
 	struct suggest suggest = {.wanted = spec};
@@ -113,7 +136,7 @@ int spans_check(const char *spec, struct error *err)
 		err,
 		"A span is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME],\n"
 		"io, irq[:NAME], mark[:NAME], file[:PATH], connect[:ADDRESS], accept[:ADDRESS],\n"
-		"or START..END[@FIELD[=FIELD]] for any two events.");
+		"timer, timerlat, or START..END[@FIELD[=FIELD]] for any two events.");
 }
 
 static void pass_if_named(void *context, const struct ktr_span *span)

@@ -16,6 +16,8 @@ enum span_kind {
 	SPAN_FILE,
 	SPAN_CONNECT,
 	SPAN_ACCEPT,
+	SPAN_TIMER,
+	SPAN_TIMERLAT,
 	SPAN_KINDS,
 };
 
@@ -43,6 +45,8 @@ void spans_join(struct model *model, struct audience *audience, const char *spec
 		span_handler *handle, void *context);
 /* The events that a kind of SPAN is made from, as patterns, and the flags that record them. */
 void spans_describe(const char *spec, const char **events, const char **record_with);
+/* For a kind that no one analysis records: all the events that it needs. Else NULL. */
+const struct ktr_need *spans_needs(const char *spec);
 
 /* Whether it is of one of ktr's own tasks, and not asked for. An interrupt is no task's doing. */
 bool span_is_hidden(const struct model *model, const struct ktr_span *span);
@@ -135,5 +139,7 @@ void irq_spans_start(struct model *model);
 void irqs_start(struct model *model);
 void marks_start(struct model *model);
 void descriptors_start(struct model *model);
+void timers_start(struct model *model);
+void timerlat_start(struct model *model);
 /* `text` is as in model/pair_spec.h. */
 void pairs_start(struct model *model, const char *text, struct audience *audience);

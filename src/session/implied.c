@@ -136,6 +136,10 @@ int imply_span(struct recording_settings *recording, char *span, struct error *e
 	spans_describe(span, &events, &flag);
 	if (!events)
 		return imply_pair(recording, span, err);
+	if (spans_needs(span))
+		return plan_add_needs(
+			&recording->plan,
+			&(struct ktr_plugin){.name = "the span", .needs = spans_needs(span)}, err);
 	if (starts_with(span, "call"))
 		return imply_calls(&recording->plan,
 				   starts_with(span, CALL) ? span + strlen(CALL) : NULL, err);

@@ -28,6 +28,8 @@ static inline bool plan_has_graph(const struct plan *plan)
 	return tracer->roots.count || (tracer->name && !strcmp(tracer->name, "function_graph"));
 }
 
+/* Records what the plugin's needs name. Its name and those must outlive the plan. */
+int plan_add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct error *err);
 /* Whether no WHAT was given. Before recording_settle(). */
 bool recording_lacks_what(const struct recording_settings *settings);
 /* Takes the COMMAND, which may be empty, checks the flags together, and fills in the defaults. */

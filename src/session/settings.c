@@ -6,7 +6,7 @@
 #include "session/terminal.h"
 #include "views/why/why.h"
 
-static int add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct error *err)
+int plan_add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct error *err)
 {
 	size_t before = plan->needs.count;
 
@@ -43,11 +43,11 @@ static int add_analyses(struct recording_settings *settings, struct error *err)
 		return -1;
 	array_each (path, &settings->plugin_files)
 		if (!(plugin = registry_load(registry, *path, err)) ||
-		    add_needs(&settings->plan, plugin, err))
+		    plan_add_needs(&settings->plan, plugin, err))
 			return -1;
 	array_each (name, &settings->analyses)
 		if (!(plugin = registry_find(registry, *name, err)) ||
-		    add_needs(&settings->plan, plugin, err))
+		    plan_add_needs(&settings->plan, plugin, err))
 			return -1;
 	return 0;
 }
@@ -63,7 +63,7 @@ int recording_add_analysis(struct recording_settings *settings, const char *name
 		return -1;
 	if (!strings_add(&settings->analyses, name))
 		return fail_memory(err);
-	return add_needs(&settings->plan, plugin, err);
+	return plan_add_needs(&settings->plan, plugin, err);
 }
 
 bool recording_lacks_what(const struct recording_settings *settings)
@@ -147,7 +147,7 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 		plan->perf.profile_hz = DEFAULT_PROFILE_HZ;
 	plan->perf.has_budget = is_default;
 	warn_of_unseen_syscalls(plan);
-	if (settings->why && add_needs(plan, &why_recording, err))
+	if (settings->why && plan_add_needs(plan, &why_recording, err))
 		return -1;
 	return add_analyses(settings, err) ? -1 : plan_place(plan, settings->dry_run, err);
 }

@@ -68,6 +68,9 @@ EVENTS = {
     "sock:inet_sock_set_state": f"{SOCKET}, u16 protocol, s32 oldstate, s32 newstate",
     "sock:sock_send_length": "u64 sk, u16 protocol, s32 ret", "tcp:tcp_retransmit_skb": SOCKET,
     "tcp:tcp_send_reset": SOCKET,
+    "timer:hrtimer_start": "ulong hrtimer, string function, long expires, long softexpires",
+    "timer:hrtimer_expire_entry": "ulong hrtimer, long now, string function",
+    "timer:hrtimer_expire_exit": "ulong hrtimer",
     "exceptions:page_fault_user": "ulong address, ulong ip, ulong error_code",
 }
 FULL_NAMES = {name.split(":")[1]: name for name in EVENTS}

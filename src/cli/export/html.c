@@ -40,8 +40,9 @@ static bool add_tab(struct analysis *analysis, const struct registered *entry)
 /* The weight that was asked for comes first, and must be there. */
 static bool order_report(struct analysis *analysis)
 {
-	static const char *const spans[] = {"call", "mark",    "wakeup", "runqueue", "offcpu",
-					    "lock", "syscall", "io",     "irq"};
+	static const char *const spans[] = {"call",   "mark",  "wakeup",  "runqueue",
+					    "offcpu", "lock",  "syscall", "io",
+					    "irq",    "timer", "timerlat"};
 	static const char *const descriptor_spans[] = {"file", "connect", "accept"};
 	bool has_descriptors = descriptors_were_asked_for(&analysis->stream->source->meta);
 	const char *asked = analysis->options.weight;

@@ -38,7 +38,7 @@ static bool is_surely_a_span(const char *subject)
 
 	/* These are systems of events too. */
 	return !spans_check(subject, &ignored) && !starts_with(subject, "lock") &&
-	       !starts_with(subject, "irq");
+	       !starts_with(subject, "irq") && strcmp(subject, "timer") != 0;
 }
 
 static int set_when(void *target, const char *value, struct error *err)

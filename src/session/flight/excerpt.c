@@ -150,7 +150,7 @@ static int restate_mappings(struct excerpt *excerpt, struct error *err)
 /* These spans are made only of followed tasks, which the excerpt's own events may not show. */
 static bool note_victim(struct excerpt *excerpt, const struct incident *incident)
 {
-	static const enum span_kind kinds[] = {SPAN_WAKEUP, SPAN_RUNQUEUE, SPAN_OFFCPU};
+	static const enum span_kind kinds[] = {SPAN_WAKEUP, SPAN_RUNQUEUE, SPAN_OFFCPU, SPAN_TIMER};
 	struct ktr_task *task = map_get(&excerpt->tasks.by_pid, (uint32_t)incident->pid);
 
 	for (size_t i = 0; task && i < COUNT_OF(kinds); i++)

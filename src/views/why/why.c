@@ -216,6 +216,8 @@ static const struct ktr_need needs[] = {
 	{"irq:softirq_e*", EVERYWHERE},
 	{"irq_vectors:*_entry", EVERYWHERE},
 	{"irq_vectors:*_exit", EVERYWHERE},
+	{"timer:hrtimer_start", EVERYWHERE},
+	{"timer:hrtimer_expire_e*", EVERYWHERE},
 	{"block:block_rq_insert", EVERYWHERE},
 	{"block:block_rq_issue", EVERYWHERE},
 	{"block:block_rq_requeue", EVERYWHERE},

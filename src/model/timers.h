@@ -1,0 +1,21 @@
+/* What the spans `timer` and `timerlat` know beyond their ends. */
+#pragma once
+
+#include "model/spans.h"
+
+/* The span starts when the timer is due. */
+struct timer_span {
+	struct ktr_span span;
+	uint32_t cpu;      /* that the timer expired on; the span's is the one that the task got */
+	uint64_t fired_at; /* when its callback began, which then woke the task; within the span */
+	bool is_soft;      /* in a softirq, as for ordinary tasks on PREEMPT_RT */
+};
+
+/* In a handler of spans. NULL for one of another kind, or an unpaired one. */
+static inline const struct timer_span *timer_span_of(const struct ktr_span *span)
+{
+	bool is_timer = !strcmp(span->kind, spans_kind_name(SPAN_TIMER)) ||
+			!strcmp(span->kind, spans_kind_name(SPAN_TIMERLAT));
+
+	return is_timer && span->is_paired ? container_of(span, struct timer_span, span) : NULL;
+}
