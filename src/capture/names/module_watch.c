@@ -183,6 +183,8 @@ static void *run(void *argument)
 	AUTO(close) int notices = uevents_subscribe();
 	struct pollfd waits[] = {{watch->stop_fd, POLLIN}, {notices, POLLIN}};
 
+	/* A rename by the main thread would fire the trigger that waits for COMMAND's exec. */
+	pthread_setname_np(pthread_self(), "ktr-modules");
 	for (int wait_ms = 0; poll(waits, COUNT_OF(waits), wait_ms) <= 0 || !waits[0].revents;) {
 		if (!uevents_mention(notices, "@/module/") && wait_ms < 0)
 			continue;
@@ -237,8 +239,6 @@ void module_watch_start(struct module_watch *watch)
 	watch->stop_fd = eventfd(0, EFD_CLOEXEC);
 	if (watch->stop_fd >= 0 && pthread_create(&watch->thread, NULL, run, watch))
 		close(take_fd(&watch->stop_fd));
-	if (watch->stop_fd >= 0)
-		pthread_setname_np(watch->thread, "ktr-modules");
 }
 
 bool module_watch_read_symbols(struct module_watch *watch, struct symtab *symbols)
