@@ -143,6 +143,7 @@ KTR_PLUGIN(.name = "hist", .summary = "percentiles, a histogram and the worst ca
 	   .start = start, .finish = finish,
 	   .help = "a histogram of call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], "
 		   "lock[:NAME], io, irq[:NAME], mark[:NAME], file[:PATH], "
-		   "connect[:ADDRESS], accept[:ADDRESS], timer, timerlat, "
+		   "connect[:ADDRESS], accept[:ADDRESS], timer, timerlat, work, work_delay, "
+		   "timer_run, timer_late, idle, reclaim, compaction (each [:NAME]), "
 		   "START..END[@FIELD[=FIELD]], or of the number EVENT.FIELD",
 	   .in_summary = KTR_SUMMARY_END, .summary_value = "mark");

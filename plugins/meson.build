@@ -15,6 +15,12 @@ plugin_sources = files(
   'net.c',
   'io.c',
   'irq.c',
+  'workqueues.c',
+  'timers.c',
+  'deferred.c',
+  'power.c',
+  'power_ends.c',
+  'reclaim.c',
   'profile.c',
   'tree.c',
   'callers.c',
@@ -22,4 +28,5 @@ plugin_sources = files(
   'annotate.c',
 )
 plugins = static_library('plugins', plugin_sources, include_directories: '../include',
-                         c_args: '-DKTR_BUILT_IN')
+                         c_args: ['-DKTR_BUILT_IN',
+                                  '-DKTR_HAS_READER=@0@'.format(get_option('reader').to_int())])

@@ -77,6 +77,7 @@ struct ktr_plugin {
 	 * gets events whether they are selected or not, and makes no tables or notes.
 	 */
 	void (*produce)(struct ktr_run *run, void *state);
+	const struct ktr_span_kind *spans; /* in place of `span`; ends with a NULL name */
 };
 
 /* Once in a file: KTR_PLUGIN(.name = "mine", .summary = "...", .start = start, ...); */
@@ -127,6 +128,10 @@ bool ktr_wants_stacks(const struct ktr_run *run);
 bool ktr_wants_inverted(const struct ktr_run *run);
 /* The value of --by, which may be a comma list, or NULL. */
 const char *ktr_grouping(const struct ktr_run *run);
+/* The name of the trace's clock, such as "mono"; "" if the trace does not say. */
+const char *ktr_clock(const struct ktr_run *run);
+/* Whether that counts ticks or events, so that the trace's times are no nanoseconds. */
+bool ktr_counts_ticks(const struct ktr_run *run);
 /* Whether it is one of ktr's own tasks, which profiles leave out, and was not asked for. */
 bool ktr_task_is_hidden(const struct ktr_run *run, const struct ktr_task *task);
 

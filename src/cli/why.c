@@ -94,7 +94,8 @@ const struct command why_command = {
 		"\n"
 		"SPAN is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME], io,\n"
 		"irq[:NAME], mark[:NAME], file[:PATH], connect[:ADDRESS], accept[:ADDRESS],\n"
-		"timer, timerlat, START..END[@FIELD[=FIELD]], or thread: the interval of --pid from\n"
+		"timer, timerlat, work, work_delay, timer_run, timer_late, reclaim, compaction,\n"
+		"START..END[@FIELD[=FIELD]], or thread: the interval of --pid from\n"
 		"--from to --to. With none, FILE is an incident of 'ktr record --when'.",
 	.examples =
 		"ktr why call:handle_request\tExplain the slowest call.\n"

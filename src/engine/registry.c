@@ -47,34 +47,56 @@ const struct ktr_plugin *registry_find(const struct registry *registry, const ch
 	return NULL;
 }
 
+struct ktr_span_kind plugin_span_kind(const struct ktr_plugin *plugin, size_t index)
+{
+	return plugin->spans ? plugin->spans[index]
+			     : (struct ktr_span_kind){index ? NULL : plugin->span};
+}
+
 const struct ktr_plugin *registry_producer_of(const struct registry *registry, const char *span)
 {
 	struct bytes kind = {span, strcspn(span, ":")};
+	const char *name;
 
 	if (!registry || strstr(span, ".."))
 		return NULL;
 	array_each (entry, &registry->entries)
-		if (entry->plugin->span && bytes_equal(kind, entry->plugin->span))
-			return entry->plugin;
+		for (size_t i = 0; (name = plugin_span_kind(entry->plugin, i).name); i++)
+			if (bytes_equal(kind, name))
+				return entry->plugin;
 	return NULL;
+}
+
+static void hint_at_spans(const struct registry *registry, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer built_in = {0};
+	const char *name;
+
+	array_each (entry, &registry->entries) {
+		for (size_t i = 0; (name = plugin_span_kind(entry->plugin, i).name); i++) {
+			if (entry->path)
+				error_hint(err, "The plugin %s adds %s[:NAME].",
+					   entry->plugin->name, name);
+			else
+				buffer_printf(&built_in, "%s%s", built_in.size ? ", " : "", name);
+		}
+	}
+	if (built_in.size)
+		error_hint(err, "These take a [:NAME] too: %s.", buffer_text(&built_in));
 }
 
 int registry_check_span(const struct registry *registry, const char *span, struct error *err)
 {
 	if (registry_producer_of(registry, span) || !spans_check(span, err))
 		return 0;
-	for (size_t i = 0; registry && i < registry->entries.count; i++)
-		if (registry->entries.items[i].plugin->span)
-			error_hint(err, "The plugin %s adds %s[:NAME].",
-				   registry->entries.items[i].plugin->name,
-				   registry->entries.items[i].plugin->span);
+	if (registry)
+		hint_at_spans(registry, err);
 	return -1;
 }
 
 static int check_own_span(const struct registry *registry, const struct ktr_plugin *plugin,
-			  const char *path, struct error *err)
+			  const char *span, const char *path, struct error *err)
 {
-	const char *span = plugin->span;
 	const struct ktr_plugin *other = registry_producer_of(registry, span);
 	struct error ignored;
 
@@ -130,8 +152,9 @@ static const struct ktr_plugin *add(struct registry *registry, const struct ktr_
 
 	if (plugin)
 		memcpy(plugin, found, MIN(found->size, sizeof(*plugin)));
-	if (plugin && plugin->span && check_own_span(registry, plugin, path, err))
-		return NULL;
+	for (size_t i = 0; plugin && plugin_span_kind(plugin, i).name; i++)
+		if (check_own_span(registry, plugin, plugin_span_kind(plugin, i).name, path, err))
+			return NULL;
 	if (!plugin || !kept_path ||
 	    !enter(registry, (struct registered){plugin, kept_path, library})) {
 		fail_memory(err);

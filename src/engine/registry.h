@@ -35,6 +35,9 @@ const struct ktr_plugin *registry_producer_of(const struct registry *registry, c
 int registry_check_span(const struct registry *registry, const char *span, struct error *err);
 void registry_free(struct registry *registry);
 
+/* Each kind of span that a plugin makes. The name is NULL past the last. */
+struct ktr_span_kind plugin_span_kind(const struct ktr_plugin *plugin, size_t index);
+
 /* The built-in ones alone, in a fixed order; NULL past the last. */
 const struct ktr_plugin *built_in_plugin(size_t index);
 const struct ktr_plugin *built_in_plugin_named(const char *name);

@@ -41,11 +41,11 @@ static void on_start(void *context, const struct ktr_event *event)
 
 	if (!is_wanted && pairs->has_one_event)
 		return;
-	struct opening *opening =
+	struct ktr_open_span *span =
 		keyed_span_begin(pairs->spans, event, key_of(end, event), pairs->name);
 
-	opening->is_own = !end->key;
-	opening->is_selected &= is_wanted;
+	if (!is_wanted)
+		keyed_span_hide(span);
 }
 
 static void on_end(void *context, const struct ktr_event *event)
@@ -53,8 +53,10 @@ static void on_end(void *context, const struct ktr_event *event)
 	const struct end *end = context;
 	struct pairs *pairs = end->pairs;
 
+	/* If START is END, each event ends a span and starts one, and the first ends none. */
 	if (passes(end, event))
-		keyed_span_end(pairs->spans, event, key_of(end, event));
+		keyed_span_end(pairs->spans, event, key_of(end, event),
+			       pairs->has_one_event ? NULL : pairs->name);
 	else if (!pairs->has_one_event)
 		keyed_span_pass_over(pairs->spans, key_of(end, event));
 }
@@ -138,8 +140,8 @@ void pairs_start(struct model *model, const char *text, struct audience *audienc
 	check_keys(model, start_key, find_key(model, end, spec.end.key));
 	pairs->name = arena_format(model->arena, "%s..%s", start->name, end->name);
 	pairs->has_one_event = events_include(&starts, end);
-	/* If START is END, each event ends a span and starts one, and the first ends none. */
-	pairs->spans = keyed_spans_new(model, audience, pairs->has_one_event ? NULL : pairs->name);
+	pairs->spans = keyed_spans_new(
+		model, audience, (struct ktr_span_kind){.flags = start_key ? 0 : KTR_OF_TASK});
 	listen_at(model, pairs, &spec.end, &ends, on_end);
 	listen_at(model, pairs, &spec.start, &starts, on_start);
 }

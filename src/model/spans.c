@@ -4,6 +4,7 @@
 #include <ktr/plugin.h>
 
 #include "base/suggest.h"
+#include "model/keyed_spans.h"
 #include "model/labels.h"
 #include "model/pair_spec.h"
 
@@ -166,7 +167,7 @@ static struct span_listener for_names(struct model *model, struct span_listener 
 }
 
 /* Only switches can show that a task kept away from a loss. They cost time, so not without need. */
-static void prepare_for_losses(struct model *model)
+void spans_prepare_for_losses(struct model *model)
 {
 	const struct source *source = model->stream->source;
 	bool may_have_holes = !source->foreseen.events || source->faults.count ||
@@ -205,7 +206,7 @@ void spans_listen(struct model *model, const char *spec, span_handler *handle, v
 		spans_join(model, spans_audience(model, kind - kinds), spec, handle, context);
 	}
 	if (kind != &kinds[SPAN_IO] && kind != &kinds[SPAN_IRQ])
-		prepare_for_losses(model);
+		spans_prepare_for_losses(model);
 }
 
 const char *spans_label(const struct ktr_event *event)
@@ -215,7 +216,8 @@ const char *spans_label(const struct ktr_event *event)
 
 bool span_is_hidden(const struct model *model, const struct ktr_span *span)
 {
-	return model_hides(model, span->task) && strcmp(span->kind, kinds[SPAN_IRQ].name) != 0;
+	return model_hides(model, span->task) && strcmp(span->kind, kinds[SPAN_IRQ].name) != 0 &&
+	       !(keyed_span_flags(span) & KTR_INTERRUPTS);
 }
 
 void span_apply_selection(struct opening *opening, const struct ktr_event *event)

@@ -88,6 +88,9 @@ static inline void span_open_own(struct opening *opening, const struct ktr_event
 	opening->is_own = true;
 }
 
+/* For whoever makes such spans, before the first event. */
+void spans_prepare_for_losses(struct model *model);
+
 /* Whether the trace shows that a task ran on no CPU that lost events, from one of its own to
  * another. */
 bool timeline_saw_all_of(const struct opening *opening, const struct ktr_event *end);

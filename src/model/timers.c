@@ -152,7 +152,7 @@ static void on_wakeup(struct timers *timers, const struct ktr_event *event,
 	const struct expiry *expiry = expiry_at(timers, event);
 	bool is_armed = is_of_process(expiry->armed.owner, task);
 
-	/* ktr leaves its own threads' timers out of a recording. */
+	/* Earlier recordings lack the timers that ktr's own threads started. */
 	if (expiry->host != event->task || !timeline_follows(model, task) ||
 	    !(is_armed || (expiry->is_unarmed_sleep && !task_is_own(task, model->meta))))
 		return;

@@ -1,5 +1,6 @@
 #include "capture/setup/enable.h"
 
+#include "base/patterns.h"
 #include "capture/setup/syscall_triggers.h"
 #include "tracefs/events.h"
 
@@ -9,11 +10,15 @@ static const struct instance *instance_of(const struct enabling *enabling,
 	return event->machine_wide ? enabling->unfiltered : enabling->usual;
 }
 
+static const char *const of_the_machine[] = {"timer:*",      "workqueue:*", "power:*", "oom:*",
+					     "compaction:*", "vmscan:*",    NULL};
+
 /* Leaving ktr out of these would make holes in the story of other tasks and devices. */
 static bool must_be_whole(const char *name)
 {
 	return starts_with(name, "sched:") || starts_with(name, "task:") ||
-	       starts_with(name, "block:") || starts_with(name, "irq");
+	       starts_with(name, "block:") || starts_with(name, "irq") ||
+	       matches_any(name, of_the_machine);
 }
 
 /* `filter` may be NULL. */

@@ -3,6 +3,7 @@ sources += files(
   'events.c',
   'lock_owners.c',
   'memory.c',
+  'power.c',
   'snapshot.c',
   'tcp_sockets.c',
 )

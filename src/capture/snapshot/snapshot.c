@@ -15,7 +15,7 @@
 #define REST_FACTOR 100
 
 static const struct snapshot_subject *const subjects[] = {&descriptor_subject, &lock_owner_subject,
-							  &memory_subject};
+							  &memory_subject, &power_subject};
 
 struct declared_event {
 	const struct snapshot_event *event;
@@ -98,7 +98,7 @@ void snapshot_add(struct snapshot *snapshot, const struct snapshot_event *event,
 		declared++;
 	if (task == snapshot->targets->command)
 		task = snapshot->targets->command_traced;
-	else
+	else if (task)
 		note_name(snapshot, task);
 	snapshot_event_pack(event, declared->id, task, values, payload);
 
@@ -175,7 +175,7 @@ static int read_the_due(struct snapshot *snapshot, struct error *err)
 
 		if (!snapshot->is_wanted[i] || start < snapshot->due[i])
 			continue;
-		if (!list_processes(snapshot, &processes))
+		if (!subjects[i]->is_of_machine && !list_processes(snapshot, &processes))
 			return fail_memory(err);
 		subjects[i]->read(snapshot, &processes);
 		snapshot->due[i] =
@@ -273,7 +273,7 @@ static int adopt(void *state, pid_t process, uint64_t ts, struct error *err)
 
 	snapshot->is_first = true;
 	for (size_t i = 0; i < COUNT_OF(subjects); i++)
-		if (snapshot->is_wanted[i])
+		if (snapshot->is_wanted[i] && !subjects[i]->is_of_machine)
 			subjects[i]->read(snapshot, &(struct ids){&id, 1});
 	return conclude(snapshot, err);
 }

@@ -1,6 +1,7 @@
 /*
- * What /proc says of the recorded processes, as events of the system `ktr`. A subject is read if an
- * analysis needs one of its events: once tracing is on, and before COMMAND is let go.
+ * What /proc says of the recorded processes, and /sys of the machine, as events of the system
+ * `ktr`. A subject is read if an analysis needs one of its events: once tracing is on, and before
+ * COMMAND is let go.
  */
 #pragma once
 
@@ -15,9 +16,11 @@ struct snapshot_subject {
 	/* `processes` are as /proc numbers them. Any may be gone at any moment. */
 	void (*read)(struct snapshot *snapshot, const struct ids *processes);
 	bool is_read_at_end;
+	bool is_of_machine; /* it gets no processes */
 };
 
-extern const struct snapshot_subject descriptor_subject, lock_owner_subject, memory_subject;
+extern const struct snapshot_subject descriptor_subject, lock_owner_subject, memory_subject,
+	power_subject;
 
 /* On the trace's clock. The processes run on, so an event may say when its reading began. */
 uint64_t snapshot_now(struct snapshot *snapshot);

@@ -62,8 +62,8 @@ static void offer_span_kinds(struct completion *completion)
 		offer(completion, spans_kind_name(kind), NULL);
 	registry_fill(&registry, NULL, &ignored);
 	array_each (entry, &registry.entries)
-		if (entry->plugin->span)
-			offer(completion, entry->plugin->span, NULL);
+		for (size_t i = 0; plugin_span_kind(entry->plugin, i).name; i++)
+			offer(completion, plugin_span_kind(entry->plugin, i).name, NULL);
 }
 
 static void offer_spans(struct completion *completion)

@@ -13,7 +13,8 @@
 static const char *const usual_weights[] = {"cpu",   "calls", "wall",       "offcpu",
 					    "locks", "leaks", "allocations"};
 /* NULL stands for the incident of a flight recording. */
-static const char *const explained_spans[] = {NULL, "mark", "call", "lock", "io", "wakeup"};
+static const char *const explained_spans[] = {NULL, "mark",   "call",       "lock",
+					      "io", "wakeup", "work_delay", "reclaim"};
 
 struct answers {
 	struct why whys[COUNT_OF(explained_spans)];
@@ -55,7 +56,8 @@ static bool order_report(struct analysis *analysis)
 	for (size_t i = 0; has_descriptors && i < COUNT_OF(descriptor_spans); i++)
 		ok &= add_histogram(analysis, descriptor_spans[i]);
 	array_each (entry, &analysis->registry->entries)
-		ok &= !entry->plugin->span || add_histogram(analysis, entry->plugin->span);
+		for (size_t i = 0; plugin_span_kind(entry->plugin, i).name; i++)
+			ok &= add_histogram(analysis, plugin_span_kind(entry->plugin, i).name);
 	for (size_t i = 0; i < COUNT_OF(usual_weights); i++)
 		if (!asked || strcmp(asked, usual_weights[i]) != 0)
 			ok &= array_add(&analysis->trees,

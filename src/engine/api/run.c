@@ -173,6 +173,16 @@ bool ktr_wants_stacks(const struct ktr_run *run)
 	return run->analysis->options.stacks;
 }
 
+const char *ktr_clock(const struct ktr_run *run)
+{
+	return meta_clock(run->model->meta);
+}
+
+bool ktr_counts_ticks(const struct ktr_run *run)
+{
+	return !clock_is_nanoseconds(meta_clock(run->model->meta));
+}
+
 uint64_t ktr_duration(const struct ktr_run *run)
 {
 	const struct stream *stream = run->model->stream;

@@ -1,4 +1,5 @@
 /* What follows a line's head: which event it is, and its fields. */
+#include "file/text/amend.h"
 #include "file/text/parser.h"
 #include "file/text/scan.h"
 
@@ -112,6 +113,7 @@ enum verdict body_read_tracepoint(struct parser *parser, const struct head *head
 		return syscall_read_named(parser, head, kind, text);
 	values_add_text(&parser->values, TEXT_FIELD, TYPE_STRING, text);
 	values_add_pairs(&parser->values, text);
+	amend_values(kind, text, &parser->values);
 	return parser_emit(parser, head, kind);
 }
 

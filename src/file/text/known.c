@@ -130,6 +130,8 @@ const char *known_system(struct bytes name)
 		{"power", " cpu_idle cpu_frequency clock_ suspend_resume wakeup_source_"},
 		{"kmem", " kmalloc kfree kmem_ mm_page_ rss_stat"},
 		{"vmscan", " mm_vmscan_"},
+		{"compaction", " mm_compaction_"},
+		{"oom", " mark_victim"},
 		{"filemap", " mm_filemap_"},
 		{"exceptions", " page_fault_"},
 		{"preemptirq", " irq_disable irq_enable preempt_disable preempt_enable"},

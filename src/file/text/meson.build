@@ -1,5 +1,6 @@
 sources += files(
   'addresses.c',
+  'amend.c',
   'body.c',
   'calls.c',
   'dumps.c',

@@ -82,15 +82,27 @@ static void on_io(void *context, const struct ktr_span *span)
 	tracker_emit(tracker, &row);
 }
 
-static void on_produced(void *context, const struct ktr_span *span)
+static void draw_on_named(struct tracker *tracker, const char *track, const struct ktr_span *span)
 {
-	struct tracker *tracker = context;
-	struct track_row row = row_of(track_named(tracker, TRACK_ASYNC, span->kind, 0), span);
+	struct track_row row = row_of(track_named(tracker, TRACK_ASYNC, track, 0), span);
 
 	row.details[0] = number_detail("pid", span->task->pid);
 	if (span->is_paired)
 		row.details[1] = number_detail("cpu", span->cpu);
 	tracker_emit(tracker, &row);
+}
+
+static void on_produced(void *tracker, const struct ktr_span *span)
+{
+	draw_on_named(tracker, span->kind, span);
+}
+
+static void on_produced_of_cpu(void *context, const struct ktr_span *span)
+{
+	struct tracker *tracker = context;
+
+	draw_on_named(tracker, arena_format(tracker->arena, "CPU %u %s", span->cpu, span->kind),
+		      span);
 }
 
 static void start_producers(struct tracker *tracker)
@@ -101,12 +113,15 @@ static void start_producers(struct tracker *tracker)
 		return;
 	array_each (entry, &producers->registry->entries) {
 		const struct ktr_plugin *plugin = entry->plugin;
+		struct ktr_span_kind kind;
 
 		if (!plugin->produce || needs_missing_for(tracker->model, plugin, false))
 			continue;
 		producers_start(producers, plugin);
-		if (plugin->span)
-			producers_listen(producers, plugin->span, on_produced, tracker);
+		for (size_t i = 0; (kind = plugin_span_kind(plugin, i)).name; i++)
+			producers_listen(producers, kind.name,
+					 kind.flags & KTR_OF_CPU ? on_produced_of_cpu : on_produced,
+					 tracker);
 	}
 }
 
