@@ -17,7 +17,7 @@ layers = [
   ['profile', ['model'], []],
   ['engine', ['profile', 'result'], [libdl]],
   ['views', ['engine'], []],
-  ['render', ['result'], []],
+  ['render', ['result'], [zlib]],
   ['session', ['capture', 'views', 'render'], []],
   ['cli', ['session', 'counters'], [ncurses]],
 ]

@@ -90,7 +90,7 @@ bool advise_on_flag(const struct command *command, const char *spelling, struct 
 		{READERS, " -p -P --tid ",
 		 "Use --tgid PID for a process, and --pid PID for a thread."},
 		{READERS, " -n ", "--top N shows the first N rows or events."},
-		{" export ", " --svg --html --json --folded --callgrind --dat ",
+		{" export ", " --svg --html --json --folded --callgrind --dat --pprof --perfetto ",
 		 "The suffix of -o gives the format: -o out.svg"},
 		{" uprobe ", " -x ", "A probe names its binary: ktr uprobe ./BINARY:FUNC"},
 		{READERS, " -c --comms ", "Use --comm NAME."},
@@ -196,7 +196,7 @@ static bool is_picture(const char *path)
 {
 	const char *dot = path ? strrchr(path, '.') : NULL;
 
-	return dot && is_among(" .svg .folded .callgrind .json .html ", dot);
+	return dot && is_among(" .svg .folded .callgrind .pprof .pftrace .json .html ", dot);
 }
 
 static bool is_name(const char *word)

@@ -251,3 +251,13 @@ const struct ktr_place *place_at(struct analysis *analysis, const struct ktr_fun
 		*place = keep_place(&analysis->arena, &found[i], *place);
 	return *place;
 }
+
+const struct ktr_place *own_place_at(struct analysis *analysis, const struct ktr_function *function,
+				     uint64_t address)
+{
+	const struct ktr_place *place = place_at(analysis, function, address);
+
+	while (place && place->outer)
+		place = place->outer;
+	return place;
+}

@@ -21,5 +21,8 @@ uint64_t function_size(struct analysis *analysis, const struct ktr_function *fun
 /* As ktr_place_at(). */
 const struct ktr_place *place_at(struct analysis *analysis, const struct ktr_function *function,
 				 uint64_t address);
+/* The line of the function itself: where a function that is inlined there is called. */
+const struct ktr_place *own_place_at(struct analysis *analysis, const struct ktr_function *function,
+				     uint64_t address);
 /* Takes NULL too. */
 void binaries_free(struct binaries *binaries);

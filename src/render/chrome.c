@@ -2,22 +2,18 @@
 
 #include "render/info.h"
 #include "render/json.h"
+#include "render/nesting.h"
 
 /* Above any real pid. */
 #define MACHINE_PID 5000000
 /* A thread has several tracks, and each needs a tid. They end in its pid, to be recognised. */
 #define TIDS_PER_KIND 10000000
 #define SPARE_TIDS 1000000000
-#define MOST_EXTENTS 4096
-
-struct extent {
-	uint64_t start, end;
-};
 
 /* A track as the viewer knows it. */
 struct line {
 	int64_t pid, tid;
-	ARRAY(struct extent) outermost; /* the latest slices that no other lies around so far */
+	struct nesting nesting;
 };
 
 static bool claim_tid(struct chrome *chrome, int64_t tid)
@@ -55,42 +51,6 @@ static struct line *line_of(struct chrome *chrome, const struct track *track)
 		*line = (struct line){track->tgid > 0 ? track->tgid : MACHINE_PID,
 				      choose_tid(chrome, track)};
 	return line;
-}
-
-/*
- * The slices of a line must nest. Makes an approximate one do so; false if another one does not,
- * as when a goroutine takes its call to another thread.
- */
-static bool nest(struct chrome *chrome, struct line *line, const struct track_row *row,
-		 struct extent *slice)
-{
-	struct extent *earlier = line->outermost.items;
-	size_t count = line->outermost.count;
-
-	if (count && earlier[count - 1].end > slice->end) {
-		if (!row->is_approximate)
-			return false;
-		slice->end = earlier[count - 1].end;
-	}
-	while (count && earlier[count - 1].start >= slice->start)
-		count--;
-	if (count && earlier[count - 1].end > slice->start) {
-		const struct extent *crossed = &earlier[count - 1];
-
-		if (!row->is_approximate)
-			return false;
-		if (slice->start - crossed->start < crossed->end - slice->start)
-			slice->start = earlier[--count].start;
-		else
-			slice->start = crossed->end;
-	}
-	if (count == MOST_EXTENTS) {
-		count /= 2;
-		memmove(earlier, earlier + count, count * sizeof(*earlier));
-	}
-	line->outermost.count = count;
-	*arena_push(chrome->arena, &line->outermost) = *slice;
-	return true;
 }
 
 static void add_microseconds(struct buffer *out, const char *key, uint64_t ns)
@@ -148,10 +108,11 @@ static void close_with_details(struct buffer *out, const struct track_row *row)
 
 static void write_slice(struct chrome *chrome, struct line *line, const struct track_row *row)
 {
-	struct extent slice = {row->start, row->end};
+	struct extent slice;
 	struct buffer *out;
 
-	if (row->track->kind < TRACK_IO && nest(chrome, line, row, &slice)) {
+	if (row->track->kind < TRACK_IO &&
+	    nesting_add(chrome->arena, &line->nesting, row, &slice)) {
 		out = open_event(chrome, 'X', line, slice.start, row->name);
 		add_microseconds(out, ",\"dur\":", slice.end - slice.start);
 		close_with_details(out, row);

@@ -1,4 +1,4 @@
-/* Tracks as a Chrome trace, the JSON that Perfetto's UI and speedscope open. It is streamed. */
+/* Tracks as a Chrome trace, the JSON that speedscope and Chromium open. It is streamed. */
 #pragma once
 
 #include "base/arena.h"

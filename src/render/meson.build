@@ -12,12 +12,16 @@ sources += files(
   'info.c',
   'json.c',
   'listing.c',
+  'nesting.c',
   'outlet.c',
+  'pprof.c',
+  'protobuf.c',
   'results.c',
   'table_data.c',
   'table_nested.c',
   'table_text.c',
 )
+subdir('perfetto')
 
 # Scripts and styles become C strings. Each entry is the string's name, and the files that it joins.
 embedded = {

@@ -44,6 +44,15 @@ enum track_row_kind {
 	ROW_ARROW, /* a wakeup: from `track` at `start`, to `target` at `end` */
 };
 
+/* It lasts for the analysis, and equal ones have equal addresses. */
+struct track_stack {
+	size_t depth; /* never 0 */
+	struct track_frame {
+		const struct ktr_function *function;
+		const char *name; /* which no other function has */
+	} frames[];               /* innermost first */
+};
+
 /* The slices of a track arrive in the order in which they end. Names last for the analysis. */
 struct track_row {
 	enum track_row_kind kind;
@@ -58,6 +67,33 @@ struct track_row {
 	const char *waker;    /* who ended a sleep; both may be NULL */
 	double value;
 	struct named_value details[2]; /* numbers or texts; an unused one has no name */
+	/* Of a sample, if the sink wants stacks. */
+	const struct track_stack *stack;
+	uint64_t period;
+	uint32_t cpu; /* also of a sleep, if it takes switches */
+};
+
+/*
+ * Those of a CPU arrive in order of time, but may follow its later wakeups. A thread is given as
+ * its TRACK_STATE, and NULL is the idle task, or a time in which it is unknown who ran.
+ */
+struct track_switch {
+	uint64_t ts;
+	uint32_t cpu;
+	const char *state; /* of the thread that leaves, as the kernel prints it: "R+", "S" */
+	const struct track *next;
+	const char *comm; /* of `next`, as is the priority */
+	int32_t priority;
+};
+
+struct track_wakeup {
+	uint64_t ts;
+	uint32_t cpu;
+	const struct track *waker, *woken; /* the first is NULL for an interrupt */
+	const char *comm;
+	int32_t priority;
+	uint32_t target_cpu;
+	bool is_birth, is_by_irq, is_soft;
 };
 
 struct track_list {
@@ -74,6 +110,15 @@ struct track_sink {
 	/* False once nothing more can be taken. */
 	bool (*row)(struct track_sink *sink, const struct track_row *row);
 	void (*finish)(struct track_sink *sink, const struct track_list *list);
+	/*
+	 * A sink that has these gets them in place of runs, states and arrows. Its TRACK_STATE rows
+	 * are the times of unknown state, and the sleeps that have a place.
+	 */
+	bool (*switched)(struct track_sink *sink, const struct track_switch *change);
+	bool (*woke)(struct track_sink *sink, const struct track_wakeup *wakeup);
+	bool wants_stacks;
+	bool wants_clock_times; /* rather than times from the start of the trace, as switches have
+				 */
 };
 
 static inline bool track_is_of_thread(const struct track *track)

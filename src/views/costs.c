@@ -18,16 +18,6 @@ struct builder {
 	bool counts_calls;
 };
 
-static const struct ktr_place *own_place(struct analysis *analysis,
-					 const struct ktr_function *function, uint64_t address)
-{
-	const struct ktr_place *place = place_at(analysis, function, address);
-
-	while (place && place->outer)
-		place = place->outer;
-	return place;
-}
-
 /* `function` is NULL for a task. */
 static struct entry *entry_of(struct builder *builder, const char *label,
 			      const struct ktr_function *function)
@@ -45,7 +35,8 @@ static struct entry *entry_of(struct builder *builder, const char *label,
 	if (!function)
 		return entry;
 	/* Unlike the trace, the binary knows the folder that a relative name starts from. */
-	const struct ktr_place *start = own_place(builder->analysis, function, function->address);
+	const struct ktr_place *start =
+		own_place_at(builder->analysis, function, function->address);
 	bool is_declared_there = start && *function->file && ends_with(start->file, function->file);
 
 	entry->function.object = *function->path ? function->path : function->object;
@@ -59,8 +50,8 @@ static uint32_t line_in(const struct builder *builder, const struct entry *entry
 			const struct ktr_sample *sample, size_t frame)
 {
 	const struct ktr_place *place =
-		sample->addresses ? own_place(builder->analysis, sample->stack->frames[frame],
-					      sample->addresses[frame])
+		sample->addresses ? own_place_at(builder->analysis, sample->stack->frames[frame],
+						 sample->addresses[frame])
 				  : NULL;
 
 	return place && place->file == entry->function.file ? place->line : entry->function.line;

@@ -1,5 +1,6 @@
 sources += files(
   'call_text.c',
+  'code_profile.c',
   'costs.c',
   'describe.c',
   'graph.c',

@@ -42,6 +42,8 @@ static const char *const commands[][MOST_WORDS] = {
 	{"why", "call"},
 	{"why", "thread", "--pid", "1"},
 	{"report", "--files", "--net"},
+	{"export", "--format", "pftrace", "-o", "-"},
+	{"export", "--format", "pprof", "-o", "-"},
 };
 
 bool take_choice(struct bytes *input, uint8_t *choice)

@@ -1,4 +1,5 @@
 """Profiles of fresh recordings: what needs the very binaries, and what the kernel holds back."""
+import functools
 import os
 import re
 import shutil
@@ -6,7 +7,8 @@ from collections import Counter
 
 import pytest
 
-from support.profiles import callgrind_annotate, export, flame_frames, folded, profile, samples
+from support.profiles import (callgrind_annotate, export, flame_frames, folded, go_pprof,
+                              pprof_rows, profile, samples)
 from support.tools import ROOT, WORKLOADS, info, ktr, run, tables
 
 pytestmark = pytest.mark.kernels("6.12")
@@ -74,6 +76,31 @@ def test_two_sleeps_at_one_stack_have_their_own_lines(folder, tmp_path):
     below = re.search(r"the long sleep.*\n((?: *[\d,]+ +=> .*\n)+)", printed)[1]
     assert sum(int(cost.replace(",", "")) for cost in re.findall(r"([\d,]+) +=>", below)) \
         == slept["long sleep"]
+
+
+def test_pprof_has_the_lines_and_inlined_frames_of_addr2line(folder, tmp_path):
+    trace, exported = folder / "trace.ktr", tmp_path / "a.pprof"
+    ktr("export", trace, "-o", exported)
+
+    @functools.cache
+    def places_at(address):
+        chain = run("addr2line", "-fie", folder / "profiled", hex(address)).out
+        return {f"{name} {os.path.normpath(file)}:{line}"
+                for name, file, line in re.findall(r"(.*)\n(\S+):(\d+).*\n", chain)}
+
+    expected = Counter()
+    for sample in samples(trace):
+        addresses = [frame["address"] for frame in sample["frames"]
+                     if frame["name"] in ("lines", "bottom", "burn")]
+        if any(frame["name"] == "lines" for frame in sample["frames"]):
+            for place in set().union(*map(places_at, addresses)):
+                expected[place] += sample["cpu_ns"]
+    top = go_pprof(exported, "-top", "-lines", "-unit=ns", "-focus=^lines$")
+    assert {place: cum for place, (_, cum) in pprof_rows(top).items()
+            if place.split()[0] in ("lines", "bottom", "burn")} == expected
+    assert re.search(r" burn .*\(inline\)", top)
+    assert TEMPLATED in pprof_rows(go_pprof(exported, "-top", "-unit=ns"))
+    assert re.search(r"\dns +\w+: CALL bottom", go_pprof(exported, "-disasm=lines", "-unit=ns"))
 
 
 def test_annotate_puts_each_sample_at_its_instruction(folder):

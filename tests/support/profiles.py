@@ -67,6 +67,20 @@ def callgrind_annotate(path, event, *flags):
     return costs, done.out
 
 
+def go_pprof(path, *flags):
+    done = run("go", "tool", "pprof", "-nodefraction=0", "-edgefraction=0", *flags, path)
+    assert done.err in ("", "Main binary filename not available.\n")
+    return done.out
+
+
+def pprof_rows(top):
+    """The (flat, cum) of each row of its -top."""
+    rows = re.findall(r"^ *(\d+)\w* +\S+% +\S+% +(\d+)\w* +\S+%  (.*?)(?: \([a-z-]*inline\))?$",
+                      top, re.M)
+    assert len({name for *_, name in rows}) == len(rows), "a function is listed twice"
+    return {name: (int(flat), int(cum)) for flat, cum, name in rows}
+
+
 def fake_vmlinux(trace, path, start_of_hottest=""):
     """
     Has the recorded kernel's functions at their distances, filled with nops. Returns the name of

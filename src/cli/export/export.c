@@ -43,8 +43,10 @@ static const struct export_format formats[] = {
 	 "Open it in a browser to zoom and search."},
 	{"folded", export_folded, "stack", true},
 	{"callgrind", export_callgrind, "function", true, false, "Open it with kcachegrind."},
+	{"pprof", export_pprof, "stack", true, false, "Open it with go tool pprof."},
+	{"pftrace", export_perfetto, "timeline event", true, true, "Open it in Perfetto's UI."},
 	{"json", export_chrome, "timeline event", true, true,
-	 "Open it in Perfetto's UI or speedscope."},
+	 "Open it in speedscope or Chromium's Performance panel."},
 	{"html", export_html, "report", true, true, "Open it in a browser."},
 };
 
@@ -80,8 +82,9 @@ static const struct flag picture_flags[] = {
 	 AT(options.invert)},
 	{0, "self", NULL, "keep ktr's own threads in profiles", set_true,
 	 AT(options.model.shows_own_tasks)},
-	{0, "plugin", "FILE.so", "in .html and .json, add this plugin's tab, spans and counters",
-	 add_text, AT(plugin_files)},
+	{0, "plugin", "FILE.so",
+	 "in .html and timelines, add this plugin's tab, spans and counters", add_text,
+	 AT(plugin_files)},
 	{0},
 };
 
@@ -120,7 +123,7 @@ static int check_options(const struct settings *settings, const struct export_fo
 	if (version && strcmp(version, "6") != 0 && strcmp(version, "7") != 0)
 		return fail_usage(err, "--file-version: '%s' is not 6 or 7", version);
 	if (settings->plugin_files.count && !format->runs_plugins)
-		return fail_usage(err, "--plugin is for a .html or .json file");
+		return fail_usage(err, "--plugin is for a .html, .pftrace or .json file");
 	if (!format->shapes && (options->weight || options->by || options->model.min_ns ||
 				options->model.depth || options->model.root || options->invert))
 		return fail_usage(
@@ -229,11 +232,13 @@ const struct command export_command = {
 	.usage = "[FILE] [-o OUT] [OPTION...]",
 	.description =
 		"OUT's suffix gives the format: .dat for trace-cmd and KernelShark, .ktr, .html\n"
-		"for a report, .json for a timeline, .svg for a flame graph, .folded for its\n"
-		"stacks, or .callgrind for KCachegrind. An existing OUT becomes OUT.old, or for\n"
-		"KCachegrind, which would add the two up, old.OUT.",
+		"for a report, .pftrace for Perfetto, .json for other timeline viewers, .svg for\n"
+		"a flame graph, .folded for its stacks, .pprof for pprof, or .callgrind for\n"
+		"KCachegrind. An existing OUT becomes OUT.old, or for KCachegrind, which would\n"
+		"add the two up, old.OUT.",
 	.examples =
 		"ktr export -o app.html\tMake a report with tables, flame graphs and a timeline.\n"
+		"ktr export trace.dat -o app.pftrace\tOpen trace-cmd's recording in Perfetto.\n"
 		"ktr export --min 100us -o app.json\tMake a timeline without the shortest slices.\n"
 		"ktr export && kernelshark trace.dat\tLook at trace.ktr in KernelShark.\n"
 		"ktr export --weight wall -o app.svg\tDraw a flame graph of the time on and off the CPU.\n"

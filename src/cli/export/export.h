@@ -29,6 +29,8 @@ struct export_format {
 int export_flame_graph(struct export_job *job, struct error *err);
 int export_folded(struct export_job *job, struct error *err);
 int export_callgrind(struct export_job *job, struct error *err);
+int export_pprof(struct export_job *job, struct error *err);
+int export_perfetto(struct export_job *job, struct error *err);
 int export_chrome(struct export_job *job, struct error *err);
 int export_html(struct export_job *job, struct error *err);
 

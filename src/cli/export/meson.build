@@ -1,6 +1,6 @@
 sources += files(
-  'chrome.c',
   'export.c',
   'html.c',
   'stacks.c',
+  'timelines.c',
 )

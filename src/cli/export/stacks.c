@@ -4,6 +4,7 @@
 #include "render/flame.h"
 #include "render/stacks.h"
 #include "session/terminal.h"
+#include "views/code_profile.h"
 #include "views/costs.h"
 
 static int run_with_trees(struct analysis *analysis, const struct tree_order *orders, size_t count,
@@ -97,5 +98,49 @@ int export_callgrind(struct export_job *job, struct error *err)
 		say("%s", *note);
 	render_callgrind(&job->outlet, costs, command_of(job));
 	job->count = costs->functions.count;
+	return 0;
+}
+
+/* The part of the trace that was selected. */
+static struct pprof_heading heading_of(const struct export_job *job,
+				       const struct analysis *analysis)
+{
+	const struct stream *stream = job->stream;
+	const struct meta *meta = &stream->source->meta;
+	uint64_t start = MAX(stream->start, stream->selector.from);
+	uint64_t end = MAX(start, MIN(analysis->model.now, stream->selector.to));
+	uint64_t date = meta_get_number(meta, META_DATE);
+
+	if (analysis->results.is_ticks)
+		return (struct pprof_heading){command_of(job), date};
+	return (struct pprof_heading){command_of(job), date ? date + (start - stream->start) : 0,
+				      end - start};
+}
+
+int export_pprof(struct export_job *job, struct error *err)
+{
+	CLEANUP(analysis_free) struct analysis analysis = {job->stream, job->options};
+
+	if (job->options.invert)
+		return fail_usage(err,
+				  "--invert is for .svg and .folded: pprof shows callers itself");
+	analysis.options.keeps_addresses = true;
+	const struct stack_tree *tree = one_tree(&analysis, err);
+
+	if (tree && tree->root.total > INT64_MAX)
+		return fail(err,
+			    "the sum of the weight %s is too large for pprof\n"
+			    "Weigh by an amount, such as a size, and not by an address.",
+			    tree->weight.name);
+	const struct code_profile *profile = tree ? code_profile_of(&analysis, err) : NULL;
+
+	if (!profile)
+		return -1;
+	if (profile->lacks_lines)
+		say("some functions have no line numbers: %s", profile->lacks_lines);
+	struct pprof_heading heading = heading_of(job, &analysis);
+
+	render_pprof(&job->outlet, profile, &heading);
+	job->count = profile->samples.count;
 	return 0;
 }

@@ -95,6 +95,15 @@ static void on_wakeup(void *tracker, const struct ktr_event *event)
 		on_other_event(tracker, event);
 }
 
+/* There is one at nearly every switch, and it only repeats the run's time. */
+static void on_runtime(void *context, const struct ktr_event *event)
+{
+	const struct tracker *tracker = context;
+
+	if (!tracker->sink->switched || !tracker->saw_switch || tracker->selector->kinds)
+		on_other_event(context, event);
+}
+
 static void on_hit(void *tracker, const struct ktr_hit *hit)
 {
 	if (shows_instant(tracker, hit->event))
@@ -103,13 +112,48 @@ static void on_hit(void *tracker, const struct ktr_hit *hit)
 			     text_detail("caller", bytes_of(hit->caller ? hit->caller->name : "")));
 }
 
-static void on_sample(void *tracker, const struct ktr_event *event)
+/* What is missing gets a frame, as in a profile. */
+static const struct track_stack *whole_stack(struct tracker *tracker, const struct ktr_stack *stack)
 {
-	struct stack raw;
-	const struct ktr_stack *stack =
-		shows_instant(tracker, event) ? stacks_read(event, &raw) : NULL;
+	struct track_stack *whole = map_get(tracker->stacks, (uintptr_t)stack);
 
-	if (stack && stack->depth)
+	if (likely(whole))
+		return whole;
+	const struct ktr_stack *shown =
+		stack && !stack->is_cut
+			? stack
+			: stack_within(
+				  tracker->model, stack,
+				  stack_of_remark(tracker->model, stack ? "[cut]" : "[no stack]"));
+
+	whole = arena_map_add(tracker->arena, tracker->stacks, (uintptr_t)stack,
+			      sizeof(*whole) + shown->depth * sizeof(*whole->frames));
+	whole->depth = shown->depth;
+	for (size_t i = 0; i < shown->depth; i++)
+		whole->frames[i] = (struct track_frame){
+			shown->frames[i], tracker_function_name(tracker, shown->frames[i])};
+	return whole;
+}
+
+static void on_sample(void *context, const struct ktr_event *event)
+{
+	struct tracker *tracker = context;
+	uint64_t now = tracker->model->now;
+	struct stack raw;
+
+	if (!shows_instant(tracker, event))
+		return;
+	const struct ktr_stack *stack = stacks_read(event, &raw);
+
+	if (tracker->sink->wants_stacks)
+		tracker_emit(tracker,
+			     &(struct track_row){ROW_INSTANT,
+						 track_of_thread(tracker, TRACK_SAMPLES,
+								 event->task, event->item.cpu),
+						 NULL, now, now, "sample",
+						 .stack = whole_stack(tracker, stack),
+						 .period = raw.period, .cpu = event->item.cpu});
+	else if (stack)
 		draw_instant(tracker, TRACK_SAMPLES, event,
 			     tracker_function_name(tracker, stack->frames[0]),
 			     text_detail("caller",
@@ -227,6 +271,8 @@ static event_handler *handler_for(const struct model *model, const struct format
 {
 	if (!strcmp(format->full_name, "sched:sched_switch"))
 		return on_switch;
+	if (!strcmp(format->full_name, "sched:sched_stat_runtime"))
+		return on_runtime;
 	if (!strcmp(format->full_name, "ktr:sample"))
 		return on_sample;
 	if (event_pattern_matches("sched:sched_waking", format->system, format->name) ||

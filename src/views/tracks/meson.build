@@ -2,5 +2,6 @@ sources += files(
   'events.c',
   'spans.c',
   'states.c',
+  'switches.c',
   'tracks.c',
 )

@@ -1,6 +1,6 @@
 /* Tracks of who ran on each CPU, of each thread's states, and of who woke whom. */
 #include "model/sched/timeline.h"
-#include "model/stacks/reading.h"
+#include "model/stacks/stacks.h"
 #include "views/tracks/tracker.h"
 
 struct drawn_thread {
@@ -14,7 +14,7 @@ struct drawn_thread {
 
 struct states {
 	struct tracker *tracker;
-	struct map *sleep_names, *cpu_names, *places;
+	struct map *sleep_names, *cpu_names;
 };
 
 static struct drawn_thread *thread_of(struct tracker *tracker, const struct ktr_task *task)
@@ -55,19 +55,6 @@ static const char *sleep_name(struct states *states, const char *state)
 	return *name = *state == '?' ? word : arena_format(arena, "%s (%s)", word, state);
 }
 
-static const char *place_of(struct states *states, const struct ktr_stack *stack)
-{
-	if (!stack)
-		return NULL;
-	const char **place = arena_map_at(states->tracker->arena, states->places, (uintptr_t)stack,
-					  sizeof(*place));
-	const struct ktr_function *frame = *place ? NULL : stack_place(stack);
-
-	if (frame)
-		*place = tracker_function_name(states->tracker, frame);
-	return *place;
-}
-
 static void draw_arrow(struct tracker *tracker, const struct drawn_thread *thread,
 		       const struct track *target, uint64_t running_from)
 {
@@ -106,10 +93,11 @@ static void draw(struct states *states, const struct ktr_interval *interval,
 		row.place = cpu_name(states, interval->cpu);
 	} else if (interval->state == KTR_RUNNABLE) {
 		row.name = interval->is_preemption ? "Runnable (preempted)" : "Runnable";
-		row.place = interval->is_preemption ? place_of(states, interval->stack) : NULL;
+		row.place =
+			interval->is_preemption ? tracker_place_of(tracker, interval->stack) : NULL;
 	} else {
 		row.name = sleep_name(states, interval->sleep_state);
-		row.place = place_of(states, interval->stack);
+		row.place = tracker_place_of(tracker, interval->stack);
 		row.waker = interval->waker ? thread_of(tracker, interval->waker)->label
 					    : interval->waker_irq;
 	}
@@ -151,7 +139,7 @@ void track_states(struct tracker *tracker)
 	struct arena *arena = tracker->arena;
 	struct states *states = arena_new(arena, struct states);
 
-	*states = (struct states){tracker, arena_map(arena), arena_map(arena), arena_map(arena)};
+	*states = (struct states){tracker, arena_map(arena), arena_map(arena)};
 	stacks_start(tracker->model);
 	timeline_listen(tracker->model, KTR_ALL_STATES, on_interval, states);
 	model_at_retirement(tracker->model, retire, tracker);

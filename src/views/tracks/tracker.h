@@ -22,7 +22,7 @@ struct tracker {
 	struct track_sink *sink;
 	ARRAY(struct track *) tracks;
 	struct map *by_key, *threads, *texts;
-	struct map *function_names, *name_owners;
+	struct map *function_names, *name_owners, *places, *stacks;
 	struct scrap *spare;
 	struct lister lister;
 	struct buffer text;
@@ -43,6 +43,8 @@ bool tracker_emit(struct tracker *tracker, struct track_row *row);
 void tracker_draw_value(struct tracker *tracker, const char *name, int32_t pid, double value);
 /* Its name, and as much as tells it from others of that name. */
 const char *tracker_function_name(struct tracker *tracker, const struct ktr_function *function);
+/* The function that a thread waits in, or NULL. Takes NULL too. */
+const char *tracker_place_of(struct tracker *tracker, const struct ktr_stack *stack);
 
 struct scrap *scrap_take(struct tracker *tracker);
 void scrap_return(struct tracker *tracker, struct scrap *scrap);
@@ -59,5 +61,6 @@ static inline struct named_value number_detail(const char *name, int64_t number)
 
 /* Each starts one family of rows. */
 void track_states(struct tracker *tracker);
+void track_switches(struct tracker *tracker);
 void track_spans(struct tracker *tracker);
 void track_events(struct tracker *tracker);

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "model/sched/timeline.h"
+#include "model/stacks/reading.h"
 #include "views/tracks/tracker.h"
 
 static struct track *obtain(struct tracker *tracker, struct map *map, uint64_t key,
@@ -46,8 +47,9 @@ const struct track *track_named(struct tracker *tracker, enum track_kind kind, c
 
 bool tracker_emit(struct tracker *tracker, struct track_row *row)
 {
-	uint64_t origin = tracker->model->stream->start;
-	uint64_t from = MAX(origin, tracker->selector->from), to = tracker->selector->to;
+	uint64_t start = tracker->model->stream->start;
+	uint64_t origin = tracker->sink->wants_clock_times ? 0 : start;
+	uint64_t from = MAX(start, tracker->selector->from), to = tracker->selector->to;
 
 	if (row->end < from || row->start > to || from > to)
 		return false;
@@ -112,6 +114,19 @@ const char *tracker_function_name(struct tracker *tracker, const struct ktr_func
 	if (!*shared)
 		*shared = free_name(tracker, function);
 	return *name = *shared;
+}
+
+const char *tracker_place_of(struct tracker *tracker, const struct ktr_stack *stack)
+{
+	if (!stack)
+		return NULL;
+	const char **place =
+		arena_map_at(tracker->arena, tracker->places, (uintptr_t)stack, sizeof(*place));
+	const struct ktr_function *frame = *place ? NULL : stack_place(stack);
+
+	if (frame)
+		*place = tracker_function_name(tracker, frame);
+	return *place;
 }
 
 /* Probes are known in advance, so none of their namesakes need go by its name alone. */
@@ -226,12 +241,14 @@ static void start(struct analysis *analysis)
 				    .threads = arena_map(arena),
 				    .texts = arena_map(arena),
 				    .function_names = arena_map(arena),
-				    .name_owners = arena_map(arena)};
+				    .name_owners = arena_map(arena),
+				    .places = arena_map(arena),
+				    .stacks = arena_map(arena)};
 	if (lister_init(&tracker->lister, analysis->model.meta, arena->err))
 		arena_escape(arena);
 	withhold_shared_names(tracker);
 	model_listen_for_holes(tracker->model, on_hole, tracker);
-	track_states(tracker);
+	(tracker->sink->switched ? track_switches : track_states)(tracker);
 	track_spans(tracker);
 	track_events(tracker);
 	model_at_retirement(tracker->model, retire, tracker);

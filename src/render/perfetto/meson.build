@@ -1,0 +1,8 @@
+sources += files(
+  'packets.c',
+  'perfetto.c',
+  'samples.c',
+  'sched.c',
+  'slices.c',
+  'threads.c',
+)
