@@ -38,6 +38,7 @@ zydis = cc.find_library('Zydis', has_headers: 'Zydis/Zydis.h', required: get_opt
 syscall_names = dependency('libseccomp', required: get_option('syscall_names'))
 seccomp = dependency('libseccomp', required: get_option('seccomp'))
 ncurses = dependency('ncursesw', required: get_option('ncurses'), include_type: 'system')
+sqlite = dependency('sqlite3', version: '>=3.38', required: get_option('sql'))
 cc.has_header('uthash.h', required: true)
 
 doc_dir = get_option('datadir') / 'doc/ktr'
@@ -54,6 +55,7 @@ config.set10('HAVE_DECODER', zydis.found())
 config.set10('HAVE_SYSCALL_NAMES', syscall_names.found())
 config.set10('HAVE_SECCOMP', seccomp.found())
 config.set10('HAVE_NCURSES', ncurses.found())
+config.set10('HAVE_SQL', sqlite.found())
 configure_file(output: 'config.h', configuration: config)
 
 subdir('plugins')

@@ -17,9 +17,11 @@ layers = [
   ['profile', ['model'], []],
   ['engine', ['profile', 'result'], [libdl]],
   ['views', ['engine'], []],
-  ['render', ['result'], [zlib]],
+  ['dataset', ['views'], []],
+  ['sql', ['dataset'], [sqlite]],
+  ['render', ['result'], [zlib, zstd]],
   ['session', ['capture', 'views', 'render'], []],
-  ['cli', ['session', 'counters'], [ncurses]],
+  ['cli', ['session', 'counters', 'sql'], [ncurses]],
 ]
 
 check_layers = find_program('../scripts/check-layers')

@@ -81,7 +81,7 @@ struct command {
 };
 
 extern const struct command diff_command, export_command, info_command, report_command;
-extern const struct command whatif_command, why_command;
+extern const struct command sql_command, whatif_command, why_command;
 extern const struct command kprobe_command, stream_command, uprobe_command;
 extern const struct command stat_command, top_command;
 

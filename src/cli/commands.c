@@ -16,6 +16,7 @@ const struct command *const file_commands[] = {
 	&why_command,
 	&whatif_command,
 	&diff_command,
+	&sql_command,
 	&info_command,
 	&export_command,
 #endif

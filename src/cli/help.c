@@ -119,9 +119,9 @@ void print_overview(FILE *to)
 void print_version(FILE *to)
 {
 	fprintf(to,
-		"ktr %s\nfeatures: %celf %cdebuginfod %cdemangle %cdecoder %czlib %csyscall_names %cseccomp %cncurses %creader\n",
+		"ktr %s\nfeatures: %celf %cdebuginfod %cdemangle %cdecoder %czlib %csyscall_names %cseccomp %cncurses %csql %creader\n",
 		KTR_VERSION, HAVE_ELF ? '+' : '-', HAVE_DEBUGINFOD ? '+' : '-',
 		HAVE_DEMANGLE ? '+' : '-', HAVE_DECODER ? '+' : '-', HAVE_ZLIB ? '+' : '-',
 		HAVE_SYSCALL_NAMES ? '+' : '-', HAVE_SECCOMP ? '+' : '-', HAVE_NCURSES ? '+' : '-',
-		HAVE_READER ? '+' : '-');
+		HAVE_SQL ? '+' : '-', HAVE_READER ? '+' : '-');
 }

@@ -63,7 +63,7 @@ const struct flag select_flags[] = {
 	{0},
 };
 
-static int choose_path(struct input *input, const struct arguments *arguments, struct error *err)
+int input_choose_path(struct input *input, const struct arguments *arguments, struct error *err)
 {
 	static const char *const defaults[] = {"trace.ktr", "trace.dat"};
 
@@ -95,6 +95,13 @@ static int supply_names(const struct input *input, struct source *source, struct
 	return supply_from_debuginfod(source, warnings, err);
 }
 
+int input_prepare(const struct input *input, struct source *source, struct error *err)
+{
+	if (!input->shows_arguments && !hide_arguments(&source->meta))
+		return fail_memory(err);
+	return input->needs_no_names ? 0 : supply_names(input, source, err);
+}
+
 static struct source *input_open_path(const struct input *input, enum source_access access,
 				      struct error *err)
 {
@@ -105,19 +112,13 @@ static struct source *input_open_path(const struct input *input, enum source_acc
 
 	if (!source && err->code == EACCES)
 		error_hint(err, "Only its owner may read a recording: use sudo, or chown it.");
-	if (!source)
-		return NULL;
-	if (!input->shows_arguments && !hide_arguments(&source->meta))
-		fail_memory(err);
-	else if (input->needs_no_names || !supply_names(input, source, err))
-		return take(source);
-	return NULL;
+	return source && !input_prepare(input, source, err) ? take(source) : NULL;
 }
 
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err)
 {
-	if (choose_path(input, arguments, err))
+	if (input_choose_path(input, arguments, err))
 		return NULL;
 	struct source *source = input_open_path(input, access, err);
 

@@ -25,6 +25,9 @@ int set_moment(void *target, const char *value, struct error *err);
 /* Opens FILE, or -i, or the default. Leaves the name chosen in `path`. */
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err);
+/* Two steps of that, for a command that opens files itself. */
+int input_choose_path(struct input *input, const struct arguments *arguments, struct error *err);
+int input_prepare(const struct input *input, struct source *source, struct error *err);
 /* Fails if writing to `output` would destroy the trace. */
 int input_protect(const struct input *input, const char *output, struct error *err);
 /* Says what was wrong with an input that has been read. Returns the exit status, or -1. */

@@ -1,5 +1,6 @@
 sources += files(
   'commands.c',
+  'dataset.c',
   'diff.c',
   'diff_results.c',
   'habits.c',
@@ -21,4 +22,5 @@ subdir('complete')
 subdir('export')
 subdir('flight')
 subdir('record')
+subdir('sql')
 subdir('top')

@@ -101,6 +101,7 @@ int analysis_run(struct analysis *analysis, struct error *err)
 	model_narrow(&analysis->model);
 	if (model_read(&analysis->model, &analysis->has_stopped, err) < 0)
 		return -1;
+	/* The caller may clear it, and call again to go on. */
 	if (analysis->has_stopped)
 		return 0;
 	model_finish(&analysis->model);

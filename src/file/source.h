@@ -17,6 +17,7 @@ struct source_wants {
 	uint64_t from, to; /* the window, inclusive */
 	const uint8_t
 		*kinds; /* RECORD_LOSS sets of `enum want`, by event id; NULL for everything */
+	const struct ids *cpus; /* the window is of these alone; NULL for all */
 };
 
 struct source;

@@ -32,7 +32,7 @@ static ALWAYS_INLINE const struct record *take_run(struct model *model, struct k
 }
 
 /* Goes on until the next item needs more. */
-static void take_runs(struct model *model, struct ktr_event *event)
+static void take_runs(struct model *model, struct ktr_event *event, const bool *has_stopped)
 {
 	struct merge *merge = &model->stream->merge;
 
@@ -40,7 +40,7 @@ static void take_runs(struct model *model, struct ktr_event *event)
 		event->item.buffer = merge->last->id >> 32;
 		event->item.cpu = (uint32_t)merge->last->id;
 		merge->run = take_run(model, event, merge->run, merge->run_end);
-	} while (merge->run == merge->run_end && merge_next_run(merge));
+	} while (merge->run == merge->run_end && !*has_stopped && merge_next_run(merge));
 }
 
 int model_read(struct model *model, const bool *has_stopped, struct error *err)
@@ -54,7 +54,7 @@ int model_read(struct model *model, const bool *has_stopped, struct error *err)
 	while (!*has_stopped && (got = stream_next(model->stream, &event.item, err)) > 0) {
 		model_take(model, &event);
 		if (has_short_way && event.item.type == ITEM_EVENT)
-			take_runs(model, &event);
+			take_runs(model, &event, has_stopped);
 	}
 	return got;
 }

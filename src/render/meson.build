@@ -17,10 +17,12 @@ sources += files(
   'pprof.c',
   'protobuf.c',
   'results.c',
+  'rows.c',
   'table_data.c',
   'table_nested.c',
   'table_text.c',
 )
+subdir('parquet')
 subdir('perfetto')
 
 # Scripts and styles become C strings. Each entry is the string's name, and the files that it joins.

@@ -4,6 +4,7 @@ sources += files(
   'implied.c',
   'live.c',
   'output_file.c',
+  'output_folder.c',
   'patience.c',
   'recording.c',
   'relay.c',

@@ -112,6 +112,16 @@ static int hold_idle_file(int folder, const char *name)
 	return take_fd(&fd);
 }
 
+bool is_own_file(int folder, const char *name)
+{
+	struct stat status;
+	bool is_regular =
+		!fstatat(folder, name, &status, AT_SYMLINK_NOFOLLOW) && S_ISREG(status.st_mode);
+	AUTO(close) int fd = is_regular ? hold_idle_file(folder, name) : -1;
+
+	return fd >= 0 && was_written_by_ktr(fd);
+}
+
 int rename_to_free_name(int folder, const char *from, const char *to)
 {
 	struct stat status;

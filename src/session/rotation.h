@@ -21,6 +21,8 @@ enum rotation {
 void add_backup_name(struct buffer *to, const char *name, enum backup_style style, unsigned number);
 /* `number` is that of the backup, 0 unless the usual one had to stay. */
 enum rotation rotate(int folder, const char *name, enum backup_style style, unsigned *number);
+/* Whether ktr wrote it, and nobody is writing it. */
+bool is_own_file(int folder, const char *name);
 /* As renameat(), but fails with EEXIST in place of replacing a file. */
 int rename_to_free_name(int folder, const char *from, const char *to);
 

@@ -2,6 +2,7 @@
 
 #include <glob.h>
 
+#include "cli/export/parquet.h"
 #include "cli/input.h"
 #include "session/convert.h"
 #include "session/output_file.h"
@@ -13,6 +14,8 @@ struct settings {
 	struct analysis_options options;
 	struct strings plugin_files;
 	struct registry registry;
+	struct strings table_names;
+	struct table_settings tables;
 };
 
 static int copy_events(struct export_job *job, enum trace_format format, struct error *err)
@@ -48,6 +51,7 @@ static const struct export_format formats[] = {
 	{"json", export_chrome, "timeline event", true, true,
 	 "Open it in speedscope or Chromium's Performance panel."},
 	{"html", export_html, "report", true, true, "Open it in a browser."},
+	{"parquet", NULL, "row", true, true},
 };
 
 const char *export_format_name(size_t index)
@@ -88,6 +92,18 @@ static const struct flag picture_flags[] = {
 	{0},
 };
 
+static int add_names(void *target, const char *value, struct error *err)
+{
+	if (!value[strspn(value, ", ")])
+		return fail_usage(err, "no table is named");
+	return strings_split(target, value, ", ") ? 0 : fail_memory(err);
+}
+
+static const struct flag parquet_flags[] = {
+	{0, "table", "NAME,...", "only these tables of 'ktr sql'", add_names, AT(table_names)},
+	{0},
+};
+
 static const struct export_format *find_format(const struct settings *settings, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer names = {0};
@@ -123,7 +139,10 @@ static int check_options(const struct settings *settings, const struct export_fo
 	if (version && strcmp(version, "6") != 0 && strcmp(version, "7") != 0)
 		return fail_usage(err, "--file-version: '%s' is not 6 or 7", version);
 	if (settings->plugin_files.count && !format->runs_plugins)
-		return fail_usage(err, "--plugin is for a .html, .pftrace or .json file");
+		return fail_usage(
+			err, "--plugin is for a .html, .pftrace or .json file, or for Parquet");
+	if (format->write && (settings->table_names.count || tables_are_shaped(&settings->tables)))
+		return fail_usage(err, "the options that choose tables are for --format parquet");
 	if (!format->shapes && (options->weight || options->by || options->model.min_ns ||
 				options->model.depth || options->model.root || options->invert))
 		return fail_usage(
@@ -178,6 +197,17 @@ static int write_out(const struct export_format *format, struct export_job *job,
 	return -1;
 }
 
+static int write_tables(struct settings *settings, const struct arguments *arguments,
+			const char *folder, struct error *err)
+{
+	CLEANUP(close_dataset)
+	struct opened_dataset opened = {
+		&settings->input, {.options = settings->options, .registry = &settings->registry}};
+
+	return open_dataset(&opened, &settings->tables, arguments->words, arguments->count, err)
+		       ?: export_parquet(&opened, &settings->table_names, folder, err);
+}
+
 static int run(void *state, const struct arguments *arguments, struct error *err)
 {
 	struct settings *settings = state;
@@ -191,6 +221,9 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 		return -1;
 	snprintf(default_path, sizeof(default_path), "trace.%s", format->name);
 	const char *path = settings->output ? settings->output : default_path;
+
+	if (!format->write)
+		return write_tables(settings, arguments, path, err);
 	settings->options.sysroot = settings->input.sysroot;
 	settings->options.vmlinux = settings->input.vmlinux;
 	AUTO(source_close)
@@ -223,6 +256,8 @@ static void free_settings(void *state)
 
 	input_free(&settings->input);
 	strings_free(&settings->plugin_files);
+	strings_free(&settings->table_names);
+	table_settings_free(&settings->tables);
 	registry_free(&settings->registry);
 }
 
@@ -235,7 +270,10 @@ const struct command export_command = {
 		"for a report, .pftrace for Perfetto, .json for other timeline viewers, .svg for\n"
 		"a flame graph, .folded for its stacks, .pprof for pprof, or .callgrind for\n"
 		"KCachegrind. An existing OUT becomes OUT.old, or for KCachegrind, which would\n"
-		"add the two up, old.OUT.",
+		"add the two up, old.OUT.\n"
+		"\n"
+		"With --format parquet, OUT is a folder that gets a file for each table of\n"
+		"'ktr sql', and FILE may be several traces.",
 	.examples =
 		"ktr export -o app.html\tMake a report with tables, flame graphs and a timeline.\n"
 		"ktr export trace.dat -o app.pftrace\tOpen trace-cmd's recording in Perfetto.\n"
@@ -243,6 +281,7 @@ const struct command export_command = {
 		"ktr export && kernelshark trace.dat\tLook at trace.ktr in KernelShark.\n"
 		"ktr export --weight wall -o app.svg\tDraw a flame graph of the time on and off the CPU.\n"
 		"ktr export --from +2s --to +3s --comm nginx -o slow.dat\tCut out one second of one program.\n"
+		"ktr export *.ktr --format parquet -o fleet/web1\tWrite a host's traces as tables, for DuckDB or Spark.\n"
 		"ktr export old.dat -o old.ktr\tMake a trace.dat smaller and quicker to read.",
 	.groups =
 		(const struct flag_group[]){
@@ -251,6 +290,8 @@ const struct command export_command = {
 			{NULL, export_flags, 0},
 			{"Select", select_flags, offsetof(struct settings, input)},
 			{"Shape a picture", picture_flags, 0},
+			{"Choose tables, for Parquet", parquet_flags, 0},
+			{NULL, table_flags, AT(tables)},
 			{0},
 		},
 	.settings_size = sizeof(struct settings),

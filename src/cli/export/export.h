@@ -19,9 +19,9 @@ struct export_job {
 
 /* A format that shapes the trace takes --min and its like; the others copy events. */
 struct export_format {
-	const char *name; /* also the suffix */
-	int (*write)(struct export_job *job, struct error *err);
-	const char *unit; /* "event" */
+	const char *name;                                        /* also the suffix */
+	int (*write)(struct export_job *job, struct error *err); /* NULL for Parquet's folder */
+	const char *unit;                                        /* "event" */
 	bool shapes, runs_plugins;
 	const char *next_step; /* how to look at the file, or NULL */
 };

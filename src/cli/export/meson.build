@@ -1,6 +1,7 @@
 sources += files(
   'export.c',
   'html.c',
+  'parquet.c',
   'stacks.c',
   'timelines.c',
 )

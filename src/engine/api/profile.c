@@ -109,7 +109,8 @@ struct ktr_profile *ktr_profile_new(struct ktr_run *run, const char *weight)
 	if (is_glance && !weight && !run->analysis->options.weight)
 		weight = "cpu";
 	return *arena_push(run->arena, &run->profiles) = profile_start(
-		       run->analysis, weight, is_glance && !run->analysis->options.weight);
+		       run->analysis, weight,
+		       (is_glance || run->view.is_optional) && !run->analysis->options.weight);
 }
 
 void ktr_profile_keep_addresses(struct ktr_profile *profile)

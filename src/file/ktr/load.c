@@ -122,8 +122,9 @@ bool load_prepare(struct load *load, const struct directory *directory, const st
 		split_data_block((struct bytes){entry->kept, entry->kept_size}, summary, &frames);
 	if (!load->is_intact)
 		return false;
-	bool is_in_window =
-		summary->lane.last_ts >= wants->from && summary->lane.first_ts <= wants->to;
+	bool is_in_window = summary->lane.last_ts >= wants->from &&
+			    summary->lane.first_ts <= wants->to &&
+			    (!wants->cpus || ids_contain(wants->cpus, summary->cpu));
 
 	/* A hole ends with the next record, whatever its kind. */
 	if (ends_hole || summary_has_holes(summary)) {

@@ -1,0 +1,5 @@
+sources += files(
+  'answers.c',
+  'prompt.c',
+  'sql.c',
+)

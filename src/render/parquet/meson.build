@@ -1,0 +1,6 @@
+sources += files(
+  'chunk.c',
+  'encodings.c',
+  'parquet.c',
+  'thrift.c',
+)
