@@ -187,3 +187,18 @@ void escape_for_csv(struct buffer *out, struct bytes text)
 	if (quoted)
 		buffer_add_char(out, '"');
 }
+
+void quote_for_shell(struct buffer *out, const char *word)
+{
+	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
+				    "0123456789_-+=:,./@%";
+
+	if (*word && !word[strspn(word, plain)]) {
+		buffer_add_text(out, word);
+		return;
+	}
+	buffer_add_char(out, '\'');
+	for (; *word; word++)
+		*word == '\'' ? buffer_add_text(out, "'\\''") : buffer_add_char(out, *word);
+	buffer_add_char(out, '\'');
+}

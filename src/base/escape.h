@@ -16,3 +16,5 @@ void escape_lines_for_terminal(struct buffer *out, struct bytes text);
 void escape_for_json(struct buffer *out, struct bytes text);
 /* One CSV cell, quoted if need be. A ' goes before what a spreadsheet would run as a formula. */
 void escape_for_csv(struct buffer *out, struct bytes text);
+/* One word of a command line, quoted if need be. */
+void quote_for_shell(struct buffer *out, const char *word);

@@ -1,12 +1,13 @@
 #include "capture/host.h"
 
-#include <elf.h>
 #include <stdio.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 
+#include "base/escape.h"
 #include "base/io.h"
 #include "config.h"
+#include "symbols/running_kernel.h"
 #include "tracefs/events.h"
 #include "tracefs/ring.h"
 
@@ -60,21 +61,6 @@ bool printk_formats_parse(struct meta *meta, struct bytes text)
 	return true;
 }
 
-static void quote_for_shell(struct buffer *out, const char *word)
-{
-	static const char plain[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ"
-				    "0123456789_-+=:,./@%";
-
-	if (*word && !word[strspn(word, plain)]) {
-		buffer_add_text(out, word);
-		return;
-	}
-	buffer_add_char(out, '\'');
-	for (; *word; word++)
-		*word == '\'' ? buffer_add_text(out, "'\\''") : buffer_add_char(out, *word);
-	buffer_add_char(out, '\'');
-}
-
 /* The highest CPU that is online, plus one. */
 static uint64_t count_cpus(void)
 {
@@ -89,23 +75,11 @@ static uint64_t count_cpus(void)
 /* By this, a reader tells whether a vmlinux is the right one. */
 static bool note_kernel_build_id(struct meta *meta)
 {
-	CLEANUP(buffer_free) struct buffer notes = {0}, hex = {0};
-	Elf32_Nhdr note;
+	CLEANUP(buffer_free) struct buffer hex = {0};
 
-	read_file("/sys/kernel/notes", &notes);
-	for (uint64_t at = 0; at + sizeof(note) <= notes.size;) {
-		memcpy(&note, notes.data + at, sizeof(note));
-		uint64_t name = at + sizeof(note), id = name + roundup(note.n_namesz, 4ULL);
-
-		at = id + roundup(note.n_descsz, 4ULL);
-		if (at > notes.size || note.n_type != NT_GNU_BUILD_ID || note.n_namesz != 4 ||
-		    memcmp(notes.data + name, "GNU", 4) != 0)
-			continue;
-		for (size_t i = 0; i < note.n_descsz; i++)
-			buffer_add_hex(&hex, (uint8_t)notes.data[id + i], 2, '0');
-		return !hex.failed && meta_set(meta, META_KERNEL_BUILD_ID, buffer_bytes(&hex));
-	}
-	return true;
+	add_kernel_build_id(&hex);
+	return !hex.failed &&
+	       (!hex.size || meta_set(meta, META_KERNEL_BUILD_ID, buffer_bytes(&hex)));
 }
 
 bool describe_host(struct meta *meta, char **command_line)

@@ -47,9 +47,9 @@ const struct command info_command = {
 	.summary = "say what a trace holds, and whether it is whole",
 	.usage = "[FILE] [OPTION...]",
 	.description =
-		"Checks a .ktr file or a trace.dat, and shows where and when it was recorded, its\n"
-		"events by kind and by CPU, and what was lost. FILE is trace.ktr, or else\n"
-		"trace.dat. A cut or damaged file exits with 3.",
+		"Checks a trace, and shows where and when it was recorded, its events by kind\n"
+		"and by CPU, and what was lost. FILE is trace.ktr, or else trace.dat or\n"
+		"perf.data. A cut or damaged file exits with 3.",
 	.examples = "ktr info\tDescribe trace.ktr.\n"
 		    "ktr info board.dat --format json | jq .lost\tCount the lost events.",
 	.groups =

@@ -65,7 +65,7 @@ const struct flag select_flags[] = {
 
 int input_choose_path(struct input *input, const struct arguments *arguments, struct error *err)
 {
-	static const char *const defaults[] = {"trace.ktr", "trace.dat"};
+	static const char *const defaults[] = {"trace.ktr", "trace.dat", "perf.data"};
 
 	if (arguments->count + !!input->path > 1)
 		return fail_usage(err, "one trace at a time: '%s' and '%s' were both given",
@@ -77,7 +77,7 @@ int input_choose_path(struct input *input, const struct arguments *arguments, st
 		if (!access(defaults[i], F_OK))
 			input->path = defaults[i];
 	if (!input->path)
-		return fail(err, "there is no trace.ktr or trace.dat here\n"
+		return fail(err, "there is no trace.ktr, trace.dat or perf.data here\n"
 				 "Name a file, or make one: ktr record -e sched -a sleep 5");
 	return 0;
 }
@@ -105,10 +105,12 @@ int input_prepare(const struct input *input, struct source *source, struct error
 static struct source *input_open_path(const struct input *input, enum source_access access,
 				      struct error *err)
 {
+	struct binary_search search = {input->sysroot, input->vmlinux};
 	/* Objects are looked up once, so a pipe must have told of them all. */
 	AUTO(source_close)
-	struct source *source = source_open(
-		input->path, input->sysroot || input->vmlinux ? SOURCE_REWINDABLE : access, err);
+	struct source *source = source_open_searching(
+		input->path, input->sysroot || input->vmlinux ? SOURCE_REWINDABLE : access,
+		input->needs_no_names ? NULL : &search, err);
 
 	if (!source && err->code == EACCES)
 		error_hint(err, "Only its owner may read a recording: use sudo, or chown it.");
@@ -153,7 +155,7 @@ int input_protect(const struct input *input, const char *output, struct error *e
 	return 0;
 }
 
-static void warn_of_losses(const struct trace_info *info)
+static void warn_of_losses(const struct trace_info *info, bool is_from_perf)
 {
 	uint64_t stacks = 0;
 
@@ -161,16 +163,18 @@ static void warn_of_losses(const struct trace_info *info)
 		stacks += strcmp(lane->buffer, STACKS_BUFFER) ? 0 : lane->lost;
 	uint64_t events = info->lost - stacks;
 	const char *bound = info->lost_is_exact ? "" : "at least ";
+	const char *size_flag = is_from_perf ? "-m for perf" : "-b";
 
 	if (events)
 		say("warning: %s%s event%s lost while recording\n"
-		    "'ktr info' shows on which CPUs. A larger -b, or fewer events, loses less.",
-		    bound, show_count(events).text, events == 1 ? " was" : "s were");
+		    "'ktr info' shows on which CPUs. A larger %s, or fewer events, loses less.",
+		    bound, show_count(events).text, events == 1 ? " was" : "s were", size_flag);
 	if (stacks)
 		say("warning: %s%s %s lost while recording\n"
-		    "A larger -b, or --unwind fp, loses less.",
+		    "A larger %s, or %s fp, loses less.",
 		    bound, show_count(stacks).text,
-		    stacks == 1 ? "stack or sample was" : "stacks or samples were");
+		    stacks == 1 ? "stack or sample was" : "stacks or samples were", size_flag,
+		    is_from_perf ? "--call-graph" : "--unwind");
 	if (info->stack_gaps)
 		say("warning: stacks and samples have %s gap%s; '-e ktr:gap' lists them",
 		    show_count(info->stack_gaps).text, plural(info->stack_gaps));
@@ -189,7 +193,7 @@ int input_verdict(const struct input *input, struct error *err)
 		say("%s: %s", name, *remark);
 	array_each (fault, &source->faults)
 		say("warning: %s: %s", name, *fault);
-	warn_of_losses(&info);
+	warn_of_losses(&info, meta_is_from_perf(&source->meta));
 	if (info.missed_probes)
 		say("warning: the kernel missed %s probe hit%s",
 		    show_count(info.missed_probes).text, plural(info.missed_probes));

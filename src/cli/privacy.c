@@ -24,19 +24,19 @@ static const char *take_word(const char *line, struct shown *word)
 
 /* Where COMMAND's first word ends. A flag or a command that is unknown can only make that earlier.
  */
-static const char *end_of_program(const char *line)
+static const char *end_of_program(const char *line, bool is_ours)
 {
 	struct shown word;
 
 	line = take_word(take_word(line, &word), &word);
-	const struct command *command = command_named(word.text);
+	const struct command *command = command_named(is_ours ? word.text : "record");
 
 	while (command && *line) {
 		line = take_word(line, &word);
 		if (!strcmp(word.text, "--"))
 			return take_word(line, &word);
 		if (word.text[0] == '-' && word.text[1]) {
-			if (flag_takes_next_word(command, word.text))
+			if (is_ours && flag_takes_next_word(command, word.text))
 				line = take_word(line, &word);
 		} else if (command->first_word_ends_options) {
 			break;
@@ -48,7 +48,8 @@ static const char *end_of_program(const char *line)
 bool hide_arguments(struct meta *meta)
 {
 	CLEANUP(buffer_free) struct buffer shown = {0};
-	const char *line = meta_get(meta, META_COMMAND), *end = line ? end_of_program(line) : "";
+	const char *line = meta_get(meta, META_COMMAND);
+	const char *end = line ? end_of_program(line, !meta_is_from_perf(meta)) : "";
 
 	if (!*end)
 		return true;

@@ -101,8 +101,8 @@ const struct command report_command = {
 	.usage = "[FILE] [VIEW...] [OPTION...]",
 	.description =
 		"With no view, lists the events in time order. Several views share one pass over\n"
-		"the file. FILE is trace.ktr, or else trace.dat. A cut or damaged file gives all\n"
-		"that is intact, and exits with 3.",
+		"the file. FILE is trace.ktr, or else trace.dat or perf.data. A cut or damaged\n"
+		"file gives all that is intact, and exits with 3.",
 	.examples =
 		"ktr report --summary\tSee what a trace holds, and where to look next.\n"
 		"ktr report -e sched_switch --comm nginx --from +2s\tList one program's context switches, from two seconds in.\n"

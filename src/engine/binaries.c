@@ -1,6 +1,8 @@
 #include "engine/binaries.h"
 
+#include "config.h"
 #include "frames/kernel_image.h"
+#include "symbols/perf_cache.h"
 
 #define SYSROOT_HINT "--sysroot DIR looks for the recorded one under DIR."
 
@@ -60,6 +62,22 @@ static bool try_path(struct analysis *analysis, struct binary *binary, const cha
 	return true;
 }
 
+static void try_perf_cache(struct analysis *analysis, struct binary *binary,
+			   const struct ktr_function *function)
+{
+	int fd = open_in_perf_cache(analysis->options.sysroot, function->build_id, "elf");
+	struct binary copy = {.path = function->path};
+	struct error ignored;
+
+	if (fd < 0 || binary_file_adopt(&copy.file, &analysis->binaries->parser, fd, NULL,
+					function->path, &ignored))
+		return;
+	if (!strcmp(copy.file.layout.build_id, function->build_id))
+		*binary = copy;
+	else
+		binary_file_close(&copy.file);
+}
+
 /* Under --sysroot, then directly in it, then where it was. A wrong file tells more than none. */
 static void open_object(struct analysis *analysis, struct binary *binary,
 			const struct ktr_function *function)
@@ -78,6 +96,8 @@ static void open_object(struct analysis *analysis, struct binary *binary,
 			*binary = tried;
 		has_found |= exists;
 	}
+	if (HAVE_READER && !binary->file.parser)
+		try_perf_cache(analysis, binary, function);
 }
 
 static void open_kernel(struct analysis *analysis, struct binary *binary)

@@ -1,5 +1,6 @@
 sources += files(
   'census.c',
+  'import.c',
   'last_boot.c',
   'last_boot_sink.c',
   'meta.c',
@@ -7,10 +8,12 @@ sources += files(
   'meta_object.c',
   'meta_process.c',
   'open.c',
+  'outbox.c',
   'pause.c',
   'source.c',
   'unwrap.c',
 )
 subdir('dat')
 subdir('ktr')
+subdir('perf')
 subdir('text')

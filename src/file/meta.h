@@ -22,15 +22,16 @@
 /* Properties of the whole trace. docs/file-format.md says what each holds. */
 #define META_KERNEL "kernel"                   /* uname's release */
 #define META_KERNEL_BUILD_ID "kernel_build_id" /* in hex */
-#define META_ARCH "arch"                       /* uname's machine */
-#define META_HOST "host"                       /* uname's node name */
-#define META_CPUS "cpus"                       /* the highest CPU that was online, plus one */
-#define META_RECORDER "recorder"               /* "ktr 0.1.0" */
-#define META_COMMAND "command"                 /* the command line that recorded */
-#define META_COMMAND_PID "command_pid"         /* of the COMMAND that it ran */
-#define META_START "start_ns"                  /* when recording began, on the trace's clock */
-#define META_END "end_ns"                      /* and when it ended */
-#define META_DATE "date_ns"                    /* the time since 1970 at META_START */
+#define META_KERNEL_TEXT "kernel_text"     /* the address of _text, where symbols may be absent */
+#define META_ARCH "arch"                   /* uname's machine */
+#define META_HOST "host"                   /* uname's node name */
+#define META_CPUS "cpus"                   /* the highest CPU that was online, plus one */
+#define META_RECORDER "recorder"           /* "ktr 0.1.0" */
+#define META_COMMAND "command"             /* the command line that recorded */
+#define META_COMMAND_PID "command_pid"     /* of the COMMAND that it ran */
+#define META_START "start_ns"              /* when recording began, on the trace's clock */
+#define META_END "end_ns"                  /* and when it ended */
+#define META_DATE "date_ns"                /* the time since 1970 at META_START */
 #define META_THRESHOLD "threshold_ns"      /* function_graph kept only calls at least this long */
 #define META_PROFILE_EVENT "profile_event" /* what ktr:sample counts: "cycles", "cpu-clock" */
 #define META_PROFILE_HZ "profile_hz"       /* samples a second of running time */
@@ -39,6 +40,11 @@
 #define META_WORST_CASE "latency_trace"  /* what a latency tracer found, as the kernel prints it */
 #define META_HEADER_PAGE "header_page"   /* the text of events/header_page */
 #define META_HEADER_EVENT "header_event" /* the text of events/header_event */
+
+/* How META_RECORDER starts for what perf has recorded. */
+#define PERF_RECORDER "perf"
+/* As META_PROFILE_EVENT: a sample's period says how many samples it stands for. */
+#define COUNTED_SAMPLES "samples"
 
 #define META_CGROUPS "cgroups"         /* how moves between them are known: "watched" or "polled" */
 #define META_UNWATCHED "unwatched"     /* how often tasks may have joined or moved unnoticed */
@@ -156,6 +162,11 @@ bool meta_set_printk(struct meta *meta, uint64_t address, struct bytes text);
 /* NULL or 0 if absent. */
 const char *meta_get(const struct meta *meta, const char *key);
 uint64_t meta_get_number(const struct meta *meta, const char *key);
+
+static inline bool meta_is_from_perf(const struct meta *meta)
+{
+	return starts_with(meta_get(meta, META_RECORDER) ?: "", PERF_RECORDER);
+}
 
 /* Adds buffers up to `index` if need be. NULL when out of memory, or past MAX_BUFFERS. */
 struct trace_buffer *meta_buffer(struct meta *meta, uint32_t index);

@@ -7,12 +7,16 @@
 #include "config.h"
 #include "file/readers.h"
 #include "file/unwrap.h"
+#include "symbols/user/root_path.h"
 
 #define MOST_WRAPPERS 3
 #define PEEK_SIZE 4096
 
 struct input {
 	int fd;
+	int folder; /* of a perf.data that is one; else -1 */
+	struct timespec written_at;
+	const struct binary_search *search;
 	uint64_t size; /* 0 for a pipe, from which `start` has been read */
 	struct bytes start;
 	char first[PEEK_SIZE];
@@ -23,6 +27,7 @@ struct input {
 static void input_free(struct input *input)
 {
 	close_at(&input->fd);
+	close_at(&input->folder);
 }
 
 /* Names may hold any bytes, and a serial console adds a few, so some are let through. */
@@ -41,8 +46,8 @@ static int vet(struct bytes start, struct error *err)
 	static const struct {
 		const char *magic, *what;
 	} strangers[] = {
-		{"PERFILE2", "a perf.data file, which ktr does not read\nTry 'perf report'."},
-		{"2ELIFREP", "a perf.data file, which ktr does not read\nTry 'perf report'."},
+		{"PERFFILE",
+		 "a perf.data from before Linux 3.4\nRead its text: perf script | ktr report -"},
 		{"\177ELF",
 		 "an ELF file, not a trace\nRecord a program with 'ktr record PROGRAM'."},
 		{"\3757zXZ", "compressed with xz\nUnpack it first: xzcat FILE | ktr report -"},
@@ -60,9 +65,10 @@ static int vet(struct bytes start, struct error *err)
 	}
 	if (!HAVE_READER && !is_ktr(start))
 		return fail(err, "it is no .ktr recording, and this build of ktr only records");
-	if (is_ktr(start) || is_dat(start) || is_wrapped(start) || looks_like_text(start))
+	if (is_ktr(start) || is_dat(start) || (HAVE_READER && is_perf_data(start)) ||
+	    is_wrapped(start) || looks_like_text(start))
 		return 0;
-	return fail(err, "it is neither a .ktr recording, a trace.dat, nor text");
+	return fail(err, "it is neither a .ktr recording, a trace.dat, a perf.data, nor text");
 }
 
 static int peek(struct input *input, struct error *err)
@@ -136,13 +142,27 @@ static int remove_wrappers(struct input *input, struct error *err)
 	return 0;
 }
 
+/* perf writes a folder with --threads or --kcore. */
+static bool enter_folder(struct input *input, struct stat *status)
+{
+	AUTO(close) int fd = open_under_root(TEXT("/proc/self/fd/%d", input->fd), "/data");
+	char start[SNIFF_SIZE];
+
+	if (fd < 0 || pread_all(fd, start, sizeof(start), 0) != sizeof(start) ||
+	    !is_perf_data((struct bytes){start, sizeof(start)}) || fstat(fd, status))
+		return false;
+	input->folder = input->fd;
+	input->fd = take_fd(&fd);
+	return true;
+}
+
 static int prepare(struct input *input, enum source_access access, struct error *err)
 {
 	struct stat status;
 
 	if (fstat(input->fd, &status))
 		return fail_errno(err, "cannot read");
-	if (S_ISDIR(status.st_mode))
+	if (S_ISDIR(status.st_mode) && !(HAVE_READER && enter_folder(input, &status)))
 		return fail(err, "it is a folder, not a trace");
 	if (isatty(input->fd))
 		return fail(err, "it is a terminal, not a trace");
@@ -151,6 +171,10 @@ static int prepare(struct input *input, enum source_access access, struct error 
 		return -1;
 	if (!input->size && !(is_ktr(input->start) && access == SOURCE_ONCE) && spool(input, err))
 		return -1;
+	if (S_ISREG(status.st_mode))
+		input->written_at = status.st_mtim;
+	else
+		clock_gettime(CLOCK_REALTIME, &input->written_at);
 	return remove_wrappers(input, err);
 }
 
@@ -162,12 +186,20 @@ static struct source *open_kind(const struct input *input, struct error *err)
 			(struct bytes){input->first, MIN(input->start.size, SNIFF_SIZE)}, err);
 	if (is_dat(input->start))
 		return dat_source_open(input->fd, input->size, err);
+	struct import import = {input->fd, input->size, input->folder, input->written_at,
+				input->search};
+
+	if (is_perf_data(input->start))
+		return import_source(&import, perf_data_import, err);
+	if (is_folded(input->fd, input->size))
+		return import_source(&import, folded_import, err);
 	return text_source_open(input->fd, input->size, err);
 }
 
-struct source *source_open_fd(int fd, enum source_access access, struct error *err)
+static struct source *open_input(int fd, enum source_access access,
+				 const struct binary_search *search, struct error *err)
 {
-	CLEANUP(input_free) struct input input = {.fd = fd};
+	CLEANUP(input_free) struct input input = {fd, -1, .search = search};
 	struct source *source = prepare(&input, access, err) ? NULL : open_kind(&input, err);
 
 	if (!source)
@@ -184,7 +216,18 @@ struct source *source_open_fd(int fd, enum source_access access, struct error *e
 	return source;
 }
 
+struct source *source_open_fd(int fd, enum source_access access, struct error *err)
+{
+	return open_input(fd, access, NULL, err);
+}
+
 struct source *source_open(const char *path, enum source_access access, struct error *err)
+{
+	return source_open_searching(path, access, NULL, err);
+}
+
+struct source *source_open_searching(const char *path, enum source_access access,
+				     const struct binary_search *search, struct error *err)
 {
 	bool is_stdin = !strcmp(path, "-");
 	int fd = is_stdin ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0)
@@ -194,7 +237,7 @@ struct source *source_open(const char *path, enum source_access access, struct e
 		fail_errno(err, "cannot open %s", path);
 		return NULL;
 	}
-	struct source *source = source_open_fd(fd, access, err);
+	struct source *source = open_input(fd, access, search, err);
 
 	if (!source)
 		error_context(err, "%s", is_stdin ? "standard input" : path);

@@ -7,7 +7,7 @@
 
 void source_init(struct source *source, const struct source_ops *ops)
 {
-	*source = (struct source){.ops = ops, .wants.to = UINT64_MAX, .fd = -1};
+	*source = (struct source){.ops = ops, .wants.to = UINT64_MAX, .fd = -1, .converted = -1};
 }
 
 int source_next(struct source *source, struct batch *batch, uint64_t *horizon, struct error *err)
@@ -46,6 +46,7 @@ void source_close(struct source *source)
 	strings_free(&shared.faults);
 	strings_free(&shared.remarks);
 	close_at(&shared.fd);
+	close_at(&shared.converted);
 }
 
 static __attribute__((format(printf, 2, 0))) void keep(struct strings *messages, const char *format,

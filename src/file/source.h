@@ -1,4 +1,5 @@
-/* Where a trace comes from: a .ktr file, a trace.dat, text, or a recording under way. */
+/* Where a trace comes from: a .ktr file, a trace.dat, a perf.data, text, or a recording under way.
+ */
 #pragma once
 
 #include "file/census.h"
@@ -48,6 +49,7 @@ struct source {
 	struct strings faults;  /* what is cut or damaged; none in a whole file */
 	struct strings remarks; /* what else the user should know, such as an unknown option */
 	int fd;                 /* closed with the source, unless it is -1 */
+	int converted;          /* the same: a .ktr that was made of it, and is read instead */
 };
 
 enum source_access {
@@ -55,9 +57,18 @@ enum source_access {
 	SOURCE_REWINDABLE, /* a pipe is spooled first */
 };
 
+/* Where to look, besides the usual places, for the binaries of a format that has no names. */
+struct binary_search {
+	const char *sysroot; /* or NULL */
+	bool has_vmlinux;
+};
+
 /* Tells the format from the content. "-" is standard input. */
 struct source *source_open(const char *path, enum source_access access, struct error *err);
-/* The same for an open file, which it takes over. */
+/* The same, and if `search` is not NULL, a perf.data gets whole stacks and their names. */
+struct source *source_open_searching(const char *path, enum source_access access,
+				     const struct binary_search *search, struct error *err);
+/* As source_open(), for an open file, which it takes over. */
 struct source *source_open_fd(int fd, enum source_access access, struct error *err);
 
 /*

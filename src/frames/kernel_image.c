@@ -90,6 +90,12 @@ static int elect_slide(struct meta *meta, const struct binary_file *vmlinux,
 
 	poll_symbols(&poll, &meta->kernel, all);
 	poll_strings(&poll, &meta->printk, vmlinux);
+	/* perf notes where the kernel began, which is where the file's code does. */
+	if (!poll.anchors && meta_get(meta, META_KERNEL_TEXT) && vmlinux->layout.code.count) {
+		poll.anchors++;
+		vote(&poll,
+		     meta_get_number(meta, META_KERNEL_TEXT) - vmlinux->layout.code.items->address);
+	}
 	map_free_values(&poll.votes);
 	if (!poll.anchors)
 		warn(warnings,

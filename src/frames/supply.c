@@ -164,7 +164,8 @@ int supply_from_sysroot(struct source *source, const char *folder, const struct 
 		    !name_probe(&supply, probe, folder))
 			return fail_memory(err);
 	}
-	if (!used && meta->objects.count)
+	/* A perf.data may have had its names from an archive there, and tells what it lacks. */
+	if (!used && meta->objects.count && source->converted < 0)
 		warn(warnings, "%s holds none of the programs and libraries of this trace", folder);
 	return 0;
 }

@@ -71,3 +71,8 @@ bool samples_are_time(const struct model *model)
 
 	return !counter || ends_with(counter, "-clock");
 }
+
+bool samples_are_counted(const struct model *model)
+{
+	return !strcmp(meta_get(model->meta, META_PROFILE_EVENT) ?: "", COUNTED_SAMPLES);
+}

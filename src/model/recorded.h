@@ -11,3 +11,5 @@ const char *unpaired_note(struct arena *arena, const struct model *model, uint64
 			  const char *what);
 /* False if samples count something else than time, such as cache misses. */
 bool samples_are_time(const struct model *model);
+/* Whether each stands for as many as its period says, as a line of folded stacks does. */
+bool samples_are_counted(const struct model *model);

@@ -12,6 +12,7 @@ static void on_sample(void *context, const struct ktr_event *event)
 	if (!selects_item(&event->model->stream->selector, &event->item))
 		return;
 	const struct ktr_stack *stack = stacks_read(event, &raw);
+	uint64_t count = samples_are_counted(event->model) ? MAX(raw.period, 1) : 1;
 
 	scale->add(
 		scale,
@@ -19,7 +20,7 @@ static void on_sample(void *context, const struct ktr_event *event)
 			stack, event->task, event->item.cpu,
 			.label = label_with_cgroup(event->model, spans_label(event), event->task),
 			.weight = samples_are_time(event->model) ? raw.cpu_ns : raw.period,
-			.count = 1});
+			.count = count, .squares = (double)count});
 }
 
 void weigh_samples(struct scale *scale)

@@ -52,10 +52,10 @@ static void look_ahead(struct tasks *tasks)
 		kinds[(*format)->id] = tasks_want(*format) ? WANTED_FROM_START : 0;
 		any |= kinds[(*format)->id];
 	}
+	int fd = tasks->source->converted >= 0 ? tasks->source->converted : tasks->source->fd;
 	AUTO(source_close)
-	struct source *source = any ? source_open_fd(fcntl(tasks->source->fd, F_DUPFD_CLOEXEC, 0),
-						     SOURCE_ONCE, &ignored)
-				    : NULL;
+	struct source *source =
+		any ? source_open_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0), SOURCE_ONCE, &ignored) : NULL;
 
 	if (!source)
 		return;

@@ -4,6 +4,7 @@ import lzma
 import re
 import subprocess
 import sys
+import tarfile
 from pathlib import Path
 
 import zstandard
@@ -25,6 +26,7 @@ FILTERS = [
 PROBES = [
     "./bin:func", "libc:malloc(size:u64, _, name:string)", "./bin:ns::Class<int (*)()>::method",
     "./bin:file.c:42", "./bin:0x1234", "ext4:ext4_*", "vfs_read+0x10 a=%di b=+8(%si):x32"]
+FOLDED = b"main;a\\x3bb;read_[k] 30\nmain;f(int, long)_[j] 2.5\nmain 7\n"
 # What only a long recording or a flight recorder writes: a retired object, and an incident.
 FLIGHT_META = b"\x0c" + counted(b"\x01\x7f") + b"".join(
     b"\x02" + counted(b"incident_%s\0%s\0" % pair) for pair in [
@@ -70,6 +72,19 @@ def texts(scratch):
     scratch.unlink(missing_ok=True)
 
 
+def of_perf(suffix):
+    for path in sorted(FIXTURES.glob("perf/*.tar.xz")):
+        with tarfile.open(path) as archive:
+            yield from (archive.extractfile(member).read() for member in archive
+                        if member.isfile() and member.name.endswith(suffix))
+
+
+def with_few_commands(traces):
+    """Each trace with a listing or an export, and with a view."""
+    return [bytes([choice]) + trace for number, trace in enumerate(traces) if trace
+            for choice in (number % 11, 11 + number % (COMMANDS - 11))]
+
+
 def with_commands(traces):
     """Each trace with a third of the commands, and once from a pipe."""
     traces = [trace for trace in traces if 0 < len(trace) < LARGEST]
@@ -103,7 +118,9 @@ def main(ktr, folder):
     seeds = {
         "text": with_commands(plain + [gzip.compress(plain[0], mtime=0),
                                        zstandard.compress(plain[0]),
-                                       plain[0].decode().encode("utf-16")]),
+                                       plain[0].decode().encode("utf-16")])
+        + with_few_commands([*(text[:6000] for text in of_perf(".script")), FOLDED]),
+        "perf": with_few_commands(data for data in of_perf(".data") if len(data) < 2 * LARGEST),
         "ktr": with_commands([*map(undress, recordings), undress(recordings[0])
                               + bytes([ktr_reader.META]) + counted(FLIGHT_META)]),
         "dat": with_commands(export(trace, "--format", "dat", "--file-version", "667"[number % 3])

@@ -1,9 +1,11 @@
 """How exact a profile is. A guest cannot show that: it misses samples whenever its host is busy."""
+import os
 import re
 import shutil
 
 import pytest
 
+from support.perfdata import parse_report, sums
 from support.profiles import profile, samples
 from support.tools import WORKLOADS, events, info, ktr, run, tables
 
@@ -48,3 +50,19 @@ def test_samples_before_an_exec_keep_the_old_name(trace, tmp_path):
     ktr("record", "-o", trace, "--profile", "--", first, "-c", f"{spin}; exec {second} -c '{spin}'")
     names = [sample["comm"] for sample in events(trace, "-e", "ktr:sample")]
     assert set(names) == {"first", "second"} and names == sorted(names)
+
+
+def test_a_perf_data_of_this_machine_is_as_perf_reports_it(verdicts, tmp_path):
+    """Without perf's cache, so that the binaries and the kernel are found where they are."""
+    data, home = tmp_path / "perf.data", {**os.environ, "HOME": str(tmp_path)}
+    run("perf", "record", "-N", "-e", "cpu-clock", "-F", 499, "--call-graph", "dwarf", "-o", data,
+        KNOWN, "burn", 3, env=home)
+    reported = parse_report(run("perf", "report", "-i", data, "--stdio", "--no-children", "-g",
+                                "none", "--no-inline", "-s", "comm,dso,sym", "-t", "|", "-F",
+                                "sample,period,comm,dso,sym", env=home).out, "cpu-clock")
+    rows = tables(data, "--profile", env=home)["profile"]
+    assert sum(row["self_ns"] for row in rows) == sum(row[1] for row in reported)
+    assert sums((row["name"], row["self_ns"]) for row in rows if row["object"] == "known") == \
+        sums((row[4], row[1]) for row in reported if row[3] == "known")
+    totals = {row["name"]: row["total_ns"] for row in rows}
+    assert totals["main"] >= totals["burn_major"] + totals["burn_minor"]

@@ -62,7 +62,8 @@ bool bpf_watch_collect(struct bpf_watch *watch, struct symtab *changes)
 			struct symbol symbol;
 
 			if (perf_record_type(record) == PERF_RECORD_KSYMBOL &&
-			    perf_read_ksymbol(record, &symbol) && !symtab_add(changes, &symbol))
+			    perf_read_ksymbol(record, perf_record_time(record), &symbol) &&
+			    !symtab_add(changes, &symbol))
 				return false;
 		}
 	}

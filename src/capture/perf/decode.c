@@ -222,7 +222,8 @@ static bool on_ksymbol(struct decoder *decoder, struct bytes record)
 {
 	struct symbol symbol;
 
-	return !perf_read_ksymbol(record, &symbol) || symtab_add(&decoder->kernel_changes, &symbol);
+	return !perf_read_ksymbol(record, perf_record_time(record), &symbol) ||
+	       symtab_add(&decoder->kernel_changes, &symbol);
 }
 
 /* A thread may have one kind of event twice. The first that is heard from speaks for it. */

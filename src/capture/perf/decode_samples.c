@@ -5,13 +5,6 @@
 /* Of prev_state: TASK_INTERRUPTIBLE, TASK_UNINTERRUPTIBLE, and the two of being stopped. */
 #define SLEEPING_STATES 0xf
 
-/* Every tracepoint's record starts so, as do ours. */
-struct common_fields {
-	uint16_t type;
-	uint8_t flags, preempt_count;
-	int32_t pid;
-};
-
 static uint64_t number_of(const struct field *field, const struct perf_sample *sample)
 {
 	return field_number(field,
@@ -66,7 +59,7 @@ static bool note_switch(struct decoder *decoder, const struct unwind_job *job)
 		return false;
 	thread->switched_at = job->at.ts;
 	thread->process = sample->task.process;
-	if (sample->tap->role == TAP_GLIMPSE && job->sleep_state & SLEEPING_STATES &&
+	if (tap_of(sample)->role == TAP_GLIMPSE && job->sleep_state & SLEEPING_STATES &&
 	    sample->task.thread)
 		return sleepers_add(&decoder->sleepers, sample->task, job->at.ts, sample);
 	sleepers_remove(&decoder->sleepers, sample->task.thread);
@@ -91,12 +84,12 @@ static bool add_stack(struct decoder *decoder, const struct perf_sample *sample,
 		job->mappings = processes_lend(&decoder->processes, process);
 		job->is_in_exec = has_old_registers(decoder, process, sample);
 	}
-	if (sample->tap->is_of_switches)
+	if (tap_of(sample)->is_of_switches)
 		job->sleep_state = number_of(&decoder->prev_state, sample);
 	if (!outbox)
 		return true;
 	job->slot = outbox_reserve(outbox, at);
-	return !sample->tap->is_of_switches || note_switch(decoder, job);
+	return !tap_of(sample)->is_of_switches || note_switch(decoder, job);
 }
 
 /* A look from outside is not bound by the size of the copy. */
@@ -105,7 +98,7 @@ static bool review(void *context, const struct unwind_job *job)
 	struct decoder *decoder = context;
 	const struct perf_sample *sample = &job->sample;
 
-	if (!job->outgrew_copy || sample->tap->role != TAP_STACK ||
+	if (!job->outgrew_copy || tap_of(sample)->role != TAP_STACK ||
 	    !(job->sleep_state & SLEEPING_STATES))
 		return true;
 	const struct thread *thread = map_get(&decoder->processes.threads, sample->task.thread);
@@ -182,24 +175,25 @@ static bool is_wanted(const struct decoder *decoder, const struct perf_sample *s
 {
 	const struct process *process = map_get(&decoder->processes.by_pid, sample->task.process);
 
-	if (sample->tap->spares_recorder && sample->task.process == decoder->own_pid &&
+	if (tap_of(sample)->spares_recorder && sample->task.process == decoder->own_pid &&
 	    !(at->flags & FLAGS_CONTEXT))
 		return false;
-	return at->ts >= decoder->from && (sample->tap->by_task || !process || !process->is_held);
+	return at->ts >= decoder->from &&
+	       (tap_of(sample)->by_task || !process || !process->is_held);
 }
 
 static bool add_probe(struct decoder *decoder, const struct perf_sample *sample,
 		      const struct occasion *at)
 {
-	outbox_add_event(&decoder->probes, at, sample->tap->attr.config, sample->raw);
-	return !(sample->tap->attr.sample_type & PERF_SAMPLE_CALLCHAIN) ||
+	outbox_add_event(&decoder->probes, at, sample->attr->config, sample->raw);
+	return !(sample->attr->sample_type & PERF_SAMPLE_CALLCHAIN) ||
 	       add_stack(decoder, sample, at, &decoder->probes);
 }
 
 static bool add_event(struct decoder *decoder, const struct perf_sample *sample,
 		      const struct occasion *at)
 {
-	enum tap_role role = sample->tap->role;
+	enum tap_role role = tap_of(sample)->role;
 
 	if (!is_wanted(decoder, sample, at))
 		return true;
@@ -213,7 +207,7 @@ static bool add_event(struct decoder *decoder, const struct perf_sample *sample,
 static bool on_tracepoint(struct decoder *decoder, const struct perf_sample *sample,
 			  struct occasion *at)
 {
-	const struct tap *tap = sample->tap;
+	const struct tap *tap = tap_of(sample);
 	struct decoded_cpu *cpu = array_at(&decoder->cpus, at->cpu);
 	struct common_fields common;
 
@@ -275,13 +269,13 @@ bool decode_sample(struct decoder *decoder, struct bytes record, struct occasion
 {
 	struct perf_sample sample;
 
-	if (!perf_read_sample(record, &decoder->taps, &sample))
+	if (!taps_read_sample(&decoder->taps, record, &sample))
 		return true;
-	if (sample.tap->role == TAP_ARRIVAL)
+	if (tap_of(&sample)->role == TAP_ARRIVAL)
 		return on_arrival(decoder, &sample, at);
-	if (sample.tap->role != TAP_SAMPLE)
+	if (tap_of(&sample)->role != TAP_SAMPLE)
 		return on_tracepoint(decoder, &sample, at);
-	if (!sample.tap->by_task && !chosen_has(&decoder->chosen, sample.task.process))
+	if (!tap_of(&sample)->by_task && !chosen_has(&decoder->chosen, sample.task.process))
 		return true;
 	identify(decoder, sample.task, at);
 	if (at->pid || !decoder->processes.ids_differ)

@@ -13,7 +13,6 @@ sources += files(
   'locate.c',
   'naming.c',
   'objects.c',
-  'outbox.c',
   'perf.c',
   'perf_record.c',
   'pid_filter.c',

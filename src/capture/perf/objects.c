@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "symbols/jit/jitdump.h"
+#include "symbols/running_kernel.h"
 
 /* A compiler that a build runs again and again stays open in between. */
 #define IDLE_SWEEPS 3
@@ -126,17 +127,6 @@ static bool is_our_vdso(const struct mapped_file *file)
 	return !strcmp(file->path, "[vdso]") && (file->start > UINT32_MAX) == (sizeof(long) == 8);
 }
 
-static bool is_anonymous(const char *path)
-{
-	static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",        "[stack",
-					       "/SYSV",  "/dev/zero", "/anon_hugepage"};
-
-	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
-		if (starts_with(path, prefixes[i]))
-			return true;
-	return !*path;
-}
-
 /* The kernel's own mappings, such as "[uprobes]", have no inode. Their names tell them apart. */
 static uint64_t inode_of(const struct mapped_file *file)
 {
@@ -155,7 +145,7 @@ static int open_mapped(const struct mapped_file *file)
 		return proc_open_mapped(file);
 	if (strcmp(file->path, "[vdso]") != 0)
 		return -1;
-	return is_our_vdso(file) ? proc_open_vdso() : proc_copy_image(file);
+	return is_our_vdso(file) ? open_own_vdso() : proc_copy_image(file);
 }
 
 static struct object *find_or_open(struct objects *objects, const struct mapped_file *file)
@@ -190,7 +180,7 @@ bool objects_map(struct objects *objects, const struct mapped_file *file, uint32
 		 struct mapping *mapping)
 {
 	*mapping = (struct mapping){.start = file->start, .end = file->end};
-	if (!is_anonymous(file->path) && !is_jitdump_path(file->path)) {
+	if (!is_anonymous_path(file->path) && !is_jitdump_path(file->path)) {
 		struct object *object = find_or_open(objects, file);
 
 		if (!object)

@@ -188,23 +188,6 @@ int proc_open_mapped(const struct mapped_file *file)
 	return handle < 0 ? -1 : reopen_regular_file(handle);
 }
 
-int proc_open_vdso(void)
-{
-	CLEANUP(buffer_free) struct buffer maps = {0};
-	CLEANUP(close_at) int fd = memfd_create("vdso", MFD_CLOEXEC);
-	struct mapped_file vdso;
-
-	if (fd < 0 || read_file("/proc/self/maps", &maps))
-		return -1;
-	const char *name = strstr(buffer_text(&maps), " [vdso]\n");
-	const char *before = name ? memrchr(maps.data, '\n', name - maps.data) : NULL;
-
-	if (!name || !proc_parse_mapping(before ? before + 1 : maps.data, &vdso) ||
-	    write_all(fd, (const void *)(uintptr_t)vdso.start, vdso.end - vdso.start))
-		return -1;
-	return take_fd(&fd);
-}
-
 int proc_copy_image(const struct mapped_file *file)
 {
 	CLEANUP(close_at) int fd = memfd_create("image", MFD_CLOEXEC);

@@ -5,16 +5,7 @@
 
 #include "base/buffer.h"
 #include "base/units.h"
-
-/* A new mapping, from a perf record or from /proc/PID/maps. */
-struct mapped_file {
-	uint32_t process;
-	uint64_t start, end, offset;
-	uint64_t device, inode;
-	const char *path;
-	bool is_code;
-	uint64_t age_ns; /* how long ago it was mapped; 0 if unknown */
-};
+#include "symbols/unwind/mappings.h"
 
 struct proc_identity {
 	pid_t own_pid; /* in its own pid namespace */
@@ -53,7 +44,5 @@ bool proc_parse_mapping(const char *line, struct mapped_file *file);
 int proc_open_mapped(const struct mapped_file *file);
 /* The same as an O_PATH descriptor, whatever kind of file it is. */
 int proc_find_mapped(const struct mapped_file *file);
-/* A file in memory that holds the vDSO, which is the same in every process of our kind; or -1. */
-int proc_open_vdso(void);
-/* The same of any ELF image that has no file, read from its process while that lives. */
+/* A file in memory that holds an ELF image without a file, read from its living process; or -1. */
 int proc_copy_image(const struct mapped_file *file);

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "capture/perf/objects.h"
-#include "capture/perf/outbox.h"
+#include "file/outbox.h"
 
 struct thread {
 	int32_t traced_id; /* ftrace's; 0 until it is known */

@@ -35,7 +35,7 @@ static bool has_live_state(const struct unwinder *unwinder, const struct perf_sa
 {
 	if (!sample->has_state || !unwinder->objects->machine)
 		return false;
-	if (sample->tap->role != TAP_GLIMPSE)
+	if (tap_of(sample)->role != TAP_GLIMPSE)
 		return sample->user.count && sample->user.addresses[0];
 	return sample->state.stack.size &&
 	       sample->state.registers[machine_pc(unwinder->objects->machine)];
@@ -64,19 +64,6 @@ static void take_user_frames(struct unwinder *unwinder, const struct unwind_job 
 
 	unwind_by_chain(&(struct address_space){locate, &lookup}, chain, stack);
 	stack->is_cut |= chain.count && sample->kernel.count + chain.count >= PERF_MAX_STACK_DEPTH;
-}
-
-static void take_kernel_frames(const struct perf_sample *sample, struct taken_stack *stack)
-{
-	struct chain chain = sample->kernel;
-
-	/* On arm64, a tracepoint's caller comes as the program counter, and again from the frame.
-	 */
-	if (sample->raw.size && chain.count > 1 && chain.addresses[0] == chain.addresses[1])
-		chain.addresses++, chain.count--;
-	stack->kernel_depth = MIN(chain.count, MAX_KERNEL_FRAMES);
-	for (uint32_t i = 0; i < stack->kernel_depth; i++)
-		stack->kernel[i] = chain.addresses[i] - !!i;
 }
 
 static bool note_kernel_frames(struct unwinder *unwinder)
@@ -144,10 +131,10 @@ static void fill_in_from_example(struct unwinder *unwinder, const struct unwind_
 static bool run_job(struct unwinder *unwinder, struct unwind_job *job)
 {
 	const struct perf_sample *sample = &job->sample;
-	const struct tap *tap = sample->tap;
+	const struct tap *tap = tap_of(sample);
 	struct taken_stack *stack = &unwinder->stack;
 
-	take_kernel_frames(sample, stack);
+	perf_kernel_frames(sample, stack);
 	take_user_frames(unwinder, job, false, &stack->user);
 	stack->is_estimated = tap->role == TAP_GLIMPSE;
 	job->outgrew_copy =

@@ -2,8 +2,8 @@
 #pragma once
 
 #include "capture/perf/objects.h"
-#include "capture/perf/outbox.h"
 #include "capture/perf/perf_record.h"
+#include "file/outbox.h"
 
 /* What it points to must stay as it is until it is done. */
 struct unwind_job {

@@ -232,6 +232,28 @@ int dat_index_read(struct dat_index *index, struct source *source, int fd, uint6
 	return check_readable(index, err);
 }
 
+int dat_read_tracing_data(struct source *source, int fd, uint64_t offset, uint64_t end,
+			  struct error *err)
+{
+	CLEANUP(dat_index_free) struct dat_index index = {source, {fd, end}};
+	CLEANUP(dat_input_free) struct dat_input in = dat_input_at(&index.file, offset);
+	char version[16];
+
+	dat_input_bytes(&in, DAT_MAGIC_SIZE);
+	dat_input_string(&in, version, sizeof(version));
+	index.file.big_endian = dat_input_uint(&in, 1);
+	source->meta.abi.long_size = dat_input_uint(&in, 1) == 4 ? 4 : 8;
+	index.layout.size = dat_input_uint(&in, 4);
+	in.failed |= index.file.big_endian != source->meta.abi.big_endian;
+	/* The names of tasks come last. They are ftrace's, and so of some other time. */
+	for (enum dat_id id = DAT_FIRST_BODY; id < DAT_CMDLINES && !in.failed; id++)
+		dat_read_body(&index, id, &in);
+	if (in.failed)
+		source_fault(source, "its event formats are cut or damaged");
+	errno = index.file.failure;
+	return errno ? fail_errno(err, "cannot read its event formats") : 0;
+}
+
 void dat_index_free(struct dat_index *index)
 {
 	ZSTD_freeDCtx(index->file.zstd);

@@ -54,6 +54,10 @@ int dat_index_read(struct dat_index *index, struct source *source, int fd, uint6
 		   struct error *err);
 void dat_index_free(struct dat_index *index);
 
+/* A perf.data has the start of a version 6 file, up to `end`, for the formats of its events. */
+int dat_read_tracing_data(struct source *source, int fd, uint64_t offset, uint64_t end,
+			  struct error *err);
+
 /* The rest is shared by the parts that build the index. */
 
 /* Passes on the result of an allocation, and remembers a failure. */

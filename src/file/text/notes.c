@@ -48,10 +48,25 @@ static void read_entries(struct parser *parser, struct bytes text)
 	}
 }
 
+/* From `perf script --header`. False when out of memory. */
+static bool read_property(struct meta *meta, struct bytes line)
+{
+	static const char *const keys[][2] = {{"# hostname : ", META_HOST},
+					      {"# os release : ", META_KERNEL},
+					      {"# arch : ", META_ARCH}};
+
+	for (size_t i = 0; i < COUNT_OF(keys); i++)
+		if (scan_literal(&line, keys[i][0]))
+			return meta_set(meta, keys[i][1], line);
+	return true;
+}
+
 static enum verdict read_comment(struct parser *parser, struct bytes line)
 {
 	struct bytes rest = line;
 
+	if (!read_property(parser->meta, line))
+		return fail_memory(parser->err);
 	if (scan_literal(&rest, "# tracer: ")) {
 		struct trace_buffer *buffer = parser->meta->buffers.items;
 

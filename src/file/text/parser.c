@@ -18,8 +18,7 @@ void parser_count_line(struct parser *parser, struct foreign_lines *lines, struc
 	snprintf(lines->first, sizeof(lines->first), "%s", buffer_text(&shown));
 }
 
-/* An event's line that cannot be read is a hole in its lane, which nothing is paired across. */
-static int note_garbled(struct parser *parser, const struct head *head, struct bytes line)
+int parser_note_garbled(struct parser *parser, const struct head *head, struct bytes line)
 {
 	if (parser->is_last_line) {
 		parser->is_cut = true;
@@ -36,7 +35,7 @@ static int read_event(struct parser *parser, struct head *head, struct bytes bod
 		return -1;
 	enum verdict verdict = body_read(parser, head, body);
 
-	return verdict == LINE_FOREIGN ? note_garbled(parser, head, line) : verdict;
+	return verdict == LINE_FOREIGN ? parser_note_garbled(parser, head, line) : verdict;
 }
 
 static bool begins_as_call(const struct parser *parser, struct bytes line, struct head *head)
@@ -90,7 +89,7 @@ static int read_text(struct parser *parser, struct bytes text, struct bytes line
 	if (verdict != LINE_FOREIGN)
 		return verdict;
 	if (begins_as_call(parser, text, &head))
-		return pending_flush(parser) ? -1 : note_garbled(parser, &head, line);
+		return pending_flush(parser) ? -1 : parser_note_garbled(parser, &head, line);
 	note_foreign(parser, text, line);
 	return 0;
 }
@@ -131,6 +130,15 @@ int parser_line(struct parser *parser, struct bytes line, uint64_t number)
 	parser->indent = 0;
 	if (seams_pass(&parser->seams, ++parser->place) && parser_gap(parser))
 		return -1;
+	enum verdict verdict = perf_script_read(parser, line);
+
+	if (verdict != LINE_FOREIGN)
+		return verdict;
+	if (parser->script.is_seen) {
+		if (*line.data != '#')
+			note_foreign(parser, line, line);
+		return 0;
+	}
 	if ((parser->has_prefixes || !parser->queue.is_surveyed) &&
 	    log_scan_prefix(&message, &prefix) && (prefix.is_field || !is_plain_event(line)))
 		return read_logged(parser, &prefix, message);
@@ -157,6 +165,9 @@ void parser_restart(struct parser *parser)
 	parser->pending.is_open_comment = false;
 	parser->has_functions = false;
 	parser->place = 0;
+	parser->script.is_open = false;
+	parser->script.inlined.size = 0;
+	map_free(&parser->script.names);
 	buffer_free(&parser->dump.prefix);
 	parser->dump = (struct dump_state){0};
 	map_free_values(&parser->contexts);
@@ -166,7 +177,8 @@ void parser_restart(struct parser *parser)
 
 bool parser_start_over(struct parser *parser)
 {
-	if (!graph_judge(&parser->graph) && !parser->seams.all.count)
+	if (!graph_judge(&parser->graph) && !parser->seams.all.count &&
+	    !parser->script.has_changed_profile)
 		return false;
 	parser_restart(parser);
 	kinds_free(&parser->kinds);
@@ -176,7 +188,8 @@ bool parser_start_over(struct parser *parser)
 				  .addresses = parser->addresses,
 				  .states = parser->states,
 				  .graph = parser->graph,
-				  .seams = parser->seams};
+				  .seams = parser->seams,
+				  .script = parser->script};
 	return true;
 }
 
@@ -188,6 +201,7 @@ void parser_free(struct parser *parser)
 	map_free_values(&parser->contexts);
 	graph_free(&parser->graph);
 	seams_free(&parser->seams);
+	perf_script_free(&parser->script);
 	buffer_free(&parser->dump.prefix);
 	buffer_free(&parser->pending.body);
 }

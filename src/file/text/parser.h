@@ -6,6 +6,7 @@
 #include "file/text/kinds.h"
 #include "file/text/log.h"
 #include "file/text/nesting.h"
+#include "file/text/perf_script.h"
 #include "file/text/queue.h"
 #include "file/text/seams.h"
 #include "file/text/states.h"
@@ -111,6 +112,7 @@ struct parser {
 	struct graph_state graph;
 	struct dump_state dump;
 	struct seams seams;
+	struct perf_script script;
 	struct map contexts; /* by lane: the FLAGS_CONTEXT that its interrupt events imply */
 	struct numbered_entry numbered_entry;
 	struct pending pending;
@@ -137,6 +139,8 @@ void parser_restart(struct parser *parser);
 bool parser_start_over(struct parser *parser);
 void parser_free(struct parser *parser);
 void parser_count_line(struct parser *parser, struct foreign_lines *lines, struct bytes line);
+/* An event's line that cannot be read is a hole in its lane, which nothing is paired across. */
+int parser_note_garbled(struct parser *parser, const struct head *head, struct bytes line);
 
 /* emit.c: each makes an event of `parser->values`. */
 enum verdict parser_emit(struct parser *parser, const struct head *head, struct kind *kind);
@@ -198,6 +202,11 @@ enum verdict graph_read_event(struct parser *parser, const struct head *head, st
 bool graph_judge(struct graph_state *graph);
 void graph_restart(struct graph_state *graph);
 void graph_free(struct graph_state *graph);
+
+/* perf_script.c. A text is of this kind if its first event is. */
+enum verdict perf_script_read(struct parser *parser, struct bytes line);
+/* Emits the sample or stack whose frames have been read. Returns 0 or -1. */
+int perf_script_flush(struct parser *parser);
 
 /* notes.c: headers, losses, and the other lines that hold no event. */
 enum verdict notes_read(struct parser *parser, struct bytes line);

@@ -134,7 +134,7 @@ int pending_flush(struct parser *parser)
 	enum own_event event = pending->event;
 
 	if (event == OWN_NONE)
-		return 0;
+		return perf_script_flush(parser);
 	pending->event = OWN_NONE;
 	pending->is_open_comment = false;
 	parser->unsure.count = 0;

@@ -90,11 +90,13 @@ static int refuse_eventless(const struct parser *parser, struct error *err)
 
 	if (parser->has_header && !lines->count)
 		return 0;
-	fail(err, "it is neither a .ktr recording, a trace.dat, nor text with trace events in it");
+	fail(err,
+	     "it is neither a .ktr recording, a trace.dat, a perf.data, nor text with trace events in it");
 	if (lines->count)
 		error_hint(err, "Line %" PRIu64 " is: %s", lines->first_number, lines->first);
 	return error_hint(err, "ktr reads the text of the kernel's 'trace' and 'trace_pipe', its "
-			       "dumps in a log, and the text of 'trace-cmd report' and of atrace.");
+			       "dumps in a log, the text of 'trace-cmd report', 'perf script' and "
+			       "atrace, and folded stacks.");
 }
 
 /*
@@ -153,6 +155,9 @@ static bool describe_trace(struct source *source, struct parser *parser)
 	/* A call that only its exit tells of began before the first line. */
 	if (!parser->graph.has_entries && parser->graph.earliest_call &&
 	    !meta_set_number(meta, META_START, parser->graph.earliest_call))
+		return false;
+	if (*parser->script.profile.text &&
+	    !meta_set(meta, META_PROFILE_EVENT, bytes_of(parser->script.profile.text)))
 		return false;
 	return meta_set_number(meta, META_CPUS, cpus) && note_overwritten(source, parser);
 }
@@ -238,10 +243,24 @@ static void tell_of_graph(struct source *source, const struct graph_state *graph
 			      "some calls have no duration (the option funcgraph-duration)");
 }
 
+static void tell_of_script(struct source *source, const struct perf_script *script)
+{
+	if (script->is_seen)
+		strcpy(source->kind, "text of perf script");
+	if (script->lacks_cpus)
+		source_remark(source, "the text has no CPUs, so all is shown on CPU 0");
+	if (script->has_other_counters)
+		source_remark(source,
+			      "the profile is of %s; for another counter, add: "
+			      "--weight perf:NAME.period",
+			      script->profile.text);
+}
+
 /* Events at made-up times, or on a made-up CPU, stay in the listing but must feed no analysis. */
 static void disown_events(struct parser *parser)
 {
-	if (!parser->graph.lacks_times && !parser->graph.lacks_cpus)
+	if (!parser->graph.lacks_times && !parser->graph.lacks_cpus &&
+	    !parser->script.lacks_event_cpus)
 		return;
 	array_each (kind, &parser->kinds.all)
 		if ((*kind)->known || !strcmp((*kind)->system, "syscalls"))
@@ -274,6 +293,7 @@ static int survey(struct text_source *text, struct error *err)
 	tell_of_gaps(source, parser);
 	tell_of_seams(source, parser);
 	tell_of_graph(source, &parser->graph);
+	tell_of_script(source, &parser->script);
 	tracer_stand_in_for_scheduler(parser);
 	disown_events(parser);
 	return kinds_publish(&parser->kinds, &source->meta, err);

@@ -1,7 +1,7 @@
 /* A first pass finds what the events refer to. The second copies them. */
 #include "session/flight/excerpt.h"
 
-#include "capture/perf/outbox.h"
+#include "file/outbox.h"
 #include "frames/frames.h"
 #include "frames/spaces.h"
 #include "model/spans.h"

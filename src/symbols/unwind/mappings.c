@@ -2,7 +2,19 @@
 
 #include <string.h>
 
+#include "base/util.h"
 #include "symbols/addresses.h"
+
+bool is_anonymous_path(const char *path)
+{
+	static const char *const prefixes[] = {"//anon", "[anon",     "[heap]",        "[stack",
+					       "/SYSV",  "/dev/zero", "/anon_hugepage"};
+
+	for (size_t i = 0; i < COUNT_OF(prefixes); i++)
+		if (starts_with(path, prefixes[i]))
+			return true;
+	return !*path;
+}
 
 struct mapping *mappings_before(const struct mappings *mappings, uint64_t address)
 {

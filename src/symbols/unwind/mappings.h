@@ -4,6 +4,19 @@
 #include <stdint.h>
 
 #include "base/array.h"
+#include "base/bytes.h"
+
+/* A new mapping, from a perf record or from /proc/PID/maps. */
+struct mapped_file {
+	uint32_t process;
+	uint64_t start, end, offset;
+	uint64_t device, inode;
+	uint64_t generation;   /* of the inode; 0 if unknown */
+	struct bytes build_id; /* a record may have this in place of the inode */
+	const char *path;
+	bool is_code;
+	uint64_t age_ns; /* how long ago it was mapped; 0 if unknown */
+};
 
 struct mapping {
 	uint64_t start, end;
@@ -17,6 +30,9 @@ struct mappings {
 	size_t count;
 	size_t capacity;
 };
+
+/* Whether code that is mapped under this name comes from no file. */
+bool is_anonymous_path(const char *path);
 
 /* Replaces whatever it overlaps, as mmap() does. These are false when out of memory. */
 bool mappings_add(struct mappings *mappings, const struct mapping *added);

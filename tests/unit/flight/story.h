@@ -4,7 +4,7 @@
 #include <sys/mman.h>
 
 #include "../harness.h"
-#include "capture/perf/outbox.h"
+#include "file/outbox.h"
 #include "file/source.h"
 
 #define STORY_START (100 * NS_PER_S)

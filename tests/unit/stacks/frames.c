@@ -2,8 +2,8 @@
 #include <event-parse.h>
 
 #include "../harness.h"
-#include "capture/perf/outbox.h"
 #include "file/meta_codec.h"
+#include "file/outbox.h"
 #include "frames/frames.h"
 
 #define KERNEL 0xffffffff81000000

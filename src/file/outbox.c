@@ -1,4 +1,4 @@
-#include "capture/perf/outbox.h"
+#include "file/outbox.h"
 
 #include <stdio.h>
 
@@ -7,25 +7,16 @@
 /* Small enough that the rings outlast the compression of one. */
 #define BATCH_BYTES (SINK_BATCH_BYTES / 2)
 
-#define FIELD(declaration, offset, size, is_signed) \
-	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"
 #define ELEMENTS(name, size)                                                           \
 	", __print_array(__get_dynamic_array(" name "), __get_dynamic_array_len(" name \
 	") / " #size ", " #size ")"
 
 /* clang-format off */
-#define COMMON_FIELDS                                        \
-	FIELD("unsigned short common_type", 0, 2, 0)         \
-	FIELD("unsigned char common_flags", 2, 1, 0)         \
-	FIELD("unsigned char common_preempt_count", 3, 1, 0) \
-	FIELD("int common_pid", 4, 4, 1)                     \
-	"\n"                                                 \
-	FIELD("int tgid", 8, 4, 1)
 #define FRAME_FIELDS                                \
-	FIELD("__data_loc u64[] kernel", 12, 4, 0)  \
-	FIELD("__data_loc u64[] user", 16, 4, 0)    \
-	FIELD("__data_loc u32[] objects", 20, 4, 0) \
-	FIELD("u16 cut", 24, 2, 0)
+	FIELD_LINE("__data_loc u64[] kernel", 12, 4, 0)  \
+	FIELD_LINE("__data_loc u64[] user", 16, 4, 0)    \
+	FIELD_LINE("__data_loc u32[] objects", 20, 4, 0) \
+	FIELD_LINE("u16 cut", 24, 2, 0)
 #define FRAME_TEXT "kernel=%s user=%s objects=%s\""
 #define FRAME_VALUES ELEMENTS("kernel", 8) ELEMENTS("user", 8) ELEMENTS("objects", 4)
 
@@ -34,46 +25,46 @@ static const struct {
 } layouts[SIDE_EVENTS] = {
 	[SIDE_STACK] = {"stack",
 		FRAME_FIELDS
-		FIELD("u16 cause", 26, 2, 0)
-		FIELD("u32 estimated", 28, 4, 0),
+		FIELD_LINE("u16 cause", 26, 2, 0)
+		FIELD_LINE("u32 estimated", 28, 4, 0),
 		"\"tgid=%d cause=%u cut=%u estimated=%u " FRAME_TEXT
 		", REC->tgid, REC->cause, REC->cut, REC->estimated" FRAME_VALUES},
 	[SIDE_SAMPLE] = {"sample",
 		FRAME_FIELDS
-		FIELD("u32 cpu_ns", 28, 4, 0)
-		FIELD("u64 period", 32, 8, 0),
+		FIELD_LINE("u32 cpu_ns", 28, 4, 0)
+		FIELD_LINE("u64 period", 32, 8, 0),
 		"\"tgid=%d period=%llu cut=%u " FRAME_TEXT
 		", REC->tgid, REC->period, REC->cut" FRAME_VALUES},
 	[SIDE_MMAP] = {"mmap",
-		FIELD("u32 object", 12, 4, 0)
-		FIELD("u64 start", 16, 8, 0)
-		FIELD("u64 end", 24, 8, 0)
-		FIELD("u64 offset", 32, 8, 0),
+		FIELD_LINE("u32 object", 12, 4, 0)
+		FIELD_LINE("u64 start", 16, 8, 0)
+		FIELD_LINE("u64 end", 24, 8, 0)
+		FIELD_LINE("u64 offset", 32, 8, 0),
 		"\"tgid=%d object=%u start=0x%llx end=0x%llx offset=0x%llx\", "
 		"REC->tgid, REC->object, REC->start, REC->end, REC->offset"},
 	[SIDE_FORK] = {"fork",
-		FIELD("int child_pid", 12, 4, 1)
-		FIELD("int child_tgid", 16, 4, 1),
+		FIELD_LINE("int child_pid", 12, 4, 1)
+		FIELD_LINE("int child_tgid", 16, 4, 1),
 		"\"tgid=%d child_pid=%d child_tgid=%d\", REC->tgid, REC->child_pid, REC->child_tgid"},
 	[SIDE_COMM] = {"comm",
-		FIELD("u32 exec", 12, 4, 0)
-		FIELD("char comm[16]", 16, 16, 0),
+		FIELD_LINE("u32 exec", 12, 4, 0)
+		FIELD_LINE("char comm[16]", 16, 16, 0),
 		"\"tgid=%d exec=%u comm=%s\", REC->tgid, REC->exec, REC->comm"},
 	[SIDE_GAP] = {"gap",
-		FIELD("char cause[12]", 12, 12, 0)
-		FIELD("u64 duration_ns", 24, 8, 0),
+		FIELD_LINE("char cause[12]", 12, 12, 0)
+		FIELD_LINE("u64 duration_ns", 24, 8, 0),
 		"\"tgid=%d cause=%s duration_ns=%llu\", REC->tgid, REC->cause, REC->duration_ns"},
 	[SIDE_ASLEEP] = {"asleep",
 		FRAME_FIELDS
-		FIELD("char state[2]", 26, 2, 0)
-		FIELD("u32 estimated", 28, 4, 0)
-		FIELD("__data_loc char[] functions", 32, 4, 0),
+		FIELD_LINE("char state[2]", 26, 2, 0)
+		FIELD_LINE("u32 estimated", 28, 4, 0)
+		FIELD_LINE("__data_loc char[] functions", 32, 4, 0),
 		"\"tgid=%d state=%s cut=%u estimated=%u " FRAME_TEXT
 		", REC->tgid, REC->state, REC->cut, REC->estimated" FRAME_VALUES},
 	[SIDE_REGION] = {"region",
-		FIELD("__data_loc char[] name", 12, 4, 0)
-		FIELD("u64 start", 16, 8, 0)
-		FIELD("u64 end", 24, 8, 0),
+		FIELD_LINE("__data_loc char[] name", 12, 4, 0)
+		FIELD_LINE("u64 start", 16, 8, 0)
+		FIELD_LINE("u64 end", 24, 8, 0),
 		"\"tgid=%d start=0x%llx end=0x%llx name=%s\", "
 		"REC->tgid, REC->start, REC->end, __get_str(name)"},
 };
@@ -91,7 +82,9 @@ static int add_format(struct meta *meta, enum side_event event, uint32_t id, str
 {
 	CLEANUP(buffer_free) struct buffer text = {0};
 
-	buffer_printf(&text, "name: %s\nID: %u\nformat:\n" COMMON_FIELDS "%s\nprint fmt: %s\n",
+	buffer_printf(&text,
+		      "name: %s\nID: %u\nformat:\n" COMMON_FIELD_LINES FIELD_LINE(
+			      "int tgid", 8, 4, 1) "%s\nprint fmt: %s\n",
 		      layouts[event].name, id, layouts[event].fields, layouts[event].print);
 	if (text.failed)
 		return fail_memory(err);

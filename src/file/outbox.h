@@ -1,13 +1,13 @@
 /* The events of the system `ktr`, and their way to the sink. docs/stacks.md has their layout. */
 #pragma once
 
+#include "event/naming.h"
 #include "file/sink.h"
 #include "symbols/unwind/mappings.h"
 #include "symbols/unwind/unwind.h"
 
 /* With MAX_USER_FRAMES, this keeps a record within the smallest ring-buffer page. */
 #define MAX_KERNEL_FRAMES 127
-#define TASK_NAME_SIZE 16
 
 enum side_event {
 	SIDE_STACK,
@@ -24,6 +24,25 @@ enum side_event {
 #define SIDE_BIT(event) (1U << (event))
 #define SIDE_OF_STACKS (SIDE_BIT(SIDE_STACK) | SIDE_BIT(SIDE_SAMPLE))
 #define SIDE_OF_TASKS (SIDE_BIT(SIDE_MMAP) | SIDE_BIT(SIDE_FORK) | SIDE_BIT(SIDE_COMM))
+
+/* Every tracepoint's record starts so, as do ours. */
+struct common_fields {
+	uint16_t type;
+	uint8_t flags, preempt_count;
+	int32_t pid;
+};
+
+/* For the text of a format. */
+#define FIELD_LINE(declaration, offset, size, is_signed) \
+	"\tfield:" declaration ";\toffset:" #offset ";\tsize:" #size ";\tsigned:" #is_signed ";\n"
+/* clang-format off */
+#define COMMON_FIELD_LINES                                        \
+	FIELD_LINE("unsigned short common_type", 0, 2, 0)         \
+	FIELD_LINE("unsigned char common_flags", 2, 1, 0)         \
+	FIELD_LINE("unsigned char common_preempt_count", 3, 1, 0) \
+	FIELD_LINE("int common_pid", 4, 4, 1)                     \
+	"\n"
+/* clang-format on */
 
 /* When, where and to whom an event happened. Ids are ftrace's. */
 struct occasion {

@@ -1,0 +1,17 @@
+sources += files(
+  'binaries.c',
+  'conversion.c',
+  'copies.c',
+  'counters.c',
+  'declare.c',
+  'events.c',
+  'header.c',
+  'input.c',
+  'kernel.c',
+  'order.c',
+  'records.c',
+  'samples.c',
+  'survey.c',
+  'switches.c',
+  'tasks.c',
+)
