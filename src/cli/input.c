@@ -19,6 +19,45 @@ static int add_patterns(void *target, const char *value, struct error *err)
 	return strings_split(target, value, ", ") ? 0 : fail_memory(err);
 }
 
+static int add_events(void *target, const char *value, struct error *err)
+{
+	struct selection *selection = target;
+
+	return add_patterns(selection->excluding ? &selection->left_out : &selection->events, value,
+			    err);
+}
+
+static int add_filter(void *target, const char *value, struct error *err)
+{
+	struct selection *selection = target;
+
+	return add_text(selection->excluding ? &selection->exclusions : &selection->filters, value,
+			err);
+}
+
+static int hide_hard_interrupts(void *target, const char *value, struct error *err)
+{
+	*(uint8_t *)target |= FLAG_HARDIRQ | FLAG_NMI;
+	return 0;
+}
+
+static int hide_soft_interrupts(void *target, const char *value, struct error *err)
+{
+	*(uint8_t *)target |= FLAG_SOFTIRQ;
+	return 0;
+}
+
+/* trace-cmd would merge them. */
+static int set_path(void *target, const char *value, struct error *err)
+{
+	const char **path = target;
+
+	if (*path)
+		return fail_usage(err, "one trace at a time: '%s' and '%s' were both given", *path,
+				  value);
+	return set_text(target, value, err);
+}
+
 int set_moment(void *target, const char *value, struct error *err)
 {
 	return moment_parse(target, value, err);
@@ -27,7 +66,7 @@ int set_moment(void *target, const char *value, struct error *err)
 #define AT(member) offsetof(struct input, member)
 
 const struct flag input_flags[] = {
-	{'i', "input", "FILE", "the trace to read, as FILE is; - is standard input", set_text,
+	{'i', "input", "FILE", "the trace to read, as FILE is; - is standard input", set_path,
 	 AT(path)},
 	{0},
 };
@@ -43,11 +82,17 @@ const struct flag strict_flags[] = {
 
 const struct flag select_flags[] = {
 	{'e', "event", "EVENTS",
-	 "only these: a system, an event, system:event, a glob, or a comma list", add_patterns,
-	 AT(selection.events)},
+	 "only these: a system, an event, system:event, a glob, or a comma list", add_events,
+	 AT(selection)},
 	{'F', "filter", "FILTER",
-	 "only events whose fields match, as in 'sched_switch: next_prio < 100'", add_text,
-	 AT(selection.filters)},
+	 "only events whose fields match, as in 'sched_switch: next_prio < 100'", add_filter,
+	 AT(selection)},
+	{'v', NULL, NULL, "each later -e or -F leaves out what it matches", set_true,
+	 AT(selection.excluding)},
+	{'I', "no-hardirq", NULL, "leave out what happened in hard interrupts",
+	 hide_hard_interrupts, AT(selection.hidden_contexts)},
+	{'S', "no-softirq", NULL, "leave out what happened in soft interrupts",
+	 hide_soft_interrupts, AT(selection.hidden_contexts)},
 	{0, "pid", "PID,...", "only these threads", add_pids, AT(selection.pids)},
 	{0, "tgid", "PID,...", "only the threads of these processes", add_pids,
 	 AT(selection.tgids)},
@@ -117,10 +162,18 @@ static struct source *input_open_path(const struct input *input, enum source_acc
 	return source && !input_prepare(input, source, err) ? take(source) : NULL;
 }
 
+static int check_exclusion(const struct selection *selection, struct error *err)
+{
+	if (!selection->excluding || selection->exclusions.count || selection->left_out.count)
+		return 0;
+	return fail_usage(err, "-v inverts the -e and -F that follow it, and none does\n"
+			       "Try: -v -F 'sched_switch: prev_state == 0'");
+}
+
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err)
 {
-	if (input_choose_path(input, arguments, err))
+	if (check_exclusion(&input->selection, err) || input_choose_path(input, arguments, err))
 		return NULL;
 	struct source *source = input_open_path(input, access, err);
 

@@ -8,6 +8,7 @@ struct settings {
 	struct screen_options screen;
 	struct listing_style style;
 	struct view_settings views;
+	bool aligns_times;
 };
 
 static const struct flag listing_flags[] = {
@@ -17,8 +18,44 @@ static const struct flag listing_flags[] = {
 	 set_true, offsetof(struct listing_style, show_flags)},
 	{'R', "raw", NULL, "show raw fields in place of the kernel's text", set_true,
 	 offsetof(struct listing_style, raw)},
+	{0, "ts-diff", NULL, "show the time since the event before, in microseconds; with -t in ns",
+	 set_true, offsetof(struct listing_style, shows_steps)},
 	{0},
 };
+
+static const struct flag time_flags[] = {
+	{0, "align-ts", NULL, "show times from the trace's first event, in --graph too", set_true,
+	 offsetof(struct settings, aligns_times)},
+	{0},
+};
+
+static int check_time_flags(const struct settings *settings, struct error *err)
+{
+	bool is_text = settings->screen.format == OUTPUT_TEXT;
+	bool has_views = views_are_asked(&settings->views);
+
+	if (settings->style.shows_steps && (has_views || !is_text))
+		return fail_usage(err, "--ts-diff is for the listing, as text\n"
+				       "For the gaps between events, try --hist EVENT..EVENT.");
+	if (settings->aligns_times && ((has_views && !settings->views.graph) || !is_text))
+		return fail_usage(err, "--align-ts is for the listing and --graph, as text");
+	return 0;
+}
+
+/* Whatever is selected, so that two listings of one trace agree. */
+static int find_first_time(struct source *source, uint64_t *ts, struct error *err)
+{
+	const struct selection all = {0};
+	struct stream stream = {0};
+	struct item item;
+	int got = stream_open(&stream, source, &all, err) ? -1 : 1;
+
+	while (got > 0 && (got = stream_next(&stream, &item, err)) > 0 && item.type != ITEM_EVENT)
+		;
+	*ts = got > 0 ? item.ts : 0;
+	stream_close(&stream);
+	return got < 0 ? -1 : source_rewind(source, err);
+}
 
 static int refuse_shaping(const struct view_settings *views, struct error *err)
 {
@@ -66,15 +103,21 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	struct settings *settings = state;
 	bool has_views = views_are_asked(&settings->views);
 
-	if (!has_views && refuse_shaping(&settings->views, err))
+	if ((!has_views && refuse_shaping(&settings->views, err)) ||
+	    check_time_flags(settings, err))
 		return -1;
 	settings->views.options.sysroot = settings->input.sysroot;
 	settings->views.options.vmlinux = settings->input.vmlinux;
 	AUTO(source_close)
-	struct source *source = input_open(&settings->input, arguments, SOURCE_ONCE, err);
+	struct source *source =
+		input_open(&settings->input, arguments,
+			   settings->aligns_times ? SOURCE_REWINDABLE : SOURCE_ONCE, err);
 	CLEANUP(stream_close) struct stream stream = {0};
 
-	if (!source || stream_open(&stream, source, &settings->input.selection, err))
+	if (!source ||
+	    (settings->aligns_times &&
+	     find_first_time(source, &settings->style.time.origin, err)) ||
+	    stream_open(&stream, source, &settings->input.selection, err))
 		return -1;
 	settings->style.time.is_ticks = !clock_is_nanoseconds(meta_clock(&source->meta));
 	/* What is printed as it is read would run into the status line. */
@@ -115,6 +158,7 @@ const struct command report_command = {
 			{"Select", select_flags, offsetof(struct settings, input)},
 			{"Shape a view", shaping_flags, offsetof(struct settings, views)},
 			{"The listing", listing_flags, offsetof(struct settings, style)},
+			{NULL, time_flags},
 			{"Input and output", input_flags, offsetof(struct settings, input)},
 			{NULL, strict_flags, offsetof(struct settings, input)},
 			{NULL, screen_flags, offsetof(struct settings, screen)},

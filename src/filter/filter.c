@@ -82,7 +82,9 @@ static int check_field(const struct filter *filter, const struct test *test, str
 						 : "no event of the trace has");
 	clause_point_at(&filter->clause, test->field_at, err);
 	suggest_hint(&suggest, err);
-	return named == 1 ? list_fields(last, err) : -1;
+	if (named == 1)
+		return list_fields(last, err);
+	return suggest.count ? -1 : error_hint(err, "'ktr report -R' shows the events' fields.");
 }
 
 /*

@@ -256,6 +256,9 @@ static bool read_events(struct reader *reader, const char *end)
 		pattern->text = take_text(reader, length);
 		if (!pattern->text)
 			return false;
+		/* trace-cmd takes regular expressions, and no name has a dot. */
+		for (char *dot; (dot = strstr(pattern->text, ".*"));)
+			memmove(dot, dot + 1, strlen(dot));
 	} while (accept_mark(reader, ","));
 	return reader->at == end || expected(reader, "a comma or a comparison");
 }

@@ -9,6 +9,16 @@
 #define OVERHEAD_WIDTH 7
 #define DEEPEST_INDENT 100
 
+/* The letters are those of the listing's flags. */
+static const struct {
+	const char *name, *margin;
+} contexts[] = {
+	[GRAPH_IN_TASK] = {NULL, ""},
+	[GRAPH_IN_SOFTIRQ] = {"softirq", "s "},
+	[GRAPH_IN_HARDIRQ] = {"hardirq", "h "},
+	[GRAPH_IN_NMI] = {"nmi", "z "},
+};
+
 static struct graph_renderer *renderer_of(struct graph_sink *sink)
 {
 	return container_of(sink, struct graph_renderer, sink);
@@ -99,6 +109,31 @@ static void add_call(struct outlet *outlet, const struct graph_row *row, bool is
 	}
 }
 
+/* An interrupt is set off by a letter in the margin, and named where it begins. */
+static void add_code(struct graph_renderer *renderer, const struct graph_row *row)
+{
+	struct outlet *outlet = renderer->outlet;
+
+	if (row->context) {
+		outlet_style(outlet, STYLE_INTERRUPT);
+		buffer_add_text(&outlet->text, contexts[row->context].margin);
+	}
+	buffer_repeat(&outlet->text, ' ', 2 * MIN(row->depth, DEEPEST_INDENT));
+	if (row->kind == GRAPH_EVENT)
+		add_comment(outlet, row->name, ": ", row->arguments);
+	else
+		add_call(outlet, row, renderer->is_live);
+	if (row->context)
+		outlet_style(outlet, STYLE_PLAIN);
+	if (row->context && (row->context != renderer->context || row->cpu != renderer->cpu) &&
+	    row->kind != GRAPH_LEAVE) {
+		buffer_add_char(&outlet->text, ' ');
+		add_comment(outlet, contexts[row->context].name, "", "");
+	}
+	renderer->context = row->context;
+	renderer->cpu = row->cpu;
+}
+
 static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 {
 	struct graph_renderer *renderer = renderer_of(sink);
@@ -123,11 +158,7 @@ static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 		if (row->shows_overhead)
 			add_overhead(out, row);
 		buffer_add_text(out, " | ");
-		buffer_repeat(out, ' ', 2 * MIN(row->depth, DEEPEST_INDENT));
-		if (row->kind == GRAPH_EVENT)
-			add_comment(outlet, row->name, ": ", row->arguments);
-		else
-			add_call(outlet, row, renderer->is_live);
+		add_code(renderer, row);
 	}
 	buffer_add_char(out, '\n');
 	return outlet_flush_if_full(outlet);
@@ -166,6 +197,7 @@ static bool json_row(struct graph_sink *sink, const struct graph_row *row)
 		json_unsigned(out, "overhead_ns", row->overhead_ns);
 	else
 		json_null(out, "overhead_ns");
+	json_text(out, "context", contexts[row->context].name);
 	buffer_add_char(out, '}');
 	return true;
 }
@@ -197,7 +229,8 @@ static bool csv_row(struct graph_sink *sink, const struct graph_row *row)
 	csv_text(out, row->result, ',');
 	if (row->has_overhead)
 		buffer_add_decimal(out, row->overhead_ns, 0, ' ');
-	buffer_add_char(out, '\n');
+	buffer_add_char(out, ',');
+	csv_text(out, contexts[row->context].name, '\n');
 	return outlet_flush_if_full(outlet);
 }
 
@@ -213,7 +246,7 @@ void graph_renderer_init(struct graph_renderer *renderer, struct outlet *outlet,
 	else if (outlet->format == OUTPUT_CSV)
 		buffer_add_text(&outlet->text,
 				"start_ns,cpu,pid,comm,depth,name,object,duration_ns,self_ns,"
-				"arguments,result,overhead_ns\n");
+				"arguments,result,overhead_ns,context\n");
 }
 
 void graph_renderer_finish(struct graph_renderer *renderer)

@@ -10,6 +10,8 @@ struct graph_renderer {
 	struct time_style time;
 	bool is_live; /* one line a call, as it returns */
 	uint64_t rows;
+	enum graph_context context; /* of the row before */
+	uint32_t cpu;               /* the same */
 };
 
 /* In JSON, the table `calls` becomes a member of the open object. */

@@ -1,10 +1,12 @@
 #include "render/listing.h"
 
 #include "base/escape.h"
+#include "base/units.h"
 #include "render/json.h"
 
 #define COMM_WIDTH 16
 #define PID_WIDTH 7
+#define STEP_WIDTH 9
 
 static const struct listing_renderer *renderer_of(const struct listing_sink *sink)
 {
@@ -98,6 +100,24 @@ static struct text_range add_time(const struct listing_sink *sink, uint64_t ts, 
 	return (struct text_range){start, out->size};
 }
 
+/* As in trace-cmd, in the unit of the times' last digit. */
+static void add_step(struct buffer *out, const struct listing_row *row, struct time_style style)
+{
+	uint64_t step = row->ts - MIN(row->previous_ts, row->ts);
+	size_t start = out->size;
+
+	if (row->previous_ts != NO_TIME) {
+		buffer_add_text(out, "(+");
+		buffer_add_decimal(out,
+				   style.is_ticks || style.all_digits
+					   ? step
+					   : (step + NS_PER_US / 2) / NS_PER_US,
+				   0, ' ');
+		buffer_add_char(out, ')');
+	}
+	buffer_repeat(out, ' ', STEP_WIDTH - MIN(out->size - start, STEP_WIDTH - 1));
+}
+
 static struct text_range add_event_line(const struct listing_renderer *renderer,
 					const struct listing_row *row, struct buffer *out)
 {
@@ -111,6 +131,8 @@ static struct text_range add_event_line(const struct listing_renderer *renderer,
 	struct text_range time = add_time(&renderer->sink, row->ts, out);
 
 	buffer_add_text(out, ": ");
+	if (unlikely(renderer->style.shows_steps))
+		add_step(out, row, renderer->style.time);
 	if (*row->label)
 		add_label(out, row->label, renderer->outlet->colour);
 	add_event_text(out, row);
@@ -228,7 +250,7 @@ void listing_renderer_init(struct listing_renderer *renderer, struct outlet *out
 {
 	const struct listing_sink sinks[] = {
 		[OUTPUT_TEXT] = {style.raw ? LISTING_RAW_TEXT : LISTING_TEXT, text_row, text_time,
-				 write_rows},
+				 write_rows, style.shows_steps},
 		[OUTPUT_JSON] = {LISTING_FIELDS, json_row, plain_time, write_rows},
 		[OUTPUT_CSV] = {LISTING_RAW_TEXT, csv_row, plain_time, write_rows},
 	};

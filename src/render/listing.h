@@ -8,6 +8,7 @@ struct listing_style {
 	struct time_style time;
 	bool show_flags;
 	bool raw;
+	bool shows_steps;
 };
 
 struct listing_renderer {

@@ -44,8 +44,9 @@ int outlet_finish(struct outlet *outlet, struct error *err)
 void add_style(struct buffer *out, enum style style)
 {
 	static const char *const codes[] = {
-		[STYLE_PLAIN] = "\033[0m",  [STYLE_BOLD] = "\033[1m", [STYLE_DIM] = "\033[2m",
-		[STYLE_ALERT] = "\033[31m", [STYLE_BAR] = "\033[36m",
+		[STYLE_PLAIN] = "\033[0m", [STYLE_BOLD] = "\033[1m",
+		[STYLE_DIM] = "\033[2m",   [STYLE_ALERT] = "\033[31m",
+		[STYLE_BAR] = "\033[36m",  [STYLE_INTERRUPT] = "\033[35m",
 	};
 
 	buffer_add_text(out, codes[style]);
@@ -64,6 +65,14 @@ void outlet_name(struct outlet *outlet, const char *name)
 
 void add_timestamp(struct buffer *out, uint64_t ts, struct time_style style, size_t width)
 {
+	if (unlikely(ts < style.origin)) {
+		buffer_repeat(out, ' ', width - MIN(width, 2));
+		buffer_add_char(out, '-');
+		add_timestamp(out, style.origin - ts,
+			      (struct time_style){style.is_ticks, style.all_digits}, 0);
+		return;
+	}
+	ts -= style.origin;
 	if (style.is_ticks) {
 		buffer_add_decimal(out, ts, width ? width + 7 : 0, ' ');
 		return;

@@ -40,6 +40,7 @@ enum style {
 	STYLE_DIM,
 	STYLE_ALERT,
 	STYLE_BAR,
+	STYLE_INTERRUPT,
 };
 
 void add_style(struct buffer *out, enum style style);
@@ -51,6 +52,7 @@ void outlet_name(struct outlet *outlet, const char *name);
 struct time_style {
 	bool is_ticks;
 	bool all_digits; /* nanoseconds, rather than rounded microseconds */
+	uint64_t origin; /* the time that shows as 0 */
 };
 
 /* Seconds as the kernel shows them, padded to `width` digits before the point. */

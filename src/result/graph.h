@@ -15,6 +15,13 @@ enum graph_kind {
 	GRAPH_LOSS,
 };
 
+enum graph_context {
+	GRAPH_IN_TASK,
+	GRAPH_IN_SOFTIRQ,
+	GRAPH_IN_HARDIRQ,
+	GRAPH_IN_NMI,
+};
+
 struct graph_row {
 	enum graph_kind kind;
 	uint64_t ts; /* when the call began, except in the text of GRAPH_LEAVE, which has `end` */
@@ -32,6 +39,7 @@ struct graph_row {
 	bool shows_overhead; /* the same in all rows: the trace tells what its calls cost */
 	uint64_t duration_ns, self_ns, overhead_ns;
 	const struct listing_row *loss;
+	enum graph_context context;
 };
 
 struct graph_sink {

@@ -3,6 +3,8 @@
 
 #include "base/buffer.h"
 
+#define NO_TIME UINT64_MAX
+
 enum value_type {
 	VALUE_NULL,
 	VALUE_NUMBER,
@@ -38,6 +40,7 @@ struct listing_row {
 	const char *buffer; /* "" for the main one */
 	uint64_t lost;      /* 0 if unknown */
 	uint64_t paused_at;
+	uint64_t previous_ts; /* of the event listed before, or NO_TIME */
 	int32_t pid;
 	uint8_t flags, preempt_count;
 	struct bytes comm;
@@ -72,4 +75,5 @@ struct listing_sink {
 	void (*render_time)(const struct listing_sink *sink, uint64_t ts, struct buffer *out);
 	/* Takes such text, in order. False once nothing more can be written. */
 	bool (*write)(struct listing_sink *sink, struct bytes text);
+	bool shows_steps; /* from each event's time to the next */
 };

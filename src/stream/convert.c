@@ -129,8 +129,9 @@ static bool is_copied(const struct converter *converter, const struct item *item
 	if (item->type == ITEM_EVENT && item->format == converter->gap)
 		return item->ts >= selector->from && item->ts <= selector->to &&
 		       selects_cpu(selector, item->cpu);
-	if (item->type == ITEM_EVENT && !selector->kinds && item->ts <= selector->to &&
-	    frames_wants(item->format))
+	if (item->type == ITEM_EVENT && !selector->asked->events.count &&
+	    !selector->filters.count && (!selector->kinds || selector->kinds[item->record.kind]) &&
+	    item->ts <= selector->to && frames_wants(item->format))
 		return true;
 	/* Pauses travel in the metadata. */
 	return item->type != ITEM_HOLE && item->record.kind != RECORD_PAUSE &&

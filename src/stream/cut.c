@@ -40,6 +40,8 @@ bool cut_describe(struct meta *meta, const struct selector *selector)
 			return false;
 		array_each (format, &meta->catalog.formats) {
 			bool is_thinned = selector->by_task || selector->filters.count ||
+					  selector->exclusions.count ||
+					  selector->asked->hidden_contexts ||
 					  (selector->kinds && !selector->kinds[(*format)->id]);
 
 			if (is_thinned && !array_add(&buffer->filtered, (*format)->id))

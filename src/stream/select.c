@@ -25,9 +25,15 @@ int moment_parse(struct moment *moment, const char *text, struct error *err)
 		text);
 }
 
+bool selection_picks_records(const struct selection *selection)
+{
+	return selection->events.count || selection->filters.count || selection->exclusions.count ||
+	       selection->left_out.count || selection->hidden_contexts;
+}
+
 bool selection_is_all(const struct selection *selection)
 {
-	return !selection->events.count && !selection->filters.count && !selection->comms.count &&
+	return !selection_picks_records(selection) && !selection->comms.count &&
 	       !selection->pids.count && !selection->tgids.count && !selection->cpus.count &&
 	       !selection->from.is_set && !selection->to.is_set;
 }
@@ -36,14 +42,16 @@ void selection_free(struct selection *selection)
 {
 	strings_free(&selection->events);
 	strings_free(&selection->filters);
+	strings_free(&selection->exclusions);
+	strings_free(&selection->left_out);
 	strings_free(&selection->comms);
 	ids_free(&selection->pids);
 	ids_free(&selection->tgids);
 	ids_free(&selection->cpus);
 }
 
-static int mark_kinds(bool *kinds, const char *pattern, const struct catalog *catalog,
-		      struct error *err)
+static int mark_kinds(bool *kinds, const char *pattern, bool is_wanted,
+		      const struct catalog *catalog, struct error *err)
 {
 	struct suggest suggest = {.wanted = pattern};
 	bool matched = false;
@@ -51,8 +59,10 @@ static int mark_kinds(bool *kinds, const char *pattern, const struct catalog *ca
 	array_each (entry, &catalog->formats) {
 		const struct format *format = *entry;
 
-		if (event_pattern_matches(pattern, format->system, format->name))
-			matched = kinds[format->id] = true;
+		if (event_pattern_matches(pattern, format->system, format->name)) {
+			kinds[format->id] = is_wanted;
+			matched = true;
+		}
 	}
 	if (matched)
 		return 0;
@@ -76,9 +86,23 @@ static void narrow_to_filters(struct selector *selector, const struct catalog *c
 
 		array_each (filter, &selector->filters)
 			concerned |= filter_concerns(*filter, id);
-		selector->kinds[id] =
-			concerned && (selector->kinds[id] || !selector->asked->events.count);
+		selector->kinds[id] &= concerned;
 	}
+}
+
+static int compile_filters(struct filters *filters, const struct strings *texts, struct meta *meta,
+			   struct error *err)
+{
+	if (!array_reserve(filters, texts->count))
+		return fail_memory(err);
+	array_each (text, texts) {
+		struct filter *filter = filter_compile(meta, *text, err);
+
+		if (!filter)
+			return -1;
+		filters->items[filters->count++] = filter;
+	}
+	return 0;
 }
 
 int selector_init(struct selector *selector, const struct selection *asked, struct meta *meta,
@@ -92,21 +116,20 @@ int selector_init(struct selector *selector, const struct selection *asked, stru
 	if (asked->from.is_set && asked->to.is_set &&
 	    asked->from.is_relative == asked->to.is_relative && asked->from.ns > asked->to.ns)
 		return fail_usage(err, "--from is later than --to");
-	if (!asked->events.count && !asked->filters.count)
+	if (!selection_picks_records(asked))
 		return 0;
-	selector->kinds = calloc(RECORD_LOSS, sizeof(*selector->kinds));
-	if (!selector->kinds || !array_reserve(&selector->filters, asked->filters.count))
+	if (!(selector->kinds = malloc(RECORD_LOSS * sizeof(*selector->kinds))))
 		return fail_memory(err);
+	memset(selector->kinds, !asked->events.count, RECORD_LOSS * sizeof(*selector->kinds));
 	array_each (pattern, &asked->events)
-		if (mark_kinds(selector->kinds, *pattern, &meta->catalog, err))
+		if (mark_kinds(selector->kinds, *pattern, true, &meta->catalog, err))
 			return -1;
-	array_each (text, &asked->filters) {
-		struct filter *filter = filter_compile(meta, *text, err);
-
-		if (!filter)
+	array_each (pattern, &asked->left_out)
+		if (mark_kinds(selector->kinds, *pattern, false, &meta->catalog, err))
 			return -1;
-		selector->filters.items[selector->filters.count++] = filter;
-	}
+	if (compile_filters(&selector->filters, &asked->filters, meta, err) ||
+	    compile_filters(&selector->exclusions, &asked->exclusions, meta, err))
+		return -1;
 	if (selector->filters.count)
 		narrow_to_filters(selector, &meta->catalog);
 	return 0;
@@ -133,11 +156,17 @@ void selector_set_start(struct selector *selector, uint64_t start, bool is_nanos
 			moment_time(to, start, is_nanoseconds) + (to->slack ? to->slack - 1 : 0);
 }
 
+static void filters_free(struct filters *filters)
+{
+	array_each (filter, filters)
+		filter_free(*filter);
+	array_free(filters);
+}
+
 void selector_free(struct selector *selector)
 {
-	array_each (filter, &selector->filters)
-		filter_free(*filter);
-	array_free(&selector->filters);
+	filters_free(&selector->filters);
+	filters_free(&selector->exclusions);
 	free(take(selector->kinds));
 }
 
@@ -153,14 +182,25 @@ bool selection_names_task(const struct selection *asked, const struct ktr_task *
 	return false;
 }
 
-bool selects_record(const struct selector *selector, const struct item *item)
+static bool passes_any(const struct filters *filters, const struct item *item)
 {
-	if (selector->kinds && !selector->kinds[item->record.kind])
-		return false;
-	array_each (filter, &selector->filters)
+	array_each (filter, filters)
 		if (filter_matches(*filter, &item->record, item->cpu, item->task->comm))
 			return true;
-	return !selector->filters.count;
+	return false;
+}
+
+bool selects_record(const struct selector *selector, const struct item *item)
+{
+	uint8_t hidden = selector->asked->hidden_contexts;
+
+	if (!selector->kinds)
+		return true;
+	if (!selector->kinds[item->record.kind] ||
+	    (hidden && field_number(item->format->flags, &item->record) & hidden))
+		return false;
+	return (!selector->filters.count || passes_any(&selector->filters, item)) &&
+	       !passes_any(&selector->exclusions, item);
 }
 
 bool selects_item(const struct selector *selector, const struct item *item)

@@ -19,11 +19,16 @@ struct held_row {
 	bool is_taken_back;
 };
 
+struct started_call {
+	uint64_t ts;
+	enum graph_context context;
+};
+
 struct held_rows {
 	ARRAY(struct held_row) rows;
 	struct buffer texts;
-	uint64_t released;      /* rows before these */
-	ARRAY(uint64_t) starts; /* of its open calls */
+	uint64_t released;                 /* rows before these */
+	ARRAY(struct started_call) starts; /* of its open calls */
 };
 
 struct graph {
@@ -77,8 +82,31 @@ static void release_if_due(struct graph *graph, struct held_rows *thread)
 
 	if (!thread->starts.count ||
 	    (thread->rows.count > MOST_HELD_ROWS &&
-	     model->now - thread->starts.items[thread->starts.count - 1] >= model->options.min_ns))
+	     model->now - thread->starts.items[thread->starts.count - 1].ts >=
+		     model->options.min_ns))
 		release(graph, thread);
+}
+
+/* What runs as an interrupt ends has no flag, and goes by the call around it. */
+static enum graph_context context_in(const struct held_rows *thread, const struct ktr_event *event)
+{
+	uint32_t flags = event ? context_of(event) : 0;
+
+	if (flags)
+		return flags & FLAG_NMI       ? GRAPH_IN_NMI
+		       : flags & FLAG_HARDIRQ ? GRAPH_IN_HARDIRQ
+					      : GRAPH_IN_SOFTIRQ;
+	return thread->starts.count ? thread->starts.items[thread->starts.count - 1].context
+				    : GRAPH_IN_TASK;
+}
+
+static bool is_hidden(const struct model *model, enum graph_context context)
+{
+	static const uint8_t flags[] = {[GRAPH_IN_SOFTIRQ] = FLAG_SOFTIRQ,
+					[GRAPH_IN_HARDIRQ] = FLAG_HARDIRQ,
+					[GRAPH_IN_NMI] = FLAG_NMI};
+
+	return model->stream->selector.asked->hidden_contexts & flags[context];
 }
 
 static struct held_row *hold(struct graph *graph, struct held_rows *thread, enum graph_kind kind,
@@ -116,8 +144,12 @@ static void start_call(struct graph *graph, const struct call_step *step)
 	held->row.name = step->function->name;
 	held->row.object = step->function->object;
 	held->arguments = keep_text(thread, step->event, describe_arguments);
+	held->row.context = context_in(thread, step->event);
+	held->is_taken_back = is_hidden(graph->model, held->row.context);
 	*step->memo = thread->released + thread->rows.count;
-	arena_require(graph->model->arena, array_add(&thread->starts, graph->model->now));
+	arena_require(graph->model->arena,
+		      array_add(&thread->starts,
+				(struct started_call){graph->model->now, held->row.context}));
 }
 
 static bool is_wanted(const struct model *model, const struct call_step *step)
@@ -179,8 +211,17 @@ static void take_back(struct held_rows *thread, struct held_row *start)
 	thread->rows.count = start - thread->rows.items;
 }
 
+/* Soft interrupts that ran within it may stay. */
+static void leave_out(struct held_rows *thread, struct held_row *start)
+{
+	if (start == &thread->rows.items[thread->rows.count - 1])
+		thread->rows.count--;
+	else
+		hide(start);
+}
+
 static void close_rows(struct graph *graph, struct held_rows *thread, struct held_row *start,
-		       const struct call_step *step)
+		       const struct call_step *step, enum graph_context context)
 {
 	size_t result = keep_text(thread, step->event, describe_result);
 
@@ -196,6 +237,7 @@ static void close_rows(struct graph *graph, struct held_rows *thread, struct hel
 	struct held_row *end = hold(graph, thread, GRAPH_LEAVE, step->task, step->depth);
 
 	sum_up(end, step, result);
+	end->row.context = context;
 	end->row.cpu = step->event ? step->event->item.cpu : step->span->cpu;
 	end->row.sums_up = end->row.stands_alone = !has_start;
 }
@@ -221,8 +263,14 @@ static void end_call(struct graph *graph, const struct call_step *step)
 {
 	struct held_rows *thread = thread_of(graph, step->task);
 	struct held_row *start = start_of(thread, step);
+	enum graph_context context = context_in(thread, NULL);
 
 	thread->starts.count -= step->had_start && thread->starts.count;
+	/* The call that enters an interrupt has the flag only at its end. */
+	if (!context || !step->had_start)
+		context = context_in(thread, step->event);
+	if (start)
+		start->row.context = context;
 	if (graph->is_live) {
 		send_at_once(graph, thread, start, step);
 		if (!thread->starts.count)
@@ -231,8 +279,11 @@ static void end_call(struct graph *graph, const struct call_step *step)
 	}
 	if (step->is_withdrawn && start)
 		hide(start);
-	else if (is_wanted(graph->model, step) || (step->had_start && !start))
-		close_rows(graph, thread, start, step);
+	else if (is_hidden(graph->model, context) && start)
+		leave_out(thread, start);
+	else if (!is_hidden(graph->model, context) &&
+		 (is_wanted(graph->model, step) || (step->had_start && !start)))
+		close_rows(graph, thread, start, step, context);
 	else if (start)
 		take_back(thread, start);
 	release_if_due(graph, thread);
@@ -253,6 +304,7 @@ static void on_hit(void *context, const struct ktr_hit *hit)
 
 	calls_depth_of(graph->model, hit->event->task, &held->row.depth);
 	held->row.cpu = hit->event->item.cpu;
+	held->row.context = context_in(thread, hit->event);
 	held->row.name = hit->function->name;
 	held->arguments = keep_text(thread, hit->event, describe_arguments);
 	send_held(graph, thread, held);
@@ -286,6 +338,7 @@ static void on_event(void *context, const struct ktr_event *event)
 	arena_require(graph->model->arena,
 		      lister_describe(&graph->lister, &event->item, LISTING_TEXT, &listed));
 	held->row.cpu = event->item.cpu;
+	held->row.context = context_in(thread, event);
 	held->row.name = listed.label;
 	held->arguments = thread->texts.size;
 	for (size_t i = 0; i < listed.text.size; i++)

@@ -24,6 +24,7 @@ struct kept_item {
 	struct item item;
 	struct bytes comm; /* its task may have another by the time that it is rendered */
 	const char *subject;
+	uint64_t previous_ts;
 	bool is_plain;
 };
 
@@ -36,6 +37,7 @@ struct sheet {
 	ARRAY(struct kept_item) items;
 	struct buffer payloads, text;
 	size_t items_done, payloads_done;
+	uint64_t previous_ts;    /* of the event before the one that it is rendering */
 } __attribute__((aligned(128))); /* no cache line is written by two threads */
 
 struct listing {
@@ -47,7 +49,8 @@ struct listing {
 	uint8_t *classes;        /* by event id */
 	size_t current;
 	struct subjects subjects;
-	const char *subject; /* of the item that is being listed */
+	const char *subject;  /* of the item that is being listed */
+	uint64_t previous_ts; /* of the event before that */
 };
 
 static struct text_range render_item(struct sheet *sheet, const struct item *item,
@@ -55,10 +58,12 @@ static struct text_range render_item(struct sheet *sheet, const struct item *ite
 {
 	struct listing_row row;
 
-	if (lister_describe_as(&sheet->lister, item, comm, sheet->sink->detail, &row))
-		return sheet->sink->render(sheet->sink, &row, &sheet->text);
-	sheet->text.failed = true;
-	return (struct text_range){0};
+	if (!lister_describe_as(&sheet->lister, item, comm, sheet->sink->detail, &row)) {
+		sheet->text.failed = true;
+		return (struct text_range){0};
+	}
+	row.previous_ts = sheet->previous_ts;
+	return sheet->sink->render(sheet->sink, &row, &sheet->text);
 }
 
 static void render_plain(struct sheet *sheet, const struct item *item, struct bytes comm)
@@ -88,6 +93,7 @@ static void render_part(struct job *job)
 			sheet->payloads_done += kept->item.record.size;
 		}
 		sheet->lister.subject = kept->subject;
+		sheet->previous_ts = kept->previous_ts;
 		if (kept->is_plain)
 			render_plain(sheet, &kept->item, kept->comm);
 		else
@@ -144,13 +150,15 @@ static bool keep_item(struct listing *listing, struct sheet *sheet, const struct
 	kept->item = *item;
 	kept->comm = comm_of_item(item);
 	kept->subject = listing->subject;
+	kept->previous_ts = listing->previous_ts;
 	kept->is_plain = false;
 	if (likely(item->type == ITEM_EVENT)) {
 		uint8_t *class = &listing->classes[item->record.kind];
 
 		if (unlikely(*class == KIND_UNMET))
 			*class = class_of(listing, item->format);
-		kept->is_plain = *class == KIND_PLAIN && !kept->subject;
+		kept->is_plain =
+			*class == KIND_PLAIN && !kept->subject && !listing->sink->shows_steps;
 		buffer_add(&sheet->payloads, item->record.data, item->record.size);
 	}
 	sheet->items.count += !sheet->payloads.failed;
@@ -164,6 +172,7 @@ static bool list_item(struct listing *listing, const struct item *item)
 
 	if (!listing->pool) {
 		sheet->lister.subject = listing->subject;
+		sheet->previous_ts = listing->previous_ts;
 		render_item(sheet, item, comm_of_item(item));
 		return write_text(listing, sheet);
 	}
@@ -203,6 +212,8 @@ static int list_items(struct listing *listing, struct stream *stream, uint64_t l
 		*listed += item.type == ITEM_EVENT;
 		if (!list_item(listing, &item))
 			return 0;
+		if (item.type == ITEM_EVENT)
+			listing->previous_ts = item.ts;
 		/* Text may be made later, and used again, only if the metadata will not change. */
 		if (unlikely(*listed == LISTED_ALONE) && item.type == ITEM_EVENT &&
 		    stream->source->has_all_meta)
@@ -246,7 +257,8 @@ static int listing_open(struct listing *listing, struct error *err)
 int run_listing(struct stream *stream, struct listing_sink *sink, uint64_t limit, uint64_t *listed,
 		struct error *err)
 {
-	struct listing listing = {.sink = sink, .meta = &stream->source->meta};
+	struct listing listing = {
+		.sink = sink, .meta = &stream->source->meta, .previous_ts = NO_TIME};
 	bool has_failed = listing_open(&listing, err) ||
 			  subjects_open(&listing.subjects, stream, err) ||
 			  (!listing.subjects.is_on && stream_narrow(stream, err)) ||

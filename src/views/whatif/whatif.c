@@ -144,7 +144,7 @@ static void start(struct ktr_run *run, void *state)
 	steps_keep_resources(steps);
 	if (whatif->span) {
 		producers_listen(run->producers, whatif->span, steps_add_span, steps);
-	} else if (asked->cpus.count || asked->events.count || asked->filters.count ||
+	} else if (asked->cpus.count || selection_picks_records(asked) ||
 		   (steps->has_command &&
 		    (asked->pids.count || asked->tgids.count || asked->comms.count))) {
 		(void)fail_usage(run->arena->err,
