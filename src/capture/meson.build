@@ -6,6 +6,8 @@ sources += files(
   'placing.c',
   'plan.c',
   'saved.c',
+  'stack_tracer.c',
+  'started.c',
   'tasks.c',
   'uevents.c',
 )

@@ -31,8 +31,11 @@ int plan_place(struct plan *plan, bool is_dry, struct error *err)
 
 void plan_free(struct plan *plan)
 {
-	array_each (choice, &plan->choices)
+	array_each (choice, &plan->choices) {
 		strings_free(&choice->triggers);
+		free(choice->functions);
+		free(choice->probe);
+	}
 	array_free(&plan->choices);
 	array_free(&plan->needs);
 	strings_free(&plan->tracer.only);

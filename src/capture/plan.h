@@ -9,6 +9,8 @@ struct event_choice {
 	bool excludes;
 	const char *filter;
 	struct strings triggers;
+	/* Or one -l FUNC:COMMAND, which is a trigger on a probe that is yet to be made. */
+	char *functions, *probe;
 };
 
 /* An event that an analysis reads. The strings must outlive the plan. */

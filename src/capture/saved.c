@@ -3,28 +3,14 @@
 #include "base/cursor.h"
 #include "base/io.h"
 #include "capture/host.h"
-#include "capture/pauses/watch.h"
 #include "capture/probes/counted_strings.h"
 #include "capture/ring/syscall_buffers.h"
-#include "capture/setup/setup.h"
+#include "capture/saved_state.h"
 #include "file/last_boot.h"
 #include "file/meta_codec.h"
 #include "tracefs/events.h"
 
-struct saved {
-	const struct warnings *warnings;
-	struct tracedir *top;
-	struct journal *journal;
-	bool leaves_journal; /* so that a `stop` that fails can be tried again */
-	struct tracedir *dirs[MAX_INSTANCES];
-	size_t dir_count, buffer_count;
-	bool is_snapshot;
-	const struct placement *placement;
-	struct collector collector;
-	struct sink *string_cutter;
-	struct sink *last_boot;          /* NULL unless the events are from before a reboot */
-	struct pause_watch *pause_watch; /* of what was started */
-};
+#define DROP_ADVICE "'ktr reset --all' drops the recording that was started."
 
 /* For `stop`: how many of the instances are buffers, their names, and the metadata. */
 static int keep(struct setup *setup, struct error *err)
@@ -132,6 +118,7 @@ static int resume(struct saved *saved, struct bytes state, struct error *err)
 	saved->collector.symbols = kernel_symbols_new(saved->warnings);
 	if (!saved->collector.symbols)
 		return fail_memory(err);
+	saved->meta_at = state.size - in.left;
 	if (meta_decode(&saved->collector.news, cursor_bytes(&in, in.left), err))
 		return -1;
 	return saved->collector.news.buffers.count < saved->buffer_count
@@ -139,25 +126,39 @@ static int resume(struct saved *saved, struct bytes state, struct error *err)
 		       : 0;
 }
 
-struct saved *saved_open_started(const struct plan *plan, const struct warnings *warnings,
-				 struct error *err)
+struct saved *saved_take_up(const struct plan *plan, const struct warnings *warnings,
+			    struct error *err)
 {
 	AUTO(saved_close) struct saved *saved = new_saved(plan, warnings, err);
-	CLEANUP(buffer_free) struct buffer state = {0}, report = {0};
 
-	if (!saved || !(saved->journal = journal_resume(saved->top, &state, err)))
+	if (!saved || !(saved->journal = journal_resume(saved->top, &saved->state, err)))
 		return NULL;
 	saved->leaves_journal = true;
-	if (resume(saved, buffer_bytes(&state), err) || halt(saved, err) ||
-	    collector_mark_end(&saved->collector, saved->dirs[0], 0, err) ||
+	if (!resume(saved, buffer_bytes(&saved->state), err))
+		return take(saved);
+	error_hint(err, DROP_ADVICE);
+	return NULL;
+}
+
+int saved_halt(struct saved *saved, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer report = {0};
+
+	if (halt(saved, err) || collector_mark_end(&saved->collector, saved->dirs[0], 0, err) ||
 	    (saved->dir_count > saved->buffer_count &&
 	     collector_add_worst_case(&saved->collector, saved->dirs[saved->buffer_count], &report,
 				      err)) ||
-	    open_readers(saved, false, err)) {
-		error_hint(err, "'ktr reset --all' drops the recording that was started.");
-		return NULL;
-	}
-	return take(saved);
+	    open_readers(saved, false, err))
+		return error_hint(err, DROP_ADVICE);
+	return 0;
+}
+
+struct saved *saved_open_started(const struct plan *plan, const struct warnings *warnings,
+				 struct error *err)
+{
+	AUTO(saved_close) struct saved *saved = saved_take_up(plan, warnings, err);
+
+	return saved && !saved_halt(saved, err) ? take(saved) : NULL;
 }
 
 /* Otherwise reading the buffer could write to it, and push out what it was to save. */
@@ -321,5 +322,6 @@ void saved_close(struct saved *saved)
 	else
 		journal_undo(saved->journal, saved->warnings);
 	tracedir_close(saved->top);
+	buffer_free(&saved->state);
 	free(saved);
 }

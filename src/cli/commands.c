@@ -5,6 +5,7 @@
 #include "base/util.h"
 #include "cli/complete/complete.h"
 #include "cli/habits.h"
+#include "cli/trace_cmd.h"
 #include "config.h"
 #include "session/terminal.h"
 
@@ -57,7 +58,7 @@ static const struct command *find_command(const char *name, struct error *err)
 	if (!HAVE_READER)
 		error_hint(err,
 			   "This ktr was built to record only. Read its files with a full one.");
-	else if (!advise_on_command(name, err))
+	else if (!advise_on_command(name, err) && !is_trace_cmd_command(name))
 		suggest_hint(&suggest, err);
 	error_hint(err, "'ktr --help' lists the commands.");
 	return NULL;
@@ -125,6 +126,8 @@ int run_command_line(int argc, char **argv)
 	/* Whoever was reading has seen enough. */
 	if (err.code == EPIPE)
 		return EXIT_DONE;
+	if (HAVE_READER && err.is_usage)
+		advise_on_trace_cmd_line(argv + 1, &err);
 	say("%s", err.message);
 	return err.is_usage ? EXIT_USAGE : EXIT_FAILED;
 }

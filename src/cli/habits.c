@@ -5,13 +5,12 @@
 #include "capture/probes/kernel_functions.h"
 #include "tracefs/tracedir.h"
 
-/* Lists here are words, each between spaces. */
 #define RECORDERS " record start stream top uprobe kprobe "
 #define READERS " report why diff export info "
 #define STACKS_ADVICE "Samples always have their stacks, and -T adds one to each event."
 #define RATE_ADVICE "Use --profile=HZ to sample at a rate; --profile alone is 999 a second."
 
-static bool is_among(const char *list, const char *word)
+bool is_among(const char *list, const char *word)
 {
 	return !strchr(word, ' ') && strstr(list, TEXT(" %s ", word));
 }
@@ -19,7 +18,7 @@ static bool is_among(const char *list, const char *word)
 bool advise_on_command(const char *name, struct error *err)
 {
 	static const char *const advice[][2] = {
-		{" script show dump read ",
+		{" script read ",
 		 "'ktr report' lists a recording's events, and 'ktr stream' shows them live."},
 		{" trace strace ",
 		 "For system calls: ktr record --syscalls COMMAND; ktr report --syscalls\n"
@@ -47,13 +46,9 @@ bool advise_on_command(const char *name, struct error *err)
 		 "Try: ktr kprobe FUNC, or ktr uprobe ./BINARY:FUNC"},
 		{" ftrace funcgraph ", "Try: ktr record -g FUNC COMMAND; ktr report --graph"},
 		{" flamegraph flame ", "Try: ktr record COMMAND; ktr export -o flame.svg"},
-		{" convert data timechart ", "'ktr export -o OUT' converts, by OUT's suffix."},
-		{" split ", "Try: ktr export --from +2s --to +3s -o part.ktr"},
-		{" snapshot ", "Try: ktr record --last 10s, or ktr start and later ktr stop"},
-		{" clear restart ",
-		 "'ktr stop' ends what 'ktr start' began; 'ktr reset' cleans up."},
+		{" data timechart ", "'ktr export -o OUT' converts, by OUT's suffix."},
 		{" evlist header buildid-list ", "'ktr info' tells what a recording holds."},
-		{" listen agent ", "Try: ssh HOST ktr record -o - -d 5s >trace.ktr"},
+		{" listen agent setup-guest ", "Try: ssh HOST ktr record -o - -d 5s >trace.ktr"},
 		{" version -v -V ", "Try: ktr --version"},
 	};
 
@@ -76,7 +71,7 @@ bool advise_on_flag(const struct command *command, const char *spelling, struct 
 		{RECORDERS, " -m --mmap-pages ",
 		 "-b SIZE sets the buffer, and --last limits what is kept."},
 		{RECORDERS, " -B ", "ktr always records in an instance of its own."},
-		{RECORDERS, " -N ",
+		{RECORDERS, " -N -V -A ",
 		 "To record over a network: ssh HOST ktr record -o - >trace.ktr"},
 		{RECORDERS, " --off-cpu ", "Use --offcpu."},
 		{RECORDERS, " -D --timeout ", "-d DURATION ends a recording after that long."},

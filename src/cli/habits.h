@@ -3,6 +3,9 @@
 
 #include "cli/command.h"
 
+/* A list is of words, each between spaces. */
+bool is_among(const char *list, const char *word);
+
 /* Adds how ktr does what another tool's command of this name does. False if there is none. */
 bool advise_on_command(const char *name, struct error *err);
 /* The same for a flag that `command` lacks. `spelling` is "-x" or "--name". */

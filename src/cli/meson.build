@@ -14,6 +14,7 @@ sources += files(
   'screen.c',
   'stat.c',
   'stream.c',
+  'trace_cmd.c',
   'views.c',
   'whatif.c',
   'why.c',

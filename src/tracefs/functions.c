@@ -5,6 +5,7 @@
 #include <stdio.h>
 
 #include "base/suggest.h"
+#include "tracefs/modules.h"
 
 #define LIST_FILE "available_filter_functions"
 
@@ -66,6 +67,7 @@ int function_pattern_parse(struct function_pattern *pattern, const char *text, s
 		name = bytes_of("*");
 	snprintf(pattern->name, sizeof(pattern->name), "%.*s", (int)name.size, name.data);
 	snprintf(pattern->module, sizeof(pattern->module), "%.*s", (int)module.size, module.data);
+	module_respell(pattern->module);
 	return 0;
 }
 
@@ -79,6 +81,14 @@ bool function_pattern_matches(const struct function_pattern *pattern,
 			      const struct traceable *function)
 {
 	return module_matches(pattern, function) && !fnmatch(pattern->name, function->name, 0);
+}
+
+bool traceables_have(const struct traceables *functions, const char *name)
+{
+	array_each (function, &functions->all)
+		if (!strcmp(function->name, name))
+			return true;
+	return false;
 }
 
 static int fail_unmatched(const struct traceables *functions, const char *text,
@@ -97,6 +107,10 @@ static int fail_unmatched(const struct traceables *functions, const char *text,
 		}
 	}
 	fail(err, "no function that can be traced matches '%s'", text);
+	if (!has_module && traceables_have(functions, pattern->module))
+		return error_hint(
+			err, "The commands of -l FUNC:COMMAND are stacktrace, traceon, traceoff,\n"
+			     "snapshot, enable_event and disable_event.");
 	if (!has_module)
 		error_hint(err, "No module '%s' is loaded.", pattern->module);
 	suggest_hint(has_module ? &names : &modules, err);

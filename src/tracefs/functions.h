@@ -17,6 +17,7 @@ struct traceables {
 /* Fails if the kernel forbids function tracing. */
 int traceables_check_access(const struct tracedir *top, struct error *err);
 int traceables_load(const struct tracedir *top, struct traceables *functions, struct error *err);
+bool traceables_have(const struct traceables *functions, const char *name);
 void traceables_free(struct traceables *functions);
 
 struct function_pattern {

@@ -345,6 +345,21 @@ static void list_names(int folder, const char *suffix, struct strings *names)
 	closedir(listing);
 }
 
+int journal_restate(struct journal *journal, struct bytes state, struct error *err)
+{
+	const char *draft = TEXT("%s.new", journal->name);
+	AUTO(close)
+	int fd = openat(journal->folder, draft, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+
+	if (fd >= 0 && !write_all(fd, state.data, state.size) &&
+	    !renameat(journal->folder, draft, journal->folder,
+		      TEXT("%s" KEPT_SUFFIX, journal->name)))
+		return 0;
+	fail_errno(err, "cannot write the undo journal");
+	unlinkat(journal->folder, draft, 0);
+	return -1;
+}
+
 bool journal_any_kept(void)
 {
 	AUTO(close) int folder = open_folder(false);

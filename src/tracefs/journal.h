@@ -54,6 +54,8 @@ bool journal_another_will_write(const struct journal *journal, const char *file)
 
 /* Leaves the changes in place when ktr ends, with `state` for whoever takes the journal up. */
 int journal_keep(struct journal *journal, struct bytes state, struct error *err);
+/* Replaces the state of one that was taken up. */
+int journal_restate(struct journal *journal, struct bytes state, struct error *err);
 bool journal_any_kept(void);
 /* Takes up the journal that was kept, to undo it or to leave it again. */
 struct journal *journal_resume(const struct tracedir *top, struct buffer *state, struct error *err);

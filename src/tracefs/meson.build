@@ -2,6 +2,7 @@ sources += files(
   'events.c',
   'functions.c',
   'journal.c',
+  'modules.c',
   'mount.c',
   'orphans.c',
   'ring.c',

@@ -59,7 +59,7 @@ WRONG_TURNS = {
     "record --": "-a for the whole machine",
     "uprobe ./app:f --": "no COMMAND follows",
     "script": "ktr report",
-    "show": "ktr stream",
+    "read": "ktr stream",
     "sched record": "ktr record --sched",
     "lock contention": "ktr report --locks",
     "trace ls": "ktr record --syscalls",

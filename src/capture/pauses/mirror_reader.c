@@ -1,6 +1,7 @@
 #include "capture/pauses/mirror_reader.h"
 
 #include "capture/pauses/mirrors.h"
+#include "capture/pauses/switch_notes.h"
 #include "file/sink.h"
 
 static int open_mirror(struct mirror_reader *reader, const struct tracedir *top, const char *name,
@@ -25,6 +26,22 @@ static int open_mirror(struct mirror_reader *reader, const struct tracedir *top,
 	return 0;
 }
 
+/* They are as hits of two triggers without a limit. */
+static bool add_switches(struct mirror_reader *reader, uint32_t buffer, const struct meta *meta)
+{
+	const char *text = meta_get(meta, META_PAUSE_SWITCHES);
+
+	for (struct switch_note note; switches_next(&text, &note);) {
+		struct trigger_state *trigger = &reader->switches[note.turns_on];
+
+		*trigger = (struct trigger_state){note.turns_on, UINT64_MAX};
+		if (note.buffer == buffer &&
+		    !array_add(&reader->hits, (struct trigger_hit){note.ts, buffer, trigger}))
+			return false;
+	}
+	return true;
+}
+
 int mirror_reader_add(struct mirror_reader *reader, const struct tracedir *top,
 		      const struct tracedir *original, uint32_t index, const struct meta *meta,
 		      struct error *err)
@@ -32,6 +49,9 @@ int mirror_reader_add(struct mirror_reader *reader, const struct tracedir *top,
 	const char *line = meta_get(meta, META_PAUSE_TRIGGERS);
 	bool has_any = false;
 
+	reader->start = meta_get_number(meta, META_START);
+	if (!add_switches(reader, index, meta))
+		return fail_memory(err);
 	for (char *end; line && *line; line = end + (*end != '\0')) {
 		uint32_t buffer = strtoul(line, &end, 10);
 		bool turns_on = strtoul(end, &end, 10);
@@ -64,7 +84,8 @@ static bool add_hits(struct mirror_reader *reader)
 			map_get(&reader->triggers, map_pair(batch->buffer, record->kind)),
 			record + 1 < end ? record[1].ts : record->ts};
 
-		if ((hit.trigger || !record_is_event(record)) && !array_add(&reader->hits, hit))
+		if ((hit.trigger ? hit.ts >= reader->start : !record_is_event(record)) &&
+		    !array_add(&reader->hits, hit))
 			return false;
 	}
 	return true;
@@ -91,6 +112,21 @@ int mirror_reader_read(struct mirror_reader *reader, uint64_t until, struct erro
 	}
 	array_sort(&reader->hits, by_time);
 	return 0;
+}
+
+bool mirror_reader_note_triggers(const struct mirror_reader *reader, struct meta *meta)
+{
+	CLEANUP(buffer_free) struct buffer lines = {0};
+
+	map_each (slot, &reader->triggers) {
+		const struct trigger_state *trigger = slot->value;
+
+		if (trigger->firings_left)
+			buffer_printf(&lines, "%u %d %u %llu\n", (uint32_t)(slot->key >> 32),
+				      trigger->turns_on, (uint32_t)slot->key,
+				      (unsigned long long)trigger->firings_left);
+	}
+	return !lines.failed && meta_set(meta, META_PAUSE_TRIGGERS, buffer_bytes(&lines));
 }
 
 void mirror_reader_close(struct mirror_reader *reader)

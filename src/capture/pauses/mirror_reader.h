@@ -19,8 +19,10 @@ struct trigger_hit {
 /* A zeroed one has no mirrors. */
 struct mirror_reader {
 	ARRAY(struct tracedir *) dirs;
-	ARRAY(struct lane) lanes; /* their `buffer` is the original's */
-	struct map triggers;      /* map_pair(buffer, event id) to struct trigger_state */
+	ARRAY(struct lane) lanes;         /* their `buffer` is the original's */
+	struct map triggers;              /* map_pair(buffer, event id) to struct trigger_state */
+	struct trigger_state switches[2]; /* for the notes of switch_notes.h */
+	uint64_t start;                   /* earlier hits are of the time before a `ktr save` */
 	struct batch batch;
 	ARRAY(struct trigger_hit) hits; /* in order; the caller takes them from the front */
 };
@@ -31,4 +33,6 @@ int mirror_reader_add(struct mirror_reader *reader, const struct tracedir *top,
 		      struct error *err);
 /* Adds to `hits`, at least all that are older than `until`. */
 int mirror_reader_read(struct mirror_reader *reader, uint64_t until, struct error *err);
+/* States the triggers again, with the counts that they have left. False when out of memory. */
+bool mirror_reader_note_triggers(const struct mirror_reader *reader, struct meta *meta);
 void mirror_reader_close(struct mirror_reader *reader);

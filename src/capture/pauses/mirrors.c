@@ -1,11 +1,13 @@
 #include "capture/pauses/mirrors.h"
 
+#include "capture/setup/function_commands.h"
 #include "capture/setup/setup.h"
 #include "tracefs/events.h"
 
 struct switch_trigger {
 	uint64_t count;        /* 0 for no limit */
 	const char *condition; /* or NULL */
+	bool is_function_command;
 };
 
 /* From "traceoff:3 if ret < 0". The kernel is the judge of its form. */
@@ -34,8 +36,10 @@ static bool find_trigger(const struct setup *setup, const struct mirror *mirror,
 	array_each (choice, &setup->plan->choices)
 		array_each (text, &choice->triggers)
 			if (parse_trigger(*text, turns_on, trigger) &&
-			    choice_matches(choice, event->name))
+			    choice_matches(choice, event->name)) {
+				trigger->is_function_command = choice->probe;
 				return true;
+			}
 	return false;
 }
 
@@ -114,8 +118,14 @@ static int enable(struct setup *setup, const struct mirror *mirror, bool turns_o
 	struct switch_trigger trigger;
 
 	array_each (event, &setup->chosen.events) {
+		CLEANUP(buffer_free) struct buffer condition = {0};
+
 		if (!find_trigger(setup, mirror, turns_on, event, &trigger))
 			continue;
+		if (trigger.is_function_command) {
+			function_commands_condition(setup, &condition);
+			trigger.condition = buffer_text(&condition);
+		}
 		if (trigger.condition && tracedir_write(dir, event_file(event->name, "filter").path,
 							trigger.condition, err))
 			return error_hint(err, "A trigger is like 'traceoff:1 if FILTER'.");

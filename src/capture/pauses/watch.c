@@ -349,6 +349,11 @@ uint64_t pause_watch_withheld(const struct pause_watch *watch)
 	return watch ? watch->withheld : 0;
 }
 
+bool pause_watch_note_triggers(const struct pause_watch *watch, struct meta *meta)
+{
+	return !watch || mirror_reader_note_triggers(&watch->gates.mirrors, meta);
+}
+
 void pause_watch_close(struct pause_watch *watch)
 {
 	if (!watch)

@@ -25,6 +25,8 @@ void pause_watch_follow(struct pause_watch *watch, uint64_t start);
 /* Before ktr turns tracing off. The next metadata has the last pauses. */
 void pause_watch_halt(struct pause_watch *watch);
 uint64_t pause_watch_withheld(const struct pause_watch *watch);
+/* Once all is read: as mirror_reader_note_triggers(). */
+bool pause_watch_note_triggers(const struct pause_watch *watch, struct meta *meta);
 /* Once nothing writes to its sink, and before the instances are removed. */
 void pause_watch_close(struct pause_watch *watch);
 DEFINE_AUTO(struct pause_watch *, pause_watch_close)

@@ -8,6 +8,7 @@
 #include "capture/probes/btf.h"
 #include "capture/probes/fields.h"
 #include "capture/probes/kernel_functions.h"
+#include "tracefs/modules.h"
 
 #define LARGEST_FUNCTION (256 << 10)
 #define MOST_CANDIDATES_SHOWN 12
@@ -21,6 +22,7 @@ struct resolver {
 	struct kernel_functions functions;
 	struct btf btf;
 	const struct probe_spec *spec;
+	char module[128]; /* of the spec, as the kernel spells it */
 };
 
 struct candidates {
@@ -118,16 +120,10 @@ static int add_address(struct resolver *resolver, struct error *err)
 	return add_function(resolver, function, address - function->address, false, err);
 }
 
-/* The kernel lists a module with "_" where its file has "-". */
-static bool is_in_module(const struct kernel_function *function, const char *wanted)
+static bool is_in_module(const struct resolver *resolver, const struct kernel_function *function)
 {
-	char pattern[128];
-	size_t length = 0;
-
-	for (; wanted[length] && length + 1 < sizeof(pattern); length++)
-		pattern[length] = wanted[length] == '-' ? '_' : wanted[length];
-	pattern[length] = '\0';
-	return !length || !fnmatch(pattern, *function->module ? function->module : "vmlinux", 0);
+	return !*resolver->module ||
+	       !fnmatch(resolver->module, *function->module ? function->module : "vmlinux", 0);
 }
 
 /* "f" also means the copies that the compiler made of it, such as "f.isra.0". */
@@ -150,7 +146,7 @@ static bool find_candidates(struct resolver *resolver, struct candidates *found)
 		bool is_alias = matches && found->count && function->address &&
 				found->items[found->count - 1]->address == function->address;
 
-		if (matches && !is_alias && is_in_module(function, spec->object) &&
+		if (matches && !is_alias && is_in_module(resolver, function) &&
 		    !array_add(found, function))
 			return false;
 	}
@@ -167,19 +163,22 @@ static int explain_no_match(struct resolver *resolver, struct error *err)
 		return fail_usage(err, "%s is a file, not a kernel module\nUse a uprobe for it.",
 				  spec->object);
 	array_each (function, &resolver->functions.all) {
-		if (is_in_module(function, spec->object)) {
+		if (is_in_module(resolver, function)) {
 			has_module = true;
 			suggest_offer(&suggest, function->name);
 		}
 	}
 	if (!has_module)
-		return fail(err, "no module named %s is loaded\n'lsmod' lists those that are.",
+		return fail(err,
+			    "no module named %s is loaded or installed\n"
+			    "If it is going to come from insmod, add --force.",
 			    spec->object);
 	(void)fail(err, "no function in %s matches %s", *spec->object ? spec->object : "the kernel",
 		   spec->name);
 	suggest_hint(&suggest, err);
-	return error_hint(err, "It may be inlined, or in a module that is not loaded. "
-			       "'ktr list functions GLOB' shows what can be probed.");
+	return error_hint(err,
+			  "It may be inlined. If its module is not loaded, name it: MODULE:FUNC.\n"
+			  "'ktr list functions GLOB' shows what can be probed.");
 }
 
 /* A function's neighbour is the best clue that kallsyms has to its source file. */
@@ -212,13 +211,41 @@ static bool is_ambiguous(const struct candidates *found)
 	return false;
 }
 
+/* The kernel places the probe as the module comes, before any of its code runs. */
+static int add_awaited(struct resolver *resolver, struct error *err)
+{
+	const struct probe_spec *spec = resolver->spec;
+	struct sites *sites = resolver->sites;
+	size_t first = sites->all.count;
+
+	if (is_glob(spec->name))
+		return fail(err,
+			    "the module %s is not loaded, so nothing can match %s yet\n"
+			    "Name each function, or use: -p function_graph -l '%s:mod:%s'",
+			    resolver->module, spec->name, spec->name, resolver->module);
+	if (add_function(resolver, &(struct kernel_function){0, spec->name, resolver->module},
+			 spec->number, false, err))
+		return -1;
+	if (sites->all.count > first) {
+		sites->all.items[first].is_awaited = true;
+		site_add_remark(sites, &sites->all.items[first],
+				"its module is not loaded, so the probe waits for that");
+	}
+	return 0;
+}
+
 static int add_matches(struct resolver *resolver, struct error *err)
 {
 	CLEANUP(candidates_free) struct candidates found = {0};
 	const struct probe_spec *spec = resolver->spec;
 
+	bytes_copy(resolver->module, sizeof(resolver->module), bytes_of(spec->object));
+	module_respell(resolver->module);
 	if (!find_candidates(resolver, &found))
 		return fail_memory(err);
+	if (!found.count && module_is_absent(resolver->module) &&
+	    (resolver->force || module_is_installed(resolver->module)))
+		return add_awaited(resolver, err);
 	if (!found.count)
 		return explain_no_match(resolver, err);
 	if (!is_glob(spec->name) && is_ambiguous(&found))
@@ -261,4 +288,30 @@ int add_kernel_sites(struct sites *sites, const struct strings *specs, const str
 	btf_free(&resolver.btf);
 	kernel_functions_free(&resolver.functions);
 	return status;
+}
+
+static bool has_function_of(const struct kernel_functions *functions, const struct site *site)
+{
+	struct bytes name = {site->note.function, strcspn(site->note.function, "+")};
+
+	array_each (function, &functions->all)
+		if (bytes_equal(name, function->name) &&
+		    !strcmp(function->module, site->note.object))
+			return true;
+	return false;
+}
+
+void warn_of_awaited_sites(const struct warnings *warnings, const struct sites *sites)
+{
+	CLEANUP(kernel_functions_free) struct kernel_functions functions = {0};
+	struct error ignored;
+
+	array_each (site, &sites->all) {
+		if (!site->is_awaited || module_is_absent(site->note.object) ||
+		    (!functions.all.count && kernel_functions_read(&functions, &ignored)))
+			continue;
+		if (!has_function_of(&functions, site))
+			warn(warnings, "the module %s has come, and has no function %s",
+			     site->note.object, site->note.function);
+	}
 }

@@ -216,6 +216,7 @@ static int stop(void *state, struct error *err)
 
 	update_misses(probes);
 	warn_of_misses(probes->context->warnings, &probes->events);
+	warn_of_awaited_sites(probes->context->warnings, &probes->sites);
 	return 0;
 }
 

@@ -25,6 +25,7 @@ struct site {
 	bool is_one_of_many; /* a glob matched it, so the recording goes on if it is refused */
 	const char *stem;    /* what to name its event after, if not its function; or NULL */
 	bool continues;      /* it is another place of the same USDT probe as the site before it */
+	bool is_awaited;     /* its module was not loaded */
 	const char *asked;   /* the user's PROBE that gave it; or NULL */
 };
 

@@ -207,7 +207,7 @@ int enable_events(const struct enabling *enabling, struct error *err)
 		return -1;
 	array_each (choice, &enabling->plan->choices)
 		if ((choice->filter && filter_choice(enabling, choice, err)) ||
-		    add_triggers(enabling, choice, err))
+		    (!choice->probe && add_triggers(enabling, choice, err)))
 			return -1;
 	array_each (event, &enabling->chosen->events)
 		if (!event->filtered_by && (write_filter(enabling, event, event->filter, err) ||

@@ -35,6 +35,8 @@ static bool matches(const char *pattern, const char *name)
 
 bool choice_matches(const struct event_choice *choice, const char *name)
 {
+	if (choice->probe)
+		return starts_with(name, "ktr_") && is_exact(choice->probe, name);
 	for (const char *at = choice->patterns; *at; at += *at == ',') {
 		int length = strcspn(at, ",");
 
@@ -69,6 +71,8 @@ static int apply_choice(struct wishes *wishes, const struct event_choice *choice
 {
 	CLEANUP(strings_free) struct strings patterns = {0};
 
+	if (choice->probe)
+		return 0;
 	if (!strings_split(&patterns, choice->patterns, ","))
 		return fail_memory(err);
 	if (!patterns.count)

@@ -36,7 +36,7 @@ static int place_markers(struct setup *setup, struct error *err)
 	if (setup->borrowed.dir)
 		return 0;
 	if (tracedir_has(setup->own.dir, COPY_MARKERS))
-		return instance_create(&setup->markers, setup->journal, "_markers", err);
+		return instance_create(&setup->markers, setup->journal, MARKERS_SUFFIX, err);
 	return instance_borrow(&setup->borrowed, setup->journal, "recording trace_marker", err);
 }
 

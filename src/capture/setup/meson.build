@@ -4,6 +4,7 @@ sources += files(
   'elsewhere.c',
   'enable.c',
   'event_set.c',
+  'function_commands.c',
   'instance.c',
   'layout.c',
   'needed_kprobes.c',

@@ -6,6 +6,7 @@
 #include "capture/setup/buffer_size.h"
 #include "capture/setup/elsewhere.h"
 #include "capture/setup/enable.h"
+#include "capture/setup/function_commands.h"
 #include "capture/setup/layout.h"
 #include "capture/setup/needed_kprobes.h"
 #include "capture/setup/uprobes.h"
@@ -67,8 +68,11 @@ static int check_plan(struct setup *setup, struct error *err)
 	    choose_events(setup, err) ||
 	    tracer_check(&setup->tracer, &plan->tracer, setup->top, err))
 		return -1;
+	array_each (module, &setup->tracer.awaited)
+		warn(setup->warnings, "the module %s is not loaded, so its filter waits for that",
+		     *module);
 	if (!setup->chosen.events.count && !setup->chosen.wants_markers && !setup->tracer.name &&
-	    !plan_has_probes(plan) && !plan_samples(plan))
+	    !plan_has_function_commands(plan) && !plan_has_probes(plan) && !plan_samples(plan))
 		return fail_usage(err,
 				  "nothing is left to record\nName events with -e, before any -v.");
 	return choose_buffer_size(plan, 1 + needs_unfiltered(setup), &setup->buffer_size, err);
@@ -84,7 +88,8 @@ static int prepare_kernel(struct setup *setup, struct error *err)
 	AUTO(journal_unlock)
 	int lock = shares ? journal_lock_shared_settings(setup->journal, err) : -1;
 
-	if ((shares && lock < 0) || make_instances(setup, err) ||
+	if ((shares && lock < 0) || function_commands_define(setup, err) ||
+	    make_instances(setup, err) ||
 	    targets_launch(&setup->targets, setup->plan, &setup->workload, setup->own.dir, err) ||
 	    (setup->purpose == SETUP_TO_RECORD &&
 	     members_open(&setup->members, &setup->targets, setup->top, setup->journal,
@@ -162,8 +167,8 @@ static bool events_name_kernel_code(const struct setup *setup)
 /* It takes seconds on a slow machine, which would show in the trace and delay its end. */
 static int read_kernel_symbols(struct setup *setup, struct error *err)
 {
-	bool is_thorough =
-		setup->tracer.name || (takes_stacks(setup) && setup->targets.shared.whole_machine);
+	bool is_thorough = setup->tracer.name || plan_has_function_commands(setup->plan) ||
+			   (takes_stacks(setup) && setup->targets.shared.whole_machine);
 
 	if (!is_thorough && !takes_stacks(setup) && !events_name_kernel_code(setup))
 		return 0;
@@ -269,7 +274,7 @@ static int turn_events_on(struct setup *setup, struct error *err)
 	 */
 	if ((setup->purpose == SETUP_TO_RECORD && offer_uprobes(setup, err)) ||
 	    size_syscall_copies(setup, err) || mirrors_enable(setup, true, err) ||
-	    enable_events(&enabling, err) ||
+	    function_commands_arm(setup, false, err) || enable_events(&enabling, err) ||
 	    (setup->purpose == SETUP_TO_RECORD && attach_parts(setup, err)))
 		return -1;
 	/* A part that adds a buffer moves the others. */
@@ -326,7 +331,7 @@ int setup_build(struct setup *setup, struct error *err)
 	    (!is_dry && prepare_kernel(setup, err)) || prepare_parts(setup, err))
 		return -1;
 	if (is_dry)
-		return 0;
+		return function_commands_define(setup, err);
 	if (setup->purpose == SETUP_TO_RECORD && open_readers(setup, err))
 		return -1;
 	costs_measure_before_events(&setup->costs);
@@ -354,7 +359,7 @@ int setup_turn_on(struct setup *setup, struct error *err)
 	if (tracer_keeps_worst_case(&setup->tracer) &&
 	    tracedir_write(setup->tracer_instance->dir, "tracing_max_latency", "0", err))
 		return -1;
-	return 0;
+	return function_commands_arm(setup, true, err);
 }
 
 int setup_let_command_go(struct setup *setup, struct error *err)

@@ -11,6 +11,8 @@
 
 #define MAX_INSTANCES 5
 #define MAX_PARTS 6
+/* Ends the name of the instance for copies of markers. */
+#define MARKERS_SUFFIX "_markers"
 /* For an instance that is expected to stay empty. */
 #define IDLE_BUFFER_SIZE (64 << 10)
 

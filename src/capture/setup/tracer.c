@@ -232,6 +232,7 @@ int tracer_prepare(const struct tracer *tracer, const struct instance *instance,
 {
 	struct setting worst;
 	if (set_shared_settings(tracer, instance->journal, top, err) ||
+	    (tracer->anchor && instance_add(instance, "set_ftrace_filter", tracer->anchor, err)) ||
 	    set_filter(instance, "set_ftrace_filter", &tracer->only, err) ||
 	    set_filter(instance, "set_ftrace_notrace", &tracer->never, err) ||
 	    set_tracer_options(tracer, instance, top, err))

@@ -8,6 +8,8 @@ struct tracer {
 	const char *name;
 	const struct tracer_settings *settings;
 	struct strings only, never, roots; /* as the kernel's files take them */
+	struct strings awaited;            /* the modules among them that are not loaded */
+	const char *anchor;                /* one more for `only`, or NULL */
 };
 
 int tracer_check(struct tracer *tracer, const struct tracer_settings *settings,

@@ -3,6 +3,7 @@
 
 #include "base/suggest.h"
 #include "tracefs/functions.h"
+#include "tracefs/modules.h"
 #include "tracefs/switches.h"
 
 static bool is_named(const struct tracer *tracer, const char *name)
@@ -99,9 +100,47 @@ static bool add_names(const struct traceables *functions, const struct function_
 	return true;
 }
 
-static int translate(const struct traceables *functions, const struct strings *asked,
-		     bool for_graph, struct strings *words, size_t *total, struct error *err)
+/* MODULE:GLOB may be a slip, where the kernel's own spelling is meant as it stands. */
+static bool is_awaited(const char *text, const struct function_pattern *pattern)
 {
+	return module_is_absent(pattern->module) &&
+	       (strstr(text, ":mod:") || module_is_installed(pattern->module));
+}
+
+/*
+ * If the module turns out to have no such function, the kernel is left with an empty filter, and
+ * traces everything. So the filter also gets one that does not run while there is a recording.
+ */
+static int choose_anchor(struct tracer *tracer, const struct traceables *functions,
+			 struct error *err)
+{
+	static const char *const idle[] = {"kernel_halt", "kernel_power_off", "kernel_restart"};
+
+	for (size_t i = 0; !tracer->anchor && i < COUNT_OF(idle); i++)
+		if (traceables_have(functions, idle[i]))
+			tracer->anchor = idle[i];
+	return tracer->anchor ? 0 : fail(err, "on this kernel, -l needs its modules to be loaded");
+}
+
+static int await_module(struct tracer *tracer, const struct traceables *functions,
+			const char *module, const struct strings *words, struct error *err)
+{
+	if (words == &tracer->roots)
+		return fail(
+			err,
+			"the module %s is not loaded, and the kernel cannot keep a -g for later\n"
+			"Load it first, or use: -p function_graph -l :mod:%s",
+			module, module);
+	if (!strings_contain(&tracer->awaited, module) && !strings_add(&tracer->awaited, module))
+		return fail_memory(err);
+	return words == &tracer->only ? choose_anchor(tracer, functions, err) : 0;
+}
+
+static int translate(struct tracer *tracer, const struct traceables *functions,
+		     const struct strings *asked, struct strings *words, size_t *total,
+		     struct error *err)
+{
+	bool for_graph = words == &tracer->roots;
 	CLEANUP(strings_free) struct strings texts = {0};
 	struct function_pattern pattern;
 	size_t count;
@@ -115,7 +154,9 @@ static int translate(const struct traceables *functions, const struct strings *a
 			return fail_usage(err, "-l, -n and -g need the name of a function");
 	}
 	array_each (text, &texts) {
-		if (traceables_match(functions, *text, &pattern, &count, err))
+		if (traceables_match(functions, *text, &pattern, &count, err) &&
+		    (err->is_usage || !is_awaited(*text, &pattern) ||
+		     await_module(tracer, functions, pattern.module, words, err)))
 			return -1;
 		const char *word = *pattern.module ? TEXT("%s:mod:%s", pattern.name, pattern.module)
 						   : pattern.name;
@@ -147,9 +188,9 @@ static int check_functions(struct tracer *tracer, const struct tracedir *top, st
 	if (!settings->only.count && !settings->never.count && !settings->roots.count)
 		return tracer_follows_tasks(tracer) ? traceables_check_access(top, err) : 0;
 	if (traceables_load(top, &functions, err) ||
-	    translate(&functions, &settings->only, false, &tracer->only, &chosen, err) ||
-	    translate(&functions, &settings->never, false, &tracer->never, &others, err) ||
-	    translate(&functions, &settings->roots, true, &tracer->roots, &others, err))
+	    translate(tracer, &functions, &settings->only, &tracer->only, &chosen, err) ||
+	    translate(tracer, &functions, &settings->never, &tracer->never, &others, err) ||
+	    translate(tracer, &functions, &settings->roots, &tracer->roots, &others, err))
 		return -1;
 	if (settings->stack_per_function && chosen > functions.all.count / 2)
 		return refuse_stacks("needs a filter that leaves most functions out", err);
@@ -197,4 +238,5 @@ void tracer_free(struct tracer *tracer)
 	strings_free(&tracer->only);
 	strings_free(&tracer->never);
 	strings_free(&tracer->roots);
+	strings_free(&tracer->awaited);
 }

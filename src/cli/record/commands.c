@@ -1,19 +1,16 @@
 #include "cli/record/commands.h"
 
+#include "config.h"
+
 const struct command *const kernel_commands[] = {
-	&record_command,
-	&uprobe_command,
-	&kprobe_command,
-	&stream_command,
-	&top_command,
-	&stat_command,
-	&start_command,
-	&stop_command,
+	&record_command,  &uprobe_command, &kprobe_command, &stream_command,
+	&top_command,     &stat_command,   &start_command,  &show_command,
+	&pause_command,   &resume_command, &save_command,   &stop_command,
 	&extract_command,
-	&list_command,
-	&doctor_command,
-	&reset_command,
-	NULL,
+#if HAVE_READER
+	&stack_command,
+#endif
+	&list_command,    &doctor_command, &reset_command,  NULL,
 };
 
 int expect_no_words(const char *command, const struct arguments *arguments, struct error *err)

@@ -1,6 +1,7 @@
 /* The tables of WHAT, WHO and HOW. */
 #include "cli/record/flags.h"
 
+#include "capture/setup/function_commands.h"
 #include "tracefs/ring.h"
 
 #define IN_PLAN(member) offsetof(struct recording_settings, plan.member)
@@ -27,8 +28,12 @@ static int add_exclusion(void *target, const char *value, struct error *err)
 
 static struct event_choice *last_choice(struct plan *plan, struct error *err)
 {
-	if (plan->choices.count && !plan->choices.items[plan->choices.count - 1].excludes)
-		return &plan->choices.items[plan->choices.count - 1];
+	size_t count = plan->choices.count;
+
+	while (count && plan->choices.items[count - 1].probe)
+		count--;
+	if (count && !plan->choices.items[count - 1].excludes)
+		return &plan->choices.items[count - 1];
 	fail_usage(err, "must follow the -e that it is for");
 	return NULL;
 }
@@ -126,11 +131,17 @@ static int set_tracer(void *target, const char *value, struct error *err)
 	return 0;
 }
 
+static int add_functions(void *target, const char *value, struct error *err)
+{
+	return plan_add_functions(target, value, err);
+}
+
 const struct flag tracer_flags[] = {
 	{'p', "tracer", "TRACER", "function, function_graph, or another of 'ktr list tracers'",
 	 set_tracer, IN_PLAN(tracer.name)},
-	{'l', "only", "FUNC", "trace only these functions: a name, a glob, or MODULE:GLOB",
-	 add_text, IN_PLAN(tracer.only)},
+	{'l', "only", "FUNC",
+	 "trace only these functions: a name, a glob, or MODULE:GLOB; or act at their calls: FUNC:stacktrace, FUNC:traceoff",
+	 add_functions, WHOLE_PLAN},
 	{'n', "never", "FUNC", "never trace these functions", add_text, IN_PLAN(tracer.never)},
 	{'g', "graph", "FUNC", "these functions and all that they call; implies function_graph",
 	 add_text, IN_PLAN(tracer.roots)},

@@ -5,5 +5,7 @@ sources += files(
   'list.c',
   'record.c',
   'reset.c',
+  'show_pause.c',
+  'stack.c',
   'start_stop.c',
 )

@@ -1,5 +1,5 @@
-/* start, stop and extract: the kernel's buffer alone. */
-#include "capture/saved.h"
+/* start, save, stop and extract: the kernel's buffer alone. */
+#include "capture/started.h"
 #include "cli/record/commands.h"
 #include "cli/record/flags.h"
 #include "session/destination.h"
@@ -34,7 +34,8 @@ static int run_start(void *data, const struct arguments *arguments, struct error
 	int status = saved_start(plan, &terminal_warnings, err);
 
 	if (status >= 0)
-		say("the kernel is recording, and keeps the latest events\nNext: ktr stop");
+		say("the kernel is recording, and keeps the latest events\n"
+		    "Next: ktr stop; or to leave it going, ktr show or ktr save");
 	return status;
 }
 
@@ -147,6 +148,52 @@ const struct command stop_command = {
 	.free_settings = recording_settings_free,
 };
 
+static int run_save(void *data, const struct arguments *arguments, struct error *err)
+{
+	struct save_settings *settings = data;
+	struct plan *plan = &settings->recording.plan;
+	CLEANUP(destination_close) struct destination destination = {0};
+	struct capture_totals totals = {0};
+	struct error failure;
+
+	if (expect_no_words("save", arguments, err) || plan_place(plan, false, err) ||
+	    destination_open(&destination, output_of(settings), err))
+		return -1;
+	struct saved *saved = started_interrupt(plan, &terminal_warnings, err);
+
+	if (!saved)
+		return conclude(-1, &destination, &totals);
+	int result = read_kernel(saved, &destination, &totals, err);
+	int is_on = started_go_on(saved, !result, &failure);
+
+	/* Tracing goes on, however long the disk or the reader takes. */
+	saved_close(saved);
+	result = conclude(result ? -1 : save_or_rescue(&destination, NULL, err), &destination,
+			  &totals);
+	if (is_on < 0)
+		say("the recording could not go on: %s", failure.message);
+	else if (!is_on)
+		say("tracing is off, as it was: 'ktr resume' turns it on");
+	return !result && is_on < 0 ? EXIT_FAILED : result;
+}
+
+const struct command save_command = {
+	.name = "save",
+	.summary = "save what 'ktr start' has recorded so far, and let it go on",
+	.usage = "[-o FILE]",
+	.description =
+		"Moves the events that the kernel holds to a file. Tracing pauses meanwhile, and\n"
+		"then goes on with an empty buffer, so the next 'ktr save' or 'ktr stop' has what\n"
+		"came after this one.",
+	.examples = "ktr save -o first.ktr\tKeep this incident, and wait for the next.",
+	.groups = (const struct flag_group[]){{"Options", output_flags},
+					      {NULL, placement_flags},
+					      {0}},
+	.settings_size = sizeof(struct save_settings),
+	.run = run_save,
+	.free_settings = recording_settings_free,
+};
+
 /* trace-cmd's users extract after `stop`, which would put an empty file in place of the saved one.
  */
 static int refuse_empty(const char *name, struct error *err)
@@ -166,7 +213,7 @@ static int refuse_empty(const char *name, struct error *err)
 		return 0;
 	return fail(err,
 		    "the %s buffer is empty, so nothing was saved\n"
-		    "What 'ktr start' records is saved by 'ktr stop' alone.",
+		    "What 'ktr start' records is saved by 'ktr save' or 'ktr stop'.",
 		    name ? name : "top-level");
 }
 
