@@ -162,18 +162,10 @@ static struct source *input_open_path(const struct input *input, enum source_acc
 	return source && !input_prepare(input, source, err) ? take(source) : NULL;
 }
 
-static int check_exclusion(const struct selection *selection, struct error *err)
-{
-	if (!selection->excluding || selection->exclusions.count || selection->left_out.count)
-		return 0;
-	return fail_usage(err, "-v inverts the -e and -F that follow it, and none does\n"
-			       "Try: -v -F 'sched_switch: prev_state == 0'");
-}
-
 struct source *input_open(struct input *input, const struct arguments *arguments,
 			  enum source_access access, struct error *err)
 {
-	if (check_exclusion(&input->selection, err) || input_choose_path(input, arguments, err))
+	if (input_choose_path(input, arguments, err))
 		return NULL;
 	struct source *source = input_open_path(input, access, err);
 

@@ -116,6 +116,9 @@ int selector_init(struct selector *selector, const struct selection *asked, stru
 	if (asked->from.is_set && asked->to.is_set &&
 	    asked->from.is_relative == asked->to.is_relative && asked->from.ns > asked->to.ns)
 		return fail_usage(err, "--from is later than --to");
+	if (asked->excluding && !asked->exclusions.count && !asked->left_out.count)
+		return fail_usage(err, "-v inverts the -e and -F that follow it, and none does\n"
+				       "Try: -v -F 'sched_switch: prev_state == 0'");
 	if (!selection_picks_records(asked))
 		return 0;
 	if (!(selector->kinds = malloc(RECORD_LOSS * sizeof(*selector->kinds))))
