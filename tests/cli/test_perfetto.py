@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 import pytest
 
 from support.machine import Machine
+from support.perfdata import Recordings
 from support.perfetto import TraceProcessor
 from support.profiles import RECORDED, samples
 from support.story import DEAD, DISK, HARDIRQ, IDLE, PREEMPTED, SLEEPING, START
@@ -337,6 +338,15 @@ def test_every_kind_of_input_has_the_run_times_of_the_report(load, path):
     else:
         assert sql("select 1 from slice")
         assert "sched_switch" in ktr("report", "-", "--sched", stdin=data, status=1).err
+
+
+def test_perf_data(load, tmp_path):
+    perf = Recordings.unpack("7", tmp_path)
+    for name in "sched.data", "all-switches.data", "waits.script":
+        times = run_times(load(perf / name, env=perf.env))
+        assert times and times == run_times_in_report(perf / name, env=perf.env)
+    assert load(perf / "fp.data", env=perf.env)("select count(*) from perf_sample") == \
+        [len(perf.scripted("fp"))]
 
 
 def test_memory_does_not_grow_with_the_trace(tmp_path):

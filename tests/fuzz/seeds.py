@@ -15,7 +15,7 @@ from support import ktr_reader  # noqa: E402
 from support.ktr_reader import Cursor, counted  # noqa: E402
 from support.tools import FIXTURES  # noqa: E402
 
-COMMANDS = 29  # of harness.c
+COMMANDS = 31  # of harness.c
 FROM_PIPE = 0x80
 LARGEST = 48 << 10
 
