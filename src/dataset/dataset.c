@@ -129,7 +129,7 @@ int dataset_open(struct dataset *dataset, char *const *paths, size_t count, stru
 	dataset->by_name = arena_map(arena);
 	dataset->by_origin = arena_map(arena);
 	events_add_table(dataset);
-	modelled_add_tables(dataset);
+	model_add_tables(dataset);
 	causes_add_tables(dataset);
 	traces_add_table(dataset);
 	for (size_t i = 0; i < count; i++) {

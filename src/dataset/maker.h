@@ -38,6 +38,8 @@ struct row_maker {
 	void (*free_state)(void *state);
 };
 
+_Static_assert(OWN_TABLES <= COUNT_OF((struct scan){0}.serials), "each needs a serial number");
+
 struct kept_row {
 	const struct datum *cells; /* after the common columns */
 	size_t count;              /* later columns came with later traces, and are null */
@@ -65,7 +67,7 @@ struct data_table *schema_find(const struct dataset *dataset, const char *name);
 
 /* Each adds the tables of one file. */
 void events_add_table(struct dataset *dataset);
-void modelled_add_tables(struct dataset *dataset);
+void model_add_tables(struct dataset *dataset);
 void causes_add_tables(struct dataset *dataset);
 void traces_add_table(struct dataset *dataset);
 

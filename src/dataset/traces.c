@@ -2,6 +2,8 @@
 #include "dataset/maker.h"
 #include "views/describe.h"
 
+#define LONGEST_UPTIME_NS (1000000000 * NS_PER_S) /* as a date, it is in 2001 */
+
 struct datum *keep_row(struct dataset *dataset, struct data_table *table, const struct trace *trace)
 {
 	struct arena *arena = &dataset->arena;
@@ -67,6 +69,17 @@ static const char *copy_of(struct arena *arena, const char *text)
 	return text ? arena_intern(arena, bytes_of(text)) : NULL;
 }
 
+static void find_date(struct trace *trace, const struct meta *meta)
+{
+	uint64_t date = meta_get_number(meta, META_DATE);
+	/* `trace-cmd record --date` moves the times themselves. TAI is ahead of UTC, by leap
+	 * seconds. */
+	bool is_moved = trace->start > LONGEST_UPTIME_NS && strcmp(meta_clock(meta), "tai") != 0;
+
+	trace->has_date = !trace->is_ticks && (date || is_moved);
+	trace->date_offset = date ? date - (meta_get_number(meta, META_START) ?: trace->start) : 0;
+}
+
 void traces_note_trace(struct dataset *dataset, struct trace *trace, const struct source *source)
 {
 	struct arena *arena = &dataset->arena;
@@ -84,9 +97,7 @@ void traces_note_trace(struct dataset *dataset, struct trace *trace, const struc
 	trace->kernel = copy_of(arena, facts.kernel);
 	trace->start = facts.start;
 	trace->is_ticks = !facts.is_nanoseconds;
-	trace->has_date = facts.date_ns && facts.is_nanoseconds;
-	trace->date_offset =
-		facts.date_ns - (meta_get_number(&source->meta, META_START) ?: facts.start);
+	find_date(trace, &source->meta);
 	const struct datum cells[] = {
 		datum_number(facts.start),
 		datum_number(facts.end - facts.start),

@@ -69,7 +69,7 @@ static const char *kept(struct rows_renderer *renderer, struct bytes text)
 	const char *copy = intern(&renderer->texts, text);
 
 	renderer->held_bytes += text.size;
-	renderer->outlet->text.failed |= !copy;
+	renderer->has_failed |= !copy;
 	return copy ?: "";
 }
 
@@ -155,7 +155,7 @@ static void show_columns(struct rows_renderer *renderer, const char *title, size
 	AUTO(free) struct table_row *lines = calloc(rows + 1, sizeof(*lines));
 	struct ktr_column columns[COLUMNS_AT_ONCE];
 
-	renderer->outlet->text.failed |= !cells || !lines;
+	renderer->has_failed |= !cells || !lines;
 	if (!cells || !lines)
 		return;
 	for (size_t i = 0; i < count; i++) {
@@ -188,6 +188,8 @@ static void show_held(struct rows_renderer *renderer, bool is_last)
 			: TEXT("Rows %s to %s", show_count(before + 1).text,
 			       show_count(renderer->rows).text);
 
+	if (!before)
+		renderer->open(renderer);
 	for (size_t first = 0; first < renderer->columns; first += COLUMNS_AT_ONCE) {
 		buffer_add_text(&renderer->outlet->text, first || before ? "\n" : "");
 		show_columns(renderer, title, first);
@@ -202,7 +204,7 @@ static void hold_row(struct rows_renderer *renderer, const struct typed_datum *v
 	    renderer->held_bytes > MOST_BYTES_HELD)
 		show_held(renderer, false);
 	if (!array_reserve(&renderer->held, renderer->held.count + renderer->columns)) {
-		renderer->outlet->text.failed = true;
+		renderer->has_failed = true;
 		return;
 	}
 	renderer->held_bytes += renderer->columns * sizeof(*values);
@@ -219,6 +221,9 @@ void rows_start(struct rows_renderer *renderer)
 {
 	struct outlet *outlet = renderer->outlet;
 
+	if (outlet->format == OUTPUT_TEXT)
+		return;
+	renderer->open(renderer);
 	render_results_start(outlet);
 	if (outlet->format == OUTPUT_JSON)
 		json_open(&outlet->text, "rows", '[');
@@ -239,7 +244,7 @@ bool rows_add(struct rows_renderer *renderer, const struct typed_datum *values)
 	else
 		hold_row(renderer, values);
 	renderer->rows++;
-	return outlet_flush_if_full(outlet) && !outlet->text.failed;
+	return outlet_flush_if_full(outlet) && !renderer->has_failed;
 }
 
 void rows_finish(struct rows_renderer *renderer)
@@ -248,6 +253,7 @@ void rows_finish(struct rows_renderer *renderer)
 		buffer_add_text(&renderer->outlet->text, "]}");
 	else if (renderer->outlet->format == OUTPUT_TEXT)
 		show_held(renderer, true);
+	renderer->outlet->text.failed |= renderer->has_failed;
 }
 
 void rows_free(struct rows_renderer *renderer)

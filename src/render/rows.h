@@ -6,13 +6,16 @@
 #include "render/outlet.h"
 #include "result/columns.h"
 
-/* Start one as {outlet, names, count}. The names must last. */
+/* Start one as {outlet, open, names, count}. The names must last. */
 struct rows_renderer {
-	struct outlet *outlet;
+	struct outlet *outlet; /* until `open`, only its format is used */
+	/* Called just before the first output, which for text may be long after the first row. */
+	void (*open)(struct rows_renderer *renderer);
 	char *const *names;
 	size_t columns;
 	bool is_ticks;
 
+	bool has_failed; /* for want of memory */
 	uint64_t rows;
 	ARRAY(struct typed_datum) held; /* text is aligned, some thousand rows at a time */
 	struct intern texts;

@@ -6,10 +6,9 @@
 #include "base/trust.h"
 #include "session/output_file.h"
 
-/* Returns the folder `name` within `parent`, which it closes. */
+/* Returns the folder `name` within `parent`. */
 static int enter(int parent, const char *name, const char *doing, struct error *err)
 {
-	AUTO(close) int above = parent;
 	bool is_new = !mkdirat(parent, name, 0700);
 	uid_t user;
 	gid_t group;
@@ -39,9 +38,11 @@ int folder_make(const char *path, struct error *err)
 	AUTO(close)
 	int folder = open_by_trusted_links(AT_FDCWD, *path == '/' ? "/" : ".", doing, err);
 
-	array_each (name, &names)
-		if (folder >= 0)
-			folder = enter(folder, *name, doing, err);
+	for (size_t i = 0; folder >= 0 && i < names.count; i++) {
+		AUTO(close) int parent = folder;
+
+		folder = enter(parent, names.items[i], doing, err);
+	}
 	if (folder < 0)
 		return -1;
 	errno = ENOTDIR;

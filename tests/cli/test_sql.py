@@ -14,7 +14,7 @@ from collections import Counter
 import pytest
 
 from support import ktr_reader
-from support.datfile import PING, DatFile, Ping
+from support.datfile import DATE, PING, DatFile, Ping, string
 from support.sql import answers, bag, sql, values
 from support.story import DISK, PREEMPTED, SLEEPING, START
 from support.tools import BUILD, FIXTURES, KTR, events, info, ktr, run, tables
@@ -242,6 +242,23 @@ def test_joins_equal_those_of_plain_tables():
 def test_equal_events_at_one_time_stay_apart(tmp_path):
     trace = DatFile([Ping(START, 0, 1, 5, "same")] * 3).write(tmp_path / "same.dat")
     assert values(sql("SELECT count(*), count(DISTINCT rowid) FROM ping", trace)) == [(3, 3)]
+
+
+@pytest.mark.parametrize("options, date", [
+    ([], None), ([(DATE, string(hex(1_700_000_000_000_007)))], "2023-11-14 22:13:21.000007")])
+def test_the_date_of_a_trace_dat(options, date, tmp_path):
+    trace = DatFile([Ping(START, 0, 1, 5, "")], options=options).write(tmp_path / "dated.dat")
+    assert values(sql("SELECT wall_time FROM ping", trace)) == [(date,)]
+
+
+def test_a_join_reads_its_inner_table_only_twice_at_scale(tmp_path):
+    """Once for each outer row, this would not end before the timeout."""
+    pings = [Ping(START + i, 0, 1, i ^ 1, "") for i in range(60_000)]
+    trace = DatFile(pings).write(tmp_path / "many.dat")
+    assert list(map(values, answers([
+        f"SELECT count(*) FROM ping a JOIN ping b ON b.value = a.ts_ns - {START}",
+        "SELECT sum((SELECT count(*) FROM ping WHERE ts_ns BETWEEN a.ts_ns AND a.ts_ns + 1)) "
+        "FROM ping a"], trace))) == [[(60_000,)], [(119_999,)]]
 
 
 def test_percentiles_are_exact(tmp_path):

@@ -8,14 +8,23 @@ static struct answers *answers_of(struct row_sink *sink)
 	return container_of(sink, struct answers, sink);
 }
 
-static void start(struct row_sink *sink, char *const *names, size_t count)
+/* A pager takes Ctrl-C for itself, so it must not start while there is nothing to show. */
+static void open_screen(struct rows_renderer *renderer)
 {
-	struct answers *answers = answers_of(sink);
+	struct answers *answers = container_of(renderer, struct answers, renderer);
 
 	/* What is printed as it is read would run into the status line. */
 	answers->opened->hides_progress = true;
 	screen_open(&answers->screen, &answers->options);
-	answers->renderer = (struct rows_renderer){&answers->screen.outlet, names, count};
+}
+
+static void start(struct row_sink *sink, char *const *names, size_t count)
+{
+	struct answers *answers = answers_of(sink);
+
+	answers->screen = (struct screen){{-1, answers->options.format}};
+	answers->renderer =
+		(struct rows_renderer){&answers->screen.outlet, open_screen, names, count};
 	array_each (trace, &answers->opened->dataset.traces)
 		answers->renderer.is_ticks |= trace->is_ticks;
 	rows_start(&answers->renderer);

@@ -100,6 +100,7 @@ static int run_typed_query(struct database *database, struct answers *answers, c
 	sigprocmask(SIG_SETMASK, &before, NULL);
 	if (result >= 0 || err->code == EPIPE)
 		return result;
+	say_notes(answers->opened, true);
 	say("%s", err->message);
 	return 0;
 }
