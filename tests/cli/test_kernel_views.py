@@ -126,7 +126,8 @@ def test_the_spans_serve_why_and_diff(story, tmp_path):
         == {"blocked": 23 * MS, "running": 6 * MS, "runqueue": MS}
     assert "flush in task20-20" in ktr("why", "work_delay", story.path).out
     slow = tell_work(Story(path=tmp_path / "slow.dat"), 2).saved()
-    for words, table, old in (["--workqueues"], "work", 35), (["--hist", "work_delay"], "spans", 40):
+    for words, table, old in [(["--workqueues"], "work", 35),
+                              (["--hist", "work_delay"], "spans", 40)]:
         rows = json.loads(ktr("diff", story.path, slow, *words, "--format", "json").out)["tables"]
         assert keyed(rows[table], "name", "old_total_ns new_total_ns")["flush"] == \
             (old * MS, 2 * old * MS)
@@ -264,8 +265,8 @@ def test_a_frequency_lasts_from_the_recorders_reading_to_the_kernels_change(stor
 def test_the_first_interrupt_ends_the_idling(story):
     assert keyed(tell_power(story).tables("--power")["idle_ends"], "cause name comm",
                  "count mean_idle_ns") == {
-        ("timer", "hrtimer_wakeup", "task7"): (1, 20 * MS), ("interrupt", "eth0", None): (1, 5 * MS),
-        ("wakeup", None, "task7"): (1, 30 * MS)}
+        ("timer", "hrtimer_wakeup", "task7"): (1, 20 * MS),
+        ("interrupt", "eth0", None): (1, 5 * MS), ("wakeup", None, "task7"): (1, 30 * MS)}
 
 
 def test_no_state_or_frequency_lasts_across_a_loss(story):
@@ -351,6 +352,16 @@ def test_the_kernels_text_gives_the_same_fields(tmp_path):
 def test_a_trace_without_the_events_is_told_how_to_record(story, words, flag):
     story.add(0, 1, "ask")
     assert f"ktr record {flag}" in story.report(*words.split(), status=1).err
+
+
+def test_a_trace_without_idle_events_has_its_frequencies_in_the_summary(story):
+    story.switch(0, 7, SLEEPING, 8)
+    story.add(MS, 8, "cpu_frequency", state=800_000, cpu_id=0)
+    story.add(2 * MS, 8, "cpu_frequency", state=800_000, cpu_id=2**32 - 1)
+    story.add(4 * MS, 8, "ask")
+    assert keyed(story.tables("--summary")["cpu_frequencies"], "khz", "time_ns busy_ns") == \
+        {800_000: (3 * MS, None)}
+    assert not story.tables("--power")["idle"]
 
 
 def test_each_has_a_tab_and_tracks(story, tmp_path):

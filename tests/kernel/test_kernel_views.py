@@ -23,7 +23,8 @@ mount -t cgroup2 none groups
 had=$(<groups/cgroup.subtree_control)
 echo +memory >groups/cgroup.subtree_control
 mkdir groups/small
-trap 'rmdir groups/small; [[ $had == *memory* ]] || echo -memory >groups/cgroup.subtree_control' EXIT
+trap 'rmdir groups/small
+      [[ $had == *memory* ]] || echo -memory >groups/cgroup.subtree_control' EXIT
 echo 4M >groups/small/memory.max
 ktr record {" ".join(VIEWS)} -b 16M -o $OLDPWD/trace.dat bash -c '
     echo $$ >shell

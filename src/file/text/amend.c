@@ -44,6 +44,9 @@ static void amend_work(struct bytes text, struct values *values)
 			obtain(values, "function", text);
 	}
 	make_pointer(values_find(values, bytes_of("work")), values);
+	/* Older kernels have no name for it. */
+	if (has_prefix(values_text(values, "workqueue"), "0x"))
+		make_pointer(values_find(values, bytes_of("workqueue")), values);
 	make_function(values_find(values, bytes_of("function")));
 }
 
