@@ -11,7 +11,8 @@ enum {
 	IS_MAIN
 };
 
-static const char *const usual_spans[] = {"mark", "call", "lock", "io", "wakeup"};
+static const char *const usual_spans[] = {"mark",     "call",   "lock",       "io",     "timer",
+					  "timerlat", "wakeup", "work_delay", "reclaim"};
 
 static const struct data_column cause_columns[] = {
 	{"case_id", .content = CASE_ID},
@@ -32,6 +33,9 @@ static const struct data_column cause_columns[] = {
 	{"other_pid"},
 	{"other_priority"},
 	{"estimated", COLUMN_FLAG},
+	{"peer", COLUMN_TEXT, COLUMN_HIDDEN},
+	{"retransmits", COLUMN_INTEGER, COLUMN_HIDDEN},
+	{"waker_stack", COLUMN_TEXT, COLUMN_HIDDEN},
 	{"stack", COLUMN_TEXT, COLUMN_HIDDEN},
 	{"text", COLUMN_TEXT},
 	{0},

@@ -4,6 +4,8 @@
 
 #include "dataset/maker.h"
 
+#define MOST_CONVERTED_KEPT 16 /* each holds a descriptor, and megabytes of kernel symbols */
+
 /* Without an index, only a pass tells which events there are, and so which passes are needless. */
 static int foresee(struct source *source, struct error *err)
 {
@@ -34,20 +36,47 @@ static bool can_be_opened_again(const char *path)
 	return strcmp(path, "-") != 0 && !stat(path, &status) && S_ISREG(status.st_mode);
 }
 
+/* A pipe is gone once it is read, and a perf.data would have to be converted again. */
+static int keep_copy(struct trace *trace, const struct source *source, struct error *err)
+{
+	const struct buffer *kallsyms = &source->meta.kernel.kallsyms;
+	bool is_converted = source->converted >= 0;
+
+	snprintf(trace->kind, sizeof(trace->kind), "%s", source->kind);
+	if (can_be_opened_again(trace->path) &&
+	    !(is_converted && trace->number < MOST_CONVERTED_KEPT))
+		return 0;
+	if (is_converted)
+		buffer_add(&trace->kallsyms, kallsyms->data, kallsyms->size);
+	trace->fd = fcntl(is_converted ? source->converted : source->fd, F_DUPFD_CLOEXEC, 0);
+	return trace->fd < 0 ? fail_errno(err, "cannot keep it open") : 0;
+}
+
+static int restore_symbols(const struct trace *trace, struct source *source, struct error *err)
+{
+	struct buffer *kallsyms = &source->meta.kernel.kallsyms;
+
+	if (trace->kallsyms.size)
+		buffer_add(kallsyms, trace->kallsyms.data, trace->kallsyms.size);
+	return trace->kallsyms.failed || kallsyms->failed ? fail_memory(err) : 0;
+}
+
 static struct source *open_trace(struct dataset *dataset, struct trace *trace, struct error *err)
 {
+	struct binary_search search = {dataset->options.sysroot, dataset->options.vmlinux};
 	AUTO(source_close)
-	struct source *source = trace->fd < 0 ? source_open(trace->path, SOURCE_REWINDABLE, err)
-					      : source_open_fd(fcntl(trace->fd, F_DUPFD_CLOEXEC, 0),
-							       SOURCE_REWINDABLE, err);
+	struct source *source =
+		trace->fd < 0 ? source_open_searching(trace->path, SOURCE_REWINDABLE, &search, err)
+			      : source_open_fd(fcntl(trace->fd, F_DUPFD_CLOEXEC, 0),
+					       SOURCE_REWINDABLE, err);
 
 	if (!source && err->code == EACCES)
 		error_hint(err, "Only its owner may read a recording: use sudo, or chown it.");
 	if (!source)
 		return NULL;
-	if (trace->fd < 0 && !can_be_opened_again(trace->path))
-		trace->fd = fcntl(source->fd, F_DUPFD_CLOEXEC, 0);
-	if (!dataset->prepare(dataset->context, source, err) &&
+	if (!(trace->fd < 0 ? keep_copy(trace, source, err)
+			    : restore_symbols(trace, source, err)) &&
+	    !dataset->prepare(dataset->context, source, err) &&
 	    (source->foreseen.events || !foresee(source, err)))
 		return take(source);
 	error_context(err, "%s", trace->path);
@@ -88,6 +117,7 @@ int dataset_look_at(struct dataset *dataset, struct trace *trace, struct source 
 		return -1;
 	dataset_give_back(dataset, trace, source);
 	*counted = *source;
+	snprintf(counted->kind, sizeof(counted->kind), "%s", trace->kind);
 	counted->census = source->foreseen;
 	counted->faults = trace->faults;
 	counted->remarks = trace->remarks;
@@ -151,6 +181,7 @@ void dataset_free(struct dataset *dataset)
 	array_each (trace, &dataset->traces) {
 		strings_free(&trace->faults);
 		strings_free(&trace->remarks);
+		buffer_free(&trace->kallsyms);
 		close_at(&trace->fd);
 	}
 	notes_free(&dataset->notes);

@@ -74,8 +74,10 @@ struct trace {
 	bool is_incomplete; /* events were lost or missed while recording */
 	struct strings faults, remarks;
 
-	int fd;           /* of a copy, if `path` cannot be read twice; else -1 */
-	bool *suits_view; /* for each of the dataset's */
+	int fd;                 /* of a copy that is read in place of `path`, or -1 */
+	struct buffer kallsyms; /* which the copy of a perf.data lacks */
+	char kind[sizeof((struct source){0}.kind)]; /* of the original */
+	bool *suits_view;                           /* for each of the dataset's */
 };
 
 struct dataset_view {

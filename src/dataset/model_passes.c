@@ -123,8 +123,9 @@ static const char *span_at(const struct dataset *dataset, size_t index)
 		return spans_kind_name(index);
 	index -= SPAN_KINDS;
 	array_each (entry, &dataset->registry->entries)
-		if (entry->plugin->span && !index--)
-			return entry->plugin->span;
+		for (size_t i = 0; plugin_span_kind(entry->plugin, i).name; i++)
+			if (!index--)
+				return plugin_span_kind(entry->plugin, i).name;
 	array_each (span, dataset->spans)
 		if (is_pair(*span) && !index--)
 			return *span;

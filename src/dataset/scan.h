@@ -17,7 +17,7 @@ struct hints {
 };
 
 #define NO_HINTS ((struct hints){{INT64_MIN, INT64_MAX}, {0, MAX_CPUS - 1}, .columns = UINT64_MAX})
-#define MOST_CELLS 20
+#define MOST_CELLS 24
 
 struct queued_row {
 	const struct data_table *table;

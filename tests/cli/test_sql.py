@@ -15,6 +15,7 @@ import pytest
 
 from support import ktr_reader
 from support.datfile import DATE, PING, DatFile, Ping, string
+from support.perfdata import Recordings
 from support.sql import answers, bag, sql, values
 from support.story import DISK, PREEMPTED, SLEEPING, START
 from support.tools import BUILD, FIXTURES, KTR, events, info, ktr, run, tables
@@ -126,6 +127,17 @@ def test_a_view_has_its_tables(name, view):
                 got = row["source_file" if column == "file" else column]
                 assert got == (";".join(value) if isinstance(value, list) else
                                pytest.approx(value) if isinstance(value, float) else value)
+
+
+def test_samples_of_a_perf_data_add_up_to_its_profile(tmp_path):
+    perf = Recordings.unpack("7", tmp_path)
+    wanted = Counter()
+    for row in perf.tables("fp.data", "--profile")["profile"]:
+        wanted[row["name"]] += row["samples"]
+    query = ("SELECT f.function, count(*) FROM samples JOIN stacks f USING (file, stack_id) "
+             "WHERE depth = 0 GROUP BY 1")
+    rows = sql(query, perf / "fp.data", env=perf.env)
+    assert dict(values(rows)) == +wanted
 
 
 def test_a_plugin_adds_its_tables():

@@ -153,7 +153,7 @@ static const struct {
 	const char *kinds; /* each between bars */
 	void (*offer)(struct completion *completion);
 } sources[] = {
-	{"|FILE|FILE.so|FILE.svg|OUT|OLD|NEW|", offer_files},
+	{"|FILE|FILE...|QUERY|FILE.so|FILE.svg|OUT|OLD|NEW|", offer_files},
 	{"|DIR|", offer_folders},
 	{"|BINARY|", offer_binaries},
 	{"|EVENT|EVENTS|events|", offer_event_list},
