@@ -4,6 +4,7 @@ import json
 import pytest
 
 from support.browser import Browser
+from support.sql import answers, values
 from support.story import EVENTS, FULL_NAMES, SLEEPING, START, Story, keyed
 from support.tools import ktr, tables
 
@@ -72,6 +73,12 @@ def test_work_has_its_delay_and_run_time_by_function_and_queue(story):
                  "count delay_count") == {("flush", "events"): (2, 2), ("sync", "disk"): (1, 1),
                                           ("reuse", "disk"): (1, 1)}
     assert story.tables("--summary")["work"] == found["work"]
+
+
+def test_sql_has_the_spans_and_the_tables(story):
+    found = answers(["SELECT sum(duration_ns) FROM spans WHERE kind = 'work_delay'",
+                     "SELECT sum(delay_total_ns) FROM workqueues"], tell_work(story).saved())
+    assert list(map(values, found)) == [[(48 * MS,)]] * 2
 
 
 def test_a_delay_belongs_to_the_worker_that_ran_it(story):

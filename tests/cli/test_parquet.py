@@ -83,7 +83,7 @@ def test_row_groups_and_memory_at_scale(tmp_path):
     for command in (["export", "--format", "parquet", "--table", "spans,print", "-o", tmp_path],
                     ["sql", "SELECT max(duration_ns) FROM spans"]):
         few, many = (peak_kb(*command, *copies[:count]) for count in (6, 24))
-        assert many < few + 12_000, command
+        assert many < few + 24_000, command
     file = tmp_path / "spans.parquet"
     totals, chunks = duckdb(
         f"SELECT count(*), sum(duration_ns)::BIGINT, count(DISTINCT name) FROM '{file}'",

@@ -347,9 +347,10 @@ def test_text_has_every_row_and_column():
 
 
 def test_selection_flags_apply():
-    words = "--comm", "known", "--from", "+300ms", "--cpu", "0"
-    assert values(sql("SELECT ts_ns FROM events", SCHED, *words)) == \
-        [(event["ts_ns"],) for event in events(SCHED, *words)]
+    words = "--comm", "p?ng*", "--from", "+300ms", "--cpu", "0"
+    times = [(event["ts_ns"],) for event in events(SCHED, *words)]
+    queries = "SELECT ts_ns FROM events", f"SELECT ts_ns FROM events WHERE ts_ns > {times[9][0]}"
+    assert list(map(values, answers(queries, SCHED, *words))) == [times, times[10:]]
 
 
 def test_a_pipe_can_be_read_twice_at_once():
