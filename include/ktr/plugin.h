@@ -31,8 +31,9 @@ enum ktr_need_flags {
  * Decides what `ktr record --NAME` records, and which traces `ktr report --NAME` accepts.
  * Some needs make their events, and must be KTR_OPTIONAL: "ktr:descriptor" and its like are
  * read from /proc, and "kprobe:NAME FUNCTION[|FUNCTION] FETCHES" gives the event "ktr_*:NAME".
- * So does "uprobe:NAME FUNCTION[|FUNCTION][&SYMBOL] FIELD=VALUE...", in each binary of the program
- * that has such a function, and SYMBOL. A VALUE is a number, $stack or $arg1 to $arg9. With
+ * In FETCHES, {STRUCT.MEMBER} stands for that offset, by the kernel's BTF.
+ * "uprobe:NAME FUNCTION[|FUNCTION][&SYMBOL] FIELD=VALUE..." gives one too, in each binary of the
+ * program that has such a function, and SYMBOL. A VALUE is a number, $stack or $arg1 to $arg9. With
  * "uprobe-return:" it may be $retval, and with "uprobe-stored:" $stored: the word that the function
  * left where its first argument points.
  */

@@ -23,6 +23,8 @@ struct ktr_call {
 	/* An estimate of how much of the duration, and of `own_ns`, is the tracing's own doing. */
 	bool has_overhead;
 	uint64_t overhead_ns, own_overhead_ns;
+	bool is_of_goroutine; /* it may have left its thread, whose timeline so says nothing of it
+			       */
 };
 
 /* Part of a wait for a lock. Nothing records holders: this is who woke a waiter at its end. */
@@ -179,6 +181,8 @@ struct ktr_interval {
 	const char *waker_irq;           /* blocked: that interrupt, or NULL */
 	bool is_stack_estimated; /* its outer and kernel frames are those of a like switch, or
 				    missing */
+	/* blocked: where the waker was, if the run has the weight offwake; else NULL */
+	const struct ktr_stack *waker_stack;
 };
 
 /*

@@ -73,6 +73,7 @@ struct plan {
 	bool excluding; /* -v was seen */
 	ARRAY(struct event_need) needs;
 	bool stack_per_event; /* -T */
+	bool watches_cgroups; /* of all tasks, and not only of the chosen */
 	bool syscall_buffers; /* keep the kernel's copies of them */
 	struct tracer_settings tracer;
 	struct probe_settings probes;

@@ -43,7 +43,7 @@ const struct flag shaping_flags[] = {
 	{0, "stacks", NULL, "with --locks, also the waits and the holders by stack", set_true,
 	 AT(options.stacks)},
 	{0, "weight", "WEIGHT",
-	 "cpu, offcpu, wall, critical[:SPAN], calls, locks, allocations, leaks or EVENT[.FIELD]",
+	 "cpu, offcpu, offwake, wall, critical[:SPAN], calls, locks, allocations, leaks or EVENT[.FIELD]",
 	 set_text, AT(options.weight)},
 	{0, "invert", NULL, "with --tree, the innermost functions first", set_true,
 	 AT(options.invert)},

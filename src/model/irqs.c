@@ -16,6 +16,9 @@ struct open_irq {
 struct cpu_irqs {
 	struct open_irq open[DEEPEST_NESTING];
 	size_t depth;
+	const char *latest; /* to end */
+	const struct ktr_task *latest_task;
+	uint64_t latest_end;
 };
 
 struct irqs {
@@ -121,6 +124,9 @@ static void on_hard_exit(void *context, const struct ktr_event *event)
 
 	if (found) {
 		abandon_above(irqs, cpu, found);
+		cpu->latest = cpu->open[found - 1].name;
+		cpu->latest_task = event->task;
+		cpu->latest_end = event->model->now;
 		close_irq(irqs, &cpu->open[--cpu->depth], event, false);
 		return;
 	}
@@ -187,6 +193,18 @@ const char *irqs_name_context(const struct ktr_event *event)
 	const struct cpu_irqs *cpu = cpu_of(event->model->irqs, event);
 
 	return cpu->depth ? cpu->open[cpu->depth - 1].name : "interrupt";
+}
+
+const char *irqs_latest(const struct ktr_event *event, uint64_t *ago_ns)
+{
+	const struct cpu_irqs *cpu = cpu_of(event->model->irqs, event);
+
+	*ago_ns = event->model->now - cpu->latest_end;
+	return cpu->latest_task == event->task &&
+			       model_cpu_intact_since(event->model, event->item.cpu,
+						      cpu->latest_end)
+		       ? cpu->latest
+		       : NULL;
 }
 
 const char *irqs_interrupting(struct model *model, const struct ktr_task *task, uint32_t cpu,

@@ -49,7 +49,8 @@ const char *cgroup_of_task(const struct model *model, const struct ktr_task *tas
 	for (; task && task->pid; task = task->parent) {
 		int32_t process = task->tgid ? task->tgid : task->pid;
 		const struct cgroup_stay *stay = meta_cgroup_at(model->meta, process, model->now);
-		const char *inherited = map_get(model->labels->inherited, (uint32_t)process);
+		const char *inherited =
+			model->labels ? map_get(model->labels->inherited, (uint32_t)process) : NULL;
 
 		if (stay)
 			return *stay->path ? stay->path : NULL;

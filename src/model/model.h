@@ -34,6 +34,8 @@ struct thread {
 	struct open_syscall *syscall;
 	struct open_waits *waits;
 	struct open_irq *softirq;
+	struct softirq_work *softirq_work;
+	struct latest_waking *waking;
 	struct irq_thread *irq_thread;
 	struct task_abi *abi;
 	struct submitted_bio *bio;
@@ -109,6 +111,7 @@ struct model {
 	struct stacks *stacks;
 	struct timeline *timeline;
 	struct irqs *irqs;
+	struct packets *packets;
 	struct abis *abis;
 	struct map *aliases; /* from an identity to one that proved to be the same; may be NULL */
 	struct calls *calls;

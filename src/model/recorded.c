@@ -16,6 +16,15 @@ bool patterns_match(const struct meta *meta, const struct format *format, const 
 	return false;
 }
 
+const struct format *needed_probe(const struct meta *meta, const char *name)
+{
+	array_each (format, &meta->catalog.formats)
+		if (starts_with((*format)->system, "ktr_") && !strcmp((*format)->name, name) &&
+		    !map_get(&meta->probes, (*format)->id))
+			return *format;
+	return NULL;
+}
+
 /* An event that was on and never fired is there, in the sense that matters: nothing happened. */
 static bool was_on(const struct meta *meta, const struct format *format)
 {

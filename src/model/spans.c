@@ -220,6 +220,13 @@ bool span_is_hidden(const struct model *model, const struct ktr_span *span)
 	       !(keyed_span_flags(span) & KTR_INTERRUPTS);
 }
 
+const struct ktr_task *span_finisher(const struct ktr_span *span)
+{
+	const struct ktr_event *end = span->pair ? span->pair->end : NULL;
+
+	return end && end->task->pid && !context_of(end) ? end->task : span->task;
+}
+
 void span_apply_selection(struct opening *opening, const struct ktr_event *event)
 {
 	const struct selector *selector = &event->model->stream->selector;

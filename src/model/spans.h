@@ -51,6 +51,15 @@ const struct ktr_need *spans_needs(const char *spec);
 /* Whether it is of one of ktr's own tasks, and not asked for. An interrupt is no task's doing. */
 bool span_is_hidden(const struct model *model, const struct ktr_span *span);
 
+/* The thread that the span waited for: of a pair, the one that ended it, unless an interrupt did.
+ */
+const struct ktr_task *span_finisher(const struct ktr_span *span);
+
+static inline bool span_is_of_goroutine(const struct ktr_span *span)
+{
+	return span->call && span->call->is_of_goroutine;
+}
+
 /* Sets up what makes a kind, unless that is done. */
 void spans_start(struct model *model, enum span_kind kind);
 struct audience *spans_audience(struct model *model, enum span_kind kind);

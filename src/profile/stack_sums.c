@@ -14,7 +14,7 @@
 #define WAKEUPS "sched:sched_wak*"
 #define CRITICAL "critical"
 
-static const char *const named_weights[] = {"cpu",   "offcpu", "wall",        CRITICAL,
+static const char *const named_weights[] = {"cpu",   "offcpu", "offwake",     "wall", CRITICAL,
 					    "calls", "locks",  "allocations", "leaks"};
 
 struct profiles *profiles_new(struct arena *arena, struct model *model, struct span_source spans)
@@ -167,6 +167,13 @@ static bool describe_named(struct stack_sums *sums, const char *name)
 		sums->needs[0] = SWITCHES;
 		sums->record_with = "--offcpu";
 		sums->has_sleeps = true;
+	} else if (!strcmp(name, "offwake")) {
+		sums->weight = (struct ktr_weight){"offwake", "Time off the CPU, with wakers",
+						   "wait", KTR_DURATION};
+		sums->needs[0] = SWITCHES;
+		sums->needs[1] = WAKEUPS;
+		sums->record_with = "--why";
+		sums->has_sleeps = true;
 	} else if (!strcmp(name, "wall")) {
 		sums->weight =
 			(struct ktr_weight){"wall", "Wall-clock time", "sample", KTR_DURATION};
@@ -212,7 +219,7 @@ static int refuse_event(const struct model *model, const char *name, struct erro
 	suggest_hint(&suggest, err);
 	return error_hint(
 		err,
-		"Give cpu, offcpu, wall, critical[:SPAN], calls, locks, allocations, leaks, or EVENT[.FIELD].");
+		"Give cpu, offcpu, offwake, wall, critical[:SPAN], calls, locks, allocations, leaks, or EVENT[.FIELD].");
 }
 
 static int refuse_field(struct arena *arena, const struct format *format, const char *name,
@@ -291,7 +298,7 @@ static void start(struct stack_sums *sums, const struct format *format, const st
 	else if (sums->has_samples)
 		weigh_samples(&sums->scale);
 	else if (sums->has_sleeps)
-		weigh_time_off_cpu(&sums->scale);
+		weigh_time_off_cpu(&sums->scale, !strcmp(sums->weight.name, "offwake"));
 	if (sums->is_of_calls)
 		weigh_calls(&sums->scale);
 	if (!strcmp(sums->weight.name, "locks"))

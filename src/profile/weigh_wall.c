@@ -143,7 +143,7 @@ void weigh_wall_time(struct scale *scale)
 	scale->flush = flush;
 	scale->flush_context = wall;
 	weigh_samples(&wall->samples);
-	weigh_time_off_cpu(scale);
+	weigh_time_off_cpu(scale, false);
 	timeline_listen(model, KTR_STATE_BIT(KTR_RUNNING), on_run, wall);
 	model_at_retirement(model, retire, wall);
 }

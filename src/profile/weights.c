@@ -31,7 +31,27 @@ void weigh_samples(struct scale *scale)
 struct off_cpu {
 	struct scale *scale;
 	const struct ktr_stack *runnable;
+	bool has_wakers;
 };
+
+/* What goes on top of a sleep: its waker, and then that one's stack from the wakeup outwards. */
+static const struct ktr_stack *waking_of(struct model *model, const struct ktr_interval *sleep)
+{
+	const struct ktr_function *frames[MAX_STACK_DEPTH];
+	const struct ktr_stack *stack = sleep->waker_stack;
+	/* The sleeper's own frames must all fit too. */
+	size_t room = MAX_STACK_DEPTH - MIN(ktr_stack_depth(sleep->stack) + 2, MAX_STACK_DEPTH);
+	size_t depth = MIN(ktr_stack_depth(stack), room);
+
+	if (!sleep->waker && !sleep->waker_irq)
+		return NULL;
+	for (size_t i = 0; i < depth; i++)
+		frames[i] = stack->frames[depth - 1 - i];
+	return stack_within(model, stack_of_frames(model, frames, depth, false),
+			    stack_of_remark(model, arena_format(model->arena, "[woken by %s]",
+								sleep->waker ? sleep->waker->comm
+									     : sleep->waker_irq)));
+}
 
 static void on_interval(void *context, const struct ktr_interval *interval)
 {
@@ -48,9 +68,13 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 		scale->idle_ns += interval->duration_ns;
 		return;
 	}
-	const struct ktr_stack *stack =
-		stack_within(scale->model, is_asleep ? NULL : off_cpu->runnable, interval->stack);
-	const uint64_t *addresses = stacks_addresses(scale->model, interval->task, interval->stack);
+	const struct ktr_stack *top = !is_asleep            ? off_cpu->runnable
+				      : off_cpu->has_wakers ? waking_of(scale->model, interval)
+							    : NULL;
+	const struct ktr_stack *stack = stack_within(scale->model, top, interval->stack);
+	const uint64_t *addresses =
+		is_asleep && top ? NULL
+				 : stacks_addresses(scale->model, interval->task, interval->stack);
 
 	scale->estimated_ns += interval->is_stack_estimated ? interval->duration_ns : 0;
 	scale->add(scale,
@@ -59,12 +83,15 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 					.weight = interval->duration_ns, .count = 1});
 }
 
-void weigh_time_off_cpu(struct scale *scale)
+void weigh_time_off_cpu(struct scale *scale, bool with_wakers)
 {
 	struct off_cpu *off_cpu = arena_new(scale->model->arena, struct off_cpu);
 
-	*off_cpu = (struct off_cpu){scale, stack_of_remark(scale->model, "[waiting for a CPU]")};
+	*off_cpu = (struct off_cpu){scale, stack_of_remark(scale->model, "[waiting for a CPU]"),
+				    with_wakers};
 	stacks_start(scale->model);
+	if (with_wakers)
+		timeline_keep_waker_stacks(scale->model);
 	timeline_listen(scale->model, KTR_STATE_BIT(KTR_RUNNABLE) | KTR_STATE_BIT(KTR_BLOCKED),
 			on_interval, off_cpu);
 }

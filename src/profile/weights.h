@@ -43,7 +43,7 @@ static inline void sample_add(struct ktr_sample *sum, const struct ktr_sample *s
 
 /* `scale` must not move. */
 void weigh_samples(struct scale *scale);
-void weigh_time_off_cpu(struct scale *scale);
+void weigh_time_off_cpu(struct scale *scale, bool with_wakers);
 /* Both, with each thread's samples made to add up to its time on each CPU. */
 void weigh_wall_time(struct scale *scale);
 /* Of each such span, or with NULL of the command. */

@@ -11,9 +11,19 @@ static bool has_sibling(const struct table_row *rows, size_t row, size_t count)
 	return next < count && rows[next].depth == rows[row].depth;
 }
 
+static size_t last_in_the_row(const struct table *table)
+{
+	const struct ktr_column *columns = table->columns.items;
+	size_t last = table->columns.count - 1;
+
+	while (last && (columns[last].flags & KTR_HIDDEN || columns[last].type == KTR_STACK))
+		last--;
+	return last;
+}
+
 static void draw_branches(struct arena *arena, struct table *table, size_t shown)
 {
-	size_t last = table->columns.count - 1, size = table->columns.count * sizeof(struct cell);
+	size_t last = last_in_the_row(table), size = table->columns.count * sizeof(struct cell);
 	/* By depth: the lines that pass by the children of the latest row there. */
 	const char **lines = arena_alloc(arena, (shown + 1) * sizeof(*lines));
 

@@ -146,6 +146,7 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	if (!plan->perf.profile_hz && (is_default || settings->why || plan->perf.profile_event))
 		plan->perf.profile_hz = DEFAULT_PROFILE_HZ;
 	plan->perf.has_budget = is_default;
+	plan->watches_cgroups = settings->why;
 	warn_of_unseen_syscalls(plan);
 	if (settings->why && plan_add_needs(plan, &why_recording, err))
 		return -1;

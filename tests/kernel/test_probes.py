@@ -7,6 +7,7 @@ import pytest
 from support.probe_workloads import build_all, hits, line_of, uprobes
 from support.state import AWAIT
 from support.tools import ktr, tables
+from support.why import why
 
 TRACING = "/sys/kernel/tracing"
 DEFINED = f"cat {TRACING}/kprobe_events {TRACING}/uprobe_events"
@@ -148,7 +149,11 @@ def test_a_program_under_seccomp_survives(guest, built):
 @pytest.mark.kernels("6.12")
 def test_go(guest, built):
     probes = uprobes(built / "deep", "main.descend", "main.(*Counter).Add")
-    assert "total 1604" in guest.sh(f"ktr record {probes} {built}/deep").err
+    assert "total 1604" in guest.sh(f"ktr record --sched {probes} {built}/deep").err
+    # A goroutine may leave its thread, so what the thread does is not put down to its calls.
+    assert {row["running_ns"] for row in functions(guest)} == {None}
+    assert [(row["cause"], row["percent"]) for row in why(guest / "trace.ktr", "call")["causes"]] \
+        == [("unknown", 100)]
     found = hits(guest)
     assert Counter((hit["depth"], hit["step"]) for hit in found["main_descend"]) == \
         {(depth, 2): 4 for depth in range(200)}

@@ -1,10 +1,9 @@
 """`ktr why` names planted faults. Emulation adds causes of its own, so shares are not asserted."""
 import functools
-import re
 
 import pytest
 
-from support.why import why
+from support.why import follow, last_mark, why
 
 MS = 10**6
 # The real-time kernel stands for 6.12 too.
@@ -23,25 +22,8 @@ def record_faults(guest):
 
 
 def planted(guest, fault):
-    """Its last span, which is the slowest unless the emulator was held up in another."""
     folder = record_faults(guest)
-    words = folder / "trace.ktr", "mark:request", "--pid", int((folder / fault).read_text())
-    found = why(*words, "--top", 99)
-    last = max(found["span"], key=lambda span: span["start_ns"])["case"]
-    return {**found, "is_slowest": last == 1,
-            "causes": [row for row in found["causes"] if row["case"] == last]}
-
-
-def follow(found, *steps):
-    """The row at the end of a path from the top. A row may have taken in its only part, and then
-    has that part's own parts below it."""
-    rows = [row for row in found["causes"] if row["depth"] == 0]
-    for step in steps:
-        told = [f"{row['comm']} {row['cause']} {row['detail']}" for row in rows]
-        matching = [row for row, text in zip(rows, told) if re.match(step, text)]
-        assert matching, f"no {step} among {told}"
-        rows = [*matching[0]["children"], matching[0]]
-    return matching[0]
+    return last_mark(folder / "trace.ktr", int((folder / fault).read_text()))
 
 
 def test_real_time_hog(guest):

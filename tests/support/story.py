@@ -43,6 +43,13 @@ EVENTS = {
     "irq_vectors:local_timer_entry": "s32 vector", "irq_vectors:local_timer_exit": "s32 vector",
     "syscalls:sys_enter_futex_time32": "s32 __syscall_nr, ulong uaddr, ulong op, ulong val",
     "syscalls:sys_exit_futex_time32": "s32 __syscall_nr, long ret",
+    **{f"net:{name}": "ulong skbaddr, u32 len, string name"
+       for name in ("net_dev_queue", "netif_rx", "netif_receive_skb")},
+    "ktr_1:ipv4_packet": "u192 header", "ktr_1:steal_time": "u64 sum",
+    "sched:sched_pi_setprio": "comm comm, s32 pid, s32 oldprio, s32 newprio",
+    "power:cpu_idle": "u32 state, u32 cpu_id",
+    "vmscan:mm_vmscan_direct_reclaim_begin": "s32 order",
+    "vmscan:mm_vmscan_direct_reclaim_end": "ulong nr_reclaimed",
     "test:ask": "s32 id, string what", "test:answer": "u64 id, u64 ticket, string what",
     "ktr:stack": "s32 tgid, frames kernel, frames user, frames objects, u16 cut, u16 cause",
     "ktr:sample": "frames kernel, u64 period, u64 cpu_ns",

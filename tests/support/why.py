@@ -1,5 +1,6 @@
 """Reading what `ktr why` says."""
 import json
+import re
 
 from support.tools import ktr
 
@@ -25,3 +26,23 @@ def why(trace, *words, **options):
 def outline(found):
     return [(row["depth"], row["pid"], row["cause"], row["detail"], row["duration_ns"])
             for row in found["causes"]]
+
+
+def last_mark(trace, pid, name="request"):
+    """Its last such span, which is the slowest unless the emulator was held up in another."""
+    found = why(trace, f"mark:{name}", "--pid", pid, "--top", 99)
+    last = max(found["span"], key=lambda span: span["start_ns"])["case"]
+    return {**found, "is_slowest": last == 1, "summary": found["span"][last - 1]["summary"],
+            "causes": [row for row in found["causes"] if row["case"] == last]}
+
+
+def follow(found, *steps):
+    """The row at the end of a path from the top. A row may have taken in its only part, and then
+    has that part's own parts below it."""
+    rows = [row for row in found["causes"] if row["depth"] == 0]
+    for step in steps:
+        told = [f"{row['comm']} {row['cause']} {row['detail']}" for row in rows]
+        matching = [row for row, text in zip(rows, told) if re.match(step, text)]
+        assert matching, f"no {step} among {told}"
+        rows = [*matching[0]["children"], matching[0]]
+    return matching[0]

@@ -1,63 +1,14 @@
 /*
  * Faults for `ktr why` to find, each in one marked span among quick ones. Needs root.
- * Usage: planted hog|holder|chain|inversion, or planted disk DEVICE
+ * Usage: planted hog|holder|chain|inversion|boost|unpreempted|spin|worker, or planted disk DEVICE
  */
-#include <fcntl.h>
-#include <pthread.h>
-#include <sched.h>
-#include <semaphore.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <sys/prctl.h>
-#include <unistd.h>
+#include "planted.h"
 
-#include "spin.h"
-
-#define TRACED __attribute__((noinline))
-#define FAULT_MS 200
 #define QUICK_SPANS 50
 #define READS 50
 
 static pthread_mutex_t table_lock = PTHREAD_MUTEX_INITIALIZER;
-static sem_t is_ready, may_go;
-static int marker;
-
-static void require(int is_done)
-{
-	if (!is_done) {
-		perror("planted");
-		exit(1);
-	}
-}
-
-static void mark(const char *text)
-{
-	require(write(marker, text, strlen(text)) > 0);
-}
-
-static TRACED void burn(void)
-{
-	FOR_MS (FAULT_MS)
-		for (volatile int i = 0; i < 200000; i++)
-			;
-}
-
-/* Without a priority, an ordinary thread. */
-static void become(const char *name, int priority)
-{
-	prctl(PR_SET_NAME, name);
-	require(!sched_setscheduler(0, priority ? SCHED_FIFO : SCHED_OTHER,
-				    &(struct sched_param){priority}));
-}
-
-/* Returns once the thread says that it is ready. */
-static void start(void *(*body)(void *))
-{
-	pthread_t thread;
-
-	require(!pthread_create(&thread, NULL, body, NULL) && !sem_wait(&is_ready));
-}
+static sem_t may_go;
 
 static void *hog(void *unused)
 {
@@ -146,6 +97,63 @@ static TRACED void load(const char *device)
 		require(read(fd, block, sizeof(block)) == sizeof(block));
 }
 
+static void *boosted(void *unused)
+{
+	become("low", 0);
+	pthread_mutex_lock(&table_lock);
+	sem_post(&is_ready);
+	burn();
+	pthread_mutex_unlock(&table_lock);
+	return unused;
+}
+
+static void lend_priority(void)
+{
+	pthread_mutexattr_t inherits;
+
+	pthread_mutexattr_init(&inherits);
+	pthread_mutexattr_setprotocol(&inherits, PTHREAD_PRIO_INHERIT);
+	pthread_mutex_init(&table_lock, &inherits);
+	become("victim", 30);
+	start(boosted);
+	mark("B|0|request");
+	look_up();
+}
+
+/* The kernel wakes the victim with a lock held, so the other runs on for a moment. */
+static void wake_from_below(void)
+{
+	int go[2];
+
+	require(!pipe(go));
+	become("victim", 30);
+	int answer = add_link("low", go[0], 1);
+
+	mark("B|0|request");
+	require(write(go[1], "", 1) == 1);
+	fetch(answer);
+}
+
+/* Reading that file gives each CPU's worker an item, and waits for them. */
+static void wait_for_worker(void)
+{
+	int refresh = open("/proc/sys/vm/stat_refresh", O_RDONLY);
+	char nothing;
+
+	become("victim", 30);
+	start(hog);
+	sem_post(&may_go);
+	mark("B|0|request");
+	require(read(refresh, &nothing, 1) == 0);
+}
+
+static void spin(void)
+{
+	become("victim", getenv("PRIORITY") ? atoi(getenv("PRIORITY")) : 0);
+	mark("B|0|request");
+	burn();
+}
+
 static void wait_for_thread(const char *fault)
 {
 	if (!strcmp(fault, "inversion"))
@@ -160,14 +168,8 @@ static void wait_for_thread(const char *fault)
 
 int main(int argc, char **argv)
 {
-	cpu_set_t cpus;
-
-	CPU_ZERO(&cpus);
-	CPU_SET(0, &cpus);
-	marker = open("/sys/kernel/tracing/trace_marker", O_WRONLY);
-	require(argc > 1 && !sched_setaffinity(0, sizeof(cpus), &cpus));
-	require(!sem_init(&is_ready, 0, 0) && !sem_init(&may_go, 0, 0));
-	become("victim", 0);
+	require(argc > 1 && !sem_init(&may_go, 0, 0));
+	set_up();
 	for (int i = 0; i < QUICK_SPANS && argc == 2; i++) {
 		mark("B|0|request");
 		look_up();
@@ -177,6 +179,14 @@ int main(int argc, char **argv)
 		load(argv[2]);
 	else if (!strcmp(argv[1], "chain"))
 		wait_for_chain();
+	else if (!strcmp(argv[1], "boost"))
+		lend_priority();
+	else if (!strcmp(argv[1], "unpreempted"))
+		wake_from_below();
+	else if (!strcmp(argv[1], "worker"))
+		wait_for_worker();
+	else if (!strcmp(argv[1], "spin"))
+		spin();
 	else
 		wait_for_thread(argv[1]);
 	mark("E");

@@ -31,7 +31,7 @@ struct members {
 	const struct choice *choice;
 	struct meta *news;
 	struct changes changes;
-	bool is_watching, reads_paths_anew;
+	bool is_watching, states_all, reads_paths_anew;
 	struct map tasks, candidates;
 	struct intern cgroups;
 	struct newcomers newcomers;
@@ -39,6 +39,11 @@ struct members {
 	uint64_t start, written_at;    /* on the trace's clock */
 	uint64_t rest_until, swept_at; /* on CLOCK_MONOTONIC */
 };
+
+static bool lets_join(const struct members *members)
+{
+	return members && plan_lets_tasks_join(members->choice->plan);
+}
 
 static int read_clock(const struct members *members, uint64_t *now, struct error *err)
 {
@@ -54,11 +59,10 @@ static int read_clock(const struct members *members, uint64_t *now, struct error
 	return 0;
 }
 
-/* Other tasks' cgroups are no business of the trace's. */
+/* Other tasks' cgroups are no business of the trace's, unless it is to explain their waits. */
 static bool state_cgroup(struct members *members, struct task *task)
 {
-	if (!members->choice->hierarchy.exists ||
-	    !(task->is_chosen || members->targets->shared.whole_machine))
+	if (!members->choice->hierarchy.exists || !(task->is_chosen || members->states_all))
 		return true;
 	task->is_stated = true;
 	return meta_set_cgroup(members->news, (int32_t)task->process, task->since,
@@ -156,7 +160,8 @@ static bool note_birth(struct members *members, const struct change *birth)
 			      .is_chosen = !birth->is_thread && parent->is_chosen,
 			      .listed_at = is_late ? NOT_LISTED : 0};
 	/* A write to a filter replaces it with a copy, which lacks who is born meanwhile. */
-	if (parent->is_chosen && (is_late || birth->ts <= members->written_at) &&
+	if (lets_join(members) && parent->is_chosen &&
+	    (is_late || birth->ts <= members->written_at) &&
 	    !add_candidate(members, task->process, birth->ts, is_late))
 		return false;
 	if (birth->is_thread)
@@ -198,7 +203,7 @@ static bool make_up_for_loss(struct members *members, uint64_t ts, uint64_t now)
 
 	members->unwatched++;
 	map_free_values(&targets->choice.judged);
-	if (!targets->shared.whole_machine && !choice_list(&targets->choice, &found))
+	if (lets_join(members) && !choice_list(&targets->choice, &found))
 		return false;
 	array_each (process, &found) {
 		struct task *task = process_named(members, *process);
@@ -312,11 +317,6 @@ static int settle_candidates(struct members *members, bool is_last, struct error
 	}
 	map_free_values(&members->candidates);
 	return 0;
-}
-
-static bool lets_join(const struct members *members)
-{
-	return members && plan_lets_tasks_join(members->choice->plan);
 }
 
 uint64_t members_await(const struct members *members, struct pollfd *wait)
@@ -450,7 +450,8 @@ int members_open(struct members **opened, struct targets *targets, const struct 
 {
 	const struct choice *choice = &targets->choice;
 	const struct plan *plan = choice->plan;
-	bool is_whole = targets->shared.whole_machine;
+	bool is_whole = targets->shared.whole_machine ||
+			(plan->watches_cgroups && changes_can_watch_moves(top));
 
 	if (!plan_lets_tasks_join(plan) &&
 	    (!choice->hierarchy.exists || targets->shared.in_pid_namespace ||
@@ -465,6 +466,7 @@ int members_open(struct members **opened, struct targets *targets, const struct 
 				    news,
 				    {&choice->hierarchy, -1},
 				    .is_watching = is_whole || plan_lets_tasks_join(plan),
+				    .states_all = is_whole,
 				    .reads_paths_anew = in_cgroup_namespace()};
 	if (members->is_watching &&
 	    changes_open(&members->changes, journal, plan_clock(plan), plan->comms.count, err))

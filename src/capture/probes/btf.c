@@ -7,6 +7,7 @@
 #define TYPE_HEAD_SIZE 12
 #define INTEGER_IS_SIGNED (1U << 24)
 #define DEEPEST_TYPEDEF 32
+#define BIT_FIELD_SHIFT 24 /* a member's width lies above its offset */
 
 /* Spelled out, since older kernel headers lack the later ones. */
 enum kind {
@@ -190,6 +191,59 @@ bool btf_signature(const struct btf *btf, const char *function, const struct cal
 		if (prototype.kind == KIND_PROTOTYPE)
 			read_prototype(btf, prototype, abi, signature);
 		return prototype.kind == KIND_PROTOTYPE;
+	}
+	return false;
+}
+
+/* Looks within members that have no name too, as C does. Bit fields are not found. */
+static bool find_member(const struct btf *btf, struct type *type, struct bytes name, uint64_t *bits,
+			int depth)
+{
+	struct type outer = *type;
+
+	for (uint32_t i = 0; (outer.kind == KIND_STRUCT || outer.kind == KIND_UNION) &&
+			     i < outer.count && depth < DEEPEST_TYPEDEF;
+	     i++) {
+		const char *own = string_at(btf, cursor_uint(&outer.rest, 4));
+
+		*type = type_by_id(btf, cursor_uint(&outer.rest, 4));
+		uint64_t at = cursor_uint(&outer.rest, 4);
+
+		if (at >> BIT_FIELD_SHIFT ||
+		    !(*own ? bytes_equal(name, own)
+			   : find_member(btf, type, name, bits, depth + 1)))
+			continue;
+		*bits += at;
+		return true;
+	}
+	return false;
+}
+
+static struct bytes next_name(struct bytes *path)
+{
+	const char *dot = memchr(path->data, '.', path->size);
+	struct bytes name = {path->data, dot ? (size_t)(dot - path->data) : path->size};
+
+	*path = dot ? (struct bytes){dot + 1, path->size - name.size - 1} : (struct bytes){"", 0};
+	return name;
+}
+
+bool btf_offset(const struct btf *btf, struct bytes path, uint64_t *offset)
+{
+	struct bytes name = next_name(&path);
+
+	array_each (bytes, &btf->types) {
+		struct type type = read_type(*bytes);
+		struct bytes rest = path;
+		uint64_t bits = 0;
+		bool is_found =
+			type.kind == KIND_STRUCT && bytes_equal(name, string_at(btf, type.name));
+
+		while (is_found && rest.size)
+			is_found = find_member(btf, &type, next_name(&rest), &bits, 0);
+		*offset = bits / 8;
+		if (is_found)
+			return true;
 	}
 	return false;
 }

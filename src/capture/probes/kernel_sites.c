@@ -282,7 +282,7 @@ int add_kernel_sites(struct sites *sites, const struct strings *specs, const str
 
 	if (!uname(&system))
 		resolver.abi = call_abi_of_kernel(system.machine);
-	btf_load(&resolver.btf, "/sys/kernel/btf/vmlinux");
+	btf_load(&resolver.btf, KERNEL_BTF);
 	for (size_t i = 0; !status && i < specs->count; i++)
 		status = add_spec(&resolver, specs->items[i], err);
 	btf_free(&resolver.btf);

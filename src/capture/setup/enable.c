@@ -10,14 +10,15 @@ static const struct instance *instance_of(const struct enabling *enabling,
 	return event->machine_wide ? enabling->unfiltered : enabling->usual;
 }
 
-static const char *const of_the_machine[] = {"timer:*",      "workqueue:*", "power:*", "oom:*",
+static const char *const of_the_machine[] = {"sched:*",      "task:*",      "block:*", "irq*",
+					     "timer:*",      "workqueue:*", "power:*", "oom:*",
 					     "compaction:*", "vmscan:*",    NULL};
 
-/* Leaving ktr out of these would make holes in the story of other tasks and devices. */
-static bool must_be_whole(const char *name)
+static bool must_be_whole(const struct chosen_event *event)
 {
-	return starts_with(name, "sched:") || starts_with(name, "task:") ||
-	       starts_with(name, "block:") || starts_with(name, "irq") ||
+	const char *name = event->name;
+
+	return (event->machine_wide && starts_with(name, "ktr_")) ||
 	       matches_any(name, of_the_machine);
 }
 
@@ -29,7 +30,7 @@ static int write_filter(const struct enabling *enabling, const struct chosen_eve
 	struct event_file file = event_file(event->name, "filter");
 	CLEANUP(buffer_free) struct buffer both = {0};
 
-	if (*enabling->not_self && !instance->follows_tasks && !must_be_whole(event->name)) {
+	if (*enabling->not_self && !instance->follows_tasks && !must_be_whole(event)) {
 		if (filter)
 			buffer_printf(&both, "(%s) && ", filter);
 		buffer_printf(&both, "(%s)", enabling->not_self);

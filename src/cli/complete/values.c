@@ -89,7 +89,7 @@ static void offer_weights(struct completion *completion)
 		offer_span_kinds(completion);
 		return;
 	}
-	offer_choices(completion, "cpu|offcpu|wall|critical|calls|locks|allocations|leaks");
+	offer_choices(completion, "cpu|offcpu|offwake|wall|critical|calls|locks|allocations|leaks");
 	if (!completion->lines.count)
 		offer_events(completion);
 }

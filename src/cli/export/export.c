@@ -73,7 +73,7 @@ static const struct flag export_flags[] = {
 
 static const struct flag picture_flags[] = {
 	{0, "weight", "WEIGHT",
-	 "cpu, offcpu, wall, critical[:SPAN], calls, locks, allocations, leaks or EVENT[.FIELD]",
+	 "cpu, offcpu, offwake, wall, critical[:SPAN], calls, locks, allocations, leaks or EVENT[.FIELD]",
 	 set_text, AT(options.weight)},
 	{0, "by", "KEY,...", "group by pid, tgid, comm, cgroup, cpu or object", set_text,
 	 AT(options.by)},

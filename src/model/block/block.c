@@ -1,5 +1,7 @@
 /* Block I/O. Requests have no id, so they are paired by device, operation and sector, oldest first.
  */
+#include "model/block/block.h"
+
 #include "model/block/state.h"
 #include "model/sched/history.h"
 
@@ -22,7 +24,7 @@ struct block_event {
 	const struct field *old_device, *old_sector;
 };
 
-static const char *name_device(struct model *model, const char *number)
+const char *block_device_name(struct model *model, const char *number)
 {
 	const char *known = meta_get(model->meta, "block_devices");
 	struct bytes rest = bytes_of(known ? known : ""), line;
@@ -43,7 +45,7 @@ static struct device *device_of(struct block *block, uint32_t id)
 
 	if (!device->name) {
 		device->number = arena_format(arena, "%u:%u", id >> 20, id & 0xfffff);
-		device->name = name_device(block->model, device->number);
+		device->name = block_device_name(block->model, device->number);
 	}
 	return device;
 }
@@ -64,6 +66,29 @@ static void land(struct device *device, const struct request *request)
 			     request->opening.ts >= device->counted_since;
 }
 
+/*
+ * One that dm or md passes down ends just after the last of its parts. If that took most of its
+ * time, the device below is what was slow: "md0, mostly sdb".
+ */
+static const char *slow_devices(struct block *block, const struct device *device,
+				const struct request *request)
+{
+	const struct origin *origin = &request->origin;
+	const struct part_below *below = &device->below;
+	uint64_t now = block->model->now, began = request->opening.ts;
+	const char *slow = device->name;
+
+	if (below->task == origin->task && below->start >= began &&
+	    below->end - below->start > (now - began) / 2)
+		slow = below->slow;
+	if (request->io.is_passed_down)
+		origin->above->below =
+			(struct part_below){origin->task, MIN(origin->ts, began), now, slow};
+	return slow == device->name
+		       ? slow
+		       : arena_format(block->model->arena, "%s, mostly %s", device->name, slow);
+}
+
 static void close_request(struct block *block, struct device *device, struct request *request,
 			  const struct ktr_event *end)
 {
@@ -74,7 +99,8 @@ static void close_request(struct block *block, struct device *device, struct req
 	request->io.is_passed_down =
 		origin->above && !(origin->is_inferred && origin->above->has_requests);
 	if (block->model->history && end && request->opening.is_open)
-		history_note_io(end, origin->task, device->name, &request->io);
+		history_note_io(end, origin->task, slow_devices(block, device, request),
+				&request->io);
 	span_close(block->model, block->audience, &request->opening, end,
 		   &(struct ktr_span){.name = device->name, .io = &request->io});
 	request_recycle(block, request);

@@ -8,8 +8,8 @@
 struct origin {
 	struct ktr_task *task;
 	uint64_t ts;
-	const struct device *above; /* the dm or md device that passed it down, or NULL */
-	bool is_inferred; /* no event says so: that holds only if `above` has no requests */
+	struct device *above; /* the dm or md device that passed it down, or NULL */
+	bool is_inferred;     /* no event says so: that holds only if `above` has no requests */
 };
 
 /* A bio or a request, at any stage. */
@@ -24,6 +24,13 @@ struct request {
 	struct request *next_spare;
 };
 
+/* What a dm or md device passed down. */
+struct part_below {
+	const struct ktr_task *task;
+	uint64_t start, end;
+	const char *slow; /* the device that took most of that time */
+};
+
 struct device {
 	const char *name, *number;
 	struct extents remapped; /* on their way here from another device */
@@ -33,9 +40,10 @@ struct device {
 	uint32_t in_flight;
 	uint64_t counted_since; /* `in_flight` has only those issued since then */
 	bool has_requests, has_bios, completes_bios;
-	const struct device *above; /* the last to pass something down to it, or NULL */
-	uint64_t passes;            /* how often it was seen to do so itself */
-	struct origin flusher;      /* the last to ask for a flush, which a worker may issue */
+	struct device *above;    /* the last to pass something down to it, or NULL */
+	uint64_t passes;         /* how often it was seen to do so itself */
+	struct origin flusher;   /* the last to ask for a flush, which a worker may issue */
+	struct part_below below; /* the last to complete */
 };
 
 struct block {

@@ -128,14 +128,16 @@ uint64_t call_finish(struct calls *calls, struct call_stack *stack, struct open_
 	struct model *model = calls->model;
 	struct open_call *parent = enclosing(span->task, stack);
 	struct ktr_split split = {0};
+	bool is_of_goroutine = had_start && !call->opening.is_own;
 	struct ktr_call details = {
 		.function = call->function,
 		.caller = parent ? parent->function : NULL,
 		.self_ns = span->duration_ns - MIN(call->children_ns, span->duration_ns),
 		.own_ns = span->duration_ns - MIN(call->recursion_ns, span->duration_ns),
-		.has_split =
-			calls->has_switches && had_start && timeline_follows(model, span->task),
+		.has_split = calls->has_switches && had_start && !is_of_goroutine &&
+			     timeline_follows(model, span->task),
 		.depth = call->depth,
+		.is_of_goroutine = is_of_goroutine,
 	};
 
 	calls->ending_in = stack;

@@ -1,15 +1,6 @@
 #include "model/descriptors/connections.h"
 #include "model/recorded.h"
 
-const struct format *needed_probe(const struct meta *meta, const char *name)
-{
-	array_each (format, &meta->catalog.formats)
-		if (starts_with((*format)->system, "ktr_") && !strcmp((*format)->name, name) &&
-		    !map_get(&meta->probes, (*format)->id))
-			return *format;
-	return NULL;
-}
-
 void descriptors_alias(struct descriptors *descriptors, const void *key, const void *same)
 {
 	struct model *model = descriptors->model;

@@ -4,6 +4,7 @@
 #include "model/descriptors/addresses.h"
 #include "model/descriptors/descriptors.h"
 #include "model/descriptors/paths.h"
+#include "model/recorded.h"
 #include "model/spans.h"
 
 /* The working directory, in a table of its own, since it is shared apart from the others. */
@@ -102,8 +103,6 @@ struct descriptors {
 	struct ktr_descriptor_gaps gaps;
 };
 
-/* The event of a kprobe that a plugin's needs named, or NULL. */
-const struct format *needed_probe(const struct meta *meta, const char *name);
 /* Rows that have `key` are to be merged into those of `same`. */
 void descriptors_alias(struct descriptors *descriptors, const void *key, const void *same);
 

@@ -1,10 +1,14 @@
 /* Just before each event changes the model, notes what the model held until then. */
 #include "model/calls/calls.h"
+#include "model/labels.h"
 #include "model/locks/locks.h"
 #include "model/recorded.h"
 #include "model/sched/history_state.h"
 #include "model/stacks/stacks.h"
 #include "model/syscalls.h"
+
+/* Two ticks of the slowest kernel: by then a tick has told what was stolen. */
+#define STEAL_TOLD_NS (20 * NS_PER_MS)
 
 struct trail *history_trail_at(struct history *history, struct map *trails, uint64_t key)
 {
@@ -89,6 +93,20 @@ static enum doubt doubt_about(const struct history *history, const struct ktr_ta
 				       : DOUBT_NONE;
 }
 
+static void describe_absence(const struct history *history, const struct ktr_task *task,
+			     const struct trail *trail, struct activity *is)
+{
+	const struct schedule *schedule = task->thread->schedule;
+
+	is->cause = schedule->phase == PHASE_ASLEEP ? CAUSE_BLOCKED : CAUSE_RUNQUEUE;
+	is->cpu = queue_of(schedule);
+	is->priority = schedule->priority;
+	is->stack = schedule->left.is_open ? schedule->left.stack : NULL;
+	is->sleep_state = schedule->sleep_state;
+	if (history->keeps_cgroups && (!history->throttles_by_task || trail->has_left_queue))
+		is->cgroup = cgroup_of_task(history->model, task);
+}
+
 struct activity history_activity_of(const struct history *history, const struct ktr_task *task,
 				    const struct trail *trail)
 {
@@ -109,15 +127,9 @@ struct activity history_activity_of(const struct history *history, const struct 
 		is.awaited = in_kernel ? AWAITS_KERNEL_LOCK : AWAITS_USER_LOCK;
 	if (is.doubt)
 		is.cause = CAUSE_UNKNOWN;
-	if (is.doubt || trail->is_running)
-		return is;
-	const struct schedule *schedule = task->thread->schedule;
-
-	is.cause = schedule->phase == PHASE_ASLEEP ? CAUSE_BLOCKED : CAUSE_RUNQUEUE;
-	is.cpu = queue_of(schedule);
-	is.priority = schedule->priority;
-	is.stack = schedule->left.is_open ? schedule->left.stack : NULL;
-	is.sleep_state = schedule->sleep_state;
+	else if (!trail->is_running)
+		describe_absence(history, task, trail, &is);
+	history_add_notes(history, task, trail, &is);
 	return is;
 }
 
@@ -125,23 +137,6 @@ void history_settle_task(struct history *history, const struct ktr_task *task, s
 {
 	if (history->model->now > trail->since)
 		history_extend(history, trail, history_activity_of(history, task, trail));
-}
-
-static struct trail *settle_cpu(struct history *history, uint32_t cpu)
-{
-	struct trail *trail = history_trail_at(history, history->cpus, cpu);
-	struct activity is = {CAUSE_RUNNING, .other = trail->current};
-
-	if (!history->options.sees_all_tasks)
-		is = doubtful(DOUBT_HIDDEN);
-	else if (!model_cpu_intact_since(history->model, cpu, trail->confirmed))
-		is = doubtful(DOUBT_LOST);
-	else if (!trail->current)
-		is = doubtful(DOUBT_UNSEEN);
-	else if (!history_find_interrupt(history, trail->current, cpu, &is))
-		is.priority = timeline_priority(trail->current);
-	history_extend(history, trail, is);
-	return trail;
 }
 
 static void on_any(void *context, const struct ktr_event *event)
@@ -153,7 +148,7 @@ static void on_any(void *context, const struct ktr_event *event)
 
 	if (!cpu->current || !model_cpu_intact_since(model, event->item.cpu, cpu->confirmed))
 		cpu->current = event->task;
-	settle_cpu(history, event->item.cpu)->confirmed = model->now;
+	history_settle_cpu(history, event->item.cpu, event)->confirmed = model->now;
 	if (phase_of(event->task) == PHASE_UNSEEN && !trail->is_running) {
 		trail->is_running = true;
 		trail->cpu = event->item.cpu;
@@ -210,20 +205,19 @@ uint64_t history_final_until(struct model *model, const struct ktr_task *task)
 	const struct trail *trail = history_trail_of(model->history, task);
 	const struct stretch *last = past_last(&trail->past);
 
-	/* A sample may be on its way, and a sleep may lack its waker or its stack. */
+	/* A sample may be on its way, a sleep may lack its waker, and a rival its stack. */
 	if (!last || (trail->is_running && is_in_hard_interrupt(model->history, task, trail->cpu)))
 		return 0;
-	return last->is.cause == CAUSE_BLOCKED ? last->start : last->end;
+	bool is_absence = last->is.cause == CAUSE_BLOCKED || last->is.cause == CAUSE_RUNQUEUE;
+	uint64_t until = is_absence ? last->start : last->end;
+
+	return model->history->has_steal ? MIN(until, model->now - MIN(STEAL_TOLD_NS, model->now))
+					 : until;
 }
 
 void history_update_task(struct model *model, const struct ktr_task *task)
 {
 	history_settle_task(model->history, task, history_trail_of(model->history, task));
-}
-
-const struct past *history_of_cpu(struct model *model, uint32_t cpu)
-{
-	return &settle_cpu(model->history, cpu)->past;
 }
 
 const struct past *history_of_samples(struct model *model, const struct ktr_task *task)
@@ -292,6 +286,10 @@ void history_start(struct model *model, struct history_options options)
 	stacks_start(model);
 	for (enum span_kind kind = 0; kind < SPAN_MARK; kind++)
 		spans_start(model, kind);
+	timeline_keep_waker_stacks(model);
+	history_start_cpus(history);
+	history_start_threads(history);
+	throttles_start(history);
 	*arena_push(model->arena, &model->timeline->watchers) =
 		(struct watcher){history_on_change, history};
 	model->timeline->has_irq_exits = options.has_irq_exits;

@@ -13,8 +13,35 @@ enum cause {
 	CAUSE_RUNQUEUE,
 	CAUSE_BLOCKED,
 	CAUSE_UNKNOWN,
+	/* No thread's past has these: they are made of others as a span is explained. */
+	CAUSE_THROTTLED,
+	CAUSE_STEAL,
+	CAUSE_TIMER,
+	CAUSE_FAULT,
+	CAUSE_RECLAIM,
 	CAUSES,
 };
+
+/* What a thread that runs or sleeps is doing for the sake of memory. */
+enum stall {
+	STALL_NONE,
+	STALL_FAULT,
+	STALL_FILE_FAULT,
+	STALL_SWAP_FAULT,
+	STALL_RECLAIM,
+	STALL_CGROUP_RECLAIM,
+	STALL_COMPACTION,
+};
+
+/* What throttles a thread. */
+enum limit {
+	LIMIT_QUOTA = 1,
+	LIMIT_REAL_TIME,
+	LIMIT_DEADLINE,
+};
+
+/* How many names of a throttled cgroup's path are recorded, from its own upwards. */
+#define CGROUP_NAMES 6
 
 enum doubt {
 	DOUBT_NONE,
@@ -26,6 +53,7 @@ enum doubt {
 	DOUBT_FORGOTTEN,
 	DOUBT_EXITED,
 	DOUBT_IDLE,
+	DOUBT_GOROUTINE,
 };
 
 enum awaited {
@@ -34,26 +62,46 @@ enum awaited {
 	AWAITS_USER_LOCK,
 	AWAITS_DISK,
 	AWAITS_BIRTH,
+	AWAITS_WRITEBACK,
 };
 
 /* It has no padding, so that two compare as bytes. */
 struct activity {
-	uint16_t cause, doubt;
-	uint32_t awaited;
+	uint8_t cause, doubt, awaited, stall, limit;
+	uint8_t idle_state;    /* of a CPU: one more than the kernel's number, or 0 */
+	uint8_t is_switch_due; /* of a CPU: its task was to give way when this ended */
+	uint8_t is_boosted;    /* to `priority`, by a waiter for its lock */
 	uint32_t cpu;
 	int32_t priority;
+	intptr_t own_priority;               /* without that boost */
 	const char *irq;                     /* that ran, or that ended a sleep */
 	const struct ktr_task *other;        /* who ended a sleep; of a CPU, who had it */
 	const struct ktr_function *function; /* the innermost traced call */
 	const struct ktr_stack *stack;       /* where it left the CPU, or a sample's */
 	const char *sleep_state, *syscall;
 	const char *object, *object_kind; /* a lock and its kind, or a disk and the direction */
+	const char *cgroup;               /* whose quota a wait is subject to, or ran out */
+};
+
+/* How a sleep ended. */
+struct awakening {
+	const struct ktr_stack *stack; /* of the waker */
+	uint64_t sent_at;              /* a packet, by the waker; 0 for any other wakeup */
+	/* A thread that serves interrupts may have done the last part, since it was itself woken.
+	 */
+	const struct ktr_task *relay;
+	uint64_t relay_woken_at;
+	const char *device, *peer; /* of a packet that no thread here sent */
+	uint32_t retransmits;
+	uint32_t cpu;
 };
 
 struct stretch {
 	uint64_t start, end;
 	struct activity is;
 	uint64_t sector, bytes; /* of the request that it waited for */
+	uint64_t stolen_ns;     /* by a hypervisor; taken to be its last part */
+	struct awakening woken;
 };
 
 /* In order of time. */
@@ -83,6 +131,10 @@ void history_update_task(struct model *model, const struct ktr_task *task);
 const struct past *history_of_cpu(struct model *model, uint32_t cpu);
 /* Each is a stretch of no length. */
 const struct past *history_of_samples(struct model *model, const struct ktr_task *task);
+
+/* The first part of a wait for a CPU in which the task was throttled there, if there is one. */
+bool history_find_throttle(struct model *model, const struct ktr_task *task,
+			   const struct stretch *wait, struct stretch *found);
 
 /* From the part that pairs block requests: one has just completed. */
 void history_note_io(const struct ktr_event *event, const struct ktr_task *submitter,

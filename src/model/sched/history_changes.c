@@ -1,5 +1,6 @@
 /* What the timeline's changes add to the history of a task, just before they are made. */
 #include "model/sched/history_state.h"
+#include "model/sched/packets.h"
 
 /* An interrupt wakes those who wait for a request at once. */
 #define WAKEUP_AFTER_IO_NS NS_PER_MS
@@ -23,18 +24,30 @@ static struct activity absence_of(const struct history *history, const struct kt
 	return is;
 }
 
-static void arrive(struct history *history, const struct ktr_task *task, struct trail *trail)
+/* The waker's stack comes after the wakeup, and so may the sleeper's own. */
+static void add_late_stacks(const struct ktr_task *task, struct trail *trail)
 {
 	struct stretch *last = past_last(&trail->past);
 	const struct schedule *schedule = task->thread->schedule;
+
+	if (!last || last->is.cause != CAUSE_BLOCKED)
+		return;
+	if (last->start == schedule->left.ts)
+		last->is.stack = schedule->left.stack;
+	if (last->is.other && last->end == schedule->wakeup.opening.ts)
+		last->woken.stack = waker_stack_of(task);
+}
+
+static void arrive(struct history *history, const struct ktr_task *task, struct trail *trail)
+{
 	struct activity is = absence_of(history, task, trail);
 
-	/* Its stack may have come only after the wakeup. */
-	if (last && last->is.cause == CAUSE_BLOCKED && last->start == schedule->left.ts)
-		last->is.stack = schedule->left.stack;
+	add_late_stacks(task, trail);
 	if (trail->is_running && is.cause != CAUSE_UNKNOWN)
 		is = contradicted(history);
 	history_extend(history, trail, is);
+	trail->dirtied = NULL;
+	trail->has_left_queue = false;
 }
 
 /* Its own request, or else the one that the waking interrupt has just completed. */
@@ -53,6 +66,45 @@ static const struct completion *request_of(struct history *history, const struct
 	return is_deep && follows ? &cpu->io : NULL;
 }
 
+/*
+ * A thread that serves interrupts only passes a wakeup on. What came before it was woken itself is
+ * that interrupt's doing.
+ */
+static void name_relay(const struct ktr_event *event, struct stretch *sleep)
+{
+	const struct schedule *relay = schedule_if_any(event->task);
+
+	if (!relay || context_of(event) & ~FLAG_SOFTIRQ || !serves_interrupts(event->task))
+		return;
+	bool is_senders = sleep->is.other && sleep->is.other != event->task;
+
+	/* Within a handler, it may also be letting go of a lock. */
+	if (!is_senders && (!relay->wakeup.irq || sleep->is.awaited))
+		return;
+	sleep->woken.relay = event->task;
+	sleep->woken.relay_woken_at = relay->wakeup.opening.ts;
+	if (is_senders)
+		return;
+	sleep->is.irq = sleep->is.irq ?: relay->wakeup.irq;
+	sleep->is.other = NULL;
+}
+
+static void name_packet(const struct ktr_event *event, struct stretch *sleep)
+{
+	struct model *model = event->model;
+	const struct packet *packet = model->packets ? packet_in_hand(event) : NULL;
+
+	if (!packet)
+		return;
+	sleep->woken.retransmits = packet_retransmits(model, packet, sleep->start);
+	if (sleep->is.other) {
+		sleep->woken.sent_at = packet->sent_at;
+		return;
+	}
+	sleep->woken.device = packet->device;
+	sleep->woken.peer = packet_peer(model, packet);
+}
+
 static void name_waker(struct history *history, const struct ktr_event *event,
 		       const struct trail *trail, struct stretch *sleep,
 		       const struct wakeup *wakeup)
@@ -60,8 +112,11 @@ static void name_waker(struct history *history, const struct ktr_event *event,
 	/* An idle task wakes nobody but in an interrupt. */
 	sleep->is.other = wakeup->waker && wakeup->waker->pid ? wakeup->waker : NULL;
 	sleep->is.irq = sleep->is.other ? NULL : wakeup->irq ?: "interrupt";
+	sleep->woken = (struct awakening){.cpu = event->item.cpu};
 	const struct completion *io = request_of(history, trail, sleep, event->item.cpu);
 
+	name_packet(event, sleep);
+	name_relay(event, sleep);
 	if (!io || sleep->is.awaited)
 		return;
 	sleep->is.awaited = AWAITS_DISK;
@@ -109,6 +164,7 @@ void history_on_change(void *context, const struct ktr_event *event, const struc
 	} else if (change == CHANGE_BORN || change == CHANGE_WOKEN) {
 		wake(history, event, task, change == CHANGE_BORN, wakeup);
 	} else if (change == CHANGE_MOVES && !trail->is_running) {
+		add_late_stacks(task, trail);
 		history_extend(history, trail, absence_of(history, task, trail));
 	} else if (change == CHANGE_WOKEN_AGAIN && !trail->is_running) {
 		history_extend(history, trail,

@@ -10,16 +10,40 @@ struct completion {
 	const char *device, *direction;
 };
 
+/* The latest change of a task's priority by inheritance. */
+struct boost {
+	uint64_t ts;
+	int32_t priority, own;
+};
+
+/* What the hypervisor had taken from a CPU at its latest tick. */
+struct steal {
+	uint64_t ts, sum_ns;
+};
+
 /* Of a task, or of a CPU. */
 struct trail {
 	struct past past, samples;
 	uint64_t since;     /* where its past ends */
 	uint64_t confirmed; /* when an event last showed its state */
 	bool is_running;    /* after a loss, its own events know better than the timeline */
-	uint64_t uninterrupted_until;   /* its latest event outside a hard interrupt */
-	uint32_t cpu;                   /* where it runs */
-	const struct ktr_task *current; /* of a CPU */
-	struct completion io;           /* the latest */
+	uint64_t uninterrupted_until; /* its latest event outside a hard interrupt */
+	uint32_t cpu;                 /* where it runs */
+	struct completion io;         /* the latest */
+
+	/* Of a task. */
+	enum stall stall;
+	const struct ktr_function *work; /* that a worker is running */
+	uint64_t stalled_at, work_began;
+	const char *dirtied; /* the device that it is about to pause for */
+	struct boost boost;
+	bool has_left_queue; /* for its cgroup's quota, since it last came to a CPU */
+
+	/* Of a CPU. */
+	const struct ktr_task *current;
+	const struct ktr_task *held_by; /* has just given way to a real-time task */
+	uint8_t idle_state;
+	struct steal steal;
 };
 
 struct history {
@@ -30,6 +54,11 @@ struct history {
 	/* Of tasks that have retired, in that order, from `first_retired` on. */
 	ARRAY(const struct ktr_task *) retired;
 	size_t first_retired;
+	const struct format *switches;
+	struct map *reschedules; /* the ids of the interrupts that bring a CPU a woken task */
+	struct throttles *throttles;
+	bool keeps_cgroups, has_steal;
+	bool throttles_by_task; /* each runs on until it returns to user space, and then leaves */
 };
 
 static inline enum phase phase_of(const struct ktr_task *task)
@@ -54,6 +83,19 @@ bool history_find_interrupt(const struct history *history, const struct ktr_task
 struct activity history_activity_of(const struct history *history, const struct ktr_task *task,
 				    const struct trail *trail);
 void history_settle_task(struct history *history, const struct ktr_task *task, struct trail *trail);
+
+struct trail *history_settle_cpu(struct history *history, uint32_t cpu,
+				 const struct ktr_event *event);
+void history_add_boost(const struct history *history, const struct ktr_task *task,
+		       struct activity *is);
+/* Adds a stall, a work item, a pause for dirty pages and a boost. */
+void history_add_notes(const struct history *history, const struct ktr_task *task,
+		       const struct trail *trail, struct activity *is);
+
+/* These come after the timeline, and so see each switch once it is made. */
+void history_start_cpus(struct history *history);
+void history_start_threads(struct history *history);
+void throttles_start(struct history *history);
 
 /* Watches the timeline. */
 void history_on_change(void *context, const struct ktr_event *event, const struct ktr_task *task,

@@ -1,14 +1,19 @@
 sources += files(
   'history.c',
   'history_changes.c',
+  'history_cpus.c',
+  'history_threads.c',
+  'packets.c',
   'past.c',
   'rivals.c',
   'sleepers.c',
   'task_states.c',
+  'throttles.c',
   'timeline.c',
   'timeline_output.c',
   'timeline_queries.c',
   'turns.c',
+  'wakers.c',
   'wakeups.c',
 )
 subdir('steps')

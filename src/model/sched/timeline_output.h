@@ -63,6 +63,9 @@ static ALWAYS_INLINE void emit_sleep(const struct timeline *timeline, const stru
 		.is_stack_estimated = is_described && task->thread->is_stack_estimated,
 		.waker = was_woken ? schedule->wakeup.waker : NULL,
 		.waker_irq = was_woken ? schedule->wakeup.irq : NULL,
+		.waker_stack = unlikely(timeline->keeps_waker_stacks) && was_woken
+				       ? waker_stack_of(task)
+				       : NULL,
 	};
 
 	emit_interval(timeline, KTR_BLOCKED, &interval, start,

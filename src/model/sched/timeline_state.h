@@ -22,6 +22,7 @@ struct wakeup {
 	struct opening opening;
 	const struct ktr_task *waker; /* NULL for an interrupt */
 	const char *irq;
+	const struct ktr_stack *stack; /* see waker_stack_of() */
 };
 
 struct schedule {
@@ -119,7 +120,7 @@ struct timeline {
 	struct map *filter_pids;
 	bool is_recorded; /* sched_switch was on, although it may not have fired yet */
 	bool is_thinned;  /* by a filter on its fields */
-	bool has_irq_exits, saw_waking;
+	bool has_irq_exits, saw_waking, keeps_waker_stacks;
 	uint64_t switches, broken_chains;
 };
 
@@ -182,6 +183,15 @@ bool is_followed(const struct timeline *timeline, const struct ktr_task *task);
 void timeline_learn_recording(struct timeline *timeline, const struct format *sched_switch);
 void wakeups_start(struct timeline *timeline);
 void sleepers_start(struct timeline *timeline);
+
+/* Sets `waker` or `irq`. */
+void name_any_waker(const struct timeline *timeline, const struct ktr_event *event,
+		    const struct ktr_task *woken, struct wakeup *wakeup);
+/* Whether it is one of the kernel's threads that run softirqs or the handlers of interrupts. */
+bool serves_interrupts(const struct ktr_task *task);
+void await_waker_stack(const struct ktr_event *event, const struct ktr_task *woken);
+/* Where the task's latest waker was, once that has arrived; else NULL. */
+const struct ktr_stack *waker_stack_of(const struct ktr_task *woken);
 
 /* A runnable task is about to run. */
 void rivals_note_wait(struct timeline *timeline, struct schedule *schedule);

@@ -1,5 +1,5 @@
 /* Follows threads from a wakeup to their turn, through the run queues that they are moved to. */
-#include "model/irqs.h"
+#include "model/sched/packets.h"
 #include "model/sched/timeline_output.h"
 
 struct waking {
@@ -64,17 +64,15 @@ static void end_sleep(const struct waking *waking, const struct ktr_event *event
 	join_queue(schedule, NO_CPU, model->now);
 }
 
-/* Without flags, as in some text, only an open handler shows that an interrupt did it. */
 static inline void name_waker(const struct timeline *timeline, const struct ktr_event *event,
-			      struct wakeup *wakeup)
+			      const struct ktr_task *woken, struct wakeup *wakeup)
 {
-	bool is_soft;
-
-	wakeup->irq = context_of(event)         ? irqs_name_context(event)
-		      : timeline->has_irq_exits ? irqs_interrupting(event->model, event->task,
-								    event->item.cpu, &is_soft)
-						: NULL;
-	wakeup->waker = wakeup->irq ? NULL : event->task;
+	if (context_of(event) || timeline->has_irq_exits || *woken->comm == 'k') {
+		name_any_waker(timeline, event, woken, wakeup);
+		return;
+	}
+	wakeup->irq = NULL;
+	wakeup->waker = event->task;
 }
 
 static void tell_of_wakeup(const struct waking *waking, const struct ktr_event *event,
@@ -84,7 +82,7 @@ static void tell_of_wakeup(const struct waking *waking, const struct ktr_event *
 	struct wakeup wakeup = {.opening.cpu = waking->cpu ? number_in(event, waking->cpu)
 							   : event->item.cpu};
 
-	name_waker(waking->timeline, event, &wakeup);
+	name_waker(waking->timeline, event, task, &wakeup);
 	tell(waking->timeline, event, task,
 	     is_again           ? CHANGE_WOKEN_AGAIN
 	     : waking->is_birth ? CHANGE_BORN
@@ -122,7 +120,9 @@ static void on_waking(void *context, const struct ktr_event *event)
 	    !(likely(schedule->is_followed) || is_followed(timeline, task)))
 		return;
 	span_open(&schedule->wakeup.opening, event);
-	name_waker(timeline, event, &schedule->wakeup);
+	name_waker(timeline, event, task, &schedule->wakeup);
+	if (unlikely(timeline->keeps_waker_stacks) && schedule->wakeup.waker == event->task)
+		await_waker_stack(event, task);
 	if (schedule->phase != PHASE_RUNNING)
 		end_sleep(waking, event, schedule);
 }
@@ -169,4 +169,5 @@ void wakeups_start(struct timeline *timeline)
 	listen_for_wakeups(timeline, "sched:sched_wakeup", (struct waking){.is_late = true});
 	listen_for_wakeups(timeline, "sched:sched_wakeup_new", (struct waking){.is_birth = true});
 	model_listen(model, migration, on_migration, timeline);
+	packets_start(model);
 }

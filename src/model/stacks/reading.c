@@ -48,11 +48,14 @@ const char *stack_awaits(const struct ktr_stack *stack)
 		{"timerfd_read*", "a timer"},
 		{"*pipe_write*", "a full pipe"},
 		{"*pipe_read*", "a pipe"},
-		{"io_schedule*", "I/O"},
-		{"blk_io_schedule*", "I/O"},
-		{"submit_bio_wait*", "I/O"},
-		{"balance_dirty_pages*", "writeback"},
-		{"jbd2_log_wait_commit*", "the journal"},
+		{"balance_dirty_pages*", "dirty-page throttling"},
+		{"*jbd2_*", "the journal"},
+		{"wait_transaction_*", "the journal"},
+		{"xlog_*", "the journal"},
+		{"xfs_log_force*", "the journal"},
+		{"btrfs_commit_transaction*", "the journal"},
+		{"wait_current_trans*", "the journal"},
+		{"*flush_work*", "a work item"},
 		{"rpc_wait_bit*", "a file server"},
 		{"p9_client_rpc*", "a file server"},
 		{"inet_csk_accept*", "a connection"},
@@ -78,12 +81,23 @@ const char *stack_awaits(const struct ktr_stack *stack)
 		{"*lock_inode_wait*", "a file lock"},
 		{"synchronize_rcu*", "RCU"},
 		{"worker_thread*", "its queue of work"},
-		{"handle_mm_fault*", "a page fault"},
 	};
+	/* These say less than a caller further out may. */
+	static const char *const of_io[] = {"io_schedule*", "blk_io_schedule*", "submit_bio_wait*",
+					    NULL};
+	bool is_io = false;
 
-	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->in_kernel; i++)
+	for (size_t i = 0; stack && i < stack->depth && stack->frames[i]->in_kernel; i++) {
+		const char *name = stack->frames[i]->name;
+
+		/* A worker that runs an item waits for something else. */
+		if (starts_with(name, "process_one_work") ||
+		    starts_with(name, "process_scheduled_works"))
+			break;
 		for (size_t k = 0; k < COUNT_OF(signs); k++)
-			if (!fnmatch(signs[k][0], stack->frames[i]->name, 0))
+			if (!fnmatch(signs[k][0], name, 0))
 				return signs[k][1];
-	return NULL;
+		is_io |= matches_any(name, of_io);
+	}
+	return is_io ? "I/O" : NULL;
 }

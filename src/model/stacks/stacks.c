@@ -8,7 +8,7 @@ struct stacks {
 	struct map *by_kernel_address;
 	struct map *objects;                         /* each a map from a function's start to it */
 	ARRAY(const struct ktr_function *) by_frame; /* by frame index */
-	ARRAY(const struct ktr_function *) remarks;
+	struct map *remarks;                         /* by their interned text */
 	struct map *addresses; /* if they are kept: by task, a map from a stack to its latest */
 };
 
@@ -22,6 +22,7 @@ static struct stacks *stacks_of(struct model *model)
 
 	stacks->by_kernel_address = arena_map(arena);
 	stacks->objects = arena_map(arena);
+	stacks->remarks = arena_map(arena);
 	stacks->frames = frames_new(model->meta);
 	arena_require(arena, stacks->frames);
 	return stacks;
@@ -50,12 +51,11 @@ const struct ktr_function *new_function(struct model *model, struct ktr_function
 static const struct ktr_function *remark_function(struct model *model, const char *remark)
 {
 	struct stacks *stacks = stacks_of(model);
+	const struct ktr_function **known = arena_map_at(
+		model->arena, stacks->remarks,
+		(uintptr_t)arena_intern(model->arena, bytes_of(remark)), sizeof(*known));
 
-	array_each (known, &stacks->remarks)
-		if (!strcmp((*known)->name, remark))
-			return *known;
-	return *arena_push(model->arena, &stacks->remarks) =
-		       new_function(model, (struct ktr_function){remark, "", "", ""});
+	return *known = *known ?: new_function(model, (struct ktr_function){remark, "", "", ""});
 }
 
 static const struct ktr_function *function_in(struct model *model, uint32_t object, uint64_t key,

@@ -1,122 +1,39 @@
-/* From the histories of threads and CPUs to a tree of causes, in which no nanosecond is lost. */
-#include "model/sched/rivals.h"
+/* From the histories of threads to a tree of causes, in which no nanosecond is lost. */
 #include "model/sched/timeline.h"
-#include "views/why/findings.h"
+#include "views/why/walk.h"
 
-/* Beyond this many, small branches with many siblings are told apart by their cause alone. */
-#define MOST_BRANCHES 100000
-#define MANY_SIBLINGS 64
-#define SMALL_SHARE 1000
-
-/* Time that is being added to a tree. */
-struct walk {
-	struct grove *grove;
-	enum group group;
-	bool is_contrast;
-	uint64_t wakers_left, whole_ns;
-	uint64_t began; /* a stretch that was under way then counts as one more */
-};
-
-/* The part of a stretch that lies between two moments. */
-struct piece {
-	const struct ktr_task *task;
-	struct stretch of;
-	uint64_t from, to;
-};
-
-static uint64_t hash_of(const struct branch_key *key)
+static struct stretch part_at(const struct stretch *stretch, uint64_t ts)
 {
-	const uint64_t words[] = {(uintptr_t)key->parent,
-				  (uintptr_t)key->task,
-				  (uintptr_t)key->other,
-				  (uintptr_t)key->irq,
-				  (uintptr_t)key->text,
-				  (uintptr_t)key->stack,
-				  map_pair(key->cause << 16 | key->role, key->priority)};
-	uint64_t hash = 0;
+	uint64_t stolen_from = stretch->end - stretch->stolen_ns;
+	struct stretch part = *stretch;
 
-	for (size_t i = 0; i < COUNT_OF(words); i++)
-		hash = (hash ^ hash >> 29 ^ words[i]) * 0x9e3779b97f4a7c15ULL;
-	return hash;
+	part.end = stolen_from;
+	return ts < stolen_from ? part : (struct stretch){stolen_from, stretch->end, {CAUSE_STEAL}};
 }
 
-static bool has_room_for(const struct grove *grove, size_t more)
-{
-	return grove->branches->count + more <= MOST_BRANCHES;
-}
-
-static bool is_small(const struct walk *walk, uint64_t ns)
-{
-	return walk->is_contrast || ns <= walk->whole_ns / SMALL_SHARE;
-}
-
-static struct branch *branch_for(struct grove *grove, struct branch_key key, bool may_coarsen)
-{
-	struct arena *arena = grove->run->arena;
-	uint64_t hash = hash_of(&key);
-	struct branch *branch;
-
-	while ((branch = map_get(grove->branches, hash)) &&
-	       memcmp(&branch->is, &key, sizeof(key)) != 0)
-		hash++;
-	if (branch)
-		return branch;
-	if (may_coarsen && !has_room_for(grove, 1) && key.parent->children.count >= MANY_SIBLINGS)
-		return branch_for(grove,
-				  (struct branch_key){key.parent, .text = "in further ways",
-						      .cause = key.cause, .role = key.role},
-				  false);
-	branch = arena_map_add(arena, grove->branches, hash, sizeof(*branch));
-	branch->is = key;
-	return *arena_push(arena, &key.parent->children) = branch;
-}
-
-static void keep_if_longest(struct branch *branch, const struct stretch *stretch)
-{
-	if (stretch->end - stretch->start >= branch->longest.end - branch->longest.start)
-		branch->longest = *stretch;
-}
-
-static struct branch *charge(const struct walk *walk, const struct piece *piece,
-			     struct branch_key key)
-{
-	if (!key.text || !*key.text)
-		key.text = "";
-	struct branch *branch =
-		branch_for(walk->grove, key, is_small(walk, piece->to - piece->from));
-
-	branch->ns[walk->group] += piece->to - piece->from;
-	branch->count[walk->group] += piece->from == piece->of.start || piece->from == walk->began;
-	if (walk->group == GROUP_SLOW)
-		keep_if_longest(branch, &piece->of);
-	return branch;
-}
-
-typedef void piece_handler(const struct walk *walk, struct branch *parent,
-			   const struct piece *piece);
-
-/* What the past does not hold, before it or after, is a piece too. */
-static void walk_past(const struct walk *walk, const struct past *past, struct branch *parent,
-		      struct piece whole, piece_handler *handle)
+void walk_past(const struct walk *walk, const struct past *past, struct branch *parent,
+	       struct piece whole, piece_handler *handle)
 {
 	for (uint32_t i = past_find(past, whole.from); whole.from < whole.to;) {
 		const struct stretch *next = i < past->count ? past_at(past, i) : NULL;
 		struct piece piece = {whole.task, .from = whole.from};
 
-		if (next && next->start <= whole.from)
-			piece.of = *past_at(past, i++);
-		else
+		if (next && next->start <= whole.from) {
+			piece.of = part_at(next, whole.from);
+			i += piece.of.end == next->end;
+		} else {
 			piece.of = (struct stretch){whole.from,
 						    next ? next->start : whole.to,
 						    {CAUSE_UNKNOWN, next && past->first
 									    ? DOUBT_FORGOTTEN
 									    : DOUBT_UNSEEN}};
+		}
 		whole.from = piece.to = MIN(piece.of.end, whole.to);
 		handle(walk, parent, &piece);
 	}
 }
 
-static void add_samples(const struct walk *walk, struct branch *parent, const struct piece *piece)
+void add_samples(const struct walk *walk, struct branch *parent, const struct piece *piece)
 {
 	struct grove *grove = walk->grove;
 	const struct past *samples = history_of_samples(grove->run->model, piece->task);
@@ -129,89 +46,24 @@ static void add_samples(const struct walk *walk, struct branch *parent, const st
 					 .role = ROLE_SAMPLE};
 
 		key.text = words_for_sample(grove, sample->is.stack, false);
+		if (!piece->of.is.stall)
+			key.stall = stall_at(grove, sample->is.stack);
 		key.parent = charge(walk, &moment, key);
+		key.stall = STALL_NONE;
 		key.text = words_for_sample(grove, sample->is.stack, true);
 		charge(walk, &moment, key);
 	}
 }
 
 /* A task's first switch tells the priority that it had before. */
-static int32_t priority_of(const struct ktr_task *task, const struct activity *is)
+void set_priority(struct branch_key *key, const struct ktr_task *task, const struct activity *is)
 {
-	return is->priority == KTR_NO_PRIORITY ? timeline_priority(task) : is->priority;
-}
-
-static void add_rival(const struct walk *walk, struct branch *parent, const struct piece *piece)
-{
-	const struct activity *cpu = &piece->of.is;
-	struct branch_key key = {parent, parent->is.task, .cause = CAUSE_RUNQUEUE,
-				 .role = ROLE_PART};
-
-	if (cpu->doubt == DOUBT_HIDDEN)
-		key.text = "behind unrecorded tasks (record with --why)";
-	else if (cpu->doubt)
-		key.text = ktr_format(walk->grove->run, "behind unknown tasks: %s",
-				      words_for_doubt(cpu->doubt));
-	else if (cpu->irq)
-		key.text = ktr_format(walk->grove->run, "behind %s %s",
-				      cpu->cause == CAUSE_IRQ ? "interrupt" : "softirq", cpu->irq);
-	else if (!ktr_task_pid(cpu->other))
-		key.text = "with the CPU idle";
-	else
-		key.other = cpu->other;
-	if (key.other)
-		key.priority = priority_of(cpu->other, cpu);
-	charge(walk, piece, key);
-}
-
-/*
- * The timeline has each rival's sum, largest first: for where the CPU's past is too short for a
- * whole wait, or not every rival can get a branch.
- */
-static void add_rivals(const struct walk *walk, struct branch *parent, const struct piece *wait)
-{
-	struct model *model = walk->grove->run->model;
-	struct leg leg = {wait->of.is.cpu, wait->from, wait->to};
-	const struct past *past = history_of_cpu(model, leg.cpu);
-	bool needs_sums = (past->first && past_at(past, 0)->start > wait->from) ||
-			  !has_room_for(walk->grove, past->count);
-	const struct shares *shares = needs_sums && timeline_sees_all(model)
-					      ? rivals_in_leg(model, wait->task, leg)
-					      : NULL;
-
-	if (!shares) {
-		walk_past(walk, past, parent, *wait, add_rival);
-		return;
-	}
-	array_each (share, &shares->list) {
-		uint64_t end = leg.from + share->duration_ns;
-		struct activity is = {.doubt = share->task ? DOUBT_NONE : DOUBT_MISSING,
-				      .priority = share->priority,
-				      .other = share->task};
-
-		add_rival(walk, parent,
-			  &(struct piece){wait->task, {leg.from, end, is}, leg.from, end});
-		leg.from = end;
-	}
+	key->priority = is->priority == KTR_NO_PRIORITY ? timeline_priority(task) : is->priority;
+	key->is_boosted = is->is_boosted;
+	key->own_priority = (int32_t)is->own_priority;
 }
 
 static void add_piece(const struct walk *walk, struct branch *parent, const struct piece *piece);
-
-static void graft(const struct walk *walk, struct branch *onto, const struct branch *from)
-{
-	array_each (child, &from->children) {
-		struct branch_key key = (*child)->is;
-
-		key.parent = onto;
-		struct branch *branch =
-			branch_for(walk->grove, key, is_small(walk, (*child)->ns[0]));
-
-		branch->ns[0] += (*child)->ns[0];
-		branch->count[0] += (*child)->count[0];
-		keep_if_longest(branch, &(*child)->longest);
-		graft(walk, branch, *child);
-	}
-}
 
 /* NULL if this pass has none for that time of the waker's. Orders one where the next needs it. */
 static struct explained *detour_for(const struct walk *walk, const struct piece *wait)
@@ -239,146 +91,220 @@ static struct explained *detour_for(const struct walk *walk, const struct piece 
 	return NULL;
 }
 
-static void follow_waker(const struct walk *walk, struct branch *sleep, const struct piece *piece)
+/* What `task` did in that part of a sleep. Without a task, it is a part in these words. */
+static void follow(const struct walk *walk, struct branch *sleep, struct piece piece,
+		   const struct ktr_task *task, const char *words)
 {
 	struct grove *grove = walk->grove;
-	struct piece wait = {sleep->is.other, .from = piece->from, .to = piece->to};
+	struct piece wait = {task, .from = piece.from, .to = piece.to};
 	struct walk deeper = *walk;
 
-	if (!wait.task || !walk->wakers_left || !grove->trusts_wakers)
+	if (piece.from == piece.to)
 		return;
+	if (!task) {
+		charge(walk, &piece,
+		       (struct branch_key){sleep, sleep->is.task, .text = words,
+					   .cause = CAUSE_BLOCKED, .role = ROLE_PART});
+		return;
+	}
 	deeper.wakers_left--;
-	deeper.began = piece->from;
+	deeper.is_timer_due = false;
+	deeper.began = piece.from;
 	struct explained *detour = detour_for(&deeper, &wait);
 
 	if (detour) {
-		detour->task = wait.task;
+		detour->task = task;
 		causes_add(grove, detour, detour->end);
 		graft(walk, sleep, &detour->root);
 	} else {
-		walk_past(&deeper, history_of_task(grove->run->model, wait.task), sleep, wait,
+		walk_past(&deeper, history_of_task(grove->run->model, task), sleep, wait,
 			  add_piece);
 	}
 }
 
-static struct branch_key key_of_state(const struct walk *walk, struct branch *parent,
-				      const struct piece *piece)
+static uint64_t within(uint64_t ts, uint64_t from, uint64_t to)
+{
+	return MIN(MAX(ts, from), to);
+}
+
+static uint64_t relay_start(const struct piece *sleep, uint64_t from)
+{
+	const struct awakening *woken = &sleep->of.woken;
+
+	return woken->relay ? within(woken->relay_woken_at, from, sleep->to) : sleep->to;
+}
+
+static void follow_wakers(const struct walk *walk, struct branch *sleep, const struct piece *piece)
+{
+	const struct awakening *woken = &piece->of.woken;
+	uint64_t sent = woken->sent_at ? within(woken->sent_at, piece->from, piece->to)
+				       : relay_start(piece, piece->from);
+	uint64_t relayed = relay_start(piece, sent);
+
+	if (!walk->wakers_left || !walk->grove->trusts_wakers)
+		return;
+	follow(walk, sleep, piece_between(piece, piece->from, sent), sleep->is.other, "");
+	follow(walk, sleep, piece_between(piece, sent, relayed), NULL,
+	       "with the packet on its way");
+	follow(walk, sleep, piece_between(piece, relayed, piece->to), woken->relay, "");
+}
+
+static struct branch_key key_of_state(const struct walk *walk, const struct piece *piece)
 {
 	struct grove *grove = walk->grove;
 	const struct activity *is = &piece->of.is;
-	struct branch_key key = {parent, piece->task, .cause = is->cause,
-				 .role = walk->is_contrast ? ROLE_PART : ROLE_STATE};
+	struct branch_key key = {.cause = is->cause, .stall = is->stall, .role = ROLE_PART};
+	bool awaits_cpu = is->cause == CAUSE_RUNQUEUE || is->cause == CAUSE_TIMER;
 
 	if (is->cause == CAUSE_BLOCKED) {
 		key.text = words_for_sleep(grove, is);
 		key.stack = grove->question->stacks ? is->stack : NULL;
+		key.stall = is->stall ?: stall_at(grove, is->stack);
 	} else if (is->cause == CAUSE_UNKNOWN) {
 		key.text = words_for_doubt(is->doubt);
-	} else if (is->cause != CAUSE_RUNQUEUE) {
+	} else if (is->cause == CAUSE_THROTTLED) {
+		key.text = words_for_limit(grove, is);
+	} else if (!awaits_cpu) {
 		key.text = is->irq;
 	}
+	/* A contrast is between spans, whichever tasks they are of. */
 	if (walk->is_contrast)
 		return key;
-	if (is->cause == CAUSE_RUNQUEUE)
+	key.task = piece->task;
+	key.role = ROLE_STATE;
+	if (awaits_cpu)
 		key.text = ktr_format(grove->run, "CPU %u", is->cpu);
 	if (is->cause == CAUSE_BLOCKED) {
 		key.other = is->other;
 		key.irq = is->irq;
+		key.waking = words_for_waking(grove, &piece->of.woken);
 	}
-	key.priority = priority_of(piece->task, is);
+	if (is->cause == CAUSE_BLOCKED || is->cause == CAUSE_RUNQUEUE || is->is_boosted)
+		set_priority(&key, piece->task, is);
 	return key;
+}
+
+static struct branch *add_state(const struct walk *walk, struct branch *parent,
+				const struct piece *piece)
+{
+	struct branch_key key = key_of_state(walk, piece);
+
+	key.parent = walk->is_contrast
+			     ? charge(walk, piece,
+				      (struct branch_key){parent, .cause = shown_cause(&key)})
+			     : parent;
+	return charge(walk, piece, key);
+}
+
+static void add_wait(const struct walk *walk, struct branch *parent, const struct piece *piece)
+{
+	struct model *model = walk->grove->run->model;
+	struct stretch rest = {piece->from, piece->to, piece->of.is}, throttled;
+
+	if (rest.is.priority == KTR_NO_PRIORITY)
+		rest.is.priority = timeline_priority(piece->task);
+	for (; rest.start < rest.end; rest.start = throttled.end) {
+		if (!history_find_throttle(model, piece->task, &rest, &throttled))
+			throttled.start = throttled.end = rest.end;
+		struct piece queued = piece_between(piece, rest.start, throttled.start);
+
+		queued.of.is = rest.is;
+		if (queued.from < queued.to)
+			add_rivals(walk, add_state(walk, parent, &queued), &queued);
+		throttled.is.stack = piece->of.is.stack;
+		if (throttled.start < throttled.end)
+			add_state(walk, parent,
+				  &(struct piece){piece->task, throttled, throttled.start,
+						  throttled.end});
+	}
+}
+
+/* Once a timer is due, the wait for the interrupt that serves it is its CPU's doing. */
+static void add_sleep(const struct walk *walk, struct branch *parent, const struct piece *piece)
+{
+	struct piece sleep = *piece;
+
+	if (walk->is_timer_due && piece->of.is.irq) {
+		struct piece late =
+			piece_between(piece, piece->from, relay_start(piece, piece->from));
+
+		late.of.is = (struct activity){CAUSE_TIMER, .cpu = piece->of.woken.cpu,
+					       .stack = piece->of.is.stack};
+		if (late.from < late.to)
+			add_rivals(walk, add_state(walk, parent, &late), &late);
+		sleep.from = late.to;
+	}
+	if (sleep.from < sleep.to)
+		follow_wakers(walk, add_state(walk, parent, &sleep), &sleep);
+}
+
+static void add_run(const struct walk *walk, struct branch *parent, const struct piece *piece)
+{
+	const struct activity *is = &piece->of.is;
+	struct branch *state = add_state(walk, parent, piece);
+	struct branch *code = charge(walk, piece,
+				     (struct branch_key){state, state->is.task,
+							 .text = words_for_code(walk->grove, is),
+							 .cause = is->cause, .role = ROLE_PART});
+
+	if (is->cause == CAUSE_RUNNING)
+		add_samples(walk, code, piece);
 }
 
 static void add_piece(const struct walk *walk, struct branch *parent, const struct piece *piece)
 {
-	const struct activity *is = &piece->of.is;
-	/* A contrast is between spans, whichever tasks they are of. */
-	const struct ktr_task *task = walk->is_contrast ? NULL : piece->task;
+	if (piece->of.is.cause == CAUSE_BLOCKED)
+		add_sleep(walk, parent, piece);
+	else if (piece->of.is.cause == CAUSE_RUNQUEUE)
+		add_wait(walk, parent, piece);
+	else
+		add_run(walk, parent, piece);
+}
 
-	if (walk->is_contrast)
-		parent = charge(walk, piece, (struct branch_key){parent, .cause = is->cause});
-	struct branch_key key = key_of_state(walk, parent, piece);
+/* Whatever a goroutine's thread does during its call may be for other goroutines. */
+static void add_span(const struct walk *walk, struct branch *root, struct piece whole,
+		     bool is_of_goroutine)
+{
+	whole.of = (struct stretch){whole.from, whole.to, {CAUSE_UNKNOWN, DOUBT_GOROUTINE}};
+	if (!is_of_goroutine)
+		walk_past(walk, history_of_task(walk->grove->run->model, whole.task), root, whole,
+			  add_piece);
+	else if (whole.from < whole.to)
+		add_run(walk, root, &whole);
+}
 
-	key.task = task;
-	struct branch *state = charge(walk, piece, key);
-
-	if (is->cause == CAUSE_BLOCKED) {
-		follow_waker(walk, state, piece);
-	} else if (is->cause == CAUSE_RUNQUEUE) {
-		add_rivals(walk, state, piece);
-	} else {
-		struct branch *code = charge(
-			walk, piece,
-			(struct branch_key){state, task, .text = words_for_code(walk->grove, is),
-					    .cause = is->cause, .role = ROLE_PART});
-
-		if (is->cause == CAUSE_RUNNING)
-			add_samples(walk, code, piece);
-	}
+static bool starts_when_due(const char *kind)
+{
+	return kind && (!strcmp(kind, "timer") || !strcmp(kind, "timerlat"));
 }
 
 void causes_add(struct grove *grove, struct explained *one, uint64_t to)
 {
-	struct walk walk = {grove, .wakers_left = one->wakers_left, .whole_ns = one->whole_ns,
-			    .began = one->start};
 	uint64_t from = one->done;
 
 	if (to <= from)
 		return;
 	one->done = to;
-	walk_past(&walk, history_of_task(grove->run->model, one->task), &one->root,
-		  (struct piece){one->task, .from = from, .to = to}, add_piece);
+	add_span(&(struct walk){grove, .is_timer_due = starts_when_due(one->kind),
+				.wakers_left = one->wakers_left, .whole_ns = one->whole_ns,
+				.began = one->start},
+		 &one->root, (struct piece){one->task, .from = from, .to = to},
+		 one->is_of_goroutine);
 }
 
 void causes_add_to_contrast(struct grove *grove, struct contrast *contrast, enum group group,
 			    const struct ktr_span *span)
 {
 	struct model *model = grove->run->model;
+	const struct ktr_task *task = span_finisher(span);
 	/* A graph call is timed by a clock of its own, and may so end a little after its exit. */
 	uint64_t to = MIN(span->start_ns + span->duration_ns, model->now);
 
-	history_update_task(model, span->task);
+	history_update_task(model, task);
 	contrast->members[group]++;
 	contrast->root.ns[group] += to - span->start_ns;
-	walk_past(&(struct walk){grove, group, true, .began = span->start_ns},
-		  history_of_task(model, span->task), &contrast->root,
-		  (struct piece){span->task, .from = span->start_ns, .to = to}, add_piece);
-}
-
-/* Rounds so that the shares add up. */
-static void share_out(struct branch *branch, enum group group)
-{
-	uint64_t samples = 0, counted = 0, given = 0;
-
-	array_each (child, &branch->children)
-		samples += (*child)->count[group];
-	array_each (child, &branch->children) {
-		counted += (*child)->count[group];
-		uint64_t due = !samples ? 0
-			       : counted == samples
-				       ? branch->ns[group]
-				       : branch->ns[group] / samples * counted +
-						 branch->ns[group] % samples * counted / samples;
-
-		(*child)->ns[group] = due - given;
-		given = due;
-	}
-}
-
-static int longest_first(const void *left, const void *right)
-{
-	const struct branch *a = *(struct branch *const *)left, *b = *(struct branch *const *)right;
-
-	return a->ns[0] != b->ns[0] ? COMPARE(b->ns[0], a->ns[0])
-				    : COMPARE(a->longest.start, b->longest.start);
-}
-
-void causes_settle(struct branch *root)
-{
-	if (root->children.count && root->children.items[0]->is.role == ROLE_SAMPLE)
-		for (enum group group = 0; group < GROUPS; group++)
-			share_out(root, group);
-	array_sort(&root->children, longest_first);
-	array_each (child, &root->children)
-		causes_settle(*child);
+	add_span(&(struct walk){grove, group, true, starts_when_due(span->kind),
+				.began = span->start_ns},
+		 &contrast->root, (struct piece){task, .from = span->start_ns, .to = to},
+		 span_is_of_goroutine(span));
 }

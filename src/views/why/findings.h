@@ -30,15 +30,29 @@ struct branch_key {
 	const char *irq;               /* the waker, if that was an interrupt */
 	const char *text;              /* "on a pipe in fetch"; may be empty */
 	const struct ktr_stack *stack; /* NULL unless stacks stay apart */
-	uint16_t cause, role;
-	int32_t priority; /* of `other` if it had the CPU, else of `task` */
+	const char *waking;            /* where the waker was, or the packet that it was */
+	uint16_t cause, role, stall, is_boosted;
+	int32_t priority, own_priority; /* of `other` if it had the CPU, else of `task` */
 };
+
+static inline enum cause shown_cause(const struct branch_key *is)
+{
+	return !is->stall ? is->cause : is->stall < STALL_RECLAIM ? CAUSE_FAULT : CAUSE_RECLAIM;
+}
+
+/* Whether it is a task that had the CPU. */
+static inline bool is_rival(const struct branch_key *is)
+{
+	return is->other && is->cause != CAUSE_BLOCKED;
+}
 
 /* Its children, if it has any, add up to it. */
 struct branch {
 	struct branch_key is;
 	ARRAY(struct branch *) children;
 	uint64_t ns[GROUPS], count[GROUPS];
+	uint64_t retransmits;
+	bool has_more_retransmits; /* than the model counts */
 	struct stretch longest;
 };
 
@@ -57,6 +71,7 @@ struct explained {
 	uint32_t task_number, cpu;
 	uint64_t start, end;
 	bool starts_at_the_time; /* that --at gives */
+	bool is_of_goroutine;
 	uint64_t wakers_left;
 	uint64_t whole_ns; /* of the span that it is, or is a detour from */
 
@@ -88,7 +103,8 @@ struct findings {
 	struct history_options trace;
 	uint64_t unpaired;
 	bool keeps_to_command; /* spans of tasks that were not recorded as such are left out */
-	bool has_left_others_out, has_lost_spans;
+	bool keeps_to_real_time;
+	bool has_left_others_out, has_left_ordinary_out, has_lost_spans;
 };
 
 extern const struct ktr_plugin why_survey;
@@ -110,18 +126,30 @@ const char *words_for_code(struct grove *grove, const struct activity *is);
 /* The program's own function, or else the innermost one if that is another. */
 const char *words_for_sample(struct grove *grove, const struct ktr_stack *stack, bool innermost);
 const char *words_for_doubt(enum doubt doubt);
+const char *words_for_limit(struct grove *grove, const struct activity *is);
+/* "in notify", or "a packet from 10.0.0.2:53 on eth0". NULL if nothing is known. */
+const char *words_for_waking(struct grove *grove, const struct awakening *woken);
+/* For a task that gave way late, at this stack or NULL. NULL if it was not in the kernel. */
+const char *words_for_hold(struct grove *grove, const struct ktr_stack *stack);
+enum stall stall_at(struct grove *grove, const struct ktr_stack *stack);
 
 /* A branch as a row: one with the parts that are all there is to it. */
 struct wording {
 	const char *detail;        /* for machines: all that is known */
 	const char *line;          /* for people: the cause in words, and what its children lack */
 	const struct branch *last; /* whose children follow */
+	const char *state;         /* the line without its waker */
 };
 
 /* "nginx-812", or "ktr's own ktr-reader-77". */
 const char *words_for_task(struct ktr_run *run, const struct ktr_task *task);
 const char *cause_name(enum cause cause);
 struct wording wording_of(struct ktr_run *run, const struct branch *branch, bool children_follow);
+/* "woken by nginx-812 in notify", or "". */
+const char *wording_of_waker(struct ktr_run *run, const struct branch *branch);
+/* The samples within a traced call may name that very function, as their place or innermost. */
+bool repeats_a_part_above(const struct branch *branch);
+const char *joined(struct ktr_run *run, const char *first, const char *gap, const char *second);
 const char *wording_sentence(struct ktr_run *run, const struct explained *one);
 
 void why_make_tables(struct ktr_run *run, const struct why *why);

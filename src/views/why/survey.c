@@ -12,6 +12,7 @@ struct survey {
 	struct findings *findings;
 	struct ktr_run *run;
 	struct ktr_tally *names;
+	bool prefers_real_time; /* and has met no such task yet */
 	/* A thread's interval, or an incident. */
 	bool has_thread, is_incident;
 	int32_t pid;
@@ -23,6 +24,8 @@ struct survey {
 bool why_considers(const struct why *why, const struct model *model, const struct ktr_span *span)
 {
 	if (span_is_hidden(model, span) && why->question.span)
+		return false;
+	if (why->findings->keeps_to_real_time && !is_real_time(timeline_priority(span->task)))
 		return false;
 	return !why->findings->keeps_to_command || model_covers(model, span->task);
 }
@@ -37,10 +40,11 @@ static struct explained case_of(struct ktr_run *run, const struct ktr_span *span
 		io ? ktr_format(run, "a %s of %s, one of %u in flight", io->direction,
 				show_size(io->bytes).text, io->depth)
 		   : NULL,
-		span->task->number,
+		span_finisher(span)->number,
 		span->cpu,
 		span->start_ns,
 		span->start_ns + span->duration_ns,
+		.is_of_goroutine = span_is_of_goroutine(span),
 	};
 }
 
@@ -81,14 +85,32 @@ static void offer_if_at(struct survey *survey, const struct ktr_span *span, cons
 		offer(survey, span, span->start_ns + at->slack >= time);
 }
 
+/* An ordinary task is promised no punctual wakeup, and its own would hide all that are. */
+static void prefer_real_time(struct survey *survey, const struct ktr_span *span)
+{
+	struct findings *findings = survey->findings;
+
+	if (!survey->prefers_real_time || !is_real_time(timeline_priority(span->task)))
+		return;
+	survey->prefers_real_time = false;
+	findings->keeps_to_real_time = true;
+	findings->has_left_ordinary_out = findings->cases.count;
+	findings->cases.count = findings->unpaired = 0;
+	survey->names = ktr_tally_new(survey->run, NULL, false);
+}
+
 static void on_span(void *context, const struct ktr_span *span)
 {
 	struct survey *survey = context;
+	struct findings *findings = survey->findings;
 
 	if (!why_considers(survey->why, survey->run->model, span)) {
-		survey->findings->has_left_others_out |= survey->findings->keeps_to_command;
+		findings->has_left_others_out |= findings->keeps_to_command;
+		findings->has_left_ordinary_out |= findings->keeps_to_real_time &&
+						   !is_real_time(timeline_priority(span->task));
 		return;
 	}
+	prefer_real_time(survey, span);
 	ktr_tally_span(survey->names, span->name, NULL, span);
 	survey->findings->unpaired += !span->is_paired;
 	if (!span->is_paired)
@@ -155,7 +177,8 @@ static bool keeps_to_command(const struct model *model, const char *span)
 {
 	return model_has_pid_filter(model) && timeline_sees_all(model) &&
 	       !model->stream->selector.by_task &&
-	       (!strcmp(span, "wakeup") || !strcmp(span, "runqueue") || !strcmp(span, "offcpu"));
+	       (!strcmp(span, "wakeup") || !strcmp(span, "runqueue") || !strcmp(span, "offcpu") ||
+		!strcmp(span, "timer"));
 }
 
 static void start(struct ktr_run *run, void *context)
@@ -179,6 +202,8 @@ static void start(struct ktr_run *run, void *context)
 	} else {
 		findings->span = span;
 		findings->keeps_to_command = keeps_to_command(run->model, span);
+		survey->prefers_real_time = !strcmp(span, "timer") && !why->question.at.is_set &&
+					    !run->model->stream->selector.asked->pids.count;
 	}
 	if (findings->span)
 		ktr_on_span(run, findings->span, on_span);

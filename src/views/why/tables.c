@@ -1,4 +1,5 @@
 /* The trees of causes as tables, cut down to what can be read at a glance. */
+#include "model/stacks/stacks.h"
 #include "views/why/findings.h"
 
 #define SMALLEST_SHARE_OF_CALLEE 10 /* of a sampled function */
@@ -9,6 +10,7 @@ struct filling {
 	struct ktr_table *table;
 	uint64_t number, whole_ns;
 	uint64_t negligible_ns; /* people are spared smaller sums below the top */
+	bool is_for_people;
 	const struct contrast *contrast;
 };
 
@@ -17,7 +19,9 @@ struct cause_row {
 	const char *cause, *detail, *line;
 	uint64_t ns, count;
 	const struct ktr_task *task;
-	const struct branch *branch; /* NULL for several */
+	const struct branch *branch;   /* NULL for several */
+	const struct awakening *woken; /* of a sleep; else NULL */
+	uint64_t retransmits;
 };
 
 static bool deserves_row(const struct filling *filling, const struct branch *branch, uint64_t ns)
@@ -36,11 +40,25 @@ static void put_stack(struct ktr_table *table, const struct branch *branch)
 		ktr_put_null(table);
 }
 
+/* Text prints it right below the sleeper's, so there it starts with a line of its own. */
+static void put_waker_stack(const struct filling *filling, const struct ktr_stack *stack)
+{
+	struct model *model = filling->run->model;
+
+	if (!stack)
+		ktr_put_null(filling->table);
+	else if (filling->is_for_people)
+		ktr_put_stack(filling->table,
+			      stack_within(model, stack_of_remark(model, "[woken from]"), stack));
+	else
+		ktr_put_stack(filling->table, stack);
+}
+
 static void put_cause(const struct filling *filling, struct cause_row row)
 {
 	struct ktr_table *table = filling->table;
 	const struct branch_key *is = row.branch ? &row.branch->is : &(struct branch_key){0};
-	bool is_rival = is->cause == CAUSE_RUNQUEUE && is->other;
+	const struct awakening *woken = row.woken ?: &(struct awakening){0};
 
 	ktr_put_number(table, filling->number);
 	ktr_table_nest(table, row.depth, row.ns);
@@ -52,21 +70,26 @@ static void put_cause(const struct filling *filling, struct cause_row row)
 	ktr_put_number_if(table, row.task, row.task ? ktr_task_pid(row.task) : 0);
 	ktr_put_text(table, row.task ? ktr_task_comm(row.task) : NULL);
 	ktr_put_number_if(table, is->other, is->other ? ktr_task_pid(is->other) : 0);
-	ktr_put_number_if(table, is_rival && is->priority != KTR_NO_PRIORITY, is->priority);
+	ktr_put_number_if(table, is_rival(is) && is->priority != KTR_NO_PRIORITY, is->priority);
 	ktr_put_number(table, is->role == ROLE_SAMPLE);
 	put_stack(table, row.branch);
 	ktr_put_text(table, row.line);
+	put_waker_stack(filling, woken->stack);
+	ktr_put_text(table, woken->peer);
+	ktr_put_number_if(table, row.retransmits, row.retransmits);
 }
 
 static void put_children(const struct filling *filling, const struct branch *parent,
 			 uint32_t depth);
 
-/* Rows below it would only say that it is in no further function. */
+/* Rows below it would only say that it is in no further function, or that nothing put it off. */
 static bool is_nearly_all_its_own(const struct filling *filling, const struct branch *branch)
 {
 	const struct branch *const *parts = (const struct branch *const *)branch->children.items;
 
-	return branch->children.count > 1 && parts[0]->is.role == ROLE_SAMPLE &&
+	return branch->children.count > 1 &&
+	       (parts[0]->is.role == ROLE_SAMPLE ||
+		(parts[0]->is.role == ROLE_PART && parts[0]->is.cause == CAUSE_BLOCKED)) &&
 	       !*parts[0]->is.text && !deserves_row(filling, parts[1], parts[1]->ns[0]);
 }
 
@@ -77,14 +100,17 @@ static void put_branch(const struct filling *filling, const struct branch *branc
 	struct wording wording = wording_of(run, branch, with_children);
 	const struct ktr_task *task = branch->is.task;
 	const char *line = wording.line;
+	bool is_sleep = branch->is.cause == CAUSE_BLOCKED && branch->is.role == ROLE_STATE;
 
 	if (depth && task && branch->is.role == ROLE_STATE)
 		line = ktr_format(run, "%s %s", words_for_task(run, task), line);
-	if (branch->is.cause == CAUSE_BLOCKED && branch->count[0] > 1)
+	if ((is_sleep || branch->is.cause == CAUSE_THROTTLED) && branch->count[0] > 1)
 		line = ktr_format(run, "%s (%s times)", line, show_count(branch->count[0]).text);
-	put_cause(filling,
-		  (struct cause_row){depth, cause_name(branch->is.cause), wording.detail, line,
-				     branch->ns[0], branch->count[0], task, wording.last});
+	put_cause(filling, (struct cause_row){depth, cause_name(shown_cause(&branch->is)),
+					      wording.detail, line, branch->ns[0], branch->count[0],
+					      task, is_sleep ? branch : wording.last,
+					      is_sleep ? &branch->longest.woken : NULL,
+					      is_sleep ? branch->retransmits : 0});
 	if (with_children && !is_nearly_all_its_own(filling, wording.last))
 		put_children(filling, wording.last, depth + 1);
 }
@@ -104,7 +130,7 @@ static void put_rest(const struct filling *filling, const struct rest *rest, uin
 		put_branch(filling, rest->first, depth, false);
 	if (rest->members <= 1)
 		return;
-	const char *cause = rest->is_mixed ? "other" : cause_name(rest->first->is.cause);
+	const char *cause = rest->is_mixed ? "other" : cause_name(shown_cause(&rest->first->is));
 	const char *detail =
 		ktr_format(filling->run, "%s smaller causes", show_count(rest->members).text);
 
@@ -128,7 +154,7 @@ static void put_children(const struct filling *filling, const struct branch *par
 
 	array_each (entry, &parent->children) {
 		const struct branch *child = *entry;
-		struct rest *rest = &rests[depth ? 0 : child->is.cause];
+		struct rest *rest = &rests[depth ? 0 : shown_cause(&child->is)];
 
 		if (shown < MOST_SIBLINGS && deserves_row(filling, child, child->ns[0])) {
 			put_branch(filling, child, depth, true);
@@ -136,7 +162,7 @@ static void put_children(const struct filling *filling, const struct branch *par
 			continue;
 		}
 		rest->first = rest->first ? rest->first : child;
-		rest->is_mixed |= child->is.cause != rest->first->is.cause;
+		rest->is_mixed |= shown_cause(&child->is) != shown_cause(&rest->first->is);
 		rest->members++;
 		rest->ns += child->ns[0];
 		rest->count += child->count[0];
@@ -165,6 +191,9 @@ static struct ktr_table *new_causes(struct ktr_run *run, const struct why *why, 
 		{"estimated", NULL, KTR_FLAG, KTR_HIDDEN},
 		{"stack", NULL, KTR_STACK, why->question.stacks ? 0 : KTR_HIDDEN},
 		{"text", "CAUSE", KTR_TEXT},
+		{"waker_stack", NULL, KTR_STACK, why->question.stacks ? 0 : KTR_HIDDEN},
+		{"peer", NULL, KTR_TEXT, KTR_HIDDEN},
+		{"retransmits", NULL, KTR_COUNT, KTR_HIDDEN},
 		{0},
 	};
 
@@ -173,7 +202,7 @@ static struct ktr_table *new_causes(struct ktr_run *run, const struct why *why, 
 
 static void make_causes(struct ktr_run *run, const struct why *why)
 {
-	struct filling filling = {run};
+	struct filling filling = {run, .is_for_people = why->question.table_for_each};
 
 	array_each (one, &why->findings->cases) {
 		if (why->question.table_for_each)
@@ -253,7 +282,7 @@ static void put_differences(const struct filling *filling, const struct branch *
 			break;
 		ktr_put_number(table, depth);
 		ktr_table_nest(table, depth, extra);
-		ktr_put_text(table, cause_name(branch->is.cause));
+		ktr_put_text(table, cause_name(shown_cause(&branch->is)));
 		ktr_put_text(table, wording.detail);
 		ktr_put_number(table, mean_of(contrast, branch, GROUP_SLOW));
 		ktr_put_number(table, mean_of(contrast, branch, GROUP_TYPICAL));
@@ -316,6 +345,8 @@ static void note_gaps(struct ktr_run *run, const struct findings *findings)
 		{"ktr:sample", "samples"},
 		{"lock,sys_enter_futex*,raw_syscalls", "lock events"},
 		{"block", "block events"},
+		{"net:netif_rx", "packets"},
+		{"vmscan", "reclaim"},
 	};
 	const char *list = NULL;
 
@@ -324,10 +355,17 @@ static void note_gaps(struct ktr_run *run, const struct findings *findings)
 			list = list ? ktr_format(run, "%s, %s", list, parts[i][1]) : parts[i][1];
 	if (list)
 		ktr_note(run, "Not in this trace: %s. 'ktr record --why' records them.", list);
+	if (ktr_event_count(run, "ktr_*:cgroup_*throttle") &&
+	    strcmp(meta_get(run->model->meta, META_CGROUPS) ?: "", "watched") != 0)
+		ktr_note(run, "A cgroup was throttled, but the trace does not say who was in it. "
+			      "Some waits for a CPU may be that.");
 	if (findings->has_left_others_out)
 		ktr_note(
 			run,
 			"Only the recorded processes' spans were looked at; --comm '*' takes all.");
+	if (findings->has_left_ordinary_out)
+		ktr_note(run,
+			 "Only real-time tasks' timers were looked at; --pid takes another's.");
 	if (findings->has_lost_spans)
 		ktr_note(run,
 			 "Spans with lost events in them were left out, and may have been longer.");

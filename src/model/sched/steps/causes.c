@@ -131,15 +131,16 @@ static void note_wakeup(struct writer *writer, const struct ktr_event *event,
 }
 
 /*
- * Over loopback, a softirq wakes the receiver while the sender runs. One for a packet from outside
- * lands on whoever has the CPU, so on idle ones too, and seldom both ways between two threads.
+ * For a trace without events of packets. Over loopback, a softirq wakes the receiver while the
+ * sender runs. One for a packet from outside lands on whoever has the CPU, so on idle ones too, and
+ * seldom both ways between two threads.
  */
 static struct strand *sender_of(struct writer *writer, const struct ktr_event *event,
 				const struct wakeup *wakeup, const struct strand *sleeper)
 {
 	struct living *state = sleeper->state;
 
-	if (context_of(event) != FLAG_SOFTIRQ || state->is_kernels ||
+	if (event->model->packets || context_of(event) != FLAG_SOFTIRQ || state->is_kernels ||
 	    (strcmp(wakeup->irq, "softirq") != 0 && !strstr(wakeup->irq, "NET_RX")) ||
 	    *(sleeper->task->thread->schedule->sleep_state ?: "S") == 'D')
 		return NULL;

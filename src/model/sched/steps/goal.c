@@ -118,6 +118,13 @@ void steps_explain(const struct steps *steps, void (*note)(void *context, const 
 		     arena_format(arena, "Left out: %s span%s only partly between --from and --to.",
 				  show_count(steps->beyond_window).text,
 				  plural(steps->beyond_window)));
+	if (steps->of_goroutines)
+		note(context,
+		     arena_format(
+			     arena,
+			     "Left out: %s call%s of goroutines, which the trace cannot follow "
+			     "from thread to thread.",
+			     show_count(steps->of_goroutines).text, plural(steps->of_goroutines)));
 	if (steps->guessed_wakers)
 		note(context,
 		     arena_format(arena,

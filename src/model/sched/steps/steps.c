@@ -325,10 +325,10 @@ void steps_add_span(void *context, const struct ktr_span *span)
 {
 	struct writer *writer = writer_of(context);
 	const struct selector *selector = &writer->steps.model->stream->selector;
-	const struct ktr_event *end = span->pair ? span->pair->end : NULL;
 
-	if (!span->is_paired || !span->task->pid) {
+	if (!span->is_paired || !span->task->pid || span_is_of_goroutine(span)) {
 		writer->steps.unpaired += !span->is_paired;
+		writer->steps.of_goroutines += span_is_of_goroutine(span);
 		return;
 	}
 	if (span->start_ns < selector->from || span->start_ns + span->duration_ns > selector->to) {
@@ -336,8 +336,7 @@ void steps_add_span(void *context, const struct ktr_span *span)
 		return;
 	}
 	const struct strand *first = strand_of(writer, span->task);
-	const struct strand *last =
-		end && !context_of(end) ? living_strand(writer, end->task) : NULL;
+	const struct strand *last = living_strand(writer, span_finisher(span));
 	struct kept_span kept = {span->start_ns, span->start_ns + span->duration_ns, span->label,
 				 first->number, (last ? last : first)->number};
 

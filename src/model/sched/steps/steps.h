@@ -122,9 +122,9 @@ struct steps {
 	ARRAY(struct strand *) strands;
 	ARRAY(struct place) places;
 	ARRAY(struct resource) resources;
-	struct tape spans;                /* as they ended; without `span`, the command as one */
-	uint64_t unpaired, beyond_window; /* spans that are left out */
-	uint64_t lost_ns;                 /* in which some CPU's events may be missing */
+	struct tape spans; /* as they ended; without `span`, the command as one */
+	uint64_t unpaired, beyond_window, of_goroutines; /* spans that are left out */
+	uint64_t lost_ns; /* in which some CPU's events may be missing */
 	uint64_t guessed_wakers;
 	bool has_command; /* else the goal is whichever thread ran last */
 };

@@ -1,0 +1,22 @@
+/* Who sent the packet that a network softirq is handling, which is then what wakes a receiver. */
+#pragma once
+
+#include "model/descriptors/connections.h"
+
+struct packet {
+	const struct ktr_task *sender; /* NULL if it came from another host, or a timer sent it */
+	uint64_t sent_at;
+	const char *device;
+	struct ends ends; /* zeroes unless the trace has its header */
+};
+
+/* Leaves `model->packets` NULL if the trace has no events of packets. */
+void packets_start(struct model *model);
+/* The one whose handling this event is part of, or NULL. */
+const struct packet *packet_in_hand(const struct ktr_event *event);
+/* "10.0.0.2:5432", or NULL. A port above ours is left out: it is a client's, and used once. */
+const char *packet_peer(struct model *model, const struct packet *packet);
+
+#define MOST_RETRANSMITS 32
+/* How many segments this machine has sent again on its connection since then, up to that many. */
+uint32_t packet_retransmits(const struct model *model, const struct packet *packet, uint64_t since);
