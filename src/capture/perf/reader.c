@@ -177,6 +177,7 @@ static void *run(void *argument)
 	ARRAY(struct pollfd) waits = {0};
 	const struct placement *placement = perf_reader->decoder->unwinders.placement;
 
+	pthread_setname_np(pthread_self(), "ktr-stacks");
 	take_place(placement, 0, placement->unwinders.items, URGENCY_READER);
 	for (bool go_on = true; go_on;) {
 		if (waits.count)
@@ -214,7 +215,6 @@ int perf_reader_start(struct perf_reader *perf_reader, struct error *err)
 		close_at(&perf_reader->stop_fd);
 		return fail_errno(err, "cannot start the thread that reads stacks");
 	}
-	pthread_setname_np(perf_reader->thread, "ktr-stacks");
 	perf_reader->is_running = true;
 	return 0;
 }

@@ -100,6 +100,7 @@ static void *run(void *argument)
 {
 	struct symbolizer *symbolizer = argument;
 
+	pthread_setname_np(pthread_self(), "ktr-naming");
 	place_parser(symbolizer->context, gettid(), false, URGENCY_NORMAL);
 	while (await_round(symbolizer))
 		do_round(symbolizer);
@@ -122,7 +123,6 @@ int symbolizer_start(struct symbolizer *symbolizer, struct objects *objects,
 	parser_start(&symbolizer->namer.parser, &ignored);
 	if ((errno = start_thread_without_signals(&symbolizer->thread, run, symbolizer)))
 		return fail_errno(err, "cannot start the thread that names addresses");
-	pthread_setname_np(symbolizer->thread, "ktr-naming");
 	symbolizer->has_thread = true;
 	return 0;
 }

@@ -27,6 +27,7 @@ static void *run(void *argument)
 	struct unwinder_thread *thread = argument;
 	struct unwinders *all = thread->all;
 
+	pthread_setname_np(pthread_self(), "ktr-stacks");
 	take_place(all->placement, 0, &all->placement->unwinders.items[thread - all->threads.items],
 		   URGENCY_READER);
 	for (await(&thread->go); !all->is_ending; await(&thread->go)) {
@@ -49,8 +50,6 @@ int unwinders_start(struct unwinders *all, struct objects *objects, struct sink 
 		sem_init(&thread->go, 0, 0);
 		thread->is_running = thread != all->threads.items &&
 				     !pthread_create(&thread->thread, NULL, run, thread);
-		if (thread->is_running)
-			pthread_setname_np(thread->thread, "ktr-stacks");
 	}
 	return 0;
 }

@@ -162,6 +162,7 @@ static bool add_exec_trigger(const struct targets *targets, const struct instanc
 /*
  * An exec renames the task once it can no longer fail, so a trigger there leaves out all of ktr's
  * own doings. It is good for two firings: ktr tries it first by giving itself the name that it has.
+ * So the main thread must rename no other task from here on: each thread names itself.
  */
 void targets_await_exec(const struct targets *targets, const struct tracedir *top,
 			struct instance *const *instances, size_t count)
