@@ -119,7 +119,8 @@ class Machine:
         pid = self.free_pids.pop(0) if len(self.free_pids) > 5 else 100 + len(self.tasks)
         task = Task(pid, comm, cpu)
         self.story.names[pid] = comm
-        self.story.priorities[pid] = self.random.choice([10, 50, 120, 120])
+        # None is real-time, since this scheduler lets any task preempt any other.
+        self.story.priorities[pid] = self.random.choice([100, 110, 120, 120])
         self.tasks.append(task)
         self.living.append(task)
         return task

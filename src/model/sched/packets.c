@@ -231,7 +231,7 @@ static void listen_to(struct model *model, const struct format *format, event_ha
 	model_listen(model, format, handle, fields);
 }
 
-void packets_start(struct model *model)
+void senders_start(struct model *model)
 {
 	static const struct {
 		const char *name;

@@ -11,7 +11,7 @@ struct packet {
 };
 
 /* Leaves `model->packets` NULL if the trace has no events of packets. */
-void packets_start(struct model *model);
+void senders_start(struct model *model);
 /* The one whose handling this event is part of, or NULL. */
 const struct packet *packet_in_hand(const struct ktr_event *event);
 /* "10.0.0.2:5432", or NULL. A port above ours is left out: it is a client's, and used once. */

@@ -169,5 +169,5 @@ void wakeups_start(struct timeline *timeline)
 	listen_for_wakeups(timeline, "sched:sched_wakeup", (struct waking){.is_late = true});
 	listen_for_wakeups(timeline, "sched:sched_wakeup_new", (struct waking){.is_birth = true});
 	model_listen(model, migration, on_migration, timeline);
-	packets_start(model);
+	senders_start(model);
 }
