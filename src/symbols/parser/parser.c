@@ -104,6 +104,29 @@ void parser_forget(struct parser *parser, uint64_t id)
 		exchange(parser, buffer_bytes(&request), -1, &answer, &ignored);
 }
 
+int parser_query(struct parser *parser, const struct parsed_file *file, elf_query *query,
+		 struct bytes question, struct buffer *answer, struct error *err)
+{
+	CLEANUP(buffer_free) struct buffer request = new_request(ASK_QUERY, file);
+	struct cursor reply;
+
+	buffer_add(&request, (const void *)&query, sizeof(query));
+	buffer_add(&request, question.data, question.size);
+	buffer_add_char(&request, '\0');
+	if (ask(parser, file, &request, &reply, err))
+		return err->code == ENOEXEC ? -1 : error_context(err, "cannot read %s", file->path);
+	enum outcome outcome = cursor_varint_up_to(&reply, QUERY_MISUSED);
+
+	answer->size = 0;
+	buffer_add(answer, reply.at, reply.left);
+	if (conclude(parser, &reply, !answer->failed, err))
+		return -1;
+	if (outcome == QUERY_ANSWERED)
+		return 0;
+	error_set(err, outcome == QUERY_MISUSED, 0, "%s", buffer_text(answer));
+	return -1;
+}
+
 static struct file_range get_range(struct cursor *answer)
 {
 	struct file_range range;

@@ -46,6 +46,12 @@ struct source_place {
 	const char *inlined; /* the inlined function that it is in, or NULL */
 };
 
+struct elf_file;
+
+/* Runs in the child. A NUL follows the question. */
+typedef int elf_query(struct elf_file *file, struct bytes question, struct buffer *answer,
+		      struct error *err);
+
 /* Calls start the process too, but a fork costs least while ktr is small and has one thread. */
 int parser_start(struct parser *parser, struct error *err);
 void parser_close(struct parser *parser);
@@ -66,5 +72,9 @@ int parser_symbols(struct parser *parser, const struct parsed_file *file, enum s
 /* The address's line, then each line where that was inlined. Returns how many. */
 int parser_places(struct parser *parser, const struct parsed_file *file, uint64_t address,
 		  struct source_place places[MOST_INLINED + 1], struct error *err);
+/* Replaces `answer` with the query's. That, and the text of an error, are for the caller to check.
+ */
+int parser_query(struct parser *parser, const struct parsed_file *file, elf_query *query,
+		 struct bytes question, struct buffer *answer, struct error *err);
 /* Frees what the process holds for it. */
 void parser_forget(struct parser *parser, uint64_t id);

@@ -17,6 +17,9 @@ enum question {
 	ASK_NAMES,   /* of whether to read DWARF, and addresses: findings */
 	ASK_SYMBOLS, /* of an enum symbol_choice: findings */
 	ASK_PLACES,  /* of an address: for each place its file, line and inlined function */
+	/* Of an elf_query's address, which a fork keeps, and its question: an outcome, and the
+	 * rest. */
+	ASK_QUERY,
 	ASK_FORGET,
 };
 
@@ -24,6 +27,12 @@ enum status {
 	STATUS_ANSWERED,
 	STATUS_NEEDS_FILE, /* the request is to come again, with the descriptor */
 	STATUS_NOT_ELF,
+};
+
+enum outcome {
+	QUERY_ANSWERED,
+	QUERY_FAILED, /* the rest is a message */
+	QUERY_MISUSED,
 };
 
 enum finding {

@@ -80,6 +80,23 @@ static void answer_rule(struct served_file *served, struct cursor *question, str
 		rule_encode(rule, reply);
 }
 
+static void answer_query(struct elf_file *file, struct cursor *question, struct buffer *reply)
+{
+	CLEANUP(buffer_free) struct buffer found = {0};
+	struct error err;
+	elf_query *query;
+
+	memcpy((void *)&query, cursor_bytes(question, sizeof(query)).data, sizeof(query));
+	if (query(file, (struct bytes){question->at, question->left - 1}, &found, &err)) {
+		buffer_put_varint(reply, err.is_usage ? QUERY_MISUSED : QUERY_FAILED);
+		buffer_add_text(reply, err.message);
+		return;
+	}
+	buffer_put_varint(reply, QUERY_ANSWERED);
+	buffer_add(reply, found.data, found.size);
+	reply->failed |= found.failed;
+}
+
 static void answer(struct served_file *served, enum question asked, struct cursor *question,
 		   struct buffer *reply)
 {
@@ -91,6 +108,8 @@ static void answer(struct served_file *served, enum question asked, struct curso
 		answer_names(served->file, question, reply);
 	else if (asked == ASK_SYMBOLS)
 		answer_symbols(served->file, question, reply);
+	else if (asked == ASK_QUERY)
+		answer_query(served->file, question, reply);
 	else
 		answer_places(served->file, question, reply);
 }

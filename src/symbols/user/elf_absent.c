@@ -16,12 +16,6 @@ int open_for_elf(const char *root, const char *path, struct error *err)
 	return -1;
 }
 
-struct elf_file *elf_file_adopt(int fd, const char *root, const char *path, struct error *err)
-{
-	close(fd);
-	return elf_file_open(root, path, err);
-}
-
 void elf_file_close(struct elf_file *file)
 {
 }

@@ -7,63 +7,12 @@
 
 #define NOT_ELF "%s is not an ELF program or library"
 
-/* The last byte of a reply. */
-enum outcome {
-	ANSWERED,
-	FAILED,
-	MISUSED,
-};
-
-/* A request is the query's address, which is the same after a fork, and then the question. */
-static int run_query(struct guarded_elf *elf, const struct sandbox_request *request,
-		     struct buffer *reply, struct error *err)
-{
-	struct bytes bytes = request->bytes;
-	elf_query *query;
-
-	if (elf->parsed)
-		close(request->fd);
-	else if (!(elf->parsed = elf_file_adopt(request->fd, elf->root, elf->path, err)))
-		return -1;
-#if HAVE_ELF
-	elf_file_borrow_through(elf->parsed, request->link);
-#endif
-	memcpy((void *)&query, bytes.data, sizeof(query));
-	return query(elf->parsed,
-		     (struct bytes){bytes.data + sizeof(query), bytes.size - sizeof(query) - 1},
-		     reply, err);
-}
-
-static void serve(void *elf, const struct sandbox_request *request, struct buffer *reply)
-{
-	struct error err;
-
-	if (!run_query(elf, request, reply, &err)) {
-		buffer_add_char(reply, ANSWERED);
-		return;
-	}
-	buffer_free(reply);
-	buffer_printf(reply, "%s%c", err.message, err.is_usage ? MISUSED : FAILED);
-}
-
 int guarded_elf_ask(struct guarded_elf *elf, elf_query *query, struct bytes question,
 		    struct buffer *answer, struct error *err)
 {
-	CLEANUP(buffer_free) struct buffer request = {0};
+	const struct parsed_file file = {1, elf->fd, elf->root, elf->path};
 
-	buffer_add(&request, (const void *)&query, sizeof(query));
-	buffer_add(&request, question.data, question.size);
-	buffer_add_char(&request, '\0');
-	if (request.failed)
-		return fail_memory(err);
-	if (sandbox_call(&elf->sandbox, buffer_bytes(&request), elf->fd, answer, err))
-		return error_context(err, "cannot read %s", elf->path);
-	int outcome = answer->size ? (uint8_t)answer->data[--answer->size] : FAILED;
-
-	if (outcome == ANSWERED)
-		return 0;
-	error_set(err, outcome == MISUSED, 0, "%s", buffer_text(answer));
-	return -1;
+	return parser_query(&elf->parser, &file, query, question, answer, err);
 }
 
 /* The start of the header is laid out alike for 32 and 64 bits. */
@@ -87,8 +36,8 @@ struct guarded_elf *guarded_elf_adopt(int fd, const char *root, const char *path
 	if (elf) {
 		elf->fd = take_fd(&owned);
 		/* libdw opens split DWARF by its name. */
-		elf->sandbox.job =
-			(struct sandbox_job){"ktr-probes", serve, elf, lend_elf_file, true};
+		elf->parser.sandbox.job = (struct sandbox_job){"ktr-probes", .lend = lend_elf_file,
+							       .opens_files = true};
 	}
 	if (!elf || !(elf->root = strdup(root ? root : "")) || !(elf->path = strdup(path))) {
 		(void)fail_memory(err);
@@ -109,7 +58,7 @@ struct guarded_elf *guarded_elf_open(const char *root, const char *path, struct 
 
 void guarded_elf_rest(struct guarded_elf *elf)
 {
-	sandbox_stop(&elf->sandbox);
+	parser_close(&elf->parser);
 }
 
 bool guarded_elf_is_same(const struct guarded_elf *a, const struct guarded_elf *b)
