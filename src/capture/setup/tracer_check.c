@@ -1,6 +1,8 @@
 /* All that can be known to be wrong with a tracer's settings before anything is changed. */
 #include "capture/setup/tracer.h"
 
+#include <tracefs.h>
+
 #include "base/suggest.h"
 #include "tracefs/functions.h"
 #include "tracefs/modules.h"
@@ -24,11 +26,7 @@ bool tracer_keeps_worst_case(const struct tracer *tracer)
 
 bool tracer_runs_in(const char *name, const struct tracedir *dir)
 {
-	CLEANUP(strings_free) struct strings names = {0};
-	struct error ignored;
-
-	return !tracedir_read_words(dir, "available_tracers", &names, &ignored) &&
-	       strings_contain(&names, name);
+	return !strcmp(name, "nop") || tracefs_tracer_available(dir->path, name);
 }
 
 static const char *config_option_of(const char *name)
