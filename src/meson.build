@@ -10,7 +10,7 @@ layers = [
   ['capture', ['tracefs', 'filter'], []],
   ['counters', ['capture'], []],
   ['frames', ['file'], []],
-  ['print', ['frames'], []],
+  ['print', ['frames'], [libtraceevent, libdl]],
   ['stream', ['print', 'filter'], []],
   ['model', ['stream'], [syscall_names]],
   ['result', ['base'], []],

@@ -236,6 +236,8 @@ static __attribute__((noreturn)) void be_child(const struct sandbox_job *job, in
 	for (int fd = 0; fd < LINK_FD; fd++)
 		close(fd);
 	closefrom(LINK_FD + 1);
+	if (job->prepare)
+		job->prepare(job->context);
 	if (!confine_self(&confinement, &err) &&
 	    send_message(&link, MESSAGE_REPLY, bytes_of(""), -1))
 		serve_requests(job, &link, &err);

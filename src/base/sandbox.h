@@ -32,6 +32,8 @@ struct sandbox_job {
 	/* Runs in the parent with each new child, and with 0 before its id is free for reuse. */
 	void (*watch)(void *watcher, pid_t child);
 	void *watcher;
+	/* Runs in the child before it is confined, so it must touch nothing untrusted. */
+	void (*prepare)(void *context);
 };
 
 /* Start one with `job`. It is for one thread at a time. */

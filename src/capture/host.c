@@ -6,7 +6,9 @@
 
 #include "base/escape.h"
 #include "base/io.h"
+#include "capture/ring/syscall_buffers.h"
 #include "config.h"
+#include "file/constants.h"
 #include "symbols/running_kernel.h"
 #include "tracefs/events.h"
 #include "tracefs/ring.h"
@@ -137,7 +139,9 @@ int describe_ftrace(struct meta *meta, const struct tracedir *top, struct error 
 	meta->abi = layout.abi;
 	/* Without it, a few events show a string's address in place of the string. */
 	tracedir_read(top, "printk_formats", &printk, &ignored);
-	if (!printk_formats_parse(meta, buffer_bytes(&printk)))
+	if (!printk_formats_parse(meta, buffer_bytes(&printk)) ||
+	    (tracedir_has(top, SYSCALL_COPY_SIZE) &&
+	     !meta_set_number(meta, META_SYSCALL_COPIES, 1)))
 		return fail_memory(err);
 	if (describe_by_file(meta, META_HEADER_EVENT, top, "events/header_event", err))
 		return -1;

@@ -1,6 +1,8 @@
 #include "base/escape.h"
 #include "cli/views.h"
+#include "print/traceevent/client.h"
 #include "render/listing.h"
+#include "session/terminal.h"
 #include "views/listing/listing.h"
 
 struct settings {
@@ -8,7 +10,7 @@ struct settings {
 	struct screen_options screen;
 	struct listing_style style;
 	struct view_settings views;
-	bool aligns_times;
+	bool aligns_times, no_text_plugins;
 };
 
 static const struct flag listing_flags[] = {
@@ -23,9 +25,11 @@ static const struct flag listing_flags[] = {
 	{0},
 };
 
-static const struct flag time_flags[] = {
+static const struct flag event_flags[] = {
 	{0, "align-ts", NULL, "show times from the trace's first event, in --graph too", set_true,
 	 offsetof(struct settings, aligns_times)},
+	{'N', "no-plugins", NULL, "print events without libtraceevent's plugins", set_true,
+	 offsetof(struct settings, no_text_plugins)},
 	{0},
 };
 
@@ -119,6 +123,12 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	     find_first_time(source, &settings->style.time.origin, err)) ||
 	    stream_open(&stream, source, &settings->input.selection, err))
 		return -1;
+	AUTO(traceevent_free)
+	struct traceevent *plugins = settings->no_text_plugins
+					     ? NULL
+					     : traceevent_new(&source->meta, &terminal_warnings);
+
+	stream.text_plugins = plugins;
 	settings->style.time.is_ticks = !clock_is_nanoseconds(meta_clock(&source->meta));
 	/* What is printed as it is read would run into the status line. */
 	if (has_views && !settings->views.graph)
@@ -158,7 +168,7 @@ const struct command report_command = {
 			{"Select", select_flags, offsetof(struct settings, input)},
 			{"Shape a view", shaping_flags, offsetof(struct settings, views)},
 			{"The listing", listing_flags, offsetof(struct settings, style)},
-			{NULL, time_flags},
+			{NULL, event_flags},
 			{"Input and output", input_flags, offsetof(struct settings, input)},
 			{NULL, strict_flags, offsetof(struct settings, input)},
 			{NULL, screen_flags, offsetof(struct settings, screen)},

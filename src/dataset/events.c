@@ -191,7 +191,8 @@ static struct datum printed(struct scan *scan, struct reading *reading)
 
 	out->size = 0;
 	if (reading->printer || (reading->printer = printer_new(&scan->source->meta)))
-		printer_print(reading->printer, reading->item.format, &reading->item.record, out);
+		printer_print(reading->printer, reading->item.format, &reading->item.record,
+			      reading->item.cpu, out);
 	else
 		out->failed = true;
 	return datum_bytes(buffer_bytes(out));

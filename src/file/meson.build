@@ -1,5 +1,6 @@
 sources += files(
   'census.c',
+  'constants.c',
   'import.c',
   'last_boot.c',
   'last_boot_sink.c',

@@ -127,8 +127,11 @@ static struct ctype common_type(struct ctype a, struct ctype b)
 static const struct node *pointer_arithmetic(struct node_pool *pool, enum node_kind kind,
 					     const struct node *left, const struct node *right)
 {
-	if (kind != NODE_ADD || right->type.is_pointer || !left->type.pointee_size)
+	if (right->type.is_pointer || !left->type.pointee_size)
 		return node_unknown();
+	if (kind == NODE_SUBTRACT)
+		right = node_binary(pool, kind, node_constant(pool, 0, (struct ctype){8, true}),
+				    right);
 	return node_make(pool, (struct node){NODE_OFFSET, left->type, .operands = {left, right}});
 }
 
@@ -197,7 +200,7 @@ const struct node *node_index(struct node_pool *pool, const struct node *array,
 {
 	struct ctype type = {.size = array->type.pointee_size, .is_signed = array->type.is_signed};
 
-	if (!type.size)
+	if (!is_integer_size(type.size))
 		return node_unknown();
 	const struct field *element = fixed_element(pool, array, index);
 

@@ -129,12 +129,23 @@ static bool parse_typeof(struct parser *parser, struct ctype *type)
 	return true;
 }
 
+/* The size is only for pointers to step by, and only those to pages do. */
+static uint8_t size_of_struct(struct parser *parser)
+{
+	int64_t size;
+
+	if (!token_is(parser->at, "page") || !token_is(parser->at + 1, "*") ||
+	    !constants_find(parser->constants, bytes_of(CONSTANT_PAGE_STRUCT), &size))
+		return 0;
+	return size > 0 && size <= UINT8_MAX ? size : 0;
+}
+
 static bool parse_tagged_type(struct parser *parser, struct ctype *type)
 {
 	if (parser_accept(parser, "enum"))
 		*type = (struct ctype){.size = 4};
 	else if (parser_accept(parser, "struct") || parser_accept(parser, "union"))
-		*type = (struct ctype){0};
+		*type = (struct ctype){.size = size_of_struct(parser)};
 	else
 		return false;
 	parser->at += parser->at->kind == TOKEN_NAME;

@@ -1,8 +1,12 @@
 /* Evaluates expression trees against a record. */
+#include "config.h"
+#include "file/constants.h"
+#include "print/commands.h"
 #include "print/expr.h"
 #include "print/pointer.h"
 
 #define LONGEST_CALL_ARGUMENT 64
+#define JIFFIES_DRIFT 4096
 
 static uint64_t unknown(struct scope *scope)
 {
@@ -37,6 +41,15 @@ static bool less(const struct node *node, uint64_t a, uint64_t b)
 	return node->operands[0]->type.is_signed ? (int64_t)a < (int64_t)b : a < b;
 }
 
+/* Jiffies are worked out from the time, so they may lag a little. An age must not wrap for that. */
+static uint64_t subtract(const struct node *node, uint64_t a, uint64_t b)
+{
+	if (unlikely(node->operands[0]->kind == NODE_JIFFIES) &&
+	    narrow(b - a, node->type.size, false) < JIFFIES_DRIFT)
+		return 0;
+	return a - b;
+}
+
 static uint64_t apply(const struct node *node, uint64_t a, uint64_t b, struct scope *scope)
 {
 	switch (node->kind) {
@@ -48,7 +61,7 @@ static uint64_t apply(const struct node *node, uint64_t a, uint64_t b, struct sc
 	case NODE_ADD:
 		return a + b;
 	case NODE_SUBTRACT:
-		return a - b;
+		return subtract(node, a, b);
 	case NODE_SHIFT_LEFT:
 	case NODE_SHIFT_RIGHT:
 		return shift(node, a, b, scope);
@@ -117,6 +130,9 @@ uint64_t node_number(const struct node *node, struct scope *scope)
 		return field_value(node->field, scope);
 	case NODE_LENGTH:
 		return field_bytes(node->field, scope->record).size;
+	case NODE_JIFFIES:
+		value = node->value + jiffies_in(scope->record->ts, operand(node, 0, scope));
+		return narrow(value, node->type.size, false);
 	case NODE_CAST:
 		value = operand(node, 0, scope);
 		if (node->type.is_bool)
@@ -176,9 +192,8 @@ static void add_hex(struct buffer *out, uint64_t value)
 	buffer_add_hex(out, value, 0, '0');
 }
 
-static void print_flags(const struct node *node, struct scope *scope, struct buffer *out)
+void print_flag_names(const struct node *node, uint64_t flags, struct buffer *out)
 {
-	uint64_t flags = operand(node, 0, scope);
 	struct bytes delimiter = {"", 0};
 
 	for (size_t i = 0; i < node->name_count && flags; i++) {
@@ -301,7 +316,7 @@ void node_print(const struct node *node, struct scope *scope, struct buffer *out
 		buffer_add(out, bytes.data, strnlen(bytes.data, bytes.size));
 		break;
 	case NODE_FLAGS:
-		print_flags(node, scope, out);
+		print_flag_names(node, operand(node, 0, scope), out);
 		break;
 	case NODE_SYMBOLIC:
 		print_symbolic(node, scope, out);
@@ -316,6 +331,18 @@ void node_print(const struct node *node, struct scope *scope, struct buffer *out
 	case NODE_BITMASK:
 		bytes = field_bytes(node->field, scope->record);
 		print_bitmap(bytes, bytes.size * 8, scope->abi, out);
+		break;
+	case NODE_COMMAND:
+		bytes = node_bytes(node->operands[1], scope);
+		if (!HAVE_READER ||
+		    !print_command(node->value, operand(node, 0, scope), bytes, out))
+			unknown(scope);
+		break;
+	case NODE_LABELLED:
+		bytes = node_bytes(node->operands[0], scope);
+		if (bytes.size && *bytes.data)
+			buffer_printf(out, "%s%.*s, ", node->text.data, (int)bytes.size,
+				      bytes.data);
 		break;
 	case NODE_CALL:
 		print_call(node, scope, out);

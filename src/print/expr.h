@@ -25,7 +25,8 @@ enum node_kind {
 	NODE_UNKNOWN,
 	NODE_CONSTANT,
 	NODE_FIELD,
-	NODE_LENGTH, /* of `field`, in bytes */
+	NODE_LENGTH,  /* of `field`, in bytes */
+	NODE_JIFFIES, /* at the event's time, from `value` at time 0, and HZ */
 	NODE_CAST,
 	NODE_CHOICE, /* ?: */
 	NODE_INDEX,
@@ -42,7 +43,9 @@ enum node_kind {
 	NODE_HEX_STRING,
 	NODE_ARRAY,
 	NODE_BITMASK,
-	NODE_CALL, /* of the kernel function named `text`, which cannot be run here */
+	NODE_COMMAND,  /* to a disk, of the `enum command_set` in `value`: its opcode, its bytes */
+	NODE_LABELLED, /* a string, after `text` and before ", ", unless it is empty */
+	NODE_CALL,     /* of the kernel function named `text`, which cannot be run here */
 
 	NODE_MULTIPLY,
 	NODE_DIVIDE,
@@ -137,6 +140,7 @@ struct scope {
 	struct meta *meta;
 	struct abi abi;
 	const struct record *record;
+	uint32_t cpu;
 	bool unknown; /* set by a value that cannot be known; the caller clears it */
 };
 
@@ -145,5 +149,7 @@ uint64_t node_number(const struct node *node, struct scope *scope);
 struct bytes node_bytes(const struct node *node, struct scope *scope);
 /* Appends what %s makes of it. */
 void node_print(const struct node *node, struct scope *scope, struct buffer *out);
+/* Appends the names that a NODE_FLAGS has for the bits. */
+void print_flag_names(const struct node *node, uint64_t flags, struct buffer *out);
 /* Appends the kernel's string at an address, or else the address. */
 void print_kernel_string(const struct meta *meta, uint64_t address, struct buffer *out);

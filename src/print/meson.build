@@ -1,12 +1,13 @@
 sources += files(
   'build.c',
+  'commands.c',
   'conversion.c',
   'ctype.c',
-  'enumerators.c',
   'evaluate.c',
   'ftrace.c',
   'helpers.c',
   'parse.c',
+  'plugged.c',
   'pointer.c',
   'printer.c',
   'printk.c',
@@ -16,5 +17,5 @@ sources += files(
   'statement.c',
   'syscall.c',
   'template.c',
-  'token.c',
 )
+subdir('traceevent')

@@ -1,6 +1,7 @@
 /* C expressions, by precedence climbing. */
 #include <stdio.h>
 
+#include "event/enumerators.h"
 #include "print/parser.h"
 
 static const struct node *parse_unary(struct parser *parser);
@@ -91,6 +92,35 @@ static bool accept_record(struct parser *parser)
 	return true;
 }
 
+/* The kernel shows its value at the time of printing. That of the event means more. */
+static const struct node *jiffies_from(struct parser *parser, int64_t at_zero)
+{
+	struct node_pool *pool = parser->pool;
+	const struct node *hz = int_constant(parser, (int)parser_hz(parser));
+
+	if (!hz->value || !clock_is_nanoseconds(meta_clock(parser->constants->meta)))
+		return node_unknown();
+	parser->uses_time = true;
+	return node_make(pool, (struct node){NODE_JIFFIES, ctype_long(pool->abi, false),
+					     .value = at_zero, .operands = {hz}});
+}
+
+/* An enumerator, or a variable of the kernel's. */
+static const struct node *value_of_name(struct parser *parser, struct bytes name)
+{
+	int64_t value;
+
+	parser->has_name = true;
+	if (!constants_find(parser->constants, name, &value) && !known_enumerator(name, &value))
+		return node_unknown();
+	if (bytes_equal(name, CONSTANT_JIFFIES))
+		return jiffies_from(parser, value);
+	bool is_wide = value < INT32_MIN || value > UINT32_MAX;
+
+	return node_constant(parser->pool, value,
+			     (struct ctype){is_wide ? 8 : 4, is_wide || value <= INT32_MAX});
+}
+
 static const struct node *parse_name(struct parser *parser)
 {
 	struct bytes name = parser->at++->text;
@@ -98,7 +128,7 @@ static const struct node *parse_name(struct parser *parser)
 
 	if (parser_accept(parser, "("))
 		return parse_call(parser, name);
-	return variable ? variable->value : known_enumerator(parser->pool, name);
+	return variable ? variable->value : value_of_name(parser, name);
 }
 
 static const struct node *parse_primary(struct parser *parser)
@@ -334,6 +364,9 @@ static const struct token *end_of_argument(const struct token *at)
 const struct node *parse_argument(struct parser *parser)
 {
 	const struct token *end = end_of_argument(parser->at);
+
+	parser->has_call = parser->has_name = false;
+
 	const struct node *node = parse_expression(parser);
 	bool understood = !parser->failed && parser->at == end;
 

@@ -1,11 +1,13 @@
 /* The parser of the C in a print format. It is shared by the files that each read a part of C. */
 #pragma once
 
+#include "event/token.h"
+#include "file/constants.h"
 #include "print/expr.h"
-#include "print/token.h"
 
 #define MAX_NESTING 200
 #define MAX_VARIABLES 32
+#define MAX_HZ 100000
 
 /* Statements are run while they are parsed, so a variable is just the expression of its value. */
 struct variable {
@@ -18,6 +20,10 @@ struct parser {
 	struct node_pool *pool;
 	const struct format *format;
 	const struct token *at; /* never moves past TOKEN_END */
+	struct constants *constants;
+	bool uses_time;
+	/* Of the current argument: it calls a function that ktr lacks; it has a name's value. */
+	bool has_call, has_name;
 	unsigned nesting;
 	bool failed; /* the syntax was not understood; stays set until the next argument */
 	size_t variable_count;
@@ -44,6 +50,17 @@ static inline const struct node *parser_fail(struct parser *parser)
 	return node_unknown();
 }
 
+/* 0 if the trace does not tell. */
+static inline int64_t parser_hz(struct parser *parser)
+{
+	int64_t hz;
+
+	return constants_find(parser->constants, bytes_of(CONSTANT_HZ), &hz) && hz > 0 &&
+			       hz <= MAX_HZ
+		       ? hz
+		       : 0;
+}
+
 /* parse.c */
 const struct node *parse_expression(struct parser *parser);
 /* One argument, up to its comma. One that is not understood is passed over, and is unknown. */
@@ -56,9 +73,6 @@ bool parse_type(struct parser *parser, struct ctype *type);
 
 /* helpers.c: what follows "name(". */
 const struct node *parse_call(struct parser *parser, struct bytes name);
-
-/* enumerators.c */
-const struct node *known_enumerator(struct node_pool *pool, struct bytes name);
 
 /* statement.c: what follows "({", up to and with the "}". */
 const struct node *parse_statement_expression(struct parser *parser);

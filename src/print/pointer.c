@@ -15,7 +15,7 @@ enum {
 
 bool print_function(const struct scope *scope, uint64_t address, unsigned style, struct buffer *out)
 {
-	const struct symbol *symbol = symtab_find_code(
+	const struct symbol *symbol = (style & SYMBOL_DATA ? symtab_find : symtab_find_code)(
 		&scope->meta->kernel, address - !!(style & SYMBOL_BACKTRACE), scope->record->ts);
 
 	if (!symbol)
@@ -50,7 +50,7 @@ void print_pointer(const struct conversion *conversion, const struct scope *scop
 	address = narrow(address, conversion->size, false);
 	if (kind && strchr("sSfFB", kind)) {
 		unsigned style = SYMBOL_MODULE | (isupper(kind) ? SYMBOL_OFFSET : 0) |
-				 (kind == 'B' ? SYMBOL_BACKTRACE : 0);
+				 (kind == 'B' ? SYMBOL_BACKTRACE : SYMBOL_DATA);
 
 		if (!print_function(scope, address, style, out)) {
 			buffer_add_text(out, "0x");

@@ -8,6 +8,7 @@ enum symbol_style {
 	SYMBOL_OFFSET = 1,    /* "+0x10/0x40" */
 	SYMBOL_MODULE = 2,    /* " [ext4]" */
 	SYMBOL_BACKTRACE = 4, /* a return address, which may lie just past its function */
+	SYMBOL_DATA = 8,      /* a variable will do too */
 };
 
 /* False, with nothing appended, if no function holds the address. */

@@ -1,10 +1,13 @@
 #include "print/printer.h"
 
+#include "config.h"
 #include "print/pointer.h"
 #include "print/style.h"
 
 struct printer {
 	struct meta *meta;
+	struct constants constants;
+	struct traceevent *plugins;
 	ARRAY(struct style *) styles; /* by event id; each is made when first needed */
 };
 
@@ -13,8 +16,13 @@ struct printer *printer_new(struct meta *meta)
 	struct printer *printer = calloc(1, sizeof(*printer));
 
 	if (printer)
-		printer->meta = meta;
+		*printer = (struct printer){meta, {meta}};
 	return printer;
+}
+
+void printer_use_plugins(struct printer *printer, struct traceevent *plugins)
+{
+	printer->plugins = plugins;
 }
 
 static void style_free(struct style *style)
@@ -33,6 +41,7 @@ void printer_free(struct printer *printer)
 	array_each (style, &printer->styles)
 		style_free(*style);
 	array_free(&printer->styles);
+	constants_free(&printer->constants);
 	free(printer);
 }
 
@@ -101,6 +110,17 @@ static const char *print_by_template(const struct style *style, struct scope *sc
 	return style->format->name;
 }
 
+static void choose_print(struct printer *printer, struct style *style)
+{
+	if (style_for_ftrace(style) || style_for_sample(style) ||
+	    style_for_syscall(style, &printer->constants))
+		return;
+	if (!template_compile(&style->compiled, style->format, &printer->constants))
+		style->print = print_by_fields;
+	else if (!style_for_probe(style) && !style_for_stack(style, printer->meta))
+		style->print = print_by_template;
+}
+
 /* NULL when out of memory. */
 static const struct style *add_style(struct printer *printer, const struct format *format)
 {
@@ -112,12 +132,9 @@ static const struct style *add_style(struct printer *printer, const struct forma
 	style_free(*slot);
 	*slot = style;
 	style->format = format;
-	if (style_for_ftrace(style) || style_for_sample(style) || style_for_syscall(style))
-		return style;
-	if (!template_compile(&style->compiled, format))
-		style->print = print_by_fields;
-	else if (!style_for_probe(style) && !style_for_stack(style, printer->meta))
-		style->print = print_by_template;
+	choose_print(printer, style);
+	if (HAVE_READER && printer->plugins)
+		style_offer_to_plugins(style, printer->plugins, style->print != print_by_fields);
 	return style;
 }
 
@@ -138,14 +155,21 @@ bool printer_uses_symbols(struct printer *printer, const struct format *format)
 	array_each (step, &style->compiled.steps)
 		if (step->conversion.letter == 'p' && !pointer_is_followed(&step->conversion))
 			return true;
-	return false;
+	return style->compiled.uses_time;
+}
+
+bool printer_uses_plugins(struct printer *printer, const struct format *format)
+{
+	const struct style *style = style_of(printer, format);
+
+	return style && style->plugins;
 }
 
 const char *printer_print(struct printer *printer, const struct format *format,
-			  const struct record *record, struct buffer *out)
+			  const struct record *record, uint32_t cpu, struct buffer *out)
 {
 	const struct style *style = style_of(printer, format);
-	struct scope scope = {printer->meta, format->abi, record};
+	struct scope scope = {printer->meta, format->abi, record, cpu};
 	size_t start = out->size;
 
 	if (unlikely(!style)) {

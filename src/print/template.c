@@ -50,6 +50,38 @@ static bool shows_something(const struct print_template *compiled)
 	return !has_values;
 }
 
+/* From after the comma at `first` to the next argument's comma. */
+static struct bytes source_between(const struct parser *parser, const struct token *first)
+{
+	const char *start = first->text.data + 1;
+	size_t size = parser->at->kind == TOKEN_END ? strlen(start)
+						    : (size_t)(parser->at->text.data - start);
+
+	while (size && start[size - 1] == '\n')
+		size--;
+	return (struct bytes){start, size};
+}
+
+/* libtraceevent would take any name for 0, so it is offered no argument that has one. */
+static bool bind_value(struct print_template *compiled, struct parser *parser, struct step *step,
+		       const char *specifier_end)
+{
+	const struct token *comma = parser->at;
+	const char *specifier = step->literal.data + step->literal.size;
+
+	if (!step->conversion.letter)
+		return true;
+	if (!bind_argument(parser, true, &step->value))
+		return false;
+	compiled->has_gaps |= parser->has_call || step->value->kind == NODE_UNKNOWN;
+	if (parser->has_call && !parser->has_name && step->value->kind != NODE_UNKNOWN &&
+	    !step->width && !step->precision) {
+		step->specifier = (struct bytes){specifier, specifier_end - specifier};
+		step->argument = source_between(parser, comma);
+	}
+	return true;
+}
+
 static bool compile_steps(struct print_template *compiled, struct parser *parser)
 {
 	const struct node *string = parse_argument(parser);
@@ -63,7 +95,7 @@ static bool compile_steps(struct print_template *compiled, struct parser *parser
 		if (!conversion_next(&rest, compiled->pool.abi, &step.literal, &step.conversion) ||
 		    !bind_argument(parser, conversion->width_is_argument, &step.width) ||
 		    !bind_argument(parser, conversion->precision_is_argument, &step.precision) ||
-		    !bind_argument(parser, conversion->letter, &step.value))
+		    !bind_value(compiled, parser, &step, rest.data))
 			return false;
 		step.path = path_for(&step);
 		if (compiled->steps.count == MAX_STEPS || !array_add(&compiled->steps, step))
@@ -72,16 +104,18 @@ static bool compile_steps(struct print_template *compiled, struct parser *parser
 	return shows_something(compiled);
 }
 
-bool template_compile(struct print_template *compiled, const struct format *format)
+bool template_compile(struct print_template *compiled, const struct format *format,
+		      struct constants *constants)
 {
 	struct tokens tokens = {0};
 	bool usable = false;
 
 	compiled->pool.abi = format->abi;
 	if (strlen(format->print) <= LONGEST_PRINT_FORMAT && tokens_scan(&tokens, format->print)) {
-		struct parser parser = {&compiled->pool, format, tokens.items};
+		struct parser parser = {&compiled->pool, format, tokens.items, constants};
 
 		usable = compile_steps(compiled, &parser);
+		compiled->uses_time = parser.uses_time;
 	}
 	array_free(&tokens);
 	return usable;

@@ -1,6 +1,7 @@
 /* A print format, compiled: a run of steps that each print some literal text and one value. */
 #pragma once
 
+#include "file/constants.h"
 #include "print/conversion.h"
 #include "print/expr.h"
 
@@ -20,15 +21,20 @@ struct step {
 	struct conversion conversion;
 	const struct node *width, *precision; /* NULL unless given as `*` */
 	const struct node *value;             /* NULL for PATH_LITERAL */
+	/* If a plugin might know the function that it calls: its conversion and argument, in C. */
+	struct bytes specifier, argument;
 };
 
 struct print_template {
 	struct node_pool pool;
 	ARRAY(struct step) steps;
+	bool uses_time;
+	bool has_gaps; /* some value is out of reach */
 };
 
 /* Fills a zeroed template, to be freed in any case. False if the print format is of no use. */
-bool template_compile(struct print_template *compiled, const struct format *format);
+bool template_compile(struct print_template *compiled, const struct format *format,
+		      struct constants *constants);
 void template_free(struct print_template *compiled);
 
 /* A value that cannot be known prints as "?". */

@@ -12,8 +12,9 @@ struct stream {
 	uint8_t *kinds;           /* that the source is asked for; NULL for all */
 	bool has_started;
 	bool stops_at_window;
-	uint64_t start;      /* of the trace, once it has started */
-	uint64_t unreadable; /* events left out because the trace lacks their format */
+	uint64_t start;                  /* of the trace, once it has started */
+	uint64_t unreadable;             /* events left out because the trace lacks their format */
+	struct traceevent *text_plugins; /* for whoever prints its events; NULL for none */
 };
 
 /* The stream must not move, and is to be closed even if this fails. */

@@ -391,6 +391,7 @@ static void start(struct analysis *analysis, bool is_live)
 		refuse(model);
 	if (lister_init(&graph->lister, model->meta, model->arena->err))
 		arena_escape(model->arena);
+	printer_use_plugins(graph->lister.printer, model->stream->text_plugins);
 	array_each (format, &model->meta->catalog.formats)
 		graph->is_call_event[(*format)->id] =
 			calls_are_made_of(model, *format) || !strcmp((*format)->system, "ktr");

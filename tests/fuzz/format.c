@@ -11,7 +11,7 @@ static void print_record(struct meta *meta, struct bytes payload)
 	const struct format *format = meta->catalog.formats.items[0];
 	struct record record = record_of(format, payload);
 
-	printer_print(printer, format, &record, &text);
+	printer_print(printer, format, &record, 0, &text);
 	printer_print_raw(printer, format, &record, &text);
 }
 

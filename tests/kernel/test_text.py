@@ -1,20 +1,49 @@
 """Event text and filters, against the kernel's own."""
+import os
 import re
 from collections import defaultdict
 
 import pytest
 
-from support.tools import ROOT, ktr
+from support import ktr_reader
+from support.tools import ROOT, events, ktr, run
 
 TRACEFS = "/sys/kernel/tracing"
 LINE = re.compile(r".*?-\d+ +\[(\d+)\] (?:\S+ )? *\d+\.\d+: (.*)")
 
+ADD_STORAGE = """
+target=/sys/kernel/config/nvmet
+remove_storage() {
+    umount /tmp/xfs && rm -r /tmp/xfs /tmp/xfs.img
+    echo 1 >/sys/class/nvme/nvme0/delete_controller
+    rm $target/ports/1/subsystems/text /dev/shm/nvme.img
+    rmdir $target/ports/1 $target/subsystems/text/{namespaces/1,}
+    umount /sys/kernel/config
+    modprobe -r nvme-loop scsi_debug sg xfs
+}
+modprobe -a xfs sg nvme-loop
+modprobe scsi_debug delay=0
+mkdir /tmp/xfs
+cp xfs.img /tmp
+mount -o loop /tmp/xfs.img /tmp/xfs
+truncate -s 1M /dev/shm/nvme.img
+mount -t configfs configfs /sys/kernel/config
+mkdir -p $target/subsystems/text/namespaces/1 $target/ports/1
+echo 1 >$target/subsystems/text/attr_allow_any_host
+printf /dev/shm/nvme.img >$target/subsystems/text/namespaces/1/device_path
+echo 1 >$target/subsystems/text/namespaces/1/buffered_io
+echo 1 >$target/subsystems/text/namespaces/1/enable
+echo loop >$target/ports/1/addr_trtype
+ln -s $target/subsystems/text $target/ports/1/subsystems/
+xfs_folder=/tmp/xfs
+"""
+
 FILL = f"""
-set -e
 instance={TRACEFS}/instances/text
 clean_up() {{
     set +e
     rmdir $instance
+    [[ $xfs_folder ]] && remove_storage
     echo -:text/ >>{TRACEFS}/kprobe_events
     echo -:utext/ >>{TRACEFS}/uprobe_events
     umount /tmp/text && rm -r /tmp/text /tmp/text.img
@@ -45,12 +74,10 @@ echo stacktrace:3 >events/sched/sched_switch/trigger
 echo stacktrace:3 >events/ext4/ext4_sync_file_enter/trigger
 cd - >/dev/null
 
-python3 {ROOT}/tests/workloads/varied.py $instance /tmp/text
-echo 1 >$instance/options/hash-ptr
-cat $instance/trace >hashed.txt
-echo 0 >$instance/options/hash-ptr
-cat $instance/trace >plain.txt
-ktr extract -B text -o trace.ktr
+python3 {ROOT}/tests/workloads/varied.py $instance /tmp/text $xfs_folder
+echo $hashes >$instance/options/hash-ptr
+cat $instance/trace >kernel.txt
+ktr extract -B text --syscall-buffers -o trace.ktr
 """
 
 
@@ -63,22 +90,14 @@ def texts_by_cpu(listing):
             latest.append(match[2])
         elif line.startswith(" => "):
             latest[-1] += "\n" + line
+        elif latest and line and not line.startswith("#"):
+            latest[-1] += "\\n" + line  # ktr keeps an event's own newlines from making lines
     return cpus
 
 
-def without_the_unknowable(text):
-    """Blanks what docs/event-text.md says a file cannot tell, in ktr's text or the kernel's."""
-    name = text.split(":")[0]
-    if name.startswith("mm_page_"):
-        return re.sub(r"page=\S+", "page=?", text)
-    if name.startswith("writeback_"):
-        return re.sub(r" age=\S+", " age=?", text)
-    if name == "fscache_active":
-        return re.sub(r"(c=\S+) .* r=", r"\1 ? r=", text)
-    if name in ("jbd2_run_stats", "jbd2_checkpoint_stats"):
-        return re.sub(r"\b(wait|request_delay|running|locked|flushing|logging|chp_time) \S+",
-                      r"\1 ?", text)
-    return text
+def without_ages(text):
+    """The kernel gives an inode's age as of the printing, and ktr as of the event."""
+    return re.sub(r"(dirtied_when=\d+ age=)\d+", r"\1AGE", text)
 
 
 def kind_of(text):
@@ -87,7 +106,7 @@ def kind_of(text):
 
 def without_pointers(text):
     return re.sub(r"\b(0x)?[0-9a-f]{16}\b|\(____ptrval____\)", "POINTER",
-                  without_the_unknowable(text))
+                  without_ages(text))
 
 
 def check_agreement(kernel_file, ours, blank):
@@ -99,13 +118,33 @@ def check_agreement(kernel_file, ours, blank):
     assert not differences, "\n".join(differences.values())
 
 
+def check_jiffies(trace):
+    """The ages rest on these. A sync writes back what is `older` than the jiffies of its start."""
+    lines = ktr_reader.read(trace.read_bytes()).properties["kernel_constants"].splitlines()
+    constants = {name: int(value) for name, value in map(str.split, lines)}
+    event = min(events(trace, "-e", "writeback_queue_io"), key=lambda it: it["fields"]["age"])
+    jiffies = constants["jiffies"] + event["ts_ns"] * constants["HZ"] // 10**9
+    assert -1 < (jiffies - event["fields"]["older"]) / constants["HZ"] < 1000
+
+
+def make_small_xfs(path):
+    """Only for the file system's own tests does mkfs.xfs make one under 300 MB."""
+    with open(path, "wb") as image:
+        image.truncate(16 << 20)
+    run("/sbin/mkfs.xfs", "-q", path,
+        env={**os.environ, "TEST_DIR": "1", "TEST_DEV": "1", "QA_CHECK_FS": "1"})
+
+
+@pytest.mark.kernels("6.1", "6.12", "newest")
 def test_text_is_the_kernels(guest):
-    guest.sh(FILL)
-    ours = texts_by_cpu(ktr("report", guest / "trace.ktr").out)
-    check_agreement(guest / "hashed.txt", ours, without_pointers)
+    has_storage = guest.kernel != "6.1"
+    if has_storage:
+        make_small_xfs(guest / "xfs.img")
     # With hash-ptr off, 6.1 itself drops every %s from its text.
-    if guest.kernel != "6.1":
-        check_agreement(guest / "plain.txt", ours, without_the_unknowable)
+    hashes = guest.kernel == "6.1"
+    guest.sh(f"set -e; hashes={hashes:d}" + ADD_STORAGE * has_storage + FILL, timeout=330)
+    ours = texts_by_cpu(ktr("report", guest / "trace.ktr").out)
+    check_agreement(guest / "kernel.txt", ours, without_pointers if hashes else without_ages)
 
     texts = [text for cpu in ours for text in ours[cpu]]
     kinds = {kind_of(text) for text in texts}
@@ -114,6 +153,10 @@ def test_text_is_the_kernels(guest):
                      "tcp_probe", "sys_openat", "tracing_mark_write", "open", "opened", "start",
                      "<stack trace>", "<user stack trace>"}
     assert any(text.startswith("ext4_sync_file <-") for text in texts)
+    assert kinds >= {"mm_page_alloc", "jbd2_run_stats", "writeback_single_inode"}
+    check_jiffies(guest / "trace.ktr")
+    assert not has_storage or kinds >= {"xfs_buf_lock", "iomap_iter", "scsi_dispatch_cmd_start",
+                                        "nvme_setup_cmd", "nvme_complete_rq"}
 
 
 FILTERS = [

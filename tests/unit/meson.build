@@ -1,6 +1,5 @@
 # One program for each `name`.c that a folder lists in `units`. Each defines `cases`.
 harness = static_library('harness', 'harness.c', dependencies: [cunit, layer['base']])
-libtraceevent = dependency('libtraceevent', include_type: 'system')
 
 programs = []
 foreach folder : ['capture', 'core', 'dat', 'file', 'flight', 'model', 'print', 'stacks', 'symbols']

@@ -1,20 +1,25 @@
 """
-varied.py INSTANCE FOLDER: fill a tracefs instance with as many kinds of event as a guest can raise.
-FOLDER is on a block device. The commonest events are on only briefly, to keep the trace short.
+varied.py INSTANCE FOLDER [XFS_FOLDER]: fill a tracefs instance with as many kinds of event as a
+guest can raise. FOLDER is on a block device. The commonest events are on only briefly, to keep the
+trace short. With XFS_FOLDER, it also uses a disk of scsi_debug's, and an NVMe target named "text".
 """
+import ctypes
 import fcntl
 import mmap
 import os
 import select
 import signal
 import socket
+import struct
 import sys
 import threading
 import time
 from pathlib import Path
 
 COMMON = ["kmem", "exceptions", "filemap", "pagemap", "tlb", "maple_tree", "mmap_lock", "mmap",
-          "rcu", "msr", "x86_fpu", "rseq", "raw_syscalls", "9p", "irq_vectors", "timer", "power"]
+          "rcu", "msr", "x86_fpu", "rseq", "raw_syscalls", "9p", "irq_vectors", "timer", "power",
+          "csd", "ipi"]
+SG_IO, BLKDISCARD, BLKZEROOUT = 0x2285, 0x1277, 0x127f
 
 
 def network():
@@ -48,6 +53,41 @@ def files(folder):
     (folder / "sub/moved").unlink()
 
 
+def scsi():
+    """Each kind of command that the kernel has words for. The disk refuses most, which is fine."""
+    blocks = [bytes([opcode, second]) + bytes(range(0x81, 0x7f + size))
+              for size, opcodes in ((6, "08 0a 00"), (10, "28 2a 2f 41 42"), (12, "a8 aa af"),
+                                    (16, "88 8a 8f 93 9c"))
+              for opcode in bytes.fromhex(opcodes) for second in (0x08, 0x37)]
+    blocks += [bytes([0x08, 0, 0, 1, 0, 0]), bytes([0x42]) + bytes(9)]
+    blocks += [bytes([opcode, action]) + bytes(range(0x81, 0x7f + size))
+               for opcode, size in ((0x9e, 16), (0xa3, 12), (0xa4, 12), (0x94, 16), (0x95, 16))
+               for action in range(0x13)]
+    blocks += [bytes([0x7f, 0, 0, 0, 0, 0, 0, 0x18, 0, action]) + bytes(range(0xa8, 0xbe))
+               for action in range(8, 0xe)]
+    [device] = Path("/sys/bus/pseudo/drivers/scsi_debug").glob("adapter0/host*/*/*/scsi_generic/*")
+    with open(f"/dev/{device.name}", "r+b", buffering=0) as disk:
+        for block in blocks:
+            command = ctypes.create_string_buffer(block)
+            header = struct.pack("iiBBHIPPPI", ord("S"), -1, len(block), 0, 0, 0, 0,
+                                 ctypes.addressof(command), 0, 600000)
+            fcntl.ioctl(disk, SG_IO, header.ljust(88, b"\0"))
+
+
+def nvme():
+    with open("/dev/nvme-fabrics", "wb", buffering=0) as fabrics:
+        fabrics.write(b"transport=loop,nqn=text")
+    path = Path("/dev/nvme0n1")
+    while not path.exists():
+        time.sleep(0.05)
+    with open(path, "r+b", buffering=0) as disk:
+        os.pwrite(disk.fileno(), b"x" * 8192, 1 << 19)
+        os.fsync(disk.fileno())
+        os.pread(disk.fileno(), 4096, 1 << 18)
+        for request in (BLKDISCARD, BLKZEROOUT):
+            fcntl.ioctl(disk, request, struct.pack("QQ", 1 << 16, 1 << 16))
+
+
 def tasks():
     signal.signal(signal.SIGALRM, lambda *_: None)
     signal.setitimer(signal.ITIMER_REAL, 0.001)
@@ -61,25 +101,35 @@ def tasks():
     Path("/proc/self/oom_score_adj").write_text("-5")
 
 
-def main(instance, folder):
+def main(instance, folder, xfs_folder=None):
     def put(name, text):
         with open(instance / name, "ab", buffering=0) as file:
             file.write(text)
 
     put("events/enable", b"1")
+    if xfs_folder:
+        put("events/nvmet/enable", b"0")
     put("tracing_on", b"1")
     put("trace_marker", b"100% plain text\n")
     put("options/userstacktrace", b"1")
     put("options/userstacktrace", b"0")
     put("trace_marker_raw", b"\x2a\0\0\0raw!")
     tasks()
+    put("tracing_on", b"0")
     for system in COMMON:
         if (instance / "events" / system).exists():
             put(f"events/{system}/enable", b"0")
+    put("tracing_on", b"1")
     network()
     files(folder)
+    for flags in (os.O_TMPFILE | os.O_RDWR, os.O_DIRECTORY):
+        os.close(os.open(folder, flags))
+    if xfs_folder:
+        files(xfs_folder)
+        scsi()
+        nvme()
     os.waitpid(os.posix_spawn("/bin/true", ["true"], {}), 0)
     put("tracing_on", b"0")
 
 
-main(Path(sys.argv[1]), Path(sys.argv[2]))
+main(*map(Path, sys.argv[1:]))

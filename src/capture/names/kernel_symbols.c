@@ -146,6 +146,17 @@ int kernel_symbols_watch(struct kernel_symbols *symbols, bool is_thorough, struc
 	return 0;
 }
 
+uint64_t kernel_symbols_locate(struct kernel_symbols *symbols, const char *name)
+{
+	if (!symbols->modules && !load(symbols))
+		return 0;
+	const char *text = buffer_text(&symbols->at_start.text);
+	const char *found = strstr(text, TEXT(" %s\n", name));
+	const char *before = found ? memrchr(text, '\n', found - text) : NULL;
+
+	return before ? strtoull(before + 1, NULL, 16) : 0;
+}
+
 bool kernel_symbols_tell(struct kernel_symbols *symbols, const struct symtab *changes)
 {
 	array_each (change, &changes->symbols)

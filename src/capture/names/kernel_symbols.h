@@ -18,6 +18,8 @@ int kernel_symbols_set_clock(struct kernel_symbols *symbols, const struct traced
  * modules. `is_thorough` spends a longer set-up, and an event on every CPU, on short-lived code.
  */
 int kernel_symbols_watch(struct kernel_symbols *symbols, bool is_thorough, struct error *err);
+/* The address of a symbol of the kernel proper, or 0. */
+uint64_t kernel_symbols_locate(struct kernel_symbols *symbols, const char *name);
 /* Takes the notices of code that the traced tasks made and freed. False when out of memory. */
 bool kernel_symbols_tell(struct kernel_symbols *symbols, const struct symtab *changes);
 /* From any thread. It takes a lock, so pass many at once. False when out of memory. */

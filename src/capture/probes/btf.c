@@ -37,6 +37,7 @@ enum kind {
 struct type {
 	uint32_t name;
 	enum kind kind;
+	bool is_signed;        /* of an enum */
 	uint32_t count;        /* of members or parameters */
 	uint32_t size_or_type; /* by kind */
 	struct cursor rest;
@@ -51,6 +52,7 @@ static struct type read_type(struct bytes bytes)
 	uint32_t info = cursor_uint(&type.rest, 4);
 
 	type.kind = info >> 24 & 0x1f;
+	type.is_signed = info >> 31;
 	type.count = info & 0xffff;
 	type.size_or_type = cursor_uint(&type.rest, 4);
 	return type;
@@ -246,4 +248,38 @@ bool btf_offset(const struct btf *btf, struct bytes path, uint64_t *offset)
 			return true;
 	}
 	return false;
+}
+
+static const char *split_string_at(const struct btf *btf, const struct btf *base, uint32_t offset)
+{
+	if (!base)
+		return string_at(btf, offset);
+	return offset < base->strings.size ? string_at(base, offset)
+					   : string_at(btf, offset - base->strings.size);
+}
+
+static int64_t read_enumerator(struct type *type)
+{
+	uint64_t low = cursor_uint(&type->rest, 4);
+
+	if (type->kind == KIND_ENUM64)
+		return (int64_t)(low | cursor_uint(&type->rest, 4) << 32);
+	return type->is_signed ? (int32_t)low : (int64_t)low;
+}
+
+void btf_each_constant(const struct btf *btf, const struct btf *base, btf_visitor *visit,
+		       void *context)
+{
+	array_each (bytes, &btf->types) {
+		struct type type = read_type(*bytes);
+
+		if (type.kind == KIND_STRUCT)
+			visit(context, split_string_at(btf, base, type.name), true,
+			      type.size_or_type);
+		while ((type.kind == KIND_ENUM || type.kind == KIND_ENUM64) && type.count--) {
+			const char *name = split_string_at(btf, base, cursor_uint(&type.rest, 4));
+
+			visit(context, name, false, read_enumerator(&type));
+		}
+	}
 }

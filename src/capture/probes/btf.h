@@ -1,5 +1,4 @@
-/* The signatures of kernel functions and the layout of structs, from the BTF type information that
- * a kernel may carry. */
+/* Signatures, layouts and constants, from the BTF type information that a kernel may carry. */
 #pragma once
 
 #include "base/array.h"
@@ -22,4 +21,9 @@ bool btf_signature(const struct btf *btf, const char *function, const struct cal
 		   struct signature *signature);
 /* Of "STRUCT.MEMBER[.MEMBER...]", in bytes. */
 bool btf_offset(const struct btf *btf, struct bytes path, uint64_t *offset);
+/* `size_of` is set for the size of a struct, and not for an enumerator. */
+typedef void btf_visitor(void *context, const char *name, bool size_of, int64_t value);
+/* A module's names go on from those of `base`, which is NULL for the kernel's own. */
+void btf_each_constant(const struct btf *btf, const struct btf *base, btf_visitor *visit,
+		       void *context);
 void btf_free(struct btf *btf);

@@ -5,7 +5,9 @@
 
 #include "base/io.h"
 #include "capture/host.h"
+#include "capture/names/constants.h"
 #include "capture/tasks.h"
+#include "config.h"
 
 int collector_init(struct collector *collector, const struct tracedir *top, char **command_line,
 		   const struct warnings *warnings, struct error *err)
@@ -63,7 +65,13 @@ int collector_open(struct collector *collector, const struct tracedir *top,
 
 int collector_start(struct collector *collector, struct sink *sink, struct error *err)
 {
+	uint64_t now;
+
 	collector->sink = sink;
+	if (collector_now(collector, &now, err))
+		return -1;
+	if (HAVE_READER && !describe_constants(&collector->news, collector->symbols, now))
+		return fail_memory(err);
 	if (collector_write_news(collector, err))
 		return -1;
 	readers_start(collector->readers, sink);

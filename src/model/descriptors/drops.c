@@ -18,7 +18,7 @@ static const char *name_reason(const struct drops *drops, const struct ktr_event
 	char name[128];
 
 	arena_require(drops->connections->model->arena, printer);
-	printer_print(printer, event->item.format, &event->item.record, &text);
+	printer_print(printer, event->item.format, &event->item.record, event->item.cpu, &text);
 
 	const char *found = strstr(buffer_text(&text), REASON);
 

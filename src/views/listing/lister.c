@@ -110,7 +110,12 @@ bool lister_describe_as(struct lister *lister, const struct item *item, struct b
 	row->preempt_count = field_number(format->preempt_count, record);
 	lister->text.size = 0;
 	if (detail == LISTING_TEXT) {
-		row->label = printer_print(lister->printer, format, record, &lister->text);
+		row->label = lister->given_label;
+		if (unlikely(row->label))
+			buffer_add(&lister->text, lister->given_text.data, lister->given_text.size);
+		else
+			row->label = printer_print(lister->printer, format, record, item->cpu,
+						   &lister->text);
 		row->is_multiline = (*format->system == 'f' || *format->system == 'k') &&
 				    frames_origin(format) != STACK_NONE;
 		if (unlikely(lister->subject))

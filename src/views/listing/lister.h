@@ -12,6 +12,9 @@ struct lister {
 	ARRAY(struct named_value) values;
 	ARRAY(uint64_t) numbers;
 	const char *subject; /* the file or address that the next event is about, or NULL */
+	/* What another printer has made of the next event. Without a label, it is printed here. */
+	const char *given_label;
+	struct bytes given_text;
 };
 
 int lister_init(struct lister *lister, struct meta *meta, struct error *err);

@@ -18,6 +18,13 @@ enum kind_class {
 	KIND_UNMET,
 	KIND_PLAIN,
 	KIND_SYMBOLIC, /* an address in it may have another name at another time */
+	KIND_PLUGGED,  /* plugins print it, and they get all events in order, from one thread */
+};
+
+/* Follows the payload of such an event, and its text follows this. */
+struct printed {
+	const char *label;
+	size_t size;
 };
 
 struct kept_item {
@@ -25,7 +32,7 @@ struct kept_item {
 	struct bytes comm; /* its task may have another by the time that it is rendered */
 	const char *subject;
 	uint64_t previous_ts;
-	bool is_plain;
+	bool is_plain, is_printed;
 };
 
 /* Copies of consecutive items, which any one thread can turn into text. */
@@ -45,7 +52,7 @@ struct listing {
 	struct listing_sink *sink;
 	struct meta *meta;
 	struct pool *pool;       /* NULL while each item is written as it comes */
-	struct printer *printer; /* the caller's own, which classes the kinds */
+	struct printer *printer; /* the caller's own, which classes the kinds and has the plugins */
 	uint8_t *classes;        /* by event id */
 	size_t current;
 	struct subjects subjects;
@@ -81,6 +88,19 @@ static void render_plain(struct sheet *sheet, const struct item *item, struct by
 			       (struct text_range){time.start - start, time.end - start});
 }
 
+static void render_printed(struct sheet *sheet, const struct item *item, struct bytes comm)
+{
+	const char *at = sheet->payloads.data + sheet->payloads_done;
+	struct printed printed;
+
+	memcpy(&printed, at, sizeof(printed));
+	sheet->payloads_done += sizeof(printed) + printed.size;
+	sheet->lister.given_label = printed.label;
+	sheet->lister.given_text = (struct bytes){at + sizeof(printed), printed.size};
+	render_item(sheet, item, comm);
+	sheet->lister.given_label = NULL;
+}
+
 static void render_part(struct job *job)
 {
 	struct sheet *sheet = container_of(job, struct sheet, job);
@@ -96,6 +116,8 @@ static void render_part(struct job *job)
 		sheet->previous_ts = kept->previous_ts;
 		if (kept->is_plain)
 			render_plain(sheet, &kept->item, kept->comm);
+		else if (unlikely(kept->is_printed))
+			render_printed(sheet, &kept->item, kept->comm);
 		else
 			render_item(sheet, &kept->item, kept->comm);
 	}
@@ -138,7 +160,21 @@ static enum kind_class class_of(struct listing *listing, const struct format *fo
 	    !printer_uses_symbols(listing->printer, format))
 		return KIND_PLAIN;
 	meta_settle(listing->meta);
-	return KIND_SYMBOLIC;
+	return printer_uses_plugins(listing->printer, format) ? KIND_PLUGGED : KIND_SYMBOLIC;
+}
+
+static void print_ahead(struct listing *listing, const struct item *item, struct buffer *payloads)
+{
+	size_t at = payloads->size;
+	struct printed printed;
+
+	if (!buffer_extend(payloads, sizeof(printed)))
+		return;
+	printed.label =
+		printer_print(listing->printer, item->format, &item->record, item->cpu, payloads);
+	printed.size = payloads->size - at - sizeof(printed);
+	if (!payloads->failed)
+		memcpy(payloads->data + at, &printed, sizeof(printed));
 }
 
 static bool keep_item(struct listing *listing, struct sheet *sheet, const struct item *item)
@@ -151,7 +187,7 @@ static bool keep_item(struct listing *listing, struct sheet *sheet, const struct
 	kept->comm = comm_of_item(item);
 	kept->subject = listing->subject;
 	kept->previous_ts = listing->previous_ts;
-	kept->is_plain = false;
+	kept->is_plain = kept->is_printed = false;
 	if (likely(item->type == ITEM_EVENT)) {
 		uint8_t *class = &listing->classes[item->record.kind];
 
@@ -160,6 +196,10 @@ static bool keep_item(struct listing *listing, struct sheet *sheet, const struct
 		kept->is_plain =
 			*class == KIND_PLAIN && !kept->subject && !listing->sink->shows_steps;
 		buffer_add(&sheet->payloads, item->record.data, item->record.size);
+		if (unlikely(*class == KIND_PLUGGED)) {
+			kept->is_printed = true;
+			print_ahead(listing, item, &sheet->payloads);
+		}
 	}
 	sheet->items.count += !sheet->payloads.failed;
 	return !sheet->payloads.failed;
@@ -194,6 +234,13 @@ static void start_sheets(struct listing *listing)
 			return;
 	if (listing->printer && listing->classes)
 		listing->pool = pool_new(MIN(usable_cores() - 1, RENDERING_THREADS));
+	if (!listing->pool)
+		return;
+	/* The first sheet has done all so far, with the plugins. */
+	struct printer *without_plugins = listing->printer;
+
+	listing->printer = listing->sheets->lister.printer;
+	listing->sheets->lister.printer = without_plugins;
 }
 
 /* What came before a failure to read is still listed. */
@@ -244,13 +291,14 @@ static bool listing_close(struct listing *listing)
 	return had_memory;
 }
 
-static int listing_open(struct listing *listing, struct error *err)
+static int listing_open(struct listing *listing, struct traceevent *plugins, struct error *err)
 {
 	for (struct sheet *sheet = listing->sheets; sheet < listing->sheets + SHEETS; sheet++) {
 		*sheet = (struct sheet){{render_part}, listing->sink};
 		if (lister_init(&sheet->lister, listing->meta, err))
 			return -1;
 	}
+	printer_use_plugins(listing->sheets->lister.printer, plugins);
 	return 0;
 }
 
@@ -259,7 +307,7 @@ int run_listing(struct stream *stream, struct listing_sink *sink, uint64_t limit
 {
 	struct listing listing = {
 		.sink = sink, .meta = &stream->source->meta, .previous_ts = NO_TIME};
-	bool has_failed = listing_open(&listing, err) ||
+	bool has_failed = listing_open(&listing, stream->text_plugins, err) ||
 			  subjects_open(&listing.subjects, stream, err) ||
 			  (!listing.subjects.is_on && stream_narrow(stream, err)) ||
 			  list_items(&listing, stream, limit, listed, err);

@@ -2,6 +2,7 @@
 #include <arpa/inet.h>
 #include <stdarg.h>
 
+#include "file/constants.h"
 #include "sample.h"
 
 static void check_print(const struct sample *sample, const char *print, const char *expected,
@@ -138,12 +139,13 @@ static void byte_order_and_long_size_are_the_recorder_s(void)
 	PRINTS_OF(&small, "0x9abcdef0 0x123456789abcdef0", "%s %s", __print_symbolic(REC->wide), __print_symbolic_u64(REC->wide));
 }
 
-static void symbols_are_only_those_of_code(void)
+static void symbols_name_code_and_data(void)
 {
 	PRINTS("first first+0x10/0x40 first first+0x10/0x40", "%ps %pS %pf %pF", REC->ip, REC->ip, REC->ip, REC->ip);
 	PRINTS("second+0x0/0x20 first+0x40/0x40", "%pS %pB", REC->ip + 0x30, REC->ip + 0x30);
 	PRINTS("ext4_sync [ext4] ext4_sync+0x4/0x100 [ext4]", "%ps %pS", 0xffffffffc0000004, 0xffffffffc0000004);
-	PRINTS("0xffffffff82000000 0xffffffff81000060 0x0", "%ps %pS %ps", 0xffffffff82000000, REC->ip + 0x50, 0);
+	PRINTS("jiffies 0xffffffff82000001", "%ps %pB", 0xffffffff82000000, 0xffffffff82000001);
+	PRINTS("0xffffffff82000008 0xffffffff81000060 0x0", "%ps %pS %ps", 0xffffffff82000008, REC->ip + 0x50, 0);
 }
 
 static void pointers_are_followed(void)
@@ -176,6 +178,51 @@ static void the_unknown_spoils_only_itself(void)
 	PRINTS("? ? ? ? 1", "%d %d %d %d %d", 1 / 0, 5 % REC->zero, 1 << REC->byte, REC->data[28], 1);
 	PRINTS("? ? 1", "%pI6 %pD %d", REC->name, REC->why, 1);
 	PRINTS("-9223372036854775808 0", "%lld %lld", (1LL << 63) / -1, (1LL << 63) % -1);
+}
+
+#define WITH_CONSTANTS(expected, ...) check_with_constants(#__VA_ARGS__, expected, __LINE__)
+
+/* The event is at 10 s. */
+static void check_with_constants(const char *print, const char *expected, unsigned line)
+{
+	struct sample sample = sample_make(LITTLE_64);
+	struct record record = sample_record(&sample, 1);
+	CLEANUP(meta_free) struct meta meta = {0};
+
+	record.ts = 10 * NS_PER_S;
+	REQUIRE(meta_set(&meta, META_CONSTANTS, bytes_of(
+		"HZ 300\njiffies -2801\nsizeof(page) 64\nvmemmap_base -24189255811072\nno value\n\n"
+		"memstart_addr 1073741824\nEIGHT 8\nlower -5\nHIGH 4294967280\nHI_SOFTIRQ 9\n")));
+
+	AUTO(free) char *text = print_record(
+		&meta, add_event(&meta, sample.abi, "test", "sample", SAMPLE_FIELDS, print), record, false);
+
+	check_text(text, expected, __FILE__, line);
+}
+
+static void names_have_the_values_that_were_recorded(void)
+{
+	WITH_CONSTANTS("eight|0xc0 five 1 9 ?", "%s %s %d %d %d",
+		       __print_flags(REC->byte, "|", {ABSENT, "absent"}, {EIGHT, "eight"}),
+		       __print_symbolic(REC->neg, {lower, "five"}), REC->big == HIGH, HI_SOFTIRQ, ABSENT);
+	WITH_CONSTANTS("ffffea0000003200", "%p", ((struct page *)vmemmap_base) + (REC->byte));
+	WITH_CONSTANTS("fffffbffff003200", "%p",
+		       ((struct page *)(-(1UL << 42)) - (memstart_addr >> 12)) + (REC->byte));
+	WITH_CONSTANTS("? ? 1", "%d %p %d", *(struct page *)REC->data, (struct other *)REC->ip + 1, 1);
+	WITH_CONSTANTS("667 666667", "%u %u", jiffies_to_msecs(REC->byte), jiffies_to_usecs(REC->byte));
+	WITH_CONSTANTS("199 99 0", "%lu %lu %lu", jiffies, jiffies - 100, jiffies - REC->byte);
+}
+
+static void bytes_are_swapped(void)
+{
+	PRINTS("f0ff f0ffffff f0debc9a78563412 2", "%x %x %llx %d", __fswab16(REC->big),
+	       __builtin_bswap32(REC->big), __fswab64(REC->wide), __builtin_constant_p(REC->big) ? 1 : 2);
+}
+
+static void a_command_that_is_cut_short_is_unknown(void)
+{
+	PRINTS("lba=2863377581 txlen=2930749617 protect=5 ?", "%s %s",
+	       scsi_trace_parse_cdb(p, REC->data + 7, 12), nvme_trace_parse_nvm_cmd(p, 1, REC->name));
 }
 /* clang-format on */
 
@@ -255,9 +302,12 @@ const struct test_case cases[] = {
 	CASE(strings_come_from_every_place),
 	CASE(tables_name_values),
 	CASE(byte_order_and_long_size_are_the_recorder_s),
-	CASE(symbols_are_only_those_of_code),
+	CASE(symbols_name_code_and_data),
 	CASE(pointers_are_followed),
 	CASE(the_unknown_spoils_only_itself),
+	CASE(names_have_the_values_that_were_recorded),
+	CASE(bytes_are_swapped),
+	CASE(a_command_that_is_cut_short_is_unknown),
 	CASE(ipv6_addresses_agree_with_libc),
 	CASE(a_useless_format_gives_raw_fields),
 	CASE(depth_and_size_are_bounded),

@@ -126,7 +126,7 @@ static inline char *print_record(struct meta *meta, const struct format *format,
 
 	REQUIRE(printer);
 
-	const char *label = printer_print(printer, format, &record, &text);
+	const char *label = printer_print(printer, format, &record, 0, &text);
 
 	if (labelled && *label)
 		buffer_printf(&line, "%s: ", label);

@@ -1,4 +1,4 @@
-#include "print/token.h"
+#include "event/token.h"
 
 #include <ctype.h>
 

@@ -1,5 +1,6 @@
-/* Constants that some kernels leave as names in their print formats. */
-#include "print/parser.h"
+#include "event/enumerators.h"
+
+#include "base/util.h"
 
 /* Only those whose value has been the same in every such kernel. */
 static const struct {
@@ -54,10 +55,13 @@ static const struct {
 	{"PM_QOS_REMOVE_REQ", 2},
 };
 
-const struct node *known_enumerator(struct node_pool *pool, struct bytes name)
+bool known_enumerator(struct bytes name, int64_t *value)
 {
-	for (size_t i = 0; i < COUNT_OF(enumerators); i++)
-		if (bytes_equal(name, enumerators[i].name))
-			return node_constant(pool, enumerators[i].value, CTYPE_INT);
-	return node_unknown();
+	for (size_t i = 0; i < COUNT_OF(enumerators); i++) {
+		if (bytes_equal(name, enumerators[i].name)) {
+			*value = enumerators[i].value;
+			return true;
+		}
+	}
+	return false;
 }
