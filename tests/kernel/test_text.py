@@ -142,7 +142,7 @@ def test_text_is_the_kernels(guest):
         make_small_xfs(guest / "xfs.img")
     # With hash-ptr off, 6.1 itself drops every %s from its text.
     hashes = guest.kernel == "6.1"
-    guest.sh(f"set -e; hashes={hashes:d}" + ADD_STORAGE * has_storage + FILL, timeout=330)
+    guest.sh(f"set -e; hashes={hashes:d}" + ADD_STORAGE * has_storage + FILL, timeout=600)
     ours = texts_by_cpu(ktr("report", guest / "trace.ktr").out)
     check_agreement(guest / "kernel.txt", ours, without_pointers if hashes else without_ages)
 

@@ -16,9 +16,10 @@ import threading
 import time
 from pathlib import Path
 
-COMMON = ["kmem", "exceptions", "filemap", "pagemap", "tlb", "maple_tree", "mmap_lock", "mmap",
-          "rcu", "msr", "x86_fpu", "rseq", "raw_syscalls", "9p", "irq_vectors", "timer", "power",
-          "csd", "ipi"]
+# Turning each off raises the first few, so those go first.
+COMMON = ["csd", "ipi", "power", "irq_vectors", "rcu", "timer", "msr", "kmem", "memcg",
+          "exceptions", "filemap", "pagemap", "tlb", "maple_tree", "mmap_lock", "mmap", "x86_fpu",
+          "rseq", "raw_syscalls", "9p"]
 SG_IO, BLKDISCARD, BLKZEROOUT = 0x2285, 0x1277, 0x127f
 
 
@@ -115,11 +116,9 @@ def main(instance, folder, xfs_folder=None):
     put("options/userstacktrace", b"0")
     put("trace_marker_raw", b"\x2a\0\0\0raw!")
     tasks()
-    put("tracing_on", b"0")
     for system in COMMON:
         if (instance / "events" / system).exists():
             put(f"events/{system}/enable", b"0")
-    put("tracing_on", b"1")
     network()
     files(folder)
     for flags in (os.O_TMPFILE | os.O_RDWR, os.O_DIRECTORY):
