@@ -200,6 +200,7 @@ static void count(const struct capture *capture, struct capture_totals *totals)
 	totals->events -= MIN(sieved.dropped + sieved.lost, totals->events);
 	totals->lost += capture->tally.lost + sieved.lost;
 	totals->lost_stacks = capture->tally.lost_stacks;
+	totals->was_stopped = pause_watch_has_stopped(capture->pause_watch);
 	totals->buffer_bytes = capture->setup.buffer_size;
 }
 
@@ -208,7 +209,7 @@ static bool is_over(struct capture *capture)
 	const struct setup *setup = &capture->setup;
 
 	capture->stop = signals_take(capture->signals);
-	if (capture->stop.number)
+	if (capture->stop.number || pause_watch_has_stopped(capture->pause_watch))
 		return true;
 	return setup->workload.pid ? workload_has_ended(&setup->workload)
 				   : targets_are_gone(&setup->targets);

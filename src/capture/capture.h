@@ -12,6 +12,7 @@ struct capture_totals {
 	uint64_t bad_pages;
 	uint32_t lossy_cpus;
 	uint64_t buffer_bytes; /* per CPU */
+	bool was_stopped;      /* by `cyclictest -b`, or at timerlat's threshold */
 };
 
 /* Tells the caller how far a recording is, a few times a second. */

@@ -34,6 +34,19 @@ static bool choose_cpus(struct ids *cpus, const struct topology *topology)
 	       (cpus->count || add_ids(cpus, ordinary.count ? &ordinary : &topology->online));
 }
 
+/* ktr's own work would be counted as noise there. It stays if it has nowhere else to go. */
+static void leave_measured_cpus(struct ids *cpus, const struct plan *plan)
+{
+	size_t kept = 0;
+
+	if (!tracer_measures_noise(plan->tracer.name))
+		return;
+	array_each (cpu, cpus)
+		if (!ids_contain(&plan->cpus, *cpu))
+			cpus->items[kept++] = *cpu;
+	cpus->count = kept ? kept : cpus->count;
+}
+
 static bool share_out(struct cpu_groups *groups, const struct ids *served,
 		      const struct ids *runs_on, size_t cpus_each, size_t fewest)
 {
@@ -90,12 +103,14 @@ int placement_plan(struct placement *placement, const struct topology *topology,
 		  select_ids(&left, &topology->online, &plan->cpus, true) &&
 		  (left.count || add_ids(&left, &topology->online));
 
+	if (!asked->count)
+		leave_measured_cpus(&placement->cpus, plan);
 	array_each (node, &topology->nodes)
 		ok = ok && serve_node(placement, node, &left);
 	return ok && serve(placement, &left, &placement->cpus) ? 0 : fail_memory(err);
 }
 
-static void describe_ranges(const struct ids *cpus, struct buffer *out)
+void describe_cpu_ranges(const struct ids *cpus, struct buffer *out)
 {
 	for (size_t first = 0, last = 0; first < cpus->count; first = ++last) {
 		while (last + 1 < cpus->count && cpus->items[last + 1] == cpus->items[last] + 1)
@@ -118,9 +133,9 @@ static void describe_groups(const char *label, const struct cpu_groups *groups, 
 		     end++)
 			out->failed |= !add_ids(&served, &groups->items[end].serves);
 		buffer_printf(out, "%-8s CPUs ", label);
-		describe_ranges(&served, out);
+		describe_cpu_ranges(&served, out);
 		buffer_printf(out, ", by %zu thread%s on ", end - first, plural(end - first));
-		describe_ranges(runs_on, out);
+		describe_cpu_ranges(runs_on, out);
 		buffer_add_char(out, '\n');
 	}
 }
@@ -128,7 +143,7 @@ static void describe_groups(const char *label, const struct cpu_groups *groups, 
 void placement_describe(const struct placement *placement, bool unwinds, struct buffer *out)
 {
 	buffer_add_text(out, "recorder on CPUs ");
-	describe_ranges(&placement->cpus, out);
+	describe_cpu_ranges(&placement->cpus, out);
 	if (placement->priority)
 		buffer_printf(out, ", at real-time priority %d", placement->priority);
 	buffer_add_char(out, '\n');

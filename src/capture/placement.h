@@ -57,6 +57,8 @@ int placement_open(struct placement *placement, const struct plan *plan, struct 
 void topology_free(struct topology *topology);
 void placement_free(struct placement *placement);
 
+/* "0,2-5", of a list that rises. */
+void describe_cpu_ranges(const struct ids *cpus, struct buffer *out);
 /* Lines for --dry-run. */
 void placement_describe(const struct placement *placement, bool unwinds, struct buffer *out);
 /* The index of the group that serves a CPU. One that was offline gets a group too. */

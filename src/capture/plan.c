@@ -1,10 +1,16 @@
 #include "capture/plan.h"
 
+#include "base/bytes.h"
 #include "capture/placement.h"
 
 bool plan_need(struct plan *plan, const struct event_need *need)
 {
 	return array_add(&plan->needs, *need);
+}
+
+bool tracer_measures_noise(const char *name)
+{
+	return name && (!strcmp(name, "timerlat") || !strcmp(name, "osnoise"));
 }
 
 bool plan_needs_ftrace(const struct plan *plan)

@@ -24,6 +24,12 @@ struct event_need {
 	bool is_alternative;  /* optional, but the analysis must have one of those so marked */
 };
 
+struct thread_priority {
+	const char *text; /* as it was typed; NULL for the kernel's choice */
+	int policy;
+	int value; /* the niceness under SCHED_OTHER */
+};
+
 struct tracer_settings {
 	const char *name;        /* -p */
 	struct strings only;     /* -l */
@@ -33,7 +39,15 @@ struct tracer_settings {
 	uint64_t max_depth;      /* 0 for any */
 	uint64_t threshold_ns;   /* 0 for none */
 	bool stack_per_function; /* --func-stack */
+
+	/* Of timerlat and osnoise. What is not set stays as found, unless `is_for_analysis`. */
+	uint64_t period_ns, runtime_ns;
+	struct thread_priority priority;
+	bool is_for_analysis;
 };
+
+/* Whether it is timerlat or osnoise, which run a thread on each CPU. `name` may be NULL. */
+bool tracer_measures_noise(const char *name);
 
 /* One -f. Several probes that share it have the same `text`. */
 struct probe_filter {
@@ -92,6 +106,7 @@ struct plan {
 	const char *clock;     /* NULL for the default: use plan_clock() */
 	const char *user;      /* who runs the command */
 	bool output_to_stderr; /* the command's, since the trace goes to standard output */
+	bool is_flight;        /* only the latest events are kept */
 	char **command_line;   /* ktr's own, to be stored */
 
 	/* Where ktr itself runs. */

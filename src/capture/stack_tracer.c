@@ -145,7 +145,7 @@ int stack_tracer_run(const struct plan *plan, struct buffer *text, const struct 
 	struct workload *workload = &run.workload;
 
 	if (run.signals < 0 || !(run.top = open_top(err)) || switches_allow_functions(err) ||
-	    tracer_check(&run.functions, &plan->tracer, run.top, err) ||
+	    tracer_check(&run.functions, plan, run.top, err) ||
 	    (plan->command && workload_find(workload, plan->command, plan->user, err)))
 		return -1;
 	journal_sweep(run.top, SWEEP_DEAD, warnings);

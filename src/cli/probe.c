@@ -168,6 +168,8 @@ static int take_probes(struct settings *settings, struct strings *probes,
 			err,
 			"standard output is for the calls\nTo pipe the recording: ktr record --%cprobe PROBE -o -",
 			is_user ? 'u' : 'k');
+	if (flight_narrow(&settings->flight, &settings->recording.plan, err))
+		return -1;
 	return recording_settle(&settings->recording, arguments->words + count, arguments->whole,
 				err);
 }

@@ -222,7 +222,9 @@ void needs_note_gaps(struct ktr_run *run)
 				return;
 			}
 		}
-		if (buffer->cpus.count && buffer->cpus.count < meta_get_number(meta, META_CPUS)) {
+		/* The threads of timerlat and osnoise stay on their CPUs. */
+		if (strcmp(buffer->tracer, run->view.plugin->name) != 0 && buffer->cpus.count &&
+		    buffer->cpus.count < meta_get_number(meta, META_CPUS)) {
 			ktr_note(
 				run,
 				"Only some CPUs were recorded, so the figures for a task that also ran on "

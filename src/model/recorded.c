@@ -38,6 +38,9 @@ static bool was_on(const struct meta *meta, const struct format *format)
 				  starts_with(format->name, "funcgraph") ==
 					  ends_with(buffer->tracer, "graph");
 
+		/* timerlat and osnoise write an event of their own name. */
+		is_tracers |=
+			!strcmp(format->system, "ftrace") && !strcmp(format->name, buffer->tracer);
 		if (is_tracers || ids_contain(&buffer->enabled, format->id))
 			return true;
 	}

@@ -7,6 +7,7 @@
 #include "model/keyed_spans.h"
 #include "model/labels.h"
 #include "model/pair_spec.h"
+#include "model/timers.h"
 
 /* A listener for only some names. */
 struct name_filter {
@@ -53,9 +54,9 @@ static const struct kind {
 	[SPAN_FILE] = {"file", descriptors_start, true, "syscalls:sys_enter_openat", "--files"},
 	[SPAN_CONNECT] = {"connect", descriptors_start, true, "tcp:tcp_retransmit_skb", "--net"},
 	[SPAN_ACCEPT] = {"accept", descriptors_start, true, "tcp:tcp_retransmit_skb", "--net"},
-	[SPAN_TIMER] = {"timer", timers_start, false, "timer:hrtimer_expire_e*", "--why",
+	[SPAN_TIMER] = {"timer", timers_start, true, "timer:hrtimer_expire_e*", "--sched --timers",
 			timer_needs},
-	[SPAN_TIMERLAT] = {"timerlat", timerlat_start, false, "ftrace:timerlat", "-p timerlat"},
+	[SPAN_TIMERLAT] = {"timerlat", timerlat_start, false, "ftrace:timerlat", "--timerlat"},
 };
 
 const char *spans_kind_name(enum span_kind kind)
@@ -97,6 +98,13 @@ static const struct kind *find_kind(const char *spec)
 	return NULL;
 }
 
+bool spans_are_of_scheduler(const char *name)
+{
+	const struct kind *kind = find_kind(name);
+
+	return kind && (kind->start == timeline_start || kind->start == timers_start);
+}
+
 /* "lock:a..lock:b" pairs two events, while "mark:wait..." is a mark's name. */
 static bool is_pair(const char *spec)
 {
@@ -104,9 +112,20 @@ static bool is_pair(const char *spec)
 	       !starts_with(spec, "file:");
 }
 
+/* NULL for a pair, and for "timer:hrtimer_start", which is an event. */
+static const struct kind *kind_of(const char *spec)
+{
+	const char *name = starts_with(spec, "timer:") ? spec + strlen("timer:") : "*";
+
+	if (is_pair(spec) ||
+	    (fnmatch(name, REAL_TIME_TIMER, 0) && fnmatch(name, ORDINARY_TIMER, 0)))
+		return NULL;
+	return find_kind(spec);
+}
+
 void spans_describe(const char *spec, const char **events, const char **record_with)
 {
-	const struct kind *kind = is_pair(spec) ? NULL : find_kind(spec);
+	const struct kind *kind = kind_of(spec);
 
 	*events = kind ? kind->events : NULL;
 	*record_with = kind ? kind->record_with : NULL;
@@ -114,7 +133,7 @@ void spans_describe(const char *spec, const char **events, const char **record_w
 
 const struct ktr_need *spans_needs(const char *spec)
 {
-	const struct kind *kind = is_pair(spec) ? NULL : find_kind(spec);
+	const struct kind *kind = kind_of(spec);
 
 	return kind ? kind->needs : NULL;
 }
@@ -122,7 +141,7 @@ const struct ktr_need *spans_needs(const char *spec)
 int spans_check(const char *spec, struct error *err)
 {
 	struct suggest suggest = {.wanted = spec};
-	const struct kind *kind = find_kind(spec);
+	const struct kind *kind = kind_of(spec);
 	const char *colon = strchr(spec, ':');
 
 	if (is_pair(spec))
@@ -137,7 +156,7 @@ int spans_check(const char *spec, struct error *err)
 		err,
 		"A span is call[:FUNC], wakeup, runqueue, offcpu, syscall[:NAME], lock[:NAME],\n"
 		"io, irq[:NAME], mark[:NAME], file[:PATH], connect[:ADDRESS], accept[:ADDRESS],\n"
-		"timer, timerlat, or START..END[@FIELD[=FIELD]] for any two events.");
+		"timer[:real-time|:ordinary], timerlat, or START..END[@FIELD[=FIELD]] for any two events.");
 }
 
 static void pass_if_named(void *context, const struct ktr_span *span)

@@ -36,6 +36,8 @@ struct audience {
 };
 
 const char *spans_kind_name(enum span_kind kind);
+/* Whether the kind of this name is made of a task's switches, wherever the trace has those. */
+bool spans_are_of_scheduler(const char *kind);
 /* Fails with a usage error if `spec` is no SPAN. The events of a pair are not looked for. */
 int spans_check(const char *spec, struct error *err);
 /* Escapes with a usage error if `spec` is no SPAN. */

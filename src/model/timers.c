@@ -39,6 +39,7 @@ struct timers {
 	struct model *model;
 	struct audience *audience;
 	const struct field *started, *expires, *expiring, *now, *function;
+	const char *real_time, *ordinary;    /* the spans' names */
 	struct map *armed, *cpus, *sleepers; /* by address, by CPU, and by the task's number */
 	bool is_monotonic;                   /* the trace's clock */
 };
@@ -145,6 +146,11 @@ static bool is_of_process(const struct ktr_task *owner, const struct ktr_task *t
 	return owner && (owner == task || (task->tgid && owner->tgid == task->tgid));
 }
 
+static const char *name_for(const struct timers *timers, const struct ktr_task *task)
+{
+	return is_real_time(timeline_priority(task)) ? timers->real_time : timers->ordinary;
+}
+
 static void on_wakeup(struct timers *timers, const struct ktr_event *event,
 		      const struct ktr_task *task)
 {
@@ -162,7 +168,7 @@ static void on_wakeup(struct timers *timers, const struct ktr_event *event,
 				  .armed_at = expiry->armed.at};
 
 	span_open(&sleeper.opening, event);
-	sleeper.timer.span = (struct ktr_span){.name = timers->audience->kind,
+	sleeper.timer.span = (struct ktr_span){.name = name_for(timers, task),
 					       .task = task,
 					       .cpu = event->item.cpu,
 					       .start_ns = is_armed ? due_at(expiry) : model->now,
@@ -205,6 +211,8 @@ void timers_start(struct model *model)
 				  format_field(entry, "hrtimer"),
 				  format_field(entry, "now"),
 				  format_field(entry, "function"),
+				  arena_intern(arena, bytes_of(REAL_TIME_TIMER)),
+				  arena_intern(arena, bytes_of(ORDINARY_TIMER)),
 				  arena_map(arena),
 				  arena_map(arena),
 				  arena_map(arena),

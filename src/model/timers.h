@@ -3,6 +3,10 @@
 
 #include "model/spans.h"
 
+/* The names of a `timer`, by its task's policy. A deadline task is a real-time one. */
+#define REAL_TIME_TIMER "real-time"
+#define ORDINARY_TIMER "ordinary"
+
 /* The span starts when the timer is due. */
 struct timer_span {
 	struct ktr_span span;

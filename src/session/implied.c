@@ -19,7 +19,16 @@ int imply_event(struct recording_settings *recording, struct bytes pattern, stru
 				  .optional = plan_has_probes(&recording->plan),
 				  .analysis = "the event that was named"};
 
-	return need.name && plan_need(&recording->plan, &need) ? 0 : fail_memory(err);
+	if (!need.name)
+		return fail_memory(err);
+	/* These tracers write an event of their own name. */
+	const char *tracer =
+		need.name + (starts_with(need.name, "ftrace:") ? strlen("ftrace:") : 0);
+	const char *chosen = recording->plan.tracer.name;
+
+	if (tracer_measures_noise(tracer) && (!chosen || !strcmp(chosen, tracer)))
+		return recording_add_analysis(recording, tracer, err);
+	return plan_need(&recording->plan, &need) ? 0 : fail_memory(err);
 }
 
 static int add_uprobe_if_there(struct plan *plan, const char *binary, const char *function,

@@ -6,9 +6,26 @@
 #include "session/terminal.h"
 #include "views/why/why.h"
 
+static const char *tracer_that_writes(const char *event)
+{
+	return starts_with(event, "ftrace:") && tracer_measures_noise(event + strlen("ftrace:"))
+		       ? event + strlen("ftrace:")
+		       : NULL;
+}
+
+static int need_tracer(struct plan *plan, const char *name, struct error *err)
+{
+	if (plan->tracer.name && strcmp(plan->tracer.name, name) != 0)
+		return fail_usage(err, "a recording has one tracer, and this needs both %s and %s",
+				  plan->tracer.name, name);
+	plan->tracer.name = name;
+	plan->tracer.is_for_analysis = true;
+	return 0;
+}
+
 int plan_add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct error *err)
 {
-	size_t before = plan->needs.count;
+	bool has_any = false;
 
 	for (const struct ktr_need *need = plugin->needs; need && need->event; need++) {
 		struct event_need wanted = {
@@ -23,10 +40,17 @@ int plan_add_needs(struct plan *plan, const struct ktr_plugin *plugin, struct er
 			.is_alternative = need->flags & KTR_ALTERNATIVE,
 		};
 
-		if (!(need->flags & KTR_READ_ONLY) && !plan_need(plan, &wanted))
+		const char *tracer = tracer_that_writes(need->event);
+
+		if (need->flags & KTR_READ_ONLY)
+			continue;
+		if (tracer && need_tracer(plan, tracer, err))
+			return -1;
+		if (!tracer && !plan_need(plan, &wanted))
 			return fail_memory(err);
+		has_any = true;
 	}
-	if (plan->needs.count > before)
+	if (has_any)
 		return 0;
 	return fail_usage(err, "the analysis %s names no events to record\nRecord with %s.",
 			  plugin->name, plugin->record_with ? plugin->record_with : "-e");
@@ -150,7 +174,14 @@ int recording_settle(struct recording_settings *settings, char **command, char *
 	warn_of_unseen_syscalls(plan);
 	if (settings->why && plan_add_needs(plan, &why_recording, err))
 		return -1;
-	return add_analyses(settings, err) ? -1 : plan_place(plan, settings->dry_run, err);
+	if (add_analyses(settings, err))
+		return -1;
+	if (tracer_measures_noise(plan->tracer.name) && plan->recorder_priority &&
+	    !plan->tracer.priority.text)
+		warn(&terminal_warnings,
+		     "--priority is that of ktr itself\nFor %s's threads, use --tracer-priority.",
+		     plan->tracer.name);
+	return plan_place(plan, settings->dry_run, err);
 }
 
 void recording_settings_free(void *data)

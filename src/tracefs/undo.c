@@ -132,7 +132,7 @@ static void undo_settings(const struct tracedir *top, struct entry *entries, siz
 			entry->failed = true;
 		else
 			undo(top, entry, patience, warnings);
-		tracer_is_stuck |= entry->failed && !strcmp(entry->file, "current_tracer");
+		tracer_is_stuck |= entry->failed && ends_with(entry->file, "current_tracer");
 	}
 }
 

@@ -2,6 +2,7 @@
 import pytest
 
 from support.story import HARDIRQ, PREEMPTED, SLEEPING, SOFTIRQ, START, Story, keyed
+from support.tools import ktr
 
 REALTIME = 1_700_000_000 * 10**9
 ADDRESS = 0xc0001000
@@ -128,7 +129,27 @@ def test_what_lacks_an_end_or_meets_a_loss_is_counted(story):
     arm(story, 10_000, 1, 11_000)
     story.switch(10_010, 1, SLEEPING, 0)
     expire(story, 11_100, 1)
-    assert story.spans("timer") == {"timer": (1, 200, 3)}
+    assert story.spans("timer") == {"ordinary": (1, 200, 3)}
+
+
+def test_a_span_is_named_by_its_tasks_policy(story):
+    story.priorities[2] = 19
+    nap(story, 100, 1000, 9000, 9100)
+    story.switch(10_000, 1, SLEEPING, 2)
+    arm(story, 10_100, 2, 11_000)
+    story.switch(10_110, 2, SLEEPING, 0)
+    expire(story, 11_200, 2)
+    story.switch(11_300, 0, PREEMPTED, 2)
+    assert story.spans("timer") == {"ordinary": (1, 8100, 0), "real-time": (1, 300, 0)}
+    told = " ".join(ktr("why", "timer", story.saved()).out.split())
+    assert "task2-2 took 300 ns" in told
+    assert "task1-1 took 8.10 us" in " ".join(ktr("why", "timer:ordinary", story.path).out.split())
+
+
+def test_an_event_of_the_system_timer_is_no_span(story):
+    nap(story, 100, 1000, 1100, 1200)
+    [row] = next(iter(story.tables("--hist", "timer:hrtimer_start.expires").values()))
+    assert row["max"] == START + 1000
 
 
 def test_names_the_events_that_the_trace_lacks(story):
@@ -139,4 +160,4 @@ def test_names_the_events_that_the_trace_lacks(story):
 def test_timers_at_scale(story):
     for at in range(1000, 2_001_000, 1000):
         nap(story, at, at + 500, at + 600, at + 700)
-    assert story.spans("timer") == {"timer": (2000, 400_000, 0)}
+    assert story.spans("timer") == {"ordinary": (2000, 400_000, 0)}

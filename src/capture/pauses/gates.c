@@ -3,6 +3,7 @@
 #include <fcntl.h>
 
 #include "capture/part.h"
+#include "capture/ring/break_marks.h"
 #include "tracefs/switches.h"
 
 /* A shell's `>` truncates the file, which looks like a write, this long before it writes. */
@@ -30,6 +31,7 @@ static int add_buffer(struct gates *gates, const struct tracedir *top, const str
 	if (gate->fd < 0 || mirror_reader_add(&gates->mirrors, top, dir, index, meta, err))
 		return -1;
 	gate->has_mirror = gates->mirrors.lanes.count > lanes;
+	gate->has_threshold = !index && !gate->has_mirror && meta_get(meta, META_STOP_THRESHOLD);
 	return 0;
 }
 
@@ -98,6 +100,9 @@ int gates_open(struct gates *gates, const struct tracedir *top,
 	       const struct tracedir *const *buffers, size_t count, const struct meta *meta,
 	       struct error *err)
 {
+	if (meta_get(meta, META_BREAK_EVENT))
+		bytes_copy(gates->break_event, sizeof(gates->break_event),
+			   bytes_of(meta_get(meta, META_BREAK_EVENT)));
 	for (size_t i = 0; i < count; i++)
 		if (add_buffer(gates, top, buffers[i], meta, err))
 			return -1;
@@ -115,10 +120,36 @@ void gates_close(struct gates *gates)
 	mirror_reader_close(&gates->mirrors);
 }
 
-void gates_read(struct gates *gates)
+static bool has_just_shut(const struct gate *gate)
+{
+	return gate->dir && gate->reads_shut && !gate->is_shut;
+}
+
+static enum stop_cause find_stop_cause(const struct gates *gates, const struct gate *shut)
 {
 	array_each (gate, &gates->all)
+		if (*gates->break_event && gate->dir && *gate->dir->name &&
+		    break_has_stopped(gate->dir, gates->break_event))
+			return STOP_BREAKTRACE;
+	return shut->has_threshold && !shut->was_written ? STOP_THRESHOLD : STOP_NONE;
+}
+
+bool gates_may_have_stopped(const struct gates *gates)
+{
+	array_each (gate, &gates->all)
+		if (gate->dir && (gate->has_threshold || *gates->break_event) && !gate->is_shut &&
+		    switch_is_off(gate->fd))
+			return true;
+	return false;
+}
+
+void gates_read(struct gates *gates)
+{
+	array_each (gate, &gates->all) {
 		gate->reads_shut = switch_is_off(gate->fd);
+		if (!gates->stop_cause && has_just_shut(gate))
+			gates->stop_cause = find_stop_cause(gates, gate);
+	}
 }
 
 /* The gates are in the order of their causes, of which the first hides the most. */
@@ -238,12 +269,29 @@ static void look_at(struct gates *gates, struct gate *gate, struct look look)
 	gate->was_written = gate->was_hit = false;
 }
 
+/* Its time is that of the last event, which is known only once all has been read. */
+static void time_stop(struct gates *gates)
+{
+	array_each (gate, &gates->all)
+		if (has_just_shut(gate))
+			gates->stopped_at = MAX(MAX(gates->stopped_at, gates->changed_at),
+						gate->last_event + 1);
+	/* The mirrors have shown that it was a pause after all. */
+	if (!gates->stopped_at)
+		gates->stop_cause = STOP_NONE;
+	if (gates->stop_cause == STOP_BREAKTRACE)
+		gates->stopped_at = MAX(gates->stopped_at, gates->break_copied_at + 1);
+}
+
 int gates_look(struct gates *gates, struct look look, struct error *err)
 {
 	if (gates_follow_triggers(gates, look.now, err))
 		return -1;
+	if (gates->stop_cause && look.is_last)
+		time_stop(gates);
 	array_each (gate, &gates->all)
-		look_at(gates, gate, look);
+		if (!gates->stop_cause)
+			look_at(gates, gate, look);
 	gates->looked_at = look.now;
 	return gates->failed ? fail_memory(err) : 0;
 }

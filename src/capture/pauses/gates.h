@@ -7,12 +7,21 @@
 
 #include "capture/pauses/mirror_reader.h"
 
+#define META_STOP_THRESHOLD "stop_threshold_ns" /* timerlat stops at a latency of this much */
+
+/* What has shut gates for good, and so ended the recording. */
+enum stop_cause {
+	STOP_NONE,
+	STOP_THRESHOLD,
+	STOP_BREAKTRACE,
+};
+
 struct gate {
 	enum pause_cause cause;
 	int fd;
 	const struct tracedir *dir; /* of a buffer's gate, which has that buffer's index */
 	struct ids kinds;           /* of the others: the events that it stops */
-	bool copies_markers, has_mirror;
+	bool copies_markers, has_mirror, has_threshold;
 	bool is_shut, was_ever_shut;
 
 	/* Set by the caller. */
@@ -34,6 +43,11 @@ struct gates {
 	struct pauses pauses;
 	uint64_t looked_at, changed_at;
 	bool failed;
+
+	char break_event[128];    /* of capture/setup/breaktrace.h, or "" */
+	uint64_t break_copied_at; /* its first mark in a buffer of copies, which goes on; or 0 */
+	enum stop_cause stop_cause;
+	uint64_t stopped_at; /* known from the last look on */
 };
 
 /* `buffers` are the instances of the first `count` buffers of `meta`. */
@@ -42,6 +56,8 @@ int gates_open(struct gates *gates, const struct tracedir *top,
 	       struct error *err);
 void gates_close(struct gates *gates);
 
+/* Whether gates_read() could find a stop. It changes nothing. */
+bool gates_may_have_stopped(const struct gates *gates);
 /* Reads the switches. */
 void gates_read(struct gates *gates);
 /* Brings `pauses` up to `now`, as far as triggers made them. */

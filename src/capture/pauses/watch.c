@@ -7,6 +7,7 @@
 
 #include "base/io.h"
 #include "capture/pauses/gates.h"
+#include "capture/ring/break_marks.h"
 
 /* From a write to the look that it causes, besides the wait for a CPU. */
 #define NOTICE_NS NS_PER_MS
@@ -32,6 +33,7 @@ struct pause_watch {
 	uint64_t start, halted_at, stated_to;
 	struct pause_totals forgotten;
 	bool has_told[PAUSE_CAUSES];
+	ARRAY(struct batch) held; /* from a stop until its time is known */
 };
 
 static struct pause_watch *watch_of(struct sink *sink)
@@ -132,6 +134,15 @@ static void note_last_events(struct pause_watch *watch, const struct batch *batc
 	}
 }
 
+static void note_copied_break(struct gates *gates, const struct batch *batch)
+{
+	array_each (record, &batch->records)
+		if (record_is_event(record) &&
+		    (!gates->break_copied_at || record->ts < gates->break_copied_at) &&
+		    memmem(record->data, record->size, BREAK_MARK, strlen(BREAK_MARK)))
+			gates->break_copied_at = record->ts;
+}
+
 /* Mappings and names stay, since what follows the pause needs them. */
 static bool is_withheld(const struct pause_watch *watch, const struct batch *batch,
 			const struct record *record)
@@ -145,6 +156,32 @@ static bool is_withheld(const struct pause_watch *watch, const struct batch *bat
 		       : record_is_event(record);
 }
 
+/* Stacks, samples and other buffers go on after a stop, until ktr has noticed it. */
+static bool may_outlast_stop(struct pause_watch *watch, const struct batch *batch)
+{
+	struct gates *gates = &watch->gates;
+
+	if (!gates->stop_cause && watch->is_following && !watch->halted_at &&
+	    gates_may_have_stopped(gates))
+		read_gates(watch);
+	return gates->stop_cause &&
+	       !(batch->buffer < gates->all.count && gates->all.items[batch->buffer].dir &&
+		 gates->all.items[batch->buffer].reads_shut);
+}
+
+static int hold(struct pause_watch *watch, const struct batch *batch, struct error *err)
+{
+	struct batch *copy = array_push(&watch->held);
+
+	if (!copy)
+		return fail_memory(err);
+	*copy = (struct batch){batch->buffer, batch->cpu};
+	array_each (record, &batch->records)
+		if (!batch_add_copy(copy, record))
+			return fail_memory(err);
+	return 1;
+}
+
 /* Returns 1 if `kept` is to go in place of the batch, else 0, or -1. */
 static int sift(struct pause_watch *watch, const struct batch *batch, struct batch *kept,
 		struct error *err)
@@ -154,6 +191,10 @@ static int sift(struct pause_watch *watch, const struct batch *batch, struct bat
 		batch->buffer < gates->all.count ? &gates->all.items[batch->buffer] : NULL;
 
 	note_last_events(watch, batch);
+	if (gate && gate->copies_markers && *gates->break_event)
+		note_copied_break(gates, batch);
+	if (may_outlast_stop(watch, batch))
+		return hold(watch, batch, err);
 	if (gate && gate->dir && (gate->has_mirror || gate->was_ever_shut))
 		return 0;
 	if (gates->mirrors.lanes.count && (watch->is_following || watch->halted_at) &&
@@ -229,6 +270,40 @@ static void tell_totals(const struct pause_watch *watch, uint64_t end)
 		warn(watch->warnings, "%s", buffer_text(&text));
 }
 
+/* Passes on what was held, as far as it came before the stop. The readers are done by now. */
+static int release_held(struct pause_watch *watch, struct error *err)
+{
+	uint64_t end = watch->gates.stopped_at ? watch->gates.stopped_at : UINT64_MAX;
+
+	array_each (batch, &watch->held) {
+		for (; batch->records.count; batch->records.count--) {
+			const struct record *last = &batch->records.items[batch->records.count - 1];
+
+			if (last->ts < end && record_is_event(last))
+				break;
+			watch->withheld += record_is_event(last);
+		}
+		if (batch->records.count && sink_batch(watch->onward, batch, err))
+			return -1;
+		batch_free(batch);
+	}
+	watch->held.count = 0;
+	return 0;
+}
+
+static int end_at_stop(struct pause_watch *watch, struct meta *news, struct error *err)
+{
+	if (release_held(watch, err))
+		return -1;
+	if (!watch->gates.stopped_at)
+		return 0;
+	warn(watch->warnings, "the recording stopped when %s",
+	     watch->gates.stop_cause == STOP_BREAKTRACE
+		     ? "cyclictest hit its latency threshold"
+		     : "a latency of timerlat's thread reached --threshold");
+	return meta_set_number(news, META_END, watch->gates.stopped_at) ? 0 : fail_memory(err);
+}
+
 /* In `ktr stop` the first metadata comes before any event, and so before the pauses are known. */
 static int take_meta(struct sink *sink, struct meta *news, struct error *err)
 {
@@ -239,6 +314,8 @@ static int take_meta(struct sink *sink, struct meta *news, struct error *err)
 	int status = is_first ? 0 : state_pauses(watch, news, err);
 
 	pthread_mutex_unlock(&watch->lock);
+	if (!status && watch->halted_at && !is_first)
+		status = end_at_stop(watch, news, err);
 	if (!watch->halted_at)
 		tell_of_switches(watch, &news->pauses);
 	else if (!is_first)
@@ -257,8 +334,10 @@ static int take_watermark(struct sink *sink, uint64_t ts, struct error *err)
 
 	pauses_sum(&watch->gates.pauses, watch->start, next ? next->from : done, &watch->forgotten);
 	pauses_forget(&watch->gates.pauses, done);
+	bool is_holding = watch->gates.stop_cause;
+
 	pthread_mutex_unlock(&watch->lock);
-	return sink_watermark(watch->onward, ts, err);
+	return is_holding ? 0 : sink_watermark(watch->onward, ts, err);
 }
 
 static bool learn_stack_kinds(struct pause_watch *watch, const struct meta *meta)
@@ -344,6 +423,17 @@ void pause_watch_halt(struct pause_watch *watch)
 	eventfd_write(watch->bell, 1);
 }
 
+bool pause_watch_has_stopped(struct pause_watch *watch)
+{
+	if (!watch)
+		return false;
+	pthread_mutex_lock(&watch->lock);
+	bool has_stopped = watch->gates.stop_cause;
+
+	pthread_mutex_unlock(&watch->lock);
+	return has_stopped;
+}
+
 uint64_t pause_watch_withheld(const struct pause_watch *watch)
 {
 	return watch ? watch->withheld : 0;
@@ -365,6 +455,9 @@ void pause_watch_close(struct pause_watch *watch)
 	close_at(&watch->bell);
 	gates_close(&watch->gates);
 	ids_free(&watch->stack_kinds);
+	array_each (batch, &watch->held)
+		batch_free(batch);
+	array_free(&watch->held);
 	pthread_mutex_destroy(&watch->lock);
 	free(watch);
 }

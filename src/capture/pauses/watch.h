@@ -1,7 +1,7 @@
 /*
  * Watches a recording's gates, from between its readers and its sink. It adds the pauses to the
  * metadata. When one buffer is turned off, it holds back what the others take meanwhile, stacks and
- * samples too, so that a pause means the same for all.
+ * samples too, so that a pause means the same for all. It ends all at a stop in the same way.
  */
 #pragma once
 
@@ -24,6 +24,8 @@ struct sink *pause_watch_sink(struct pause_watch *watch, struct sink *onward);
 void pause_watch_follow(struct pause_watch *watch, uint64_t start);
 /* Before ktr turns tracing off. The next metadata has the last pauses. */
 void pause_watch_halt(struct pause_watch *watch);
+/* Whether the kernel has ended the recording, for cyclictest or at timerlat's threshold. */
+bool pause_watch_has_stopped(struct pause_watch *watch);
 uint64_t pause_watch_withheld(const struct pause_watch *watch);
 /* Once all is read: as mirror_reader_note_triggers(). */
 bool pause_watch_note_triggers(const struct pause_watch *watch, struct meta *meta);

@@ -1,4 +1,5 @@
 sources += files(
+  'break_marks.c',
   'collector.c',
   'lane.c',
   'readers.c',

@@ -7,6 +7,7 @@
 #include "base/io.h"
 #include "capture/host.h"
 #include "capture/idler.h"
+#include "capture/ring/break_marks.h"
 #include "capture/ring/syscall_buffers.h"
 
 /* Before about 6.1, poll() reports a lane at its first event. Let more gather. */
@@ -47,6 +48,7 @@ struct orders {
 struct readers {
 	struct mentions *mentions;
 	struct eraser *eraser;
+	struct break_marks break_marks;
 	const struct placement *placement;
 	struct reader *readers;
 	size_t count, running;
@@ -64,10 +66,16 @@ static int deliver(struct reader *reader, struct shared_lane *shared, struct sin
 		   struct error *err)
 {
 	struct readers *pool = reader->pool;
+	CLEANUP(buffer_free) struct buffer marks = {0};
 
 	if (reader->batch.records.count) {
+		const struct batch *originals = &reader->repeats.originals;
+		bool has_break = break_marks_are_in(&pool->break_marks, originals);
+
 		eraser_apply(pool->eraser, &reader->batch);
-		if (!mentions_scan(pool->mentions, &reader->repeats.originals))
+		if ((has_break &&
+		     !break_marks_restore(&pool->break_marks, &reader->batch, &marks)) ||
+		    !mentions_scan(pool->mentions, has_break ? &reader->batch : originals))
 			return fail_memory(err);
 		if (sink_batch(sink, &reader->batch, err))
 			return -1;
@@ -307,6 +315,7 @@ struct readers *readers_open(const struct reader_input *inputs, size_t count,
 	pthread_cond_init(&pool->progress, NULL);
 	pool->mentions = mentions;
 	pool->eraser = eraser_new(meta);
+	pool->break_marks = break_marks_of(meta);
 	pool->placement = placement;
 	pool->count = placement->readers.count;
 	for (size_t i = 0; i < pool->count; i++)

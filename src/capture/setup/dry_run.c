@@ -3,7 +3,8 @@
 
 #include "capture/capture.h"
 #include "capture/placement.h"
-#include "capture/setup/setup.h"
+#include "capture/setup/breaktrace.h"
+#include "capture/setup/osnoise.h"
 
 static void describe_events(const struct setup *setup, struct buffer *out)
 {
@@ -39,8 +40,13 @@ static void describe_tracer(const struct tracer *tracer, struct buffer *out)
 		buffer_printf(out, "tracer   %s", tracer->name);
 		if (settings->max_depth)
 			buffer_printf(out, ", to depth %" PRIu64, settings->max_depth);
+		if (tracer_measures_noise(tracer->name))
+			osnoise_describe(tracer, out);
 		if (settings->threshold_ns)
-			buffer_printf(out, ", from %s", show_duration(settings->threshold_ns).text);
+			buffer_printf(out, ", %s %s",
+				      tracer_stops_at_threshold(tracer) ? "until a latency of"
+									: "from",
+				      show_duration(settings->threshold_ns).text);
 		buffer_add_text(out, settings->stack_per_function ? ", with stacks\n" : "\n");
 	}
 	describe_list(out, "only", &tracer->only);
@@ -79,6 +85,8 @@ static void describe_scope(const struct setup *setup, struct buffer *out)
 	buffer_printf(out, "clock    %s\n", plan_clock(plan));
 	if (plan->duration_ns)
 		buffer_printf(out, "limit    %s\n", show_duration(plan->duration_ns).text);
+	if (breaktrace_is_wanted(setup))
+		buffer_add_text(out, "limit    the mark of cyclictest -b --tracemark\n");
 }
 
 int capture_describe(const struct plan *plan, bool to_leave, const struct warnings *warnings,

@@ -27,7 +27,8 @@ static bool is_exact(const char *pattern, const char *name)
 /* A glob passes over another ktr's probes, which it could not remove while they are on here. */
 static bool matches(const char *pattern, const char *name)
 {
-	bool only_by_name = starts_with(name, "ktr_") || !strcmp(name, MARKER_EVENT);
+	bool only_by_name = starts_with(name, "ktr_") || starts_with(name, "synthetic:ktr_") ||
+			    !strcmp(name, MARKER_EVENT);
 
 	return event_name_matches(pattern, name) &&
 	       (!only_by_name || is_exact(pattern, name) || starts_with(pattern, "ftrace"));

@@ -3,10 +3,12 @@
 #include <inttypes.h>
 
 #include "file/sink.h"
+#include "tracefs/events.h"
 #include "tracefs/ring.h"
 
 #define MIB (1ULL << 20)
 #define SUB_BUFFER_KB "16"
+#define FEW_MARKS 64
 
 int instance_create(struct instance *instance, struct journal *journal, const char *suffix,
 		    struct error *err)
@@ -44,7 +46,10 @@ static int find_use(const struct tracedir *top, const char **use, struct error *
 		if (tracedir_has(top, signs[i].file) &&
 		    tracedir_read_words(top, signs[i].file, &words, err))
 			return -1;
-		if (words.count && strcmp(words.items[0], signs[i].idle) != 0)
+		/* Marks cannot be turned on, and are listed while they have a trigger. */
+		size_t first = words.count && !strcmp(words.items[0], MARKER_EVENT);
+
+		if (words.count > first && strcmp(words.items[first], signs[i].idle) != 0)
 			*use = signs[i].use;
 	}
 	return 0;
@@ -71,6 +76,17 @@ static int check_unused(const struct tracedir *top, const struct journal *journa
 			    "it holds %s unread event%s\n'ktr extract' saves them, and empties it.",
 			    show_count(unread).text, plural(unread));
 	return 0;
+}
+
+bool top_level_is_idle(const struct tracedir *top, const struct journal *journal)
+{
+	const char *use = NULL;
+	struct error ignored;
+	uint64_t unread;
+
+	return !find_use(top, &use, &ignored) && !use &&
+	       !ring_count_entries(top, &unread, &ignored) && unread <= FEW_MARKS &&
+	       !journal_another_will_write(journal, "trace");
 }
 
 int instance_borrow(struct instance *instance, struct journal *journal, const char *purpose,

@@ -1,5 +1,7 @@
 #include "capture/setup/layout.h"
 
+#include "capture/setup/breaktrace.h"
+
 bool needs_unfiltered(const struct setup *setup)
 {
 	array_each (event, &setup->chosen.events)
@@ -23,6 +25,11 @@ static int place_tracer(struct setup *setup, struct error *err)
 	if (!tracer_runs_in(tracer->name, setup->own.dir)) {
 		setup->tracer_instance = &setup->borrowed;
 		return instance_borrow(&setup->borrowed, setup->journal, tracer->name, err);
+	}
+	/* With their events, so that a threshold stops both. */
+	if (tracer_measures_noise(tracer->name) && setup->unfiltered.dir) {
+		setup->tracer_instance = &setup->unfiltered;
+		return 0;
 	}
 	setup->tracer_instance = tracer_keeps_worst_case(tracer) ? &setup->worst_case : &setup->own;
 	if (setup->tracer_instance == &setup->own)
@@ -68,7 +75,7 @@ static void order_instances(struct setup *setup)
 		use(setup, &setup->markers);
 	}
 	if (!own_is_idle(setup) || !setup->instance_count || setup->unfiltered.dir ||
-	    plan_samples(setup->plan))
+	    plan_samples(setup->plan) || (setup->plan->is_flight && breaktrace_is_wanted(setup)))
 		use(setup, &setup->own);
 	use(setup, &setup->unfiltered);
 	use(setup, borrowed);

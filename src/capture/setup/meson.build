@@ -1,4 +1,5 @@
 sources += files(
+  'breaktrace.c',
   'buffer_size.c',
   'dry_run.c',
   'elsewhere.c',
@@ -9,6 +10,7 @@ sources += files(
   'layout.c',
   'needed_kprobes.c',
   'notes.c',
+  'osnoise.c',
   'setup.c',
   'syscall_triggers.c',
   'targets.c',

@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "capture/host.h"
+#include "capture/pauses/gates.h"
 #include "capture/ring/syscall_buffers.h"
 #include "tracefs/events.h"
 
@@ -44,13 +45,15 @@ int setup_describe(struct setup *setup, struct error *err)
 	const struct workload *workload = &setup->workload;
 	pid_t command = setup->targets.shared.command_traced;
 	uint64_t threshold = setup->plan->tracer.threshold_ns;
+	const char *threshold_key =
+		tracer_stops_at_threshold(&setup->tracer) ? META_STOP_THRESHOLD : META_THRESHOLD;
 
 	for (size_t i = 0; i < setup->buffer_count; i++)
 		if (describe_buffer(setup, i, err))
 			return -1;
 	if (records_block_events(setup) && !describe_block_devices(news))
 		return fail_memory(err);
-	if ((threshold && !meta_set_number(news, META_THRESHOLD, threshold)) ||
+	if ((threshold && !meta_set_number(news, threshold_key, threshold)) ||
 	    (setup->plan->syscall_buffers && !meta_set_number(news, META_SYSCALL_BUFFERS, 1)) ||
 	    (command && !meta_set_task(news, command, command,
 				       bytes_of(TEXT("%.15s", strrchr(workload->path, '/') + 1)))))

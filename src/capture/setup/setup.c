@@ -3,6 +3,7 @@
 #include "base/suggest.h"
 #include "capture/probes/needed_uprobes.h"
 #include "capture/ring/syscall_buffers.h"
+#include "capture/setup/breaktrace.h"
 #include "capture/setup/buffer_size.h"
 #include "capture/setup/elsewhere.h"
 #include "capture/setup/enable.h"
@@ -65,8 +66,7 @@ static int check_plan(struct setup *setup, struct error *err)
 	    targets_check(&setup->targets, plan, setup->purpose == SETUP_TO_RECORD, setup->warnings,
 			  err) ||
 	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
-	    choose_events(setup, err) ||
-	    tracer_check(&setup->tracer, &plan->tracer, setup->top, err))
+	    choose_events(setup, err) || tracer_check(&setup->tracer, plan, setup->top, err))
 		return -1;
 	array_each (module, &setup->tracer.awaited)
 		warn(setup->warnings, "the module %s is not loaded, so its filter waits for that",
@@ -96,6 +96,7 @@ static int prepare_kernel(struct setup *setup, struct error *err)
 			  &setup->collector.news, err)) ||
 	    configure_instances(setup, err))
 		return -1;
+	breaktrace_arm(setup);
 	return setup_describe(setup, err);
 }
 
@@ -167,7 +168,8 @@ static bool events_name_kernel_code(const struct setup *setup)
 /* It takes seconds on a slow machine, which would show in the trace and delay its end. */
 static int read_kernel_symbols(struct setup *setup, struct error *err)
 {
-	bool is_thorough = setup->tracer.name || plan_has_function_commands(setup->plan) ||
+	bool is_thorough = (setup->tracer.name && !tracer_measures_noise(setup->tracer.name)) ||
+			   plan_has_function_commands(setup->plan) ||
 			   (takes_stacks(setup) && setup->targets.shared.whole_machine);
 
 	if (!is_thorough && !takes_stacks(setup) && !events_name_kernel_code(setup))

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/suggest.h"
+#include "capture/setup/osnoise.h"
 
 /* An option's name and value, from NAME, noNAME or NAME=VALUE. */
 struct option {
@@ -211,7 +212,8 @@ static int set_shared_settings(const struct tracer *tracer, struct journal *jour
 
 	if (!strcmp(tracer->name, "function_graph"))
 		return set_graph_settings(tracer, journal, top, err);
-	if (!strcmp(tracer->name, "function") || (!threshold && is_zero(top, "tracing_thresh")))
+	if (!strcmp(tracer->name, "function") || !strcmp(tracer->name, "timerlat") ||
+	    (!threshold && is_zero(top, "tracing_thresh")))
 		return 0;
 	if (refuse_if_shared(top, err))
 		return -1;
@@ -235,7 +237,8 @@ int tracer_prepare(const struct tracer *tracer, const struct instance *instance,
 	    (tracer->anchor && instance_add(instance, "set_ftrace_filter", tracer->anchor, err)) ||
 	    set_filter(instance, "set_ftrace_filter", &tracer->only, err) ||
 	    set_filter(instance, "set_ftrace_notrace", &tracer->never, err) ||
-	    set_tracer_options(tracer, instance, top, err))
+	    set_tracer_options(tracer, instance, top, err) ||
+	    (tracer_measures_noise(tracer->name) && osnoise_prepare(tracer, instance, top, err)))
 		return -1;
 	if (!tracer_keeps_worst_case(tracer) || !instance->is_borrowed)
 		return 0;
@@ -247,7 +250,7 @@ int tracer_prepare(const struct tracer *tracer, const struct instance *instance,
 int tracer_start(const struct tracer *tracer, const struct instance *instance, struct error *err)
 {
 	if (!instance_set(instance, "current_tracer", tracer->name, err))
-		return 0;
+		return osnoise_set_priority(tracer, err);
 	if (err->code == EBUSY)
 		error_hint(err, "Another program is using this tracer, or is reading the trace "
 				"buffer. Wait for it to end.");

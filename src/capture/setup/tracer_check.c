@@ -4,6 +4,7 @@
 #include <tracefs.h>
 
 #include "base/suggest.h"
+#include "capture/setup/osnoise.h"
 #include "tracefs/functions.h"
 #include "tracefs/modules.h"
 #include "tracefs/switches.h"
@@ -22,6 +23,11 @@ bool tracer_keeps_worst_case(const struct tracer *tracer)
 {
 	return tracer->name &&
 	       (starts_with(tracer->name, "wakeup") || ends_with(tracer->name, "off"));
+}
+
+bool tracer_stops_at_threshold(const struct tracer *tracer)
+{
+	return is_named(tracer, "timerlat") && tracer->settings->threshold_ns;
 }
 
 bool tracer_runs_in(const char *name, const struct tracedir *dir)
@@ -211,10 +217,12 @@ static int check_options(const struct strings *options, struct error *err)
 	return 0;
 }
 
-int tracer_check(struct tracer *tracer, const struct tracer_settings *settings,
-		 const struct tracedir *top, struct error *err)
+int tracer_check(struct tracer *tracer, const struct plan *plan, const struct tracedir *top,
+		 struct error *err)
 {
-	tracer->settings = settings;
+	const struct tracer_settings *settings = tracer->settings = &plan->tracer;
+
+	tracer->cpus = &plan->cpus;
 	tracer->name = settings->name;
 	if (!tracer->name && (settings->roots.count || settings->only.count))
 		tracer->name =
@@ -225,7 +233,7 @@ int tracer_check(struct tracer *tracer, const struct tracer_settings *settings,
 		tracer->name = NULL;
 	if (check_options(&settings->options, err) ||
 	    (tracer->name && check_name(tracer->name, top, err)) ||
-	    check_combination(tracer, err) ||
+	    check_combination(tracer, err) || osnoise_check(tracer, err) ||
 	    (tracer_follows_tasks(tracer) && switches_allow_functions(err)))
 		return -1;
 	return check_functions(tracer, top, err);

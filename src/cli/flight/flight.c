@@ -26,7 +26,7 @@ struct flight {
 	struct saver *saver;
 	struct condition_watch condition_watch;
 	struct warnings warnings; /* for a plugin that makes the span */
-	bool has_begun;
+	bool has_begun, was_stopped;
 };
 
 static void flight_free(struct flight *flight)
@@ -84,10 +84,12 @@ static int record_and_watch(struct flight *flight, struct error *err)
 	if (!live)
 		return -1;
 	struct source *source = live_source(live);
+	int status = live_finish(
+		live, source ? condition_watch_run(&flight->condition_watch, source, err) : -1,
+		err);
 
-	return live_finish(live,
-			   source ? condition_watch_run(&flight->condition_watch, source, err) : -1,
-			   err);
+	flight->was_stopped = use.totals.was_stopped;
+	return status;
 }
 
 static int record_only(struct flight *flight, struct error *err)
@@ -104,8 +106,8 @@ static int end_watch(struct flight *flight, const struct saver_totals *totals, s
 	CLEANUP(buffer_free) struct buffer line = {0};
 
 	/* Ctrl-C ends a `| tee` as well, and the files and the status matter all the same. */
-	if (flight->settings->when.is_span && flight_sum_up(&flight->condition_watch, err) &&
-	    err->code != EPIPE)
+	if (flight->settings->when.kind == WHEN_SPAN &&
+	    flight_sum_up(&flight->condition_watch, err) && err->code != EPIPE)
 		return -1;
 	buffer_printf(&line, "%s incident%s",
 		      totals->incidents ? show_count(totals->incidents).text : "no",
@@ -151,7 +153,7 @@ static int land(struct flight *flight, int status, struct saver_totals *totals, 
 	bool is_watch = flight->settings->when.text;
 	struct error lesser;
 
-	if (status >= 0 && is_watch && signals_take_save_request())
+	if (status >= 0 && is_watch && (signals_take_save_request() || flight->was_stopped))
 		saver_add_request(flight->saver);
 	saver_finish(flight->saver, totals);
 	if (!is_watch && (status >= 0 || flight->has_begun) &&

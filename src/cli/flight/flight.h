@@ -7,6 +7,8 @@
 struct flight_settings {
 	uint64_t last_ns, last_bytes; /* either may be 0 */
 	struct condition when;
+	char sign[3];      /* of its comparison, as in ">="; "" for none */
+	const char *limit; /* what follows that */
 	uint64_t keep;
 	bool watches_self;
 };
@@ -20,6 +22,8 @@ static inline bool flight_is_asked(const struct flight_settings *flight)
 	       flight->watches_self;
 }
 
+/* Before recording_settle(). Under -a, --pid and --comm say whose incidents count. */
+int flight_narrow(struct flight_settings *flight, struct plan *plan, struct error *err);
 /* For flight_run(): checks the flags together, and adds what the condition needs to the plan. */
 int flight_settle(struct flight_settings *flight, struct recording_settings *recording,
 		  struct error *err);

@@ -1,6 +1,8 @@
 /* The tables of WHAT, WHO and HOW. */
 #include "cli/record/flags.h"
 
+#include <sched.h>
+
 #include "capture/setup/function_commands.h"
 #include "tracefs/ring.h"
 
@@ -136,6 +138,31 @@ static int add_functions(void *target, const char *value, struct error *err)
 	return plan_add_functions(target, value, err);
 }
 
+/* A number, or in rtla's words: "f:80", "r:80" or "o:-5". */
+static int set_thread_priority(void *target, const char *value, struct error *err)
+{
+	const char *number = *value && value[1] == ':' ? value + 2 : value;
+	int letter = number == value ? 'f' : *value;
+	char *end;
+	long level = strtol(number, &end, 10);
+	bool is_real_time =
+		(letter == 'f' || letter == 'r') && level >= 1 && level <= MAX_REAL_TIME_PRIORITY;
+
+	if (end == number || *end ||
+	    !(is_real_time || (letter == 'o' && level >= -20 && level <= 19)))
+		return fail_usage(
+			err,
+			"'%s' is not a priority\nWrite 1 to 99 for SCHED_FIFO, r:1 to r:99 "
+			"for SCHED_RR, or o:NICE for an ordinary thread.",
+			value);
+	*(struct thread_priority *)target = (struct thread_priority){value,
+								     !is_real_time   ? SCHED_OTHER
+								     : letter == 'f' ? SCHED_FIFO
+										     : SCHED_RR,
+								     (int)level};
+	return 0;
+}
+
 const struct flag tracer_flags[] = {
 	{'p', "tracer", "TRACER", "function, function_graph, or another of 'ktr list tracers'",
 	 set_tracer, IN_PLAN(tracer.name)},
@@ -147,8 +174,16 @@ const struct flag tracer_flags[] = {
 	 add_text, IN_PLAN(tracer.roots)},
 	{0, "max-graph-depth", "N", "follow calls only this deep", set_count,
 	 IN_PLAN(tracer.max_depth)},
-	{0, "threshold", "DURATION", "keep only calls that take longer than this", set_duration,
-	 IN_PLAN(tracer.threshold_ns)},
+	{0, "threshold", "DURATION",
+	 "keep only longer calls, or osnoise's longer gaps; stop timerlat at this latency",
+	 set_duration, IN_PLAN(tracer.threshold_ns)},
+	{0, "period", "DURATION", "of --timerlat's timer (1ms), or of --osnoise's samples (1s)",
+	 set_limit, IN_PLAN(tracer.period_ns)},
+	{0, "runtime", "DURATION", "how long --osnoise spins in each period (all of it)", set_limit,
+	 IN_PLAN(tracer.runtime_ns)},
+	{0, "tracer-priority", "PRIO",
+	 "of the threads of --timerlat (95) or --osnoise (o:0): 1 to 99, r:PRIO or o:NICE",
+	 set_thread_priority, IN_PLAN(tracer.priority)},
 	{0, "func-stack", NULL, "a kernel stack at each function of -l", set_true,
 	 IN_PLAN(tracer.stack_per_function)},
 	{'O', "option", "OPTION", "an ftrace option: NAME, noNAME or NAME=VALUE", add_text,

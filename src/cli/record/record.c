@@ -11,7 +11,8 @@ static int run(void *context, const struct arguments *arguments, struct error *e
 	struct settings *settings = context;
 	struct recording_settings *recording = &settings->recording;
 
-	if (recording_settle(recording, arguments->words, arguments->whole, err))
+	if (flight_narrow(&settings->flight, &recording->plan, err) ||
+	    recording_settle(recording, arguments->words, arguments->whole, err))
 		return -1;
 	if (!flight_is_asked(&settings->flight))
 		return recording_run(recording, &(struct recording_use){0}, err);

@@ -9,6 +9,7 @@
 
 #include "model/sched/timeline.h"
 #include "model/spans.h"
+#include "model/values.h"
 
 #define GROWN_SIZE (4 << 20)
 /* A span that is shorter than this, or than twice the threshold, is never missed. */
@@ -35,15 +36,40 @@ struct watcher {
 };
 
 static void report(const struct generation *generation, const char *name,
-		   const struct ktr_task *task, uint64_t start, uint64_t length)
+		   const struct ktr_task *task, struct incident incident)
 {
 	const struct condition_watch *watch = generation->watcher->watch;
-	struct incident incident = {watch->condition, .pid = task->pid, .start = start,
-				    .end = start + length};
 
+	incident.condition = watch->condition;
+	incident.pid = task->pid;
 	snprintf(incident.name, sizeof(incident.name), "%s", name);
 	snprintf(incident.comm, sizeof(incident.comm), "%s", task->comm);
 	watch->on_incident(watch->context, &incident);
+}
+
+/* A process's name stands for all its threads, as it does for whom to record. */
+static bool is_chosen(const struct generation *generation, const struct ktr_task *task)
+{
+	const struct condition *condition = generation->watcher->watch->condition;
+	const struct selection chosen = {
+		.comms = condition->comms, .pids = condition->pids, .tgids = condition->pids};
+
+	if ((!chosen.comms.count && !chosen.pids.count) || selection_names_task(&chosen, task))
+		return true;
+	const struct task_note *leader =
+		task->tgid && task->tgid != task->pid
+			? map_get(&generation->model.meta->tasks, (uint32_t)task->tgid)
+			: NULL;
+
+	return leader && selection_names_task(
+				 &chosen, &(struct ktr_task){task->tgid, task->tgid, leader->comm});
+}
+
+/* --why takes the scheduler's events of the whole machine, also when it records a command. */
+static bool is_of_bystander(const struct model *model, const struct ktr_span *span)
+{
+	return spans_are_of_scheduler(span->kind) && model_has_pid_filter(model) &&
+	       timeline_sees_all(model) && !model_covers(model, span->task);
 }
 
 static void on_span(void *context, const struct ktr_span *span)
@@ -51,7 +77,9 @@ static void on_span(void *context, const struct ktr_span *span)
 	const struct generation *generation = context;
 	struct condition_watch *watch = generation->watcher->watch;
 
-	if (generation != generation->watcher->current || span_is_hidden(&generation->model, span))
+	if (generation != generation->watcher->current ||
+	    span_is_hidden(&generation->model, span) || !is_chosen(generation, span->task) ||
+	    is_of_bystander(&generation->model, span))
 		return;
 	if (!span->is_paired) {
 		watch->unpaired++;
@@ -59,7 +87,10 @@ static void on_span(void *context, const struct ktr_span *span)
 	}
 	stats_add(&watch->arena, &watch->spans, span->duration_ns, span->start_ns);
 	if (span->duration_ns > watch->condition->threshold_ns)
-		report(generation, span->name, span->task, span->start_ns, span->duration_ns);
+		report(generation, span->name, span->task,
+		       (struct incident){.start = span->start_ns,
+					 .end = span->start_ns + span->duration_ns,
+					 .severity = span->duration_ns});
 }
 
 /* An interrupt, a wakeup or a switch may be about another task than the one that runs. */
@@ -70,12 +101,59 @@ static bool is_of_ktr_alone(const struct ktr_event *event)
 		model_hides(event->model, event->item.named));
 }
 
+/* The task whose incident an event is, or NULL if it is none. */
+static const struct ktr_task *victim_of(const struct generation *generation,
+					const struct ktr_event *event)
+{
+	if (generation != generation->watcher->current || is_of_ktr_alone(event))
+		return NULL;
+	if (is_chosen(generation, event->task))
+		return event->task;
+	return event->item.named_by && is_chosen(generation, event->item.named) ? event->item.named
+										: NULL;
+}
+
 static void on_event(void *context, const struct ktr_event *event)
 {
-	const struct generation *generation = context;
+	const struct ktr_task *victim = victim_of(context, event);
 
-	if (generation == generation->watcher->current && !is_of_ktr_alone(event))
-		report(generation, event->item.format->full_name, event->task, event->item.ts, 0);
+	if (victim)
+		report(context, event->item.format->full_name, victim,
+		       (struct incident){.start = event->item.ts, .end = event->item.ts});
+}
+
+static int compare_amounts(struct amount a, struct amount b)
+{
+	if (a.is_negative != b.is_negative)
+		return a.is_negative ? -1 : 1;
+	return a.is_negative ? COMPARE(b.magnitude, a.magnitude)
+			     : COMPARE(a.magnitude, b.magnitude);
+}
+
+static uint64_t distance(struct amount a, struct amount b)
+{
+	if (a.is_negative != b.is_negative)
+		return a.magnitude + MIN(b.magnitude, UINT64_MAX - a.magnitude);
+	return MAX(a.magnitude, b.magnitude) - MIN(a.magnitude, b.magnitude);
+}
+
+static void on_value(void *context, const struct ktr_value *value)
+{
+	const struct generation *generation = context;
+	const struct condition *condition = generation->watcher->watch->condition;
+	struct amount amount = {value->magnitude, value->is_negative};
+	int order = compare_amounts(amount, condition->limit);
+	bool fits = order < 0 ? condition->below : order > 0 ? condition->above : condition->equal;
+	const struct ktr_task *victim = fits ? victim_of(generation, value->event) : NULL;
+
+	if (victim)
+		report(generation, value->name, victim,
+		       (struct incident){.start = value->event->item.ts,
+					 .end = value->event->item.ts,
+					 .value = amount,
+					 .severity = condition_ranks(condition)
+							     ? distance(amount, condition->limit)
+							     : 0});
 }
 
 static bool was_recorded(const struct meta *meta, const struct format *format)
@@ -132,11 +210,13 @@ static void start_generation(struct watcher *watcher, struct generation **place,
 	selector_set_start(&generation->stream.selector, now, true);
 	model_init(&generation->model, &generation->arena, &generation->stream,
 		   (struct model_options){.shows_own_tasks = watcher->watch->watches_self});
-	if (condition->is_span && watcher->watch->listen)
+	if (condition->kind == WHEN_SPAN && watcher->watch->listen)
 		watcher->watch->listen(watcher->watch->context, &generation->model, on_span,
 				       generation);
-	else if (condition->is_span)
+	else if (condition->kind == WHEN_SPAN)
 		spans_listen(&generation->model, condition->subject, on_span, generation);
+	else if (condition->kind == WHEN_VALUE)
+		values_listen(&generation->model, condition->subject, on_value, generation);
 	else
 		listen_to_events(generation, condition->subject);
 }
@@ -149,6 +229,34 @@ static bool has_grown(const struct generation *generation)
 	array_each (map, &generation->arena.maps)
 		size += (*map)->capacity * sizeof(struct map_slot);
 	return size >= GROWN_SIZE;
+}
+
+/* The next model will not have seen the births by which this one knows who is recorded. */
+static void hand_over(struct model *model)
+{
+	timeline_hand_over(model);
+	array_each (buffer, &model->meta->buffers) {
+		if (buffer->coverage != COVERS_TASKS || !timeline_sees_all(model))
+			continue;
+		struct ids living = {0};
+		bool ok = true;
+
+		array_each (pid, &buffer->pids) {
+			const struct ktr_task *task = map_get(&model->stream->tasks.by_pid, *pid);
+
+			ok &= (task && task->has_died) || array_add(&living, *pid);
+		}
+		array_each (thread, &model->threads) {
+			const struct ktr_task *task = (*thread)->task;
+
+			if (!task->has_died && model_covers(model, task) &&
+			    !ids_contain(&living, task->pid))
+				ok &= array_add(&living, task->pid);
+		}
+		ids_free(&buffer->pids);
+		buffer->pids = living;
+		arena_require(model->arena, ok);
+	}
 }
 
 static void renew_if_due(struct watcher *watcher, uint64_t now)
@@ -164,7 +272,7 @@ static void renew_if_due(struct watcher *watcher, uint64_t now)
 		generation_free(watcher->current);
 		watcher->current = take(watcher->next);
 	}
-	timeline_hand_over(&watcher->current->model);
+	hand_over(&watcher->current->model);
 	start_generation(watcher, &watcher->next, now);
 }
 

@@ -150,13 +150,11 @@ static int restate_mappings(struct excerpt *excerpt, struct error *err)
 /* These spans are made only of followed tasks, which the excerpt's own events may not show. */
 static bool note_victim(struct excerpt *excerpt, const struct incident *incident)
 {
-	static const enum span_kind kinds[] = {SPAN_WAKEUP, SPAN_RUNQUEUE, SPAN_OFFCPU, SPAN_TIMER};
 	struct ktr_task *task = map_get(&excerpt->tasks.by_pid, (uint32_t)incident->pid);
 
-	for (size_t i = 0; task && i < COUNT_OF(kinds); i++)
-		if (!strcmp(incident->condition->subject, spans_kind_name(kinds[i])))
-			return map_put(&excerpt->followed, task->pid, task);
-	return true;
+	return !task || incident->condition->kind != WHEN_SPAN ||
+	       !spans_are_of_scheduler(incident->condition->subject) ||
+	       map_put(&excerpt->followed, task->pid, task);
 }
 
 /* Their births may be gone, so a reader could not tell that they descend from the listed ones. */
@@ -231,7 +229,8 @@ static bool describe_incident(struct meta *meta, const struct incident *incident
 
 	return meta_set(meta, META_INCIDENT_WHEN, bytes_of(condition->text)) &&
 	       meta_set(meta, META_INCIDENT_SPAN,
-			bytes_of(condition->is_span ? condition->subject : incident->name)) &&
+			bytes_of(condition->kind == WHEN_SPAN ? condition->subject
+							      : incident->name)) &&
 	       meta_set_number(meta, META_INCIDENT_PID, (uint32_t)incident->pid) &&
 	       meta_set_number(meta, META_INCIDENT_START, incident->start) &&
 	       meta_set_number(meta, META_INCIDENT_END, incident->end);

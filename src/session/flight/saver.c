@@ -53,8 +53,11 @@ static void print_incident(const struct saver *saver, const struct job *job, con
 	add_timestamp(&line, incident->start, (struct time_style){0}, 0);
 	buffer_add_text(&line, ": ");
 	escape_for_terminal(&line, bytes_of(incident->name));
-	if (incident->condition->is_span)
+	if (incident->condition->kind == WHEN_SPAN)
 		buffer_printf(&line, " took %s", show_duration(incident_length(incident)).text);
+	if (incident->condition->kind == WHEN_VALUE)
+		buffer_printf(&line, " was %s%" PRIu64, incident->value.is_negative ? "-" : "",
+			      incident->value.magnitude);
 	buffer_add_text(&line, " in ");
 	escape_for_terminal(&line, bytes_of(incident->comm));
 	buffer_printf(&line, "-%d; ", incident->pid);
@@ -76,7 +79,7 @@ static void print_unsaved(struct saver *saver, const struct job *job)
 	    backlog_size(saver->settings.lines) < MOST_UNREAD_BYTES)
 		print_incident(saver, job,
 			       TEXT("not among the %s %" PRIu64 "%s",
-				    job->incident.condition->is_span ? "worst" : "first",
+				    condition_ranks(job->incident.condition) ? "worst" : "first",
 				    saver->settings.keep,
 				    lines == UNSAVED_LINES_A_SECOND
 					    ? "; more like it this second are only counted"
@@ -86,7 +89,7 @@ static void print_unsaved(struct saver *saver, const struct job *job)
 /* Of equals, the earlier counts as worse, so the first few of an event are kept. */
 static bool is_worse(const struct job *a, const struct job *b)
 {
-	uint64_t first = incident_length(&a->incident), second = incident_length(&b->incident);
+	uint64_t first = a->incident.severity, second = b->incident.severity;
 
 	return first != second ? first > second : a->number < b->number;
 }

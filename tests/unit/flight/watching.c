@@ -54,7 +54,7 @@ static void check_incident(void *context, const struct incident *incident)
 static void each_span_is_judged_once_and_memory_stays_flat(void)
 {
 	AUTO(source_close) struct source *source = write_churn();
-	struct condition condition = {"", "begin..end", true, 100};
+	struct condition condition = {"", "begin..end", WHEN_SPAN, 100};
 	struct findings found = {0};
 	CLEANUP(condition_watch_free)
 	struct condition_watch condition_watch = {&condition, check_incident, &found};

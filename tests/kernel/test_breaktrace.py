@@ -1,0 +1,61 @@
+"""`cyclictest -b --tracemark` turns the top level off, and must stop ktr's own instances too."""
+import re
+
+import pytest
+
+from support.state import AWAIT, TRACEFS, unchanged
+from support.tools import events, info
+
+# It mounts debugfs. Afterwards, a program makes calls that must not be in the file.
+BREAK = "unshare -m cyclictest -q -i 10000 -N -b 1 --tracemark; known syscalls 3"
+GETPPID = "syscalls:sys_enter_getppid"
+
+
+@pytest.fixture(autouse=True)
+def as_found(guest):
+    with unchanged(guest):
+        yield
+        guest.sh(f"cd {TRACEFS}; : >trace; echo 1 >tracing_on; "
+                 "! grep ^hist events/ftrace/print/trigger")
+
+
+def assert_ends_with_the_mark(trace, done):
+    thread, value = re.search(r"Break thread: (\d+)\n# Break value: (\d+)", done.out).groups()
+    [mark] = events(trace, "-e", "ftrace:print")
+    assert (mark["pid"], mark["fields"]["buf"].strip()) == \
+        (int(thread), f"hit latency threshold ({value} > 1)")
+    assert not [event for event in events(trace) if event["comm"] == "known"]
+    assert "cyclictest hit its latency threshold" in done.err and "was off" not in done.err
+    assert info(trace)["end_ns"] > mark["ts_ns"]
+
+
+@pytest.mark.kernels("6.1", "newest")
+@pytest.mark.parametrize("marks", ["", "-e print"])
+def test_stops_what_was_started(guest, marks):
+    done = guest.sh(f"ktr start -e sched_switch -e {GETPPID} {marks} -b 1M; {BREAK}; ktr stop")
+    assert_ends_with_the_mark(guest / "trace.ktr", done)
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.parametrize("flags, file", [("--last 1m --profile=50", "trace.ktr"),
+                                         ("--when oom:mark_victim", "trace-1.ktr")])
+def test_ends_a_flight_recording_although_an_earlier_one_left_tracing_off(guest, flags, file):
+    done = guest.sh(AWAIT + f"""
+        echo 0 >{TRACEFS}/tracing_on
+        ktr record {flags} -e {GETPPID} -a -b 1M 2>/tmp/said & recorder=$!
+        await 'grep -q USR2 /tmp/said'
+        {BREAK}
+        wait $recorder && cat /tmp/said >&2; rm /tmp/said""")
+    assert_ends_with_the_mark(guest / file, done)
+
+
+@pytest.mark.kernels("6.12")
+def test_other_uses_of_the_top_level_go_on_and_stop_nothing(guest):
+    guest.sh(f"""
+        set -e
+        ktr start -e {GETPPID} -b 1M
+        ktr record -e print -o marks.ktr -b 1M sh -c 'echo other >{TRACEFS}/trace_marker'
+        echo 0 >{TRACEFS}/tracing_on
+        known syscalls 3; ktr stop""")
+    assert len(events(guest / "marks.ktr")) == 1
+    assert events(guest / "trace.ktr", "--comm", "known")
