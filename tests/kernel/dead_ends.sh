@@ -119,7 +119,7 @@ dirty() {
 }
 
 timer() {
-	cyclictest -q -p 80 -a 0 -t 1 -i 2000 -l 100 --nsecs >cyclictest
+	cyclictest -q -p 80 -a 0 -t 1 -i 2000 -l 100 --nsecs >latencies
 }
 
 if [[ $1 == --recorded ]]; then

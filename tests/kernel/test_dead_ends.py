@@ -69,8 +69,8 @@ def test_the_critical_path_and_the_flame_graph_follow_the_sender(out):
     assert path["profile"][0]["name"] == "burn"
     stacks = folded(trace, "--weight", "offwake")
     assert sum(stacks.values()) == sum(folded(trace, "--weight", "offcpu").values())
-    assert any(re.search(r";relay;.*epoll_wait.*;\[woken by backend\];try_to_wake_up.*;answer;backend",
-                         ";".join(stack)) for stack in stacks)
+    both = r";relay;.*epoll_wait.*;\[woken by backend\];try_to_wake_up.*;answer;backend"
+    assert any(re.search(both, ";".join(stack)) for stack in stacks)
 
 
 @on("6.1", "6.12", "newest")
@@ -97,7 +97,8 @@ def test_real_time_throttling(out):
     ("journal", "request",
      ["victim blocked on the journal in store", r"jbd2/sdb-8 blocked on a disk write \(sdb\)"], 80),
     ("swap", "request", ["victim reclaim in reclaim at its cgroup's memory limit"], 1),
-    ("swap", "again", [r"victim fault in a page fault from swap, blocked on a disk read \(sdc\)"], 20),
+    ("swap", "again",
+     [r"victim fault in a page fault from swap, blocked on a disk read \(sdc\)"], 20),
     ("compact", "request", ["victim reclaim in compaction"], 0),
     ("dirty", "request", [r"victim blocked on dirty-page throttling \(dm-0\) in store"], 1)])
 def test_memory_and_storage(out, fault, name, steps, least_ms):
@@ -123,8 +124,8 @@ def test_a_boost_is_named(out):
 @on("6.12-rt")
 def test_a_stretch_without_preemption_is_named_with_its_end(out):
     found = why(out / "trace.ktr", "wakeup", "--pid", pid(out, "unpreempted"), "--top", 99)
-    assert any(re.search(r"behind low-\d+ \(nice 0\) without preemption, to a point in try_to_wake_up",
-                         row["detail"]) for row in found["causes"])
+    held = r"behind low-\d+ \(nice 0\) without preemption, to a point in try_to_wake_up"
+    assert any(re.search(held, row["detail"]) for row in found["causes"])
 
 
 @on("6.12-rt")
@@ -136,7 +137,7 @@ def test_no_task_is_blamed_for_the_interrupt_that_landed_on_it(out):
 
 @on("6.12-rt")
 def test_timer_finds_the_maximum_of_cyclictest(out):
-    thread, most = re.search(r"\( *(\d+)\).*Max: *(\d+)", (out / "cyclictest").read_text()).groups()
+    thread, most = re.search(r"\( *(\d+)\).*Max: *(\d+)", (out / "latencies").read_text()).groups()
     found = why(out / "trace.ktr", "timer", "--comm", "cyclictest")
     assert found["span"][0]["pid"] == int(thread)
     # cyclictest reads the clock once it is back in user space.

@@ -149,7 +149,7 @@ static void wait_for_worker(void)
 
 static void spin(void)
 {
-	become("victim", getenv("PRIORITY") ? atoi(getenv("PRIORITY")) : 0);
+	become("victim", atoi(getenv("PRIORITY") ?: "0"));
 	mark("B|0|request");
 	burn();
 }
