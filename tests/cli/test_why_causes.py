@@ -64,6 +64,36 @@ def test_a_packet_that_waited_for_ksoftirqd(story):
         (1, 1, "blocked", "with the packet on its way", 100)]
 
 
+def test_a_softirq_that_is_preempted_with_its_task(story):
+    story.switch(0, 1, SLEEPING, 2)
+    send(story, 100, 2, cpu=0)
+    deliver(story, 1000, 2, 1)
+    next(event for event in story.pings if event.name == "irq:softirq_entry").ts -= 880
+    story.switch(200, 2, PREEMPTED, 3)
+    story.switch(990, 3, SLEEPING, 2)
+    story.switch(1010, 2, PREEMPTED, 1)
+    assert explain(story)[1] == (1, 2, "runqueue", "CPU 0 behind task3-3 (nice 0)", 790)
+
+
+def test_a_lock_that_the_softirq_lets_go_of_is_not_the_senders(story):
+    story.switch(0, 0, RUNNABLE, 2, cpu=1)
+    story.add(0, 1, "contention_begin", lock_addr=0x100, flags=8)
+    story.switch(0, 1, DISK, 3)
+    send(story, 700, 2, cpu=1)
+    deliver(story, 1000, 3, 1)
+    story.switch(1010, 3, PREEMPTED, 1)
+    assert explain(story)[0][3] == "on rtmutex 0x100, woken by task3-3"
+
+
+def test_an_answer_by_the_kernel_is_not_from_another_host(story):
+    send(story, 0, 1, cpu=0)
+    story.switch(0, 1, SLEEPING, 0)
+    deliver(story, 1000, 0, 1, peer=("10.0.0.2", 80))
+    story.switch(1010, 0, RUNNABLE, 1)
+    assert explain(story)[0][3] == \
+        "(state S), with the packet on its way, woken by a packet that this machine's kernel sent"
+
+
 @pytest.mark.parametrize("stale", ["sent to a card", "dropped", "lost"])
 def test_a_buffer_that_is_used_again_names_no_sender(story, stale):
     story.switch(0, 0, RUNNABLE, 2, cpu=1)
@@ -120,6 +150,17 @@ def test_a_task_that_gives_way_to_a_lower_class_is_throttled(story, priority, wo
     story.switch(600, 2, SLEEPING, 0)
     story.switch(1000, 0, RUNNABLE, 1)
     assert explain(story, "runqueue") == [(0, 1, "throttled", words, 900)]
+
+
+def test_that_limit_ends_when_its_task_runs_as_an_ordinary_one(story):
+    story.priorities = {1: 49, 3: 10}
+    story.switch(0, 3, SLEEPING, 1)
+    story.switch(100, 1, PREEMPTED, 2)
+    story.priorities[1] = 120
+    story.switch(200, 2, PREEMPTED, 1)
+    story.wake(300, 1, 3)
+    story.switch(1000, 1, PREEMPTED, 3)
+    assert [row[2] for row in explain(story, "wakeup")] == ["runqueue"]
 
 
 def test_one_that_wakes_under_that_limit_is_throttled_too(story):

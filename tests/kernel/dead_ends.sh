@@ -26,10 +26,18 @@ add_host() {
 }
 
 prepare_sockets() {
-	modprobe -a veth sch_netem
+	modprobe -a veth bridge sch_netem
 	add_host near 1
 	add_host slow 2
 	tc -n slow qdisc add dev inside root netem delay 100ms
+	add_host port 4
+	ip -batch - <<-END
+		address flush dev port
+		link add name switch type bridge
+		link set port master switch
+		address add 10.9.4.1/24 dev switch
+		link set switch up
+	END
 	add_host far 3
 	ethtool -K far gro on
 	ip netns exec far ethtool -K inside tso off >/dev/null
@@ -39,6 +47,7 @@ sockets() {
 	plant loopback planted_sockets 127.0.0.1
 	plant ipv6 planted_sockets ::1
 	plant veth planted_sockets 10.9.1.2 /run/netns/near
+	plant bridge planted_sockets 10.9.4.2 /run/netns/port
 	plant netem planted_sockets 10.9.2.2 /run/netns/slow
 	plant remote planted_sockets 10.9.3.2 /run/netns/far lossy
 }

@@ -41,7 +41,7 @@ def planted(out, fault, name="request"):
 
 
 @on("6.12", "6.12-rt")
-@pytest.mark.parametrize("way", ["loopback", "ipv6", "veth", "netem"])
+@pytest.mark.parametrize("way", ["loopback", "ipv6", "veth", "bridge", "netem"])
 def test_two_hops_lead_to_the_backend(out, way):
     row = follow(planted(out, way), r"victim blocked on a socket in ask, woken by proxy",
                  r"proxy blocked on epoll in relay, woken by backend-\d+ in answer",

@@ -195,6 +195,11 @@ void history_keep_from(struct model *model, uint64_t ts)
 	model->history->budget.keep_from = ts;
 }
 
+bool history_is_kept(const struct model *model)
+{
+	return model->history && model->history->budget.keep_from <= model->now;
+}
+
 const struct past *history_of_task(struct model *model, const struct ktr_task *task)
 {
 	return &history_trail_of(model->history, task)->past;

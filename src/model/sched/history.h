@@ -91,7 +91,8 @@ struct awakening {
 	 */
 	const struct ktr_task *relay;
 	uint64_t relay_woken_at;
-	const char *device, *peer; /* of a packet that no thread here sent */
+	const char *device, *peer; /* of a packet from another host */
+	bool is_kernels_packet;    /* one from this machine that no other thread sent */
 	uint32_t retransmits;
 	uint32_t cpu;
 };
@@ -121,6 +122,8 @@ struct history_options {
 void history_start(struct model *model, struct history_options options);
 /* What ended after this time is worth much room. */
 void history_keep_from(struct model *model, uint64_t ts);
+/* Whether there is a history, and such a time has come. */
+bool history_is_kept(const struct model *model);
 
 /* Up to the task's latest event. Its last stretch may yet grow, and a sleep gain its waker. */
 const struct past *history_of_task(struct model *model, const struct ktr_task *task);

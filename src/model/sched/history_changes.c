@@ -38,11 +38,14 @@ static void add_late_stacks(const struct ktr_task *task, struct trail *trail)
 		last->woken.stack = waker_stack_of(task);
 }
 
-static void arrive(struct history *history, const struct ktr_task *task, struct trail *trail)
+static void arrive(struct history *history, const struct ktr_task *task, struct trail *trail,
+		   uint32_t cpu)
 {
 	struct activity is = absence_of(history, task, trail);
 
 	add_late_stacks(task, trail);
+	if (is.cgroup && !is_real_time(is.priority))
+		throttles_note_turn(history->throttles, is.cgroup, cpu);
 	if (trail->is_running && is.cause != CAUSE_UNKNOWN)
 		is = contradicted(history);
 	history_extend(history, trail, is);
@@ -89,33 +92,45 @@ static void name_relay(const struct ktr_event *event, struct stretch *sleep)
 	sleep->is.other = NULL;
 }
 
-static void name_packet(const struct ktr_event *event, struct stretch *sleep)
+static void name_packet(const struct ktr_event *event, const struct packet *packet,
+			struct stretch *sleep)
 {
-	struct model *model = event->model;
-	const struct packet *packet = model->packets ? packet_in_hand(event) : NULL;
+	const struct schedule *host = schedule_if_any(event->task);
+	struct awakening *woken = &sleep->woken;
 
-	if (!packet)
-		return;
-	sleep->woken.retransmits = packet_retransmits(model, packet, sleep->start);
-	if (sleep->is.other) {
-		sleep->woken.sent_at = packet->sent_at;
-		return;
+	woken->retransmits = packet_retransmits(event->model, packet, sleep->start);
+	woken->sent_at = packet->sent_at;
+	woken->is_kernels_packet = packet->is_local && !sleep->is.other;
+	if (!packet->is_local) {
+		woken->device = packet->device;
+		woken->peer = packet_peer(event->model, packet);
 	}
-	sleep->woken.device = packet->device;
-	sleep->woken.peer = packet_peer(model, packet);
+	/* On PREEMPT_RT a softirq loses the CPU along with the task that it runs on. */
+	if (event->task->pid && host && host->since > packet->softirq_began) {
+		woken->relay = event->task;
+		woken->relay_woken_at = packet->softirq_began;
+	}
 }
 
 static void name_waker(struct history *history, const struct ktr_event *event,
-		       const struct trail *trail, struct stretch *sleep,
+		       const struct ktr_task *task, struct stretch *sleep,
 		       const struct wakeup *wakeup)
 {
+	const struct trail *trail = history_trail_of(history, task);
+	const struct packet *packet = packet_that_wakes(event, task);
+	/* Where a softirq can hold a lock that others sleep on, it is a part of its task. */
+	bool is_unlock =
+		sleep->is.awaited == AWAITS_KERNEL_LOCK && context_of(event) == FLAG_SOFTIRQ;
+	const struct ktr_task *waker = is_unlock ? event->task : wakeup->waker;
+
 	/* An idle task wakes nobody but in an interrupt. */
-	sleep->is.other = wakeup->waker && wakeup->waker->pid ? wakeup->waker : NULL;
+	sleep->is.other = waker && waker->pid ? waker : NULL;
 	sleep->is.irq = sleep->is.other ? NULL : wakeup->irq ?: "interrupt";
 	sleep->woken = (struct awakening){.cpu = event->item.cpu};
 	const struct completion *io = request_of(history, trail, sleep, event->item.cpu);
 
-	name_packet(event, sleep);
+	if (packet)
+		name_packet(event, packet, sleep);
 	name_relay(event, sleep);
 	if (!io || sleep->is.awaited)
 		return;
@@ -141,7 +156,7 @@ static void wake(struct history *history, const struct ktr_event *event,
 	struct stretch *sleep = history_extend(history, trail, is);
 
 	if (sleep && is.cause == CAUSE_BLOCKED)
-		name_waker(history, event, trail, sleep, wakeup);
+		name_waker(history, event, task, sleep, wakeup);
 	trail->confirmed = history->model->now;
 }
 
@@ -155,7 +170,7 @@ void history_on_change(void *context, const struct ktr_event *event, const struc
 		if (change == CHANGE_LEAVES) {
 			history_extend(history, trail, contradicted(history));
 		} else {
-			arrive(history, task, trail);
+			arrive(history, task, trail, event->item.cpu);
 			history_trail_at(history, history->cpus, event->item.cpu)->current = task;
 		}
 		trail->is_running = change == CHANGE_ARRIVES;

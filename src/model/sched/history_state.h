@@ -97,6 +97,9 @@ void history_start_cpus(struct history *history);
 void history_start_threads(struct history *history);
 void throttles_start(struct history *history);
 
+/* A task of that cgroup gets the CPU, so no quota holds it back there. */
+void throttles_note_turn(struct throttles *throttles, const char *cgroup, uint32_t cpu);
+
 /* Watches the timeline. */
 void history_on_change(void *context, const struct ktr_event *event, const struct ktr_task *task,
 		       enum change change, const struct wakeup *wakeup);

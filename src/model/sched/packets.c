@@ -8,6 +8,8 @@
 
 #include "base/cursor.h"
 #include "model/recorded.h"
+#include "model/sched/history.h"
+#include "model/sched/timeline_state.h"
 
 #define SOFTIRQ_NET_TX 2
 #define SOFTIRQ_NET_RX 3
@@ -27,7 +29,7 @@ struct in_transit {
 struct softirq_work {
 	uint32_t vector;
 	bool has_packet;
-	uint64_t since;
+	uint64_t since, buffer;
 	struct packet packet;
 };
 
@@ -54,11 +56,19 @@ static struct softirq_work *work_of(const struct ktr_event *event)
 		       : NULL;
 }
 
-const struct packet *packet_in_hand(const struct ktr_event *event)
+static const struct packet *packet_in_hand(const struct ktr_event *event)
 {
 	const struct softirq_work *work = work_of(event);
 
 	return work && work->has_packet ? &work->packet : NULL;
+}
+
+/* No wait on a socket is uninterruptible. That for a lock which the softirq lets go of is. */
+const struct packet *packet_that_wakes(const struct ktr_event *event, const struct ktr_task *woken)
+{
+	const char *state = woken->thread->schedule->sleep_state;
+
+	return event->model->packets && !(state && *state == 'D') ? packet_in_hand(event) : NULL;
 }
 
 static void on_softirq(void *context, const struct ktr_event *event)
@@ -132,17 +142,21 @@ static void on_receive(void *context, const struct ktr_event *event)
 	const struct packet_fields *fields = context;
 	struct model *model = event->model;
 	struct softirq_work *work = work_of(event);
-	struct in_transit *entry =
-		map_remove(model->packets->in_transit, number_in(event, fields->buffer));
+	uint64_t buffer = number_in(event, fields->buffer);
+	struct in_transit *entry = map_remove(model->packets->in_transit, buffer);
 	bool is_local = entry && entry->is_looped &&
 			entry->length == number_in(event, fields->length) &&
 			model_intact_since(model, entry->seen_at);
+	/* A bridge receives once more what its port has received. */
+	bool is_same = work && work->has_packet && work->buffer == buffer && !entry;
 
-	if (work && work->vector == SOFTIRQ_NET_RX) {
+	if (work && work->vector == SOFTIRQ_NET_RX && !is_same) {
 		work->has_packet = true;
-		work->packet = (struct packet){is_local ? entry->sender : NULL,
-					       is_local ? entry->sent_at : 0,
-					       text_in(event, fields->device)};
+		work->buffer = buffer;
+		work->packet =
+			(struct packet){is_local ? entry->sender : NULL,
+					is_local && entry->sender ? entry->sent_at : 0, work->since,
+					is_local, text_in(event, fields->device)};
 	}
 	arena_delete(model->arena, entry);
 }
@@ -202,6 +216,9 @@ static void on_retransmit(void *context, const struct ktr_event *event)
 {
 	const struct packet_fields *fields = context;
 	struct model *model = event->model;
+
+	if (!history_is_kept(model))
+		return;
 	struct ends ends = ends_in(event, &fields->ends);
 	struct retransmits *kept = arena_map_at(model->arena, model->packets->retransmits,
 						key_of(&ends), sizeof(*kept));

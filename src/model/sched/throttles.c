@@ -125,11 +125,9 @@ static void on_switch(void *context, const struct ktr_event *event)
 
 	if (!history->options.sees_all_tasks || coming == KTR_NO_PRIORITY || is_stopper(next))
 		return;
-	if (is_real_time(coming)) {
-		release(throttles, map_get(throttles->by_displaced, (uintptr_t)next));
-		if (coming >= 0)
-			release(throttles, map_get(throttles->all, key_of(0, cpu)));
-	}
+	release(throttles, map_get(throttles->by_displaced, (uintptr_t)next));
+	if (is_real_time(coming) && coming >= 0)
+		release(throttles, map_get(throttles->all, key_of(0, cpu)));
 	if (phase_of(prev) != PHASE_PREEMPTED || !is_real_time(leaving) || is_stopper(prev) ||
 	    (leaving < 0 ? coming < 0 : is_real_time(coming)))
 		return;
@@ -176,6 +174,24 @@ static uint64_t subject_of(const char *path, const char *end, uint64_t level)
 		end = slash;
 	}
 	return subject;
+}
+
+/* The kernel skips a kprobe that fires within another, and leaves no mark of that. */
+void throttles_note_turn(struct throttles *throttles, const char *cgroup, uint32_t cpu)
+{
+	uint64_t level = 0;
+
+	for (const char *end = cgroup; throttles->has_quotas && *end == '/' && end[1];) {
+		end = strchrnul(end + 1, '/');
+		struct throttle *throttle =
+			map_get(throttles->all, key_of(subject_of(cgroup, end, ++level), cpu));
+
+		if (!throttle)
+			continue;
+		settle(throttles->history, throttle, false);
+		throttle->since = throttles->history->model->now;
+		throttle->depth = 0;
+	}
 }
 
 /* A quota throttles the cgroups below its own too, so the outermost is the one to name. */

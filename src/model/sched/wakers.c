@@ -43,7 +43,7 @@ static const char *interrupt_just_left(const struct ktr_event *event, const stru
 void name_any_waker(const struct timeline *timeline, const struct ktr_event *event,
 		    const struct ktr_task *woken, struct wakeup *wakeup)
 {
-	const struct packet *packet = timeline->model->packets ? packet_in_hand(event) : NULL;
+	const struct packet *packet = packet_that_wakes(event, woken);
 	bool is_soft;
 
 	if (packet && packet->sender && packet->sender != woken) {

@@ -171,6 +171,8 @@ const char *words_for_waking(struct grove *grove, const struct awakening *woken)
 {
 	const struct ktr_function *place = waking_place(grove, woken->stack);
 
+	if (woken->is_kernels_packet)
+		return "a packet that this machine's kernel sent";
 	if (woken->peer)
 		return ktr_format(grove->run, "a packet from %s on %s", woken->peer, woken->device);
 	if (woken->device)
