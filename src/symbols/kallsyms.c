@@ -2,7 +2,6 @@
 
 #include <inttypes.h>
 
-#define GAP_MARKER "[unknown]"
 #define LONGEST_LINE 1024
 /* kallsyms has no sizes. These bound a symbol that nothing of its own module follows closely. */
 #define LARGEST_CODE (256 << 10)
@@ -61,7 +60,7 @@ static int by_address(const void *left, const void *right)
 
 static bool marks_an_end(struct bytes name)
 {
-	return bytes_equal(name, GAP_MARKER) || bytes_equal(name, "_etext") ||
+	return bytes_equal(name, KALLSYMS_GAP) || bytes_equal(name, "_etext") ||
 	       bytes_equal(name, "_einittext") || bytes_equal(name, "_end");
 }
 
@@ -177,10 +176,10 @@ void kallsyms_write(struct symtab *table, struct buffer *text)
 		if (!symbol)
 			continue;
 		if (last && last->start + last->size < symbol->start)
-			write_line(text, last->start + last->size, GAP_MARKER, last);
+			write_line(text, last->start + last->size, KALLSYMS_GAP, last);
 		write_line(text, symbol->start, symbol->name, symbol);
 		last = symbol;
 	}
 	if (last)
-		write_line(text, last->start + last->size, GAP_MARKER, last);
+		write_line(text, last->start + last->size, KALLSYMS_GAP, last);
 }

@@ -4,6 +4,8 @@
 #include "symbols/symtab.h"
 
 #define BPF_MODULE "bpf"
+/* The name on a line that only ends the symbol before it. */
+#define KALLSYMS_GAP "[unknown]"
 
 /* "ffffffffc0a01000 t ext4_read\t[ext4]", pointing into the text. */
 struct kallsyms_entry {

@@ -139,7 +139,8 @@ def test_losses_are_counted_once(perf):
     ["report", "--summary"], ["report", "--offcpu"], ["report", "--tree", "--weight", "wall"],
     ["report", "--lines", "burn_major"], ["report", "--hist", "wakeup"], ["why", "offcpu"],
     ["why", "runqueue"], ["report", "--profile", "--weight", "critical"],
-    *(["export", "-o", "-", "--format", kind] for kind in ("json", "html", "svg", "callgrind"))],
+    *(["export", "-o", "-", "--format", kind]
+      for kind in ("json", "html", "svg", "callgrind", "pftrace", "pprof"))],
     ids=" ".join)
 def test_every_command_takes_it(new_perf, words):
     assert new_perf.ktr(*words, "waits.data").out
@@ -362,6 +363,11 @@ def test_records_are_put_in_order_at_scale(made, tmp_path, packed):
         made.records += queue[:count]
         del queue[:count]
     assert folded(made.write(tmp_path / "perf.data", packed)) == wanted
+
+
+def test_a_compression_bomb_is_refused(made, tmp_path):
+    made.records += [record(68, bytes(65520))] * 3000
+    assert "limit of 128 MiB" in ktr("info", made.write(tmp_path / "bomb", True), status=1).err
 
 
 def test_threads_without_cpus_do_not_share_one(tmp_path):

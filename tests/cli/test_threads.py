@@ -9,6 +9,7 @@ import re
 
 import pytest
 
+from support.perfdata import BASE, PerfData
 from support.story import SLEEPING, Story
 from support.tools import ktr, run
 
@@ -115,3 +116,17 @@ def test_an_analysis_is_as_from_a_pipe(traces, on_cores, from_a_pipe, view):
 def test_reading_twice_or_stopping_early_is_the_same_on_any_cores(traces, on_cores, name):
     for words in ("why", "wakeup", traces / name), ("report", traces / name, "--top", 9000):
         assert on_cores(1, *words).out == on_cores(8, *words).out != ""
+
+
+@pytest.mark.parametrize("packed", [False, True])
+def test_a_perf_data_is_read_ahead(on_cores, tmp_path, packed):
+    """Its large samples are also what the first reading only skims."""
+    data = PerfData()
+    data.event()
+    data.mmap(7, "/nowhere")
+    for number in range(1, 900):
+        data.sample(100 + (number ^ 63), 7, BASE + number, period=number, more=bytes(number % 3 * 2400))
+    path = data.write(tmp_path / "perf.data", packed)
+    rows = json.loads(on_cores(2, "report", path, "--profile", "--format", "json").out)
+    assert {row["name"]: row["self_ns"] for row in rows["tables"]["profile"]} == \
+        {f"nowhere+{number:#x}": number for number in range(1, 900)}

@@ -21,7 +21,7 @@ static void conversion_free(struct conversion *conversion)
 	perf_order_free(&conversion->order);
 	perf_header_free(&conversion->header);
 	perf_binaries_free(&conversion->binaries);
-	array_free(&conversion->kernel.modules);
+	perf_kernel_free(&conversion->kernel);
 	outbox_free(&conversion->events);
 	outbox_free(&conversion->stacks);
 	map_free(&conversion->survey.traced_ids);
@@ -165,23 +165,41 @@ static int send_rest(struct outbox *outbox, struct sink *sink, struct error *err
 	return outbox_send_aside(outbox, sink, err);
 }
 
-static bool add_names(struct conversion *conversion)
-{
-	struct import *import = conversion->import;
-	bool has_futexes = catalog_find(&conversion->meta->catalog, "sys_enter_futex"), is_named;
+/* The kernel takes as long to list its symbols as the parser does to find the others. */
+struct kernel_job {
+	struct job job;
+	struct conversion *conversion;
+	bool has_failed, is_named;
+};
 
-	if (!perf_binaries_describe(&conversion->binaries, has_futexes))
-		return false;
-	if (!import->search || !(conversion->uses_kernel || conversion->has_events))
-		return true;
-	if (!perf_kernel_name(&conversion->kernel, &conversion->header, &is_named))
-		return false;
-	if (!is_named && conversion->uses_kernel && !import->search->has_vmlinux)
+static void name_kernel(struct job *job)
+{
+	struct kernel_job *kernel = container_of(job, struct kernel_job, job);
+	struct conversion *conversion = kernel->conversion;
+
+	/* Any field of a tracepoint may hold an address. */
+	kernel->has_failed = !perf_kernel_name(&conversion->kernel, &conversion->header,
+					       conversion->has_tracepoints, &kernel->is_named);
+}
+
+static bool add_names(struct conversion *conversion, struct pool *pool)
+{
+	const struct binary_search *search = conversion->import->search;
+	bool has_frames = conversion->kernel.used.count;
+	struct kernel_job kernel = {{name_kernel}, conversion};
+
+	if (search && (has_frames || conversion->has_tracepoints))
+		pool_add(pool, &kernel.job);
+	bool ok = perf_binaries_describe(
+		&conversion->binaries, catalog_find(&conversion->meta->catalog, "sys_enter_futex"));
+
+	pool_await(pool, &kernel.job);
+	if (search && has_frames && !kernel.is_named && !search->has_vmlinux)
 		source_remark(
-			&import->draft,
+			&conversion->import->draft,
 			"the kernel is shown by addresses, as its symbols are not to be had here\n"
 			"Name what 'perf archive' made with --sysroot DIR, or use --vmlinux FILE.");
-	return true;
+	return ok && !kernel.has_failed;
 }
 
 static void tell_of_gaps(const struct conversion *conversion)
@@ -232,11 +250,14 @@ int perf_data_import(struct import *import, struct error *err)
 	struct conversion conversion = {import, &import->draft.meta, .header = {import},
 					.order = {&conversion.header},
 					.binaries = {&conversion.header}};
+	AUTO(pool_free) struct pool *pool = pool_new(1);
 
+	if (!pool)
+		return fail_memory(err);
 	if (perf_header_read(&conversion.header, err) || list_parts(&conversion, err) ||
 	    conversion_survey(&conversion, err) || conversion_declare(&conversion, err) ||
 	    sink_meta(import->sink, conversion.meta, err) ||
-	    perf_order_read(&conversion.order, consume, &conversion, err))
+	    perf_order_read(&conversion.order, pool, consume, &conversion, err))
 		return -1;
 	add_last_losses(&conversion);
 	if (send_rest(&conversion.events, import->sink, err) ||
@@ -244,5 +265,5 @@ int perf_data_import(struct import *import, struct error *err)
 		return -1;
 	tell_of_gaps(&conversion);
 	name_kind(&conversion);
-	return add_names(&conversion) ? 0 : fail_memory(err);
+	return add_names(&conversion, pool) ? 0 : fail_memory(err);
 }

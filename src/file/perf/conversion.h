@@ -59,7 +59,7 @@ struct conversion {
 	struct map counts; /* by the hash of an id and a stream: a group member's last value */
 	const struct format *sched_switch; /* NULL if the trace has no switches */
 	bool has_switch_tracepoint, has_events;
-	bool lacks_cpus, uses_kernel;
+	bool has_tracepoints, lacks_cpus;
 	struct taken_stack stack;
 };
 

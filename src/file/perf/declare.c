@@ -80,6 +80,7 @@ static bool declare_tracepoint(struct conversion *conversion, struct perf_event 
 	bool is_thinned = event->attr.freq || event->attr.sample_period > 1;
 
 	event->role = PERF_TRACEPOINT;
+	conversion->has_tracepoints = true;
 	if (!format)
 		return true;
 	event->kind = format->id;

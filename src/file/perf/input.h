@@ -27,6 +27,9 @@ struct perf_input {
 	uint64_t offset; /* of the next record that is not packed */
 	bool is_damaged; /* or cut, at `offset` */
 	bool has_packed;
+	bool skims; /* of a large sample that is not packed, only the start is wanted */
+	bool was_skimmed;
+	size_t stated_size;    /* of the last record */
 	uint64_t payload_size; /* some records have more behind them, which ends at `offset` */
 
 	struct buffer window; /* from `window_at` on */
@@ -36,9 +39,10 @@ struct perf_input {
 	bool may_hold_more;   /* zstd filled all the room that it had */
 	struct buffer unpacked;
 	size_t taken; /* of those */
+	uint64_t unpacked_in_all;
 };
 
-void perf_input_rewind(struct perf_input *input);
+void perf_input_rewind(struct perf_input *input, bool skims);
 /* The record may be misaligned, and lasts until the next call. Returns 1, 0 at the end, or -1. */
 int perf_input_next(struct perf_input *input, struct bytes *record, struct error *err);
 /* Leaves the file open. */

@@ -105,26 +105,70 @@ static void add_modules(const struct perf_kernel *kernel, struct bytes text, str
 	}
 }
 
-/* A kernel moves itself at each boot. */
-static void add_symbols(const struct perf_kernel *kernel, struct bytes text, uint64_t slide,
+static void add_line(struct buffer *out, uint64_t address, bool is_code, struct bytes name)
+{
+	buffer_add_hex(out, address, 16, '0');
+	buffer_add_text(out, is_code ? " t " : " d ");
+	buffer_add(out, name.data, name.size);
+	buffer_add_char(out, '\n');
+}
+
+static bool has_any_within(const struct addresses *used, uint64_t start, uint64_t end)
+{
+	return count_values_up_to(used, end - 1) > count_values_up_to(used, start - 1);
+}
+
+/*
+ * A kernel moves itself at each boot. Its symbols come in order, and parsing them all takes longer
+ * than most profiles do, so those that hold none of `used` are left out, unless that is NULL.
+ */
+static void add_symbols(struct bytes text, uint64_t slide, const struct addresses *used,
 			struct buffer *out)
 {
-	struct bytes beyond = kallsyms_beyond_kernel(text);
+	struct kallsyms_entry last = {0}, entry;
+	bool was_kept = false;
 
-	text.size -= beyond.size;
-	if (!slide) {
-		buffer_add(out, text.data, text.size);
-		add_modules(kernel, beyond, out);
-		return;
-	}
-	for (struct kallsyms_entry entry; kallsyms_next(&text, &entry);) {
-		if (!entry.address)
+	for (bool has_more = true; has_more;) {
+		has_more = kallsyms_next(&text, &entry);
+		if (has_more && (!entry.address || entry.address == last.address))
 			continue;
-		buffer_add_hex(out, entry.address + slide, 16, '0');
-		buffer_add_text(out, entry.is_code ? " t " : " d ");
-		buffer_add(out, entry.name.data, entry.name.size);
-		buffer_add_char(out, '\n');
+		bool is_kept = last.address &&
+			       (!used || !has_more || entry.address < last.address ||
+				has_any_within(used, last.address + slide, entry.address + slide));
+
+		if (is_kept || was_kept)
+			add_line(out, last.address + slide, last.is_code,
+				 is_kept ? last.name : bytes_of(KALLSYMS_GAP));
+		was_kept = is_kept;
+		last = has_more ? entry : last;
 	}
+}
+
+static bool add_kallsyms(const struct perf_kernel *kernel, struct bytes text, uint64_t slide,
+			 bool wants_all, struct buffer *out)
+{
+	struct bytes beyond = kallsyms_beyond_kernel(text);
+	struct addresses used = {0};
+	bool ok = true;
+
+	map_each (slot, &kernel->used)
+		ok &= array_add(&used, slot->key);
+	addresses_sort(&used);
+	text.size -= beyond.size;
+	add_symbols(text, slide, wants_all ? NULL : &used, out);
+	if (!slide)
+		add_modules(kernel, beyond, out);
+	array_free(&used);
+	return ok && !out->failed;
+}
+
+bool perf_kernel_use(struct perf_kernel *kernel, const struct taken_stack *stack)
+{
+	for (uint32_t i = 0; i < stack->kernel_depth; i++)
+		if (!map_get(&kernel->used, stack->kernel[i]) &&
+		    !map_put(&kernel->used, stack->kernel[i], kernel))
+			return false;
+	return true;
 }
 
 /* --kcore keeps one beside the records. One in a sysroot has no build id to go by. */
@@ -143,7 +187,8 @@ static int open_copy(const struct import *import)
 	return root ? open_under_root(root, "/kallsyms") : -1;
 }
 
-bool perf_kernel_name(struct perf_kernel *kernel, const struct perf_header *header, bool *is_named)
+bool perf_kernel_name(struct perf_kernel *kernel, const struct perf_header *header, bool wants_all,
+		      bool *is_named)
 {
 	struct import *import = header->import;
 	struct meta *meta = &import->draft.meta;
@@ -161,9 +206,14 @@ bool perf_kernel_name(struct perf_kernel *kernel, const struct perf_header *head
 	uint64_t kept_anchor = anchor_in(kernel, buffer_bytes(&kept));
 
 	*is_named = kept_anchor || anchor;
-	if (*is_named)
-		add_symbols(kernel, buffer_bytes(kept_anchor ? &kept : &running),
-			    kernel->anchor_address - (kept_anchor ?: anchor),
-			    &meta->kernel.kallsyms);
-	return !meta->kernel.kallsyms.failed && !running.failed && !kept.failed;
+	return !running.failed && !kept.failed &&
+	       (!*is_named || add_kallsyms(kernel, buffer_bytes(kept_anchor ? &kept : &running),
+					   kernel->anchor_address - (kept_anchor ?: anchor),
+					   wants_all, &meta->kernel.kallsyms));
+}
+
+void perf_kernel_free(struct perf_kernel *kernel)
+{
+	array_free(&kernel->modules);
+	map_free(&kernel->used);
 }

@@ -1,6 +1,6 @@
 #include "file/perf/order.h"
 
-#define CHUNK_SIZE (128U << 10)
+#define CHUNK_SIZE (512U << 10)
 #define MOST_HELD (3ULL << 30)
 #define NEVER UINT64_MAX
 
@@ -13,6 +13,17 @@ struct entry {
 struct chunk {
 	struct buffer entries;
 	size_t users;
+	struct chunk *next; /* among the spare ones */
+};
+
+/* Reads a chunk while the records of earlier ones are consumed. */
+struct load {
+	struct job job;
+	const struct perf_order *order;
+	struct perf_part *part;
+	struct chunk *chunk;
+	bool has_failed;
+	struct error err;
 };
 
 /* Entries of one chunk whose times do not fall. */
@@ -52,7 +63,7 @@ static int read_chunk(const struct perf_order *order, struct perf_part *part, pe
 	struct bytes record;
 
 	*earliest = NEVER;
-	for (size_t size = 0; size < CHUNK_SIZE; size += record.size) {
+	for (size_t size = 0; size < CHUNK_SIZE; size += part->input.stated_size) {
 		int got = perf_input_next(&part->input, &record, err);
 		struct perf_origin origin = {.cpu = PERF_NO_CPU};
 
@@ -72,7 +83,7 @@ int perf_order_survey(struct perf_order *order, perf_surveyor *see, void *contex
 		      struct error *err)
 {
 	array_each (part, &order->parts) {
-		perf_input_rewind(&part->input);
+		perf_input_rewind(&part->input, true);
 		for (int got = 1; got;) {
 			uint64_t earliest;
 
@@ -127,8 +138,9 @@ static void release(struct perf_order *order, struct chunk *chunk)
 	if (--chunk->users)
 		return;
 	order->held -= chunk->entries.size;
-	buffer_free(&chunk->entries);
-	free(chunk);
+	chunk->entries.size = 0;
+	chunk->next = order->spare;
+	order->spare = chunk;
 }
 
 static const struct entry *entry_at(const struct chunk *chunk, size_t at)
@@ -173,25 +185,37 @@ static bool split_into_runs(struct perf_order *order, struct chunk *chunk)
 	return true;
 }
 
-static int load_chunk(struct perf_order *order, struct perf_part *part, struct error *err)
+static void run_load(struct job *job)
 {
-	struct chunk *chunk = calloc(1, sizeof(*chunk));
+	struct load *load = container_of(job, struct load, job);
 	uint64_t earliest;
 
+	load->has_failed = read_chunk(load->order, load->part, keep, &load->chunk->entries,
+				      &earliest, &load->err) < 0;
+}
+
+static struct chunk *obtain_chunk(struct perf_order *order)
+{
+	struct chunk *chunk = order->spare ?: calloc(1, sizeof(*chunk));
+
 	if (!chunk)
-		return fail_memory(err);
+		return NULL;
+	order->spare = take(chunk->next);
 	chunk->users = 1;
 	buffer_reserve(&chunk->entries, CHUNK_SIZE + UINT16_MAX);
-	part->chunks_read++;
+	return chunk;
+}
 
-	int result = MIN(read_chunk(order, part, keep, &chunk->entries, &earliest, err), 0);
-
-	order->held += chunk->entries.size;
-	if (!result && !split_into_runs(order, chunk))
-		result = fail_memory(err);
-	release(order, chunk);
-	if (result || order->held <= MOST_HELD)
-		return result;
+static int take_load(struct perf_order *order, const struct load *load, struct error *err)
+{
+	if (load->has_failed) {
+		*err = load->err;
+		return -1;
+	}
+	if (!split_into_runs(order, load->chunk))
+		return fail_memory(err);
+	if (order->held <= MOST_HELD)
+		return 0;
 	return fail(err,
 		    "putting its records in order of time takes more than the limit of %s\n"
 		    "Read its text: perf script -i FILE | ktr report -",
@@ -226,21 +250,34 @@ static uint64_t horizon_of(const struct perf_part *part)
 							: NEVER;
 }
 
-int perf_order_read(struct perf_order *order, perf_consumer *consume, void *context,
-		    struct error *err)
+int perf_order_read(struct perf_order *order, struct pool *pool, perf_consumer *consume,
+		    void *context, struct error *err)
 {
 	array_each (part, &order->parts)
-		perf_input_rewind(&part->input);
+		perf_input_rewind(&part->input, false);
 	for (;;) {
 		struct perf_part *oldest = order->parts.items;
 
 		array_each (part, &order->parts)
 			oldest = horizon_of(part) < horizon_of(oldest) ? part : oldest;
-		if (pass_up_to(order, horizon_of(oldest), consume, context, err))
-			return -1;
-		if (horizon_of(oldest) == NEVER)
-			return 0;
-		if (load_chunk(order, oldest, err))
+		uint64_t horizon = horizon_of(oldest);
+
+		if (horizon == NEVER)
+			return pass_up_to(order, horizon, consume, context, err);
+		struct load load = {{run_load}, order, oldest, obtain_chunk(order)};
+
+		if (!load.chunk)
+			return fail_memory(err);
+		oldest->chunks_read++;
+		pool_add(pool, &load.job);
+
+		int result = pass_up_to(order, horizon, consume, context, err);
+
+		pool_help_until(pool, &load.job);
+		order->held += load.chunk->entries.size;
+		result = result ?: take_load(order, &load, err);
+		release(order, load.chunk);
+		if (result)
 			return -1;
 	}
 }
@@ -250,6 +287,10 @@ void perf_order_free(struct perf_order *order)
 	array_each (run, &order->runs)
 		release(order, run->chunk);
 	array_free(&order->runs);
+	for (struct chunk *chunk; (chunk = order->spare); free(chunk)) {
+		order->spare = chunk->next;
+		buffer_free(&chunk->entries);
+	}
 	array_each (part, &order->parts) {
 		/* The first is the caller's. */
 		if (part > order->parts.items)

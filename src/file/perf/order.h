@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "base/pool.h"
 #include "file/perf/header.h"
 #include "file/perf/input.h"
 
@@ -24,13 +25,14 @@ struct perf_order {
 	const struct perf_header *header;
 	ARRAY(struct perf_part) parts;
 	ARRAY(struct perf_run) runs; /* a heap */
+	struct chunk *spare;
 	uint64_t held, sequence;
 };
 
-/* Shows every record, as the files have them. Only the kernel's have an origin. */
+/* Shows every record, as the files have them. Only the kernel's have an origin. See `skims`. */
 int perf_order_survey(struct perf_order *order, perf_surveyor *see, void *context,
 		      struct error *err);
 /* Then hands over those that tell of tasks, samples and losses. They are aligned. */
-int perf_order_read(struct perf_order *order, perf_consumer *consume, void *context,
-		    struct error *err);
+int perf_order_read(struct perf_order *order, struct pool *pool, perf_consumer *consume,
+		    void *context, struct error *err);
 void perf_order_free(struct perf_order *order);

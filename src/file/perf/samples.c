@@ -86,7 +86,6 @@ static void take_stack(struct conversion *conversion, struct perf_sample *sample
 	} else if (has_ip) {
 		stack->kernel_depth = 0;
 	}
-	conversion->uses_kernel |= stack->kernel_depth;
 	if (!has_ip || mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_USER) {
 		take_user_frames(conversion, sample, has_ip && mode == PERF_RECORD_MISC_USER, at);
 		return;
@@ -188,6 +187,8 @@ bool convert_sample(struct conversion *conversion, struct bytes record,
 		return true;
 	take_stack(conversion, &sample, perf_record_misc(record) & PERF_RECORD_MISC_CPUMODE_MASK,
 		   at);
+	if (!perf_kernel_use(&conversion->kernel, &conversion->stack))
+		return false;
 	if (is_tracepoint && has_chain)
 		add_stack(conversion, event->kind, at);
 	if (sample.counts.size)

@@ -11,8 +11,9 @@ static bool learn_id(struct conversion *conversion, struct bytes record,
 {
 	struct perf_sample sample;
 
-	if (!perf_read_sample(record, &origin->event->attr, NULL, &sample) ||
-	    sample.raw.size < USUAL_PID_OFFSET + 4)
+	/* The record may have been skimmed, and so lack its end. */
+	perf_read_sample(record, &origin->event->attr, NULL, &sample);
+	if (sample.raw.size < USUAL_PID_OFFSET + 4)
 		return true;
 	uint32_t id = load_uint(sample.raw.data + USUAL_PID_OFFSET, 4, HOST_IS_BIG_ENDIAN);
 
