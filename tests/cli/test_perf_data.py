@@ -9,6 +9,7 @@ import struct
 from collections import Counter
 
 import pytest
+import zstandard
 
 from support.perfdata import BASE, BRANCHES, USUAL, PerfData, Recordings, record, sums
 from support.tools import WORKLOADS, events, info, ktr, run, tables
@@ -366,8 +367,8 @@ def test_records_are_put_in_order_at_scale(made, tmp_path, packed):
 
 
 def test_a_compression_bomb_is_refused(made, tmp_path):
-    made.records += [record(68, bytes(65520))] * 3000
-    assert "limit of 128 MiB" in ktr("info", made.write(tmp_path / "bomb", True), status=1).err
+    made.records += [record(81, zstandard.compress(record(68, bytes(65520)) * 64))] * 100
+    assert "limit of 128 MiB" in ktr("info", made.write(tmp_path / "bomb"), status=1).err
 
 
 def test_threads_without_cpus_do_not_share_one(tmp_path):

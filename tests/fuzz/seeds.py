@@ -13,6 +13,7 @@ sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from support import ktr_reader  # noqa: E402
 from support.ktr_reader import Cursor, counted  # noqa: E402
+from support.perfdata import BASE, PerfData  # noqa: E402
 from support.tools import FIXTURES  # noqa: E402
 
 COMMANDS = 31  # of harness.c
@@ -79,6 +80,24 @@ def of_perf(suffix):
                         if member.isfile() and member.name.endswith(suffix))
 
 
+def perf_files(scratch):
+    """Reading this machine's own binaries would take nearly all of the time, so just one may."""
+    real = [data for data in of_perf(".data") if len(data) < 2 * LARGEST]
+    yield from (data.replace(b"/usr/", b"/nil/").replace(b"[vdso]", b"[none]") for data in real)
+    yield next(data for data in real if b"dwarf,1024" in data and b"-z\0" not in data)
+    small = PerfData()
+    small.event()
+    small.comm(7, "task")
+    small.mmap(7, "//anon")
+    small.fork(7, 8, ts=1)
+    small.sample(3, 8, BASE, BASE + 9, event=small.event(config=2))
+    small.sample(2, 7, 2**64 - 2**30)
+    for kind in 2, 4, 13, 14, 15, 17, 22:
+        small.side(kind, bytes([1, 0, 0, 0, 0, 0, 0, 0] * 3), ts=kind, pid=7)
+    yield from (small.write(scratch, packed).read_bytes() for packed in (False, True))
+    scratch.unlink()
+
+
 def with_few_commands(traces):
     """Each trace with a listing or an export, and with a view."""
     return [bytes([choice]) + trace for number, trace in enumerate(traces) if trace
@@ -120,7 +139,7 @@ def main(ktr, folder):
                                        zstandard.compress(plain[0]),
                                        plain[0].decode().encode("utf-16")])
         + with_few_commands([*(text[:6000] for text in of_perf(".script")), FOLDED]),
-        "perf": with_few_commands(data for data in of_perf(".data") if len(data) < 2 * LARGEST),
+        "perf": with_few_commands(perf_files(folder / "scratch.data")),
         "ktr": with_commands([*map(undress, recordings), undress(recordings[0])
                               + bytes([ktr_reader.META]) + counted(FLIGHT_META)]),
         "dat": with_commands(export(trace, "--format", "dat", "--file-version", "667"[number % 3])
