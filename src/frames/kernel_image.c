@@ -5,6 +5,7 @@
 #define MOST_ANCHORS 32
 #define SHORTEST_ANCHOR 8
 #define SMALLEST_PAGE 4096
+#define KERNEL_ALIGNMENT (2U << 20)
 #define LARGEST_CONSTANTS (256 << 20)
 
 /* A kernel moves itself at boot. Each thing whose address the trace holds votes on how far. */
@@ -65,6 +66,20 @@ static void poll_strings(struct poll *poll, const struct map *strings,
 	}
 }
 
+/* perf notes where the kernel began. That is where the file's code does, if the distance is round.
+ */
+static void poll_text_start(struct poll *poll, const struct meta *meta,
+			    const struct binary_file *vmlinux)
+{
+	uint64_t start = meta_get_number(meta, META_KERNEL_TEXT);
+
+	if (poll->anchors || !start || !vmlinux->layout.code.count ||
+	    (start - vmlinux->layout.code.items->address) % KERNEL_ALIGNMENT)
+		return;
+	poll->anchors++;
+	vote(poll, start - vmlinux->layout.code.items->address);
+}
+
 static int read_symbols(const struct meta *meta, const struct binary_file *vmlinux,
 			enum symbol_choice choice, struct symtab *all, struct error *err)
 {
@@ -90,12 +105,7 @@ static int elect_slide(struct meta *meta, const struct binary_file *vmlinux,
 
 	poll_symbols(&poll, &meta->kernel, all);
 	poll_strings(&poll, &meta->printk, vmlinux);
-	/* perf notes where the kernel began, which is where the file's code does. */
-	if (!poll.anchors && meta_get(meta, META_KERNEL_TEXT) && vmlinux->layout.code.count) {
-		poll.anchors++;
-		vote(&poll,
-		     meta_get_number(meta, META_KERNEL_TEXT) - vmlinux->layout.code.items->address);
-	}
+	poll_text_start(&poll, meta, vmlinux);
 	map_free_values(&poll.votes);
 	if (!poll.anchors)
 		warn(warnings,

@@ -1,4 +1,4 @@
-"""perf.data: real recordings against perf's own answers, and made-up ones against what was put in."""
+"""perf.data: real recordings against perf's answers, and made-up ones against what was put in."""
 import gzip
 import json
 import os
@@ -96,7 +96,8 @@ def test_a_deferred_user_stack_joins_its_samples(new_perf):
 
 @pytest.mark.parametrize("name", ["sched", "waits", "lost", "pipe"])
 def test_tracepoints_are_those_of_perf_script(perf, name):
-    ours = [event for event in events(perf / f"{name}.data") if not event["event"].startswith("ktr:")]
+    ours = [event for event in events(perf / f"{name}.data")
+            if not event["event"].startswith("ktr:")]
     theirs = [line for line in perf.scripted(name) if re.fullmatch(r"\w+:\w+", line[3])]
     assert [(event["cpu"], event["ts_ns"], event["event"])
             for event in ours] == [line[1:] for line in theirs]
@@ -108,7 +109,8 @@ def test_run_times_are_those_of_perf_sched(perf):
     rows = re.findall(r"(?m)^ *(.+?)\[(-?\d+)\S* +-?\d+ +\d+ +([\d.]+)",
                       (perf / "sched.timehist").read_text())
     ours = {row["pid"]: row for row in perf.tables("sched.data", "--sched")["tasks"]}
-    theirs = {int(pid): float(ms) for comm, pid, ms in rows if comm.startswith(("rcu", "mig", "k"))}
+    theirs = {int(pid): float(ms) for comm, pid, ms in rows
+              if comm.startswith(("rcu", "mig", "k"))}
     assert len(theirs) > 3
     assert {pid: ours[pid]["run_ns"] / 1e6 for pid in theirs} == pytest.approx(theirs, abs=0.002)
     assert all(row["switches"] >= 20 for row in ours.values() if "side" in row["comm"])
@@ -190,7 +192,8 @@ def test_cut_anywhere_it_gives_what_came_before(new_perf, tmp_path):
         for size in range(9, len(data), len(data) // 11):
             (tmp_path / "cut").write_bytes(data[:size | 1])
             result = ktr("report", tmp_path / "cut", "--format", "json", status=None)
-            assert result.status in (1, 3) and "cut" in result.err.replace(str(tmp_path / "cut"), "")
+            assert result.status in (1, 3)
+            assert "cut" in result.err.replace(str(tmp_path / "cut"), "")
             assert {event["ts_ns"] for event in map(json.loads, result.out.splitlines())
                     if event.get("event") == "ktr:sample"} <= whole
 
@@ -343,6 +346,16 @@ def test_kernel_symbols_of_another_boot(made, tmp_path, slide, module_slide, mod
     path = made.write(tmp_path / "perf.data")
     assert folded(path, "--sysroot", tmp_path) == {f"task;work;{module}": 1000}
     assert "the kernel is shown by addresses" in ktr("report", path, "--profile").err
+
+
+def test_a_vmlinux_is_moved_to_where_the_kernel_was(made, program, tmp_path):
+    code = int(re.search(r"LOAD +\w+ (\w+) .* R E", run("readelf", "-lW", KNOWN).out)[1], 16)
+    made.build_id("[kernel.kallsyms]", program[0])
+    made.kernel_mmap("[kernel.kallsyms]_text", TEXT + code, 0x4000)
+    made.sample(1, 7, TEXT + program[1]["main"] - BASE)
+    path = made.write(tmp_path / "perf.data")
+    assert is_named(path, "--vmlinux", KNOWN)
+    assert "not the kernel" in ktr("report", path, "--vmlinux", WORKLOADS / "planted", status=1).err
 
 
 @pytest.mark.parametrize("packed", [False, True])

@@ -1,4 +1,4 @@
-"""The text of `perf script`, against `perf report` and the perf.data that it is of; folded stacks."""
+"""The text of `perf script`, against `perf report` and the perf.data; and folded stacks."""
 import gzip
 import json
 import re
@@ -62,9 +62,10 @@ def test_losses(perf):
 
 @pytest.mark.parametrize("comm, pid", [("pool-1", 411), (":-1", -1), ("a 1 b", 411), ("dd", 2)])
 def test_a_switch_is_of_the_task_that_leaves(comm, pid):
-    text = (SWITCH.format(comm=comm, pid=pid, us=50, name="valve", prev=411, to="pump", next=410)
-            + SWITCH.format(comm="pump", pid=410, us=100, name="pump", prev=410, to="valve", next=411)
-            + SWITCH.format(comm=comm, pid=pid, us=300, name="valve", prev=411, to="pump", next=410))
+    valve = dict(comm=comm, pid=pid, name="valve", prev=411, to="pump", next=410)
+    pump = dict(comm="pump", pid=410, name="pump", prev=410, to="valve", next=411)
+    text = "".join(SWITCH.format(us=us, **task)
+                   for us, task in ((50, valve), (100, pump), (300, valve)))
     rows = tables("-", "--sched", stdin=text.encode())["tasks"]
     assert {row["comm"]: row["run_ns"] for row in rows} == {"valve": 200000, "pump": 50000}
 

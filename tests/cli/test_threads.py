@@ -123,10 +123,11 @@ def test_a_perf_data_is_read_ahead(on_cores, tmp_path, packed):
     """Its large samples are also what the first reading only skims."""
     data = PerfData()
     data.event()
-    data.mmap(7, "/nowhere")
+    data.mmap(7, "//anon")
     for number in range(1, 900):
-        data.sample(100 + (number ^ 63), 7, BASE + number, period=number, more=bytes(number % 3 * 2400))
+        data.sample(100 + (number ^ 63), 7, BASE + number, period=number,
+                    more=bytes(number % 3 * 2400))
     path = data.write(tmp_path / "perf.data", packed)
     rows = json.loads(on_cores(2, "report", path, "--profile", "--format", "json").out)
     assert {row["name"]: row["self_ns"] for row in rows["tables"]["profile"]} == \
-        {f"nowhere+{number:#x}": number for number in range(1, 900)}
+        {f"perf-7.map+{BASE + number:#x}": number for number in range(1, 900)}

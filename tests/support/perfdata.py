@@ -48,8 +48,8 @@ class Recordings:
 
     def scripted(self, name):
         """The thread, CPU, time and event of each of `perf script`'s lines."""
-        lines = re.findall(r"(?m)^.{0,16}? +(-?\d+) +(?:\[(\d+)\] +)?(\d+)\.(\d{9}): +(?:\d+ +)?(\S+)",
-                           (self / f"{name}.script").read_text())
+        head = r"(?m)^.{0,16}? +(-?\d+) +(?:\[(\d+)\] +)?(\d+)\.(\d{9}): +(?:\d+ +)?(\S+)"
+        lines = re.findall(head, (self / f"{name}.script").read_text())
         return [(int(pid), int(cpu or 0), int(seconds + fraction), event.rstrip(":"))
                 for pid, cpu, seconds, fraction, event in lines]
 

@@ -3,7 +3,8 @@ import subprocess
 from functools import partial
 from pathlib import Path
 
-from benchmarks.measure import KTR, ROOT, count_in, medians, output_of, show, show_memory, wall_seconds
+from benchmarks.measure import (KTR, ROOT, count_in, medians, output_of, show, show_memory,
+                                wall_seconds)
 
 SCRIPT = "import json\nfor _ in range({}): json.loads(json.dumps([{{'a': [1.5] * 9}}] * 999))"
 COMPILE = 'for i in $(seq "$0"); do gcc -O2 -w -c "$1" -o /dev/null; done'
@@ -32,11 +33,12 @@ def run(folder: Path, runs: int, scale: float) -> None:
     python = "/usr/bin/python3", "-c", SCRIPT.format(int(1500 * scale) + 1)
     build = "sh", "-c", COMPILE, int(20 * scale) + 1, ROOT / "tests/workloads/known.c"
     data = folder / "dwarf.data"
-    for name, flags, command in ("Python", [], python), ("Python -z", ["-z"], python), \
-            ("gcc", [], build):
+    cases: dict[str, tuple[object, ...]] = {"Python": python, "Python -z": ("-z", *python),
+                                            "gcc": build}
+    for name, words in cases.items():
         data.unlink(missing_ok=True)
-        output_of("perf", "record", "-N", "-e", "cpu-clock", "-F", 10000, "-m", "8M", *flags,
-                  "--call-graph", "dwarf", "-o", data, *command)
+        output_of("perf", "record", "-N", "-e", "cpu-clock", "-F", 10000, "-m", "8M",
+                  "--call-graph", "dwarf", "-o", data, *words)
         show_memory(f"{name}, {data.stat().st_size >> 20} MiB: memory", "report", data, "--tree")
         compare(name, data, runs)
     compare("gcc, perf with --no-inline", data, runs, "--no-inline")

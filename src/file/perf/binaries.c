@@ -17,6 +17,14 @@ static bool is_jit(const struct mapped_file *file)
 
 void perf_binaries_survey(struct perf_binaries *binaries, const struct mapped_file *file)
 {
+	struct error ignored; /* each binary then says that it cannot be read */
+
+	/* Now, since a fork is safest while there is one thread. */
+	if (!binaries->has_started && binaries->header->import->search && !is_jit(file)) {
+		parser_prepare_for_reports(&binaries->parser);
+		parser_start(&binaries->parser, &ignored);
+		binaries->has_started = true;
+	}
 	if (!file->inode)
 		return;
 	const char *path = intern(&binaries->strings, bytes_of(file->path));
@@ -106,8 +114,6 @@ static bool ensure_open(struct perf_binaries *binaries, struct perf_binary *bina
 			binary_file_close(&(*other)->copy);
 		binaries->open_count = 0;
 	}
-	if (binary->state == BINARY_UNSOUGHT)
-		parser_prepare_for_reports(&binaries->parser);
 	binary->state = perf_find_copy(binaries, binary);
 	if (binary->state != BINARY_FOUND)
 		return false;

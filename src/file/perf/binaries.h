@@ -44,7 +44,7 @@ struct perf_binaries {
 	struct intern strings, rule_pool;
 	struct parser parser;
 	size_t open_count;
-	bool failed;
+	bool has_started, failed;
 };
 
 /* Takes every mapping before any is added. */

@@ -121,7 +121,7 @@ static int declare_events(struct conversion *conversion, struct error *err)
 		if (event->attr.type == PERF_TYPE_TRACEPOINT) {
 			if (!declare_tracepoint(conversion, event))
 				return fail_memory(err);
-		} else if (!is_counter(&event->attr)) {
+		} else if (!profile || !is_counter(&event->attr)) {
 			continue;
 		} else if (event == profile || is_other_share(event, profile)) {
 			event->role = PERF_PROFILE;
