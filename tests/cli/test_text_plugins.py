@@ -3,6 +3,7 @@ import os
 
 import pytest
 
+from support import datfile
 from support.datfile import DatFile, Ping
 from support.tools import ROOT, ktr, run
 
@@ -34,6 +35,17 @@ def test_the_systems_plugins_supply_a_function(tmp_path):
     trace = pings(tmp_path, "ab", print='"op %lu%s.", REC->value, xen_hypercall_name(REC->value)')
     assert report(trace) == (["op 0(set_trap_table).", "op 1(mmu_update)."], "")
     assert report(trace, "-N")[0] == ["op 0xen_hypercall_name(0).", "op 1xen_hypercall_name(1)."]
+
+
+def test_the_systems_handlers_only_fill_gaps(tmp_path, monkeypatch):
+    """The kmem plugin puts the caller before the usual text."""
+    monkeypatch.setattr(datfile, "PING",
+                        datfile.PING.replace("ping", "kfree").replace("value", "call_site"))
+    for last, expected in (("1", "a 1"), ("unknown", "(first+0x10) a ?")):
+        trace = DatFile([Ping(1000, 0, 7, 0x1010, "a")], system="kmem",
+                        kallsyms="1000 T first\n1100 T second\n",
+                        print=f'"%s %d", __get_str(word), {last}').write(tmp_path / "trace.dat")
+        assert ktr("report", trace).out.endswith(f" kfree: {expected}\n")
 
 
 def test_no_plugin_guesses_at_a_constant(tmp_path, folder):

@@ -57,6 +57,7 @@ class DatFile:
     kallsyms: str = ""
     printk: str = ""
     instances: dict = field(default_factory=dict)  # of version 7: each name's pings
+    system: str = "test"
 
     def int(self, value, size):
         return (value % 256**size).to_bytes(size, self.order)
@@ -117,7 +118,7 @@ class DatFile:
         return [string("header_page") + self.counted(page.encode(), 8)
                 + string("header_event") + self.counted(b"# compressed entry header\n", 8),
                 self.int(0, 4),
-                self.int(1, 4) + string("test") + self.int(len(formats), 4)
+                self.int(1, 4) + string(self.system) + self.int(len(formats), 4)
                 + b"".join(self.counted(text.encode(), 8) for text in formats),
                 self.counted(self.kallsyms.encode(), 4), self.counted(self.printk.encode(), 4),
                 self.counted(names.encode(), 8)]

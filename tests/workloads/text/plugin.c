@@ -47,7 +47,7 @@ int TEP_PLUGIN_LOADER(struct tep_handle *tep)
 {
 	const char *role = getenv("PING_PLUGIN");
 
-	if (!strcmp(role, "crash"))
+	if (!role || !strcmp(role, "crash"))
 		abort();
 	if (!strcmp(role, "handler"))
 		return tep_register_event_handler(tep, -1, "test", "ping", print_ping, NULL);
