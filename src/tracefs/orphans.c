@@ -4,6 +4,8 @@
 #include <sys/file.h>
 #include <sys/stat.h>
 
+#include "tracefs/break_trigger.h"
+#include "tracefs/events.h"
 #include "tracefs/undo.h"
 
 static int open_instance(const struct tracedir *top, const char *name)
@@ -61,11 +63,23 @@ static void list_probes(const struct tracedir *top, const char *file, const char
 	}
 }
 
+static void list_break_trigger(const struct tracedir *top, const char *event,
+			       struct buffer *entries)
+{
+	if (tracedir_has(top, TEXT("events/synthetic/%s", event)))
+		buffer_printf(entries,
+			      UNDO_APPEND "\t%s\t%s\n" UNDO_EVENT
+					  "\tdynamic_events\tsynthetic/%s\n",
+			      event_file(MARKER_EVENT, "trigger").path,
+			      BREAK_TRIGGER_REMOVAL(event), event);
+}
+
 void orphan_list_entries(const struct tracedir *top, const char *instance, struct buffer *entries)
 {
 	CLEANUP(strings_free) struct strings names = {0};
 	struct error ignored;
 
+	list_break_trigger(top, TEXT("%s" BREAK_SUFFIX, instance), entries);
 	tracedir_list(top, "instances", &names, &ignored);
 	array_each (name, &names)
 		if (!strcmp(*name, instance) || starts_with(*name, TEXT("%s_", instance)))

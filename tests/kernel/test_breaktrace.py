@@ -59,3 +59,16 @@ def test_other_uses_of_the_top_level_go_on_and_stop_nothing(guest):
         known syscalls 3; ktr stop""")
     assert len(events(guest / "marks.ktr")) == 1
     assert events(guest / "trace.ktr", "--comm", "known")
+
+
+@pytest.mark.kernels("6.12")
+def test_the_trigger_goes_even_if_its_journal_is_lost(guest):
+    done = guest.sh(AWAIT + f"""
+        ktr record --last 1s -e {GETPPID} -a -b 1M 2>/tmp/said & recorder=$!
+        await 'grep -q USR2 /tmp/said'
+        grep -c ^hist {TRACEFS}/events/ftrace/print/trigger
+        guard=$(pgrep -P $recorder -x ktr-guard)
+        kill -KILL $guard $recorder; wait
+        await "! grep -qs '^State:.[^Z]' /proc/$guard/status"
+        rm /run/ktr/* /tmp/said; ktr reset""")
+    assert done.out.startswith("1\n")

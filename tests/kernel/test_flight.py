@@ -191,7 +191,7 @@ def test_a_full_disk_costs_one_file_and_not_the_watch(guest):
 def test_a_fields_value_in_one_program_of_the_machine(guest):
     done = guest.sh(f"""
         cp {STALLS} server
-        ktr record -a --comm server --when '{LSEEK}.offset >= 7' --keep 1 -e {LSEEK} -b 1M \\
+        ktr record -a --comm server --when '{LSEEK}.offset >= 7' --keep 1 -e {LSEEK} \\
             sh -c '{STALLS} 20; ./server 10' && rm server""")
     assert sorted(re.findall(r"sys_enter_lseek.offset was (\d+) in (\w+)", done.out)) == \
         [(str(number), "server") for number in (7, 8, 9)]
@@ -207,8 +207,9 @@ def test_other_tasks_spans_are_no_incidents(guest, who):
     done = guest.sh(AWAIT + f"""
         mkfifo /tmp/go; (while read -r; do :; done) </tmp/go & sleeper=$!
         exec 5>/tmp/go
-        ktr record {who} --when 'wakeup > 0' --keep 1 --sched -b 1M 2>/tmp/said 5>&- & recorder=$!
+        ktr record {who} --when 'wakeup > 0' --keep 1 --sched 2>/tmp/said 5>&- & recorder=$!
         await 'grep -q USR2 /tmp/said && grep -q "^State:.S" /proc/$sleeper/status'
-        exec 5>&-; wait $sleeper; kill $recorder; wait; rm /tmp/go /tmp/said; echo "was $sleeper" """)
+        exec 5>&-; wait $sleeper; kill $recorder; wait
+        rm /tmp/go /tmp/said; echo "was $sleeper" """)
     assert set(re.findall(r" in bash-(\d+);", done.out)) == {done.out.split()[-1]}
     assert done.out.count("incident ") == done.out.count(" in bash-")

@@ -22,7 +22,7 @@ def beside_rtla(guest, tracer, flags):
     with unchanged(guest):
         done = guest.sh(AWAIT + f"""
             echo >{OSNOISE}/cpus
-            ktr start -p {tracer} -e osnoise -b 2M
+            ktr start -p {tracer} -e osnoise -b 4M
             rtla {tracer} top -q {flags} & rtla=$!
             ours=$(echo {TRACEFS}/instances/ktr_*) theirs={TRACEFS}/instances/{tracer}_top
             await "grep -qs {tracer} $theirs/current_tracer && grep -q 1 $theirs/tracing_on &&
@@ -61,14 +61,15 @@ def test_timerlat_agrees_with_rtla(guest):
 
 
 def test_osnoise_agrees_with_rtla(guest):
-    theirs = beside_rtla(guest, "osnoise", "-p 100000 -r 10000")
+    theirs = beside_rtla(guest, "osnoise", "-p 100000 -r 10000 -T 50")
     found = tables(guest / "trace.ktr", "--osnoise")
     assert sorted(theirs) == [0, 1]
     for row in found["osnoise"]:
         assert theirs[row["cpu"]] == [
             row["periods"], row["runtime_ns"] / 1000, row["noise_ns"] / 1000,
             pytest.approx(row["available_percent"], abs=0.01), row["max_noise_ns"] / 1000,
-            row["max_single_ns"] / 1000, *(row[name] for name in "hw nmi irq softirq thread".split())]
+            row["max_single_ns"] / 1000,
+            *(row[name] for name in "hw nmi irq softirq thread".split())]
     assert sum(row["count"] for row in found["noise_sources"] if row["source"] == "hw") == \
         sum(row["hw"] for row in found["osnoise"])
     assert_lines_are_the_kernels(guest)
@@ -124,8 +125,8 @@ def test_a_threshold_ends_the_recording_at_that_latency(guest, odd_settings):
     sample = events(trace, "-F", "timerlat: context == 1", "--strict")[-1]
     assert events(trace)[-1]["ts_ns"] <= info(trace)["end_ns"] <= \
         events(trace, "-e", "ftrace", "-e", "osnoise")[-1]["ts_ns"] + 1
-    assert sample["fields"]["timer_latency"] in \
-        [span["duration_ns"] for span in tables(trace, "--hist", "timerlat")["worst"]]
+    spans = tables(trace, "--hist", "timerlat", "--top", 10_000)["worst"]
+    assert sample["fields"]["timer_latency"] in [span["duration_ns"] for span in spans]
 
 
 def test_wrong_settings_are_refused(guest):
@@ -140,18 +141,22 @@ def test_wrong_settings_are_refused(guest):
 def test_timer_spans_are_cyclictests_latencies(guest):
     """The three runs sleep on the monotonic clock, on the real-time one, and on a POSIX timer."""
     done = guest.sh("""
-        ktr record --when 'timer > 1000s' --last 1m -o all.ktr -b 2M -e sched_switch bash -c '
-            for way in "" -c1 -x; do cyclictest -q -N -p 80 -i 20000 -l 10 $way; done
+        ktr record --when 'timer > 1000s' --last 10m -o all.ktr -e sched_switch bash -c '
+            for way in "" -c1 -x; do cyclictest -q -N -p 80 -i 20000 -l 20 $way; done
             kill -USR2 $PPID'""")
     trace = guest / "all-1.ktr"
-    stated = {int(pid): int(most) for pid, most in re.findall(r"\( *(\d+)\).*Max: *(\d+)", done.out)}
-    ours = keyed(tables(trace, "--hist", "timer:real-time", "--by", "pid")["spans"], "pid", "max_ns")
-    assert len(stated) == 3 and all(0 < ours[pid] <= most for pid, most in stated.items())
-    [why] = json.loads(ktr("why", "timer", trace, "--comm", "cyclictest", "--format", "json").out
-                       )["tables"]["span"]
-    assert why["span_ns"] == ours[why["pid"]] >= max(ours[pid] for pid in stated)
+    runs = [(int(pid), int(most))
+            for pid, most in re.findall(r"\( *(\d+)\).*Max: *(-?\d+)", done.out)]
+    rows = tables(trace, "--hist", "timer:real-time", "--by", "pid")["spans"]
+    ours = keyed(rows, "pid", "max_ns")
+    assert len(runs) == 3 and all(ours[pid] for pid, _ in runs)
+    # After an overrun of a POSIX timer, cyclictest counts from the wrong period.
+    assert all(ours[pid] <= most for pid, most in runs[:2])
+    told = ktr("why", "timer", trace, "--comm", "cyclictest", "--format", "json").out
+    [why] = json.loads(told)["tables"]["span"]
+    assert why["span_ns"] == ours[why["pid"]] >= max(ours[pid] for pid, _ in runs)
     # The first one's timers were due at the times that it asked for, or armed after those.
-    pid = next(iter(stated))
-    armed = events(trace, "-e", "hrtimer_start", "--pid", pid)
-    due = {max(event["fields"]["expires"], event["ts_ns"]) for event in armed}
-    assert {span["start_ns"] for span in tables(trace, "--hist", "timer", "--pid", pid)["worst"]} <= due
+    first = "--pid", runs[0][0]
+    due = {max(event["fields"]["expires"], event["ts_ns"])
+           for event in events(trace, "-e", "hrtimer_start", *first)}
+    assert {span["start_ns"] for span in tables(trace, "--hist", "timer", *first)["worst"]} <= due

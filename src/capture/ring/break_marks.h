@@ -2,9 +2,9 @@
 #pragma once
 
 #include "file/meta.h"
+#include "tracefs/break_trigger.h"
 #include "tracefs/tracedir.h"
 
-#define BREAK_MARK "hit latency threshold"
 /* The event's traceoff triggers count down from this, which shows whether one has fired. */
 #define BREAK_COUNT "1000"
 

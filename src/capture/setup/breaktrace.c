@@ -42,14 +42,10 @@ bool breaktrace_is_wanted(const struct setup *setup)
 	return is_of_use(setup) && is_possible(setup->top);
 }
 
-/* The kernel cannot pass a mark's text on, only its `ip`. Variables' names must be unique. */
 static int add_top_trigger(const struct setup *setup, const char *name, struct error *err)
 {
 	struct event_file file = event_file(MARKER_EVENT, "trigger");
-	const char *removal =
-		TEXT("!hist:keys=common_pid:%s=ip:size=128:onchange($%s).trace(%s,$%s)"
-		     " if buf ~ \"" BREAK_MARK "*\"",
-		     name, name, name, name);
+	const char *removal = BREAK_TRIGGER_REMOVAL(name);
 
 	/* Removing it first shows that the kernel understands it, and so could undo it. */
 	if (tracedir_append(setup->top, file.path, removal, err) ||
@@ -110,7 +106,7 @@ static int let_marks_in(const struct setup *setup, struct error *err)
 
 static int arm(struct setup *setup, struct error *err)
 {
-	const char *name = TEXT("%s_break", journal_name(setup->journal));
+	const char *name = TEXT("%s" BREAK_SUFFIX, journal_name(setup->journal));
 	const char *event = TEXT("synthetic:%s", name);
 
 	if (journal_add_dynamic_event(setup->journal, "dynamic_events", TEXT("synthetic/%s", name),

@@ -49,7 +49,8 @@ const struct command record_command = {
 		"ktr record -e sys_enter_write -f 'fd == 2' -P 1234 -d 10s\t"
 		"One process's writes to standard error.\n"
 		"ktr record -g vfs_read cat /etc/hostname\tAll that vfs_read calls.\n"
-		"ktr record -a --when 'wakeup > 5ms' --keep 3\tWait for the three worst wakeups.",
+		"ktr record -a --when 'wakeup > 5ms' --keep 3\tWait for the three worst wakeups.\n"
+		"ktr record --timerlat --cpus 2-3 -d 1m\tHow late a real-time thread wakes up there.",
 	.groups = groups,
 	.first_word_ends_options = true,
 	.settings_size = sizeof(struct settings),

@@ -24,6 +24,7 @@ struct generation {
 	struct arena arena;
 	struct model model;
 	uint64_t began;
+	bool shows_bystanders;
 };
 
 struct watcher {
@@ -65,11 +66,22 @@ static bool is_chosen(const struct generation *generation, const struct ktr_task
 				 &chosen, &(struct ktr_task){task->tgid, task->tgid, leader->comm});
 }
 
-/* --why takes the scheduler's events of the whole machine, also when it records a command. */
-static bool is_of_bystander(const struct model *model, const struct ktr_span *span)
+/* As --why does, when it records a command or some processes. */
+static bool shows_bystanders(const struct model *model)
 {
-	return spans_are_of_scheduler(span->kind) && model_has_pid_filter(model) &&
-	       timeline_sees_all(model) && !model_covers(model, span->task);
+	const struct format *format = model_format(model, "sched:sched_switch");
+
+	array_each (buffer, &model->meta->buffers)
+		if (format && buffer->coverage == COVERS_MACHINE &&
+		    ids_contain(&buffer->enabled, format->id))
+			return model_has_pid_filter(model);
+	return false;
+}
+
+static bool is_of_bystander(const struct generation *generation, const struct ktr_span *span)
+{
+	return generation->shows_bystanders && spans_are_of_scheduler(span->kind) &&
+	       !model_covers(&generation->model, span->task);
 }
 
 static void on_span(void *context, const struct ktr_span *span)
@@ -79,7 +91,7 @@ static void on_span(void *context, const struct ktr_span *span)
 
 	if (generation != generation->watcher->current ||
 	    span_is_hidden(&generation->model, span) || !is_chosen(generation, span->task) ||
-	    is_of_bystander(&generation->model, span))
+	    is_of_bystander(generation, span))
 		return;
 	if (!span->is_paired) {
 		watch->unpaired++;
@@ -210,6 +222,7 @@ static void start_generation(struct watcher *watcher, struct generation **place,
 	selector_set_start(&generation->stream.selector, now, true);
 	model_init(&generation->model, &generation->arena, &generation->stream,
 		   (struct model_options){.shows_own_tasks = watcher->watch->watches_self});
+	generation->shows_bystanders = shows_bystanders(&generation->model);
 	if (condition->kind == WHEN_SPAN && watcher->watch->listen)
 		watcher->watch->listen(watcher->watch->context, &generation->model, on_span,
 				       generation);
@@ -236,7 +249,7 @@ static void hand_over(struct model *model)
 {
 	timeline_hand_over(model);
 	array_each (buffer, &model->meta->buffers) {
-		if (buffer->coverage != COVERS_TASKS || !timeline_sees_all(model))
+		if (buffer->coverage != COVERS_TASKS || !shows_bystanders(model))
 			continue;
 		struct ids living = {0};
 		bool ok = true;
