@@ -256,6 +256,22 @@ def test_a_late_timer(story, host, words):
         ("runqueue", "CPU 0 behind interrupt local_timer", 1000)]
 
 
+def test_a_real_time_tasks_timer_comes_before_a_later_ordinary_one(story):
+    story.priorities = {1: 19}
+    arm(story, 1000)
+    story.add(0, 2, "hrtimer_start", 1, hrtimer=2, softexpires=10**9 + 50, expires=10**9 + 50)
+    story.switch(10, 1, SLEEPING, 0)
+    story.switch(10, 2, SLEEPING, 0, cpu=1)
+    story.add(900, 0, "hrtimer_expire_entry", 1, hrtimer=2, now=10**9 + 900,
+              function="hrtimer_wakeup", common_flags=HARDIRQ)
+    story.wake(900, 0, 2, cpu=1, common_flags=HARDIRQ)
+    story.switch(950, 0, RUNNABLE, 2, cpu=1)
+    fire(story, 1100, 0, HARDIRQ)
+    story.switch(1200, 0, RUNNABLE, 1)
+    assert [[(span["pid"], span["span_ns"]) for span in why(story.saved(), kind)["span"]]
+            for kind in ("timer", "timer:ordinary")] == [[(1, 200)], [(2, 900)]]
+
+
 def test_a_timer_that_waits_for_its_softirqs_thread(story):
     story.names, story.priorities = {3: "ktimers/0"}, {2: 9, 3: 98}
     story.switch(0, 3, SLEEPING, 1)

@@ -103,7 +103,6 @@ struct findings {
 	struct history_options trace;
 	uint64_t unpaired;
 	bool keeps_to_command; /* spans of tasks that were not recorded as such are left out */
-	bool keeps_to_real_time;
 	bool has_left_others_out, has_left_ordinary_out, has_lost_spans;
 };
 

@@ -1,5 +1,6 @@
 /* The first pass: which spans to explain, and what counts as slow and as typical. */
 #include "model/sched/timeline.h"
+#include "model/timers.h"
 #include "views/why/findings.h"
 
 #define FEWEST_TO_CONTRAST 10
@@ -12,7 +13,7 @@ struct survey {
 	struct findings *findings;
 	struct ktr_run *run;
 	struct ktr_tally *names;
-	bool prefers_real_time; /* and has met no such task yet */
+	bool prefers_real_time, saw_real_time;
 	/* A thread's interval, or an incident. */
 	bool has_thread, is_incident;
 	int32_t pid;
@@ -24,8 +25,6 @@ struct survey {
 bool why_considers(const struct why *why, const struct model *model, const struct ktr_span *span)
 {
 	if (span_is_hidden(model, span) && why->question.span)
-		return false;
-	if (why->findings->keeps_to_real_time && !is_real_time(timeline_priority(span->task)))
 		return false;
 	return !why->findings->keeps_to_command || model_covers(model, span->task);
 }
@@ -85,35 +84,32 @@ static void offer_if_at(struct survey *survey, const struct ktr_span *span, cons
 		offer(survey, span, span->start_ns + at->slack >= time);
 }
 
-/* An ordinary task is promised no punctual wakeup, and its own would hide all that are. */
-static void prefer_real_time(struct survey *survey, const struct ktr_span *span)
+/* An ordinary task is promised no punctual wakeup, and its timers would hide all that are. */
+static bool yields_to_real_time(struct survey *survey, const struct ktr_span *span)
 {
 	struct findings *findings = survey->findings;
+	bool is_real_time = !strcmp(span->name, REAL_TIME_TIMER);
 
-	if (!survey->prefers_real_time || !is_real_time(timeline_priority(span->task)))
-		return;
-	survey->prefers_real_time = false;
-	findings->keeps_to_real_time = true;
-	findings->has_left_ordinary_out = findings->cases.count;
-	findings->cases.count = findings->unpaired = 0;
-	survey->names = ktr_tally_new(survey->run, NULL, false);
+	if (is_real_time && !survey->saw_real_time) {
+		findings->has_left_ordinary_out = findings->cases.count;
+		findings->cases.count = 0;
+	}
+	survey->saw_real_time |= is_real_time;
+	findings->has_left_ordinary_out |= survey->saw_real_time && !is_real_time;
+	return survey->saw_real_time && !is_real_time;
 }
 
 static void on_span(void *context, const struct ktr_span *span)
 {
 	struct survey *survey = context;
-	struct findings *findings = survey->findings;
 
 	if (!why_considers(survey->why, survey->run->model, span)) {
-		findings->has_left_others_out |= findings->keeps_to_command;
-		findings->has_left_ordinary_out |= findings->keeps_to_real_time &&
-						   !is_real_time(timeline_priority(span->task));
+		survey->findings->has_left_others_out |= survey->findings->keeps_to_command;
 		return;
 	}
-	prefer_real_time(survey, span);
 	ktr_tally_span(survey->names, span->name, NULL, span);
 	survey->findings->unpaired += !span->is_paired;
-	if (!span->is_paired)
+	if (!span->is_paired || (survey->prefers_real_time && yields_to_real_time(survey, span)))
 		return;
 	if (survey->is_incident) {
 		if (ktr_task_pid(span->task) == survey->pid &&
@@ -178,7 +174,7 @@ static bool keeps_to_command(const struct model *model, const char *span)
 	return model_has_pid_filter(model) && timeline_sees_all(model) &&
 	       !model->stream->selector.by_task &&
 	       (!strcmp(span, "wakeup") || !strcmp(span, "runqueue") || !strcmp(span, "offcpu") ||
-		!strcmp(span, "timer"));
+		starts_with(span, "timer:") || !strcmp(span, "timer"));
 }
 
 static void start(struct ktr_run *run, void *context)
@@ -202,8 +198,7 @@ static void start(struct ktr_run *run, void *context)
 	} else {
 		findings->span = span;
 		findings->keeps_to_command = keeps_to_command(run->model, span);
-		survey->prefers_real_time = !strcmp(span, "timer") && !why->question.at.is_set &&
-					    !run->model->stream->selector.asked->pids.count;
+		survey->prefers_real_time = !strcmp(span, "timer") && !why->question.at.is_set;
 	}
 	if (findings->span)
 		ktr_on_span(run, findings->span, on_span);

@@ -364,8 +364,9 @@ static void note_gaps(struct ktr_run *run, const struct findings *findings)
 			run,
 			"Only the recorded processes' spans were looked at; --comm '*' takes all.");
 	if (findings->has_left_ordinary_out)
-		ktr_note(run,
-			 "Only real-time tasks' timers were looked at; --pid takes another's.");
+		ktr_note(
+			run,
+			"Only real-time tasks' timers were looked at; timer:ordinary takes the others.");
 	if (findings->has_lost_spans)
 		ktr_note(run,
 			 "Spans with lost events in them were left out, and may have been longer.");
