@@ -10,6 +10,7 @@ from support.machine import Machine
 from support.perfdata import Recordings
 from support.perfetto import TraceProcessor
 from support.profiles import RECORDED, samples
+from support.sql import sql as ask, values
 from support.story import DEAD, DISK, HARDIRQ, IDLE, PREEMPTED, SLEEPING, START
 from support.story_text import write_text
 from support.tools import BUILD, FIXTURES, KTR, ktr, tables
@@ -181,18 +182,54 @@ def test_run_times_and_known_states_outlast_losses(story, load):
     assert run_times(sql) == run_times_in_report(story.path)
     assert sorted((start, end) for _, start, end, _ in slices(sql, "losses")) == \
         sorted(hole[1:] for hole in holes)
-    # Whatever is not marked as unknown is true.
     truth = {(task.pid, stretch.start, stretch.end) for task in machine.tasks
              for stretch in task.life}
-    unknown = sql(f"""select tid, ts - {START}, ts + dur - {START} from slice
-                      join thread_track t on track_id = t.id join thread using (utid)
-                      where category = 'state'""")
-    sure = [(tid, start, end) for tid, start, end in sql(f"""
-                select tid, ts - {START}, ts + dur - {START} from thread_state
-                join thread using (utid) where dur > 0 and state != 'X'""")
-            if not any(tid == its and since < end and until > start
-                       for its, since, until in unknown)]
-    assert len(sure) > len(truth) * 0.8 and not set(sure) - truth
+    query = f"""select tid, ts - {START}, ts + dur - {START} from thread_state
+                join thread using (utid) where dur > 0 and state {{}}""".format
+    sure = sql(query("not in ('X', 'SP', 'Running')"))
+    assert len(sure) > len(truth) / 2 and not set(sure) - truth
+    marked = sql(f"""select tid, ts - {START} from slice join thread_track t on track_id = t.id
+                     join thread using (utid) where category = 'state'""")
+    assert marked and {(tid, start) for tid, start, _ in sql(query("= 'SP'"))} & set(marked)
+
+
+def assert_states_equal(sql, trace, *words, **options):
+    """A state that an end of the trace cuts has no length in Perfetto, unless it is a run."""
+    names = {"Running": "running", "R": "runnable", "R+": "runnable"}
+    theirs, ours = Counter(), Counter()
+    for tid, state, ns in sql("""select tid, state, dur from thread_state join thread using (utid)
+                                 where dur > 0 and state not in ('SP', 'X', 'Z', 'x')"""):
+        theirs[tid, names.get(state, "blocked")] += ns
+    for pid, state, ns in values(ask("""SELECT pid, state, duration_ns FROM intervals
+                                        WHERE state = 'running' OR NOT cut""",
+                                     trace, *words, **options)):
+        ours[pid, state] += ns
+    assert theirs == +ours and theirs
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize("is_told", [True, False], ids=["losses", "missing events"])
+def test_states_equal_ktr_s_where_events_are_missing(story, load, seed, is_told):
+    Machine(story, f"perfetto gaps {seed}", 3000).lose_events([0, 1], 4)
+    for event in story.pings:
+        event.lost *= is_told
+    assert_states_equal(load(story.saved()), story.path)
+
+
+def test_a_state_of_unknown_length_has_its_own_name(story, load):
+    story.switch(0, 0, 0, 1)
+    story.switch(1000, 1, SLEEPING, 2)
+    story.wake(2000, 2, 1)
+    story.mark(3000, 3, "before", cpu=1)
+    story.lose_before(4000, cpu=1)
+    story.mark(4000, 3, "after", cpu=1)
+    story.switch(6000, 2, DISK, 1)
+    story.switch(7000, 1, SLEEPING, 0)
+    sql = load(story.saved())
+    assert sql(f"""select state, ts - {START} from thread_state join thread using (utid)
+                   where tid = 1 and dur > 0 order by ts""") == \
+        [("Running", 0), ("S", 1000), ("SP", 2000), ("Running", 6000)]
+    assert run_times(sql) == {1: 2000, 2: 5000}
 
 
 def test_events_of_one_time_keep_their_order(story, load):
@@ -343,8 +380,10 @@ def test_every_kind_of_input_has_the_run_times_of_the_report(load, path):
 def test_perf_data(load, tmp_path):
     perf = Recordings.unpack("7", tmp_path)
     for name in "sched.data", "all-switches.data", "waits.script":
-        times = run_times(load(perf / name, env=perf.env))
-        assert times and times == run_times_in_report(perf / name, env=perf.env)
+        sql = load(perf / name, env=perf.env)
+        assert run_times(sql) == run_times_in_report(perf / name, env=perf.env)
+        if name.endswith(".data"):
+            assert_states_equal(sql, perf / name, env=perf.env)
     assert load(perf / "fp.data", env=perf.env)("select count(*) from perf_sample") == \
         [len(perf.scripted("fp"))]
 

@@ -4,4 +4,5 @@ sources += files(
   'states.c',
   'switches.c',
   'tracks.c',
+  'unknowns.c',
 )

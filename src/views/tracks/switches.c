@@ -6,15 +6,27 @@
 #include "model/stacks/stacks.h"
 #include "views/tracks/tracker.h"
 
-/* After a run whose end is unknown. A viewer takes no wakeup of a thread that is runnable. */
-#define UNKNOWN_STATE "S"
+/*
+ * A viewer has no word for a state that is unknown, and lets the one before it go on. No kernel
+ * reports this one, and a viewer takes it for a sleep, which a wakeup can end.
+ */
+#define UNKNOWN_STATE "SP"
+
+/* A wakeup that began a wait of unknown length. */
+struct lost_wait {
+	const struct ktr_task *task;
+	uint64_t ts;
+	int32_t priority;
+};
 
 /* A CPU as the sink has been told of it. */
 struct told_cpu {
 	const struct ktr_task *task; /* NULL for the idle task, or one that is not shown */
 	uint64_t since;
+	int32_t priority;
 	bool has_begun;
 	bool is_run_known; /* the timeline has given the run that the next switch ends */
+	ARRAY(struct lost_wait) lost_waits; /* that have yet to be told of */
 };
 
 struct switches {
@@ -56,8 +68,14 @@ static const struct track *track_of(const struct switches *switches, const struc
 				 : NULL;
 }
 
-static void hand_over(struct switches *switches, uint32_t number, uint64_t ts, const char *state,
-		      const struct ktr_task *next, int32_t priority)
+static bool is_unknown(const struct switches *switches, const struct ktr_task *task,
+		       enum ktr_state state, uint64_t start)
+{
+	return unknowns_include(&switches->tracker->unknowns, task, state, start);
+}
+
+static void tell_switch(struct switches *switches, uint32_t number, uint64_t ts, const char *state,
+			const struct ktr_task *next, int32_t priority)
 {
 	struct tracker *tracker = switches->tracker;
 	struct told_cpu *cpu = cpu_of(switches, number);
@@ -65,8 +83,44 @@ static void hand_over(struct switches *switches, uint32_t number, uint64_t ts, c
 				      cpu->task ? state : "R",  track_of(switches, next, number),
 				      next ? next->comm : NULL, priority};
 
-	*cpu = (struct told_cpu){next, change.ts, true, cpu->is_run_known};
+	cpu->task = next;
+	cpu->since = change.ts;
+	cpu->priority = priority;
+	cpu->has_begun = true;
 	tracker->analysis->has_stopped |= !tracker->sink->switched(tracker->sink, &change);
+}
+
+/*
+ * Only a run ends a wait, so each gets one of no length. That comes with the CPU's next switch, by
+ * when it is sure whose run it splits.
+ */
+static void end_lost_waits(struct switches *switches, uint32_t number, uint64_t until)
+{
+	struct told_cpu *cpu = cpu_of(switches, number);
+	const struct ktr_task *owner = cpu->task;
+	int32_t priority = cpu->priority;
+	size_t left = 0;
+
+	array_each (wait, &cpu->lost_waits) {
+		if (wait->ts > until) {
+			cpu->lost_waits.items[left++] = *wait;
+			continue;
+		}
+		/* A wakeup would be taken to follow a CPU's first switch of the same time. */
+		if (!cpu->has_begun)
+			tell_switch(switches, number, wait->ts, "R", NULL, 0);
+		tell_switch(switches, number, wait->ts, "R+", wait->task, wait->priority);
+		tell_switch(switches, number, wait->ts, UNKNOWN_STATE, owner, priority);
+	}
+	cpu->lost_waits.count = left;
+}
+
+static void hand_over(struct switches *switches, uint32_t number, uint64_t ts, const char *state,
+		      const struct ktr_task *next, int32_t priority)
+{
+	if (unlikely(cpu_of(switches, number)->lost_waits.count))
+		end_lost_waits(switches, number, ts);
+	tell_switch(switches, number, ts, state, next, priority);
 }
 
 /* The run that the sink was told of gets no length. */
@@ -76,6 +130,20 @@ static void take_back_run(struct switches *switches, uint32_t number)
 
 	if (cpu->task)
 		hand_over(switches, number, cpu->since, UNKNOWN_STATE, NULL, 0);
+}
+
+static const char *state_after(const struct switches *switches, const struct ktr_event *event,
+			       const struct ktr_task *task)
+{
+	const struct schedule *left = task ? schedule_if_any(task) : NULL;
+	uint64_t now = switches->model->now;
+
+	if (task && (is_unknown(switches, task, KTR_BLOCKED, now) ||
+		     is_unknown(switches, task, KTR_RUNNABLE, now)))
+		return UNKNOWN_STATE;
+	return left && left->sleep_state && *left->sleep_state ? left->sleep_state
+	       : number_in(event, switches->prev_state)        ? "R+"
+							       : "R";
 }
 
 static void on_switch(void *context, const struct ktr_event *event)
@@ -98,13 +166,9 @@ static void on_switch(void *context, const struct ktr_event *event)
 	cpu->is_run_known = false;
 	if (!cpu->task && !next)
 		return;
-	const struct schedule *left = cpu->task ? schedule_if_any(cpu->task) : NULL;
-	const char *state = left && left->sleep_state && *left->sleep_state ? left->sleep_state
-			    : number_in(event, switches->prev_state)        ? "R+"
-									    : "R";
-
 	/* A viewer has no order for two CPUs' events of one time. */
-	hand_over(switches, number, now + switches->is_tied, state, next,
+	hand_over(switches, number, now + switches->is_tied,
+		  state_after(switches, event, cpu->task), next,
 		  number_in(event, switches->next_priority));
 }
 
@@ -123,7 +187,7 @@ static void note_run(struct switches *switches, const struct ktr_interval *run)
 		hand_over(switches, run->cpu, run->start_ns + run->duration_ns, "R", NULL, 0);
 }
 
-/* A viewer lets the state before it go on, so a slice has to say that nobody knows. */
+/* It says in words what UNKNOWN_STATE means. */
 static void draw_unknown(struct switches *switches, const struct ktr_task *task, uint32_t cpu,
 			 uint64_t start, uint64_t end)
 {
@@ -182,6 +246,12 @@ static void wake(struct switches *switches, const struct ktr_task *task, const s
 	wakeup.comm = task->comm;
 	wakeup.is_by_irq = cause->irq;
 	tracker->analysis->has_stopped |= !tracker->sink->woke(tracker->sink, &wakeup);
+	if (!is_unknown(switches, task, KTR_RUNNABLE, wakeup.ts))
+		return;
+	struct told_cpu *cpu = cpu_of(switches, wakeup.cpu);
+
+	*arena_push(tracker->arena, &cpu->lost_waits) =
+		(struct lost_wait){task, wakeup.ts, wakeup.priority};
 }
 
 /* A wakeup that has overtaken the switch out counts from that switch, and so must follow it. */
@@ -196,7 +266,8 @@ static void note_arrival(struct switches *switches, const struct ktr_event *even
 		last->is_open && last->ts == switches->model->now && last->cpu != event->item.cpu;
 	if (unlikely(schedule->phase == PHASE_RUNNING))
 		draw_unknown(switches, task, schedule->cpu, schedule->since, switches->model->now);
-	if (unlikely(is_woken_early(schedule)))
+	if (unlikely(is_woken_early(schedule)) &&
+	    !is_unknown(switches, task, KTR_RUNNABLE, schedule->since))
 		wake(switches, task, &schedule->wakeup,
 		     (struct track_wakeup){schedule->since, schedule->cpu,
 					   .priority = schedule->priority,
@@ -242,8 +313,10 @@ static void finish(void *context)
 {
 	struct switches *switches = context;
 
-	for (uint32_t cpu = 0; cpu < switches->cpus.count; cpu++)
+	for (uint32_t cpu = 0; cpu < switches->cpus.count; cpu++) {
 		take_back_run(switches, cpu);
+		end_lost_waits(switches, cpu, UINT64_MAX);
+	}
 }
 
 void track_switches(struct tracker *tracker)
@@ -258,6 +331,8 @@ void track_switches(struct tracker *tracker)
 				      .prev_priority = format_field(format, "prev_prio"),
 				      .next_pid = format_field(format, "next_pid"),
 				      .next_priority = format_field(format, "next_prio")};
+	if (format && unknowns_find(&tracker->unknowns, model->stream, tracker->arena->err))
+		arena_escape(tracker->arena);
 	stacks_start(model);
 	timeline_listen(model, KTR_ALL_STATES, on_interval, switches);
 	*arena_push(model->arena, &model->timeline->watchers) =

@@ -4,6 +4,7 @@
 #include "engine/run.h"
 #include "views/listing/lister.h"
 #include "views/tracks/tracks.h"
+#include "views/tracks/unknowns.h"
 
 #define LONGEST_ARGUMENTS 500
 
@@ -26,6 +27,7 @@ struct tracker {
 	struct scrap *spare;
 	struct lister lister;
 	struct buffer text;
+	struct unknowns unknowns; /* for a sink that takes switches */
 	uint64_t unknown;
 	bool saw_switch;
 };

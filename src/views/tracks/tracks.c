@@ -261,6 +261,7 @@ static void free_tracker(void *state)
 
 	lister_free(&tracker->lister);
 	buffer_free(&tracker->text);
+	unknowns_free(&tracker->unknowns);
 }
 
 static void draw_value(void *tracker, const char *counter, double value)
