@@ -259,7 +259,8 @@ int parse_options(const struct command *command, void *settings, char **argv,
 	while (*parser.next) {
 		char *word = *parser.next++;
 
-		if (options_ended || word[0] != '-' || !word[1]) {
+		/* A query may start with a comment. */
+		if (options_ended || word[0] != '-' || !word[1] || starts_with(word, "-- ")) {
 			arguments->words[arguments->count++] = word;
 			if (!options_ended && refuse_operand(command, arguments, err))
 				return -1;

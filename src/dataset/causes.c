@@ -11,8 +11,7 @@ enum {
 	IS_MAIN
 };
 
-static const char *const usual_spans[] = {"mark",     "call",   "lock",       "io",     "timer",
-					  "timerlat", "wakeup", "work_delay", "reclaim"};
+static const char *const usual_spans[] = {WHY_USUAL_SPANS};
 
 static const struct data_column cause_columns[] = {
 	{"case_id", .content = CASE_ID},
@@ -191,12 +190,7 @@ static void put_answer(struct explaining *explaining)
 	for (size_t row = 0; contrast && row < contrast->rows.count; row++)
 		put_row(explaining, TABLE_CONTRAST, contrast, row, (struct standing){0, row + 1});
 	explaining->scan->earlier_cases += cases->rows.count;
-	array_each (note, &results->sections.items[0].notes)
-		if (scan_wants(explaining->scan, TABLE_CONTRAST) ||
-		    !ends_with(*note, "to compare."))
-			scan_note(explaining->scan, *note, false);
-	array_each (warning, &results->warnings)
-		scan_note(explaining->scan, *warning, true);
+	scan_note_results(explaining->scan, results);
 }
 
 /* Sets the span of the scan's part, which for an incident is NULL. False past the last. */
@@ -237,12 +231,13 @@ static enum part_status start(struct scan *scan, struct error *err)
 	if (!explaining)
 		return fail_memory(err);
 	explaining->scan = scan;
-	explaining->why =
-		(struct why){{span, dataset->selection, .count = span ? dataset->options.top : 1,
-			      .min_ns = dataset->options.model.min_ns,
-			      .stacks = dataset->options.stacks, .registry = dataset->registry},
-			     scan_before_read,
-			     scan};
+	explaining->why = (struct why){
+		{span, dataset->selection, .count = span ? dataset->options.top : 1,
+		 .min_ns = dataset->options.model.min_ns, .stacks = dataset->options.stacks,
+		 .omits_contrast = !scan_wants(scan, TABLE_CONTRAST),
+		 .registry = dataset->registry},
+		scan_before_read,
+		scan};
 	if (!why_answer(&explaining->why, scan->source, err)) {
 		put_answer(explaining);
 		return PART_STARTED;

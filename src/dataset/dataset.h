@@ -117,6 +117,9 @@ int dataset_open(struct dataset *dataset, char *const *paths, size_t count, stru
 const struct data_table *dataset_find(struct dataset *dataset, const char *name, struct error *err);
 /* Runs every view that suits a trace, so that `tables` is complete. */
 int dataset_run_views(struct dataset *dataset, struct error *err);
+/* Adds a note if no row of any trace could have this text in that column. */
+void dataset_doubt(struct dataset *dataset, const struct data_table *table, size_t column,
+		   const char *text);
 void dataset_free(struct dataset *dataset);
 
 /* An open trace that nothing else reads. Its `foreseen` is filled in, whatever its format. */

@@ -1,6 +1,7 @@
 sources += files(
   'causes.c',
   'dataset.c',
+  'doubts.c',
   'events.c',
   'model_passes.c',
   'model_rows.c',

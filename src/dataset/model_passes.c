@@ -132,6 +132,13 @@ static const char *span_at(const struct dataset *dataset, size_t index)
 	return NULL;
 }
 
+const char *model_span_kind(const struct dataset *dataset, size_t index)
+{
+	const char *span = span_at(dataset, index);
+
+	return span && is_pair(span) ? "pair" : span;
+}
+
 static bool is_wanted(const struct scan *scan, const char *span)
 {
 	static const enum own_table tables[] = {[PART_SAMPLES] = TABLE_SAMPLES,
@@ -145,7 +152,8 @@ static bool is_wanted(const struct scan *scan, const char *span)
 	if (!span)
 		return scan_wants(scan, tables[scan->part]);
 	return (scan_wants(scan, TABLE_SPANS) || scan_wants(scan, TABLE_UNPAIRED)) &&
-	       scan_allows(scan, LOOKUP_KIND, is_pair(span) ? "pair" : span);
+	       scan_allows(scan, LOOKUP_KIND,
+			   model_span_kind(scan->dataset, scan->part - PART_OF_FIRST_SPAN));
 }
 
 static enum part_status start(struct scan *scan, struct error *err)
@@ -168,6 +176,9 @@ static enum part_status start(struct scan *scan, struct error *err)
 		return fail_memory(err);
 	if (scan_open_stream(scan, err) || analysis_start(analysis, err))
 		return PART_FAILED;
+	if (!analysis->runs.count && scan->hints.restricted & 1U << LOOKUP_KIND)
+		scan_note(scan, TEXT("The trace lacks the events that make %s spans.", span),
+			  false);
 	return analysis->runs.count ? PART_STARTED : PART_IS_EMPTY;
 }
 

@@ -12,6 +12,8 @@ struct modelling {
 };
 
 extern const struct row_maker model_passes;
+/* Each value that the column `kind` can have. NULL past the last. */
+const char *model_span_kind(const struct dataset *dataset, size_t index);
 
 /* Each gets a struct modelling, and queues a row in its scan. */
 void put_span(void *state, const struct ktr_span *span);

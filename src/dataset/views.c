@@ -148,6 +148,14 @@ static int keep_results(struct scan *scan, const struct view *view, struct error
 			struct data_table *table = table_for(scan->dataset, view, *made);
 
 			keep_rows(scan, table, *made);
+			if (table_rows_within(*made, (*made)->limit) < (*made)->rows.count)
+				keep_note(scan, table,
+					  TEXT("--top keeps only the first %s of %s.",
+					       (*made)->limit == 1
+						       ? "row"
+						       : TEXT("%zu rows", (*made)->limit),
+					       table->name),
+					  false);
 			array_each (note, &section->notes)
 				keep_note(scan, table, *note, false);
 			array_each (warning, &results->warnings)
@@ -229,14 +237,38 @@ static void refuse_name(const struct dataset *dataset, const char *name, struct 
 			"'ktr sql .tables' lists them.");
 }
 
+/* A probe may be called anything, such as `free` or `oom_kill`, which are near views' tables. */
+static bool could_be_meant(const struct data_table *table, const char *name)
+{
+	return table->origin != OF_EVENT ||
+	       (strchr(table->name, '_') && strcasecmp(name, TEXT("%ss", table->name)) != 0);
+}
+
+/* None of ktr's views has a table that is one slip away from one that is already there. */
+static bool is_slip(const struct dataset *dataset, const char *name)
+{
+	struct suggest suggest = {.wanted = name};
+
+	array_each (table, &dataset->tables)
+		if (could_be_meant(*table, name))
+			suggest_offer(&suggest, (*table)->name);
+	return strchr(name, ':') || (suggest.count && suggest.best[0].distance == 1);
+}
+
+static bool is_foreign(const struct view *view)
+{
+	return view->plugin != built_in_plugin_named(view->plugin->name);
+}
+
 const struct data_table *dataset_find(struct dataset *dataset, const char *name, struct error *err)
 {
 	/* First the views that were asked for or have that name, and then the others. */
 	for (int round = 0; round < 2; round++)
 		array_each (entry, &dataset->views)
 			if (!schema_find(dataset, name) &&
-			    (round || entry->view.argument ||
-			     !strcasecmp(entry->view.plugin->name, name)) &&
+			    (round ? is_foreign(&entry->view) || !is_slip(dataset, name)
+				   : entry->view.argument ||
+					     !strcasecmp(entry->view.plugin->name, name)) &&
 			    run_view(dataset, entry, err))
 				return NULL;
 	const struct data_table *table = schema_find(dataset, name);

@@ -79,6 +79,13 @@ static int confine(struct database *database)
 	       sqlite3_set_authorizer(connection, authorize, database);
 }
 
+/* SQLite would take a mistyped "duraton_ns" for a text, whose sum is 0. */
+static int quote_strictly(sqlite3 *connection)
+{
+	return sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DML, 0, NULL) ||
+	       sqlite3_db_config(connection, SQLITE_DBCONFIG_DQS_DDL, 0, NULL);
+}
+
 static int declare_new_tables(struct database *database, struct error *err)
 {
 	while (database->declared < database->dataset->tables.count)
@@ -98,7 +105,7 @@ struct database *database_open(struct dataset *dataset, struct error *err)
 		database->connection = connect_to_scratch(database);
 	}
 	if (database && database->connection && !confine(database) &&
-	    !declare_percentiles(database))
+	    !quote_strictly(database->connection) && !declare_percentiles(database))
 		return take(database);
 	(void)fail(err, "cannot start SQLite");
 	return NULL;
@@ -130,7 +137,8 @@ static const char *name_in_error(const struct database *database, const char *st
 	return !starts_with(message, start) ? NULL : dot ? dot + 1 : message + strlen(start);
 }
 
-static int explain_failure(struct database *database, bool is_in_text, struct error *err)
+/* `refused` is the text of the query, or NULL if that has begun to run. */
+static int explain_failure(struct database *database, const char *refused, struct error *err)
 {
 	struct suggest suggest = {.wanted = name_in_error(database, "no such column: ")};
 
@@ -138,13 +146,16 @@ static int explain_failure(struct database *database, bool is_in_text, struct er
 		*err = database->failure;
 		return -1;
 	}
-	error_set(err, is_in_text, 0, "%s", sqlite3_errmsg(database->connection));
+	error_set(err, refused != NULL, 0, "%s", sqlite3_errmsg(database->connection));
 	if (!suggest.wanted)
 		return -1;
 	array_each (table, &database->used)
 		array_each (column, &(*table)->columns)
 			suggest_offer(&suggest, column->name);
 	suggest_hint(&suggest, err);
+	if (refused && strstr(refused, TEXT("\"%s\"", suggest.wanted)))
+		error_hint(err, "Double quotes are for names. For a text, write '%s'.",
+			   suggest.wanted);
 	return error_hint(err, "'ktr sql \".schema TABLE\"' lists a table's columns.");
 }
 
@@ -165,7 +176,7 @@ static int prepare(struct database *database, const char **text, sqlite3_stmt **
 		if (missing && !dataset_find(database->dataset, missing, err))
 			return -1;
 		if (database->declared == database->dataset->tables.count)
-			return explain_failure(database, true, err);
+			return explain_failure(database, start, err);
 	}
 }
 
@@ -240,7 +251,7 @@ static int run_statement(struct database *database, sqlite3_stmt *statement, str
 		return fail_memory(err);
 	result = sqlite3_step(statement);
 	if (result != SQLITE_ROW && result != SQLITE_DONE)
-		return explain_failure(database, false, err);
+		return explain_failure(database, NULL, err);
 	if (!count)
 		return 0;
 	sink->start(sink, names.items, count);
@@ -254,7 +265,7 @@ static int run_statement(struct database *database, sqlite3_stmt *statement, str
 	return sink->finish(sink,
 			    result == SQLITE_ROW || result == SQLITE_DONE
 				    ? 0
-				    : explain_failure(database, false, err),
+				    : explain_failure(database, NULL, err),
 			    err);
 }
 

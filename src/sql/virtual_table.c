@@ -187,6 +187,20 @@ static void start_scan(struct cursor *cursor, sqlite3_value **values, bool is_fo
 				 &plan->terms[i], values[i]);
 }
 
+static void doubt_literals(const struct cursor *cursor, sqlite3_value **values)
+{
+	const struct plan *plan = cursor->plan;
+
+	for (int i = 0; i < plan->term_count; i++) {
+		const struct term *term = &plan->terms[i];
+
+		if (term->is_literal && term->op == SQLITE_INDEX_CONSTRAINT_EQ &&
+		    sqlite3_value_type(values[i]) == SQLITE_TEXT && sqlite3_value_text(values[i]))
+			dataset_doubt(cursor->database->dataset, plan->table, term->column,
+				      (const char *)sqlite3_value_text(values[i]));
+	}
+}
+
 static int report_failure(const struct cursor *cursor)
 {
 	cursor->database->has_failure = true;
@@ -220,6 +234,8 @@ static int filter(sqlite3_vtab_cursor *base, int number, const char *unused, int
 	struct plan *plan = cursor->plan = database->plans.items[number];
 	bool is_repeated = plan->runs++;
 
+	if (!is_repeated)
+		doubt_literals(cursor, values);
 	if (cursor->scan.dataset)
 		scan_close(&cursor->scan);
 	if (!plan->copy)

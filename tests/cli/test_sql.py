@@ -370,6 +370,8 @@ def test_more_files_than_descriptors(tmp_path):
     (["SELECT * FROM sched_swich", SCHED], 2, "Did you mean sched_switch"),
     (['SELECT * FROM "sched:sched_switch"', SCHED], 2, "Did you mean sched_switch"),
     (["SELECT duration FROM spans", SCHED], 2, "Did you mean duration_ns"),
+    (['SELECT sum("duraton_ns") FROM spans', SCHED], 2, "Did you mean duration_ns"),
+    (['SELECT 1 FROM spans WHERE kind = "io"', SCHED], 2, "For a text, write 'io'"),
     (["SELEC 1", SCHED], 2, "syntax error"),
     ([SCHED, "SELECT 1"], 2, "the query comes before the files"),
     (["SELECT 1", SCHED, SCHED], 2, "is named twice"),
@@ -380,6 +382,46 @@ def test_more_files_than_descriptors(tmp_path):
 def test_errors(words, status, message):
     result = ktr("sql", *words, status=status)
     assert message in result.err and not result.out
+
+
+@pytest.mark.parametrize("rows, note", [
+    ("sched_switch WHERE prev_state = 'S'", "prev_state holds numbers"),
+    ("events WHERE event = 'sched_switch'", "holds SYSTEM:NAME"),
+    ("spans WHERE kind = 'wakeups'", "Did you mean 'wakeup'?"),
+    ("spans WHERE kind = 'call:main'", "Did you mean 'call'?"),
+    ("spans WHERE kind IN ('io', 'lock')", "lacks the events that make io spans"),
+    ("sched_switch WHERE prev_state = '77'", "")])
+def test_a_condition_that_no_row_can_meet_gets_a_note(rows, note):
+    result = ktr("sql", f"SELECT count(*) FROM {rows}", SCHED, "--format", "csv")
+    assert result.out.split()[-1] == "0" and (note in result.err if note else not result.err)
+
+
+def test_rows_that_top_leaves_out_get_a_note():
+    assert "only the first 2 rows of wakers" in ktr("sql", "SELECT * FROM wakers", SCHED,
+                                                    "--top", 2).err
+
+
+def test_a_slip_in_a_table_s_name_runs_no_further_view():
+    """With this weight, --profile fails if it runs."""
+    words = SCHED, "--weight", "cpu"
+    assert "--profile" in ktr("sql", "SELECT * FROM nothing_like_it", *words, status=1).err
+    for slip, meant in ("sched_swich", "sched_switch"), ("span", "spans"), ("wakres", "wakers"):
+        assert f"mean {meant}" in ktr("sql", f"SELECT * FROM {slip}", *words, status=2).err
+
+
+def test_no_table_of_a_view_is_taken_for_a_slip():
+    for row in sql(".tables", STACKS):
+        if row["holds"].startswith("--"):
+            assert sql(f".schema {row['table']}", STACKS)
+
+
+def test_a_note_on_the_contrast_comes_only_with_that_table(turns):
+    assert ["to compare" in ktr("sql", f"SELECT * FROM {table}", turns, "--span", "runqueue").err
+            for table in ("causes", "contrast")] == [False, True]
+
+
+def test_a_query_may_start_with_a_comment():
+    assert sql("-- The answer.\nSELECT 42 AS a", SCHED) == [{"a": 42}]
 
 
 def test_queries_from_standard_input():

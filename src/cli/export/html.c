@@ -13,8 +13,7 @@
 static const char *const usual_weights[] = {"cpu",   "calls", "wall",       "offcpu",
 					    "locks", "leaks", "allocations"};
 /* NULL stands for the incident of a flight recording. */
-static const char *const explained_spans[] = {
-	NULL, "mark", "call", "lock", "io", "timer", "timerlat", "wakeup", "work_delay", "reclaim"};
+static const char *const explained_spans[] = {NULL, WHY_USUAL_SPANS};
 
 struct answers {
 	struct why whys[COUNT_OF(explained_spans)];

@@ -377,6 +377,7 @@ void why_make_tables(struct ktr_run *run, const struct why *why)
 	make_causes(run, why);
 	if (!why->question.table_for_each || why->question.keeps_span_table)
 		make_span(run, why->findings);
-	make_contrast(run, why);
+	if (!why->question.omits_contrast)
+		make_contrast(run, why);
 	note_gaps(run, why->findings);
 }

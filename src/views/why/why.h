@@ -4,6 +4,9 @@
 #include "engine/analysis.h"
 
 #define WHY_THREAD "thread"
+/* The spans that are explained where nobody names one. */
+#define WHY_USUAL_SPANS \
+	"mark", "call", "lock", "io", "timer", "timerlat", "wakeup", "work_delay", "reclaim"
 
 struct why_question {
 	/* A SPAN; WHY_THREAD for the selection's pid and window; NULL for the file's incident. */
@@ -20,6 +23,7 @@ struct why_question {
 	 */
 	bool table_for_each;
 	bool keeps_span_table;           /* even then */
+	bool omits_contrast;             /* the table, and its note */
 	const struct registry *registry; /* for the spans of plugins; may be NULL */
 };
 
