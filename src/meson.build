@@ -21,7 +21,8 @@ layers = [
   ['sql', ['dataset'], [sqlite]],
   ['render', ['result'], [zlib, zstd]],
   ['session', ['capture', 'views', 'render'], []],
-  ['cli', ['session', 'counters', 'sql'], [ncurses]],
+  ['hist', ['capture', 'model', 'result'], []],
+  ['cli', ['session', 'counters', 'sql', 'hist'], [ncurses]],
 ]
 
 check_layers = find_program('../scripts/check-layers')

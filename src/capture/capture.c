@@ -9,6 +9,7 @@
 #include "capture/probes/counted_strings.h"
 #include "capture/probes/sieve.h"
 #include "capture/setup/setup.h"
+#include "capture/setup/snapshots.h"
 #include "file/census.h"
 
 #define FILE_PERIOD_NS (500 * NS_PER_MS)
@@ -274,6 +275,12 @@ static int finish(struct capture *capture, struct error *err)
 	    collector_add_worst_case(collector, setup->tracer_instance->dir, &capture->worst_case,
 				     err))
 		return -1;
+	const struct tracedir *dirs[] = {setup->own.dir, setup->unfiltered.dir,
+					 setup->snapshot.dir};
+
+	if (plan_has_histograms(setup->plan) &&
+	    collector_add_histograms(collector, dirs, COUNT_OF(dirs), &capture->worst_case, err))
+		return -1;
 	/* Packing what is left is part of the recorder's work. */
 	if (readers_drain(collector->readers, UINT64_MAX, err) ||
 	    note_tasks_and_usage(capture, true, err))
@@ -307,6 +314,11 @@ int capture_run(struct capture *capture, const struct capture_watcher *watcher,
 const char *capture_worst_case(struct capture *capture)
 {
 	return capture->worst_case.size ? buffer_text(&capture->worst_case) : NULL;
+}
+
+const char *capture_snapshot_owner(const struct capture *capture)
+{
+	return capture->setup.snapshot.dir ? journal_name(capture->setup.journal) : NULL;
 }
 
 int capture_close(struct capture *capture)

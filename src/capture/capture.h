@@ -32,8 +32,10 @@ int capture_start(struct capture *capture, struct sink *sink, struct error *err)
 /* Records until the end, and gives the sink all but its finish. Fills `totals` even on failure. */
 int capture_run(struct capture *capture, const struct capture_watcher *watcher,
 		struct capture_totals *totals, struct error *err);
-/* What a latency tracer found, as the kernel prints it; else NULL. Valid until the close. */
+/* What a latency tracer or hist triggers found, as the kernel prints it; else NULL. */
 const char *capture_worst_case(struct capture *capture);
+/* The name of its journal if it takes snapshots; else NULL. Both are valid until the close. */
+const char *capture_snapshot_owner(const struct capture *capture);
 /* Restores the kernel, and ends a command that still runs. Returns its status, or 0 for none. */
 int capture_close(struct capture *capture);
 

@@ -6,6 +6,7 @@
 #include "capture/probes/counted_strings.h"
 #include "capture/ring/syscall_buffers.h"
 #include "capture/saved_state.h"
+#include "capture/setup/snapshots.h"
 #include "file/last_boot.h"
 #include "file/meta_codec.h"
 #include "tracefs/events.h"
@@ -289,6 +290,25 @@ static int heed_last_boot(struct saved *saved, struct sink **sink, struct error 
 	return 0;
 }
 
+struct tracedir *saved_snapshot_dir(const struct saved *saved)
+{
+	struct error ignored;
+
+	return tracedir_open_instance(saved->top, TEXT("%s" SNAPSHOT_SUFFIX, saved_name(saved)),
+				      &ignored);
+}
+
+static int add_histograms(struct saved *saved, struct error *err)
+{
+	const struct tracedir *dirs[MAX_INSTANCES + 1];
+	CLEANUP(buffer_free) struct buffer report = {0};
+	AUTO(tracedir_close) struct tracedir *snapshot = saved_snapshot_dir(saved);
+
+	memcpy(dirs, saved->dirs, sizeof(saved->dirs));
+	dirs[MAX_INSTANCES] = snapshot;
+	return collector_add_histograms(&saved->collector, dirs, COUNT_OF(dirs), &report, err);
+}
+
 int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *totals,
 		struct error *err)
 {
@@ -296,7 +316,7 @@ int saved_write(struct saved *saved, struct sink *sink, struct capture_totals *t
 
 	if (!(sink = saved->string_cutter = counted_strings_sink(sink)))
 		return fail_memory(err);
-	if (heed_last_boot(saved, &sink, err) ||
+	if (add_histograms(saved, err) || heed_last_boot(saved, &sink, err) ||
 	    collector_start(collector, pause_watch_sink(saved->pause_watch, sink), err))
 		return -1;
 	int status = collector_finish(collector, err);

@@ -29,3 +29,5 @@ struct saved *saved_take_up(const struct plan *plan, const struct warnings *warn
 			    struct error *err);
 /* Stops it, and gets ready to read. */
 int saved_halt(struct saved *saved, struct error *err);
+/* The instance of setup/snapshots.h, or NULL. */
+struct tracedir *saved_snapshot_dir(const struct saved *saved);

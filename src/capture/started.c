@@ -252,10 +252,9 @@ static int copy_text(int from, int to, uint64_t most_lines, struct error *err)
 	return 1;
 }
 
-static int show_buffer(const struct saved *saved, size_t index, int fd, bool snapshot,
-		       struct started_text *text, struct error *err)
+static int show_buffer(const struct saved *saved, size_t index, const struct tracedir *dir, int fd,
+		       bool snapshot, struct started_text *text, struct error *err)
 {
-	const struct tracedir *dir = saved->dirs[index];
 	const char *name = index < saved->buffer_count
 				   ? saved->collector.news.buffers.items[index].name
 				   : "latency";
@@ -288,8 +287,13 @@ int started_show(int fd, bool snapshot, struct started_text *text, const struct 
 
 	/* It changes nothing, and may take a while. */
 	signals_unblock();
+	AUTO(tracedir_close)
+	struct tracedir *own = saved && snapshot ? saved_snapshot_dir(saved) : NULL;
+
+	if (own)
+		return show_buffer(saved, 0, own, fd, true, text, err);
 	for (size_t i = 0; saved && i < saved->dir_count; i++)
-		if (show_buffer(saved, i, fd, snapshot, text, err))
+		if (show_buffer(saved, i, saved->dirs[i], fd, snapshot, text, err))
 			return -1;
 	return saved ? 0 : -1;
 }

@@ -74,6 +74,7 @@ struct command {
 	const char *examples;            /* lines of a command, a tab, and what it does */
 	const struct flag_group *groups; /* ends with a zeroed one; may be NULL */
 	bool first_word_ends_options;    /* the rest is a COMMAND to run */
+	bool has_subject;                /* then one word comes before that first one */
 	size_t settings_size;            /* they start zeroed */
 	/* Returns the exit status, or -1 for an error. */
 	int (*run)(void *settings, const struct arguments *arguments, struct error *err);
@@ -83,7 +84,7 @@ struct command {
 extern const struct command diff_command, export_command, info_command, report_command;
 extern const struct command sql_command, whatif_command, why_command;
 extern const struct command kprobe_command, stream_command, uprobe_command;
-extern const struct command stat_command, top_command;
+extern const struct command hist_command, stat_command, top_command;
 
 /* Both end with NULL. */
 extern const struct command *const kernel_commands[];

@@ -41,7 +41,6 @@ bool advise_on_command(const char *name, struct error *err)
 		 "Try: ktr record --reclaim -d 5s; ktr report --reclaim"},
 		{" profile ", "Try: ktr record --profile COMMAND; ktr report --profile"},
 		{" annotate ", "Try: ktr report --annotate FUNC, or --lines FUNC"},
-		{" hist ", "Try: ktr report --hist SPAN, or --tree for call stacks"},
 		{" probe funclatency funccount funcslower ",
 		 "Try: ktr kprobe FUNC, or ktr uprobe ./BINARY:FUNC"},
 		{" ftrace funcgraph ", "Try: ktr record -g FUNC COMMAND; ktr report --graph"},

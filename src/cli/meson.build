@@ -5,6 +5,7 @@ sources += files(
   'diff_results.c',
   'habits.c',
   'help.c',
+  'hist.c',
   'info.c',
   'input.c',
   'options.c',

@@ -264,7 +264,8 @@ int parse_options(const struct command *command, void *settings, char **argv,
 			arguments->words[arguments->count++] = word;
 			if (!options_ended && refuse_operand(command, arguments, err))
 				return -1;
-			options_ended |= command->first_word_ends_options;
+			options_ended |= command->first_word_ends_options &&
+					 arguments->count > command->has_subject;
 		} else if (!strcmp(word, "--")) {
 			arguments->after_dashes = arguments->count;
 			options_ended = true;

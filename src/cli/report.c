@@ -74,14 +74,15 @@ static int refuse_shaping(const struct view_settings *views, struct error *err)
 	return 0;
 }
 
-/* The kernel gives what a latency tracer found as text only. */
+/* The kernel gives what a latency tracer or a hist trigger found as text only. */
 static bool show_worst_case(struct outlet *outlet, const struct stream *stream)
 {
-	const char *text = meta_get(&stream->source->meta, META_WORST_CASE);
+	const char *worst_case = meta_get(&stream->source->meta, META_WORST_CASE);
+	const char *histograms = meta_get(&stream->source->meta, META_HISTOGRAMS);
 
-	if (text)
-		escape_lines_for_terminal(&outlet->text, bytes_of(text));
-	return text;
+	escape_lines_for_terminal(&outlet->text, bytes_of(worst_case ?: ""));
+	escape_lines_for_terminal(&outlet->text, bytes_of(histograms ?: ""));
+	return worst_case || histograms;
 }
 
 static int list_events(const struct settings *settings, struct stream *stream, struct error *err)

@@ -42,6 +42,7 @@ static const struct verb verbs[] = {
 	{"check-events", "list events --fields"},
 	{"report", "report"},
 	{"mem", "report --hist kmalloc.bytes_alloc --by call_site"},
+	{"sqlhist", "hist", .note = "It shows the result, and then removes what it has set up."},
 	{"dump", "info"},
 	{"convert", "export", OPERAND_IS_OUTPUT},
 	{"split", "export", OPERANDS_ARE_TIMES},
@@ -94,6 +95,8 @@ static const struct rule rules[] = {
 	 " -v --validate --summary --flyrecord --options --head-page --head-event --ftrace-events"
 	 " --systems --events --kallsyms --printk --cmd-lines --clock --all ",
 	 false, ""},
+	{" sqlhist ", " -e -T ", false, ""},
+	{" sqlhist ", " -n -t ", true, ""},
 	{" convert ", " --compression ", true, ""},
 	{" split ", " -C ", true, "--cpu %"},
 	{" split ", " -s ", true, "--to +%s"},

@@ -38,6 +38,7 @@
 #define META_THROTTLED "throttled"         /* how often the kernel suspended sampling */
 #define META_UNWIND "unwind"               /* "dwarf" or "fp" */
 #define META_WORST_CASE "latency_trace"  /* what a latency tracer found, as the kernel prints it */
+#define META_HISTOGRAMS "histograms"     /* what hist triggers collected, likewise */
 #define META_HEADER_PAGE "header_page"   /* the text of events/header_page */
 #define META_HEADER_EVENT "header_event" /* the text of events/header_event */
 

@@ -137,17 +137,24 @@ static void on_hard_exit(void *context, const struct ktr_event *event)
 	close_irq(irqs, &lone, event, false);
 }
 
+const char *softirq_name(struct arena *arena, int64_t vector)
+{
+	static const char *const names[SOFTIRQ_COUNT] = {"HI",      "TIMER",    "NET_TX",  "NET_RX",
+							 "BLOCK",   "IRQ_POLL", "TASKLET", "SCHED",
+							 "HRTIMER", "RCU"};
+
+	return (uint64_t)vector < SOFTIRQ_COUNT
+		       ? arena_intern(arena, bytes_of(names[vector]))
+		       : arena_format(arena, "softirq %u", (unsigned)vector);
+}
+
 static const char *soft_name(struct irqs *irqs, uint64_t vector)
 {
-	static const char *const names[] = {"HI",       "TIMER",   "NET_TX", "NET_RX",  "BLOCK",
-					    "IRQ_POLL", "TASKLET", "SCHED",  "HRTIMER", "RCU"};
 	struct arena *arena = irqs->model->arena;
 	const char **name = arena_map_at(arena, irqs->soft_names, vector, sizeof(*name));
 
 	if (!*name)
-		*name = vector < COUNT_OF(names)
-				? arena_intern(arena, bytes_of(names[vector]))
-				: arena_format(arena, "softirq %u", (unsigned)vector);
+		*name = softirq_name(arena, (int64_t)vector);
 	return *name;
 }
 

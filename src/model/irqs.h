@@ -3,6 +3,9 @@
 
 #include "model/model.h"
 
+#define SOFTIRQ_COUNT 10
+
+const char *softirq_name(struct arena *arena, int64_t vector);
 /* The interrupt that an event happened in: a handler's name where the trace has it. */
 const char *irqs_name_context(const struct ktr_event *event);
 /* The hard one that last ended on top of the event's task, on its CPU, or NULL. */

@@ -2,6 +2,7 @@
 
 #include <fnmatch.h>
 #include <inttypes.h>
+#include <sys/utsname.h>
 
 #include "config.h"
 
@@ -59,13 +60,10 @@ static char *look_up(const char *table, int number)
 	return NULL;
 }
 
-static const char *make_name(const struct abis *abis, enum abi_kind kind, int64_t number)
+static const char *name_in(struct arena *arena, const char *table, int64_t number)
 {
-	struct arena *arena = abis->model->arena;
-	bool is_x32 = abis->is_x86_64 && number & X32_BIT;
-	char *found = abis->machine && number >= 0 && number <= INT32_MAX
-			      ? look_up(is_x32 ? "x32" : abis->machine->tables[kind], (int)number)
-			      : NULL;
+	char *found =
+		table && number >= 0 && number <= INT32_MAX ? look_up(table, (int)number) : NULL;
 	char name[64];
 
 	if (!found)
@@ -73,6 +71,25 @@ static const char *make_name(const struct abis *abis, enum abi_kind kind, int64_
 	bytes_copy(name, sizeof(name), bytes_of(found));
 	free(found);
 	return arena_intern(arena, bytes_of(name));
+}
+
+static const char *make_name(const struct abis *abis, enum abi_kind kind, int64_t number)
+{
+	const char *table = abis->machine ? abis->machine->tables[kind] : NULL;
+
+	return name_in(abis->model->arena, abis->is_x86_64 && number & X32_BIT ? "x32" : table,
+		       number);
+}
+
+const char *native_syscall_name(struct arena *arena, int64_t number)
+{
+	struct utsname system = {0};
+
+	uname(&system);
+	for (size_t i = 0; i < COUNT_OF(machines); i++)
+		if (!fnmatch(machines[i].pattern, system.machine, 0))
+			return name_in(arena, machines[i].tables[ABI_NATIVE], number);
+	return name_in(arena, NULL, number);
 }
 
 struct entry {

@@ -16,3 +16,5 @@ struct syscall_name {
 void syscall_names_start(struct model *model);
 /* Of the raw_syscalls event that is being handled. */
 struct syscall_name syscall_name_of(const struct ktr_event *event);
+/* On the kernel that ktr runs on. */
+const char *native_syscall_name(struct arena *arena, int64_t number);

@@ -11,6 +11,7 @@ sources += files(
   'rescue.c',
   'rotation.c',
   'settings.c',
+  'snapshot_file.c',
   'terminal.c',
 )
 subdir('flight')

@@ -8,6 +8,7 @@
 #include "session/destination.h"
 #include "session/patience.h"
 #include "session/relay.h"
+#include "session/snapshot_file.h"
 #include "session/terminal.h"
 #include "tracefs/tracedir.h"
 
@@ -208,6 +209,10 @@ static int record_and_save(struct run *run, struct error *err)
 	if (!capture)
 		return -1;
 	int failed = record(run, capture, err);
+
+	if (!failed && capture_snapshot_owner(capture))
+		save_snapshot(&run->settings->plan, capture_snapshot_owner(capture),
+			      run->settings->output, run->messages);
 	int status = capture_close(capture);
 
 	if (failed && destination->backlog)

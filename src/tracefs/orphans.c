@@ -47,8 +47,8 @@ int orphan_take(const struct tracedir *top, const char *instance)
 	return is_sticky(fd) && !flock(fd, LOCK_EX | LOCK_NB) && is_sticky(fd) ? take_fd(&fd) : -1;
 }
 
-/* A line is like "r512:GROUP/NAME PLACE ARGUMENTS". */
-static void list_probes(const struct tracedir *top, const char *file, const char *group,
+/* A line is like "r512:GROUP/NAME PLACE ARGUMENTS", or "s:synthetic/NAME FIELDS". */
+static void list_probes(const struct tracedir *top, const char *file, const char *prefix,
 			struct buffer *entries)
 {
 	CLEANUP(strings_free) struct strings words = {0};
@@ -58,7 +58,7 @@ static void list_probes(const struct tracedir *top, const char *file, const char
 	array_each (word, &words) {
 		const char *colon = strchr(*word, ':');
 
-		if (colon && starts_with(colon + 1, TEXT("%s/", group)))
+		if (colon && starts_with(colon + 1, prefix))
 			buffer_printf(entries, UNDO_EVENT "\t%s\t%s\n", file, colon + 1);
 	}
 }
@@ -84,6 +84,7 @@ void orphan_list_entries(const struct tracedir *top, const char *instance, struc
 	array_each (name, &names)
 		if (!strcmp(*name, instance) || starts_with(*name, TEXT("%s_", instance)))
 			buffer_printf(entries, UNDO_INSTANCE "\t%s\t\n", *name);
-	list_probes(top, "kprobe_events", instance, entries);
-	list_probes(top, "uprobe_events", instance, entries);
+	list_probes(top, "kprobe_events", TEXT("%s/", instance), entries);
+	list_probes(top, "uprobe_events", TEXT("%s/", instance), entries);
+	list_probes(top, "dynamic_events", TEXT("synthetic/%s_", instance), entries);
 }

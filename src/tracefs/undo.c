@@ -56,6 +56,19 @@ static void unpin(const struct tracedir *dir)
 	}
 }
 
+static bool has_synthetic_histogram(const struct tracedir *dir)
+{
+	CLEANUP(strings_free) struct strings events = {0};
+	CLEANUP(buffer_free) struct buffer triggers = {0};
+	struct error ignored;
+
+	tracedir_read_words(dir, "set_event", &events, &ignored);
+	array_each (event, &events)
+		if (starts_with(*event, "synthetic:"))
+			tracedir_read(dir, event_file(*event, "trigger").path, &triggers, &ignored);
+	return strstr(buffer_text(&triggers), "hist:");
+}
+
 static int remove_instance(const struct tracedir *top, const char *name, struct error *err)
 {
 	struct error ignored;
@@ -63,6 +76,9 @@ static int remove_instance(const struct tracedir *top, const char *name, struct 
 
 	if (dir)
 		ring_stop(dir, &ignored);
+	/* A histogram that goes with its instance would keep its synthetic event busy for good. */
+	if (dir && has_synthetic_histogram(dir))
+		unpin(dir);
 	if (!unlinkat(top->fd, TEXT("instances/%s", name), AT_REMOVEDIR) || errno == ENOENT)
 		return 0;
 	fail_errno(err, "cannot remove the tracefs instance %s", name);

@@ -113,6 +113,11 @@ def test_every_command_and_flag_is_offered():
         assert set(offered(command, "-")) == {*flags_of(command), "--help"}
 
 
+def test_flags_may_follow_the_subject_of_hist():
+    assert "runqueue" in offered("hist", "runq")
+    assert offered("hist", "runqueue", "--b") == ["--by"]
+
+
 def test_a_pipe_is_never_read(tmp_path):
     os.mkfifo(tmp_path / "trace.ktr")
     assert offered("report", "trace.ktr", "-e", "s", cwd=tmp_path) == []

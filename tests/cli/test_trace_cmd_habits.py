@@ -38,6 +38,7 @@ def test_examples_that_get_only_advice(line, tmp_path):
     ("profile -H a,x,pid/b,y,g -F true", "ktr report --hist a..b@x=y"),
     ("profile --module veth -P 1 true", "ktr record -l :mod:veth -P 1 true"),
     ("restart", "ktr resume"),
+    ("sqlhist -e -n lat SELECT", "ktr hist SELECT"),
     ("split --bogus", "see 'ktr export --help'."),
     ("split -s", "see 'ktr export --help'."),
 ])

@@ -44,7 +44,7 @@ def test_chained_histograms(guest):
     assert "warning" not in done.err
     assert info(guest / "trace.ktr")["event_counts"]["synthetic:call"] == 6
     assert len(events(guest / "trace.ktr", "-e", GETPPID)) == 6
-    assert done.out.endswith("[mono]\n")
+    assert "\n[mono]\n" in done.out
 
 
 @pytest.mark.kernels("6.12")

@@ -8,6 +8,7 @@
 #include "capture/names/constants.h"
 #include "capture/tasks.h"
 #include "config.h"
+#include "tracefs/events.h"
 
 int collector_init(struct collector *collector, const struct tracedir *top, char **command_line,
 		   const struct warnings *warnings, struct error *err)
@@ -150,6 +151,49 @@ int collector_add_worst_case(struct collector *collector, const struct tracedir 
 		return -1;
 	return meta_set(&collector->news, META_WORST_CASE, buffer_bytes(report)) ? 0
 										 : fail_memory(err);
+}
+
+/* That of setup/breaktrace.h, which makes an event of ktr's. */
+static bool is_ktrs_own(const char *event, const char *text)
+{
+	return !strcmp(event, MARKER_EVENT) && strstr(text, ".trace(ktr_");
+}
+
+/* The list has the events that are on only for their triggers too. */
+static void add_histograms_of(const struct tracedir *dir, struct buffer *report)
+{
+	CLEANUP(strings_free) struct strings events = {0};
+	struct error ignored;
+
+	tracedir_read_words(dir, "set_event", &events, &ignored);
+	array_each (event, &events) {
+		size_t before = report->size;
+
+		buffer_printf(report, "# %s\n", *event);
+		size_t heading = report->size;
+
+		if (tracedir_read(dir, event_file(*event, "hist").path, report, &ignored) ||
+		    report->size == heading || is_ktrs_own(*event, buffer_text(report) + heading))
+			report->size = before;
+		else
+			buffer_add_char(report, '\n');
+	}
+}
+
+int collector_add_histograms(struct collector *collector, const struct tracedir *const *dirs,
+			     size_t count, struct buffer *report, struct error *err)
+{
+	size_t before = report->size;
+
+	for (size_t i = 0; i < count; i++)
+		if (dirs[i])
+			add_histograms_of(dirs[i], report);
+	if (report->failed ||
+	    (report->size > before &&
+	     !meta_set(&collector->news, META_HISTOGRAMS,
+		       (struct bytes){report->data + before, report->size - before})))
+		return fail_memory(err);
+	return 0;
 }
 
 int collector_finish(struct collector *collector, struct error *err)

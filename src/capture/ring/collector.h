@@ -46,6 +46,9 @@ int collector_write_news(struct collector *collector, struct error *err);
 /* Reads what the latency tracer in `dir` has found into `report`, and adds it to `news`. */
 int collector_add_worst_case(struct collector *collector, const struct tracedir *dir,
 			     struct buffer *report, struct error *err);
+/* The same for what the hist triggers in `dirs` have collected. Any of those may be NULL. */
+int collector_add_histograms(struct collector *collector, const struct tracedir *const *dirs,
+			     size_t count, struct buffer *report, struct error *err);
 /* Once tracing is off: writes all that is left. */
 int collector_finish(struct collector *collector, struct error *err);
 /* As of the last news. */

@@ -1,6 +1,7 @@
 #include "capture/setup/enable.h"
 
 #include "base/patterns.h"
+#include "capture/setup/snapshots.h"
 #include "capture/setup/syscall_triggers.h"
 #include "tracefs/events.h"
 
@@ -133,6 +134,8 @@ static int add_triggers(const struct enabling *enabling, const struct event_choi
 	array_each (trigger, &choice->triggers)
 		array_each (event, &enabling->chosen->events)
 			if (choice_matches(choice, event->name) &&
+			    trigger_serves_snapshot(enabling->plan, *trigger) ==
+				    enabling->is_snapshot &&
 			    add_trigger(enabling, event, *trigger, err))
 				return -1;
 	return 0;
@@ -208,13 +211,33 @@ int enable_events(const struct enabling *enabling, struct error *err)
 		return -1;
 	array_each (choice, &enabling->plan->choices)
 		if ((choice->filter && filter_choice(enabling, choice, err)) ||
-		    (!choice->probe && add_triggers(enabling, choice, err)))
+		    (!choice->probe && !enabling->is_snapshot &&
+		     add_triggers(enabling, choice, err)))
 			return -1;
 	array_each (event, &enabling->chosen->events)
 		if (!event->filtered_by && (write_filter(enabling, event, event->filter, err) ||
 					    (event->filter && note_filtered(enabling, event, err))))
 			return -1;
 	return turn_on(enabling, false, err);
+}
+
+/* The triggers come last, since they fire whether or not there is anything to keep. */
+int enable_snapshot(const struct enabling *usual, const struct instance *instance,
+		    struct error *err)
+{
+	struct trace_buffer unused = {0};
+	struct enabling enabling = {
+		usual->plan, usual->chosen, instance,        instance,
+		&unused,     &unused,       usual->not_self, .is_snapshot = true};
+	int status =
+		enable_events(&enabling, err) ? -1 : instance_set(instance, "tracing_on", "1", err);
+
+	array_each (choice, &usual->plan->choices)
+		if (!status && !choice->probe)
+			status = add_triggers(&enabling, choice, err);
+	ids_free(&unused.enabled);
+	ids_free(&unused.filtered);
+	return status;
 }
 
 int enable_uprobes(const struct enabling *enabling, struct error *err)

@@ -12,12 +12,16 @@ struct enabling {
 	const struct instance *unfiltered; /* for machine-wide events; may be `usual` */
 	struct trace_buffer *usual_notes, *unfiltered_notes;
 	const char *not_self; /* a filter, or "" */
+	bool is_snapshot;     /* set by enable_snapshot() */
 
 	const struct warnings *warnings;
 };
 
 /* All but those marked `is_uprobe`, which get only their filters. */
 int enable_events(const struct enabling *enabling, struct error *err);
+/* The same once more, in the instance of snapshots.h, which it also turns on. */
+int enable_snapshot(const struct enabling *usual, const struct instance *instance,
+		    struct error *err);
 
 /* These have ftrace do what perf has not taken on. */
 int enable_uprobes(const struct enabling *enabling, struct error *err);

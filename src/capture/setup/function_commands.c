@@ -4,6 +4,7 @@
 
 #include "capture/probes/kernel_sites.h"
 #include "capture/setup/setup.h"
+#include "capture/setup/snapshots.h"
 #include "tracefs/events.h"
 #include "tracefs/functions.h"
 #include "tracefs/switches.h"
@@ -190,6 +191,8 @@ static int arm(struct setup *setup, const struct event_choice *choice, struct er
 {
 	CLEANUP(buffer_free) struct buffer condition = {0}, trigger = {0};
 	const char *command = choice->triggers.items[0];
+	const struct instance *instance =
+		trigger_serves_snapshot(setup->plan, command) ? &setup->snapshot : &setup->own;
 	struct event_file file =
 		event_file(TEXT("%s:%s", journal_name(setup->journal), choice->probe), "trigger");
 
@@ -197,7 +200,7 @@ static int arm(struct setup *setup, const struct event_choice *choice, struct er
 	buffer_printf(&trigger, "%s if %s", command, buffer_text(&condition));
 	if (condition.failed || trigger.failed)
 		return fail_memory(err);
-	if (tracedir_append(setup->own.dir, file.path, buffer_text(&trigger), err))
+	if (tracedir_append(instance->dir, file.path, buffer_text(&trigger), err))
 		return fail(
 			err,
 			"-l %s:%s: the kernel refuses this command\n"

@@ -1,6 +1,7 @@
 #include "capture/setup/layout.h"
 
 #include "capture/setup/breaktrace.h"
+#include "capture/setup/snapshots.h"
 
 bool needs_unfiltered(const struct setup *setup)
 {
@@ -90,6 +91,8 @@ int make_instances(struct setup *setup, struct error *err)
 	    (needs_unfiltered(setup) &&
 	     instance_create(&setup->unfiltered, setup->journal, "_machine", err)) ||
 	    (setup->tracer.name && place_tracer(setup, err)) ||
+	    (plan_takes_snapshots(setup->plan) &&
+	     instance_create(&setup->snapshot, setup->journal, SNAPSHOT_SUFFIX, err)) ||
 	    (setup->chosen.wants_markers && place_markers(setup, err)))
 		return -1;
 	order_instances(setup);
@@ -98,7 +101,15 @@ int make_instances(struct setup *setup, struct error *err)
 
 static bool holds_events(const struct setup *setup, const struct instance *instance)
 {
-	return instance == &setup->own || instance == &setup->unfiltered;
+	return instance == &setup->own || instance == &setup->unfiltered ||
+	       instance == &setup->snapshot;
+}
+
+/* Not function_graph: with that in both instances, Linux 6.12 has hung while they were removed. */
+static bool snapshot_has_tracer(const struct setup *setup)
+{
+	return setup->snapshot.dir && setup->tracer_instance == &setup->own &&
+	       !strcmp(setup->tracer.name, "function");
 }
 
 /* Before the size, since setting the clock clears the buffer. */
@@ -135,8 +146,10 @@ static int measure_costs(struct setup *setup, const struct instance *instance, s
 static int configure_instance(struct setup *setup, struct instance *instance, struct error *err)
 {
 	bool is_idle = instance == &setup->own && own_is_idle(setup);
-	bool has_function_tracer =
-		instance == setup->tracer_instance && tracer_follows_tasks(&setup->tracer);
+	bool has_function_tracer = instance == &setup->snapshot
+					   ? snapshot_has_tracer(setup)
+					   : instance == setup->tracer_instance &&
+						     tracer_follows_tasks(&setup->tracer);
 
 	/* A mark would fail on a CPU that the instance leaves out. */
 	const struct ids *cpus =
@@ -149,7 +162,8 @@ static int configure_instance(struct setup *setup, struct instance *instance, st
 	if (setup->plan->stack_per_event && holds_events(setup, instance) &&
 	    instance_set_option(instance, "stacktrace", true, err))
 		return error_hint(err, "Stacks need CONFIG_STACKTRACE.");
-	if (instance == &setup->own && targets_follow(&setup->targets, instance, false, err))
+	if ((instance == &setup->own || instance == &setup->snapshot) &&
+	    targets_follow(&setup->targets, instance, false, err))
 		return -1;
 	if (!has_function_tracer)
 		return 0;
@@ -177,13 +191,33 @@ static void await_exec(struct setup *setup)
 	targets_await_exec(&setup->targets, setup->top, instances, count);
 }
 
+static int configure_snapshot(struct setup *setup, struct error *err)
+{
+	if (!setup->snapshot.dir)
+		return 0;
+	if (plan_repeats_snapshots(setup->plan))
+		warn(setup->warnings,
+		     "the kernel takes snapshots with two buffers in turn\n"
+		     "So the last is whole only since the one before it. 'snapshot:1' takes one.");
+	if (configure_instance(setup, &setup->snapshot, err))
+		return -1;
+	if (snapshot_has_tracer(setup))
+		return tracer_prepare(&setup->tracer, &setup->snapshot, setup->top, err);
+	if (setup->tracer.name)
+		warn(setup->warnings,
+		     "the snapshot will hold the events, but nothing of %s\n"
+		     "For both, use 'ktr record --when EVENT'.",
+		     setup->tracer.name);
+	return 0;
+}
+
 int configure_instances(struct setup *setup, struct error *err)
 {
 	await_exec(setup);
 	for (size_t i = 0; i < setup->instance_count; i++)
 		if (configure_instance(setup, setup->instances[i], err))
 			return -1;
-	if (mirrors_configure(setup, err) ||
+	if (mirrors_configure(setup, err) || configure_snapshot(setup, err) ||
 	    (setup->tracer.name &&
 	     tracer_prepare(&setup->tracer, setup->tracer_instance, setup->top, err)))
 		return -1;
@@ -193,6 +227,8 @@ int configure_instances(struct setup *setup, struct error *err)
 			return -1;
 	/* A buffer that is full and does not overwrite refuses marks. */
 	if (setup->markers.dir && instance_set_option(&setup->markers, "overwrite", true, err))
+		return -1;
+	if (snapshot_has_tracer(setup) && tracer_start(&setup->tracer, &setup->snapshot, err))
 		return -1;
 	return setup->tracer.name ? tracer_start(&setup->tracer, setup->tracer_instance, err) : 0;
 }

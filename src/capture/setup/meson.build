@@ -12,6 +12,7 @@ sources += files(
   'notes.c',
   'osnoise.c',
   'setup.c',
+  'snapshots.c',
   'syscall_triggers.c',
   'targets.c',
   'tracer.c',

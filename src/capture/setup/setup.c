@@ -10,6 +10,7 @@
 #include "capture/setup/function_commands.h"
 #include "capture/setup/layout.h"
 #include "capture/setup/needed_kprobes.h"
+#include "capture/setup/snapshots.h"
 #include "capture/setup/uprobes.h"
 #include "tracefs/events.h"
 
@@ -63,7 +64,7 @@ static int check_plan(struct setup *setup, struct error *err)
 
 	if (check_clock(setup->top, plan_clock(plan), err) ||
 	    check_cpus(setup->top, &plan->cpus, err) ||
-	    targets_check(&setup->targets, plan, setup->purpose == SETUP_TO_RECORD, setup->warnings,
+	    targets_check(&setup->targets, plan, setup->purpose != SETUP_TO_LEAVE, setup->warnings,
 			  err) ||
 	    (plan->command && workload_find(&setup->workload, plan->command, plan->user, err)) ||
 	    choose_events(setup, err) || tracer_check(&setup->tracer, plan, setup->top, err))
@@ -71,11 +72,20 @@ static int check_plan(struct setup *setup, struct error *err)
 	array_each (module, &setup->tracer.awaited)
 		warn(setup->warnings, "the module %s is not loaded, so its filter waits for that",
 		     *module);
-	if (!setup->chosen.events.count && !setup->chosen.wants_markers && !setup->tracer.name &&
+	if (setup->purpose != SETUP_TO_SUM && !setup->chosen.events.count &&
+	    !setup->chosen.wants_markers && !setup->tracer.name &&
 	    !plan_has_function_commands(plan) && !plan_has_probes(plan) && !plan_samples(plan))
 		return fail_usage(err,
 				  "nothing is left to record\nName events with -e, before any -v.");
-	return choose_buffer_size(plan, 1 + needs_unfiltered(setup), &setup->buffer_size, err);
+	return choose_buffer_size(plan,
+				  1 + needs_unfiltered(setup) + 2 * plan_takes_snapshots(plan),
+				  &setup->buffer_size, err);
+}
+
+static bool follows_members(const struct setup *setup)
+{
+	return setup->purpose == SETUP_TO_RECORD ||
+	       (setup->purpose == SETUP_TO_SUM && plan_lets_tasks_join(setup->plan));
 }
 
 /* Two ktr that start together must not both find the top level, or the graph settings, free. */
@@ -91,9 +101,8 @@ static int prepare_kernel(struct setup *setup, struct error *err)
 	if ((shares && lock < 0) || function_commands_define(setup, err) ||
 	    make_instances(setup, err) ||
 	    targets_launch(&setup->targets, setup->plan, &setup->workload, setup->own.dir, err) ||
-	    (setup->purpose == SETUP_TO_RECORD &&
-	     members_open(&setup->members, &setup->targets, setup->top, setup->journal,
-			  &setup->collector.news, err)) ||
+	    (follows_members(setup) && members_open(&setup->members, &setup->targets, setup->top,
+						    setup->journal, &setup->collector.news, err)) ||
 	    configure_instances(setup, err))
 		return -1;
 	breaktrace_arm(setup);
@@ -282,7 +291,9 @@ static int turn_events_on(struct setup *setup, struct error *err)
 	/* A part that adds a buffer moves the others. */
 	enabling.usual_notes = notes_of(setup, &setup->own);
 	enabling.unfiltered_notes = notes_of(setup, unfiltered);
-	return make_up_for_perf(setup, &enabling, err) ? -1 : mirrors_enable(setup, false, err);
+	if (make_up_for_perf(setup, &enabling, err) || mirrors_enable(setup, false, err))
+		return -1;
+	return setup->snapshot.dir ? enable_snapshot(&enabling, &setup->snapshot, err) : 0;
 }
 
 static void remove_leftovers(const struct setup *setup)
@@ -334,6 +345,8 @@ int setup_build(struct setup *setup, struct error *err)
 		return -1;
 	if (is_dry)
 		return function_commands_define(setup, err);
+	if (setup->purpose == SETUP_TO_SUM)
+		return 0;
 	if (setup->purpose == SETUP_TO_RECORD && open_readers(setup, err))
 		return -1;
 	costs_measure_before_events(&setup->costs);
@@ -403,6 +416,7 @@ void setup_free(struct setup *setup)
 	instance_close(&setup->borrowed);
 	instance_close(&setup->markers);
 	instance_close(&setup->worst_case);
+	instance_close(&setup->snapshot);
 	for (size_t i = 0; i < setup->mirror_count; i++)
 		instance_close(&setup->mirrors[i].instance);
 	journal_undo(setup->journal, setup->warnings);

@@ -19,6 +19,7 @@
 enum setup_purpose {
 	SETUP_TO_RECORD,
 	SETUP_TO_LEAVE, /* ktr will exit, and the kernel go on tracing */
+	SETUP_TO_SUM,   /* the caller adds triggers: no event is turned on, and none is read */
 };
 
 struct joined_part {
@@ -49,6 +50,7 @@ struct setup {
 	struct instance borrowed;   /* for a tracer or markers that no instance can have */
 	struct instance markers;    /* for copies of markers, and nothing that could turn it off */
 	struct instance worst_case; /* for a latency tracer, which empties its buffer as it likes */
+	struct instance snapshot;   /* see snapshots.h */
 	struct instance *tracer_instance;
 	/* Those in use. The first `buffer_count` are the trace's buffers, in order. */
 	struct instance *instances[MAX_INSTANCES];

@@ -3,7 +3,7 @@
 #include "tracefs/events.h"
 
 /* Both faults went with one change, so trying the second shows the first. */
-static bool kernel_has_fault(struct journal *journal)
+bool syscall_triggers_are_faulty(struct journal *journal)
 {
 	CLEANUP(instance_close) struct instance trial = {0};
 	struct error ignored;
@@ -40,7 +40,7 @@ int check_syscall_triggers(const struct plan *plan, const struct event_set *chos
 {
 	const char *trigger = find_exposed(plan, chosen, instance->follows_tasks);
 
-	if (!trigger || !kernel_has_fault(instance->journal))
+	if (!trigger || !syscall_triggers_are_faulty(instance->journal))
 		return 0;
 	return fail(err,
 		    "-R '%s': on an event of the system syscalls, this kernel would %s\n"

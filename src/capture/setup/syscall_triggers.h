@@ -10,3 +10,5 @@
 /* Fails if this kernel would get one of the plan's triggers wrong in `instance`. */
 int check_syscall_triggers(const struct plan *plan, const struct event_set *chosen,
 			   const struct instance *instance, struct error *err);
+/* Tries it. Triggers on uprobes had the same faults. */
+bool syscall_triggers_are_faulty(struct journal *journal);

@@ -95,6 +95,11 @@ static struct flag flag_left_open(const struct command *command, const char *wor
 	return (struct flag){0};
 }
 
+static bool starts_program(const struct command *command, const struct place *place)
+{
+	return command->first_word_ends_options && place->operands.count >= command->has_subject;
+}
+
 static void follow(const struct command *command, char **words, struct place *place)
 {
 	bool runs_command = strstr(command->usage, "COMMAND");
@@ -111,7 +116,7 @@ static void follow(const struct command *command, char **words, struct place *pl
 			place->program_at = runs_command ? i + 2 : 0;
 		} else if (!place->options_ended && word[0] == '-' && word[1]) {
 			place->wants_value = flag_left_open(command, word);
-		} else if (command->first_word_ends_options) {
+		} else if (starts_program(command, place)) {
 			place->program_at = i + 1;
 		} else {
 			(void)array_add(&place->operands, word);
@@ -210,7 +215,7 @@ static int complete_command(struct completion *completion, const struct command 
 		offer_for(completion, flag.value, flag.name ? flag.name : "");
 	else if (*word == '-' && !place.options_ended)
 		offer_flags(completion, command);
-	else if (command->first_word_ends_options)
+	else if (starts_program(command, &place))
 		place.program_at = count;
 	else
 		offer_operand(completion, command, &place);

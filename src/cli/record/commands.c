@@ -8,7 +8,7 @@ const struct command *const kernel_commands[] = {
 	&pause_command,   &resume_command, &save_command,   &stop_command,
 	&extract_command,
 #if HAVE_READER
-	&stack_command,
+	&hist_command,    &stack_command,
 #endif
 	&list_command,    &doctor_command, &reset_command,  NULL,
 };

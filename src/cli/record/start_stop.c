@@ -5,6 +5,7 @@
 #include "session/destination.h"
 #include "session/patience.h"
 #include "session/rescue.h"
+#include "session/snapshot_file.h"
 #include "session/terminal.h"
 #include "tracefs/ring.h"
 
@@ -104,8 +105,10 @@ static int stop(const struct plan *plan, struct destination *destination,
 			    : read_kernel(saved, destination, totals, err) ||
 				      save_or_rescue(destination, saved_name(saved), err);
 
-	if (destination->is_saved)
+	if (destination->is_saved) {
+		save_snapshot(plan, saved_name(saved), destination_path(destination), NULL);
 		saved_forget(saved);
+	}
 	return failed ? -1 : 0;
 }
 
