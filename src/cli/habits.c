@@ -47,6 +47,8 @@ bool advise_on_command(const char *name, struct error *err)
 		{" flamegraph flame ", "Try: ktr record COMMAND; ktr export -o flame.svg"},
 		{" data timechart ", "'ktr export -o OUT' converts, by OUT's suffix."},
 		{" evlist header buildid-list ", "'ktr info' tells what a recording holds."},
+		{" attach ",
+		 "ktr does not merge a guest's trace into its host's. 'ktr report' lists each."},
 		{" listen agent setup-guest ", "Try: ssh HOST ktr record -o - -d 5s >trace.ktr"},
 		{" version -v -V ", "Try: ktr --version"},
 	};

@@ -12,6 +12,7 @@ enum operands {
 	OPERANDS_ARE_PATTERNS,
 	OPERANDS_ARE_TIMES,
 	OPERAND_IS_OUTPUT,
+	OPERANDS_ARE_STATEMENT,
 	OPERANDS_GO,
 };
 
@@ -42,7 +43,8 @@ static const struct verb verbs[] = {
 	{"check-events", "list events --fields"},
 	{"report", "report"},
 	{"mem", "report --hist kmalloc.bytes_alloc --by call_site"},
-	{"sqlhist", "hist", .note = "It shows the result, and then removes what it has set up."},
+	{"sqlhist", "hist", OPERANDS_ARE_STATEMENT,
+	 .note = "It shows the result, and then removes what it has set up."},
 	{"dump", "info"},
 	{"convert", "export", OPERAND_IS_OUTPUT},
 	{"split", "export", OPERANDS_ARE_TIMES},
@@ -59,6 +61,7 @@ struct rule {
 	const char *note;
 };
 
+#define AT_WORST "For a trace of the worst case: ktr record -a --when 'wakeup > 1ms' --keep 1"
 #define BY_TIME "ktr cuts by time: run it once for each part, with --from and --to."
 
 static const struct rule rules[] = {
@@ -95,8 +98,10 @@ static const struct rule rules[] = {
 	 " -v --validate --summary --flyrecord --options --head-page --head-event --ftrace-events"
 	 " --systems --events --kallsyms --printk --cmd-lines --clock --all ",
 	 false, ""},
-	{" sqlhist ", " -e -T ", false, ""},
-	{" sqlhist ", " -n -t ", true, ""},
+	{" sqlhist ", " -e ", false, ""},
+	{" sqlhist ", " -n -t -B ", true, ""},
+	{" sqlhist ", " -m -c -S ", true, "", AT_WORST},
+	{" sqlhist ", " -s -T ", false, "", AT_WORST},
 	{" convert ", " --compression ", true, ""},
 	{" split ", " -C ", true, "--cpu %"},
 	{" split ", " -s ", true, "--to +%s"},
@@ -113,7 +118,7 @@ struct translation {
 	const struct verb *verb;
 	const struct command *command;
 	char **next;
-	struct buffer line, then;
+	struct buffer line, then, statement;
 	const char *whole, *note;
 	unsigned operands;
 	bool differs;
@@ -172,6 +177,8 @@ static void take_operand(struct translation *work, const char *word)
 	work->operands++;
 	if (kind == OPERANDS_ARE_PATTERNS)
 		add_glob(&work->line, word);
+	else if (kind == OPERANDS_ARE_STATEMENT)
+		buffer_printf(&work->statement, "%s%s", work->statement.size ? " " : "", word);
 	else if (kind != OPERANDS_GO)
 		add_word(&work->line, word);
 }
@@ -286,6 +293,7 @@ static void translation_free(struct translation *work)
 {
 	buffer_free(&work->line);
 	buffer_free(&work->then);
+	buffer_free(&work->statement);
 }
 
 /* It is the last resort, and there is something better to say. */
@@ -318,6 +326,8 @@ void advise_on_trace_cmd_line(char **words, struct error *err)
 		return;
 	if (!strcmp(work.command->name, "export") && !work.has_output)
 		buffer_add_text(&work.line, " -o out.dat");
+	if (work.statement.size)
+		add_word(&work.line, buffer_text(&work.statement));
 	drop_pointer_to_help(err);
 	error_hint(err, "To do what this line does in trace-cmd:");
 	if (work.whole)

@@ -142,6 +142,8 @@ def test_the_stack_tracer(guest):
 
 def without_effect(line):
     """To trace every function and event takes a guest a minute."""
+    if line.startswith("hist "):
+        return line + " true"
     return re.sub(r"^(record|start) ", r"\1 --dry-run ", line + " ").replace(
         "-M c", "-M 2").replace("-M 5", "-M 1")
 

@@ -10,6 +10,11 @@ TWO_MASKS = "-p function -M c -B events13 -e all -M 5"
 CYCLICTEST = "cyclictest -p 80 -n -t1"
 KMALLOC = "-p function_graph -l '*kmalloc*' -l '*kmalloc*:stacktrace'"
 WAKEUPS = "sched_switch, sched_wakeup.*"
+SIZES = ("'SELECT CAST(call_site as SYM-OFFSET), bytes_req, CAST(bytes_alloc AS _COUNTER_) "
+         "FROM kmalloc'")
+SELECT = "SELECT end.next_comm AS comm, (end.TIMESTAMP_USECS - start.TIMESTAMP_USECS) AS lat FROM"
+JOIN = ("sched_waking AS start JOIN sched_switch AS end ON start.pid = end.next_pid "
+        'WHERE end.next_prio < 100 && end.next_comm == "cyclictest"')
 REAL_TIME = "prio < 100 || next_prio < 100"
 
 # These are for a guest, since they ask the kernel, or are advised to.
@@ -50,6 +55,9 @@ ON_THE_KERNEL = {
     "snapshot": "ktr show",
     "snapshot -s": "ktr save",
     "start -p function": None,
+    # From version 3.3 on.
+    f"sqlhist -t /tmp/tracing/ {SIZES}": f"ktr hist {SIZES}",
+    f"sqlhist -n wakeup_lat -e -T -m lat '{SELECT}' '{JOIN}'": f"ktr hist '{SELECT} {JOIN}'",
 }
 
 ON_A_FILE = {
@@ -79,6 +87,7 @@ ON_A_FILE = {
 
 # What these are told is not run.
 ONLY_ADVISED = {
+    "attach -c 8 -s 27950965013436847 trace.dat trace-guest.dat 1541591 63170": "'ktr report'",
     "listen --verbose=warning": "ssh HOST ktr record -o -",
     "report --ts2ns 3400000000": "ktr record -C mono",
 }

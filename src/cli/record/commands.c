@@ -2,16 +2,33 @@
 
 #include "config.h"
 
+/* clang-format off */
 const struct command *const kernel_commands[] = {
-	&record_command,  &uprobe_command, &kprobe_command, &stream_command,
-	&top_command,     &stat_command,   &start_command,  &show_command,
-	&pause_command,   &resume_command, &save_command,   &stop_command,
+	&record_command,
+	&uprobe_command,
+	&kprobe_command,
+	&stream_command,
+	&top_command,
+	&stat_command,
+	&start_command,
+#if HAVE_READER
+	&show_command,
+	&pause_command,
+	&resume_command,
+	&save_command,
+#endif
+	&stop_command,
 	&extract_command,
 #if HAVE_READER
-	&hist_command,    &stack_command,
+	&hist_command,
+	&stack_command,
 #endif
-	&list_command,    &doctor_command, &reset_command,  NULL,
+	&list_command,
+	&doctor_command,
+	&reset_command,
+	NULL,
 };
+/* clang-format on */
 
 int expect_no_words(const char *command, const struct arguments *arguments, struct error *err)
 {

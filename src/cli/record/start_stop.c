@@ -2,6 +2,7 @@
 #include "capture/started.h"
 #include "cli/record/commands.h"
 #include "cli/record/flags.h"
+#include "config.h"
 #include "session/destination.h"
 #include "session/patience.h"
 #include "session/rescue.h"
@@ -35,8 +36,8 @@ static int run_start(void *data, const struct arguments *arguments, struct error
 	int status = saved_start(plan, &terminal_warnings, err);
 
 	if (status >= 0)
-		say("the kernel is recording, and keeps the latest events\n"
-		    "Next: ktr stop; or to leave it going, ktr show or ktr save");
+		say("the kernel is recording, and keeps the latest events\nNext: ktr stop%s",
+		    HAVE_READER ? "; or to leave it going, ktr show or ktr save" : "");
 	return status;
 }
 
@@ -216,7 +217,7 @@ static int refuse_empty(const char *name, struct error *err)
 		return 0;
 	return fail(err,
 		    "the %s buffer is empty, so nothing was saved\n"
-		    "What 'ktr start' records is saved by 'ktr save' or 'ktr stop'.",
+		    "What 'ktr start' records is saved by 'ktr stop'.",
 		    name ? name : "top-level");
 }
 
