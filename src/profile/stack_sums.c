@@ -361,10 +361,10 @@ void stack_sums_explain(const struct stack_sums *sums,
 	if (scale->explain)
 		scale->explain(scale->flush_context, note, context);
 	if (lost)
-		NOTE("Lost while recording: %s of the samples and stacks%s. A larger -b, a lower "
-		     "--profile=HZ or --unwind fp loses fewer.",
-		     show_count(lost).text,
-		     sums->has_samples ? ", so the figures are too low" : "");
+		NOTE("Lost while recording: %s of the samples and stacks%s. A larger %s loses fewer.",
+		     show_count(lost).text, sums->has_samples ? ", so the figures are too low" : "",
+		     meta_is_from_perf(model->meta) ? "-m or a lower -F for perf"
+						    : "-b, a lower --profile=HZ or --unwind fp");
 	if (gaps)
 		NOTE("Stacks and samples have %s gap%s, in which a CPU or a task had no perf events%s. "
 		     "'ktr report -e ktr:gap' shows where and why.",
