@@ -5,6 +5,8 @@
 #include "base/io.h"
 #include "capture/pauses/switch_notes.h"
 #include "capture/saved_state.h"
+#include "capture/setup/breaktrace.h"
+#include "capture/setup/osnoise.h"
 #include "file/meta_codec.h"
 
 /* Any function would do that ktr calls while it looks at tracing_on. */
@@ -62,6 +64,17 @@ static int restate(struct saved *saved, struct meta *meta, struct error *err)
 	meta_encode(meta, META_ALL, &state);
 	return state.failed ? fail_memory(err)
 			    : journal_restate(saved->journal, buffer_bytes(&state), err);
+}
+
+/* After it was turned on, at least in part. */
+static int finish_turning_on(struct saved *saved, struct meta *meta, struct error *err)
+{
+	if (restate(saved, meta, err))
+		return -1;
+	for (size_t i = 0; i < saved->dir_count; i++)
+		if (is_on(saved->dirs[i]) && osnoise_renew_priority(saved->dirs[i], meta, err))
+			return -1;
+	return 0;
 }
 
 /* The clock is read to the microsecond, and a pause is to be too long rather than too short. */
@@ -148,6 +161,8 @@ int started_resume(const struct warnings *warnings, struct error *err)
 	for (size_t i = 0; i < saved->buffer_count; i++)
 		if (check_resumable(saved, i, err))
 			return -1;
+	if (breaktrace_rearm(saved, err))
+		return -1;
 	for (size_t i = 0; i < saved->dir_count; i++) {
 		if (is_on(saved->dirs[i]))
 			continue;
@@ -156,7 +171,7 @@ int started_resume(const struct warnings *warnings, struct error *err)
 		    note_switch(saved, &saved->collector.news, i, true, err))
 			return -1;
 	}
-	return restate(saved, &saved->collector.news, err) ? -1 : was_off;
+	return finish_turning_on(saved, &saved->collector.news, err) ? -1 : was_off;
 }
 
 struct saved *started_interrupt(const struct plan *plan, const struct warnings *warnings,
@@ -216,7 +231,7 @@ int started_go_on(struct saved *saved, bool was_read, struct error *err)
 		if (note_switch(saved, &next.news, i, true, err))
 			return -1;
 	}
-	return restate(saved, &next.news, err) ? -1 : was_on;
+	return finish_turning_on(saved, &next.news, err) ? -1 : was_on;
 }
 
 /* Not the frames of a stack, nor the header or the lines around a graph's switch. */

@@ -56,7 +56,8 @@ static bool is_kept(const struct journal *journal)
 static bool replay(const struct journal *journal, const struct warnings *warnings)
 {
 	unlinkat(journal->folder, TEXT("%s" KEPT_SUFFIX, journal->name), 0);
-	if (!undo_entries(journal->top, journal->fd, warnings))
+	if (!undo_entries(journal->top, journal->fd, journal_another_has_borrowed(journal),
+			  warnings))
 		return false;
 	unlinkat(journal->folder, TEXT("%s" JOURNAL_SUFFIX, journal->name), 0);
 	return true;
@@ -369,7 +370,7 @@ bool journal_any_kept(void)
 	return names.count;
 }
 
-bool journal_another_will_write(const struct journal *journal, const char *file)
+static bool another_has_entry(const struct journal *journal, const char *start)
 {
 	CLEANUP(strings_free) struct strings names = {0};
 
@@ -380,10 +381,29 @@ bool journal_another_will_write(const struct journal *journal, const char *file)
 		if (strcmp(*name, journal->name) != 0 &&
 		    !read_file(TEXT("/proc/self/fd/%d/%s" JOURNAL_SUFFIX, journal->folder, *name),
 			       &entries) &&
-		    strstr(buffer_text(&entries), TEXT(UNDO_WRITE "\t%s\t", file)))
+		    strstr(buffer_text(&entries), start))
 			return true;
 	}
 	return false;
+}
+
+bool journal_another_has_borrowed(const struct journal *journal)
+{
+	return another_has_entry(journal, UNDO_WRITE "\ttrace\t");
+}
+
+int journal_turn_top_level_on(struct journal *journal, struct error *err)
+{
+	return note(journal, UNDO_OFF, "tracing_on", "", err)
+		       ? -1
+		       : tracedir_write(journal->top, "tracing_on", "1", err);
+}
+
+int journal_share_top_level(struct journal *journal, struct error *err)
+{
+	return another_has_entry(journal, UNDO_OFF "\ttracing_on\t")
+		       ? note(journal, UNDO_OFF, "tracing_on", "", err)
+		       : 0;
 }
 
 static int take_up(struct journal *journal, struct buffer *state, struct error *err)

@@ -32,6 +32,10 @@ int journal_set(struct journal *journal, const char *file, const char *value, st
 /* Writes an instance's option. If the kernel shares it with the top level, it is put back. */
 int journal_set_option(struct journal *journal, const struct tracedir *instance, const char *file,
 		       const char *value, struct error *err);
+/* It is turned off again, unless someone has come to use it by then. */
+int journal_turn_top_level_on(struct journal *journal, struct error *err);
+/* For who needs it on. If another ktr has turned it on, the last of them to end turns it off. */
+int journal_share_top_level(struct journal *journal, struct error *err);
 
 /* These only note what to do to a file of the top level: write `text`, or append it. */
 int journal_will_write(struct journal *journal, const char *file, const char *text,
@@ -49,8 +53,8 @@ void journal_undo(struct journal *journal, const struct warnings *warnings);
 int journal_lock_shared_settings(const struct journal *journal, struct error *err);
 /* For AUTO(journal_unlock). Closing is not enough, since a child may hold a copy. */
 void journal_unlock_at(const int *lock);
-/* Whether another ktr has noted a write to this file of the top level. */
-bool journal_another_will_write(const struct journal *journal, const char *file);
+/* Whether another ktr records from the top level, and so has noted that it will empty it. */
+bool journal_another_has_borrowed(const struct journal *journal);
 
 /* Leaves the changes in place when ktr ends, with `state` for whoever takes the journal up. */
 int journal_keep(struct journal *journal, struct bytes state, struct error *err);

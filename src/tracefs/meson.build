@@ -7,6 +7,7 @@ sources += files(
   'orphans.c',
   'ring.c',
   'switches.c',
+  'top_level.c',
   'tracedir.c',
   'undo.c',
 )

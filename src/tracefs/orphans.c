@@ -67,11 +67,9 @@ static void list_break_trigger(const struct tracedir *top, const char *event,
 			       struct buffer *entries)
 {
 	if (tracedir_has(top, TEXT("events/synthetic/%s", event)))
-		buffer_printf(entries,
-			      UNDO_APPEND "\t%s\t%s\n" UNDO_EVENT
-					  "\tdynamic_events\tsynthetic/%s\n",
+		buffer_printf(entries, UNDO_APPEND "\t%s\t%s\n",
 			      event_file(MARKER_EVENT, "trigger").path,
-			      BREAK_TRIGGER_REMOVAL(event), event);
+			      BREAK_TRIGGER_REMOVAL(event));
 }
 
 void orphan_list_entries(const struct tracedir *top, const char *instance, struct buffer *entries)

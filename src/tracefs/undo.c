@@ -6,6 +6,7 @@
 #include "base/io.h"
 #include "tracefs/events.h"
 #include "tracefs/ring.h"
+#include "tracefs/top_level.h"
 
 /* The files of a killed ktr may be closed a moment after its guard wakes. */
 #define BUSY_TRIES 60
@@ -100,6 +101,16 @@ static bool was_changed_since(const struct tracedir *top, const struct entry *en
 	       strcmp(now.text, entry->expected) != 0;
 }
 
+/* A trigger on marks may be that of another ktr, which then turns it off in its turn. */
+static bool top_level_is_needed(const struct tracedir *top)
+{
+	CLEANUP(strings_free) struct strings events = {0};
+	struct error ignored;
+
+	tracedir_read_words(top, "set_event", &events, &ignored);
+	return events.count || !top_level_is_unused(top);
+}
+
 static int carry_out(const struct tracedir *top, const struct entry *entry, struct error *err)
 {
 	if (!strcmp(entry->verb, UNDO_INSTANCE))
@@ -108,6 +119,8 @@ static int carry_out(const struct tracedir *top, const struct entry *entry, stru
 		return tracedir_append(top, entry->file, TEXT("-:%s", entry->text), err);
 	if (!strcmp(entry->verb, UNDO_APPEND))
 		return tracedir_append(top, entry->file, entry->text, err);
+	if (!strcmp(entry->verb, UNDO_OFF))
+		return top_level_is_needed(top) ? 0 : tracedir_write(top, entry->file, "0", err);
 	if (strcmp(entry->verb, UNDO_WRITE) != 0)
 		return fail(err, "the journal has an entry '%s', from a newer ktr", entry->verb);
 	if (was_changed_since(top, entry))
@@ -142,7 +155,7 @@ static void undo_settings(const struct tracedir *top, struct entry *entries, siz
 	while (count--) {
 		struct entry *entry = &entries[count];
 
-		if (!strcmp(entry->verb, UNDO_EVENT))
+		if (!strcmp(entry->verb, UNDO_EVENT) || !strcmp(entry->verb, UNDO_OFF))
 			continue;
 		if (tracer_is_stuck && strcmp(entry->verb, UNDO_INSTANCE) != 0)
 			entry->failed = true;
@@ -186,7 +199,8 @@ static char *read_journal(int fd)
 	return text;
 }
 
-bool undo_entries(const struct tracedir *top, int journal_fd, const struct warnings *warnings)
+bool undo_entries(const struct tracedir *top, int journal_fd, bool is_top_borrowed,
+		  const struct warnings *warnings)
 {
 	AUTO(free) char *text = read_journal(journal_fd);
 	CLEANUP(buffer_free) struct buffer left = {0};
@@ -206,6 +220,10 @@ bool undo_entries(const struct tracedir *top, int journal_fd, const struct warni
 	}
 	if (ok)
 		undo_settings(top, entries.items, entries.count, &patience, warnings);
+	/* Only now is all that is left in the top level someone else's. */
+	array_each (entry, &entries)
+		if (ok && !is_top_borrowed && !strcmp(entry->verb, UNDO_OFF))
+			undo(top, entry, &patience, warnings);
 	/* An event can go only once no instance has it on. */
 	for (size_t i = entries.count; ok && i--;)
 		if (!strcmp(entries.items[i].verb, UNDO_EVENT))

@@ -19,13 +19,14 @@ def as_found(guest):
                  "! grep ^hist events/ftrace/print/trigger")
 
 
-def assert_ends_with_the_mark(trace, done):
+def assert_ends_with_the_mark(trace, done, was_paused=False):
     thread, value = re.search(r"Break thread: (\d+)\n# Break value: (\d+)", done.out).groups()
     [mark] = events(trace, "-e", "ftrace:print")
     assert (mark["pid"], mark["fields"]["buf"].strip()) == \
         (int(thread), f"hit latency threshold ({value} > 1)")
     assert not [event for event in events(trace) if event["comm"] == "known"]
-    assert "cyclictest hit its latency threshold" in done.err and "was off" not in done.err
+    assert "cyclictest hit its latency threshold" in done.err
+    assert ("was off" in done.err) == was_paused
     assert info(trace)["end_ns"] > mark["ts_ns"]
 
 
@@ -72,3 +73,54 @@ def test_the_trigger_goes_even_if_its_journal_is_lost(guest):
         await "! grep -qs '^State:.[^Z]' /proc/$guard/status"
         rm /run/ktr/* /tmp/said; ktr reset""")
     assert done.out.startswith("1\n")
+
+
+@pytest.mark.kernels("6.12")
+def test_a_machine_without_cyclictest_gets_no_trigger(guest):
+    done = guest.sh(f"""
+        set -e
+        ktr=$(command -v ktr)
+        PATH=/none $ktr start -e {GETPPID} -b 64K
+        cat {TRACEFS}/{{set_event,dynamic_events}}; ktr reset --all
+        PATH=/none $ktr record --dry-run -a --comm cyclictest --when oom:mark_victim >named.txt""")
+    assert done.out == ""
+    assert "cyclictest -b" in (guest / "named.txt").read_text()
+
+
+@pytest.mark.kernels("6.12")
+def test_stops_what_was_started_again_after_a_resume(guest):
+    done = guest.sh(f"""
+        ktr start -e {GETPPID} -b 1M
+        {{ {BREAK}; ktr save -o first.ktr; ktr resume; }} >/dev/null 2>&1
+        grep -h ^traceoff {TRACEFS}/instances/ktr_*/events/synthetic/*/trigger
+        {BREAK}; ktr stop""")
+    assert done.out.startswith("traceoff:count=1000\n")
+    assert_ends_with_the_mark(guest / "trace.ktr", done, was_paused=True)
+
+
+@pytest.mark.kernels("6.12")
+def test_the_top_level_stays_on_for_a_tracer_that_came_meanwhile(guest):
+    done = guest.sh(f"""
+        set -e
+        top={TRACEFS}
+        echo 0 >$top/tracing_on
+        ktr start -e {GETPPID} -b 64K
+        echo oom:mark_victim >$top/set_event
+        ktr reset --all; cat $top/tracing_on
+        echo 0 >$top/tracing_on
+        ktr start -e {GETPPID} -b 64K; cat $top/tracing_on
+        ktr reset --all; : >$top/set_event""")
+    assert done.out == "1\n0\n"
+    assert done.err.count("cyclictest -b cannot stop this recording") == 1
+
+
+@pytest.mark.kernels("6.12")
+@pytest.mark.parametrize("second", ["--last 1s -a -e oom:mark_victim", "-e print"])
+def test_the_last_ktr_to_need_the_top_level_turns_it_off(guest, second):
+    done = guest.sh(f"""
+        set -e
+        echo 0 >{TRACEFS}/tracing_on
+        ktr start -e {GETPPID} -b 64K
+        ktr record {second} -b 64K sh -c 'ktr reset --all; cat {TRACEFS}/tracing_on'
+        cat {TRACEFS}/tracing_on""")
+    assert done.out == "1\n0\n"

@@ -58,6 +58,9 @@ def test_beside_a_recording_of_the_same_run(guest):
     with unchanged(guest):
         guest.sh(READY + f"""
             mkfifo /run/hist-go && exec 4<>/run/hist-go && rm /run/hist-go
+            # So that the threads share no slot with one of the kernel's, whose ids are low.
+            last=/proc/sys/kernel/ns_last_pid
+            echo $((($(<$last) + 724) / 1024 * 1024 + 300)) >$last
             sh -c 'read x; known pingpong 100; : >done; read x' <&4 & target=$!
             await 'grep -q pipe_read /proc/$target/wchan'
             ktr record --sched --syscalls -P $target & others=$!

@@ -114,6 +114,16 @@ def test_settings_apply_and_are_restored_after_a_kill(guest, odd_settings, flags
     assert "tracer is running already" in done.err
 
 
+def test_the_priority_outlasts_a_pause_and_a_save(guest):
+    done = guest.sh("""
+        set -e
+        ktr start --timerlat --period 50ms --cpus 1 --tracer-priority r:42 -b 64K
+        ktr pause; ktr resume; ps -C timerlat/1 -o cls=,rtprio=
+        ktr save; ps -C timerlat/1 -o cls=,rtprio=
+        ktr reset --all""")
+    assert done.out.split() == ["RR", "42"] * 2
+
+
 def test_a_threshold_ends_the_recording_at_that_latency(guest, odd_settings):
     """The command lowers it, so that the first latency to reach it is surely a recorded one."""
     done = guest.sh(f"""

@@ -1,12 +1,21 @@
 #include "capture/setup/breaktrace.h"
 
 #include <fnmatch.h>
+#include <sys/utsname.h>
 
+#include "base/programs.h"
 #include "capture/ring/break_marks.h"
+#include "capture/saved_state.h"
 #include "capture/tasks.h"
 #include "tracefs/events.h"
+#include "tracefs/ring.h"
+#include "tracefs/top_level.h"
 
 #define PROGRAM "cyclictest"
+#define STOP "traceoff:" BREAK_COUNT
+#define CANNOT_STOP "cyclictest -b cannot stop this recording: %s"
+/* More than these in the top level are someone's trace, which marks might overwrite. */
+#define FEW_MARKS 64
 
 static bool names_the_program(const struct setup *setup)
 {
@@ -15,6 +24,10 @@ static bool names_the_program(const struct setup *setup)
 
 	for (char **word = plan->command; word && *word; word++)
 		if (strstr(*word, "--tracemark"))
+			return true;
+	/* Under -a, --comm narrows only --when, and is not in the plan. */
+	for (char **word = plan->command_line; word && *word; word++)
+		if (plan->all_tasks && !plan->command && strstr(*word, PROGRAM))
 			return true;
 	array_each (pattern, &plan->comms)
 		if (!fnmatch(*pattern, PROGRAM, 0))
@@ -31,10 +44,21 @@ static bool is_possible(const struct tracedir *top)
 	       tracedir_has(top, "synthetic_events") && tracedir_has(top, "dynamic_events");
 }
 
+/* Other tracers can see the trigger and pin its event, so other machines are spared that. */
+static bool machine_may_run_it(void)
+{
+	CLEANUP(strings_free) struct strings paths = {0};
+	struct utsname kernel;
+
+	return (!uname(&kernel) && strstr(kernel.version, "PREEMPT_RT")) ||
+	       (find_in_path(PROGRAM, &paths) && paths.count);
+}
+
 static bool is_of_use(const struct setup *setup)
 {
 	return setup->top && (setup->purpose == SETUP_TO_LEAVE || setup->plan->is_flight) &&
-	       (setup->targets.shared.whole_machine || names_the_program(setup));
+	       (names_the_program(setup) ||
+		(setup->targets.shared.whole_machine && machine_may_run_it()));
 }
 
 bool breaktrace_is_wanted(const struct setup *setup)
@@ -83,8 +107,7 @@ static int add_stops(struct setup *setup, const char *event, struct error *err)
 
 		if (!needs_stop(setup, setup->instances[i]))
 			continue;
-		if (tracedir_append(dir, event_file(event, "trigger").path, "traceoff:" BREAK_COUNT,
-				    err) ||
+		if (tracedir_append(dir, event_file(event, "trigger").path, STOP, err) ||
 		    (!has_mark && record_in_place_of_mark(setup, dir, event, err)))
 			return -1;
 		has_mark = true;
@@ -93,15 +116,23 @@ static int add_stops(struct setup *setup, const char *event, struct error *err)
 }
 
 /* An earlier cyclictest has left it off, and a mark is refused while it is. */
-static int let_marks_in(const struct setup *setup, struct error *err)
+static int let_marks_in(const struct tracedir *top, struct journal *journal,
+			const struct warnings *warnings, struct error *err)
 {
-	uint64_t on;
+	uint64_t on, unread;
 
-	if (tracedir_read_number(setup->top, "tracing_on", &on, err))
+	if (tracedir_read_number(top, "tracing_on", &on, err))
 		return -1;
-	if (on || setup->borrowed.dir || !top_level_is_idle(setup->top, setup->journal))
-		return 0;
-	return journal_set(setup->journal, "tracing_on", "1", err);
+	if (on)
+		return journal_share_top_level(journal, err);
+	if (ring_count_entries(top, &unread, err))
+		return -1;
+	if (unread <= FEW_MARKS && top_level_is_unused(top) &&
+	    !journal_another_has_borrowed(journal))
+		return journal_turn_top_level_on(journal, err);
+	warn(warnings, CANNOT_STOP,
+	     "the top-level buffer is off, and holds another tracer's setup or events");
+	return 0;
 }
 
 static int arm(struct setup *setup, struct error *err)
@@ -112,7 +143,8 @@ static int arm(struct setup *setup, struct error *err)
 	if (journal_add_dynamic_event(setup->journal, "dynamic_events", TEXT("synthetic/%s", name),
 				      TEXT("s:%s unsigned long ip", name), err) ||
 	    add_stops(setup, event, err) || add_top_trigger(setup, name, err) ||
-	    let_marks_in(setup, err))
+	    (!setup->borrowed.dir &&
+	     let_marks_in(setup->top, setup->journal, setup->warnings, err)))
 		return -1;
 	return meta_set(&setup->collector.news, META_BREAK_EVENT, bytes_of(event))
 		       ? 0
@@ -128,5 +160,26 @@ void breaktrace_arm(struct setup *setup)
 				      : fail(&err, "the kernel lacks CONFIG_HIST_TRIGGERS")))
 		return;
 	if (names_the_program(setup))
-		warn(setup->warnings, "cyclictest -b cannot stop this recording: %s", err.message);
+		warn(setup->warnings, CANNOT_STOP, err.message);
+}
+
+int breaktrace_rearm(const struct saved *saved, struct error *err)
+{
+	const char *event = meta_get(&saved->collector.news, META_BREAK_EVENT);
+	bool has_top = false;
+
+	if (!event)
+		return 0;
+	struct event_file file = event_file(event, "trigger");
+
+	for (size_t i = 0; i < saved->dir_count; i++) {
+		const struct tracedir *dir = saved->dirs[i];
+
+		has_top |= !*dir->name;
+		if (*dir->name && break_has_stopped(dir, event) &&
+		    (tracedir_append(dir, file.path, "!traceoff", err) ||
+		     tracedir_append(dir, file.path, STOP, err)))
+			return -1;
+	}
+	return has_top ? 0 : let_marks_in(saved->top, saved->journal, saved->warnings, err);
 }

@@ -7,7 +7,11 @@
 
 #include "capture/setup/setup.h"
 
+struct saved;
+
 /* Whether cyclictest can be among what this recording is about. */
 bool breaktrace_is_wanted(const struct setup *setup);
 /* A kernel that cannot do it is no reason not to record. */
 void breaktrace_arm(struct setup *setup);
+/* So that the next cyclictest can stop what was started, once one has. */
+int breaktrace_rearm(const struct saved *saved, struct error *err);

@@ -3,12 +3,11 @@
 #include <inttypes.h>
 
 #include "file/sink.h"
-#include "tracefs/events.h"
 #include "tracefs/ring.h"
+#include "tracefs/top_level.h"
 
 #define MIB (1ULL << 20)
 #define SUB_BUFFER_KB "16"
-#define FEW_MARKS 64
 
 int instance_create(struct instance *instance, struct journal *journal, const char *suffix,
 		    struct error *err)
@@ -24,47 +23,16 @@ int instance_create(struct instance *instance, struct journal *journal, const ch
 	return tracedir_write(instance->dir, "events/task/enable", "0", err);
 }
 
-/* Sets `*use` to what someone else has set up in the top level, if anything. */
-static int find_use(const struct tracedir *top, const char **use, struct error *err)
-{
-	static const struct {
-		const char *file, *idle, *use;
-	} signs[] = {
-		{"current_tracer", "nop", "current_tracer is not nop"},
-		{"set_event", "", "set_event lists events"},
-		{"set_ftrace_filter", "", "set_ftrace_filter is not empty"},
-		{"set_ftrace_notrace", "", "set_ftrace_notrace is not empty"},
-		{"set_ftrace_pid", "no", "set_ftrace_pid is not empty"},
-		{"set_ftrace_notrace_pid", "no", "set_ftrace_notrace_pid is not empty"},
-		{"set_event_pid", "", "set_event_pid is not empty"},
-		{"set_event_notrace_pid", "", "set_event_notrace_pid is not empty"},
-	};
-
-	for (size_t i = 0; i < COUNT_OF(signs) && !*use; i++) {
-		CLEANUP(strings_free) struct strings words = {0};
-
-		if (tracedir_has(top, signs[i].file) &&
-		    tracedir_read_words(top, signs[i].file, &words, err))
-			return -1;
-		/* Marks cannot be turned on, and are listed while they have a trigger. */
-		size_t first = words.count && !strcmp(words.items[0], MARKER_EVENT);
-
-		if (words.count > first && strcmp(words.items[first], signs[i].idle) != 0)
-			*use = signs[i].use;
-	}
-	return 0;
-}
-
 static int check_unused(const struct tracedir *top, const struct journal *journal,
 			struct error *err)
 {
 	const char *use = NULL;
 	uint64_t unread;
 
-	if (find_use(top, &use, err) || ring_count_entries(top, &unread, err))
+	if (top_level_find_use(top, &use, err) || ring_count_entries(top, &unread, err))
 		return -1;
 	/* One that reads only markers leaves no other sign, and the two would share them out. */
-	if (!use && journal_another_will_write(journal, "trace"))
+	if (!use && journal_another_has_borrowed(journal))
 		use = "another ktr is recording from it";
 	if (use)
 		return fail(err,
@@ -76,17 +44,6 @@ static int check_unused(const struct tracedir *top, const struct journal *journa
 			    "it holds %s unread event%s\n'ktr extract' saves them, and empties it.",
 			    show_count(unread).text, plural(unread));
 	return 0;
-}
-
-bool top_level_is_idle(const struct tracedir *top, const struct journal *journal)
-{
-	const char *use = NULL;
-	struct error ignored;
-	uint64_t unread;
-
-	return !find_use(top, &use, &ignored) && !use &&
-	       !ring_count_entries(top, &unread, &ignored) && unread <= FEW_MARKS &&
-	       !journal_another_will_write(journal, "trace");
 }
 
 int instance_borrow(struct instance *instance, struct journal *journal, const char *purpose,
@@ -102,6 +59,7 @@ int instance_borrow(struct instance *instance, struct journal *journal, const ch
 				     purpose);
 	/* Undone last: drop what was not read, then let it trace as before. */
 	if (tracedir_read_setting(top, "tracing_on", &on, err) ||
+	    journal_share_top_level(journal, err) ||
 	    journal_will_write(journal, "tracing_on", on.text, err) ||
 	    journal_will_write(journal, "trace", "", err) ||
 	    tracedir_write(top, "tracing_on", "0", err))

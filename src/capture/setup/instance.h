@@ -20,8 +20,6 @@ int instance_create(struct instance *instance, struct journal *journal, const ch
 int instance_borrow(struct instance *instance, struct journal *journal, const char *purpose,
 		    struct error *err);
 void instance_close(struct instance *instance);
-/* Whether nothing is set up there, and it holds no more than a few marks would leave. */
-bool top_level_is_idle(const struct tracedir *top, const struct journal *journal);
 
 /* Writes a file that holds one value. */
 int instance_set(const struct instance *instance, const char *file, const char *value,

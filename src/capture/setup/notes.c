@@ -6,6 +6,7 @@
 #include "capture/host.h"
 #include "capture/pauses/gates.h"
 #include "capture/ring/syscall_buffers.h"
+#include "capture/setup/osnoise.h"
 #include "tracefs/events.h"
 
 static int describe_buffer(struct setup *setup, size_t index, struct error *err)
@@ -54,6 +55,7 @@ int setup_describe(struct setup *setup, struct error *err)
 	if (records_block_events(setup) && !describe_block_devices(news))
 		return fail_memory(err);
 	if ((threshold && !meta_set_number(news, threshold_key, threshold)) ||
+	    !osnoise_note_priority(&setup->plan->tracer.priority, news) ||
 	    (setup->plan->syscall_buffers && !meta_set_number(news, META_SYSCALL_BUFFERS, 1)) ||
 	    (command && !meta_set_task(news, command, command,
 				       bytes_of(TEXT("%.15s", strrchr(workload->path, '/') + 1)))))

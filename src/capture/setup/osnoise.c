@@ -17,6 +17,7 @@
 #define OSNOISE_PERIOD_NS NS_PER_S
 #define SHORTEST_OSNOISE_REST_NS NS_PER_MS
 
+#define META_PRIORITY "tracer_priority"
 #define KTHREADD 2
 #define THREAD_START_NS (60 * NS_PER_S)
 
@@ -218,12 +219,12 @@ int osnoise_prepare(const struct tracer *tracer, const struct instance *instance
 				 "nop", err);
 }
 
-static bool is_thread_of(const struct tracer *tracer, pid_t task)
+static bool is_thread_of(const char *tracer, pid_t task)
 {
 	struct proc_stat stat;
 	char comm[COMM_SIZE];
 
-	return task_read_name(task, comm) && starts_with(comm, TEXT("%s/", tracer->name)) &&
+	return task_read_name(task, comm) && starts_with(comm, TEXT("%s/", tracer)) &&
 	       proc_read_stat(task, &stat) && stat.parent == KTHREADD;
 }
 
@@ -248,9 +249,9 @@ static int set_thread_priority(pid_t thread, const struct thread_priority *prior
 }
 
 /* The threads end with the tracer, so there is nothing to put back. */
-int osnoise_set_priority(const struct tracer *tracer, struct error *err)
+int osnoise_set_priority(const char *tracer, const struct thread_priority *priority,
+			 struct error *err)
 {
-	const struct thread_priority *priority = &tracer->settings->priority;
 	CLEANUP(ids_free) struct ids processes = {0};
 	bool has_any = false;
 
@@ -261,14 +262,40 @@ int osnoise_set_priority(const struct tracer *tracer, struct error *err)
 	array_each (process, &processes) {
 		if (!is_thread_of(tracer, (pid_t)*process))
 			continue;
-		if (is_timerlat(tracer))
+		if (!strcmp(tracer, "timerlat"))
 			await_start((pid_t)*process);
 		if (set_thread_priority((pid_t)*process, priority))
 			return fail_errno(err, "cannot give the threads of %s the priority %s",
-					  tracer->name, priority->text);
+					  tracer, priority->text);
 		has_any = true;
 	}
-	return has_any ? 0 : fail(err, "--tracer-priority: %s started no threads", tracer->name);
+	return has_any ? 0 : fail(err, "--tracer-priority: %s started no threads", tracer);
+}
+
+bool osnoise_note_priority(const struct thread_priority *priority, struct meta *meta)
+{
+	return !priority->text || meta_set(meta, META_PRIORITY,
+					   bytes_of(TEXT("%d %d %s", priority->policy,
+							 priority->value, priority->text)));
+}
+
+int osnoise_renew_priority(const struct tracedir *dir, const struct meta *meta, struct error *err)
+{
+	const char *noted = meta_get(meta, META_PRIORITY);
+	struct thread_priority priority;
+	struct setting tracer;
+	char *rest;
+
+	if (!noted)
+		return 0;
+	if (tracedir_read_setting(dir, "current_tracer", &tracer, err))
+		return -1;
+	priority.policy = (int)strtol(noted, &rest, 10);
+	priority.value = (int)strtol(rest, &rest, 10);
+	priority.text = rest + strspn(rest, " ");
+	return tracer_measures_noise(tracer.text)
+		       ? osnoise_set_priority(tracer.text, &priority, err)
+		       : 0;
 }
 
 void osnoise_describe(const struct tracer *tracer, struct buffer *out)

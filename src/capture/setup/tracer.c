@@ -250,7 +250,7 @@ int tracer_prepare(const struct tracer *tracer, const struct instance *instance,
 int tracer_start(const struct tracer *tracer, const struct instance *instance, struct error *err)
 {
 	if (!instance_set(instance, "current_tracer", tracer->name, err))
-		return osnoise_set_priority(tracer, err);
+		return osnoise_set_priority(tracer->name, &tracer->settings->priority, err);
 	if (err->code == EBUSY)
 		error_hint(err, "Another program is using this tracer, or is reading the trace "
 				"buffer. Wait for it to end.");
