@@ -1,4 +1,5 @@
 sources += files(
+  'accruals.c',
   'arena.c',
   'array.c',
   'backlog.c',

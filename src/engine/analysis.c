@@ -1,5 +1,6 @@
 #include "engine/run.h"
 
+#include "config.h"
 #include "engine/binaries.h"
 #include "model/sched/rivals.h"
 
@@ -64,8 +65,11 @@ int analysis_start(struct analysis *analysis, struct error *err)
 	analysis->producers = (struct producers){&analysis->model, analysis->registry, analysis};
 	array_each (view, &analysis->views)
 		start_view(analysis, *view);
-	array_each (order, &analysis->trees)
+	array_each (order, &analysis->trees) {
 		order->profile = profile_start(analysis, order->weight, order->is_optional);
+		if (HAVE_READER && order->is_dated)
+			profile_keep_dates(order->profile);
+	}
 	if (analysis->drawing.start)
 		analysis->drawing.start(analysis);
 	model_at_retirement(&analysis->model, merge_tallies, analysis);

@@ -21,6 +21,7 @@ struct tree_order {
 	const char *weight; /* as for --weight; NULL for the options', or else what the trace has */
 	unsigned flags;     /* of enum ktr_tree_flags */
 	bool is_optional;   /* a trace that cannot give it is no error, and leaves `tree` NULL */
+	bool is_dated;      /* the tree is to have its `dates` */
 
 	const struct stack_tree *tree; /* once it has run; lasts until analysis_free() */
 	struct ktr_profile *profile;

@@ -82,6 +82,7 @@ void needs_note_gaps(struct ktr_run *run);
 
 /* `weight` is NULL for that of the options, or else for the first that the trace has. */
 struct ktr_profile *profile_start(struct analysis *analysis, const char *weight, bool is_optional);
+void profile_keep_dates(struct ktr_profile *profile);
 /* Once the trace is read. False if an optional profile cannot be had: it is then empty. */
 bool profile_settle(struct ktr_profile *profile);
 const struct stack_tree *profile_tree(struct ktr_profile *profile, unsigned flags);

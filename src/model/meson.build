@@ -1,6 +1,7 @@
 sources += files(
   'irq_threads.c',
   'irqs.c',
+  'kernel_threads.c',
   'keyed_spans.c',
   'labels.c',
   'loop.c',

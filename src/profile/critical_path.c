@@ -78,8 +78,12 @@ static struct stay *stay_of(struct sweep *sweep, const struct charge *charge)
 
 static void charge_run(struct sweep *sweep, struct charge charge, uint64_t sampled_ns)
 {
-	if (sweep->handle && !sampled_ns)
+	if (sweep->handle && !sampled_ns) {
+		charge.ns = 0;
+		if (!charge.step->sample_ns)
+			sweep->handle(sweep->context, &charge);
 		return;
+	}
 	struct stay *stay = stay_of(sweep, &charge);
 
 	if (!sweep->handle) {
@@ -117,6 +121,8 @@ static void cross(struct sweep *sweep, struct party *party, const struct step *s
 	struct charge charge = {sweep->steps->strands.items[party->strand], step, party->label,
 				ns + party->count * (to - from)};
 
+	charge.from = to - MIN(charge.ns, to - from);
+	charge.to = to;
 	if (step->kind == STEP_RUN)
 		charge_run(sweep, charge,
 			   sample_ts <= to ? (hits + party->count) * step->sample_ns : 0);

@@ -14,6 +14,9 @@ struct charge {
 	const struct step *step;
 	const char *label; /* of the spans */
 	uint64_t ns;
+	/* Runs without a sample come with these and no `ns`, and in the end as one sum without
+	 * them. */
+	uint64_t from, to;
 };
 
 typedef void charge_handler(void *context, const struct charge *charge);

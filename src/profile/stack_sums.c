@@ -55,7 +55,7 @@ static bool is_same_place(const struct ktr_sample *a, const struct ktr_sample *b
 	       a->is_off_cpu == b->is_off_cpu;
 }
 
-static struct ktr_sample *sum_for(struct stack_sums *sums, struct ktr_sample place)
+static struct stack_sums_entry *entry_at(struct stack_sums *sums, struct ktr_sample place)
 {
 	struct arena *arena = sums->profiles->arena;
 	uint64_t hash =
@@ -67,16 +67,49 @@ static struct ktr_sample *sum_for(struct stack_sums *sums, struct ktr_sample pla
 	while (entry && !is_same_place(&entry->sample, &place))
 		entry = entry->same_hash;
 	if (likely(entry))
-		return &entry->sample;
+		return entry;
 	place.weight = place.count = 0;
 	place.squares = 0;
 	entry = arena_new(arena, struct stack_sums_entry);
-	*entry = (struct stack_sums_entry){place, head};
+	*entry = (struct stack_sums_entry){place, head, .number = sums->entry_count++};
 	arena_require(arena, map_put(sums->by_hash, hash, entry));
+	return entry;
+}
+
+static struct stack_sums_entry *entry_for(struct stack_sums *sums, struct ktr_sample place,
+					  const struct ktr_stack *shaped)
+{
+	struct model *model = sums->scale.model;
+
+	if (!place.addresses && !sums->is_of_calls)
+		place.addresses = stacks_addresses(model, place.task, place.stack);
+	place.stack = shaped;
+	if (unlikely(model->options.by.has_parts))
+		place.label = label_with_cgroup(
+			model, label_with_object(model, place.label, shaped->frames[0]->object),
+			place.task);
+	return entry_at(sums, place);
+}
+
+static void enlist(struct stack_sums *sums, struct stack_sums_entry *entry)
+{
 	*(sums->last ? &sums->last->next : &sums->first) = entry;
 	sums->last = entry;
 	sums->profiles->labels = NULL;
-	return &entry->sample;
+	entry->is_listed = true;
+}
+
+static const struct ktr_stack *shaped_once(struct stack_sums *sums, const struct ktr_stack *stack)
+{
+	struct shaped {
+		bool is_made;
+		const struct ktr_stack *stack;
+	} *shaped = arena_map_at(sums->scale.model->arena, sums->shaped, (uintptr_t)stack,
+				 sizeof(*shaped));
+
+	if (unlikely(!shaped->is_made))
+		*shaped = (struct shaped){true, shape(sums, stack)};
+	return shaped->stack;
 }
 
 /* False for one that is only a remark, such as "[waiting for a CPU]". */
@@ -89,15 +122,9 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 {
 	struct stack_sums *sums = container_of(scale, struct stack_sums, scale);
 	struct arena *arena = scale->model->arena;
-	struct ktr_sample place = *sample;
-	struct shaped {
-		bool is_made;
-		const struct ktr_stack *stack;
-	} *shaped = arena_map_at(arena, sums->shaped, (uintptr_t)sample->stack, sizeof(*shaped));
+	const struct ktr_stack *shaped = shaped_once(sums, sample->stack);
 
-	if (unlikely(!shaped->is_made))
-		*shaped = (struct shaped){true, shape(sums, sample->stack)};
-	if (!shaped->stack)
+	if (!shaped)
 		return;
 	if (unlikely(model_hides(scale->model, sample->task))) {
 		scale->own += sample->weight;
@@ -110,17 +137,30 @@ static void enter(struct scale *scale, const struct ktr_sample *sample)
 			   sums->weight.name);
 		arena_escape(arena);
 	}
-	if (!place.addresses && !sums->is_of_calls)
-		place.addresses = stacks_addresses(scale->model, sample->task, sample->stack);
-	place.stack = shaped->stack;
-	if (unlikely(scale->model->options.by.has_parts))
-		place.label = label_with_cgroup(scale->model,
-						label_with_object(scale->model, place.label,
-								  place.stack->frames[0]->object),
-						place.task);
-	sample_add(sum_for(sums, place), sample);
+	struct stack_sums_entry *entry = entry_for(sums, *sample, shaped);
+
+	if (unlikely(!entry->is_listed))
+		enlist(sums, entry);
+	sample_add(&entry->sample, sample);
 	sums->stackless += has_code(sample->stack) ? 0 : sample->weight;
 	sums->cut += ktr_stack_is_cut(sample->stack) ? sample->weight : 0;
+}
+
+static void date(struct scale *scale, const struct ktr_sample *sample, uint64_t start, uint64_t end)
+{
+	struct stack_sums *sums = container_of(scale, struct stack_sums, scale);
+	const struct ktr_stack *shaped = shaped_once(sums, sample->stack);
+
+	if (shaped && !model_hides(scale->model, sample->task))
+		accruals_add(sums->profiles->arena, &sums->dates,
+			     (struct accrual){entry_for(sums, *sample, shaped)->number,
+					      .start = start, .end = end,
+					      .amount = sample->weight});
+}
+
+void stack_sums_keep_dates(struct stack_sums *sums)
+{
+	sums->scale.date = date;
 }
 
 /* What follows "critical:", or NULL. */
@@ -380,6 +420,9 @@ void stack_sums_explain(const struct stack_sums *sums,
 	if (scale->idle_ns)
 		NOTE("Left out: %s that kernel threads spent without work.",
 		     show_duration(scale->idle_ns).text);
+	if (scale->others_ns)
+		NOTE("Left out: %s that tasks slept whose stacks were not recorded, which --comm '*' shows.",
+		     show_duration(scale->others_ns).text);
 	if ((double)scale->unsampled_ns * percent >= 5 && !model->options.root)
 		NOTE("No sample fell in %s on a CPU, which is under [not sampled]: the functions that "
 		     "ran then are too low.",

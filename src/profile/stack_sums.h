@@ -1,11 +1,14 @@
 /* All the stacks of one weight, summed up. Views and exports that ask for it share one. */
 #pragma once
 
+#include "base/accruals.h"
 #include "profile/weights.h"
 
 struct stack_sums_entry {
 	struct ktr_sample sample;
 	struct stack_sums_entry *same_hash, *next;
+	uint32_t number;
+	bool is_listed; /* else it only has dates so far */
 };
 
 struct stack_sums {
@@ -19,6 +22,8 @@ struct stack_sums {
 	uint64_t total;
 	uint64_t stackless, cut; /* of `total` */
 	struct map *by_hash, *shaped;
+	uint32_t entry_count;
+	struct accruals dates; /* by the entries' numbers, after stack_sums_keep_dates() */
 };
 
 /* What the profiles of one analysis share. */
@@ -34,6 +39,7 @@ struct profiles {
 struct profiles *profiles_new(struct arena *arena, struct model *model, struct span_source spans);
 /* Starts one if need be. NULL, with the error filled in, if the trace cannot give the weight. */
 struct stack_sums *stack_sums_of(struct profiles *profiles, const char *weight, struct error *err);
+void stack_sums_keep_dates(struct stack_sums *sums);
 /* Fails unless the trace has the events. */
 int stack_sums_check(const struct stack_sums *sums, bool has_been_read, struct error *err);
 /* Calls back for each thing that makes the figures partial. */

@@ -9,17 +9,30 @@ struct waiting_call {
 	uint64_t end_ns;
 };
 
+struct callees {
+	uint64_t start_ns, end_ns;
+};
+
 struct waiting_calls {
 	struct waiting_call *items;
 	size_t count, capacity;
 	size_t count_when_merged;
 	uint64_t latest_ns;
+	/* By depth, from the start of the first call to the end of the last within an open one. */
+	ARRAY(struct callees) callees;
 };
 
 struct call_scale {
 	struct scale *scale;
 	struct map *waiting; /* by task */
 };
+
+/* Its callees are not known by then, so its own time is taken to have come last. */
+static void add_late(struct scale *scale, const struct waiting_call *call)
+{
+	scale_add(scale, &call->sample, call->end_ns - MIN(call->end_ns, call->sample.weight),
+		  call->end_ns);
+}
 
 static void give_up_on(struct scale *scale, struct waiting_calls *waiting)
 {
@@ -28,7 +41,7 @@ static void give_up_on(struct scale *scale, struct waiting_calls *waiting)
 
 		call->sample.stack =
 			stack_of_frames(scale->model, known->frames, known->depth, true);
-		scale->add(scale, &call->sample);
+		add_late(scale, call);
 	}
 	waiting->count = waiting->count_when_merged = 0;
 }
@@ -79,12 +92,40 @@ static void adopt_callees(struct scale *scale, struct waiting_calls *waiting,
 			stack_within(scale->model, call->sample.stack, caller->sample.stack);
 		call->callers = caller->callers;
 		if (!call->callers)
-			scale->add(scale, &call->sample);
+			add_late(scale, call);
 	}
 	if (!caller->callers) {
 		waiting->count = first;
 		give_up_on(scale, waiting);
 	}
+}
+
+static void date_between(struct scale *scale, struct ktr_sample place, uint64_t start, uint64_t end)
+{
+	place.weight = end - MIN(start, end);
+	scale_date(scale, &place, start, end);
+}
+
+/* A call's own time lies before, between and after its callees. */
+static void date_call(struct scale *scale, struct waiting_calls *waiting,
+		      const struct ktr_span *span, struct ktr_sample place)
+{
+	size_t depth = place.stack->depth - 1;
+	uint64_t start = span->start_ns, end = start + span->duration_ns;
+
+	while (waiting->callees.count < depth + 2)
+		arena_push(scale->model->arena, &waiting->callees);
+	struct callees *siblings = &waiting->callees.items[depth], *inner = siblings + 1;
+
+	date_between(scale, place, start, inner->end_ns ? inner->start_ns : end);
+	if (inner->end_ns)
+		date_between(scale, place, MAX(start, inner->end_ns), end);
+	*inner = (struct callees){0};
+	if (depth && siblings->end_ns) {
+		place.stack = stack_of_frames(scale->model, place.stack->frames + 1, depth, false);
+		date_between(scale, place, siblings->end_ns, start);
+	}
+	*siblings = (struct callees){siblings->end_ns ? siblings->start_ns : start, end};
 }
 
 static void on_call(void *context, const struct ktr_span *span)
@@ -100,8 +141,10 @@ static void on_call(void *context, const struct ktr_span *span)
 	/* Their caller's exit may be among what was lost. */
 	if (!span->is_paired || (waiting->count && !model_intact_since(model, waiting->latest_ns)))
 		give_up_on(scale, waiting);
-	if (!span->is_paired)
+	if (!span->is_paired) {
+		waiting->callees.count = 0;
 		return;
+	}
 	size_t known = calls_around(model, span->task, frames + 1, MAX_STACK_DEPTH);
 	/* The calls below --depth are not given, and their time must not go missing. */
 	bool is_deepest = span->call->depth + 1 == model->options.depth;
@@ -119,6 +162,8 @@ static void on_call(void *context, const struct ktr_span *span)
 	adopt_callees(scale, waiting, &call, span->start_ns);
 	if (!call.callers) {
 		scale->add(scale, &call.sample);
+		if (scale->date)
+			date_call(scale, waiting, span, call.sample);
 		return;
 	}
 	*arena_push(model->arena, waiting) = call;
@@ -135,6 +180,7 @@ static void retire(void *context, struct ktr_task *task)
 	if (!waiting)
 		return;
 	give_up_on(calls->scale, waiting);
+	arena_drop(calls->scale->model->arena, &waiting->callees);
 	arena_drop(calls->scale->model->arena, waiting);
 	arena_delete(calls->scale->model->arena, waiting);
 }

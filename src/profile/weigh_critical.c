@@ -32,6 +32,20 @@ static bool is_selected(const struct critical *critical, const struct charge *ch
 		(!critical->steps->has_command || selects_task(selector, charge->strand->task)));
 }
 
+/* What a run's sample leaves of it is part of "[not sampled]", whose sum comes in the end. */
+static void date_charge(const struct critical *critical, const struct charge *charge,
+			struct ktr_sample sample)
+{
+	uint64_t ns = charge->to - charge->from;
+
+	scale_date(critical->scale, &sample, charge->from, charge->to);
+	if (charge->step->kind != STEP_RUN)
+		return;
+	sample.stack = critical->unsampled;
+	sample.weight = ns - MIN(ns, charge->ns);
+	scale_date(critical->scale, &sample, charge->from, charge->to);
+}
+
 static void on_charge(void *context, const struct charge *charge)
 {
 	struct critical *critical = context;
@@ -56,7 +70,10 @@ static void on_charge(void *context, const struct charge *charge)
 		scale->unsampled_ns += charge->ns;
 	}
 	scale->estimated_ns += step->flags & STEP_ESTIMATED ? charge->ns : 0;
-	scale->add(scale, &sample);
+	if (charge->ns || step->sample_ns)
+		scale->add(scale, &sample);
+	if (charge->from < charge->to)
+		date_charge(critical, charge, sample);
 }
 
 static void finish(void *context)

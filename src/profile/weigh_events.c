@@ -28,11 +28,11 @@ static uint64_t key_of(const struct ktr_event *event)
 	return map_pair(event->item.task->number, context_of(event));
 }
 
-static void settle(const struct event_scale *events, struct ktr_sample *sample)
+static void settle(const struct event_scale *events, struct pending *pending)
 {
-	if (sample->count)
-		events->scale->add(events->scale, sample);
-	sample->count = 0;
+	if (pending->sample.count)
+		scale_add(events->scale, &pending->sample, pending->ts, pending->ts);
+	pending->sample.count = 0;
 }
 
 static void follow(const struct event_scale *events, struct pending *pending,
@@ -47,7 +47,7 @@ static void follow(const struct event_scale *events, struct pending *pending,
 			return;
 		pending->is_overtaken = true;
 		if (!pending->had_irqs_on || !stacks_may_cut_in(event, events->format->id))
-			settle(events, sample);
+			settle(events, pending);
 		return;
 	}
 	const struct ktr_stack *stack = stacks_read(event, &raw);
@@ -63,7 +63,7 @@ static void follow(const struct event_scale *events, struct pending *pending,
 			pending->gap = event->item.ts - pending->ts;
 			sample->stack = stack_of_halves(event->model, stack, pending->half);
 		}
-		settle(events, sample);
+		settle(events, pending);
 	}
 }
 
@@ -98,7 +98,7 @@ static void on_event(void *context, const struct ktr_event *event)
 		return;
 	}
 	pending = arena_map_at(model->arena, events->pending, key_of(event), sizeof(*pending));
-	settle(events, &pending->sample);
+	settle(events, pending);
 	open_sample(pending, event, weight);
 }
 
@@ -112,7 +112,7 @@ static void retire(void *context, struct ktr_task *task)
 			map_remove(events->pending, map_pair(task->number, flags));
 
 		if (pending)
-			settle(events, &pending->sample);
+			settle(events, pending);
 		arena_delete(events->scale->model->arena, pending);
 		if (!flags)
 			return;

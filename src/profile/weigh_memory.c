@@ -5,10 +5,12 @@
 static void add_if(struct scale *scale, const struct ktr_allocation *allocation, enum ktr_fate fate)
 {
 	if (allocation->fate == fate && !allocation->is_reserved)
-		scale->add(scale, &(struct ktr_sample){allocation->stack, allocation->task,
-						       allocation->cpu, .label = allocation->label,
-						       .addresses = allocation->addresses,
-						       .weight = allocation->bytes, .count = 1});
+		scale_add(scale,
+			  &(struct ktr_sample){allocation->stack, allocation->task, allocation->cpu,
+					       .label = allocation->label,
+					       .addresses = allocation->addresses,
+					       .weight = allocation->bytes, .count = 1},
+			  allocation->time_ns, allocation->time_ns);
 }
 
 static void add_if_new(void *scale, const struct ktr_allocation *allocation)

@@ -71,16 +71,23 @@ static void on_sample(struct scale *samples, const struct ktr_sample *sample)
 	kept->addresses = stacks_addresses(samples->model, sample->task, sample->stack);
 	kept->squares = (double)sample->weight * (double)sample->weight;
 	stay->sampled_ns += sample->weight;
+	scale_date(wall->scale, kept, samples->model->now, samples->model->now);
 	if (stay->samples.count >= 2 * stay->count_when_merged + FEWEST_SAMPLES_TO_MERGE)
 		merge_samples(stay);
 }
 
 static void on_run(void *context, const struct ktr_interval *run)
 {
+	struct wall *wall = context;
+
 	if (!run->is_selected || !run->task->pid)
 		return;
-	struct stay *stay = stay_of(context, run->task, run->cpu);
+	struct stay *stay = stay_of(wall, run->task, run->cpu);
 
+	scale_date(wall->scale,
+		   &(struct ktr_sample){wall->unsampled, run->task, run->cpu,
+					.weight = run->duration_ns},
+		   run->start_ns, run->start_ns + run->duration_ns);
 	stay->running_ns += run->duration_ns;
 	stay->is_partly_unknown |= !run->is_known;
 }

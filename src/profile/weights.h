@@ -10,11 +10,15 @@
 struct scale {
 	struct model *model;
 	void (*add)(struct scale *scale, const struct ktr_sample *sample);
+	/* For scale_date(). NULL unless someone wants to know. */
+	void (*date)(struct scale *scale, const struct ktr_sample *sample, uint64_t start,
+		     uint64_t end);
 	/* Adds what is being held back, for a period that ends before the trace. May be NULL. */
 	void (*flush)(void *context);
 	void *flush_context;
 	uint64_t unpaired;     /* spans and intervals left out for want of an end */
 	uint64_t idle_ns;      /* left out: kernel threads that had no work */
+	uint64_t others_ns;    /* left out: sleeps of tasks that were not recorded as such */
 	uint64_t own;          /* left out: the weight of ktr's own tasks */
 	uint64_t negative;     /* events left out for a value below zero */
 	uint64_t estimated_ns; /* off the CPU, under a stack that is an estimate */
@@ -23,6 +27,24 @@ struct scale {
 	 */
 	void (*explain)(void *state, void (*note)(void *context, const char *text), void *context);
 };
+
+/*
+ * Says when weight came about at the sample's place. All that is added there is shared out over
+ * such times, in proportion to their samples' weights.
+ */
+static inline void scale_date(struct scale *scale, const struct ktr_sample *sample, uint64_t start,
+			      uint64_t end)
+{
+	if (unlikely(scale->date) && sample->weight)
+		scale->date(scale, sample, start, end);
+}
+
+static inline void scale_add(struct scale *scale, const struct ktr_sample *sample, uint64_t start,
+			     uint64_t end)
+{
+	scale->add(scale, sample);
+	scale_date(scale, sample, start, end);
+}
 
 /* Where any SPAN comes from, those that plugins make too. */
 struct span_source {

@@ -69,17 +69,23 @@ static uint8_t mix(uint8_t from, uint8_t to, double shade)
 	return (uint8_t)(from + (to - from) * shade);
 }
 
-struct colour paint_colour(const struct flame *flame, enum paint paint, const struct ktr_node *node)
+struct colour paint_shade(enum paint paint, double shade)
 {
 	struct colour from = paints[paint].from, to = paints[paint].to;
+
+	return (struct colour){mix(from.red, to.red, shade), mix(from.green, to.green, shade),
+			       mix(from.blue, to.blue, shade)};
+}
+
+struct colour paint_colour(const struct flame *flame, enum paint paint, const struct ktr_node *node)
+{
 	/* A change of a half has the full colour. */
 	double shade = !node ? 0.5
 		       : flame->changes
 			       ? MIN(2 * fabs(change_fraction(&change_at(flame, node)->change)), 1)
 			       : shade_of_name(node->label);
 
-	return (struct colour){mix(from.red, to.red, shade), mix(from.green, to.green, shade),
-			       mix(from.blue, to.blue, shade)};
+	return paint_shade(paint, shade);
 }
 
 static struct shown show_weight(const struct flame *flame, uint64_t weight)

@@ -22,6 +22,8 @@ struct colour {
 };
 
 enum paint paint_of(const struct flame *flame, const struct ktr_node *node);
+/* `shade` is from 0 to 1. */
+struct colour paint_shade(enum paint paint, double shade);
 /* For the legend. NULL if it needs no entry. */
 const char *paint_meaning(enum paint paint);
 /* `node` is NULL for the legend. */

@@ -95,7 +95,7 @@ static void add_table(struct page *page, const struct table *table)
 	struct buffer *out = &page->json;
 	bool is_late = out->size >= page_budget(page, ALL_TABLES_BYTES);
 	size_t end = out->size + page_budget(page, is_late ? LATE_TABLE_BYTES : TABLE_BYTES);
-	size_t rows = 0;
+	size_t rows = 0, first_rank = 0;
 
 	json_open(out, NULL, '{');
 	json_text(out, "name", table->name);
@@ -112,6 +112,10 @@ static void add_table(struct page *page, const struct table *table)
 			json_unsigned(out, NULL, table->rows.items[i].depth);
 		buffer_add_char(out, ']');
 	}
+	/* A view ranks last what would drown the rest, such as joins among locks. */
+	while (first_rank < rows && !table->rows.items[first_rank].rank)
+		first_rank++;
+	json_unsigned(out, "firstRank", first_rank);
 	buffer_add_char(out, '}');
 }
 
@@ -153,6 +157,17 @@ static void add_explanations(struct page *page)
 	buffer_add_char(out, ']');
 }
 
+static void add_whatif(struct page *page)
+{
+	static const struct results none;
+
+	json_open(&page->json, "whatif", '{');
+	json_text(&page->json, "span", page->report->whatif_span);
+	json_text(&page->json, "refusal", page->report->whatif_refusal);
+	add_sections(page, page->report->whatif ?: &none);
+	buffer_add_char(&page->json, '}');
+}
+
 static int gather(struct page *page)
 {
 	const struct report *report = page->report;
@@ -173,6 +188,7 @@ static int gather(struct page *page)
 	json_trace_info(out, "trace", report->info);
 	json_warnings(out, report->results);
 	add_explanations(page);
+	add_whatif(page);
 	add_sections(page, report->results);
 	page_add_profiles(page);
 	page_add_timeline(page);

@@ -25,6 +25,9 @@ struct report {
 	size_t tree_count;
 	const struct explanation *explanations;
 	size_t explanation_count;
+	const struct results *whatif; /* its candidates; may be NULL */
+	const char *whatif_span;      /* that those are about, or NULL for the command */
+	const char *whatif_refusal;   /* why there are none, or NULL */
 };
 
 /* Each part has a budget, and says what it left out, so that the file stays under 20 MB. */

@@ -20,5 +20,20 @@ static inline size_t page_budget(const struct page *page, size_t usual)
 /* Adds a name's place in the page's list of them, or -1 for NULL. Names go by their address. */
 void page_add_name(struct page *page, const char *name);
 
+enum frame_kind {
+	FRAME_GROUP,
+	FRAME_USER,
+	FRAME_KERNEL,
+	FRAME_REMARK,
+};
+
+static inline enum frame_kind frame_kind_of(const struct ktr_function *function)
+{
+	return !function             ? FRAME_GROUP
+	       : !*function->object  ? FRAME_REMARK
+	       : function->in_kernel ? FRAME_KERNEL
+				     : FRAME_USER;
+}
+
 void page_add_profiles(struct page *page);
 void page_add_timeline(struct page *page);

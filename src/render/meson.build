@@ -27,11 +27,12 @@ subdir('perfetto')
 
 # Scripts and styles become C strings. Each entry is the string's name, and the files that it joins.
 embedded = {
-  'flame_script': ['flame/flame.js'],
+  'flame_script': ['flame/search.js', 'flame/flame.js'],
   'flame_style': ['flame/flame.css'],
-  'html_script': ['html/data.js', 'html/dom.js', 'html/tables.js', 'html/histograms.js',
-    'html/flame.js', 'html/profile.js', 'html/lanes.js', 'html/timeline.js', 'html/steering.js',
-    'html/why.js', 'html/summary.js', 'html/main.js'],
+  'html_script': ['flame/search.js', 'html/data.js', 'html/address.js', 'html/dom.js',
+    'html/tables.js', 'html/histograms.js', 'html/flame.js', 'html/narrowing.js', 'html/profile.js',
+    'html/lanes.js', 'html/groups.js', 'html/selection.js', 'html/details.js', 'html/timeline.js',
+    'html/steering.js', 'html/why.js', 'html/summary.js', 'html/main.js'],
   'html_style': ['html/report.css'],
 }
 foreach symbol, parts : embedded

@@ -9,6 +9,9 @@
 #define CPU_SEGMENTS (OVERVIEW_SEGMENTS / 4)
 #define DEEPEST_LANE 63
 #define LANES_FOR_OVERLAPS 8
+#define DETAIL_BYTES (1 << 20) /* for each kind of track */
+#define MOST_DETAILED_ROWS 500000
+#define LONGEST_DETAIL 500
 
 static void absorb(struct segment *into, const struct segment *next, bool is_counter)
 {
@@ -102,7 +105,37 @@ static struct overview_lane *lane_for(struct overview_track *track, const struct
 	}
 }
 
-static struct segment segment_of(const struct track_row *row)
+bool overview_has_details(const struct overview *overview, enum track_kind kind)
+{
+	return overview->sink.wants_details && overview->detail_bytes[kind] <= DETAIL_BYTES;
+}
+
+static const char *keep_detail(struct overview *overview, const struct track_row *row, size_t index)
+{
+	const struct named_value *detail = &row->details[index];
+	struct buffer *text = &overview->text;
+
+	if (likely(!detail->name || !overview_has_details(overview, row->track->kind)))
+		return NULL;
+	text->size = 0;
+	buffer_add_text(text, detail->name);
+	buffer_add_text(text, ": ");
+	if (detail->type == VALUE_TEXT) {
+		buffer_add(text, detail->text.data, MIN(detail->text.size, LONGEST_DETAIL));
+		buffer_add_text(text, detail->text.size > LONGEST_DETAIL ? "…" : "");
+	} else {
+		buffer_add_signed(text, (int64_t)detail->number);
+	}
+	size_t known = intern_count(&overview->details);
+	const char *kept = text->failed ? NULL : intern(&overview->details, buffer_bytes(text));
+
+	overview->failed |= !kept;
+	if (intern_count(&overview->details) > known)
+		overview->detail_bytes[row->track->kind] += text->size;
+	return kept;
+}
+
+static struct segment segment_of(struct overview *overview, const struct track_row *row)
 {
 	uint64_t length = row->end - row->start;
 
@@ -115,16 +148,20 @@ static struct segment segment_of(const struct track_row *row)
 		1,
 		.running_ns = row->state == KTR_RUNNING ? length : 0,
 		.runnable_ns = row->state == KTR_RUNNABLE ? length : 0,
-		.name = row->name,
+		.name = row->track->kind == TRACK_SAMPLES ? row->stack->frames[0].name : row->name,
 		.name_weight = length + 1,
-		.place = row->place,
-		.waker = row->waker,
+		.remarks = {row->place,
+			    row->waker,
+			    row->stack,
+			    row->waker_stack,
+			    {keep_detail(overview, row, 0), keep_detail(overview, row, 1)},
+			    row->other_pid},
 	};
 }
 
 static bool add(struct overview *overview, struct overview_lane *lane, const struct track_row *row)
 {
-	struct segment segment = segment_of(row), *last = last_of(lane);
+	struct segment segment = segment_of(overview, row), *last = last_of(lane);
 
 	if (last && last->end > segment.start) {
 		bool is_nudged = row->is_approximate && segment.end > last->end;
@@ -150,7 +187,7 @@ static bool add(struct overview *overview, struct overview_lane *lane, const str
 static int family_of(const struct track *track)
 {
 	if (track_is_of_thread(track))
-		return track->pid ? 2 : 3;
+		return track->pid && !track->is_own ? 2 : 3;
 	return track->kind < TRACK_STATE ? 0 : track->kind == TRACK_IO ? 1 : 4;
 }
 
@@ -229,6 +266,11 @@ static bool take_row(struct track_sink *sink, const struct track_row *row)
 	struct overview *overview = container_of(sink, struct overview, sink);
 	size_t number = row->track->number;
 
+	/* A sleep says who ended it. */
+	if (row->kind == ROW_ARROW)
+		return true;
+	if (sink->wants_details && (row->details[0].name || row->details[1].name))
+		sink->wants_details = ++overview->detailed_rows <= MOST_DETAILED_ROWS;
 	if (unlikely(overview->tracks.count >=
 		     overview->sifted_at + overview->sifted_at / 8 + OVERVIEW_TRACKS))
 		drop_light_tracks(overview);
@@ -258,7 +300,8 @@ static void finish(struct track_sink *sink, const struct track_list *list)
 
 void overview_init(struct overview *overview)
 {
-	*overview = (struct overview){{false, take_row, finish}, .lane_limit = OVERVIEW_SEGMENTS};
+	*overview = (struct overview){{true, take_row, finish, .wants_stacks = true},
+				      .lane_limit = OVERVIEW_SEGMENTS};
 }
 
 void overview_free(struct overview *overview)
@@ -266,4 +309,6 @@ void overview_free(struct overview *overview)
 	array_each (track, &overview->tracks)
 		empty_track(overview, track);
 	array_free(&overview->tracks);
+	intern_free(&overview->details);
+	buffer_free(&overview->text);
 }

@@ -5,10 +5,20 @@
 #pragma once
 
 #include "base/array.h"
+#include "base/buffer.h"
+#include "base/intern.h"
 #include "result/tracks.h"
 
 #define OVERVIEW_SEGMENTS 200000
 #define OVERVIEW_TRACKS 10000 /* of threads that have ended; the heaviest stay */
+
+/* What else is known of one row. It has no padding. */
+struct remarks {
+	const char *place, *waker;
+	const struct track_stack *stack, *waker_stack;
+	const char *details[2]; /* "name: value" */
+	intptr_t other_pid;
+};
 
 /* One row, or several in a row. */
 struct segment {
@@ -19,7 +29,7 @@ struct segment {
 			uint64_t running_ns, runnable_ns;
 			const char *name;     /* of several, one that stands out */
 			uint64_t name_weight; /* and by how much */
-			const char *place, *waker;
+			struct remarks remarks;
 		};
 		struct {
 			double low, high, last;
@@ -46,7 +56,11 @@ struct overview {
 	size_t segments, lane_limit, cpu_lanes;
 	size_t dropped;   /* tracks */
 	size_t sifted_at; /* how many there were when some were last dropped */
-	bool failed;      /* out of memory */
+	/* Details are dear, so each kind of track has all of them or, beyond a budget, none. */
+	struct intern details;
+	size_t detail_bytes[TRACK_KINDS], detailed_rows;
+	struct buffer text;
+	bool failed; /* out of memory */
 };
 
 struct ranked_track {
@@ -61,5 +75,6 @@ struct ranked_tracks {
 
 /* Those that have lanes, in the order in which they are shown. False when out of memory. */
 bool overview_rank(const struct overview *overview, struct ranked_tracks *ranked);
+bool overview_has_details(const struct overview *overview, enum track_kind kind);
 void overview_init(struct overview *overview);
 void overview_free(struct overview *overview);

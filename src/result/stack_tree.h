@@ -3,7 +3,7 @@
 
 #include <ktr/profile.h>
 
-#include "base/arena.h"
+#include "base/accruals.h"
 
 struct stack_tree {
 	struct ktr_weight weight;
@@ -12,6 +12,9 @@ struct stack_tree {
 	uint32_t depth;            /* of the deepest node */
 	ARRAY(const char *) notes; /* what was lost or left out */
 	struct map *children;
+	/* If asked for: when each node's own weight came about, owned by the numbers of tasks. */
+	struct accruals dates;
+	ARRAY(const struct ktr_node *) dated; /* by their `sum` */
 };
 
 /* The child with this label, made if need be. Equal labels must have equal addresses. */

@@ -33,6 +33,7 @@ struct track {
 	int32_t pid;     /* of a thread, or of the writer of a counter; else 0 */
 	int32_t tgid;    /* the same as `pid` if unknown */
 	bool is_over;    /* its thread has ended */
+	bool is_own;     /* its thread is one of ktr's, and was not asked for */
 	/* Of a thread, these are its last names, and are set just before the sink's `finish`. */
 	const char *name, *process;
 };
@@ -65,12 +66,13 @@ struct track_row {
 	enum ktr_state state; /* KTR_RUNNING, except on a TRACK_STATE */
 	const char *place;    /* the CPU that a thread ran on, or the function that it waited in */
 	const char *waker;    /* who ended a sleep; both may be NULL */
+	int32_t other_pid;    /* of that waker; on a TRACK_CPU, of the thread that ran; else 0 */
 	double value;
 	struct named_value details[2]; /* numbers or texts; an unused one has no name */
-	/* Of a sample, if the sink wants stacks. */
-	const struct track_stack *stack;
-	uint64_t period;
-	uint32_t cpu; /* also of a sleep, if it takes switches */
+	/* If the sink wants stacks: a sample's, where a slice began, and where its waker was. */
+	const struct track_stack *stack, *waker_stack;
+	uint64_t period; /* of a sample */
+	uint32_t cpu;    /* also of a sleep, if it takes switches */
 };
 
 /*

@@ -1,12 +1,14 @@
-"""The HTML report, used in headless Chromium as a reader would."""
+"""The HTML report, used in headless Chromium and Firefox as a reader would."""
 import json
 import lzma
 import re
+import shlex
 
 import pytest
 
 from support.browser import Browser
-from support.story import PREEMPTED, SLEEPING
+from support.firefox import Firefox
+from support.story import DISK, HARDIRQ, PREEMPTED, SLEEPING
 from support.tools import FIXTURES, ktr, tables
 
 HOSTILE = FIXTURES / "hostile/names.ktr"
@@ -19,21 +21,47 @@ def chromium():
         yield browser
 
 
+def showing(browser, folder):
+    def export_and_open(trace, *words, page="", dark=False, width=1280, **options):
+        ktr("export", trace, "-o", folder / "report.html", *words, **options)
+        browser.open(folder / "report.html", width, fragment="#" + page, dark=dark)
+        return browser
+
+    return export_and_open
+
+
 @pytest.fixture
 def show(chromium, tmp_path):
-    def export_and_open(trace, *words, page="", dark=False, **options):
-        ktr("export", trace, "-o", tmp_path / "report.html", *words, **options)
-        chromium.open(tmp_path / "report.html", fragment="#" + page, dark=dark)
-        return chromium
-
-    yield export_and_open
+    yield showing(chromium, tmp_path)
     assert not chromium.errors
     assert all(url.endswith("report.html") for url in chromium.requests)
+
+
+@pytest.fixture(scope="module")
+def firefox():
+    with Firefox() as browser:
+        yield browser
+
+
+@pytest.fixture(params=["chromium", "firefox"])
+def show_in_each(request, tmp_path):
+    browser = request.getfixturevalue(request.param)
+    yield showing(browser, tmp_path)
+    assert not browser.errors
 
 
 def rows(browser, selector):
     return browser.run(f"[...document.querySelectorAll({json.dumps(selector + ' tr')})]"
                        ".map(row => [...row.cells].map(cell => cell.textContent))")
+
+
+def facts(browser):
+    return dict(rows(browser, ".slice .facts"))
+
+
+def run_shown(browser, selector):
+    """Runs the command that the page offers there."""
+    return ktr(*shlex.split(browser.texts(selector + " code")[0])[1:]).out
 
 
 def box(browser, selector):
@@ -115,7 +143,7 @@ def test_weights_switch_and_agree_with_the_callers_view(show, tmp_path):
     browser = show(HOSTILE, page="flame")
     assert browser.texts("main .choices a") == [
         "CPU time", "Time in calls", "Wall-clock time", "Time off the CPU",
-        "Time waiting for locks"]
+        "Time off the CPU, with wakers", "Time waiting for locks"]
     browser.click("main .choices a", "Time in calls")
     assert sorted(text for text in browser.texts("[data-table=profile] a") if "twin" in text) == [
         "f_twin (left.c:1)", "f_twin (right.c:1)"]
@@ -155,14 +183,10 @@ def test_timeline_shows_who_ran_and_zooms(story, show):
     browser.click("button.in")
     assert browser.texts(".range") == ["50.0 ms shown"]
     assert tooltip_at(browser, *in_timeline(browser, 0.9, 14))[0] == "Runnable"
-    browser.mouse("Wheel", *in_timeline(browser, 0, 14), deltaX=0, deltaY=-200, modifiers=2)
+    browser.wheel(*in_timeline(browser, 0, 14), -200, held="Control")
     browser.wait_for("document.querySelector('.range').textContent === '18.4 ms shown'")
     browser.click("button", "Reset zoom")
-    start, end = in_timeline(browser, 0.8, -10), in_timeline(browser, 0.9, -10)
-    browser.mouse("Pressed", *start, button="left")
-    browser.mouse("Moved", *end, button="left")
-    browser.mouse("Released", *end, button="left")
-    browser.settle()
+    browser.drag(in_timeline(browser, 0.8, -40), in_timeline(browser, 0.9, -40))
     assert browser.texts(".range") == ["10.0 ms shown"]
     assert tooltip_at(browser, *in_timeline(browser, 0.5, 14)) == [
         "Running", "20.0 ms from 1.080000", "On CPU 0"]
@@ -178,6 +202,9 @@ def test_the_worst_case_is_explained_as_by_why(story, show):
     assert causes[0][:2] == ["40.0 ms", "100.0%"] and "hog-2" in str(causes)
     browser.click("a", "Show in the timeline")
     assert browser.texts(".range") == ["60.0 ms shown"]
+    assert browser.texts(".slice h2")[0] == "Runnable"
+    assert facts(browser)["Why"] == why["span"][0]["summary"]
+    assert rows(browser, ".slice [data-table=causes] tbody") == causes
 
 
 def test_both_themes_reach_the_pictures(story, show):
@@ -246,6 +273,11 @@ def test_a_long_trace_is_summed_up_and_its_outlier_stays_exact(show, tmp_path):
     browser.click("[data-table^=worst] tbody a")
     assert tooltip_at(browser, *in_timeline(browser, 0.5, 14)) == ["slow", "904 µs from 2.234560"]
     assert browser.texts(".timeline code")[0].startswith("--from 2.234")
+    assert browser.texts(".slice h2")[0] == "slow"
+    browser.press("Escape", "[", "]")
+    assert [row[1:4] for row in rows(browser, "[data-table=slices] tbody")][0] == [
+        "slow", "1", "904 µs"]
+    assert "summed up here" in browser.texts(".panel footer")[0]
 
 
 def test_names_that_swell_when_escaped_keep_the_file_under_20_mb(tmp_path):
@@ -258,3 +290,303 @@ def test_names_that_swell_when_escaped_keep_the_file_under_20_mb(tmp_path):
     data = data_of(tmp_path / "report.html")
     [[lane]] = [track["lanes"] for track in data["timeline"]["tracks"]]
     assert len(lane) == count and data["names"][lane[0][2]] == "<" * 100 + "0"
+
+
+def tell_relay(story):
+    """An interrupt wakes the reader, which wakes the writer. Each sleeps where its name says."""
+    story.names.update({1: "reader", 2: "writer"})
+    story.switch(0, 0, 0, 1)
+    story.switch(0, 0, 0, 2, cpu=1)
+    for at, pid, state, place in (10, 1, DISK, "await_disk"), (20, 2, SLEEPING, "await_pipe"):
+        story.switch(at * MS, pid, state, 0, cpu=pid - 1)
+        story.stack(at * MS + 1, pid, "sched_switch", [place, "main"])
+    story.add(39 * MS, 0, "irq_handler_entry", irq=5, name="disk", common_flags=HARDIRQ)
+    story.wake(40 * MS, 0, 1, common_flags=HARDIRQ)
+    story.add(41 * MS, 0, "irq_handler_exit", irq=5, common_flags=HARDIRQ)
+    story.switch(45 * MS, 0, 0, 1)
+    story.add(50 * MS, 1, "sys_enter_write")
+    story.wake(60 * MS, 1, 2)
+    story.add(65 * MS, 1, "sys_exit_write", ret=77)
+    story.switch(70 * MS, 0, 0, 2, cpu=1)
+    story.switch(100 * MS, 1, SLEEPING, 0)
+    story.switch(100 * MS, 2, SLEEPING, 0, cpu=1)
+    return story.saved()
+
+
+def test_a_slice_has_details_and_leads_to_its_waker(story, show_in_each):
+    browser = show_in_each(tell_relay(story), page="timeline?tracks=writer")
+    browser.click_at(*in_timeline(browser, 0.3, 14))
+    assert facts(browser).items() >= {
+        "Start": "1.020000", "Duration": "40.0 ms", "Thread": "writer-2",
+        "Woken by": "reader-1 at 1.060000, and ran 10.0 ms later"}.items()
+    assert browser.texts(".stack li") == ["await_pipe", "main"]
+    assert "40.0 ms" in run_shown(browser, ".slice")
+    browser.click(".slice a", "reader-1")
+    assert facts(browser).items() >= {
+        "Start": "1.045000", "Thread": "reader-1", "On": "CPU 0", "Woke": "writer-2 "}.items()
+    browser.click(".slice a", "disk")
+    assert browser.texts(".slice h2")[0] == "disk" and facts(browser)["Duration"] == "2.00 ms"
+    browser.back()
+    browser.back()
+    assert facts(browser)["Thread"] == "writer-2"
+
+
+def test_a_drag_measures_and_selects(story, show_in_each):
+    browser = show_in_each(tell_relay(story), page="timeline?tracks=writer")
+    # A drag keeps to the ends of slices that it comes close to.
+    browser.drag(in_timeline(browser, 0.202, 14), in_timeline(browser, 0.698, 14))
+    assert browser.texts(".chip span") == ["50.0 ms, 1.020000 to 1.070000", "writer-2"]
+    assert browser.texts(".panel h2") == ["Time off the CPU of the selection: 50.0 ms"]
+    browser.click(".panel .choices a", "Threads")
+    browser.click(".remove.threads")
+    assert rows(browser, "[data-table=threads] tbody") == [
+        ["1", "reader", "25.0 ms", "5.00 ms", "20.0 ms"],
+        ["2", "writer", "0", "10.0 ms", "40.0 ms"]]
+    browser.click(".panel .choices a", "Slices")
+    assert [row[:4] for row in rows(browser, "[data-table=slices] tbody")] == [
+        ["syscalls", "write", "1", "15.0 ms"], ["interrupts", "disk", "1", "2.00 ms"]]
+    browser.click("nav a", "Flame graph")
+    assert {row[4]: row[2] for row in rows(browser, "[data-table=profile] tbody")} == {
+        "await_pipe": "50.0 ms", "await_disk": "25.0 ms", "main": "75.0 ms",
+        "[waiting for a CPU]": "15.0 ms"}
+    browser.click("nav a", "Scheduler")
+    assert "25.0 ms" in run_shown(browser, ".whole")
+    browser.click("[data-table=tasks] a", "reader")
+    browser.click("nav a", "Scheduler")
+    assert [row[1] for row in rows(browser, "[data-table=tasks] tbody")] == ["reader"]
+
+
+def test_the_address_restores_the_view(story, show_in_each, tmp_path):
+    def looks():
+        return browser.run("""[document.querySelector(".frame").textContent,
+            document.querySelector("input").value, document.documentElement.dataset.theme,
+            document.querySelector("main canvas:not(.axis)").toDataURL()]""")
+
+    browser = show_in_each(tell_relay(story), page="timeline")
+    first = looks()
+    browser.click("button.theme")
+    browser.click("[type=search]")
+    browser.type("read")
+    browser.click("button.in")
+    zoomed = looks()
+    browser.press("w", "w", "d")
+    browser.wait_for("!document.body.querySelector('.range').textContent.startsWith('50')")
+    browser.back()
+    assert looks() == zoomed != first
+    for _ in range(3):
+        browser.back()
+    assert looks() == first
+    browser.click("button.theme")
+    browser.click_at(*in_timeline(browser, 0.05, 14))
+    timeline, link = looks(), browser.run("location.hash")
+    browser.click("nav a", "Flame graph")
+    browser.click(".flame")
+    browser.click("[placeholder=Search]")
+    browser.type("pipe")
+    browser.click("[data-table=profile] th button", "FUNCTION")
+    for fragment, expected in (browser.run("location.hash"), looks()), (link, timeline):
+        browser.open(tmp_path / "report.html", fragment=fragment)
+        assert looks() == expected and expected[2] == "dark"
+
+
+def test_an_address_of_nonsense_still_gives_the_page(story, show, tmp_path):
+    browser = show(tell_relay(story))
+    keys = "view range row span threads fold y zoom function weight sched.tasks.sort spans".split()
+    for tab, value in [("timeline", "9e99_-5_7"), ("timeline", "0_0_99999"), ("flame", "99999_1"),
+                       ("sched", "constructor"), ("__proto__", "%")]:
+        query = "&".join(f"{key}={value}" for key in keys)
+        browser.open(tmp_path / "report.html", fragment=f"#{tab}?{query}")
+        assert browser.texts("main h2") and not browser.errors
+
+
+def test_the_keyboard_does_every_job(story, show_in_each):
+    def tab_to(selector, text=""):
+        for _ in range(40):
+            browser.press("Tab")
+            if browser.run(f"document.activeElement.matches('{selector}') && "
+                           f"document.activeElement.textContent.includes('{text}')"):
+                return
+        pytest.fail(f"Tab does not reach {selector}")
+
+    browser = show_in_each(tell_relay(story))
+    tab_to("nav a", "Timeline")
+    browser.press("Enter", "/", *"writer", "Enter", "ArrowDown", "ArrowRight", "ArrowRight")
+    assert browser.texts(".slice h2")[0] == "Sleeping (S)"
+    browser.press("f")
+    assert browser.texts(".range") == ["60.0 ms shown"]
+    browser.press("<")
+    assert facts(browser)["Thread"] == "reader-1"
+    browser.press(">", "m")
+    assert browser.texts(".chip span") == ["30.0 ms, 1.070000 to 1.100000", "writer-2"]
+    browser.press("Escape", "Enter")
+    assert browser.texts(".chip span") == ["writer-2"]
+    tab_to(".flames")
+    browser.press("ArrowDown", "ArrowDown", "ArrowDown", "Enter")
+    assert browser.texts(".panel footer")[0].startswith("await_pipe  [kernel] · Total 50.0 ms")
+
+    browser = show_in_each(story.path, page="events")
+    tab_to("th button", "EVENT")
+    for order in "ascending", "descending":
+        browser.press("Enter")
+        assert browser.run("document.activeElement.parentNode.ariaSort") == order
+
+
+def test_no_page_is_wider_than_a_narrow_window(show_in_each):
+    browser = show_in_each(FIXTURES / "ktr/stacks.ktr", page="summary?range=1_900000000", width=500)
+    for tab in "Summary", "Why", "Flame graph", "Timeline", "Locks", "Histograms":
+        browser.click("nav a", tab)
+        assert browser.run("""[...document.querySelectorAll("html, main, .card, .panel")]
+            .filter(node => node.scrollWidth > node.clientWidth + 1)
+            .map(node => node.textContent.slice(0, 40))""") == []
+
+
+def test_a_time_leads_to_its_span_whatever_is_filtered(story, show):
+    browser = show(tell_relay(story), page="irq?tracks=writer&fold=0")
+    for tab, table, expected in [("Interrupts", "worst_irqs", ["disk", "1.039000"]),
+                                 ("Off-CPU", "worst_sleeps", ["Sleeping (S)", "1.020000"]),
+                                 ("Scheduler", "worst_delays", ["Runnable", "1.060000"])]:
+        browser.click("nav a", tab)
+        browser.click(f"[data-table={table}] tbody a", expected[1])
+        assert [browser.texts(".slice h2")[0], facts(browser)["Start"]] == expected
+        assert any(tooltip_at(browser, *in_timeline(browser, 0.5, y))[:1] == expected[:1]
+                   for y in range(14, 170, 13))
+    browser.click("nav a", "Histograms")
+    browser.click("main .choices a", "System calls")
+    browser.click("[data-table^=worst] tbody a")
+    assert facts(browser).items() >= {"Result": "77", "Meanwhile": "15.0 ms running"}.items()
+
+
+def test_the_axis_has_the_times_of_the_tables(story, show):
+    story.mark(3 * MS + 77, 1, "B|1|a")
+    story.mark(103 * MS, 1, "E")
+    browser = show(story.saved(), page="timeline")
+    assert browser.run("ticksOf({from: 0, to: 50e6, left: 0, width: 500})")[:2] == [
+        {"x": 170, "text": "1.020000"}, {"x": 370, "text": "1.040000"}]
+
+
+def test_a_task_is_found_as_it_is_printed(story, show):
+    story.names.update({pid: "hackbench" for pid in range(200, 220)})
+    story.switch(0, 0, 0, 200)
+    for pid in range(200, 220):
+        story.switch((pid - 199) * MS, pid, SLEEPING, pid + 1)
+        story.stack((pid - 199) * MS + 1, pid, "sched_switch", ["nap"])
+    browser = show(story.saved(), page="sched")
+    browser.click("[data-table=tasks] input")
+    browser.type("hackbench-205")
+    assert [row[:2] for row in rows(browser, "[data-table=tasks] tbody")] == [["205", "hackbench"]]
+    browser.click("nav a", "Flame graph")
+    browser.click("[placeholder=Search]")
+    browser.type("hackbench-205")
+    assert browser.texts(".matched") == [f"{100 * 14 / sum(range(20)):.1f}% matches"]
+
+
+def test_a_range_of_calls_has_their_own_time_within_it(story, show):
+    browser = show(tell_calls(story), page=f"flame?range={42 * MS}_{85 * MS}")
+    assert {row[4]: (row[0], row[2]) for row in rows(browser, "[data-table=profile] tbody")} == {
+        "main": ("9.00 ms", "43.0 ms"), "even": ("20.0 ms", "28.0 ms"),
+        "odd": ("5.00 ms", "18.0 ms"), "leaf": ("9.00 ms", "9.00 ms")}
+    assert rows(browser, ".callees") == [
+        ["20.0 ms", "71.4%", "[self]"], ["5.00 ms", "17.9%", "odd"], ["3.00 ms", "10.7%", "leaf"]]
+
+
+@pytest.mark.parametrize("weight", ["cpu", "offcpu", "offwake", "wall", "locks"])
+def test_dates_agree_with_a_report_of_that_selection(weight, tmp_path):
+    trace = FIXTURES / "ktr/stacks.ktr"
+    ktr("export", trace, "-o", tmp_path / "report.html")
+    data = data_of(tmp_path / "report.html")
+    profile = next(one for one in data["profiles"] if one["name"] == weight)
+    pids = {track["task"]: track["pid"] for track in data["timeline"]["tracks"]}
+    by_pid = dict.fromkeys((pids[date[1]] for date in profile["dates"]), 0)
+    for _, task, _, _, amount, *_ in profile["dates"]:
+        by_pid[pids[task]] += amount
+
+    def folded(*words):
+        lines = ktr("export", trace, "--format=folded", "-o-", "--weight", weight, *words).out
+        return sum(int(line.split()[-1]) for line in lines.splitlines())
+
+    assert by_pid == {pid: folded("--pid", pid) for pid in by_pid}
+    if weight in ("cpu", "offcpu", "offwake"):
+        low, high = 1000 * MS, 2700 * MS
+        within = sum(amount * (max(0, min(high, start + length) - max(low, start)) / length
+                               if length else low <= start <= high)
+                     for _, _, start, length, amount, *_ in profile["dates"])
+        assert within == pytest.approx(folded("--from", "+1s", "--to", "+2700ms"), abs=100)
+
+
+def test_many_dates_are_merged_and_keep_their_sum_at_scale(show, tmp_path):
+    count = 200_000
+    (tmp_path / "long.txt").write_text("# tracer: function_graph\n" + "".join(
+        f"{1 + i // 100_000}.{i % 100_000:05}0 |  0)  a-1  |  2.000 us  |  f{i % 2}();\n"
+        for i in range(count)))
+    browser = show(tmp_path / "long.txt", page=f"flame?range={500 * MS + 5000}_{1500 * MS + 5000}")
+    [profile] = data_of(tmp_path / "report.html")["profiles"]
+    assert len(profile["dates"]) <= 150_000
+    assert sum(date[4] for date in profile["dates"]) == count * 2 * US
+    assert browser.texts("h2")[0] == "Time in calls of the selection: 200 ms"
+    assert "is an estimate" in "".join(browser.texts("footer"))
+
+
+def test_kernel_threads_without_work_are_left_out(story):
+    story.names.update({1: "app", 2: "ksoftirqd/0", 3: "some_driver", 4: "jbd2/vda-8"})
+    story.switch(0, 0, 0, 1)
+    for pid, state, stack in [(1, SLEEPING, ["nap"]), (2, SLEEPING, []),
+                              (3, SLEEPING, ["nap", "kthread"]), (4, DISK, ["commit", "kthread"])]:
+        story.switch(pid * MS, pid, state, (pid + 1) % 5)
+        if stack:
+            story.stack(pid * MS + 1, pid, "sched_switch", stack)
+    story.switch(10 * MS, 0, 0, 5)
+    exported = ktr("export", story.saved(), "--format=folded", "-o-", "--weight", "offcpu")
+    assert sorted(line.split(";")[0] for line in exported.out.splitlines()) == ["app", "jbd2/vda-8"]
+    assert "Left out: 15.0 ms that kernel threads" in exported.err
+    assert "ksoftirqd/0" in ktr("export", story.path, "--format=folded", "-o-", "--weight",
+                                "offcpu", "--pid", 2).out
+
+
+def test_the_first_screen_has_contention_and_no_join(show):
+    trace = FIXTURES / "ktr/stacks.ktr"
+    locks = tables(trace, "--locks")["locks"]
+    assert max(locks, key=lambda lock: lock["max_ns"])["kind"] == "join"
+    browser = show(trace)
+    assert "ledger_lock" in dict(rows(browser, ".facts"))["Waits for locks"]
+    assert not [text for text in browser.texts(".glance td") if "join" in text]
+    assert set(browser.run("""[...document.querySelectorAll(".glance")].map(table =>
+        Math.max(...[...table.querySelectorAll(".bar")].map(bar =>
+            parseFloat(bar.style.getPropertyValue("--share")))))""")) == {100}
+
+
+def test_nested_calls_are_one_case(story, show):
+    for start, length in (0, 50), (100, 30), (200, 10), (300, 5):
+        for depth, name in enumerate(["outer", "middle", "inner"]):
+            story.call(name, start * MS + depth, (start + length) * MS - depth, depth=depth)
+    browser = show(story.saved(), page="why")
+    assert [re.search(r"At (\S+), .*?(outer|middle|inner)", title).groups()
+            for title in browser.texts("[data-table^=causes] h2")] == [
+        ("1.000000", "outer"), ("1.100000", "outer"), ("1.200000", "outer")]
+
+
+def test_what_if_has_the_candidates_and_the_critical_path(show):
+    trace = FIXTURES / "ktr/stacks.ktr"
+    ranked = json.loads(ktr("whatif", trace, "--format", "json").out)["tables"]["candidates"]
+    browser = show(trace, "--weight", "critical", page="whatif")
+    assert [row[-1] for row in rows(browser, "[data-table=candidates] tbody")] == [
+        row["name"] for row in ranked]
+    assert "4 times as fast" in run_shown(browser, "main")
+    assert browser.texts("h2")[1].startswith("Critical path: ")
+
+
+def test_the_svg_has_the_same_colours_and_finds_text(story, show_in_each, tmp_path):
+    story.call("a[kernel]b", 110 * MS, 120 * MS)
+    browser = show_in_each(tell_calls(story), page="flame")
+    in_page = browser.run("""[...document.querySelector(".flame").getContext("2d")
+        .getImageData(400, 2 * 19 + 2, 1, 1).data]""")
+    ktr("export", FIXTURES / "ktr/stacks.ktr", "-o", tmp_path / "mixed.svg")
+    ktr("export", story.path, "-o", tmp_path / "calls.svg")
+    fill = re.search(r'<title>main\n[^<]*</title><rect[^>]*fill="#(\w+)"',
+                     (tmp_path / "calls.svg").read_text())[1]
+    assert in_page[:3] == list(bytes.fromhex(fill))
+
+    titles = re.findall("<title>([^<]*)", (tmp_path / "mixed.svg").read_text())
+    browser.open(tmp_path / "mixed.svg")
+    browser.click("#search")
+    browser.type("[kernel]")
+    assert 0 < len(browser.texts(".match")) == sum("[kernel]" in title for title in titles)

@@ -12,6 +12,8 @@ FLAGS = ["--headless", "--disable-gpu", "--disable-quic", "--no-first-run",
          "--disable-background-networking", "--disable-component-update", "--disable-sync",
          "--host-resolver-rules=MAP * ~NOTFOUND", "--remote-debugging-pipe"]
 PATIENCE_S = 120
+MODIFIERS = {None: 0, "Control": 2, "Shift": 8}
+KEY_CODES = {"Tab": 9, "Enter": 13, "Escape": 27, " ": 32}
 
 
 def pipe_above_4():
@@ -23,11 +25,81 @@ def pipe_above_4():
     return ends
 
 
-class Browser:
+class Page:
     """
-    One tab. Since the last open(), `errors` holds console errors, exceptions and dialogs, and
-    `requests` every URL that was asked for.
+    What a reader does with one tab, in any browser. Since the last open(), `errors` holds console
+    errors, exceptions and dialogs. `held` is "Control" or "Shift".
     """
+
+    def __enter__(self):
+        return self
+
+    def open(self, path, width=1280, height=800, dark=False, fragment=""):
+        self.prepare(width, height, dark)
+        self.load("about:blank")
+        self.load(Path(path).resolve().as_uri() + fragment)
+        self.wait_for("document.readyState === 'complete'")  # the event may have been about:blank's
+        self.settle()
+
+    def settle(self):
+        """Waits until what has happened so far is drawn."""
+        self.run("""(async () => {
+            for (let i = 0; i < 2; i++) {
+                await new Promise(setTimeout);
+                await new Promise(requestAnimationFrame);
+            }
+            await new Promise(requestAnimationFrame); })()""")
+
+    def wait_for(self, condition):
+        self.run(f"""(async () => {{
+            while (!({condition}))
+                await new Promise(requestAnimationFrame); }})()""")
+
+    def texts(self, selector):
+        return self.run(f"[...document.querySelectorAll({json.dumps(selector)})]"
+                        ".map(node => node.textContent)")
+
+    def middle(self, selector, text=""):
+        """Scrolls to the first match that holds `text`, and gives its middle as x, y."""
+        return self.run(f"""(() => {{
+            const node = [...document.querySelectorAll({json.dumps(selector)})]
+                .find(match => match.textContent.includes({json.dumps(text)}));
+            node.scrollIntoView({{block: "nearest"}});
+            const box = node.getBoundingClientRect();
+            return [box.x + box.width / 2, box.y + box.height / 2]; }})()""")
+
+    def hover(self, x, y):
+        self.pointer([(x, y)], is_pressed=False)
+        self.settle()
+
+    def click_at(self, x, y, held=None):
+        self.drag((x, y), held=held)
+
+    def drag(self, *points, held=None):
+        self.pointer(points, held=held)
+        self.settle()
+
+    def click(self, selector, text=""):
+        self.click_at(*self.middle(selector, text))
+
+    def visit_all(self, tabs, subtabs):
+        """Follows each link of the first selector, and each of the second on its page."""
+        for tab in self.texts(tabs):
+            self.click(tabs, tab)
+            yield self.texts("main")[0]
+            for subtab in self.texts(subtabs)[1:]:
+                self.click(subtabs, subtab)
+                yield self.texts("main")[0]
+
+    def back(self):
+        self.run("""new Promise(done => {
+            addEventListener("popstate", () => done(), {once: true});
+            history.back(); })""")
+        self.settle()
+
+
+class Browser(Page):
+    """Chromium. `requests` holds every URL that was asked for since the last open()."""
 
     def __init__(self):
         self.errors, self.requests = [], []
@@ -47,9 +119,6 @@ class Browser:
         self._session = self.call("Target.attachToTarget", targetId=tab, flatten=True)["sessionId"]
         for domain in "Page", "Runtime", "Log", "Network":
             self.call(domain + ".enable")
-
-    def __enter__(self):
-        return self
 
     def __exit__(self, *_):
         os.close(self._commands)  # Chromium quits at the end of its pipe
@@ -104,15 +173,11 @@ class Browser:
         assert "error" not in reply, f"{method}: {reply['error']}"
         return reply["result"]
 
-    def open(self, path, width=1280, height=800, dark=False, fragment=""):
+    def prepare(self, width, height, dark):
         self.call("Emulation.setDeviceMetricsOverride", width=width, height=height,
                   deviceScaleFactor=1, mobile=False)
         self.call("Emulation.setEmulatedMedia", features=[
             {"name": "prefers-color-scheme", "value": "dark" if dark else "light"}])
-        self.load("about:blank")
-        self.load(Path(path).resolve().as_uri() + fragment)
-        self.wait_for("document.readyState === 'complete'")  # the event may have been about:blank's
-        self.settle()
 
     def load(self, url):
         self.errors, self.requests, self._loaded = [], [], False
@@ -127,58 +192,29 @@ class Browser:
         assert "exceptionDetails" not in reply, f"{script}\n{reply['result'].get('description')}"
         return reply["result"].get("value")
 
-    def settle(self):
-        """Waits until what has happened so far is drawn."""
-        self.run("""(async () => {
-            for (let i = 0; i < 2; i++) {
-                await new Promise(setTimeout);
-                await new Promise(requestAnimationFrame);
-            }
-            await new Promise(requestAnimationFrame); })()""")
+    def pointer(self, points, is_pressed=True, held=None):
+        def send(kind, point, **more):
+            self.call("Input.dispatchMouseEvent", type="mouse" + kind, x=point[0], y=point[1],
+                      modifiers=MODIFIERS[held], **more)
 
-    def wait_for(self, condition):
-        self.run(f"""(async () => {{
-            while (!({condition}))
-                await new Promise(requestAnimationFrame); }})()""")
+        send("Moved", points[0])
+        if is_pressed:
+            send("Pressed", points[0], button="left", clickCount=1)
+            for point in points[1:]:
+                send("Moved", point, button="left")
+            send("Released", points[-1], button="left", clickCount=1)
 
-    def texts(self, selector):
-        return self.run(f"[...document.querySelectorAll({json.dumps(selector)})]"
-                        ".map(node => node.textContent)")
+    def wheel(self, x, y, down, held=None):
+        self.call("Input.dispatchMouseEvent", type="mouseWheel", x=x, y=y, deltaX=0, deltaY=down,
+                  modifiers=MODIFIERS[held])
 
-    def middle(self, selector, text=""):
-        """Scrolls to the first match that holds `text`, and gives its middle as x, y."""
-        return self.run(f"""{{
-            const node = [...document.querySelectorAll({json.dumps(selector)})]
-                .find(match => match.textContent.includes({json.dumps(text)}));
-            node.scrollIntoView({{block: "nearest"}});
-            const box = node.getBoundingClientRect();
-            [box.x + box.width / 2, box.y + box.height / 2]; }}""")
-
-    def mouse(self, kind, x, y, **more):
-        """`kind` is Moved, Pressed, Released or Wheel."""
-        self.call("Input.dispatchMouseEvent", type="mouse" + kind, x=x, y=y, **more)
-
-    def hover(self, x, y):
-        self.mouse("Moved", x, y)
+    def press(self, *keys):
+        for key in keys:
+            text = "\r" if key == "Enter" else key if len(key) == 1 else ""
+            self.call("Input.dispatchKeyEvent", type="keyDown", key=key, text=text,
+                      windowsVirtualKeyCode=KEY_CODES.get(key, 0))
+            self.call("Input.dispatchKeyEvent", type="keyUp", key=key)
         self.settle()
-
-    def click_at(self, x, y):
-        self.mouse("Moved", x, y)
-        for kind in "Pressed", "Released":
-            self.mouse(kind, x, y, button="left", clickCount=1)
-        self.settle()
-
-    def click(self, selector, text=""):
-        self.click_at(*self.middle(selector, text))
-
-    def visit_all(self, tabs, subtabs):
-        """Follows each link of the first selector, and each of the second on its page."""
-        for tab in self.texts(tabs):
-            self.click(tabs, tab)
-            yield self.texts("main")[0]
-            for subtab in self.texts(subtabs)[1:]:
-                self.click(subtabs, subtab)
-                yield self.texts("main")[0]
 
     def type(self, text):
         self.call("Input.insertText", text=text)

@@ -1,4 +1,4 @@
-"""Natively, on a guest's recording: the Perfetto trace beside the Chrome trace."""
+"""Natively, on a guest's recording: the Perfetto trace and the HTML report beside Chrome's."""
 import json
 from pathlib import Path
 
@@ -28,3 +28,7 @@ def run(folder: Path, runs: int, scale: float) -> None:
     show("  time to write", f"{fast:.3f} s", f".json {slow:.2f} s", f"{slow / fast:.1f}x as fast")
     show("  memory", f"{peak_megabytes(*export(trace, 'pftrace')):.0f} MB",
          f".json {peak_megabytes(*export(trace, 'json')):.0f} MB", "")
+    [page] = medians(runs, lambda: wall_seconds(*export(trace, "html")))
+    show(".html, time to write", f"{page:.2f} s", f".json {slow:.2f} s",
+         f"{page / slow:.1f}x as long")
+    show("  size", f"{size_of(trace, 'html') / 2**20:.1f} MiB", "", "")

@@ -6,12 +6,17 @@
 #include "render/html.h"
 #include "views/describe.h"
 #include "views/tracks/tracks.h"
+#include "views/whatif/whatif.h"
 #include "views/why/why.h"
 
-#define WORST_CASES 3
+/* As many as a table of the longest has. */
+#define WORST_CASES 10
+/* Each candidate of whatif is a replay of them all. */
+#define MOST_REPLAYED_SWITCHES 200000
+#define CRITICAL "critical"
 
-static const char *const usual_weights[] = {"cpu",   "calls", "wall",       "offcpu",
-					    "locks", "leaks", "allocations"};
+static const char *const usual_weights[] = {"cpu",     "calls", "wall",  CRITICAL,     "offcpu",
+					    "offwake", "locks", "leaks", "allocations"};
 /* NULL stands for the incident of a flight recording. */
 static const char *const explained_spans[] = {NULL, WHY_USUAL_SPANS};
 
@@ -19,6 +24,10 @@ struct answers {
 	struct why whys[COUNT_OF(explained_spans)];
 	struct explanation given[COUNT_OF(explained_spans)];
 	size_t count;
+	struct whatif whatif;
+	struct stream whatif_stream;
+	struct error refusal; /* of whatif */
+	bool has_candidates;
 };
 
 static bool add_histogram(struct analysis *analysis, const char *span)
@@ -37,6 +46,12 @@ static bool add_tab(struct analysis *analysis, const struct registered *entry)
 							 .is_optional = !entry->is_named});
 }
 
+/* Without a command there is no end for a path to lead to, and without stacks little to show. */
+static bool has_critical_path(const struct meta *meta)
+{
+	return meta_get(meta, META_COMMAND_PID) && meta_get(meta, META_UNWIND);
+}
+
 /* The weight that was asked for comes first, and must be there. */
 static bool order_report(struct analysis *analysis)
 {
@@ -44,9 +59,11 @@ static bool order_report(struct analysis *analysis)
 					    "offcpu", "lock",  "syscall", "io",
 					    "irq",    "timer", "timerlat"};
 	static const char *const descriptor_spans[] = {"file", "connect", "accept"};
-	bool has_descriptors = descriptors_were_asked_for(&analysis->stream->source->meta);
+	const struct meta *meta = &analysis->stream->source->meta;
+	bool has_descriptors = descriptors_were_asked_for(meta);
 	const char *asked = analysis->options.weight;
-	bool ok = !asked || array_add(&analysis->trees, (struct tree_order){asked, KTR_GROUPED});
+	bool ok = !asked || array_add(&analysis->trees,
+				      (struct tree_order){asked, KTR_GROUPED, .is_dated = true});
 
 	array_each (entry, &analysis->registry->entries)
 		ok &= add_tab(analysis, entry);
@@ -58,9 +75,11 @@ static bool order_report(struct analysis *analysis)
 		for (size_t i = 0; plugin_span_kind(entry->plugin, i).name; i++)
 			ok &= add_histogram(analysis, plugin_span_kind(entry->plugin, i).name);
 	for (size_t i = 0; i < COUNT_OF(usual_weights); i++)
-		if (!asked || strcmp(asked, usual_weights[i]) != 0)
-			ok &= array_add(&analysis->trees,
-					(struct tree_order){usual_weights[i], KTR_GROUPED, true});
+		if ((!asked || strcmp(asked, usual_weights[i]) != 0) &&
+		    (strcmp(usual_weights[i], CRITICAL) != 0 || has_critical_path(meta)))
+			ok &= array_add(
+				&analysis->trees,
+				(struct tree_order){usual_weights[i], KTR_GROUPED, true, true});
 	return ok;
 }
 
@@ -103,6 +122,7 @@ static void explain_worst(struct export_job *job, const struct analysis *analysi
 						      .min_ns = job->options.model.min_ns,
 						      .table_for_each = true,
 						      .keeps_span_table = true,
+						      .is_digest = true,
 						      .registry = job->registry};
 		why->before_read = job->stream->merge.before_read;
 		why->context = job->stream->merge.context;
@@ -114,10 +134,40 @@ static void explain_worst(struct export_job *job, const struct analysis *analysi
 	}
 }
 
+/* Of the command, or of the span whose critical path was asked for. */
+static void rank_candidates(struct export_job *job, const struct analysis *analysis,
+			    struct answers *answers)
+{
+	struct source *source = job->stream->source;
+	struct stream *stream = &answers->whatif_stream;
+	struct error *refusal = &answers->refusal;
+	const char *weight = job->options.weight ?: "";
+	const char *span = starts_with(weight, CRITICAL ":") ? weight + strlen(CRITICAL ":") : NULL;
+	uint64_t switches = model_event_count(&analysis->model, "sched:sched_switch");
+
+	if (!switches ||
+	    !(starts_with(weight, CRITICAL) || meta_get(&source->meta, META_COMMAND_PID)))
+		return;
+	answers->whatif = (struct whatif){span, .analysis = {stream, .registry = job->registry}};
+	if (switches > MOST_REPLAYED_SWITCHES) {
+		(void)fail(refusal, "replaying %s context switches would have held up this report",
+			   show_count(switches).text);
+		return;
+	}
+	if (source_rewind(source, refusal) ||
+	    stream_open(stream, source, job->stream->selector.asked, refusal))
+		return;
+	stream->merge.before_read = job->stream->merge.before_read;
+	stream->merge.context = job->stream->merge.context;
+	answers->has_candidates = !whatif_answer(&answers->whatif, refusal);
+}
+
 static void answers_free(struct answers *answers)
 {
 	for (size_t i = 0; i < COUNT_OF(answers->whys); i++)
 		why_free(&answers->whys[i]);
+	analysis_free(&answers->whatif.analysis);
+	stream_close(&answers->whatif_stream);
 }
 
 static int show_report(struct export_job *job, const struct analysis *analysis,
@@ -136,12 +186,18 @@ static int show_report(struct export_job *job, const struct analysis *analysis,
 		if (is_worth_drawing(order))
 			trees[tree_count++] = order->tree;
 	explain_worst(job, analysis, &answers);
+	rank_candidates(job, analysis, &answers);
 	job->count = 1;
-	return render_html(&job->outlet,
-			   &(struct report){job->input_name, job->words, &info, &analysis->results,
-					    overview, trees, tree_count, answers.given,
-					    answers.count},
-			   err);
+	return render_html(
+		&job->outlet,
+		&(struct report){job->input_name, job->words, &info, &analysis->results, overview,
+				 trees, tree_count, answers.given, answers.count,
+				 answers.has_candidates ? &answers.whatif.analysis.results : NULL,
+				 answers.whatif.span,
+				 *answers.refusal.message && !answers.has_candidates
+					 ? answers.refusal.message
+					 : NULL},
+		err);
 }
 
 int export_html(struct export_job *job, struct error *err)

@@ -3,6 +3,7 @@
 #include <inttypes.h>
 
 #include "base/suggest.h"
+#include "config.h"
 #include "engine/run.h"
 #include "profile/stack_sums.h"
 
@@ -69,6 +70,12 @@ struct ktr_profile *profile_start(struct analysis *analysis, const char *weight,
 	else if (!is_optional)
 		arena_escape(&analysis->arena);
 	return profile;
+}
+
+void profile_keep_dates(struct ktr_profile *profile)
+{
+	array_each (candidate, &profile->candidates)
+		stack_sums_keep_dates(*candidate);
 }
 
 static bool is_worth_guessing(const struct stack_sums *sums)
@@ -196,8 +203,8 @@ const char *ktr_sample_group(const struct ktr_profile *profile, const struct ktr
 	return group;
 }
 
-static void add_to_tree(struct ktr_profile *profile, struct stack_tree *tree,
-			const struct ktr_sample *sample, unsigned flags)
+static const struct ktr_node *add_to_tree(struct ktr_profile *profile, struct stack_tree *tree,
+					  const struct ktr_sample *sample, unsigned flags)
 {
 	struct arena *arena = &profile->analysis->arena;
 	uint64_t limit = profile->analysis->model.options.depth;
@@ -214,6 +221,40 @@ static void add_to_tree(struct ktr_profile *profile, struct stack_tree *tree,
 					ktr_function_label(profile, function));
 	}
 	stack_tree_charge(node, sample);
+	return node;
+}
+
+/* Shares each entry's weight out over its dates, so that those add up to it exactly. */
+static void date_tree(struct arena *arena, struct stack_tree *tree, const struct stack_sums *sums)
+{
+	struct sharing {
+		const struct ktr_sample *sample;
+		uint64_t whole, seen, given;
+	} *entries = arena_alloc(arena, sums->entry_count * sizeof(*entries));
+
+	for (const struct stack_sums_entry *entry = sums->first; entry; entry = entry->next)
+		entries[entry->number].sample = &entry->sample;
+	array_each (date, &sums->dates.list)
+		entries[date->sum].whole += date->amount;
+	array_each (date, &sums->dates.list) {
+		struct sharing *of = &entries[date->sum];
+		struct accrual part = *date;
+
+		if (!of->sample)
+			continue;
+		of->seen += date->amount;
+		uint64_t due = of->sample->weight;
+		uint64_t so_far =
+			due == of->whole ? of->seen
+			: of->seen == of->whole
+				? due
+				: MIN(due, (uint64_t)((long double)of->seen * due / of->whole));
+
+		part.owner = of->sample->task->number;
+		part.amount = MAX(so_far, of->given) - of->given;
+		of->given += part.amount;
+		*arena_push(arena, &tree->dates.list) = part;
+	}
 }
 
 struct tree_notes {
@@ -237,8 +278,17 @@ const struct stack_tree *profile_tree(struct ktr_profile *profile, unsigned flag
 	if (profile->analysis->results.is_ticks && tree->weight.type == KTR_DURATION)
 		tree->weight.type = KTR_COUNT;
 	tree->root.label = "all";
-	for (const struct ktr_sample *sample = NULL; (sample = ktr_profile_next(profile, sample));)
-		add_to_tree(profile, tree, sample, flags);
+	while (profile->sums->scale.date && tree->dated.count < profile->sums->entry_count)
+		arena_push(arena, &tree->dated);
+	for (const struct stack_sums_entry *entry = profile->sums->first; entry;
+	     entry = entry->next) {
+		const struct ktr_node *node = add_to_tree(profile, tree, &entry->sample, flags);
+
+		if (tree->dated.count)
+			tree->dated.items[entry->number] = node;
+	}
+	if (HAVE_READER && tree->dated.count)
+		date_tree(arena, tree, profile->sums);
 	stack_tree_sort(arena, tree);
 	if (profile->sums != &no_stack_sums)
 		stack_sums_explain(profile->sums, note_in_tree, &(struct tree_notes){arena, tree});

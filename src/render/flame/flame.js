@@ -7,6 +7,7 @@ const MARGIN = 10, LETTER_WIDTH = 7.3, LABEL_PADDING = 6, FEWEST_LETTERS = 3;
  * @typedef {object} Frame
  * @property {Element} element
  * @property {string} name
+ * @property {string} object
  * @property {string} details
  * @property {number} start - in percent of the whole, like the width
  * @property {number} width
@@ -30,8 +31,8 @@ function readFrames() {
 		const details = title.textContent || "";
 		const [start, width, depth] =
 			["x", "width", "data-depth"].map(key => parseFloat(element.getAttribute(key) || ""));
-		const name = details.split("\n")[0];
-		const frame = {element, name, details, start, width, depth, first, end: all.length};
+		const [name, origin = ""] = details.split("\n"), [object] = origin.split(", ");
+		const frame = {element, name, object, details, start, width, depth, first, end: all.length};
 
 		title.remove();
 		for (const ended of open.splice(depth, open.length, frame))
@@ -104,30 +105,13 @@ function draw() {
 	reset.hidden = !zoomed.depth;
 }
 
-/**
- * A C++ name is seldom the regular expression that it looks like, so plain text matches too.
- * @param {string} text
- * @returns {(name: string) => boolean}
- */
-function matcher(text) {
-	const lower = text.toLowerCase();
-	let pattern = /$./;
-
-	try {
-		pattern = new RegExp(text, "i");
-	} catch (error) {
-		// It is half typed, or plain text.
-	}
-	return name => text !== "" && (name.toLowerCase().includes(lower) || pattern.test(name));
-}
-
 /** A match within a match adds nothing to the share. */
 function search() {
 	const matches = matcher(query.value);
 	let share = 0, counted = 0;
 
 	for (const frame of allFrames) {
-		const isMatch = frame.depth > 0 && matches(frame.name);
+		const isMatch = frame.depth > 0 && matches(frame.name, frame.object);
 
 		frame.element.classList.toggle("match", isMatch);
 		if (isMatch && frame.first >= counted) {

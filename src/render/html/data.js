@@ -1,4 +1,5 @@
 // The report's data, as html*.c write it, and its numbers as people read them.
+/// <reference path="../flame/search.js" />
 "use strict";
 
 /**
@@ -6,23 +7,28 @@
  * @typedef {{name: string, title: string, type: string, hidden?: boolean,
  *	unlessZero?: boolean, sorts?: boolean}} Column
  * @typedef {{name: string, title: string, rowCount: number, columns: Column[], rows: Cell[][],
- *	depths?: number[]}} Table
+ *	depths?: number[], firstRank?: number}} Table
  * @typedef {{name: string, title: string, summaryTitle: string, argument: string,
  *	notes: string[], tables: Table[]}} Section
  * @typedef {{span: string, sections: Section[]}} Explanation
  *
  * A node is [depth, name, kind, total, self, off the CPU], in depth-first order. A function is
  * [name, kind, total, self, count, object, file, line], and a relation [function, other, weight].
+ * A date is [twice the node, plus one for its callees that are not drawn; task; start; length;
+ * weight; 1 if it is several]. The profile of a selection has `whole` and `doubts`.
  * @typedef {{name: string, title: string, counts: string, type: string, notes: string[],
- *	threshold: number, nodes: number[][], functionCount: number, functions: number[][],
- *	callers: number[][], callees: number[][]}} Profile
+ *	threshold: number, nodes: number[][], dates: number[][], functionCount: number,
+ *	functions: number[][], callers: number[][], callees: number[][], whole?: Profile,
+ *	doubts?: string[]}} Profile
  *
- * A segment is [gap before it, length, name, count, per mille running, per mille runnable, place,
- * waker], or on a counter [gap, length, last value, lowest, highest]. Its end may be left out.
+ * A segment is [gap before it, length, name, 1, remarks], or of several [gap, length, name, count,
+ * per mille running, per mille runnable], or on a counter [gap, length, last value, lowest,
+ * highest]. Its end may be left out. Remarks are [place, waker, other pid, stack, waker's stack,
+ * details...], and a stack is its innermost frame: [name, kind, caller].
  * @typedef {{kind: string, name: string, cpu: number, pid: number, task: number,
- *	lanes: number[][][]}} Track
+ *	lacksDetails?: boolean, lanes: number[][][]}} Track
  * @typedef {{from: number, to: number, unknown: number, seesAll: boolean, tracks: Track[],
- *	omitted: number}} Timeline
+ *	omitted: number, remarks: any[][], frames: number[][]}} Timeline
  *
  * @typedef {{events: number, lost: number, lost_is_exact: boolean, missed_probes: number,
  *	duration_ns: number, start_ns: number, all_cpus_from_ns: number, cpus: number,
@@ -33,7 +39,8 @@
  *	per_cpu: {buffer: string, lost: number}[]}} Trace
  * @typedef {{file: string, words: string[], originSeconds: number, originRest: number,
  *	trace: Trace, sections: Section[], warnings: string[], profiles: Profile[], timeline: Timeline,
- *	explanations: Explanation[], names: string[]}} Data
+ *	explanations: Explanation[], whatif: {span: ?string, refusal: ?string, sections: Section[]},
+ *	paints: {meaning: ?string, from: number[], to: number[]}[], names: string[]}} Data
  */
 
 /** @type {Data} */
@@ -93,15 +100,16 @@ function showDuration(ns) {
 /**
  * As the listing shows it, so that it can be given to --from, --to and --at.
  * @param {number} ns from the start of the trace
+ * @param {number} digits 6 or 9
  */
-function showTime(ns) {
-	const rest = data.originRest + ns, per = isTicks ? 1e9 : 1e6;
-	const parts = Math.round(isTicks ? rest : rest / 1000);
-	const seconds = data.originSeconds + Math.floor(parts / per), fraction = String(parts % per);
+function showTime(ns, digits = 6) {
+	const per = isTicks ? 1e9 : 10 ** digits;
+	const parts = Math.round((data.originRest + ns) / (1e9 / per)), whole = Math.floor(parts / per);
+	const seconds = data.originSeconds + whole, fraction = String(parts - whole * per);
 
 	if (isTicks)
 		return seconds ? seconds + fraction.padStart(9, "0") : fraction;
-	return `${seconds}.${fraction.padStart(6, "0")}`;
+	return `${seconds}.${fraction.padStart(digits, "0")}`;
 }
 
 /**
@@ -156,6 +164,14 @@ function namesakeOf({name, count, max_ns: longest}) {
 
 	return namesakes.length > 1 && same.length === 1
 		? same[0].source || [same[0].object, same[0].address].filter(Boolean).join(" ") : "";
+}
+
+/**
+ * @param {number[]} list
+ * @param {number} item
+ */
+function withToggled(list, item) {
+	return list.includes(item) ? list.filter(other => other !== item) : [...list, item];
 }
 
 /** @param {string} text */

@@ -41,25 +41,82 @@ function button(classes, text, action) {
 
 /**
  * @param {string} text
- * @param {...(string | number)} route
+ * @param {Changes | (() => Changes)} changes a function, if they depend on the moment or are dear
  */
-function link(text, ...route) {
-	const node = el("a", text);
+function link(text, changes) {
+	const node = el("a", text), wanted = () => typeof changes === "function" ? changes() : changes;
+	const aim = () => node.setAttribute("href", fragmentOf(changed(wanted())));
 
-	node.setAttribute("href", "#" + route.join("/"));
+	node.setAttribute("href", "#");
+	node.onpointerenter = node.onfocus = aim;
+	node.onclick = event => {
+		if (event.ctrlKey || event.metaKey || event.shiftKey)
+			return aim();
+		event.preventDefault();
+		go(wanted());
+	};
 	return node;
 }
 
 /**
- * @param {string} placeholder
- * @param {(wanted: string) => void} search gets the text in lower case
+ * An element whose content is made anew whenever one of the keys changes.
+ * @param {string} kind
+ * @param {string[]} keys
+ * @param {() => Child[]} make
  */
-function searchBox(placeholder, search) {
+function region(kind, keys, make) {
+	const node = el(kind);
+
+	return watch(node, keys, () => fill(node, ...make()));
+}
+
+/**
+ * @param {string} placeholder
+ * @param {string} key
+ */
+function searchBox(placeholder, key) {
 	const node = Object.assign(document.createElement("input"), {type: "search", placeholder});
 
 	node.setAttribute("aria-label", placeholder);
-	node.oninput = () => search(node.value.toLowerCase());
+	node.oninput = () => go({[key]: node.value}, key);
+	return watch(node, [key], () => {
+		if (node.value !== asked(key))
+			node.value = asked(key);
+	});
+}
+
+/** @param {string} key of a search box */
+function wantedIn(key) {
+	return asked(key).trim().toLowerCase();
+}
+
+/**
+ * For a picture that takes keys.
+ * @param {HTMLElement} node
+ * @param {string} label
+ */
+function focusable(node, label) {
+	node.tabIndex = 0;
+	node.setAttribute("role", "application");
+	node.setAttribute("aria-label", label);
 	return node;
+}
+
+/** What is put in it is read out by a screen reader, and not shown. */
+function spoken() {
+	const node = el("div.spoken");
+
+	node.setAttribute("aria-live", "polite");
+	return node;
+}
+
+/**
+ * A line of ktr's that can be pasted into a shell.
+ * @param {...(string | number)} words
+ */
+function command(...words) {
+	return el("code", ["ktr", ...words.map(String).map(word =>
+		/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`)].join(" "));
 }
 
 /**
@@ -135,9 +192,6 @@ function currentTheme() {
 
 /** @typedef {ReturnType<typeof currentTheme>} Theme */
 
-/** @type {Set<Picture>} */
-const pictures = new Set();
-
 /** A canvas as wide as its place, which is drawn again when that or the theme changes. */
 class Picture {
 	/** @param {(pen: CanvasRenderingContext2D, theme: Theme) => void} paint */
@@ -151,7 +205,7 @@ class Picture {
 		this.canvas.onmouseleave = hideTooltip;
 		new ResizeObserver(() => this.canvas.clientWidth !== this.width && this.redraw())
 			.observe(this.canvas);
-		pictures.add(this);
+		this.canvas.addEventListener("stale", () => this.redraw());
 	}
 
 	/**
@@ -204,9 +258,36 @@ function writeFitted(pen, text, x, y, room) {
 	pen.fillText(text, x, y, room);
 }
 
-/** @param {[HTMLElement, boolean][]} options each a link, and whether it is the current one */
-function choices(options) {
-	for (const [node, isCurrent] of options)
-		node.setAttribute("aria-current", String(isCurrent));
-	return el("span.choices", ...options.map(([node]) => node));
+/**
+ * Its value in the address, its title, its content, and what else changes when it is chosen.
+ * @typedef {[string, string, () => Child[], Changes?]} Choice
+ */
+
+/**
+ * @param {string} key
+ * @param {Choice[]} options
+ */
+function chosenOf(key, options) {
+	return options.find(([value]) => value === asked(key)) || options[0];
+}
+
+/**
+ * @param {string} key
+ * @param {Choice[]} options
+ */
+function choices(key, options) {
+	const links = options.map(([value, title, , more]) => link(title, {[key]: value, ...more}));
+
+	return watch(el("span.choices", ...links), [key], () => links.forEach((node, i) =>
+		node.setAttribute("aria-current", String(options[i] === chosenOf(key, options)))));
+}
+
+/**
+ * @param {string} key
+ * @param {Choice[]} options
+ * @param {string[]} otherKeys that the content depends on
+ */
+function switching(key, options, otherKeys = []) {
+	return el("div.page.switching", el("div.toolbar", choices(key, options)),
+		region("div.page", [key, ...otherKeys], () => chosenOf(key, options)[2]()));
 }

@@ -3,10 +3,12 @@
 
 const FRAME_HEIGHT = 19;
 const [GROUP, USER, KERNEL] = [0, 1, 2];
+const NO_CODE = 4;
 
 /**
- * @typedef {{name: number, kind: number, total: number, self: number, offCpu: number,
- *	depth: number, left: number, parent: ?Frame, children: Frame[]}} Frame
+ * `number` is its place among the nodes of the whole trace.
+ * @typedef {{number: number, name: number, kind: number, total: number, self: number,
+ *	offCpu: number, depth: number, left: number, parent: ?Frame, children: Frame[]}} Frame
  */
 
 /** @param {Profile} profile */
@@ -14,12 +16,13 @@ function framesOf(profile) {
 	/** @type {Frame[]} */
 	const path = [];
 
-	return profile.nodes.map(([depth, name, kind, total, self, offCpu]) => {
+	return profile.nodes.map(([depth, name, kind, total, self, offCpu, number], i) => {
 		const parent = depth ? path[depth - 1] : null;
 		const elder = parent && parent.children[parent.children.length - 1];
 		const left = elder ? elder.left + elder.total : parent ? parent.left : 0;
 
-		path[depth] = {name, kind, total, self, offCpu, depth, left, parent, children: []};
+		path[depth] = {number: profile.whole ? number : i, name, kind, total, self, offCpu, depth,
+			left, parent, children: []};
 		if (parent)
 			parent.children.push(path[depth]);
 		return path[depth];
@@ -27,75 +30,139 @@ function framesOf(profile) {
 }
 
 /**
- * Warm on the CPU and cool off it.
- * @param {number} kind
- * @param {boolean} isOffCpu
- * @param {number} lightness
- * @param {number} variation from -1 to 1
+ * Its place among the report's paints.
+ * @param {Frame} frame
  */
-function frameColour(kind, isOffCpu, lightness, variation = 0) {
-	const hue = kind === KERNEL ? (isOffCpu ? 255 : 44) : (isOffCpu ? 203 : 16);
-	const lift = kind === KERNEL && isOffCpu ? 8 : 0;
+function paintOf({kind, offCpu, total}) {
+	return kind !== USER && kind !== KERNEL ? NO_CODE : kind - USER + (offCpu * 2 > total ? 2 : 0);
+}
 
-	if (kind !== USER && kind !== KERNEL)
-		return `hsl(220 10% ${lightness + (kind === GROUP ? 4 : 10)}%)`;
-	return `hsl(${hue + 6 * variation} ${lightness + 10}% ${lightness + lift + 4 * variation}%)`;
+/**
+ * @param {number} paint
+ * @param {number} shade from 0 to 1
+ */
+function colourOf(paint, shade) {
+	const {from, to} = data.paints[paint];
+
+	return `rgb(${from.map((part, i) => Math.trunc(part + (to[i] - part) * shade)).join(", ")})`;
+}
+
+/** @type {number[]} */
+const nameShades = [];
+
+/**
+ * As flame_paint.c has it, so that a function looks the same in the SVG.
+ * @param {number} name
+ */
+function shadeOf(name) {
+	if (nameShades[name] === undefined)
+		nameShades[name] = (new TextEncoder().encode(data.names[name])
+			.reduce((hash, byte) => Math.imul(hash + byte, 0x9e3779b1), 0) >>> 24) / 255;
+	return nameShades[name];
 }
 
 class Flame {
-	/**
-	 * @param {Profile} profile
-	 * @param {(frame: Frame) => void} onPick
-	 */
-	constructor(profile, onPick) {
+	/** @param {Profile} profile */
+	constructor(profile) {
 		this.profile = profile;
 		this.frames = framesOf(profile);
-		this.root = this.focus = this.frames[0];
-		this.wanted = "";
-		this.marked = -1;
+		this.root = this.focus = this.cursor = this.frames[0];
+		/** @type {Set<Frame> | undefined} */
+		this.matching = undefined;
 		/** @type {{frame: Frame, x: number, width: number}[]} */
 		this.boxes = [];
 		this.picture = new Picture((pen, theme) => this.paint(pen, theme));
+		this.node = focusable(el("div.flames", this.picture.canvas), "The flame graph's frames");
+		this.caption = el("footer");
+		this.caption.setAttribute("aria-live", "polite");
 		this.picture.canvas.className = "flame";
 		this.picture.canvas.onmousemove = event =>
 			showTooltip(event, this.describe(this.at(event)));
-		this.picture.canvas.onclick = event => {
-			const frame = this.at(event);
+		this.picture.canvas.onclick = event => this.pick(this.at(event));
+		this.node.onkeydown = event => this.obey(event);
+		this.node.onfocus = this.node.onblur = () => this.point(this.cursor);
+		watch(this.node, ["zoom", "function"], () => {
+			const [number] = askedNumbers("zoom");
 
-			if (frame) {
-				this.zoom(frame);
-				onPick(frame);
-			}
-		};
+			this.focus = this.frames.find(frame => frame.number === number) || this.root;
+			this.point(this.focus);
+		});
+	}
+
+	/** @param {Frame} [frame] */
+	pick(frame) {
+		if (frame)
+			go({weight: this.profile.name, zoom: frame.number || null,
+				...frame.kind === GROUP ? {} : {function: frame.name}});
 	}
 
 	/** @param {Frame} frame */
-	zoom(frame) {
-		this.focus = frame;
+	point(frame) {
+		this.cursor = frame;
+		fill(this.caption, this.node.matches(":focus-visible") &&
+			`${this.describe(frame).join(" · ")}. Arrows move, Enter zooms, and Escape zooms out.`);
 		this.picture.redraw();
 	}
 
-	/** @param {Frame} frame */
-	matches(frame) {
-		return frame.depth > 0 && names[frame.name].toLowerCase().includes(this.wanted);
+	/** @param {KeyboardEvent} event */
+	obey(event) {
+		const {cursor, node} = this, drawn = new Set(this.boxes.map(({frame}) => frame));
+		const row = this.boxes.filter(({frame}) => frame.depth === cursor.depth)
+			.sort((a, b) => a.x - b.x).map(({frame}) => frame);
+		const next = new Map([["ArrowUp", cursor.parent],
+			["ArrowDown", cursor.children.find(child => drawn.has(child))],
+			["ArrowLeft", row[row.indexOf(cursor) - 1]],
+			["ArrowRight", row[row.indexOf(cursor) + 1]]]);
+
+		if (event.altKey || event.metaKey)
+			return;
+		if (event.key === "Enter" || (event.key === "Escape" && this.focus.depth))
+			this.pick(event.key === "Enter" ? cursor : this.root);
+		else if (next.has(event.key))
+			this.point(next.get(event.key) || cursor);
+		else
+			return;
+		event.preventDefault();
+		node.scrollTop = Math.max((this.cursor.depth + 1) * FRAME_HEIGHT - node.clientHeight,
+			Math.min(node.scrollTop, this.cursor.depth * FRAME_HEIGHT));
 	}
 
 	/**
-	 * @param {string} wanted
+	 * @param {string} text
 	 * @returns {number} the weight of the stacks that match, each counted once
 	 */
-	search(wanted) {
+	search(text) {
+		const thread = threadNamed(text.trim().toLowerCase()), matches = matcher(text);
+		const objects = new Map(this.profile.functions.map(one => [one[0], names[one[5]]]));
 		let total = 0, within = Infinity;
 
-		this.wanted = wanted;
 		this.picture.redraw();
-		for (const frame of this.frames) {
+		this.matching = !text.trim() ? undefined : new Set(this.frames.filter(frame =>
+			frame.depth && matches(names[frame.name], objects.get(frame.name) || "")));
+		for (const frame of this.matching ? this.frames : []) {
 			if (frame.depth > within)
 				continue;
-			within = this.matches(frame) ? frame.depth : Infinity;
+			within = this.matching && this.matching.has(frame) ? frame.depth : Infinity;
 			total += within === Infinity ? 0 : frame.total;
 		}
-		return total;
+		return total || (thread ? this.searchThread(thread) : 0);
+	}
+
+	/**
+	 * Threads of one name share their frames.
+	 * @param {Group} thread
+	 */
+	searchThread(thread) {
+		const selection = chosenSelection();
+
+		if (selection.threads.length && !selection.threads.includes(thread))
+			return 0;
+		const {nodes} = narrowed(this.profile.whole || this.profile,
+			{...selection, threads: [thread], isSet: true});
+		const numbers = new Set(nodes.map(node => node[6]));
+
+		this.matching = new Set(this.frames.filter(frame => numbers.has(frame.number)));
+		return nodes[0][3];
 	}
 
 	/** @param {MouseEvent} event */
@@ -116,7 +183,7 @@ class Flame {
 			names[frame.name] + (frame.kind === KERNEL ? "  [kernel]" : ""),
 			`Total ${amount(frame.total)}`,
 			...frame.self ? [`Self ${amount(frame.self)}`] : [],
-			...frame.offCpu && frame.offCpu < frame.total
+			...frame.offCpu && frame.offCpu < frame.total && !this.profile.whole
 				? [`Off the CPU ${amount(frame.offCpu)}`] : [],
 		];
 	}
@@ -143,23 +210,25 @@ class Flame {
 	paint(pen, theme) {
 		this.layOut();
 		const depth = this.boxes.reduce((most, box) => Math.max(most, box.frame.depth), 0);
+		const [marked] = askedNumbers("function");
+		const cursor = this.node.matches(":focus-visible") && this.cursor;
 
 		this.picture.begin((depth + 1) * FRAME_HEIGHT, theme);
 		for (const {frame, x, width} of this.boxes) {
-			const y = frame.depth * FRAME_HEIGHT, name = names[frame.name];
-			const isFaded = this.wanted ? !this.matches(frame) : frame.depth < this.focus.depth;
+			const y = frame.depth * FRAME_HEIGHT;
+			const isFaded =
+				this.matching ? !this.matching.has(frame) : frame.depth < this.focus.depth;
 
-			pen.globalAlpha = isFaded ? 0.35 : 1;
-			pen.fillStyle = frameColour(frame.kind, frame.offCpu * 2 > frame.total, theme.lightness,
-				hashOf(name) % 200 / 100 - 1);
+			pen.globalAlpha = isFaded ? 0.3 : 1;
+			pen.fillStyle = colourOf(paintOf(frame), shadeOf(frame.name));
 			pen.fillRect(x, y, width > 2 ? width - 1 : width, FRAME_HEIGHT - 1);
 			pen.globalAlpha = 1;
 			pen.fillStyle = isFaded ? theme.text : theme.ink;
-			writeFitted(pen, name, x + 4, y + FRAME_HEIGHT / 2, width - 8);
-			if (frame.name === this.marked && frame.kind !== GROUP && width > 3) {
-				pen.strokeStyle = theme.text;
-				pen.strokeRect(x + 0.5, y + 0.5, width - 2, FRAME_HEIGHT - 2);
-			}
+			writeFitted(pen, names[frame.name], x + 4, y + FRAME_HEIGHT / 2, width - 8);
+			pen.strokeStyle = frame === cursor ? theme.accent : theme.ink;
+			pen.lineWidth = frame === cursor ? 3 : 1;
+			if (frame === cursor || (frame.name === marked && frame.kind !== GROUP && width > 3))
+				pen.strokeRect(x + 0.5, y + 0.5, Math.max(1, width - 2), FRAME_HEIGHT - 2);
 		}
 	}
 }

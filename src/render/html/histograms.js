@@ -8,8 +8,16 @@ const SPAN_TITLES = {
 	call: "Calls", mark: "Marks", wakeup: "Wakeup latency", runqueue: "Waits for a CPU",
 	offcpu: "Time off the CPU", lock: "Waits for locks", syscall: "System calls", io: "Block I/O",
 	irq: "Interrupts", file: "Calls on files", connect: "Time to connect",
-	accept: "Waits to be accepted", incident: "Incident",
+	accept: "Waits to be accepted", incident: "Incident", timer: "Timer latency",
+	timerlat: "Timerlat", work: "Work items", work_delay: "Waits of work items",
+	timer_run: "Timer functions", timer_late: "Late timers", idle: "Idle periods",
+	reclaim: "Reclaim", compaction: "Compaction",
 };
+
+/** @param {string} kind */
+function spanTitle(kind) {
+	return Object.keys(SPAN_TITLES).includes(kind) ? SPAN_TITLES[kind] : kind;
+}
 
 /** @typedef {{label: string, stats: Object<string, any>, buckets: Object<string, any>[]}} Spread */
 
@@ -64,40 +72,24 @@ function histogramCard({label, stats, buckets}) {
 
 /** @param {Section} section */
 function distributions(section) {
-	const spreads = spreadsOf(section), grid = el("div.grid.small");
-	const show = (/** @type {string} */ wanted) => fill(grid,
-		...spreads.filter(spread => spread.label.toLowerCase().includes(wanted))
-			.slice(0, FIRST_HISTOGRAMS).map(histogramCard));
-	const all = section.tables[0].rowCount;
+	const spreads = spreadsOf(section), [spans] = section.tables;
+	const key = `${section.argument}.filter`, all = showCount(spans.rowCount);
 
-	show("");
-	return el("div.page",
-		spreads.length > FIRST_HISTOGRAMS && el("div.toolbar", searchBox("Filter", show),
-			el("span.dim", `The ${FIRST_HISTOGRAMS} with the most time, of ${showCount(all)}`)),
-		grid,
+	return [
+		spreads.length > FIRST_HISTOGRAMS && el("div.toolbar", searchBox("Filter", key),
+			el("span.dim", `The ${FIRST_HISTOGRAMS} with the most time, of ${all}`)),
+		region("div.grid.small", [key], () => {
+			const passes = rowFilter(spans, wantedIn(key));
+
+			return spreads.filter(({stats}) => passes(spans.columns.map(({name}) => stats[name])))
+				.slice(0, FIRST_HISTOGRAMS).map(histogramCard);
+		}),
 		sectionPage({...section, tables: section.tables.filter((_, i) => i !== 1),
-			notes: section.notes.filter(note => !note.includes("--table buckets"))}));
-}
-
-/**
- * A page with a view for each kind of span.
- * @param {string} id
- * @param {[string, () => HTMLElement][]} views
- * @returns {Page}
- */
-function switchingPage(id, views) {
-	const node = el("div.page");
-
-	return {node, visit([wanted]) {
-		const [chosen, make] = views.find(([kind]) => kind === wanted) || views[0];
-
-		fill(node, el("div.toolbar", choices(views.map(([kind]) =>
-			[link(SPAN_TITLES[kind], id, kind), kind === chosen]))), make());
-	}};
+			notes: section.notes.filter(note => !note.includes("--table buckets"))})];
 }
 
 /** @param {Section[]} histograms */
 function histogramsPage(histograms) {
-	return switchingPage("histograms",
-		histograms.map(section => [section.argument, () => distributions(section)]));
+	return switching("spans", histograms.map(section =>
+		[section.argument, spanTitle(section.argument), () => distributions(section)]));
 }

@@ -2,18 +2,27 @@
 "use strict";
 
 const nameHues = names.map(name => hashOf(name) % HUES.length);
+const [RUNNING, RUNNABLE, ASLEEP, UNINTERRUPTIBLE, SUMMED] = [0, 1, 2, 3, 4];
+const nameStates = names.map(name => name === "Running" ? RUNNING
+	: name.startsWith("Runnable") ? RUNNABLE
+		: name.startsWith("Uninterruptible") ? UNINTERRUPTIBLE : ASLEEP);
+/** In place of remarks or a stack for which the page had no room. */
+const LEFT_OUT = -2;
+const trackNumbers = new Map(data.timeline.tracks.map((track, i) => [track, i]));
 
 /** @typedef {{from: number, to: number, left: number, width: number}} Viewport */
 
 class Lane {
 	/**
 	 * @param {Track} track
-	 * @param {number[][]} segments
+	 * @param {number} depth
 	 */
-	constructor(track, segments) {
+	constructor(track, depth) {
+		const segments = track.lanes[depth];
 		let end = 0;
 
 		this.track = track;
+		this.place = [trackNumbers.get(track) || 0, depth];
 		this.segments = segments;
 		this.starts = segments.map(([gap, length]) => (end += gap + length) - length);
 	}
@@ -21,6 +30,53 @@ class Lane {
 	/** @param {number} index */
 	end(index) {
 		return this.starts[index] + this.segments[index][1];
+	}
+
+	/** @param {number} index */
+	name(index) {
+		return names[this.segments[index][2]];
+	}
+
+	/**
+	 * SUMMED for anything but one state of a thread.
+	 * @param {number} index
+	 */
+	state(index) {
+		const [, , name, count = 1] = this.segments[index] || [0, 0, 0, 0];
+
+		return this.track.kind === "state" && count === 1 ? nameStates[name] : SUMMED;
+	}
+
+	/**
+	 * Per mille running and runnable. A slice that is no state counts as running.
+	 * @param {number[]} segment
+	 */
+	shares(segment) {
+		const state = this.track.kind === "state" ? nameStates[segment[2]] : RUNNING;
+
+		return segment[3] > 1 ? [segment[4], segment[5]]
+			: [state === RUNNING ? 1000 : 0, state === RUNNABLE ? 1000 : 0];
+	}
+
+	/** @param {number} index may be -1 */
+	remarks(index) {
+		const [, , , count, number] = this.track.kind !== "counter" && this.segments[index] || [];
+		const [place, waker, pid = 0, stack = -1, wakerStack = -1, ...details] =
+			count === 1 && data.timeline.remarks[number] || [];
+
+		return {place: names[place] || "", waker: names[waker] || "", pid: Number(pid),
+			stack: Number(stack), wakerStack: Number(wakerStack), details: details.map(String),
+			isLeftOut: count === 1 && number === LEFT_OUT};
+	}
+
+	/**
+	 * The segment that holds a time, or -1.
+	 * @param {number} time
+	 */
+	at(time) {
+		const index = this.find(time);
+
+		return this.starts[index] <= time ? index : -1;
 	}
 
 	/**
@@ -89,9 +145,7 @@ class Lane {
 			return theme.alert;
 		if (this.track.kind !== "state")
 			return theme.slices[nameHues[name]];
-		return names[name] === "Running" ? theme.running
-			: names[name].startsWith("Runnable") ? theme.runnable
-				: names[name].startsWith("Uninterruptible") ? theme.blocked : theme.sleeping;
+		return [theme.running, theme.runnable, theme.sleeping, theme.blocked][nameStates[name]];
 	}
 
 	/**
@@ -111,7 +165,7 @@ class Lane {
 		const heaviest = new Array(width);
 
 		this.within(view, (segment, from, to) => {
-			const [, length, , count = 1, runs = 1000, waits = 0] = segment;
+			const [, length, , count = 1] = segment, [runs, waits] = this.shares(segment);
 
 			if (count === 1 && to - from >= 1.5)
 				return this.paintBox(pen, theme, segment, view.left + Math.max(from, 0),
@@ -123,13 +177,13 @@ class Lane {
 					heaviest[x] = segment;
 		});
 		const least = ["events", "samples", "losses"].includes(this.track.kind) ? height : 3;
-		/** @type {(colourOf: (of: number[]) => string, shareAt: (x: number) => number) => void} */
-		const bars = (colourOf, shareAt) => {
+		/** @type {(tint: (of: number[]) => string, shareAt: (x: number) => number) => void} */
+		const bars = (tint, shareAt) => {
 			let current = "";
 
 			heaviest.forEach((segment, x) => {
 				const size = Math.max(least, Math.min(1, shareAt(x)) * height);
-				const colour = colourOf(segment);
+				const colour = tint(segment);
 
 				// Setting a colour costs more than a bar.
 				if (colour !== current)
@@ -156,7 +210,8 @@ class Lane {
 	 * @param {number} height
 	 */
 	paintBox(pen, theme, segment, left, right, y, height) {
-		const colour = this.colour(segment, theme), [, , name, , , , place = -1] = segment;
+		const colour = this.colour(segment, theme), [, , name, , remarks] = segment;
+		const [place = -1] = data.timeline.remarks[remarks] || [];
 		const isAsleep = colour === theme.sleeping;
 
 		pen.fillStyle = colour;
@@ -209,7 +264,8 @@ class Lane {
 	/** @param {number} index */
 	describe(index) {
 		const segment = this.segments[index], {kind} = this.track;
-		const [, length, name, count = 1, runs = 0, waits = 0, place = -1, waker = -1] = segment;
+		const [, length, name, count = 1, runs = 0, waits = 0] = segment;
+		const {place, waker} = this.remarks(index);
 		const when = (length ? `${showDuration(length)} from ` : "At ") +
 			showTime(this.starts[index]);
 
@@ -218,8 +274,8 @@ class Lane {
 				...segment.length > 3 ? [`Between ${segment[3]} and ${segment[4]}`] : []];
 		if (count === 1)
 			return [names[name], when,
-				...place >= 0 ? [(names[name] === "Running" ? "On " : "In ") + names[place]] : [],
-				...waker >= 0 ? [`Woken by ${names[waker]}`] : []];
+				...place ? [(this.state(index) === RUNNING ? "On " : "In ") + place] : [],
+				...waker ? [`Woken by ${waker}`] : []];
 		return [`${showCount(count)} summed up`, when,
 			...kind === "state" ? [`Running ${runs / 10}%, runnable ${waits / 10}%`]
 				: [`Among them ${names[name]}`, ...runs ? [`Covering ${runs / 10}%`] : []]];
@@ -231,7 +287,7 @@ const decodedLanes = new Map();
 
 /** @param {Track} track */
 function lanesOf(track) {
-	const lanes = decodedLanes.get(track) || track.lanes.map(segments => new Lane(track, segments));
+	const lanes = decodedLanes.get(track) || track.lanes.map((_, i) => new Lane(track, i));
 
 	decodedLanes.set(track, lanes);
 	return lanes;
@@ -280,7 +336,7 @@ class Activity {
 				const width = Math.max(1, to - from);
 
 				if (this.isOfCpus)
-					Lane.spread(columns, from, to, runs);
+					Lane.spread(columns, from, to, count > 1 ? runs : 1000);
 				else
 					Lane.spread(columns, from, from + width, 1000 * count / width);
 			});

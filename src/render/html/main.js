@@ -1,71 +1,62 @@
 // The frame of the report, and the tabs that the address chooses between.
 "use strict";
 
-/**
- * @typedef {{node: HTMLElement, visit?: (route: string[]) => void}} Page
- * @typedef {{id: string, title: string, make: () => Page, page?: Page}} Tab
- */
-
-/** @returns {Tab[]} */
+/** @returns {Choice[]} */
 function tabsOf() {
 	const histograms = sections.filter(({name}) => name === "hist");
+	/** @type {(isThere: any, id: string, title: string, make: () => HTMLElement) => Choice[]} */
+	const tab = (isThere, id, title, make) => isThere ? [[id, title, () => [make()]]] : [];
 
 	return [
-		{id: "summary", title: "Summary", make: () => ({node: summaryPage()})},
-		...data.explanations.length ? [{id: "why", title: "Why", make: whyPage}] : [],
-		...data.profiles.length ? [{id: "flame", title: "Flame graph", make: flamePage}] : [],
-		...data.timeline.tracks.length
-			? [{id: "timeline", title: "Timeline", make: timelinePage}] : [],
-		...sections.filter(({name}) => name !== "hist").map(section => ({
-			id: section.name, title: section.title,
-			make: () => ({node: sectionPage(section)})})),
-		...histograms.length ? [{id: "histograms", title: "Histograms",
-			make: () => histogramsPage(histograms)}] : [],
-		{id: "events", title: "Events", make: () => ({node: eventsPage()})},
+		...tab(true, "summary", "Summary", summaryPage),
+		...tab(data.explanations.length, "why", "Why", whyPage),
+		...tab(candidates || criticalPath || data.whatif.refusal, "whatif", "What if", whatIfPage),
+		...tab(data.profiles.length, "flame", "Flame graph", () => weightsView(profileView)),
+		...tab(groups.length, "timeline", "Timeline", timelinePage),
+		...sections.filter(({name}) => name !== "hist").flatMap(section =>
+			tab(true, section.name, section.title, () => sectionPage(section))),
+		...tab(histograms.length, "histograms", "Histograms", () => histogramsPage(histograms)),
+		...tab(true, "events", "Events", eventsPage),
 	];
 }
 
 function themeButton() {
 	const system = matchMedia("(prefers-color-scheme: dark)"), root = document.documentElement;
-	const node = button(".theme", "", () => use(root.dataset.theme !== "dark"));
-	const use = (/** @type {boolean} */ isDark) => {
-		root.dataset.theme = isDark ? "dark" : "light";
-		fill(node, isDark ? "Light" : "Dark");
-		pictures.forEach(picture => picture.redraw());
+	const isDark = () => asked("theme") ? asked("theme") === "dark" : system.matches;
+	const node = button(".theme", "", () => go({theme: isDark() ? "light" : "dark"}));
+	const apply = () => {
+		root.dataset.theme = isDark() ? "dark" : "light";
+		fill(node, isDark() ? "Light" : "Dark");
+		for (const canvas of document.querySelectorAll("canvas"))
+			canvas.dispatchEvent(new Event("stale"));
 	};
 
-	system.onchange = () => use(system.matches);
-	use(system.matches);
-	return node;
+	system.onchange = apply;
+	return watch(node, ["theme"], apply);
 }
 
 function start() {
-	const tabs = tabsOf(), nav = el("nav"), main = el("main");
-	const alarms = [...warnings(), ...data.warnings];
-	const title = data.file.replace(/.*\//, "");
-	const follow = () => {
-		const [id, ...route] = location.hash.slice(1).split("/");
-		const tab = tabs.find(one => one.id === id) || tabs[0];
+	const tabs = tabsOf(), alarms = [...warnings(), ...data.warnings];
+	const title = data.file.replace(/.*\//, ""), main = el("main");
 
-		tab.page = tab.page || tab.make();
-		fill(nav, choices(tabs.map(one => [link(one.title, one.id), one === tab])));
-		if (!tab.page.node.isConnected) {
-			fill(main, tab.page.node);
-			main.scrollTop = 0;
-			hideTooltip();
-		}
-		if (tab.page.visit)
-			tab.page.visit(route);
-	};
-
+	readAddress();
 	document.title = visible(`${title} · ktr`);
 	document.body.append(el("div.frame",
 		el("header.top", el("span.logo", "ktr"), el("h1", title),
 			el("span.command.dim", data.trace.command), themeButton()),
-		nav, alarms.length > 0 && el("div.warnings", ...alarms.map(text => el("p", text))), main),
+		el("nav", choices("tab", tabs)),
+		alarms.length > 0 && el("div.warnings", ...alarms.map(text => el("p", text))),
+		main, selectionBar()),
 	tooltip);
-	addEventListener("hashchange", follow);
-	follow();
+	watch(main, ["tab"], () => {
+		fill(main, ...chosenOf("tab", tabs)[2]());
+		hideTooltip();
+		Object(document.querySelector("nav [aria-current=true]"))
+			.scrollIntoView({block: "nearest"});
+	});
+	keepScroll(main, "top");
+	addEventListener("popstate", readAddress);
+	addEventListener("beforeunload", rewriteAddress);
 }
 
 start();

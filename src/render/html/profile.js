@@ -14,12 +14,20 @@ function functionOf(profile, index) {
 
 /**
  * @param {Profile} profile
+ * @returns {Changes}
+ */
+function weighing({name}) {
+	return {tab: "flame", weight: name, ...asked("weight") === name ? {} : {zoom: null}};
+}
+
+/**
+ * @param {Profile} profile
  * @param {number} index
  */
 function functionLink(profile, index) {
 	const {name} = functionOf(profile, index);
 
-	return link(names[name], "flame", data.profiles.indexOf(profile), name);
+	return link(names[name], {...weighing(profile), function: name});
 }
 
 /**
@@ -62,7 +70,7 @@ function relatives(profile, index, side) {
 	const rest = parts.reduce((left, [weight]) => left - weight, total);
 
 	parts.sort((a, b) => b[0] - a[0]);
-	if (rest > total * 1e-12)
+	if (rest >= 0.5 && rest > total * 1e-12)
 		parts.push([rest, el("span.dim", "[others, too small for this page]")]);
 	return el("div." + side, el("h3", side), el("table", ...parts.map(([weight, who]) => el("tr",
 		withBar(el("td.number", showCell(profile.type, weight)), weight / total),
@@ -81,68 +89,65 @@ function functionCard(profile, index) {
 	return card(names[one.name],
 		el("span.dim", [one.object, one.source].filter(Boolean).join(" · ")),
 		el("p.figures", figure("total", one.total), figure("self", one.self),
-			profile.name === "calls" && el("span", counted(one.count, "call"))),
+			profile.name === "calls" && !profile.whole && el("span", counted(one.count, "call"))),
 		relatives(profile, index, "callers"), relatives(profile, index, "callees"));
 }
 
 /** @param {Profile} profile */
-function profileView(profile) {
-	const place = data.profiles.indexOf(profile);
-	const flame = new Flame(profile, frame => {
-		if (frame.kind !== GROUP)
-			location.hash = `flame/${place}/${frame.name}`;
+function flameCard(profile) {
+	const whole = profile.nodes[0][3];
+
+	if (!whole)
+		return card(profile.title, null, el("footer", "The selection has none of this weight."));
+	const flame = new Flame(profile), paints = new Set(flame.frames.map(paintOf));
+	const key = data.paints.flatMap(({meaning}, paint) => meaning && paints.has(paint)
+		? [/** @type {[string, string]} */ ([colourOf(paint, 0.5), meaning])] : []);
+	const matched = region("span.matched.dim", ["search"], () => {
+		const weight = flame.search(asked("search"));
+
+		return [wantedIn("search") &&
+			`${profile.threshold ? "at least " : ""}${showShare(weight, whole)} matches`];
 	});
-	const whole = flame.root.total, matched = el("span.matched.dim"), detail = el("div.function");
-	const table = new TableView(functionTable(profile), (row, column) =>
-		column.name === "name" && functionLink(profile, Number(row[row.length - 1])));
-	const key = [false, true].flatMap(isOff => [USER, KERNEL]
-		.filter(kind => flame.frames.some(frame =>
-			frame.kind === kind && frame.offCpu * 2 > frame.total === isOff))
-		.map(kind => /** @type {[string, string]} */ ([frameColour(kind, isOff, 68),
-			(kind === USER ? "user" : "kernel") + (isOff ? ", off the CPU" : "")])));
-	const pruned = `Frames of ${showCell(profile.type, profile.threshold)} or less are not ` +
-		"drawn. The figures include them.";
-	const graph = card(`${profile.title}: ${showCell(profile.type, whole)}`,
-		el("span.toolbar", legend(key), matched, searchBox("Search", wanted => {
-			const weight = flame.search(wanted);
 
-			fill(matched, wanted && `${profile.threshold ? "at least " : ""}` +
-				`${showShare(weight, whole)} matches`);
-		}), button("", "Reset zoom", () => flame.zoom(flame.root))),
-		el("div.flames", flame.picture.canvas));
-
-	return {
-		node: el("div.page", graph, el("div.halves", table.node, detail),
-			noteList([...profile.notes, ...profile.threshold ? [pruned] : []])),
-		/** @param {number} name NaN for the function with the most weight of its own */
-		choose(name) {
-			const index = isNaN(name) ? Number((table.table.rows[0] || [-1]).slice(-1)[0])
-				: profile.functions.findIndex(one => one[0] === name);
-
-			flame.marked = name;
-			flame.picture.redraw();
-			fill(detail, index >= 0 ? functionCard(profile, index) : card(names[name], null,
-				el("footer", "This page has no figures of this weight for it.")));
-		},
-	};
+	return card(`${profile.title}${profile.whole ? " of the selection" : ""}: ` +
+		showCell(profile.type, whole),
+	el("span.toolbar", legend(key), matched, searchBox("Search", "search"),
+		button("", "Reset zoom", () => go({zoom: null})),
+		asked("tab") !== "flame" && link("Functions", () => weighing(profile))),
+	flame.node, flame.caption, ...(profile.doubts || []).map(doubt => el("footer", doubt)));
 }
 
-/** @returns {Page} */
-function flamePage() {
-	const node = el("div.page"), toolbar = el("div.toolbar"), body = el("div");
-	/** @type {Map<Profile, ReturnType<typeof profileView>>} */
-	const views = new Map();
+/** @param {Profile} profile */
+function notesOf({notes, whole}) {
+	return notes.map(note => whole ? `In the whole trace: ${note}` : note);
+}
 
-	node.append(toolbar, body);
-	return {node, visit([place, name]) {
-		const profile = data.profiles[Number(place) || 0] || data.profiles[0];
-		const view = views.get(profile) || profileView(profile);
+/** @param {Profile} profile */
+function profileView(profile) {
+	const table = new TableView(functionTable(profile), {makeCell: (row, column) =>
+		column.name === "name" && functionLink(profile, Number(row[row.length - 1]))});
+	const detail = region("div.function", ["function"], () => {
+		const [name] = askedNumbers("function"), [heaviest = [-1]] = table.table.rows;
+		const index = names[name] === undefined ? Number(heaviest[heaviest.length - 1])
+			: profile.functions.findIndex(one => one[0] === name);
 
-		views.set(profile, view);
-		fill(toolbar, choices(data.profiles.map((other, i) =>
-			[link(other.title, "flame", i, ...name ? [name] : []), other === profile])));
-		if (!view.node.parentNode)
-			fill(body, view.node);
-		view.choose(name ? Number(name) : NaN);
-	}};
+		return [index >= 0 ? functionCard(profile, index) : !!names[name] && card(names[name], null,
+			el("footer", "This page has no figures of this weight for it."))];
+	});
+	const pruned = `Frames of ${showCell(profile.type, profile.threshold)} or less in the whole ` +
+		"trace are not drawn. " + (profile.whole ? "Only their callers' totals include them."
+		: "The figures include them.");
+
+	return el("div.page", flameCard(profile),
+		profile.nodes[0][3] > 0 && el("div.halves", table.node, detail),
+		noteList([...notesOf(profile), ...profile.threshold ? [pruned] : []]));
+}
+
+/**
+ * A choice of weights, each shown for the selection.
+ * @param {(profile: Profile) => HTMLElement} show
+ */
+function weightsView(show) {
+	return switching("weight", data.profiles.map(profile => [profile.name, profile.title,
+		() => [show(narrowed(profile, chosenSelection()))], {zoom: null}]), SELECTION_KEYS);
 }

@@ -10,8 +10,9 @@ const GLANCE_ROWS = 6;
  * @param {[Child, number][]} entries
  */
 function glance(title, more, type, entries) {
-	const most = Math.max(...entries.map(([, value]) => value));
-	const rows = entries.slice(0, GLANCE_ROWS).map(([label, value]) =>
+	const shown = entries.slice(0, GLANCE_ROWS);
+	const most = Math.max(...shown.map(([, value]) => value));
+	const rows = shown.map(([label, value]) =>
 		el("tr", el("td.text", label), el("td.wide", withBar(el("div"), value / most)),
 			el("td.number", showCell(type, value))));
 
@@ -20,7 +21,8 @@ function glance(title, more, type, entries) {
 
 /** @param {Section} section */
 function sectionGlance({name, summaryTitle, tables: [table]}) {
-	const column = table.columns.find(one => one.sorts), records = recordsOf(table);
+	const column = table.columns.find(one => one.sorts);
+	const records = recordsOf(table).slice(0, table.firstRank);
 	const ranked = column && records.some(record => record[column.name]) ? column
 		: table.columns.find(one => one.name === "count");
 	const keysOf = (/** @type {Object<string, any>} */ record) => table.columns
@@ -33,22 +35,28 @@ function sectionGlance({name, summaryTitle, tables: [table]}) {
 		.filter(Boolean).join(" · ") || keysOf(record);
 
 	return !!ranked && records.some(record => record[ranked.name]) &&
-		glance(summaryTitle || table.title, link("More", name), ranked.type,
+		glance(summaryTitle || table.title, link("More", {tab: name}), ranked.type,
 			records.map(record => [labelOf(record), Number(record[ranked.name])]));
 }
 
 /** @param {Profile} profile */
 function profileGlance(profile) {
 	return glance(`${profile.title}, self`,
-		link("Flame graph", "flame", data.profiles.indexOf(profile)),
+		link("Flame graph", () => weighing(profile)),
 		profile.type, functionTable(profile).rows.slice(0, GLANCE_ROWS).map(row =>
 			[functionLink(profile, Number(row[row.length - 1])), Number(row[0])]));
 }
 
+/** @param {Table} table */
+function candidatesGlance(table) {
+	return glance("Saved if twice as fast", link("What if", {tab: "whatif"}), "duration",
+		recordsOf(table).map(one => [`${one.name} · ${one.kind}`, one.saving_ns]));
+}
+
 function activityCard() {
-	const activity = new Activity(), {from, to} = data.timeline;
+	const activity = new Activity();
 	const picture = new Picture((pen, theme) => {
-		const view = {from, to: Math.max(to, from + SHORTEST_VIEW), left: 0, width: picture.width};
+		const view = {from: FIRST_TIME, to: LAST_TIME, left: 0, width: picture.width};
 
 		picture.begin(64 + AXIS_HEIGHT, theme);
 		activity.paint(pen, theme, view, 64);
@@ -58,8 +66,8 @@ function activityCard() {
 	picture.canvas.className = "activity";
 	picture.canvas.onmousemove = event => showTooltip(event, activity.isOfCpus
 		? [`${(activity.columns[event.offsetX] || 0).toFixed(1)} of ${data.trace.cpus}`] : []);
-	picture.canvas.onclick = () => location.hash = "timeline";
-	return card(activity.title, link("Timeline", "timeline"), picture.canvas);
+	picture.canvas.onclick = () => go({tab: "timeline"});
+	return card(activity.title, link("Timeline", {tab: "timeline"}), picture.canvas);
 }
 
 function tiles() {
@@ -72,7 +80,7 @@ function tiles() {
 
 	return el("div.tiles",
 		tile(isTicks ? "Ticks" : "Duration", showDuration(trace.duration_ns)),
-		length < trace.duration_ns * 0.999 && tile("Selected", showDuration(length)),
+		length < trace.duration_ns * 0.999 && tile("Exported", showDuration(length)),
 		tile("Events", showCount(trace.events)),
 		tile("Lost", trace.lost_is_exact ? (trace.lost ? showCount(trace.lost) : "none")
 			: trace.lost ? `≥ ${showCount(trace.lost)}` : "some",
@@ -101,13 +109,14 @@ function recordingCard() {
 function summaryPage() {
 	const counts = Object.entries(data.trace.event_counts);
 
-	return el("div.page", tiles(), data.timeline.tracks.length > 0 && activityCard(),
+	return el("div.page", wholeTraceNote("--summary"), tiles(), groups.length > 0 && activityCard(),
 		data.explanations.length > 0 && worstCasesCard(),
 		el("div.grid",
-			...data.profiles.filter(({name}) => name === "cpu" || name.includes(":"))
+			...data.profiles.filter(({name}) => /^(cpu|critical)$|:/.test(name))
 				.map(profileGlance),
+			!!candidates && candidatesGlance(candidates),
 			...sections.filter(({name}) => name !== "hist").map(sectionGlance),
-			counts.length > 0 && glance("Events", link("All", "events"), "count", counts)),
+			counts.length > 0 && glance("Events", link("All", {tab: "events"}), "count", counts)),
 		recordingCard());
 }
 

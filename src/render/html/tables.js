@@ -31,59 +31,81 @@ function stackOf(frames) {
 	return frames.length > 0 && node;
 }
 
+/**
+ * Whether a row has a text. A task is found as the page prints it, as "hackbench-205".
+ * @param {Table} table
+ * @param {string} wanted in lower case
+ * @returns {(row: Cell[]) => boolean}
+ */
+function rowFilter({columns}, wanted) {
+	const indexOf = (/** @type {string} */ name) => columns.findIndex(one => one.name === name);
+	const tasks = [["comm", "pid"], ["comm", "tgid"], ["waker", "waker_pid"]]
+		.map(pair => pair.map(indexOf)).filter(pair => !pair.includes(-1));
+	const searched = columns.map(one => isTextual(one) || one.type === "integer");
+	const thread = threadNamed(wanted), comm = indexOf("comm");
+
+	return row => !wanted || [...row.filter((cell, i) => searched[i] && cell !== null),
+		...tasks.map(([name, id]) => `${row[name]}-${row[id]}`)]
+		.some(cell => String(cell).toLowerCase().includes(wanted)) ||
+		(!!thread && (tasks.length ? tasks.some(([, id]) => row[id] === thread.pid)
+			: row[comm] === thread.tracks[0].name));
+}
+
 class TableView {
 	/**
+	 * `id` names it in the address, `span` is the kind that its times start, `pids` chooses rows,
+	 * and `makeCell` is for cells that are more than their text.
 	 * @param {Table} table
-	 * @param {CellMaker} [makeCell] for cells that are more than their text
+	 * @param {{id?: string, span?: string, pids?: number[], makeCell?: CellMaker}} options
 	 */
-	constructor(table, makeCell) {
+	constructor(table, {id = table.name, span = "", pids = [], makeCell} = {}) {
 		this.table = table;
+		this.span = span;
 		this.makeCell = makeCell;
+		this.keys = {filter: `${id}.filter`, sort: `${id}.sort`, rows: `${id}.rows`};
+		this.pid = table.columns.findIndex(({name}) => name === "pid");
+		this.rows = !pids.length || this.pid < 0 ? table.rows
+			: table.rows.filter(row => pids.includes(Number(row[this.pid])));
+		this.minor = new Set(table.depths ? [] : table.rows.slice(table.firstRank || Infinity));
 		this.shown = [...table.columns.keys()].filter(i => !table.columns[i].hidden &&
 			table.rows.some(row => table.columns[i].unlessZero ? row[i] : row[i] !== null));
-		this.sortedBy = -1;
-		this.direction = 1;
-		this.wanted = "";
-		this.limit = table.depths ? Infinity : FIRST_ROWS;
 		this.barred = table.columns.findIndex(column => table.depths ? column.type === "duration"
 			: column.sorts && !isTextual(column) && column.type !== "integer");
-		this.largest =
-			table.rows.reduce((most, row) => Math.max(most, Number(row[this.barred])), 0);
-		this.body = el("div");
-		this.node = card(table.title, table.rows.length > FIRST_ROWS && !table.depths &&
-			searchBox("Filter", wanted => {
-				this.wanted = wanted;
-				this.show();
-			}), this.body);
+		this.node = card(
+			table.title + (this.rows === table.rows ? "" : ", of the selected threads"),
+			(this.rows.length > FIRST_ROWS || !!asked(this.keys.filter)) && !table.depths &&
+			searchBox("Filter", this.keys.filter),
+			region("div", Object.values(this.keys), () => this.content()));
 		this.node.dataset.table = table.name;
-		this.show();
 	}
 
-	/** @param {number} index */
-	sortBy(index) {
-		const rises = ["text", "stack", "integer", "time"].includes(this.table.columns[index].type);
+	/** The column that the reader sorts by, or -1, and 1 for upwards or -1 for downwards. */
+	order() {
+		const [index, direction] = askedNumbers(this.keys.sort);
 
-		this.direction = this.sortedBy === index ? -this.direction : rises ? 1 : -1;
-		this.sortedBy = index;
-		this.show();
+		return this.shown.includes(index) && !this.table.depths ? [index, direction] : [-1, 0];
 	}
 
 	/** @param {number} index */
 	heading(index) {
-		const column = this.table.columns[index];
+		const column = this.table.columns[index], [by, direction] = this.order();
+		const rises = ["text", "stack", "integer", "time"].includes(column.type);
+		const sort = () =>
+			go({[this.keys.sort]: [index, by === index ? -direction : rises ? 1 : -1]});
 		const node = el(isTextual(column) ? "th" : "th.number",
-			this.table.depths ? column.title : button("", column.title, () => this.sortBy(index)));
+			this.table.depths ? column.title : button(`.by${index}`, column.title, sort));
 
-		if (index === this.sortedBy)
-			node.setAttribute("aria-sort", this.direction > 0 ? "ascending" : "descending");
+		if (index === by)
+			node.setAttribute("aria-sort", direction > 0 ? "ascending" : "descending");
 		return node;
 	}
 
 	/**
 	 * @param {Cell[]} row
 	 * @param {number} index
+	 * @param {number} largest what a whole bar stands for
 	 */
-	cell(row, index) {
+	cell(row, index, largest) {
 		const column = this.table.columns[index], value = row[index];
 
 		if (Array.isArray(value))
@@ -91,62 +113,95 @@ class TableView {
 		const text = showCell(column.type, value);
 		const made = this.makeCell && this.makeCell(row, column, text);
 		const node = el(isTextual(column) ? "td.text" : "td.number",
-			made || (column.type === "time" && value !== null ? this.timeLink(row, index) : text));
+			made || (value !== null && this.linkIn(row, index, text)) || text);
 
 		if (isTextual(column))
 			node.title = visible(text);
-		return index === this.barred ? withBar(node, Number(value) / this.largest) : node;
+		return index === this.barred && !this.minor.has(row)
+			? withBar(node, Number(value) / largest) : node;
 	}
 
 	/**
+	 * A time leads to its slice, and a thread's name selects it.
 	 * @param {Cell[]} row
 	 * @param {number} index
+	 * @param {string} text
 	 */
-	timeLink(row, index) {
-		const cellOf = (/** @type {string[]} */ ...wanted) =>
-			Number(row[this.table.columns.findIndex(column => wanted.includes(column.name))]) || 0;
-		const start = Number(row[index]);
+	linkIn(row, index, text) {
+		const {columns} = this.table, start = Number(row[index]);
+		const cellOf = (/** @type {string[]} */ ...wanted) => /** @type {?number} */ (
+			row[columns.findIndex(column => wanted.includes(column.name))]);
+		const thread = columns[index].name === "comm" &&
+			threadAt(cellOf("pid") || 0, cellOf("start_ns") || 0);
 
-		return link(showTime(start), "timeline", start,
-			start + cellOf("duration_ns", "max_ns", "span_ns"), cellOf("pid"));
+		if (thread)
+			return link(text, () => selecting(thread));
+		return columns[index].type === "time" && groups.length > 0 && link(text, () =>
+			revealing(spotOfSpan({start, end: start + (cellOf("duration_ns", "max_ns") || 0),
+				kind: this.span, pid: cellOf("pid"), cpu: cellOf("cpu")})));
 	}
 
 	chosenRows() {
-		const by = this.sortedBy;
-		const searched = this.table.columns.map(one => isTextual(one) || one.type === "integer");
-		const rows = this.table.rows.filter(row => !this.wanted || row.some((cell, i) =>
-			searched[i] && cell !== null && String(cell).toLowerCase().includes(this.wanted)));
+		const [by, direction] = this.order();
+		const rows = this.rows.filter(rowFilter(this.table, wantedIn(this.keys.filter)));
 
-		return by < 0 ? rows :
-			rows.sort((a, b) => Number(a[by] === null) - Number(b[by] === null) ||
-				this.direction * compareCells(a[by], b[by]));
+		return by < 0 ? rows : rows.sort((a, b) =>
+			Number(a[by] === null) - Number(b[by] === null) ||
+			direction * compareCells(a[by], b[by]));
 	}
 
-	show() {
-		const {table} = this, rows = this.chosenRows(), left = rows.length - this.limit;
-		const lines = rows.slice(0, this.limit).map(row =>
-			el("tr", ...this.shown.map(index => this.cell(row, index))));
-		const more = button("", `Show ${showCount(Math.min(left, MORE_ROWS))} more`, () => {
-			this.limit += MORE_ROWS;
-			this.show();
-		});
+	content() {
+		const {table} = this, rows = table.depths ? table.rows : this.chosenRows();
+		const [limit = table.depths ? Infinity : FIRST_ROWS] = askedNumbers(this.keys.rows);
+		const shown = rows.slice(0, limit), left = rows.length - shown.length;
+		const largest = shown.reduce((most, row) =>
+			Math.max(most, this.minor.has(row) ? 0 : Number(row[this.barred])), 0);
+		const lines = shown.map(row => el(this.minor.has(row) ? "tr.dim" : "tr",
+			...this.shown.map(index => this.cell(row, index, largest))));
+		const more = button(".more", `Show ${showCount(Math.min(left, MORE_ROWS))} more`, () =>
+			go({[this.keys.rows]: limit + MORE_ROWS}, this.keys.rows));
 
 		lines.forEach((line, i) => table.depths &&
 			line.style.setProperty("--depth", String(table.depths[i])));
-		fill(this.body,
+		return [
 			el("div.scrolls", el(table.depths ? "table.nested" : "table",
 				el("thead", el("tr", ...this.shown.map(index => this.heading(index)))),
 				el("tbody", ...lines))),
 			!rows.length && el("footer", "No row matches."),
 			(left > 0 || table.rows.length < table.rowCount) && el("footer", left > 0 && more,
 				table.rows.length < table.rowCount && "This page holds the first " +
-				`${showCount(table.rows.length)} of ${showCount(table.rowCount)} rows.`));
+				`${showCount(table.rows.length)} of ${showCount(table.rowCount)} rows.`)];
 	}
 }
 
+/**
+ * The analyses ran when the page was made, and so know nothing of a selection.
+ * @param {...string} flags of `ktr report`
+ */
+function wholeTraceNote(...flags) {
+	return region("div.whole", SELECTION_KEYS, () => {
+		const selection = chosenSelection();
+
+		return !selection.isSet ? [] : ["These figures are of the whole trace. The selection has ",
+			link("tables of its own", {tab: "timeline", panel: "slices", row: null, span: null}),
+			", and this gives these for it: ",
+			command("report", data.file, ...flags, ...flagsOf(selection))];
+	});
+}
+
+/** @type {Map<string, string>} */
+const SPANS_OF_SECTIONS = new Map([["functions", "call"], ["sched", "runqueue"], ["locks", "lock"],
+	["syscalls", "syscall"], ["offcpu", "offcpu"], ["irq", "irq"], ["io", "io"]]);
+
 /** @param {Section} section */
-function sectionPage(section) {
-	return el("div.page", noteList(section.notes),
-		...section.tables.filter(table => table.rows.length)
-			.map(table => new TableView(table).node));
+function sectionPage({name, argument, tables, notes}) {
+	const span = name === "hist" ? argument : SPANS_OF_SECTIONS.get(name);
+
+	return el("div.page", wholeTraceNote("--run", argument ? `${name}=${argument}` : name),
+		noteList(notes), region("div.page", ["threads"], () => {
+			const pids = chosenSelection().threads.map(({pid}) => pid);
+
+			return tables.filter(table => table.rows.length).map(table =>
+				new TableView(table, {id: `${argument || name}.${table.name}`, span, pids}).node);
+		}));
 }

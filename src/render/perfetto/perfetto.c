@@ -13,7 +13,7 @@ static bool take_row(struct track_sink *sink, const struct track_row *row)
 {
 	struct perfetto *perfetto = container_of(sink, struct perfetto, sink);
 
-	if (row->stack)
+	if (row->track->kind == TRACK_SAMPLES)
 		samples_add(perfetto, row);
 	else if (row->state == KTR_BLOCKED)
 		sched_place(perfetto, row);

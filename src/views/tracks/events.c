@@ -112,29 +112,6 @@ static void on_hit(void *tracker, const struct ktr_hit *hit)
 			     text_detail("caller", bytes_of(hit->caller ? hit->caller->name : "")));
 }
 
-/* What is missing gets a frame, as in a profile. */
-static const struct track_stack *whole_stack(struct tracker *tracker, const struct ktr_stack *stack)
-{
-	struct track_stack *whole = map_get(tracker->stacks, (uintptr_t)stack);
-
-	if (likely(whole))
-		return whole;
-	const struct ktr_stack *shown =
-		stack && !stack->is_cut
-			? stack
-			: stack_within(
-				  tracker->model, stack,
-				  stack_of_remark(tracker->model, stack ? "[cut]" : "[no stack]"));
-
-	whole = arena_map_add(tracker->arena, tracker->stacks, (uintptr_t)stack,
-			      sizeof(*whole) + shown->depth * sizeof(*whole->frames));
-	whole->depth = shown->depth;
-	for (size_t i = 0; i < shown->depth; i++)
-		whole->frames[i] = (struct track_frame){
-			shown->frames[i], tracker_function_name(tracker, shown->frames[i])};
-	return whole;
-}
-
 static void on_sample(void *context, const struct ktr_event *event)
 {
 	struct tracker *tracker = context;
@@ -151,7 +128,7 @@ static void on_sample(void *context, const struct ktr_event *event)
 						 track_of_thread(tracker, TRACK_SAMPLES,
 								 event->task, event->item.cpu),
 						 NULL, now, now, "sample",
-						 .stack = whole_stack(tracker, stack),
+						 .stack = tracker_whole_stack(tracker, stack),
 						 .period = raw.period, .cpu = event->item.cpu});
 	else if (stack)
 		draw_instant(tracker, TRACK_SAMPLES, event,

@@ -9,10 +9,16 @@
 #define NOT_SELECTED 1
 
 /* A span that lacks an end has no length that could be trusted, so it is a mere instant. */
-static struct track_row row_of(const struct track *track, const struct ktr_span *span)
+static struct track_row row_of(struct tracker *tracker, const struct track *track,
+			       const struct ktr_span *span)
 {
-	struct track_row row = {ROW_INSTANT,    track,          NULL,
-				span->start_ns, span->start_ns, span->name};
+	struct track_row row = {ROW_INSTANT,
+				track,
+				NULL,
+				span->start_ns,
+				span->start_ns,
+				span->name,
+				.stack = tracker_stack(tracker, span->stack)};
 
 	if (span->is_paired) {
 		row.kind = ROW_SLICE;
@@ -26,7 +32,7 @@ static struct track_row row_of(const struct track *track, const struct ktr_span 
 static struct track_row thread_row(struct tracker *tracker, enum track_kind kind,
 				   const struct ktr_span *span)
 {
-	return row_of(track_of_thread(tracker, kind, span->task, span->cpu), span);
+	return row_of(tracker, track_of_thread(tracker, kind, span->task, span->cpu), span);
 }
 
 static void on_syscall(void *tracker, const struct ktr_span *span)
@@ -62,7 +68,7 @@ static void on_irq(void *tracker, const struct ktr_span *span)
 	/* That is a thread's turn on a CPU, which is drawn as any other's is. */
 	if (span->is_threaded)
 		return;
-	struct track_row row = row_of(track_of_cpu(tracker, TRACK_IRQS, span->cpu), span);
+	struct track_row row = row_of(tracker, track_of_cpu(tracker, TRACK_IRQS, span->cpu), span);
 
 	row.depth = span->is_soft ? 0 : 1;
 	row.details[0] = text_detail("kind", bytes_of(span->is_soft ? "soft" : "hard"));
@@ -72,7 +78,7 @@ static void on_irq(void *tracker, const struct ktr_span *span)
 static void on_io(void *context, const struct ktr_span *span)
 {
 	struct tracker *tracker = context;
-	struct track_row row = row_of(track_named(tracker, TRACK_IO, span->name, 0), span);
+	struct track_row row = row_of(tracker, track_named(tracker, TRACK_IO, span->name, 0), span);
 
 	if (span->io) {
 		row.name = arena_format(tracker->arena, "%s %s", span->name, span->io->direction);
@@ -84,7 +90,7 @@ static void on_io(void *context, const struct ktr_span *span)
 
 static void draw_on_named(struct tracker *tracker, const char *track, const struct ktr_span *span)
 {
-	struct track_row row = row_of(track_named(tracker, TRACK_ASYNC, track, 0), span);
+	struct track_row row = row_of(tracker, track_named(tracker, TRACK_ASYNC, track, 0), span);
 
 	row.details[0] = number_detail("pid", span->task->pid);
 	if (span->is_paired)

@@ -88,18 +88,24 @@ static void draw(struct states *states, const struct ktr_interval *interval,
 		tracker_emit(tracker,
 			     &(struct track_row){ROW_SLICE,
 						 track_of_cpu(tracker, TRACK_CPU, interval->cpu),
-						 NULL, row.start, row.end, thread->label});
+						 NULL, row.start, row.end, thread->label,
+						 .other_pid = interval->task->pid});
 		row.name = "Running";
 		row.place = cpu_name(states, interval->cpu);
 	} else if (interval->state == KTR_RUNNABLE) {
 		row.name = interval->is_preemption ? "Runnable (preempted)" : "Runnable";
 		row.place =
 			interval->is_preemption ? tracker_place_of(tracker, interval->stack) : NULL;
+		row.stack =
+			interval->is_preemption ? tracker_stack(tracker, interval->stack) : NULL;
 	} else {
 		row.name = sleep_name(states, interval->sleep_state);
 		row.place = tracker_place_of(tracker, interval->stack);
 		row.waker = interval->waker ? thread_of(tracker, interval->waker)->label
 					    : interval->waker_irq;
+		row.other_pid = interval->waker ? interval->waker->pid : 0;
+		row.stack = tracker_stack(tracker, interval->stack);
+		row.waker_stack = tracker_stack(tracker, interval->waker_stack);
 	}
 	tracker_emit(tracker, &row);
 	if (interval->state == KTR_RUNNING && thread->is_woken && tracker->sink->wants_details)
@@ -141,6 +147,8 @@ void track_states(struct tracker *tracker)
 
 	*states = (struct states){tracker, arena_map(arena), arena_map(arena)};
 	stacks_start(tracker->model);
+	if (tracker->sink->wants_stacks)
+		timeline_keep_waker_stacks(tracker->model);
 	timeline_listen(tracker->model, KTR_ALL_STATES, on_interval, states);
 	model_at_retirement(tracker->model, retire, tracker);
 }

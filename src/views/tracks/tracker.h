@@ -47,6 +47,16 @@ void tracker_draw_value(struct tracker *tracker, const char *name, int32_t pid, 
 const char *tracker_function_name(struct tracker *tracker, const struct ktr_function *function);
 /* The function that a thread waits in, or NULL. Takes NULL too. */
 const char *tracker_place_of(struct tracker *tracker, const struct ktr_stack *stack);
+/* What is missing gets a frame, as in a profile. Takes NULL too. */
+const struct track_stack *tracker_whole_stack(struct tracker *tracker,
+					      const struct ktr_stack *stack);
+
+/* NULL if there is none, or if the sink has no use for it. */
+static inline const struct track_stack *tracker_stack(struct tracker *tracker,
+						      const struct ktr_stack *stack)
+{
+	return stack && tracker->sink->wants_stacks ? tracker_whole_stack(tracker, stack) : NULL;
+}
 
 struct scrap *scrap_take(struct tracker *tracker);
 void scrap_return(struct tracker *tracker, struct scrap *scrap);

@@ -28,10 +28,14 @@ const struct track *track_of_thread(struct tracker *tracker, enum track_kind kin
 				    const struct ktr_task *thread, uint32_t cpu)
 {
 	const struct ktr_task *task = thread;
+	const struct track *known = map_get(tracker->by_key, map_pair(kind, task->number));
 
+	if (likely(known))
+		return known;
 	return obtain(tracker, tracker->by_key, map_pair(kind, task->number),
 		      (struct track){kind, .cpu = cpu, .task = task->number, .pid = task->pid,
-				     .tgid = task->tgid && task->pid ? task->tgid : task->pid});
+				     .tgid = task->tgid && task->pid ? task->tgid : task->pid,
+				     .is_own = model_hides(tracker->model, task)});
 }
 
 const struct track *track_named(struct tracker *tracker, enum track_kind kind, const char *name,
@@ -127,6 +131,29 @@ const char *tracker_place_of(struct tracker *tracker, const struct ktr_stack *st
 	if (frame)
 		*place = tracker_function_name(tracker, frame);
 	return *place;
+}
+
+const struct track_stack *tracker_whole_stack(struct tracker *tracker,
+					      const struct ktr_stack *stack)
+{
+	struct track_stack *whole = map_get(tracker->stacks, (uintptr_t)stack);
+
+	if (likely(whole))
+		return whole;
+	const struct ktr_stack *shown =
+		stack && !stack->is_cut
+			? stack
+			: stack_within(
+				  tracker->model, stack,
+				  stack_of_remark(tracker->model, stack ? "[cut]" : "[no stack]"));
+
+	whole = arena_map_add(tracker->arena, tracker->stacks, (uintptr_t)stack,
+			      sizeof(*whole) + shown->depth * sizeof(*whole->frames));
+	whole->depth = shown->depth;
+	for (size_t i = 0; i < shown->depth; i++)
+		whole->frames[i] = (struct track_frame){
+			shown->frames[i], tracker_function_name(tracker, shown->frames[i])};
+	return whole;
 }
 
 /* Probes are known in advance, so none of their namesakes need go by its name alone. */

@@ -1,4 +1,5 @@
 /* The first pass: which spans to explain, and what counts as slow and as typical. */
+#include "base/patterns.h"
 #include "model/sched/timeline.h"
 #include "model/timers.h"
 #include "views/why/findings.h"
@@ -22,9 +23,19 @@ struct survey {
 	struct explained interval;
 };
 
+/* Such a wait is for something to happen. */
+static bool is_signal(const struct ktr_lock *lock)
+{
+	static const char *const kinds[] = {"condvar", "join", "barrier", "park", NULL};
+
+	return matches_any(lock->verdict ? lock->verdict->kind : lock->kind, kinds);
+}
+
 bool why_considers(const struct why *why, const struct model *model, const struct ktr_span *span)
 {
 	if (span_is_hidden(model, span) && why->question.span)
+		return false;
+	if (why->question.is_digest && span->lock && is_signal(span->lock))
 		return false;
 	return !why->findings->keeps_to_command || model_covers(model, span->task);
 }
@@ -51,6 +62,18 @@ static bool ranks_above(const struct explained *one, bool starts_at_the_time, ui
 {
 	return starts_at_the_time != one->starts_at_the_time ? starts_at_the_time
 							     : duration_ns > one->end - one->start;
+}
+
+/* Spans come as they end, so one that is most of this one is here already. */
+static void drop_repeats(struct findings *findings, const struct ktr_span *span)
+{
+	size_t kept = 0;
+
+	array_each (one, &findings->cases)
+		if (one->task_number != span_finisher(span)->number ||
+		    one->start < span->start_ns || one->end - one->start <= span->duration_ns / 2)
+			findings->cases.items[kept++] = *one;
+	findings->cases.count = kept;
 }
 
 static void offer(struct survey *survey, const struct ktr_span *span, bool starts_at_the_time)
@@ -118,6 +141,8 @@ static void on_span(void *context, const struct ktr_span *span)
 	} else if (survey->why->question.at.is_set) {
 		offer_if_at(survey, span, &survey->why->question.at);
 	} else {
+		if (survey->why->question.is_digest && (span->call || !strcmp(span->kind, "mark")))
+			drop_repeats(survey->findings, span);
 		offer(survey, span, false);
 	}
 }

@@ -22,8 +22,10 @@ struct why_question {
 	 * sums it up. Otherwise `causes` holds them all, and the sentences are in the table `span`.
 	 */
 	bool table_for_each;
-	bool keeps_span_table;           /* even then */
-	bool omits_contrast;             /* the table, and its note */
+	bool keeps_span_table; /* even then */
+	bool omits_contrast;   /* the table, and its note */
+	/* Passes over a span that is most of a longer one, and waits that are no contention. */
+	bool is_digest;
 	const struct registry *registry; /* for the spans of plugins; may be NULL */
 };
 

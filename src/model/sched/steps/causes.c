@@ -1,5 +1,5 @@
 /* What ends each sleep. This is the one place that takes a waker from the timeline. */
-#include "base/patterns.h"
+#include "model/kernel_threads.h"
 #include "model/locks/names.h"
 #include "model/sched/steps/writer.h"
 
@@ -15,14 +15,6 @@ const char *kind_awaited_at(struct writer *writer, const struct ktr_stack *stack
 	if (!*kind)
 		*kind = user_lock_kind(stack) ?: "";
 	return *kind;
-}
-
-static bool is_kernel_thread(const struct ktr_task *task)
-{
-	static const char *const names[] = {"kworker/*",    "ksoftirqd/*", "ktimers/*", "irq/*",
-					    "rcu[_bcgop]*", "migration/*", "jbd2/*",    NULL};
-
-	return matches_any(task->comm, names);
 }
 
 /*
