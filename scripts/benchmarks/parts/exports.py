@@ -19,7 +19,7 @@ def run(folder: Path, runs: int, scale: float) -> None:
     record_in_guest(folder, runs, scale, ["sched.ktr"])
     trace = folder / "sched.ktr"
     report = json.loads(output_of(KTR, "report", trace, "--sched", "--format", "json"))
-    switches = sum(cpu["switches"] for cpu in report["tables"]["cpus"])
+    switches = report["trace"]["event_counts"]["sched:sched_switch"]
     small, large = (size_of(trace, suffix) / switches for suffix in ("pftrace", "json"))
     show(f".pftrace, bytes for each of {switches:,} switches", f"{small:.1f}", f".json {large:.0f}",
          f"{large / small:.0f}x as small")
