@@ -8,7 +8,7 @@ from support import ktr_reader
 from support.machine import Machine
 from support.profiles import RECORDED, export, folded, profile
 from support.programs import FIRST_PID, MS, Computer, fork_and_join, requests
-from support.story import DEAD, HARDIRQ, SLEEPING, SOFTIRQ, keyed
+from support.story import DEAD, DISK, HARDIRQ, SLEEPING, SOFTIRQ, keyed
 from support.tools import ktr, tables
 
 WAITING = "[waiting for a CPU]"
@@ -26,6 +26,14 @@ def by_task(story, weight="critical"):
     for stack, ns in folded(story.saved(), "--weight", weight).items():
         sums[stack[0]] += ns
     return sums
+
+
+def with_command(story):
+    """As a recording of the whole machine, whose command is task 1."""
+    trace = story.path.with_suffix(".ktr")
+    ktr("export", story.saved(), "-o", trace)
+    trace.write_bytes(ktr_reader.with_meta(trace.read_bytes(), (PROPERTY, "command_pid", "1")))
+    return trace
 
 
 def about(ms):
@@ -124,12 +132,22 @@ def test_among_all_tasks_the_path_is_the_commands(story):
     story.switch(3000, 1, DEAD, 0)
     story.switch(9000, 2, DEAD, 0, cpu=1)
     assert by_task(story) == {"task2": 9000} and "no end of a command" in path(story)[1]
-    trace = story.path.with_suffix(".ktr")
-    ktr("export", story.path, "-o", trace)
-    trace.write_bytes(ktr_reader.with_meta(trace.read_bytes(), (PROPERTY, "command_pid", "1")))
-    rows = tables(trace, "--profile", "--weight", "critical")["profile"]
+    rows = tables(with_command(story), "--profile", "--weight", "critical")["profile"]
     assert keyed(rows, "label", "self_ns") == \
         {"[not sampled]": 1999, "[no stack]": 1000, WAITING: 1}
+
+
+def test_a_bystander_that_lets_go_of_a_kernel_lock_is_not_followed(story):
+    story.switch(0, 0, 0, 1)
+    story.switch(0, 2, SLEEPING, 0, cpu=1)
+    story.wake(100, 1, 2)
+    story.switch(100, 0, 0, 2, cpu=1)
+    story.switch(9000, 1, DISK, 0)
+    story.wake(9100, 2, 1, cpu=1)
+    story.switch(9100, 0, 0, 1)
+    story.switch(10000, 1, DEAD, 0)
+    stacks = folded(with_command(story), "--weight", "critical")
+    assert ({stack[0] for stack in stacks}, stacks.total()) == ({"task1"}, 10000)
 
 
 def test_a_loss_is_unknown_time(story):

@@ -131,7 +131,7 @@ def test_the_spans_serve_why_and_diff(story, tmp_path):
     causes = json.loads(ktr("why", "work:flush", story.saved(), "--format", "json").out)["tables"]
     assert keyed([row for row in causes["causes"] if not row["depth"]], "cause", "duration_ns") \
         == {"blocked": 23 * MS, "running": 6 * MS, "runqueue": MS}
-    assert "flush in task20-20" in ktr("why", "work_delay", story.path).out
+    assert "flush before it ran in task20-20" in ktr("why", "work_delay", story.path).out
     slow = tell_work(Story(path=tmp_path / "slow.dat"), 2).saved()
     for words, table, old in [(["--workqueues"], "work", 35),
                               (["--hist", "work_delay"], "spans", 40)]:

@@ -17,6 +17,17 @@ const char *kind_awaited_at(struct writer *writer, const struct ktr_stack *stack
 	return *kind;
 }
 
+/* The recorder does no work for others, and nor does a program that holds a lock of the kernel's.
+ */
+static bool only_lets_go(const struct writer *writer, const struct strand *waker,
+			 const struct strand *sleeper)
+{
+	const char *state = sleeper->task->thread->schedule->sleep_state;
+
+	return task_is_own(waker->task, writer->steps.model->meta) ||
+	       (!waker->state->is_kernels && state && *state == 'D');
+}
+
 /*
  * A bystander's past explains a sleep only if the sleeper's side set it going: else it would be
  * blamed for all that came before.
@@ -26,6 +37,8 @@ static const struct strand *origin_of(const struct writer *writer, const struct 
 {
 	if (!is_bystander(writer, waker))
 		return waker;
+	if (only_lets_go(writer, waker, sleeper))
+		return NULL;
 	if (waker->state->origin)
 		return waker->state->origin;
 	return waker->state->is_kernels || sleeper->is_of_command ? NULL : waker;
