@@ -116,16 +116,23 @@ void pool_help_until(struct pool *pool, struct job *job)
 	pool_await(pool, job);
 }
 
-void pool_free(struct pool *pool)
+void pool_rest(struct pool *pool)
 {
-	if (!pool)
-		return;
 	pthread_mutex_lock(&pool->lock);
 	pool->quits = true;
 	pthread_mutex_unlock(&pool->lock);
 	pthread_cond_broadcast(&pool->has_work);
 	for (size_t i = 0; i < pool->count; i++)
 		pthread_join(pool->threads[i], NULL);
+	pool->count = 0;
+	pool->quits = false;
+}
+
+void pool_free(struct pool *pool)
+{
+	if (!pool)
+		return;
+	pool_rest(pool);
 	pthread_cond_destroy(&pool->has_finished);
 	pthread_cond_destroy(&pool->has_work);
 	pthread_mutex_destroy(&pool->lock);

@@ -22,6 +22,8 @@ void pool_add(struct pool *pool, struct job *job);
 void pool_await(struct pool *pool, struct job *job);
 /* The same, but runs waiting jobs meanwhile: for jobs that may run beside one another. */
 void pool_help_until(struct pool *pool, struct job *job);
+/* With no job pending: ends the threads until the next one, so that the process may fork. */
+void pool_rest(struct pool *pool);
 /* Lets running jobs end, and drops the others. */
 void pool_free(struct pool *pool);
 DEFINE_AUTO(struct pool *, pool_free)

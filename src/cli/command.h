@@ -15,6 +15,7 @@ enum exit_status {
 };
 
 struct ktr_plugin;
+struct relay;
 
 struct flag {
 	char letter;       /* 0 if none */
@@ -62,8 +63,9 @@ struct flag_group {
 struct arguments {
 	char **words; /* those that are no options; ends with NULL */
 	int count;
-	int after_dashes; /* the index of the first word after "--", or -1 */
-	char **whole;     /* the program's own argv */
+	int after_dashes;    /* the index of the first word after "--", or -1 */
+	char **whole;        /* the program's own argv */
+	struct relay *relay; /* set if ktr browse runs the command, and takes its results */
 };
 
 struct command {
@@ -82,7 +84,7 @@ struct command {
 };
 
 extern const struct command diff_command, export_command, info_command, report_command;
-extern const struct command sql_command, whatif_command, why_command;
+extern const struct command browse_command, sql_command, whatif_command, why_command;
 extern const struct command kprobe_command, stream_command, uprobe_command;
 extern const struct command hist_command, stat_command, top_command;
 
@@ -99,8 +101,8 @@ struct flag command_flag(const struct command *command, const char *spelling);
 /* For a word that begins with a dash: whether the word after it is its value. */
 bool flag_takes_next_word(const struct command *command, const char *word);
 
-/* Runs a whole command line, errors printed. Returns the exit status. */
-int run_command_line(int argc, char **argv);
+/* Runs a whole command line, errors printed. Returns the exit status. `relay` may be NULL. */
+int run_command_line(int argc, char **argv, struct relay *relay);
 
 /* Applies the options in `argv` and gathers the other words. Returns 0, 1 for --help, or -1. */
 int parse_options(const struct command *command, void *settings, char **argv,

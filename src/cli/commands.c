@@ -14,6 +14,7 @@
 const struct command *const file_commands[] = {
 #if HAVE_READER
 	&report_command,
+	&browse_command,
 	&why_command,
 	&whatif_command,
 	&diff_command,
@@ -64,11 +65,13 @@ static const struct command *find_command(const char *name, struct error *err)
 	return NULL;
 }
 
-static int run_command(const struct command *command, int argc, char **argv, struct error *err)
+static int run_command(const struct command *command, int argc, char **argv, struct relay *relay,
+		       struct error *err)
 {
 	AUTO(free) void *settings = calloc(1, command->settings_size + 1);
 	AUTO(free) char **words = calloc(argc, sizeof(*words));
-	struct arguments arguments = {.words = words, .after_dashes = -1, .whole = argv};
+	struct arguments arguments = {
+		.words = words, .after_dashes = -1, .whole = argv, .relay = relay};
 
 	if (!settings || !words)
 		return fail_memory(err);
@@ -85,7 +88,7 @@ static int run_command(const struct command *command, int argc, char **argv, str
 	return status;
 }
 
-static int dispatch(int argc, char **argv, struct error *err)
+static int dispatch(int argc, char **argv, struct relay *relay, struct error *err)
 {
 	if (argc < 2) {
 		print_overview(stderr);
@@ -109,15 +112,15 @@ static int dispatch(int argc, char **argv, struct error *err)
 	if (!command)
 		return -1;
 	if (!wants_help)
-		return run_command(command, argc, argv, err);
+		return run_command(command, argc, argv, relay, err);
 	print_help(stdout, command);
 	return EXIT_DONE;
 }
 
-int run_command_line(int argc, char **argv)
+int run_command_line(int argc, char **argv, struct relay *relay)
 {
 	struct error err = {0};
-	int status = dispatch(argc, argv, &err);
+	int status = dispatch(argc, argv, relay, &err);
 
 	if (status >= 0 && fflush(stdout))
 		status = fail_errno(&err, "cannot write the output");

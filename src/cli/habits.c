@@ -6,7 +6,7 @@
 #include "tracefs/tracedir.h"
 
 #define RECORDERS " record start stream top uprobe kprobe "
-#define READERS " report why diff export info "
+#define READERS " report browse why diff export info "
 #define STACKS_ADVICE "Samples always have their stacks, and -T adds one to each event."
 #define RATE_ADVICE "Use --profile=HZ to sample at a rate; --profile alone is 999 a second."
 
@@ -20,6 +20,7 @@ bool advise_on_command(const char *name, struct error *err)
 	static const char *const advice[][2] = {
 		{" script read ",
 		 "'ktr report' lists a recording's events, and 'ktr stream' shows them live."},
+		{" tui ", "'ktr browse' shows a recording on a full screen."},
 		{" trace strace ",
 		 "For system calls: ktr record --syscalls COMMAND; ktr report --syscalls\n"
 		 "For events as they happen: ktr stream -e EVENT"},
@@ -79,7 +80,8 @@ bool advise_on_flag(const struct command *command, const char *spelling, struct 
 		{RECORDERS, " -z --compression --date -s -k ",
 		 "ktr needs no such option: leave it out."},
 		{READERS, " --stdio --tui ",
-		 "The listing is the default. For perf's table, use --profile."},
+		 "The listing is the default. For perf's table, use --profile.\n"
+		 "'ktr browse' shows it on a full screen."},
 		{READERS, " -g -G --call-graph --children --no-children ",
 		 "--profile has self and total time, --tree the stacks, --graph the calls."},
 		{READERS, " -s ", "Use --sort COLUMN to sort, and --by KEY to group."},

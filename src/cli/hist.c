@@ -47,16 +47,21 @@ static void show_json(struct outlet *outlet, const struct hist_reading *reading,
 	buffer_add_text(out, "}\n");
 }
 
-static int shape(const struct analysis_options *options, struct section *section, struct error *err)
+static int shape(const struct view_settings *views, struct section *section, struct error *err)
 {
-	struct table *main_table = section->tables.items[0];
-	int column = options->sort ? table_find_column(main_table, options->sort) : 0;
+	const struct analysis_options *options = &views->options;
+	struct table *sorted = section->tables.items[0];
+
+	array_each (table, &section->tables)
+		if (views->table && !strcmp((*table)->name, views->table))
+			sorted = *table;
+	int column = options->sort ? table_find_column(sorted, options->sort) : 0;
 
 	if (column < 0)
-		return fail_usage(err, "--sort: the table %s has no column '%s'", main_table->name,
+		return fail_usage(err, "--sort: the table %s has no column '%s'", sorted->name,
 				  options->sort);
 	if (options->sort)
-		table_sort(main_table, (size_t)column, false);
+		table_sort(sorted, (size_t)column, false);
 	array_each (table, &section->tables)
 		if (options->top && !(*table)->has_fixed_limit)
 			(*table)->limit = (*table)->text_limit = options->top;
@@ -97,8 +102,7 @@ static int show(struct shower *shower, struct hist_reading *reading, bool is_tri
 				  {reading->warnings.items, reading->warnings.count}};
 	const struct table *only = NULL;
 
-	if (shape(&views->options, &reading->section, err) ||
-	    views_find_table(views, &results, &only, err))
+	if (shape(views, &reading->section, err) || views_find_table(views, &results, &only, err))
 		return -1;
 	if (is_trial)
 		return 0;
@@ -266,7 +270,8 @@ static const struct flag limit_flags[] = {
 static const struct flag table_flags[] = {
 	{0, "interval", "DURATION", "also print the sums so far, this often", set_interval,
 	 AT(interval_ns)},
-	{0, "sort", "COLUMN", "sort the main table by a column, named as in JSON", set_text,
+	{0, "sort", "COLUMN",
+	 "sort the main table, or that of --table, by a column named as in JSON", set_text,
 	 AT(views.options.sort)},
 	{0, "top", "N", "show this many rows of each table", set_count, AT(views.options.top)},
 	{0, "table", "NAME", "only this table; CSV otherwise has the main one", set_text,

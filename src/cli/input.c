@@ -3,6 +3,8 @@
 #include <sys/stat.h>
 
 #include "cli/privacy.h"
+#include "cli/relay.h"
+#include "config.h"
 #include "frames/kernel_image.h"
 #include "frames/supply.h"
 #include "render/outlet.h"
@@ -167,8 +169,13 @@ struct source *input_open(struct input *input, const struct arguments *arguments
 {
 	if (input_choose_path(input, arguments, err))
 		return NULL;
-	struct source *source = input_open_path(input, access, err);
+	struct source *source = NULL;
 
+	input->relay = arguments->relay;
+	if (HAVE_READER && input->relay && relay_lend_source(input->relay, input, &source, err))
+		return NULL;
+	if (!source)
+		source = input_open_path(input, access, err);
 	input->source = source;
 	return source;
 }
@@ -277,6 +284,8 @@ bool input_show_progress(void *context)
 	struct input *input = context;
 	const struct source *source = input->source;
 
+	if (HAVE_READER && input->relay)
+		return relay_progress(input->relay, source);
 	if (source->size <= QUICK_FILE_SIZE)
 		return true;
 	unsigned percent = MIN(source->position * 100 / source->size, 99);

@@ -12,6 +12,7 @@ struct input {
 	struct selection selection;
 
 	const struct source *source; /* once it is open; the caller closes it */
+	struct relay *relay;         /* that of its arguments */
 	unsigned percent_shown;
 	bool has_warnings; /* an analysis of it gave some */
 };

@@ -11,6 +11,7 @@ sources += files(
   'options.c',
   'privacy.c',
   'probe.c',
+  'relay.c',
   'report.c',
   'screen.c',
   'stat.c',
@@ -20,9 +21,11 @@ sources += files(
   'whatif.c',
   'why.c',
 )
+subdir('browse')
 subdir('complete')
 subdir('export')
 subdir('flight')
 subdir('record')
 subdir('sql')
 subdir('top')
+subdir('tui')

@@ -1,4 +1,5 @@
 #include "base/escape.h"
+#include "cli/relay.h"
 #include "cli/views.h"
 #include "print/traceevent/client.h"
 #include "render/listing.h"
@@ -96,7 +97,10 @@ static int list_events(const struct settings *settings, struct stream *stream, s
 		settings->screen.format == OUTPUT_TEXT && show_worst_case(&screen.outlet, stream);
 
 	listing_renderer_init(&renderer, &screen.outlet, settings->style);
-	if (screen_close(&screen, run_listing(stream, &renderer.sink, limit, &listed, err), err))
+	struct relay *relay = settings->input.relay;
+	struct listing_sink *sink = relay ? relay_listing(relay, settings->style) : &renderer.sink;
+
+	if (screen_close(&screen, run_listing(stream, sink, limit, &listed, err), err))
 		return -1;
 	if (!listed && !has_worst_case)
 		input_explain_nothing(stream);
@@ -132,7 +136,7 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	stream.text_plugins = plugins;
 	settings->style.time.is_ticks = !clock_is_nanoseconds(meta_clock(&source->meta));
 	/* What is printed as it is read would run into the status line. */
-	if (has_views && !settings->views.graph)
+	if ((has_views && !settings->views.graph) || arguments->relay)
 		input_follow(&settings->input, &stream);
 	if (has_views ? views_show(&settings->views, &settings->input, &stream, &settings->screen,
 				   settings->style.time, err)

@@ -1,5 +1,6 @@
 #include "cli/views.h"
 
+#include "cli/relay.h"
 #include "render/graph.h"
 #include "render/results.h"
 #include "session/terminal.h"
@@ -31,7 +32,8 @@ const struct flag view_flags[] = {
 const struct flag shaping_flags[] = {
 	{0, "by", "KEY,...", "group by pid, tgid, comm, cgroup, cpu, object, or an event's field",
 	 set_text, AT(options.by)},
-	{0, "sort", "COLUMN", "sort the main table by a column, named as in JSON", set_text,
+	{0, "sort", "COLUMN",
+	 "sort the main table, or that of --table, by a column named as in JSON", set_text,
 	 AT(options.sort)},
 	{0, "top", "N", "show this many rows of each table, or events of the listing", set_count,
 	 AT(options.top)},
@@ -111,6 +113,7 @@ int views_choose(const struct view_settings *views, struct registry *registry,
 	bool runs_loaded = !views->runs.count && !views->summary && !views->graph;
 
 	analysis->registry = registry;
+	analysis->options.sorted_table = views->table;
 	if (registry_fill(registry, &terminal_warnings, err))
 		return -1;
 	array_each (path, &views->plugin_files) {
@@ -149,7 +152,7 @@ void views_warn(const struct results *results, struct input *input)
 
 /* For an analysis that has run, once render_results_start() has. */
 static int show_results(const struct view_settings *views, const struct analysis *analysis,
-			struct outlet *outlet, struct error *err)
+			struct outlet *outlet, struct relay *relay, struct error *err)
 {
 	CLEANUP(trace_info_free) struct trace_info info = {0};
 	struct showing showing = {&analysis->results, &info, .with_head = views->summary,
@@ -159,6 +162,10 @@ static int show_results(const struct view_settings *views, const struct analysis
 	if (describe_trace(analysis->stream->source, &info, err) ||
 	    views_find_table(views, &analysis->results, &showing.only, err))
 		return -1;
+	if (relay) {
+		relay_results(relay, &showing);
+		return 0;
+	}
 	render_results(outlet, &showing);
 	/* CSV has no place for them. */
 	array_each (section, &analysis->results.sections)
@@ -170,7 +177,7 @@ static int show_results(const struct view_settings *views, const struct analysis
 }
 
 static int run_with_graph(const struct view_settings *views, struct analysis *analysis,
-			  struct graph_renderer *graph, struct screen *screen,
+			  struct graph_renderer *graph, struct screen *screen, struct relay *relay,
 			  struct time_style time, struct error *err)
 {
 	render_results_start(&screen->outlet);
@@ -178,23 +185,26 @@ static int run_with_graph(const struct view_settings *views, struct analysis *an
 	if (analysis_run(analysis, err))
 		return -1;
 	graph_renderer_finish(graph);
-	return analysis->has_stopped ? 0 : show_results(views, analysis, &screen->outlet, err);
+	return analysis->has_stopped ? 0
+				     : show_results(views, analysis, &screen->outlet, relay, err);
 }
 
 static int show_on_screen(const struct view_settings *views, const struct analysis *analysis,
-			  const struct screen_options *options, struct error *err)
+			  const struct screen_options *options, struct relay *relay,
+			  struct error *err)
 {
 	struct screen screen;
 
 	screen_open(&screen, options);
 	render_results_start(&screen.outlet);
-	return screen_close(&screen, show_results(views, analysis, &screen.outlet, err), err);
+	return screen_close(&screen, show_results(views, analysis, &screen.outlet, relay, err),
+			    err);
 }
 
 int views_show_answer(const struct view_settings *views, const struct analysis *analysis,
 		      struct input *input, const struct screen_options *screen, struct error *err)
 {
-	if (show_on_screen(views, analysis, screen, err))
+	if (show_on_screen(views, analysis, screen, input->relay, err))
 		return -1;
 	views_warn(&analysis->results, input);
 	return input_verdict(input, err);
@@ -211,17 +221,20 @@ int views_show(const struct view_settings *views, struct input *input, struct st
 	int result;
 
 	if (views->graph && (!views->table || !strcmp(views->table, "calls")))
-		analysis.drawing = call_graph_drawing(&graph.sink, false);
+		analysis.drawing = call_graph_drawing(
+			input->relay ? relay_graph(input->relay, time) : &graph.sink, false);
 	if (views_choose(views, &registry, &analysis, err) || analysis_start(&analysis, err))
 		return -1;
 	if (analysis.drawing.sink) {
 		screen_open(&screen, options);
 		result = screen_close(
-			&screen, run_with_graph(views, &analysis, &graph, &screen, time, err), err);
+			&screen,
+			run_with_graph(views, &analysis, &graph, &screen, input->relay, time, err),
+			err);
 	} else {
 		result = analysis_run(&analysis, err)
 				 ? -1
-				 : show_on_screen(views, &analysis, options, err);
+				 : show_on_screen(views, &analysis, options, input->relay, err);
 	}
 	views_warn(&analysis.results, input);
 	return result;

@@ -68,6 +68,8 @@ static int run(void *state, const struct arguments *arguments, struct error *err
 	why.question.selection = &settings->input.selection;
 	why.question.table_for_each =
 		settings->screen.format == OUTPUT_TEXT && !settings->views.table;
+	/* From there, the browser goes on to the events around each span. */
+	why.question.keeps_span_table = arguments->relay;
 	if (!source || why_answer(&why, source, err))
 		return -1;
 	return views_show_answer(&settings->views, &why.analysis, &settings->input,

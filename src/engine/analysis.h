@@ -30,6 +30,7 @@ struct tree_order {
 struct analysis_options {
 	const char *by, *sort, *weight, *sysroot, *vmlinux; /* or NULL */
 	uint64_t top;                                       /* 0 for the default */
+	const char *sorted_table; /* that `sort` is for; NULL for each main one */
 	bool stacks, invert;
 	size_t most_rows; /* that will be shown of any table, so others are only counted; 0 for all
 			   */

@@ -61,6 +61,8 @@ const struct several *several_of(struct ktr_run *run, const struct ktr_task *tas
 const struct several *several_merged(struct ktr_run *run, const struct several *several);
 /* Between two events, once a task has retired. */
 void tally_merge_if_due(struct ktr_tally *tally);
+/* For each row of a table of spans, once it has a cell. */
+void table_row_is_span(struct ktr_table *table, const char *kind);
 void worst_name_rivals(struct ktr_worst *worst);
 
 /* Stacks cost time to read, so only a plugin that records them gets them. */

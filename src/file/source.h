@@ -82,6 +82,7 @@ int source_next(struct source *source, struct batch *batch, uint64_t *horizon, s
  * left out of the batches that were read ahead may stay out.
  */
 void source_want_all(struct source *source);
+/* As after opening, it then has no threads, and a child process can read it. */
 int source_rewind(struct source *source, struct error *err);
 void source_close(struct source *source);
 DEFINE_AUTO(struct source *, source_close)

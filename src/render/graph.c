@@ -154,10 +154,12 @@ static bool text_row(struct graph_sink *sink, const struct graph_row *row)
 		buffer_add_decimal(out, row->cpu, 4, ' ');
 		buffer_add_char(out, ')');
 		add_task_column(out, bytes_of(row->comm), row->pid);
+		renderer->duration_at = out->size;
 		add_duration(renderer, row);
 		if (row->shows_overhead)
 			add_overhead(out, row);
 		buffer_add_text(out, " | ");
+		renderer->code_at = out->size;
 		add_code(renderer, row);
 	}
 	buffer_add_char(out, '\n');

@@ -10,8 +10,9 @@ struct graph_renderer {
 	struct time_style time;
 	bool is_live; /* one line a call, as it returns */
 	uint64_t rows;
-	enum graph_context context; /* of the row before */
-	uint32_t cpu;               /* the same */
+	enum graph_context context;  /* of the row before */
+	uint32_t cpu;                /* the same */
+	size_t duration_at, code_at; /* where the outlet's text has these parts of that row */
 };
 
 /* In JSON, the table `calls` becomes a member of the open object. */

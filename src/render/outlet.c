@@ -18,6 +18,8 @@ bool outlet_flush(struct outlet *outlet)
 {
 	struct bytes text = buffer_bytes(&outlet->text);
 
+	if (outlet->fd == OUTLET_KEEPS)
+		return !outlet->text.failed;
 	if (outlet->text.failed && !outlet->write_error)
 		outlet->write_error = ENOMEM;
 	outlet->text.size = 0;

@@ -10,6 +10,8 @@ enum output_format {
 };
 
 #define OUTLET_CHUNK (128 << 10)
+/* As an `fd`: the text is for the caller, so it stays however long it gets. */
+#define OUTLET_KEEPS (-2)
 
 struct outlet {
 	int fd;

@@ -55,7 +55,7 @@ static void as_csv(struct outlet *outlet, const struct showing *showing)
 		render_info(outlet, showing->info);
 }
 
-static void add_head(struct outlet *outlet, const struct trace_info *info)
+void render_summary_head(struct outlet *outlet, const struct trace_info *info)
 {
 	struct buffer *out = &outlet->text;
 	size_t kinds = info->event_counts.count;
@@ -82,7 +82,7 @@ static void as_text(struct outlet *outlet, const struct showing *showing)
 		return;
 	}
 	if (showing->with_head) {
-		add_head(outlet, showing->info);
+		render_summary_head(outlet, showing->info);
 		buffer_add_text(
 			&outlet->text,
 			has_tables

@@ -16,4 +16,6 @@ struct showing {
 
 /* Before anything else, the call graph included. */
 void render_results_start(struct outlet *outlet);
+/* What the trace holds, as text. */
+void render_summary_head(struct outlet *outlet, const struct trace_info *info);
 void render_results(struct outlet *outlet, const struct showing *showing);

@@ -21,7 +21,7 @@ static size_t last_in_the_row(const struct table *table)
 	return last;
 }
 
-static void draw_branches(struct arena *arena, struct table *table, size_t shown)
+void table_draw_branches(struct arena *arena, struct table *table, size_t shown)
 {
 	size_t last = last_in_the_row(table), size = table->columns.count * sizeof(struct cell);
 	/* By depth: the lines that pass by the children of the latest row there. */
@@ -53,7 +53,7 @@ static void render_drawn(struct arena *arena, struct outlet *outlet, const struc
 	drawn.is_nested = false;
 	drawn.rows.items = memcpy(arena_alloc(arena, size), table->rows.items, size);
 	table_lift_heaviest(&drawn, table->text_limit);
-	draw_branches(arena, &drawn, table_rows_within(table, table->text_limit));
+	table_draw_branches(arena, &drawn, table_rows_within(table, table->text_limit));
 	render_table_text(outlet, &drawn, is_ticks);
 }
 

@@ -5,7 +5,6 @@
 #include "base/units.h"
 #include "render/fitting.h"
 
-#define MOST_COLUMNS 64
 #define GAP 2
 #define NARROW_TEXT 10
 #define NARROWEST_TEXT 6 /* only if that makes a row fit */
@@ -19,33 +18,24 @@ struct layout {
 	const struct table *table;
 	bool is_ticks;
 	size_t rows, columns;
-	size_t widths[MOST_COLUMNS]; /* 0 for a column that is left out */
-	size_t run_start;
+	size_t widths[MOST_TEXT_COLUMNS]; /* 0 for a column that is left out */
+	size_t first_row, run_start;
 	struct buffer cell;
 };
 
-static void format_text(struct buffer *out, const char *text)
+void render_cell_text(struct buffer *out, enum ktr_type type, const struct cell *cell,
+		      bool is_ticks)
 {
-	escape_for_terminal(out, bytes_of(text));
-	if (out->size > WIDEST_NAME && strstr(text, "::"))
-		fold_name(out, WIDEST_NAME);
-}
-
-static void format_cell(struct layout *layout, enum ktr_type type, const struct cell *cell)
-{
-	struct buffer *out = &layout->cell;
-
-	out->size = 0;
 	if (cell->is_null)
 		buffer_add_char(out, '-');
 	else if (type == KTR_TEXT)
-		format_text(out, cell->text);
+		escape_for_terminal(out, bytes_of(cell->text));
 	else if (type == KTR_INTEGER)
 		buffer_add_signed(out, (int64_t)cell->number);
-	else if (type == KTR_DURATION && !layout->is_ticks)
+	else if (type == KTR_DURATION && !is_ticks)
 		buffer_add_text(out, cell->number ? show_duration(cell->number).text : "0");
 	else if (type == KTR_TIME)
-		add_timestamp(out, cell->number, (struct time_style){layout->is_ticks}, 0);
+		add_timestamp(out, cell->number, (struct time_style){is_ticks}, 0);
 	else if (type == KTR_BYTES)
 		buffer_add_text(out, show_size(cell->number).text);
 	else if (type == KTR_REAL || type == KTR_PERCENT)
@@ -54,6 +44,14 @@ static void format_cell(struct layout *layout, enum ktr_type type, const struct 
 		buffer_add_text(out, cell->number ? "yes" : "no");
 	else
 		buffer_add_text(out, show_count(cell->number).text);
+}
+
+static void format_cell(struct layout *layout, enum ktr_type type, const struct cell *cell)
+{
+	layout->cell.size = 0;
+	render_cell_text(&layout->cell, type, cell, layout->is_ticks);
+	if (layout->cell.size > WIDEST_NAME && type == KTR_TEXT && strstr(cell->text, "::"))
+		fold_name(&layout->cell, WIDEST_NAME);
 }
 
 static size_t natural_width(struct layout *layout, size_t index)
@@ -210,7 +208,7 @@ static void add_row(struct layout *layout, size_t row)
 	for (size_t i = 0; i < layout->columns; i++) {
 		if (layout->widths[i]) {
 			format_cell(layout, columns[i].type, &cells[i]);
-			if ((continues && columns[i].flags & KTR_ONCE) ||
+			if ((continues && row > layout->first_row && columns[i].flags & KTR_ONCE) ||
 			    (columns[i].flags & KTR_SPARSE &&
 			     (cells[i].is_null || !cells[i].number)))
 				layout->cell.size = 0;
@@ -247,11 +245,43 @@ static void add_head(struct layout *layout)
 	buffer_add_char(&outlet->text, '\n');
 }
 
+static struct layout layout_of(struct outlet *outlet, const struct table *table, bool is_ticks)
+{
+	return (struct layout){outlet, table, is_ticks, table_rows_within(table, table->text_limit),
+			       MIN(table->columns.count, MOST_TEXT_COLUMNS)};
+}
+
+void fit_table_text(struct fitted_table *fitted)
+{
+	struct outlet outlet = {OUTLET_KEEPS, .width = fitted->width};
+	struct layout layout = layout_of(&outlet, &fitted->table, fitted->is_ticks);
+
+	fit(&layout);
+	memcpy(fitted->widths, layout.widths, sizeof(layout.widths));
+	buffer_free(&layout.cell);
+}
+
+void render_fitted_rows(struct outlet *outlet, const struct fitted_table *fitted, size_t first,
+			size_t count)
+{
+	struct layout layout = layout_of(outlet, &fitted->table, fitted->is_ticks);
+
+	memcpy(layout.widths, fitted->widths, sizeof(layout.widths));
+	layout.first_row = layout.run_start = first;
+	/* Bars are scaled within a run, which may have begun above. */
+	array_each (column, &fitted->table.columns)
+		while (column->type == KTR_BAR && first < layout.rows &&
+		       continues_run(&layout, layout.run_start))
+			layout.run_start--;
+	add_head(&layout);
+	for (size_t row = first; row < MIN(first + count, layout.rows); row++)
+		add_row(&layout, row);
+	buffer_free(&layout.cell);
+}
+
 void render_table_text(struct outlet *outlet, const struct table *table, bool is_ticks)
 {
-	struct layout layout = {outlet, table, is_ticks,
-				table_rows_within(table, table->text_limit),
-				MIN(table->columns.count, MOST_COLUMNS)};
+	struct layout layout = layout_of(outlet, table, is_ticks);
 	size_t unshown = table->rows.count - layout.rows;
 
 	if (table->is_nested) {
@@ -279,8 +309,7 @@ void render_table_text(struct outlet *outlet, const struct table *table, bool is
 	buffer_free(&layout.cell);
 }
 
-/* The first column only says what a row is about. */
-static bool has_figures(const struct table *table)
+bool table_has_figures(const struct table *table)
 {
 	array_each (row, &table->rows)
 		for (size_t i = table->columns.count > 1; i < table->columns.count; i++)
@@ -306,7 +335,7 @@ void render_results_text(struct outlet *outlet, const struct results *results)
 
 	array_each (section, &results->sections) {
 		array_each (table, &section->tables) {
-			if (table != section->tables.items && !has_figures(*table))
+			if (table != section->tables.items && !table_has_figures(*table))
 				continue;
 			buffer_add_text(&outlet->text, gap);
 			render_table_text(outlet, *table, results->is_ticks);

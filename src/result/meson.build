@@ -1,6 +1,7 @@
 sources += files(
   'histogram.c',
   'overview.c',
+  'pack.c',
   'relations.c',
   'stack_tree.c',
   'table.c',

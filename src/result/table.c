@@ -67,6 +67,7 @@ void table_sort(struct table *table, size_t column, bool by_rank)
 				    table_find_column(table, "count")};
 
 	table->is_nested = false;
+	table->sorted_by = column + 1;
 	array_each (row, &table->rows)
 		row->place = row - table->rows.items;
 	if (table->rows.count)

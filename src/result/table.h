@@ -23,8 +23,11 @@ struct __attribute__((packed)) cell {
 struct table_row {
 	struct cell *cells;
 	const struct ktr_stats *stats; /* behind its percentiles, for a comparison; or NULL */
-	uint64_t weight;               /* in a nested table */
-	float variance;                /* of its sorting column, if the table `has_variances` */
+	union {
+		uint64_t weight;  /* in a nested table */
+		const char *span; /* its kind, if the table `lists_spans` */
+	};
+	float variance; /* of its sorting column, if the table `has_variances` */
 	uint32_t rank;
 	uint32_t place;      /* before the latest sort */
 	uint32_t depth : 31; /* in a nested table */
@@ -35,13 +38,15 @@ struct table {
 	const char *name, *title;
 	ARRAY(struct ktr_column) columns; /* none stands for several */
 	ARRAY(struct table_row) rows;
+	size_t sorted_by;     /* the column of the latest sort, counted from 1; or 0 */
 	size_t rows_dropped;  /* after those, since nobody was to see them */
 	size_t text_limit;    /* 0 for all */
 	size_t limit;         /* for JSON and CSV; 0 for all */
 	bool has_fixed_limit; /* --top does not change it */
 	bool is_nested;       /* its rows are a tree in depth-first order */
 	bool has_variances;
-	bool is_glance; /* part of a summary: text keeps each row to a line */
+	bool lists_spans; /* each row is one */
+	bool is_glance;   /* part of a summary: text keeps each row to a line */
 };
 
 /* What one analysis found. */

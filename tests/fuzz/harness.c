@@ -89,7 +89,7 @@ void run_on_trace(struct bytes trace, uint8_t choice)
 	/* libFuzzer keeps its own copy of standard error, and sends the rest to /dev/null. */
 	if (dup2(fd, STDIN_FILENO) < 0)
 		abort();
-	run_command_line(count, words);
+	run_command_line(count, words, NULL);
 }
 
 void filter_records(struct meta *meta, struct bytes payload, const char *text)

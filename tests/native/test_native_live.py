@@ -124,6 +124,14 @@ def test_top_pauses_sorts_opens_callers_and_follows_a_resize(tmp_path):
         terminal.press("r")
         terminal.until(lambda lines: "TOTAL^" in lines[2] and " main " not in lines[3])
 
+        terminal.press("/", "burn_maj", "Enter")
+        terminal.until(lambda lines: "/burn_maj" in lines[1] and "burn_major" in lines[3]
+                       and not lines[4])
+        terminal.press("i")
+        terminal.until(lambda lines: any(re.match("name +burn_major", line) for line in lines))
+        terminal.press("BSpace", "BSpace")
+        terminal.until(lambda lines: "/" not in lines[1] and "TOTAL^" in lines[2])
+
         terminal.resize(60, 9)
         terminal.until(lambda lines: lines[0] == paused[0] and "q quit" in "".join(lines[8:9]))
         terminal.resize(120, 40)

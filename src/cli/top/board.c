@@ -2,7 +2,9 @@
 
 #include <xxhash.h>
 
-struct page *board_page(const struct board *board)
+#include "cli/tui/details.h"
+
+struct board_page *board_page(const struct board *board)
 {
 	return &board->pages.items[board->pages.count - 1];
 }
@@ -16,7 +18,7 @@ static size_t count_tables(const struct board *board)
 	return count;
 }
 
-struct table *board_table(const struct board *board, const struct section **found)
+static struct table *find_table(const struct board *board, const struct section **found)
 {
 	size_t count = count_tables(board), index = count ? board_page(board)->table % count : 0;
 
@@ -30,36 +32,26 @@ struct table *board_table(const struct board *board, const struct section **foun
 	return NULL;
 }
 
-static int column_of_type(const struct table *table, enum ktr_type type)
+const struct section *board_section(const struct board *board)
 {
-	array_each (column, &table->columns)
-		if (column->type == type)
-			return (int)(column - table->columns.items);
-	return -1;
+	const struct section *section = NULL;
+
+	find_table(board, &section);
+	return section;
 }
 
-int board_sort_column(const struct board *board)
+bool board_shows_details(const struct board *board)
 {
-	const struct table *table = board_table(board, NULL);
-	int chosen = board_page(board)->sort_column;
-
-	if (!table || table->is_nested)
-		return -1;
-	if (chosen >= 0 && (size_t)chosen < table->columns.count)
-		return chosen;
-	array_each (column, &table->columns)
-		if (column->flags & KTR_SORTS)
-			chosen = (int)(column - table->columns.items);
-	return (size_t)chosen < table->columns.count ? chosen : -1;
+	return board->details.outline.nodes.count;
 }
 
 /* By what a row is about, and not by its figures. */
-static uint64_t hash_row(const struct table *table, size_t row)
+static uint64_t hash_row(const struct table *table, const struct table_row *row)
 {
 	uint64_t hash = 0;
 
 	for (size_t i = 0; i < table->columns.count; i++) {
-		const struct cell *cell = &table->rows.items[row].cells[i];
+		const struct cell *cell = &row->cells[i];
 		enum ktr_type type = table->columns.items[i].type;
 
 		if (cell->is_null)
@@ -74,37 +66,18 @@ static uint64_t hash_row(const struct table *table, size_t row)
 	return hash;
 }
 
-static void reverse_rows(struct table *table)
-{
-	struct table_row *rows = table->rows.items;
-
-	for (size_t low = 0, high = table->rows.count; low + 1 < high; low++, high--) {
-		struct table_row row = rows[low];
-
-		rows[low] = rows[high - 1];
-		rows[high - 1] = row;
-	}
-}
-
 static void arrange(struct board *board)
 {
-	struct page *page = board_page(board);
-	struct table *table = board_table(board, NULL);
-	int column = board_sort_column(board);
+	struct board_page *page = board_page(board);
+	struct grid *grid = &page->grid;
 
-	if (!table)
-		return;
-	if (column >= 0)
-		table_sort(table, column, page->sort_column < 0);
-	if (column >= 0 && page->is_reversed)
-		reverse_rows(table);
-	for (size_t row = 0; page->followed && row < table->rows.count; row++) {
-		if (hash_row(table, row) == page->followed) {
-			page->cursor = row;
+	grid_show(grid, find_table(board, NULL), board->results.is_ticks);
+	for (size_t place = 0; page->followed && grid_row(grid, place); place++) {
+		if (hash_row(grid->table, grid_row(grid, place)) == page->followed) {
+			grid->outline.cursor = place;
 			return;
 		}
 	}
-	page->cursor = MIN(page->cursor, MAX(table->rows.count, 1) - 1);
 }
 
 static void fill(struct board *board)
@@ -123,13 +96,12 @@ static void fill(struct board *board)
 bool board_init(struct board *board, const char *subject)
 {
 	*board = (struct board){subject};
-	return array_add(&board->pages, (struct page){.sort_column = -1});
+	return array_add(&board->pages, (struct board_page){0});
 }
 
 static void show_newer(struct board *board)
 {
-	/* The row of a stack that is being read may not be in the next period. */
-	if (!board->newer || (board->shown && (board->is_paused || board_page(board)->shows_stack)))
+	if (!board->newer || (board->shown && (board->is_paused || board_shows_details(board))))
 		return;
 	period_free(board->shown);
 	board->shown = take(board->newer);
@@ -143,158 +115,107 @@ void board_take(struct board *board, struct period *period)
 	show_newer(board);
 }
 
-static void move_cursor(struct board *board, long rows)
+static const struct table_row *row_at_cursor(const struct board *board)
 {
-	struct page *page = board_page(board);
-	const struct table *table = board_table(board, NULL);
+	const struct grid *grid = &board_page(board)->grid;
 
-	if (page->shows_stack) {
-		page->stack_scroll = MAX((long)page->stack_scroll + rows, 0);
-		return;
-	}
-	if (!table || !table->rows.count)
-		return;
-	page->cursor = MAX(MIN((long)page->cursor + rows, (long)table->rows.count - 1), 0);
-	/* At the top, it stays at the top. */
-	page->followed = page->cursor ? hash_row(table, page->cursor) : 0;
+	return grid_row(grid, grid->outline.cursor);
 }
 
-static bool can_sort_by(const struct table *table, size_t index)
+/* At the top, the cursor stays at the top. */
+static void follow_cursor(struct board *board)
 {
-	const struct ktr_column *column = &table->columns.items[index];
+	struct board_page *page = board_page(board);
+	const struct table_row *row = row_at_cursor(board);
 
-	if (column->flags & KTR_HIDDEN || column->type == KTR_STACK)
-		return false;
-	array_each (row, &table->rows)
-		if (!row->cells[index].is_null &&
-		    (!(column->flags & KTR_UNLESS_ZERO) || row->cells[index].number))
-			return true;
-	return false;
-}
-
-static void reorder(struct board *board, int column, bool is_reversed)
-{
-	struct page *page = board_page(board);
-
-	*page = (struct page){page->function, page->table, column, is_reversed};
-	arrange(board);
-}
-
-static void move_sort(struct board *board, int step)
-{
-	const struct table *table = board_table(board, NULL);
-	int count = table && !table->is_nested ? (int)table->columns.count : 0;
-	int column = board_sort_column(board);
-
-	for (int tried = 0; tried < count; tried++) {
-		column = column < 0 ? 0 : (column + step + count) % count;
-		if (can_sort_by(table, column)) {
-			reorder(board, column, false);
-			return;
-		}
-	}
+	page->followed = row && page->grid.outline.cursor ? hash_row(page->grid.table, row) : 0;
 }
 
 static void switch_table(struct board *board, int step)
 {
+	struct board_page *page = board_page(board);
 	size_t count = MAX(count_tables(board), 1);
 
-	board_page(board)->table = (board_page(board)->table + count + step) % count;
-	reorder(board, -1, false);
+	grid_free(&page->grid);
+	*page = (struct board_page){page->function, (page->table + count + step) % count};
+	arrange(board);
 }
 
-static const struct cell *cell_at_cursor(const struct board *board, int column)
+const char *board_function(const struct board *board)
 {
-	const struct table *table = board_table(board, NULL);
-	size_t row = board_page(board)->cursor;
+	const struct table_row *row = row_at_cursor(board);
 
-	if (column < 0 || row >= table->rows.count || table->rows.items[row].cells[column].is_null)
-		return NULL;
-	return &table->rows.items[row].cells[column];
+	return row && period_has_stacks(board->shown)
+		       ? row_profiled_function(board_page(board)->grid.table, row)
+		       : NULL;
 }
 
-static const char *function_at_cursor(const struct board *board)
+static void open_row(struct board *board, bool wants_details)
 {
-	const struct table *table = board_table(board, NULL);
-	int column =
-		table && period_has_stacks(board->shown) ? table_find_column(table, "label") : -1;
-
-	if (column < 0 || !strstr("FUNCTION CALLER CALLEE", table->columns.items[column].title) ||
-	    table->columns.items[column].flags & KTR_HIDDEN ||
-	    table->columns.items[column].type != KTR_TEXT)
-		return NULL;
-	const struct cell *label = cell_at_cursor(board, column);
-
-	/* "[self]" and its like are no functions. */
-	return label && cell_at_cursor(board, table_find_column(table, "object")) ? label->text
-										  : NULL;
-}
-
-static bool has_stack_at_cursor(const struct board *board)
-{
-	const struct table *table = board_table(board, NULL);
-	const struct cell *stack =
-		table ? cell_at_cursor(board, column_of_type(table, KTR_STACK)) : NULL;
-
-	return stack && stack->frame_count;
-}
-
-bool board_can_open(const struct board *board)
-{
-	return !board_page(board)->shows_stack &&
-	       (function_at_cursor(board) || has_stack_at_cursor(board));
-}
-
-static void open_row(struct board *board)
-{
-	const char *function = function_at_cursor(board);
+	const char *function = wants_details ? NULL : board_function(board);
 	char *copy = function ? strdup(function) : NULL;
 
-	if (!function)
-		board_page(board)->shows_stack = has_stack_at_cursor(board);
-	else if (copy && array_add(&board->pages, (struct page){copy, .sort_column = -1}))
+	if (!function && row_at_cursor(board))
+		row_add_details(&board->details, board_page(board)->grid.table,
+				row_at_cursor(board), board->results.is_ticks, board->width);
+	else if (copy && array_add(&board->pages, (struct board_page){copy}))
 		fill(board);
 	else
 		free(copy);
 }
 
+static void free_page(struct board_page *page)
+{
+	free(page->function);
+	grid_free(&page->grid);
+}
+
 static void go_back(struct board *board)
 {
-	struct page *page = board_page(board);
+	struct board_page *page = board_page(board);
 
-	if (page->shows_stack) {
-		page->shows_stack = false;
-		page->stack_scroll = 0;
+	if (board_shows_details(board)) {
+		textbox_free(&board->details);
+	} else if (page->grid.outline.filter.size) {
+		grid_filter(&page->grid, "");
 	} else if (page->function) {
-		free(page->function);
+		free_page(page);
 		board->pages.count--;
 		fill(board);
 	}
 }
 
-void board_press(struct board *board, enum board_key key)
+static void press_on_table(struct board *board, int key)
 {
-	struct page *page = board_page(board);
-	long screenful = (long)MAX(board->room, 1);
+	struct grid *grid = &board_page(board)->grid;
 
-	if (key == BOARD_UP || key == BOARD_DOWN)
-		move_cursor(board, key == BOARD_UP ? -1 : 1);
-	else if (key == BOARD_PAGE_UP || key == BOARD_PAGE_DOWN)
-		move_cursor(board, key == BOARD_PAGE_UP ? -screenful : screenful);
-	else if (key == BOARD_FIRST || key == BOARD_LAST)
-		move_cursor(board, key == BOARD_FIRST ? -INT32_MAX / 2 : INT32_MAX / 2);
-	else if (key == BOARD_SORT_LEFT || key == BOARD_SORT_RIGHT)
-		move_sort(board, key == BOARD_SORT_LEFT ? -1 : 1);
-	else if (key == BOARD_REVERSE)
-		reorder(board, page->sort_column, !page->is_reversed);
-	else if (key == BOARD_NEXT_TABLE || key == BOARD_PREVIOUS_TABLE)
-		switch_table(board, key == BOARD_NEXT_TABLE ? 1 : -1);
-	else if (key == BOARD_PAUSE)
+	if (key == PRESS_TAB || key == PRESS_BACK_TAB)
+		switch_table(board, key == PRESS_TAB ? 1 : -1);
+	else if (key == PRESS_ENTER || key == 'c' || key == 'i')
+		open_row(board, key == 'i');
+	else if (key == '/')
+		prompt_open(&board->filter, "/", buffer_bytes(&grid->outline.filter));
+	else if (grid_press(grid, key == 's' ? PRESS_RIGHT : key))
+		follow_cursor(board);
+}
+
+void board_press(struct board *board, int key)
+{
+	if (board->filter.label) {
+		if (prompt_press(&board->filter, key) != PROMPT_MOVED)
+			grid_filter(&board_page(board)->grid, buffer_text(&board->filter.text));
+		follow_cursor(board);
+	} else if (key == 'q') {
+		board->has_quit = true;
+	} else if (key == 'p' || key == ' ') {
 		board->is_paused = !board->is_paused;
-	else if (key == BOARD_OPEN)
-		open_row(board);
-	else if (key == BOARD_BACK)
+	} else if (key == PRESS_ESCAPE || key == PRESS_ERASE) {
 		go_back(board);
+	} else if (board_shows_details(board)) {
+		textbox_press(&board->details, key);
+	} else {
+		press_on_table(board, key);
+	}
 	show_newer(board);
 }
 
@@ -303,6 +224,8 @@ void board_free(struct board *board)
 	period_free(take(board->shown));
 	period_free(take(board->newer));
 	array_each (page, &board->pages)
-		free(page->function);
+		free_page(page);
 	array_free(&board->pages);
+	textbox_free(&board->details);
+	prompt_free(&board->filter);
 }

@@ -3,4 +3,3 @@ sources += files(
   'draw.c',
   'top.c',
 )
-sources += ncurses.found() ? files('console.c', 'custody.c') : files('console_absent.c')

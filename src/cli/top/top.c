@@ -1,8 +1,10 @@
 /* ktr top: an analysis's tables, made afresh for each period of a recording that keeps no file. */
 #include "capture/members/choice.h"
 #include "cli/record/flags.h"
-#include "cli/top/console.h"
+#include "cli/top/board.h"
+#include "cli/tui/console.h"
 #include "cli/views.h"
+#include "config.h"
 #include "render/json.h"
 #include "render/table.h"
 #include "session/implied.h"
@@ -116,20 +118,34 @@ static int find_first_table(struct top *top, const struct period *period)
 	return 0;
 }
 
+/* Without ncurses it never has, which leaves the widgets out of a small build. */
+static bool has_console(const struct top *top)
+{
+	return HAVE_NCURSES && top->console;
+}
+
+static void draw(struct top *top)
+{
+	struct canvas canvas = console_clear(top->console);
+
+	board_draw(&top->board, &canvas);
+	console_show(top->console, &canvas);
+}
+
 static bool take_period(void *context, struct period *period)
 {
 	struct top *top = context;
 	bool goes_on = !(top->has_failed = find_first_table(top, period));
 
-	if (goes_on && !top->console)
+	if (goes_on && !has_console(top))
 		goes_on = print_period(top, period);
 	/* What stays on the screen is a whole period, rather than the stub at the end. */
-	if (!goes_on || !top->console || (period->is_last && top->board.shown)) {
+	if (!goes_on || !has_console(top) || (period->is_last && top->board.shown)) {
 		period_free(period);
 		return goes_on;
 	}
 	board_take(&top->board, period);
-	console_draw(top->console, &top->board);
+	draw(top);
 	return true;
 }
 
@@ -137,8 +153,18 @@ static bool before_read(void *context)
 {
 	struct top *top = context;
 
-	return top->console ? console_wait(top->console, &top->board, top->stream.source->fd)
-			    : screen_flush(&top->screen);
+	if (!has_console(top))
+		return screen_flush(&top->screen);
+	while (!top->board.has_quit) {
+		int key = console_wait(top->console, top->stream.source->fd);
+
+		if (key == CONSOLE_READY)
+			return true;
+		top->board.has_quit = key == CONSOLE_GONE;
+		board_press(&top->board, key);
+		draw(top);
+	}
+	return false;
 }
 
 static int follow(struct top *top, struct source *source, struct error *err)
@@ -177,10 +203,10 @@ static int run_top(struct top *top, struct error *err)
 		return fail_memory(err);
 	screen_open(&top->screen, &options);
 	if (!settings->is_plain && options.format == OUTPUT_TEXT && console_is_possible() &&
-	    console_open(&top->console, err))
+	    console_open(&top->console, INTERRUPT_IS_SIGNAL, err))
 		return screen_close(&top->screen, -1, err);
-	if (top->console)
-		console_draw(top->console, &top->board);
+	if (has_console(top))
+		draw(top);
 	int status = record_and_follow(top, err);
 
 	console_close(take(top->console));
@@ -327,7 +353,7 @@ const struct command top_command = {
 		"Records as 'ktr record' does, keeps no file, and shows the tables of 'ktr report'\n"
 		"for the last second. With no WHAT, those of --profile. Keys: arrows choose a row\n"
 		"and the column to sort by, r reverses, Enter opens a row's callers, Esc goes\n"
-		"back, Tab shows the next table, p pauses, q quits.",
+		"back, Tab shows the next table, / filters, p pauses, q quits.",
 	.examples =
 		"ktr top\tThe hottest functions of the machine.\n"
 		"ktr top --syscalls -P 1234\tOne process's system calls.\n"

@@ -140,6 +140,12 @@ struct ktr_table *ktr_table_new(struct ktr_run *run, const char *name, const cha
 	return table;
 }
 
+void table_row_is_span(struct ktr_table *table, const char *kind)
+{
+	table->table.lists_spans = true;
+	table->table.rows.items[table->table.rows.count - 1].span = kind;
+}
+
 void ktr_table_limit(struct ktr_table *table, size_t rows)
 {
 	table->table.text_limit = rows;
@@ -206,11 +212,14 @@ static void sort_as_asked(struct ktr_run *run, struct table *table, const char *
 static void sort_rows(struct ktr_table *built)
 {
 	struct ktr_run *run = built->run;
+	const struct analysis_options *options = &run->analysis->options;
+	bool is_asked = options->sorted_table ? !strcmp(options->sorted_table, built->table.name)
+					      : built == run->tables.items[0];
 
 	if (built->sort_column >= 0)
 		table_sort(&built->table, built->sort_column, true);
-	if (built == run->tables.items[0] && run->analysis->options.sort)
-		sort_as_asked(run, &built->table, run->analysis->options.sort);
+	if (is_asked && options->sort)
+		sort_as_asked(run, &built->table, options->sort);
 }
 
 static void drop_unseen_rows(struct ktr_table *built)
@@ -384,6 +393,7 @@ static void finish_table(struct ktr_table *built)
 	if (built->filled != table->columns.count)
 		ktr_fail(run, "%s leaves the last row of %s unfinished", run->view.plugin->name,
 			 table->name);
+	make_name_unique(run, table);
 	sort_rows(built);
 	if (run->view.is_glance)
 		table->text_limit = GLANCE_ROWS;
@@ -391,7 +401,6 @@ static void finish_table(struct ktr_table *built)
 		table->limit = table->text_limit = options->top;
 	if (table->is_nested)
 		table_lift_heaviest(table, table->limit);
-	make_name_unique(run, table);
 	*arena_push(run->arena, &run->section.tables) = table;
 }
 

@@ -153,6 +153,7 @@ void ktr_worst_table(struct ktr_worst *worst, const char *name, const char *titl
 
 	array_each (one, &worst->cases) {
 		ktr_put_number(table, one->span.duration_ns);
+		table_row_is_span(table, one->span.kind);
 		ktr_put_number(table, one->span.start_ns);
 		ktr_put_number(table, one->span.cpu);
 		ktr_put_number(table, ktr_task_pid(one->span.task));

@@ -247,7 +247,11 @@ static int dat_next(struct source *source, struct batch *batch, uint64_t *horizo
 
 static int dat_rewind(struct source *source, struct error *err)
 {
-	container_of(source, struct dat_source, source)->started = false;
+	struct dat_source *dat = container_of(source, struct dat_source, source);
+
+	dat_halt(source);
+	pool_rest(dat->pool);
+	dat->started = false;
 	return 0;
 }
 

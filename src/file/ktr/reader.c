@@ -219,6 +219,7 @@ static int rewind_file(struct source *source, struct error *err)
 	struct reader *reader = reader_of(source);
 
 	halt(source);
+	pool_rest(reader->pool);
 	map_free(&reader->in_hole);
 	reader->next = reader->loaded = reader->held.count = reader->held_size = 0;
 	return 0;

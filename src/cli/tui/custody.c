@@ -1,4 +1,4 @@
-#include "cli/top/custody.h"
+#include "cli/tui/custody.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -14,7 +14,7 @@ int custody_begin(struct custody *custody, struct error *err)
 
 	*custody = (struct custody){true, {-1, -1, -1}, open_scratch_file(), -1};
 	if (nothing < 0 || custody->held < 0 || fcntl(custody->held, F_SETFL, O_APPEND))
-		return fail_errno(err, "cannot make a file for the command's output\n"
+		return fail_errno(err, "cannot make a file for what is written meanwhile\n"
 				       "Set TMPDIR to a folder that can be written.");
 	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
 		if (!isatty(fd))

@@ -1,4 +1,4 @@
-#include "cli/top/console.h"
+#include "cli/tui/console.h"
 
 #include <curses.h>
 #include <fcntl.h>
@@ -10,11 +10,10 @@
 #include <termios.h>
 #include <wchar.h>
 
-#include "cli/top/custody.h"
+#include "base/util.h"
+#include "cli/tui/custody.h"
 #include "session/terminal.h"
 
-#define CONTROL(letter) ((letter)&0x1f)
-#define ESCAPE 27
 #define ESCAPE_DELAY_MS 50
 #define CHECK_SIZE_EVERY_MS 100
 #define ALERT_PAIR 1
@@ -23,7 +22,7 @@ struct console {
 	struct custody custody;
 	FILE *in, *out;
 	SCREEN *screen;
-	bool has_quit;
+	bool may_have_keys; /* ncurses may have read more than it has handed out */
 };
 
 bool console_is_possible(void)
@@ -40,7 +39,7 @@ static void choose_locale(void)
 
 static FILE *open_copy(int fd, const char *mode)
 {
-	AUTO(close) int copy = fcntl(fd, F_DUPFD_CLOEXEC, 0);
+	AUTO(close) int copy = fcntl(fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
 	FILE *file = copy < 0 ? NULL : fdopen(copy, mode);
 
 	if (file)
@@ -85,8 +84,9 @@ static int start_guard(struct console *console, struct error *err)
 	return status;
 }
 
-/* Ctrl-C stays a signal, which the command gets too. Ctrl-Z and Ctrl-\ become keys. */
-static void set_modes(const struct console *console, bool has_colour)
+/* Ctrl-Z and Ctrl-\ become keys. */
+static void set_modes(const struct console *console, bool has_colour,
+		      enum console_interrupt interrupt)
 {
 	struct termios modes;
 
@@ -101,20 +101,24 @@ static void set_modes(const struct console *console, bool has_colour)
 	if (tcgetattr(fileno(console->out), &modes))
 		return;
 	modes.c_cc[VSUSP] = modes.c_cc[VQUIT] = _POSIX_VDISABLE;
+	if (interrupt == INTERRUPT_IS_KEY)
+		modes.c_cc[VINTR] = _POSIX_VDISABLE;
 	tcsetattr(fileno(console->out), TCSANOW, &modes);
 	def_prog_mode();
 }
 
-int console_open(struct console **result, struct error *err)
+int console_open(struct console **result, enum console_interrupt interrupt, struct error *err)
 {
 	struct console *console = *result = calloc(1, sizeof(*console));
 	bool has_colour = wants_colour(STDOUT_FILENO);
 
 	if (!console)
 		return fail_memory(err);
-	console->in = open_copy(STDIN_FILENO, "r");
+	AUTO(close) int other = isatty(STDIN_FILENO) ? -1 : open("/dev/tty", O_RDONLY | O_CLOEXEC);
+
+	console->in = open_copy(other < 0 ? STDIN_FILENO : other, "r");
 	console->out = open_copy(STDOUT_FILENO, "w");
-	if (!console->in || !console->out)
+	if (!console->in || !console->out || !isatty(fileno(console->in)))
 		return fail_errno(err, "cannot use the terminal");
 	choose_locale();
 	console->screen = start_curses(console->out, console->in);
@@ -124,7 +128,7 @@ int console_open(struct console **result, struct error *err)
 	}
 	if (custody_begin(&console->custody, err) || start_guard(console, err))
 		return -1;
-	set_modes(console, has_colour);
+	set_modes(console, has_colour, interrupt);
 	return 0;
 }
 
@@ -136,25 +140,25 @@ int console_fd(const struct console *console)
 /* ncurses would carry the rest of a long line over to the next. */
 static void add_clipped(struct bytes text)
 {
-	mbstate_t state = {0};
-
 	for (int room = COLS; text.size;) {
 		wchar_t character;
-		size_t length = mbrtowc(&character, text.data, text.size, &state);
+		size_t length = mbrtowc(&character, text.data, text.size, &(mbstate_t){0});
 		bool is_valid = length && length <= text.size;
 		int width = is_valid ? wcwidth(character) : -1;
 
 		room -= width < 0 ? 1 : width;
 		if (room < 0)
 			return;
-		addnstr(width < 0 ? "?" : text.data, width < 0 ? 1 : (int)length);
+		if (width < 0)
+			addch(*text.data == '\t' ? ' ' : '?');
+		else
+			addnstr(text.data, (int)length);
 		length = is_valid ? length : 1;
 		text = (struct bytes){text.data + length, text.size - length};
-		state = (mbstate_t){0};
 	}
 }
 
-static void draw_line(void *context, unsigned y, enum line_style style, struct bytes text)
+static void draw_line(unsigned y, enum line_style style, struct bytes text)
 {
 	const attr_t looks[] = {
 		[LINE_PLAIN] = A_NORMAL,
@@ -164,64 +168,69 @@ static void draw_line(void *context, unsigned y, enum line_style style, struct b
 		[LINE_ALERT] = A_BOLD | COLOR_PAIR(ALERT_PAIR),
 	};
 
+	if (y >= (unsigned)LINES)
+		return;
 	attrset(looks[style]);
 	mvhline((int)y, 0, ' ' | looks[style], COLS);
 	add_clipped(text);
 	attrset(A_NORMAL);
 }
 
-void console_draw(struct console *console, struct board *board)
+struct canvas console_clear(struct console *console)
 {
 	erase();
-	board_draw(board, &(struct canvas){COLS, LINES, draw_line});
+	return (struct canvas){COLS, LINES, draw_line};
+}
+
+void console_show(struct console *console, const struct canvas *canvas)
+{
+	if (canvas->caret)
+		move(LINES - 1, (int)MIN(canvas->caret, (unsigned)COLS - 1));
+	curs_set(canvas->caret > 0);
 	refresh();
 }
 
-static enum board_key meaning_of(int key)
+static int meaning_of(int key)
 {
-	static const struct {
-		enum board_key meaning;
-		int keys[4];
-	} bindings[] = {
-		{BOARD_UP, {KEY_UP, 'k'}},
-		{BOARD_DOWN, {KEY_DOWN, 'j'}},
-		{BOARD_PAGE_UP, {KEY_PPAGE}},
-		{BOARD_PAGE_DOWN, {KEY_NPAGE}},
-		{BOARD_FIRST, {KEY_HOME, 'g'}},
-		{BOARD_LAST, {KEY_END, 'G'}},
-		{BOARD_SORT_LEFT, {KEY_LEFT, '<'}},
-		{BOARD_SORT_RIGHT, {KEY_RIGHT, '>', 's'}},
-		{BOARD_REVERSE, {'r'}},
-		{BOARD_NEXT_TABLE, {'\t'}},
-		{BOARD_PREVIOUS_TABLE, {KEY_BTAB}},
-		{BOARD_PAUSE, {'p', ' '}},
-		{BOARD_OPEN, {KEY_ENTER, '\n', '\r', 'c'}},
-		{BOARD_BACK, {ESCAPE, KEY_BACKSPACE, 0x7f, CONTROL('h')}},
+	static const int meanings[][2] = {
+		{KEY_UP, PRESS_UP},
+		{KEY_DOWN, PRESS_DOWN},
+		{KEY_LEFT, PRESS_LEFT},
+		{KEY_RIGHT, PRESS_RIGHT},
+		{KEY_PPAGE, PRESS_PAGE_UP},
+		{KEY_NPAGE, PRESS_PAGE_DOWN},
+		{KEY_HOME, PRESS_HOME},
+		{KEY_END, PRESS_END},
+		{KEY_DC, PRESS_DELETE},
+		{KEY_BTAB, PRESS_BACK_TAB},
+		{KEY_ENTER, PRESS_ENTER},
+		{'\r', PRESS_ENTER},
+		{KEY_BACKSPACE, PRESS_ERASE},
+		{CONTROL('h'), PRESS_ERASE},
+		{CONTROL('\\'), CONSOLE_GONE},
 	};
 
-	for (size_t i = 0; key && i < COUNT_OF(bindings); i++)
-		for (size_t j = 0; j < COUNT_OF(bindings[i].keys); j++)
-			if (bindings[i].keys[j] == key)
-				return bindings[i].meaning;
-	return BOARD_NOTHING;
+	for (size_t i = 0; i < COUNT_OF(meanings); i++)
+		if (meanings[i][0] == key)
+			return meanings[i][1];
+	return key <= UINT8_MAX ? key : CONSOLE_CHANGED;
 }
 
-/* Returns whether there were any. */
-static bool take_keys(struct console *console, struct board *board)
+/* ERR if there is none. */
+static int take_key(struct console *console)
 {
-	bool any = false;
+	int key = getch();
 
-	for (int key; !console->has_quit && (key = getch()) != ERR; any = true) {
-		console->has_quit = key == 'q' || key == CONTROL('\\');
-		if (key == CONTROL('z')) {
-			endwin();
-			kill(0, SIGTSTP);
-		}
-		if (key == CONTROL('l'))
-			clearok(curscr, TRUE);
-		board_press(board, meaning_of(key));
+	console->may_have_keys = key != ERR;
+	if (key == CONTROL('z')) {
+		endwin();
+		kill(0, SIGTSTP);
+	} else if (key == CONTROL('l')) {
+		clearok(curscr, TRUE);
+	} else {
+		return key == ERR ? ERR : meaning_of(key);
 	}
-	return any;
+	return CONSOLE_CHANGED;
 }
 
 static bool follow_size(const struct console *console)
@@ -236,20 +245,26 @@ static bool follow_size(const struct console *console)
 	return true;
 }
 
-bool console_wait(struct console *console, struct board *board, int fd)
+int console_wait(struct console *console, int fd)
 {
 	struct pollfd waits[] = {{fd, POLLIN}, {fileno(console->in), POLLIN}};
 
-	while (!console->has_quit && !waits[0].revents) {
-		if (poll(waits, COUNT_OF(waits), CHECK_SIZE_EVERY_MS) < 0)
-			break;
-		bool has_changed = waits[1].revents && take_keys(console, board);
+	for (;;) {
+		bool is_hasty = console->may_have_keys || fd == CONSOLE_NO_WAIT;
 
-		console->has_quit |= waits[1].revents & (POLLHUP | POLLERR | POLLNVAL);
-		if (follow_size(console) || has_changed)
-			console_draw(console, board);
+		if (poll(waits, COUNT_OF(waits), is_hasty ? 0 : CHECK_SIZE_EVERY_MS) < 0)
+			return errno == EINTR ? CONSOLE_CHANGED : CONSOLE_GONE;
+		if (waits[1].revents & (POLLHUP | POLLERR | POLLNVAL))
+			return CONSOLE_GONE;
+		if (follow_size(console))
+			return CONSOLE_CHANGED;
+		int key = waits[1].revents || console->may_have_keys ? take_key(console) : ERR;
+
+		if (key != ERR)
+			return key;
+		if (waits[0].revents || fd == CONSOLE_NO_WAIT)
+			return CONSOLE_READY;
 	}
-	return !console->has_quit;
 }
 
 void console_close(struct console *console)

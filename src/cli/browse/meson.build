@@ -1,0 +1,12 @@
+sources += files(
+  'asides.c',
+  'browse.c',
+  'browser.c',
+  'child.c',
+  'draw.c',
+  'feed.c',
+  'leads.c',
+  'page.c',
+  'summary.c',
+  'words.c',
+)
