@@ -163,6 +163,16 @@ def test_a_slow_span_leads_to_why_and_to_the_events_around_it(waits, tmp_path):
         browser.shows("Events", "1.055000: sched_switch")
 
 
+def test_sums_of_only_some_spans_do_not_lead_to_why(story, tmp_path):
+    """`why call:f` would explain the longest on any CPU."""
+    story.call("f", 0, MS)
+    story.call("f", 0, 2 * MS, pid=2, cpu=1)
+    with Browser(tmp_path, f"{story.saved().name} --functions --by cpu") as browser:
+        browser.shows("[functions]")
+        browser.press("End", "w")
+        browser.shows("The cursor is on no span")
+
+
 def test_the_graph_folds_and_its_calls_lead_on(story, tmp_path):
     story.call("outer", 0, 900 * US)
     story.call("middle", 100 * US, 500 * US, 1)
@@ -212,7 +222,7 @@ def test_a_function_leads_to_its_callers_and_source(tmp_path):
     trace = RECORDED / "shapes.ktr"
     function = fake_vmlinux(trace, tmp_path / "vmlinux",
                             f'.file 1 "{tmp_path}/hot.c"\n.loc 1 1\nnop\n')
-    with Browser(tmp_path, "fixtures/profile/shapes.ktr --vmlinux vmlinux --profile", 200) as browser:
+    with Browser(tmp_path, "fixtures/profile/shapes.ktr --vmlinux vmlinux --profile") as browser:
         browser.shows("CPU time by function")
         browser.type(f"/{function}")
         browser.press("Enter")
@@ -233,7 +243,8 @@ def test_a_stack_is_shown_whole_and_its_frames_lead_on(tmp_path):
 
 def test_the_menu_has_plugins_and_the_command_can_be_edited(waits, plugin, tmp_path):
     with Browser(tmp_path, f"{waits.name} --plugin {plugin} --comm web", 200) as browser:
-        assert set(column(browser.shows("(ktr report --sched)"), r"^ +\d +(web|hog|db) ")) == {"web"}
+        lines = browser.shows("(ktr report --sched)")
+        assert set(column(lines, r"^ +\d +(web|hog|db) ")) == {"web"}
         browser.press("v")
         browser.type("/counts fruit")
         browser.press("Enter")

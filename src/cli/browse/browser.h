@@ -19,7 +19,7 @@ struct browser {
 	bool has_quit;
 };
 
-/* What the line at the cursor is about. Texts last until the next key. */
+/* What the line at the cursor is about. Its texts last until the next key. */
 struct subject {
 	const struct section *view; /* that a line of the summary is of */
 	const struct table *table;
@@ -45,6 +45,9 @@ void browser_free(struct browser *browser);
 /* draw.c */
 void browser_draw(struct browser *browser, struct canvas *canvas);
 
+/* subject.c */
+struct subject subject_at_cursor(const struct browser *browser);
+
 /* leads.c */
 struct lead {
 	int key;
@@ -58,7 +61,6 @@ struct lead {
 /* Ends with a zeroed one. */
 extern const struct lead leads[];
 
-struct subject subject_at_cursor(const struct browser *browser);
 /* Adds the selection that the user last chose. */
 void add_selection(const struct browser *browser, struct words *words);
 /* Starts a command on this trace, with that. */

@@ -7,6 +7,7 @@ sources += files(
   'feed.c',
   'leads.c',
   'page.c',
+  'subject.c',
   'summary.c',
   'words.c',
 )

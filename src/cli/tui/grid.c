@@ -53,9 +53,11 @@ static int heavier_first(const void *left, const void *right)
 static void fold_light_rows(struct grid *grid)
 {
 	size_t count = grid->ordered.count, limit = grid->table->text_limit;
-	AUTO(free)
-	uint64_t *weights = limit && limit < count ? calloc(count, sizeof(*weights)) : NULL;
 	struct outline_node *nodes = grid->outline.nodes.items;
+
+	if (!count || !limit || limit >= count)
+		return;
+	AUTO(free) uint64_t *weights = calloc(count, sizeof(*weights));
 
 	if (!weights)
 		return;
