@@ -196,7 +196,7 @@ def test_hostile_names_stay_text(tmp_path):
     assert (function, program[:-1] + "\ufffd") in {
         (row["name"], row["object"]) for period in periods for row in period["tables"]["profile"]}
 
-    with Terminal(tmp_path, f"{KTR} top --interval 200ms ./a?b* burn 600", 140) as terminal:
+    with Terminal(tmp_path, f"{KTR} top ./a?b* burn 600", 140) as terminal:
         terminal.until(lambda lines: shown[0] in lines[0] and shown[1] in "".join(lines))
         assert terminal.state("pane_title") != "t"
         terminal.press("q")
