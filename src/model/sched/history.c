@@ -9,6 +9,7 @@
 
 /* Two ticks of the slowest kernel: by then a tick has told what was stolen. */
 #define STEAL_TOLD_NS (20 * NS_PER_MS)
+#define MANY_RIVALS 1024
 
 struct trail *history_trail_at(struct history *history, struct map *trails, uint64_t key)
 {
@@ -205,19 +206,33 @@ const struct past *history_of_task(struct model *model, const struct ktr_task *t
 	return &history_trail_of(model->history, task)->past;
 }
 
+/* The timeline has the rivals of a longer wait, but only until the task leaves the CPU again. */
+static bool is_crowded(const struct past *cpu, const struct stretch *wait)
+{
+	uint32_t first = past_find(cpu, wait->start);
+
+	return cpu->count - first > MANY_RIVALS || (!first && cpu->first);
+}
+
 uint64_t history_final_until(struct model *model, const struct ktr_task *task)
 {
-	const struct trail *trail = history_trail_of(model->history, task);
+	struct history *history = model->history;
+	const struct trail *trail = history_trail_of(history, task);
 	const struct stretch *last = past_last(&trail->past);
 
 	/* A sample may be on its way, a sleep may lack its waker, and a rival its stack. */
-	if (!last || (trail->is_running && is_in_hard_interrupt(model->history, task, trail->cpu)))
+	if (!last || (trail->is_running && is_in_hard_interrupt(history, task, trail->cpu)))
 		return 0;
-	bool is_absence = last->is.cause == CAUSE_BLOCKED || last->is.cause == CAUSE_RUNQUEUE;
-	uint64_t until = is_absence ? last->start : last->end;
+	const struct trail *cpu = last->is.cause == CAUSE_RUNQUEUE
+					  ? history_trail_at(history, history->cpus, last->is.cpu)
+					  : NULL;
 
-	return model->history->has_steal ? MIN(until, model->now - MIN(STEAL_TOLD_NS, model->now))
-					 : until;
+	if (cpu && is_crowded(&cpu->past, last))
+		return last->end;
+	uint64_t until =
+		last->is.cause == CAUSE_BLOCKED || (cpu && cpu->held_by) ? last->start : last->end;
+
+	return history->has_steal ? MIN(until, model->now - MIN(STEAL_TOLD_NS, model->now)) : until;
 }
 
 void history_update_task(struct model *model, const struct ktr_task *task)
