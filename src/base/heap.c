@@ -1,30 +1,25 @@
 #include "base/heap.h"
 
-static bool precedes(struct heap_entry a, struct heap_entry b)
-{
-	return a.key != b.key ? a.key < b.key : a.value < b.value;
-}
+#include "base/sift.h"
 
-static void place(struct heap *heap, size_t at, struct heap_entry entry)
+static bool precedes(const struct heap_entry *a, const struct heap_entry *b)
 {
-	heap->items[at] = entry;
-	if (heap->places)
-		heap->places[entry.value] = at + 1;
+	return a->key != b->key ? a->key < b->key : a->value < b->value;
 }
 
 /* Puts the entry where it belongs, starting from a vacant place. */
 static void settle(struct heap *heap, size_t at, struct heap_entry entry)
 {
-	for (; at && precedes(entry, heap->items[(at - 1) / 2]); at = (at - 1) / 2)
-		place(heap, at, heap->items[(at - 1) / 2]);
-	for (size_t child; (child = 2 * at + 1) < heap->count; at = child) {
-		child += child + 1 < heap->count &&
-			 precedes(heap->items[child + 1], heap->items[child]);
-		if (!precedes(heap->items[child], entry))
-			break;
-		place(heap, at, heap->items[child]);
-	}
-	place(heap, at, entry);
+	heap->items[at] = entry;
+
+	size_t top = sift_up(heap, at, precedes);
+	size_t bottom = top == at ? sift_down(heap, at, precedes) : at;
+
+	if (!heap->places)
+		return;
+	/* All that have moved lie on the way from the one to the other. */
+	for (size_t place = bottom + 1; place > top; place /= 2)
+		heap->places[heap->items[place - 1].value] = place;
 }
 
 void heap_put(struct arena *arena, struct heap *heap, uint64_t key, uint32_t value)

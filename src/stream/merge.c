@@ -1,5 +1,7 @@
 #include "stream/merge.h"
 
+#include "base/sift.h"
+
 #define LONGEST_RUN 32
 #define PAYLOAD_AHEAD 512 /* the next of its kind lie behind it */
 
@@ -8,35 +10,16 @@ struct merge_batch {
 	struct merge_batch *next;
 };
 
-static inline bool is_before(const struct merge_lane *a, const struct merge_lane *b)
+static inline bool is_before(struct merge_lane *const *a, struct merge_lane *const *b)
 {
-	return a->ts < b->ts || (a->ts == b->ts && a->id < b->id);
-}
-
-static inline void sift_down(struct merge *merge)
-{
-	struct merge_lane **heap = merge->heap.items, *lane = heap[0];
-	size_t at = 0, count = merge->heap.count;
-
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && is_before(heap[child + 1], heap[child]);
-		if (!is_before(heap[child], lane))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = lane;
+	return (*a)->ts < (*b)->ts || ((*a)->ts == (*b)->ts && (*a)->id < (*b)->id);
 }
 
 static bool heap_add(struct merge *merge, struct merge_lane *lane)
 {
 	if (!array_add(&merge->heap, lane))
 		return false;
-	struct merge_lane **heap = merge->heap.items;
-	size_t at = merge->heap.count - 1;
-
-	for (; at && is_before(lane, heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = lane;
+	sift_up(&merge->heap, merge->heap.count - 1, is_before);
 	return true;
 }
 
@@ -65,7 +48,7 @@ static ALWAYS_INLINE void advance(struct merge *merge, struct merge_lane *lane)
 		else
 			merge->heap.items[0] = merge->heap.items[--merge->heap.count];
 	}
-	sift_down(merge);
+	sift_down(&merge->heap, 0, is_before);
 }
 
 static int read_batch(struct merge *merge, struct error *err)

@@ -1,5 +1,6 @@
 #include "capture/perf/drain.h"
 
+#include "base/sift.h"
 #include "capture/perf/perf_record.h"
 
 static bool peek(struct ring *ring, uint64_t until, struct pending *next)
@@ -10,17 +11,9 @@ static bool peek(struct ring *ring, uint64_t until, struct pending *next)
 	return next->record.size && next->ts <= until;
 }
 
-static void sift_down(struct pending *heap, size_t count, size_t at)
+static bool is_earlier(const struct pending *a, const struct pending *b)
 {
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && heap[child + 1].ts < heap[child].ts;
-		if (heap[at].ts <= heap[child].ts)
-			return;
-		struct pending parent = heap[at];
-
-		heap[at] = heap[child];
-		heap[child] = parent;
-	}
+	return a->ts < b->ts;
 }
 
 static int settle(struct drain *drain, struct taps *taps, struct error *err)
@@ -37,15 +30,15 @@ int drain_until(struct drain *drain, struct taps *taps, uint64_t now, struct err
 	if (!array_reserve(&drain->heap, taps->rings.count))
 		return fail_memory(err);
 	struct pending *heap = drain->heap.items;
-	size_t count = 0;
 
+	drain->heap.count = 0;
 	array_each (ring, &taps->rings) {
 		ring_refresh(ring);
-		count += peek(ring, now, &heap[count]);
+		drain->heap.count += peek(ring, now, &heap[drain->heap.count]);
 	}
-	for (size_t at = count / 2; at--;)
-		sift_down(heap, count, at);
-	while (count) {
+	for (size_t at = drain->heap.count / 2; at--;)
+		sift_down(&drain->heap, at, is_earlier);
+	while (drain->heap.count) {
 		if (perf_record_type(heap->record) == PERF_RECORD_LOST)
 			heap->ring->lost += perf_record_lost(heap->record);
 		int status = drain->receive(drain->context, heap, err);
@@ -54,8 +47,8 @@ int drain_until(struct drain *drain, struct taps *taps, uint64_t now, struct err
 		if (status < 0 || (status && settle(drain, taps, err)))
 			return -1;
 		if (!peek(heap->ring, now, heap))
-			*heap = heap[--count];
-		sift_down(heap, count, 0);
+			*heap = heap[--drain->heap.count];
+		sift_down(&drain->heap, 0, is_earlier);
 	}
 	return settle(drain, taps, err);
 }

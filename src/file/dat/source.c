@@ -2,6 +2,7 @@
  * A second thread decodes, counts and sifts the batch after it; that thread alone uses the file by
  * then. */
 #include "base/pool.h"
+#include "base/sift.h"
 #include "file/dat/lane.h"
 #include "file/readers.h"
 
@@ -50,22 +51,9 @@ static uint64_t first_ts(const struct feed *lane)
 	return lane->ready.first_ts;
 }
 
-static bool comes_first(const struct feed *a, const struct feed *b)
+static bool comes_first(struct feed *const *a, struct feed *const *b)
 {
-	return first_ts(a) != first_ts(b) ? first_ts(a) < first_ts(b) : a < b;
-}
-
-static void sift_down(struct dat_source *dat, size_t at)
-{
-	struct feed **heap = dat->ready.items, *moving = heap[at];
-
-	for (size_t child; (child = 2 * at + 1) < dat->ready.count; at = child) {
-		child += child + 1 < dat->ready.count && comes_first(heap[child + 1], heap[child]);
-		if (!comes_first(heap[child], moving))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = moving;
+	return first_ts(*a) != first_ts(*b) ? first_ts(*a) < first_ts(*b) : *a < *b;
 }
 
 static void count_kinds(uint64_t *by_kind, const struct batch *batch)
@@ -198,7 +186,7 @@ static int start(struct dat_source *dat, struct error *err)
 			return fail_memory(err);
 	}
 	for (size_t i = dat->ready.count / 2; i--;)
-		sift_down(dat, i);
+		sift_down(&dat->ready, i, comes_first);
 	dat->started = true;
 	return 0;
 }
@@ -238,7 +226,7 @@ static int dat_next(struct source *source, struct batch *batch, uint64_t *horizo
 		source_remark(source, "time goes back on CPU %u, so some events are out of order",
 			      batch->cpu);
 	if (dat->ready.count) {
-		sift_down(dat, 0);
+		sift_down(&dat->ready, 0, comes_first);
 		dat->horizon = MAX(dat->horizon, first_ts(dat->ready.items[0]));
 	}
 	*horizon = dat->horizon;

@@ -1,5 +1,7 @@
 #include "file/perf/order.h"
 
+#include "base/sift.h"
+
 #define CHUNK_SIZE (512U << 10)
 #define MOST_HELD (3ULL << 30)
 #define NEVER UINT64_MAX
@@ -109,28 +111,9 @@ static bool add_run(struct perf_order *order, struct perf_run run)
 {
 	if (!array_add(&order->runs, run))
 		return false;
-	struct perf_run *heap = order->runs.items;
-	size_t at = order->runs.count - 1;
-
-	for (; at && is_before(&run, &heap[(at - 1) / 2]); at = (at - 1) / 2)
-		heap[at] = heap[(at - 1) / 2];
-	heap[at] = run;
+	sift_up(&order->runs, order->runs.count - 1, is_before);
 	run.chunk->users++;
 	return true;
-}
-
-static void sift_down(struct perf_order *order)
-{
-	struct perf_run *heap = order->runs.items, run = heap[0];
-	size_t at = 0, count = order->runs.count;
-
-	for (size_t child; (child = 2 * at + 1) < count; at = child) {
-		child += child + 1 < count && is_before(&heap[child + 1], &heap[child]);
-		if (!is_before(&heap[child], &run))
-			break;
-		heap[at] = heap[child];
-	}
-	heap[at] = run;
 }
 
 static void release(struct perf_order *order, struct chunk *chunk)
@@ -239,7 +222,7 @@ static int pass_up_to(struct perf_order *order, uint64_t horizon, perf_consumer 
 			release(order, run->chunk);
 			*run = order->runs.items[--order->runs.count];
 		}
-		sift_down(order);
+		sift_down(&order->runs, 0, is_before);
 	}
 	return 0;
 }
