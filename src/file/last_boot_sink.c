@@ -1,8 +1,8 @@
 /* Passes a recording on with an earlier boot's names, in place of those that the recorder finds. */
 #include <stdatomic.h>
 
+#include "base/sorted.h"
 #include "file/last_boot.h"
-#include "symbols/addresses.h"
 
 struct last_boot_sink {
 	struct sink sink;

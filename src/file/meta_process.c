@@ -1,3 +1,4 @@
+#include "base/sorted.h"
 #include "file/meta.h"
 
 static struct process_note *obtain(struct meta *meta, int32_t process, uint64_t ts)
@@ -48,17 +49,7 @@ bool meta_set_process_end(struct meta *meta, int32_t process, uint64_t ts)
 /* How many of its stays had begun by then. */
 static size_t stays_by(const struct process_note *note, uint64_t ts)
 {
-	size_t low = 0, high = note->cgroups.count;
-
-	while (low < high) {
-		size_t middle = low + (high - low) / 2;
-
-		if (note->cgroups.items[middle].since <= ts)
-			low = middle + 1;
-		else
-			high = middle;
-	}
-	return low;
+	return count_up_to(&note->cgroups, since, ts);
 }
 
 const struct cgroup_stay *meta_cgroup_at(const struct meta *meta, int32_t process, uint64_t ts)

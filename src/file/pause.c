@@ -1,8 +1,8 @@
 #include "file/pause.h"
 
+#include "base/sorted.h"
 #include "base/units.h"
 #include "base/util.h"
-#include "symbols/addresses.h"
 
 static const struct {
 	const char *name, *text;

@@ -1,5 +1,7 @@
 #include "result/histogram.h"
 
+#include "base/sorted.h"
+
 #define OCTAVES (64 - STATS_BUCKET_BITS + 1)
 
 static inline unsigned bit_length(uint64_t value)
@@ -130,11 +132,6 @@ void stats_clear(struct arena *arena, struct ktr_stats *stats)
 	*stats = (struct ktr_stats){0};
 }
 
-static int by_value(const void *a, const void *b)
-{
-	return COMPARE(*(const uint64_t *)a, *(const uint64_t *)b);
-}
-
 static bool is_sorted(const struct ktr_stats *stats)
 {
 	for (uint64_t i = 3; i < stats->count; i++)
@@ -156,7 +153,7 @@ uint64_t stats_at_rank(const struct ktr_stats *stats, uint64_t rank)
 		return stats->max;
 	if (is_exact(stats)) {
 		if (!is_sorted(stats))
-			qsort(stats->between, stats->count - 2, sizeof(uint64_t), by_value);
+			qsort(stats->between, stats->count - 2, sizeof(uint64_t), compare_u64);
 		return value_at(stats, rank - 1);
 	}
 	for (unsigned octave = 0; octave < OCTAVES; octave++)

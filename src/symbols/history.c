@@ -1,5 +1,6 @@
 #include "symbols/history.h"
 
+#include "base/sorted.h"
 #include "base/util.h"
 
 static struct history_entry *entry_at(const struct symbol_history *history, uint64_t address)

@@ -1,7 +1,7 @@
 #include "symbols/symtab.h"
 
+#include "base/sorted.h"
 #include "base/util.h"
-#include "symbols/addresses.h"
 #include "symbols/kallsyms.h"
 
 static const char *keep(struct symtab *table, const char *text)

@@ -1,7 +1,7 @@
 #include "capture/names/kallsyms_index.h"
 
+#include "base/sorted.h"
 #include "base/util.h"
-#include "symbols/addresses.h"
 #include "symbols/kallsyms.h"
 
 static int by_address(const void *left, const void *right)

@@ -1,7 +1,7 @@
 #include "file/dat/clock.h"
 
+#include "base/sorted.h"
 #include "event/record.h"
-#include "symbols/addresses.h"
 
 #define SYNC_INTERPOLATES 1
 

@@ -1,7 +1,7 @@
 #include "file/ktr/renames.h"
 
 #include "base/cursor.h"
-#include "symbols/addresses.h"
+#include "base/sorted.h"
 
 static int by_time(const void *left, const void *right)
 {

@@ -1,6 +1,7 @@
 #include "file/perf/kernel.h"
 
 #include "base/io.h"
+#include "base/sorted.h"
 #include "file/perf/binaries.h"
 #include "file/text/scan.h"
 #include "symbols/kallsyms.h"

@@ -1,6 +1,6 @@
 #include "model/locks/hold_log.h"
 
-#include "symbols/addresses.h"
+#include "base/sorted.h"
 
 /* Those holds of one priority that are longer than all its later ones, by their numbers. */
 struct hold_level {

@@ -1,5 +1,6 @@
 #include "model/sched/rivals.h"
 
+#include "base/sorted.h"
 #include "model/sched/timeline_state.h"
 
 /*
@@ -152,11 +153,6 @@ uint64_t rivals_of_task(struct model *model, const struct ktr_task *task, uint64
 	return rivals->shares.total_ns;
 }
 
-static int earlier_first(const void *left, const void *right)
-{
-	return COMPARE(*(const uint64_t *)left, *(const uint64_t *)right);
-}
-
 static void mark_open_waits(struct model *model, struct time_marks *marks)
 {
 	array_each (thread, &model->threads) {
@@ -185,7 +181,7 @@ void rivals_forget(struct timeline *timeline)
 	rivals->marks.count = 0;
 	array_each (listener, &rivals->forgetting)
 		listener->handle(listener->context, &rivals->marks);
-	array_sort(&rivals->marks, earlier_first);
+	array_sort(&rivals->marks, compare_u64);
 	/* The next time is put off by as much as this one costs. */
 	size_t kept = rivals->marks.count;
 
@@ -193,7 +189,7 @@ void rivals_forget(struct timeline *timeline)
 		kept += (*thread)->schedule ? condense(rivals, &(*thread)->schedule->waits) : 0;
 	rivals->marks.count = 0;
 	mark_open_waits(model, &rivals->marks);
-	array_sort(&rivals->marks, earlier_first);
+	array_sort(&rivals->marks, compare_u64);
 	array_each (cpu, &timeline->cpus)
 		kept += condense(rivals, &cpu->turns);
 	start_asking(rivals);

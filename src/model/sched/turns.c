@@ -1,6 +1,6 @@
 #include "model/sched/turns.h"
 
-#include "symbols/addresses.h"
+#include "base/sorted.h"
 
 size_t turns_find(const struct turns *turns, uint64_t ts)
 {

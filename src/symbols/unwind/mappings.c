@@ -2,8 +2,8 @@
 
 #include <string.h>
 
+#include "base/sorted.h"
 #include "base/util.h"
-#include "symbols/addresses.h"
 
 bool is_anonymous_path(const char *path)
 {

@@ -1,7 +1,7 @@
 /* From an address to its DIE. libdw's own lookup needs .debug_aranges, which clang and Go omit. */
 #include <dwarf.h>
 
-#include "symbols/addresses.h"
+#include "base/sorted.h"
 #include "symbols/user/elf_private.h"
 
 static void add_ranges(struct die_ranges *ranges, Dwarf_Die *covered, const Dwarf_Die *die)

@@ -1,6 +1,5 @@
+#include "base/sorted.h"
 #include "symbols/user/elf_private.h"
-
-#include "symbols/addresses.h"
 
 #define VERSION_IS_HIDDEN 0x8000
 

@@ -1,7 +1,7 @@
 /* Finds where code ends that no symbol gives a size for. */
+#include "base/sorted.h"
 #include "symbols/user/elf_private.h"
 
-#include "symbols/addresses.h"
 #include "symbols/user/code.h"
 
 /* 0 unless a section of code holds the address. */

@@ -1,6 +1,6 @@
 #include "symbols/user/unwind_entries.h"
 
-#include "symbols/addresses.h"
+#include "base/sorted.h"
 
 static int by_start(const void *left, const void *right)
 {
