@@ -3,7 +3,8 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <time.h>
+
+#include "base/units.h"
 
 #define AT_FILE_POSITION UINT64_MAX
 
@@ -84,10 +85,26 @@ int open_scratch_file(void)
 	return -1;
 }
 
-uint64_t monotonic_ns(void)
+uint64_t timespec_ns(struct timespec time)
+{
+	return time.tv_sec * NS_PER_S + time.tv_nsec;
+}
+
+uint64_t clock_ns(clockid_t clock)
 {
 	struct timespec now;
 
-	clock_gettime(CLOCK_MONOTONIC, &now);
-	return now.tv_sec * 1000000000ULL + now.tv_nsec;
+	return clock_gettime(clock, &now) ? 0 : timespec_ns(now);
+}
+
+uint64_t process_cpu_ns(pid_t process)
+{
+	clockid_t clock;
+
+	return clock_getcpuclockid(process, &clock) ? 0 : clock_ns(clock);
+}
+
+uint64_t monotonic_ns(void)
+{
+	return clock_ns(CLOCK_MONOTONIC);
 }

@@ -1,7 +1,8 @@
-/* Whole reads and writes, and the clock. On failure these return -1 with errno set. */
+/* Whole reads and writes, which fail with -1 and errno set, and the clocks. */
 #pragma once
 
 #include <sys/types.h>
+#include <time.h>
 
 #include "base/buffer.h"
 
@@ -14,4 +15,8 @@ int read_file(const char *path, struct buffer *contents);
 /* A nameless file in $TMPDIR, else /var/tmp, else /tmp. */
 int open_scratch_file(void);
 
+uint64_t timespec_ns(struct timespec time);
+/* These give 0 for a clock or a process that is not there. */
+uint64_t clock_ns(clockid_t clock);
+uint64_t process_cpu_ns(pid_t process);
 uint64_t monotonic_ns(void);

@@ -46,16 +46,6 @@ union passed_fd {
 	char room[CMSG_SPACE(sizeof(int))];
 };
 
-static uint64_t cpu_time_of(pid_t process)
-{
-	struct timespec time = {0};
-	clockid_t clock;
-
-	if (!clock_getcpuclockid(process, &clock))
-		clock_gettime(clock, &time);
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static bool is_runnable(pid_t process)
 {
 	CLEANUP(buffer_free) struct buffer status = {0};
@@ -75,7 +65,7 @@ static bool has_patience(struct sandbox_link *link)
 
 	if (now - link->counted_at < SLICE_MS * NS_PER_MS)
 		return true;
-	uint64_t cpu_ns = cpu_time_of(link->child), ran = cpu_ns - MIN(link->cpu_ns, cpu_ns);
+	uint64_t cpu_ns = process_cpu_ns(link->child), ran = cpu_ns - MIN(link->cpu_ns, cpu_ns);
 
 	ran = MIN(ran, 2 * SLICE_MS * NS_PER_MS);
 	link->spent_ns += is_runnable(link->child) ? ran : MAX(ran, SLICE_MS * NS_PER_MS);
@@ -276,7 +266,7 @@ static struct sandbox_link begin_call(const struct sandbox *sandbox, uint64_t pa
 		.largest = sandbox->job.memory / 8,
 		.patience_ns = patience_ns ? patience_ns : USUAL_PATIENCE_NS,
 		.counted_at = monotonic_ns(),
-		.cpu_ns = cpu_time_of(sandbox->pid),
+		.cpu_ns = process_cpu_ns(sandbox->pid),
 	};
 }
 

@@ -89,24 +89,16 @@ struct idler *idler_open(const struct placement *placement, const struct cpu_gro
 	return take(idler);
 }
 
-static uint64_t cpu_time(const struct idler *idler)
-{
-	struct timespec used = {0};
-
-	clock_gettime(idler->cpu_clock, &used);
-	return used.tv_sec * NS_PER_S + used.tv_nsec;
-}
-
 /* False as soon as it starves. */
 static bool gets_done(const struct idler *idler)
 {
-	uint64_t used = cpu_time(idler);
+	uint64_t used = clock_ns(idler->cpu_clock);
 
 	eventfd_write(idler->bell, 1);
 	while (poll(&(struct pollfd){idler->done, POLLIN}, 1, PATIENCE_MS) <= 0) {
 		uint64_t before = used;
 
-		used = cpu_time(idler);
+		used = clock_ns(idler->cpu_clock);
 		if (used - before < PATIENCE_MS * NS_PER_MS / 2)
 			return false;
 	}

@@ -145,11 +145,6 @@ static void read_variables(struct search *search, struct kernel_symbols *symbols
 	}
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 /* times() gives jiffies in a coarser unit, and perhaps only 32 bits of that. */
 static uint64_t current_jiffies(uint64_t hz)
 {
@@ -160,11 +155,11 @@ static uint64_t current_jiffies(uint64_t hz)
 	clock_gettime(CLOCK_MONOTONIC_COARSE, &ticked);
 
 	uint64_t about = ((1ULL << 32) - FIRST_WRAP_S * hz) * unit / hz +
-			 jiffies_in(nanoseconds(ticked), unit);
+			 jiffies_in(timespec_ns(ticked), unit);
 	uint64_t units = about + (int32_t)((uint32_t)times(&ignored) - (uint32_t)about);
 
 	/* The last tick may be some time ago. */
-	return units * hz / unit + jiffies_in(monotonic_ns() - nanoseconds(ticked), hz);
+	return units * hz / unit + jiffies_in(monotonic_ns() - timespec_ns(ticked), hz);
 }
 
 /* The coarse clock moves once a tick. */

@@ -1,20 +1,9 @@
 #include "capture/overhead/usage.h"
 
 #include <sys/resource.h>
-#include <time.h>
 
 #include "base/io.h"
 #include "capture/tasks.h"
-
-static uint64_t cpu_time_of(pid_t process)
-{
-	struct timespec used;
-	clockid_t clock;
-
-	if (clock_getcpuclockid(process, &clock) || clock_gettime(clock, &used))
-		return 0;
-	return (uint64_t)used.tv_sec * NS_PER_S + (uint64_t)used.tv_nsec;
-}
 
 static uint64_t cpu_time_of_the_reaped(void)
 {
@@ -52,11 +41,11 @@ static bool add_up(const struct usage *usage, uint64_t *used, struct meta *news)
 
 	if (!list_children(&children))
 		return false;
-	*used = cpu_time_of(0) + cpu_time_of_the_reaped();
+	*used = process_cpu_ns(0) + cpu_time_of_the_reaped();
 	array_each (child, &children) {
 		if ((pid_t)*child == usage->command || !child_is_helper((pid_t)*child))
 			continue;
-		*used += cpu_time_of((pid_t)*child);
+		*used += process_cpu_ns((pid_t)*child);
 		if (!is_hidden && !meta_set_own(news, (int32_t)*child))
 			return false;
 	}

@@ -23,10 +23,8 @@ static uint64_t incarnation_of(uint32_t cpu)
 static bool has_been_suspended(struct cpu_watch *watch)
 {
 	uint64_t awake = monotonic_ns(), before = watch->suspended_ms;
-	struct timespec all;
 
-	clock_gettime(CLOCK_BOOTTIME, &all);
-	watch->suspended_ms = (all.tv_sec * NS_PER_S + all.tv_nsec - awake) / NS_PER_MS;
+	watch->suspended_ms = (clock_ns(CLOCK_BOOTTIME) - awake) / NS_PER_MS;
 	return watch->suspended_ms != before;
 }
 

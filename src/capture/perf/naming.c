@@ -45,11 +45,9 @@ static void name_file_code(struct namer *namer, struct object *object, struct ob
 
 static int64_t lead_over_monotonic(clockid_t clock)
 {
-	struct timespec now;
+	uint64_t now = clock == CLOCK_MONOTONIC ? 0 : clock_ns(clock);
 
-	if (clock == CLOCK_MONOTONIC || clock_gettime(clock, &now))
-		return 0;
-	return (int64_t)(now.tv_sec * NS_PER_S + now.tv_nsec - monotonic_ns());
+	return now ? (int64_t)(now - monotonic_ns()) : 0;
 }
 
 /*

@@ -81,16 +81,11 @@ bool proc_read_sleep(pid_t thread, struct proc_sleep *sleep)
 
 uint64_t proc_tick_at(clockid_t clock, uint64_t ts)
 {
-	struct timespec uptime, now;
-
 	/* In this order, a delay between the two makes it early, and no child is left out. */
-	clock_gettime(CLOCK_BOOTTIME, &uptime);
-	clock_gettime(clock, &now);
+	uint64_t uptime = clock_ns(CLOCK_BOOTTIME);
+	uint64_t age = clock_ns(clock) - ts;
 
-	uint64_t age = now.tv_sec * NS_PER_S + now.tv_nsec - ts;
-
-	return (uptime.tv_sec * NS_PER_S + uptime.tv_nsec - age) /
-	       (NS_PER_S / sysconf(_SC_CLK_TCK));
+	return (uptime - age) / (NS_PER_S / sysconf(_SC_CLK_TCK));
 }
 
 bool proc_read_identity(pid_t process, struct proc_identity *identity)
@@ -141,17 +136,9 @@ bool proc_parse_mapping(const char *line, struct mapped_file *file)
 	return true;
 }
 
-static uint64_t nanoseconds(struct timespec time)
-{
-	return time.tv_sec * NS_PER_S + time.tv_nsec;
-}
-
 static bool was_written_since(const struct stat *status, uint64_t age_ns)
 {
-	struct timespec now;
-
-	clock_gettime(CLOCK_REALTIME, &now);
-	return nanoseconds(now) - nanoseconds(status->st_mtim) < age_ns;
+	return clock_ns(CLOCK_REALTIME) - timespec_ns(status->st_mtim) < age_ns;
 }
 
 /* Overlays and btrfs show another device than the mapping's, and an overlay sets high bits. */

@@ -565,10 +565,7 @@ void taps_disable(struct taps *taps)
 
 uint64_t taps_now(const struct taps *taps)
 {
-	struct timespec now;
-
-	clock_gettime(taps->clock, &now);
-	return now.tv_sec * NS_PER_S + now.tv_nsec;
+	return clock_ns(taps->clock);
 }
 
 uint64_t taps_lost(const struct taps *taps, const struct ring *ring)

@@ -97,14 +97,14 @@ int collector_now(const struct collector *collector, uint64_t *now, struct error
 
 int collector_mark_start(struct collector *collector, const struct tracedir *dir, struct error *err)
 {
-	struct timespec date;
 	uint64_t now;
 
 	if (read_clock(dir, &now, err))
 		return -1;
-	clock_gettime(CLOCK_REALTIME, &date);
+	uint64_t date = clock_ns(CLOCK_REALTIME);
+
 	if (!meta_set_number(&collector->news, META_START, now) ||
-	    !meta_set_number(&collector->news, META_DATE, date.tv_sec * NS_PER_S + date.tv_nsec))
+	    !meta_set_number(&collector->news, META_DATE, date))
 		return fail_memory(err);
 	return 0;
 }
