@@ -129,9 +129,10 @@ void buffer_put_uint(struct buffer *buffer, uint64_t value, size_t size, bool bi
 
 void buffer_put_varint(struct buffer *buffer, uint64_t value)
 {
-	for (; value >= 0x80; value >>= 7)
-		buffer_add_char(buffer, (char)(value | 0x80));
-	buffer_add_char(buffer, (char)value);
+	char *room = buffer_reserve(buffer, LONGEST_VARINT);
+
+	if (room)
+		buffer->size += write_varint(room, value) - room;
 }
 
 void buffer_put_counted(struct buffer *buffer, struct bytes bytes)

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #define MAX_DIGITS 22 /* of 64 bits in octal */
+#define LONGEST_VARINT 10
 
 static inline unsigned decimal_length(uint64_t value)
 {
@@ -52,4 +53,13 @@ static inline char *write_hex(char *start, uint64_t value)
 	for (char *at = end; at > start; value >>= 4)
 		*--at = "0123456789abcdef"[value & 15];
 	return end;
+}
+
+/* Unsigned LEB128. */
+static inline char *write_varint(char *at, uint64_t value)
+{
+	for (; value >= 0x80; value >>= 7)
+		*at++ = (char)(value | 0x80);
+	*at++ = (char)value;
+	return at;
 }

@@ -1,6 +1,7 @@
 sources += files(
   'callgrind.c',
   'chrome.c',
+  'deflate.c',
   'fitting.c',
   'flame.c',
   'flame_paint.c',

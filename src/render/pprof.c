@@ -1,5 +1,6 @@
 /* The format of Go's pprof: profile.proto, gzipped. */
 #include "config.h"
+#include "render/deflate.h"
 #include "render/protobuf.h"
 #include "render/stacks.h"
 
@@ -185,7 +186,7 @@ void render_pprof(struct outlet *outlet, const struct code_profile *profile,
 	buffer_add(&writer.out, writer.strings.data, writer.strings.size);
 	outlet->text.failed |= writer.out.failed || writer.strings.failed;
 	if (HAVE_ZLIB)
-		proto_deflate(&outlet->text, buffer_bytes(&writer.out), FRAME_GZIP);
+		add_deflated(&outlet->text, buffer_bytes(&writer.out), FRAME_GZIP);
 	else
 		outlet_add(outlet, buffer_bytes(&writer.out));
 	buffer_free(&writer.out);

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "base/buffer.h"
-
-#define LONGEST_VARINT 10
+#include "base/digits.h"
 
 enum wire_type {
 	WIRE_VARINT = 0,
@@ -14,14 +13,10 @@ enum wire_type {
 /* Without a tag, as in a packed field. A negative number is cast, whatever its width. */
 static inline void proto_varint(struct buffer *out, uint64_t value)
 {
-	char *start = buffer_reserve(out, LONGEST_VARINT), *at = start;
+	char *room = buffer_reserve(out, LONGEST_VARINT);
 
-	if (unlikely(!at))
-		return;
-	for (; value >= 0x80; value >>= 7)
-		*at++ = (char)(value | 0x80);
-	*at++ = (char)value;
-	out->size += at - start;
+	if (likely(room))
+		out->size += write_varint(room, value) - room;
 }
 
 static inline void proto_number(struct buffer *out, uint32_t field, uint64_t value)
@@ -43,11 +38,3 @@ void proto_double(struct buffer *out, uint32_t field, double value);
 void proto_bytes(struct buffer *out, uint32_t field, struct bytes bytes);
 /* Strings must be UTF-8, and readers print them: this escapes as for a terminal. */
 void proto_text(struct buffer *out, uint32_t field, struct bytes text);
-
-enum deflate_frame {
-	FRAME_ZLIB,
-	FRAME_GZIP,
-};
-
-/* Appends `plain`, compressed. Only with HAVE_ZLIB. */
-void proto_deflate(struct buffer *out, struct bytes plain, enum deflate_frame frame);

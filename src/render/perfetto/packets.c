@@ -1,5 +1,6 @@
 /* Packets, their compression, and what they refer to by number. */
 #include "config.h"
+#include "render/deflate.h"
 #include "render/perfetto/parts.h"
 
 #define TRACE_PACKET 1
@@ -82,7 +83,7 @@ bool packets_flush(struct perfetto *perfetto)
 		size_t packet = proto_open(out, TRACE_PACKET);
 		size_t compressed = proto_open(out, PACKET_COMPRESSED);
 
-		proto_deflate(out, packets, FRAME_ZLIB);
+		add_deflated(out, packets, FRAME_ZLIB);
 		proto_close(out, compressed);
 		proto_close(out, packet);
 	} else {
