@@ -98,6 +98,7 @@ const struct command *command_at(size_t index);
 const struct command *command_named(const char *name);
 /* By "-x" or "--name"; zeroed if there is none. Its offset is that in the command's settings. */
 struct flag command_flag(const struct command *command, const char *spelling);
+bool flag_needs_value(struct flag flag);
 /* For a word that begins with a dash: whether the word after it is its value. */
 bool flag_takes_next_word(const struct command *command, const char *word);
 

@@ -133,7 +133,7 @@ static int find_loaded_flag(struct parser *parser, const char *name, struct flag
 	return 0;
 }
 
-static bool needs_value(struct flag flag)
+bool flag_needs_value(struct flag flag)
 {
 	return flag.value && flag.value[0] != '[';
 }
@@ -141,12 +141,12 @@ static bool needs_value(struct flag flag)
 bool flag_takes_next_word(const struct command *command, const char *word)
 {
 	if (word[1] == '-')
-		return needs_value(command_flag(command, word));
+		return flag_needs_value(command_flag(command, word));
 	for (const char *at = word + 1; *at; at++) {
 		struct flag flag = command_flag(command, (char[]){'-', *at, '\0'});
 
 		if (!flag.apply || flag.value)
-			return needs_value(flag) && !at[1];
+			return flag_needs_value(flag) && !at[1];
 	}
 	return false;
 }
@@ -196,7 +196,7 @@ static int apply(struct parser *parser, const struct flag *flag, const char *spe
 
 	if (value && !flag->value)
 		return fail_usage(err, "%s takes no value", spelling);
-	if (!value && needs_value(*flag)) {
+	if (!value && flag_needs_value(*flag)) {
 		if (!*parser->next)
 			return fail_usage(err, "%s needs a value: %s %s", spelling, spelling,
 					  flag->value);

@@ -4,6 +4,7 @@
  */
 #include "dataset/model_rows.h"
 #include "engine/run.h"
+#include "model/pair_spec.h"
 #include "model/sched/timeline.h"
 #include "model/stacks/stacks.h"
 
@@ -108,14 +109,6 @@ static const struct ktr_plugin *const passes[] = {
 	[PART_OF_FIRST_SPAN] = PASS(.argument = "SPAN"),
 };
 
-static bool is_pair(const char *span)
-{
-	const char *events, *flags;
-
-	spans_describe(span, &events, &flags);
-	return !events && strstr(span, "..");
-}
-
 /* ktr's kinds, those of plugins, and the pairs that were asked for. NULL past the last. */
 static const char *span_at(const struct dataset *dataset, size_t index)
 {
@@ -127,7 +120,7 @@ static const char *span_at(const struct dataset *dataset, size_t index)
 			if (!index--)
 				return plugin_span_kind(entry->plugin, i).name;
 	array_each (span, dataset->spans)
-		if (is_pair(*span) && !index--)
+		if (is_pair_spec(*span) && !index--)
 			return *span;
 	return NULL;
 }
@@ -136,7 +129,7 @@ const char *model_span_kind(const struct dataset *dataset, size_t index)
 {
 	const char *span = span_at(dataset, index);
 
-	return span && is_pair(span) ? "pair" : span;
+	return span && is_pair_spec(span) ? "pair" : span;
 }
 
 static bool is_wanted(const struct scan *scan, const char *span)

@@ -9,6 +9,7 @@
 #include "base/suggest.h"
 #include "base/trust.h"
 #include "config.h"
+#include "model/pair_spec.h"
 #include "model/spans.h"
 
 /* The linker's bounds of the section that KTR_PLUGIN adds to. */
@@ -58,7 +59,7 @@ const struct ktr_plugin *registry_producer_of(const struct registry *registry, c
 	struct bytes kind = {span, strcspn(span, ":")};
 	const char *name;
 
-	if (!registry || strstr(span, ".."))
+	if (!registry || is_pair_spec(span))
 		return NULL;
 	array_each (entry, &registry->entries)
 		for (size_t i = 0; (name = plugin_span_kind(entry->plugin, i).name); i++)

@@ -2,6 +2,12 @@
 
 #include "base/util.h"
 
+bool is_pair_spec(const char *spec)
+{
+	return strstr(spec, "..") && !starts_with(spec, "mark:") && !starts_with(spec, "call:") &&
+	       !starts_with(spec, "file:");
+}
+
 /* The parenthesis that closes the one at `at`; NULL if there is none. */
 static const char *find_closing(const char *at)
 {

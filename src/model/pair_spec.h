@@ -13,5 +13,7 @@ struct pair_spec {
 	struct pair_end start, end;
 };
 
+/* "lock:a..lock:b" pairs two events, while "mark:wait..." is a mark's name. */
+bool is_pair_spec(const char *spec);
 /* A mistake is a usage error. */
 int pair_spec_parse(struct pair_spec *spec, const char *text, struct error *err);

@@ -105,19 +105,12 @@ bool spans_are_of_scheduler(const char *name)
 	return kind && (kind->start == timeline_start || kind->start == timers_start);
 }
 
-/* "lock:a..lock:b" pairs two events, while "mark:wait..." is a mark's name. */
-static bool is_pair(const char *spec)
-{
-	return strstr(spec, "..") && !starts_with(spec, "mark:") && !starts_with(spec, "call:") &&
-	       !starts_with(spec, "file:");
-}
-
 /* NULL for a pair, and for "timer:hrtimer_start", which is an event. */
 static const struct kind *kind_of(const char *spec)
 {
 	const char *name = starts_with(spec, "timer:") ? spec + strlen("timer:") : "*";
 
-	if (is_pair(spec) ||
+	if (is_pair_spec(spec) ||
 	    (fnmatch(name, REAL_TIME_TIMER, 0) && fnmatch(name, ORDINARY_TIMER, 0)))
 		return NULL;
 	return find_kind(spec);
@@ -144,7 +137,7 @@ int spans_check(const char *spec, struct error *err)
 	const struct kind *kind = kind_of(spec);
 	const char *colon = strchr(spec, ':');
 
-	if (is_pair(spec))
+	if (is_pair_spec(spec))
 		return pair_spec_parse(&(struct pair_spec){0}, spec, err);
 	if (kind && (!colon || (kind->has_names && colon[1])))
 		return 0;
@@ -212,7 +205,7 @@ void spans_listen(struct model *model, const char *spec, span_handler *handle, v
 {
 	const struct kind *kind = find_kind(spec);
 
-	if (is_pair(spec)) {
+	if (is_pair_spec(spec)) {
 		struct audience *audience = arena_new(model->arena, struct audience);
 
 		audience->kind = "pair";

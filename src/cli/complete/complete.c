@@ -68,11 +68,6 @@ static void offer_flags(struct completion *completion, const struct command *com
 	offer(completion, "--help", "show the options and examples");
 }
 
-static bool needs_value(struct flag flag)
-{
-	return flag.value && flag.value[0] != '[';
-}
-
 static struct flag flag_of_word(const struct command *command, const char *word)
 {
 	return command_flag(command, TEXT("%.*s", (int)strcspn(word, "="), word));
@@ -84,12 +79,12 @@ static struct flag flag_left_open(const struct command *command, const char *wor
 	if (word[1] == '-') {
 		struct flag flag = flag_of_word(command, word);
 
-		return needs_value(flag) && !strchr(word, '=') ? flag : (struct flag){0};
+		return flag_needs_value(flag) && !strchr(word, '=') ? flag : (struct flag){0};
 	}
 	for (const char *at = word + 1; *at; at++) {
 		struct flag flag = command_flag(command, TEXT("-%c", *at));
 
-		if (needs_value(flag))
+		if (flag_needs_value(flag))
 			return at[1] ? (struct flag){0} : flag;
 	}
 	return (struct flag){0};
