@@ -16,7 +16,6 @@ enum {
 };
 
 struct state {
-	struct ktr_run *run;
 	struct ktr_tally *allocations, *faults;
 	struct resident_history resident;
 };
@@ -56,7 +55,6 @@ static void on_resident(void *context, const struct ktr_resident *resident)
 static void start(struct ktr_run *run, void *context)
 {
 	*(struct state *)context = (struct state){
-		.run = run,
 		.allocations = ktr_tally_merging(ktr_tally_new(run, NULL, true)),
 		.faults = ktr_tally_merging(ktr_tally_new(run, NULL, true)),
 		.resident = resident_make(run),

@@ -27,7 +27,7 @@ static void find_names(const struct format *format, struct naming *naming)
 	}
 }
 
-struct naming naming_of(const struct format *format)
+static struct naming naming_of(const struct format *format)
 {
 	/*
 	 * Elsewhere, "pid" may be a process, or in another namespace, or not the owner of "comm".

@@ -18,7 +18,6 @@ struct naming {
 	const struct field *born, *clone_flags, *exec_file, *exec_old_pid, *tgid;
 };
 
-struct naming naming_of(const struct format *format);
 /* Sets the format's own. False when out of memory. */
 bool naming_attach(struct format *format);
 /* The name that an event with `exec_file` gives to its own task. */

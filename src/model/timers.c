@@ -16,7 +16,6 @@ struct armed {
 struct expiry {
 	const struct ktr_task *host; /* whom it runs on top of; NULL once it has returned */
 	struct armed armed;          /* without an owner if the trace lacks it */
-	uint64_t fired_at;
 	bool is_unarmed_sleep;
 	/* The kernel reads the timers' clock once for all that it expires together. */
 	int64_t clock;
@@ -30,7 +29,7 @@ struct cpu_expiries {
 
 /* From its wakeup to its switch in. */
 struct sleeper {
-	struct timer_span timer;
+	struct ktr_span span;
 	struct opening opening;
 	uint64_t armed_at;
 };
@@ -91,7 +90,6 @@ static void on_expiry(void *context, const struct ktr_event *event)
 
 	expiry->host = event->task;
 	expiry->armed = disarm(timers, address_in(event, timers->expiring));
-	expiry->fired_at = now;
 	expiry->is_unarmed_sleep =
 		!expiry->armed.owner && !strcmp(text_in(event, timers->function), "hrtimer_wakeup");
 	/* The timers' other clocks are all ahead of the monotonic one. */
@@ -120,7 +118,7 @@ static uint64_t due_at(const struct expiry *expiry)
 
 static void emit(struct timers *timers, struct sleeper *sleeper, bool has_both_ends, uint64_t end)
 {
-	struct ktr_span *span = &sleeper->timer.span;
+	struct ktr_span *span = &sleeper->span;
 
 	span->is_paired = has_both_ends && model_intact_since(timers->model, sleeper->armed_at);
 	span->duration_ns = end - span->start_ns;
@@ -136,7 +134,7 @@ static void end_wait(struct timers *timers, const struct ktr_task *task,
 	if (!sleeper)
 		return;
 	if (switch_in)
-		sleeper->timer.span.cpu = switch_in->item.cpu;
+		sleeper->span.cpu = switch_in->item.cpu;
 	emit(timers, sleeper, switch_in, timers->model->now);
 	arena_delete(timers->model->arena, sleeper);
 }
@@ -162,17 +160,14 @@ static void on_wakeup(struct timers *timers, const struct ktr_event *event,
 	if (expiry->host != event->task || !timeline_follows(model, task) ||
 	    !(is_armed || (expiry->is_unarmed_sleep && !task_is_own(task, model->meta))))
 		return;
-	struct sleeper sleeper = {{.cpu = event->item.cpu,
-				   .fired_at = expiry->fired_at,
-				   .is_soft = context_of(event) == FLAG_SOFTIRQ},
-				  .armed_at = expiry->armed.at};
+	struct sleeper sleeper = {.armed_at = expiry->armed.at};
 
 	span_open(&sleeper.opening, event);
-	sleeper.timer.span = (struct ktr_span){.name = name_for(timers, task),
-					       .task = task,
-					       .cpu = event->item.cpu,
-					       .start_ns = is_armed ? due_at(expiry) : model->now,
-					       .label = sleeper.opening.label};
+	sleeper.span = (struct ktr_span){.name = name_for(timers, task),
+					 .task = task,
+					 .cpu = event->item.cpu,
+					 .start_ns = is_armed ? due_at(expiry) : model->now,
+					 .label = sleeper.opening.label};
 	/* A task that has not yet left its CPU will have no switch in. */
 	if (!is_armed || task == event->task || task->thread->schedule->phase == PHASE_RUNNING)
 		emit(timers, &sleeper, is_armed, model->now);

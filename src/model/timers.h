@@ -14,12 +14,3 @@ struct timer_span {
 	uint64_t fired_at; /* when its callback began, which then woke the task; within the span */
 	bool is_soft;      /* in a softirq, as for ordinary tasks on PREEMPT_RT */
 };
-
-/* In a handler of spans. NULL for one of another kind, or an unpaired one. */
-static inline const struct timer_span *timer_span_of(const struct ktr_span *span)
-{
-	bool is_timer = !strcmp(span->kind, spans_kind_name(SPAN_TIMER)) ||
-			!strcmp(span->kind, spans_kind_name(SPAN_TIMERLAT));
-
-	return is_timer && span->is_paired ? container_of(span, struct timer_span, span) : NULL;
-}

@@ -11,8 +11,9 @@ static uint64_t number(const struct style *style, size_t index, const struct sco
 	return field_number(style->fields[index], scope->record);
 }
 
-void print_code_address(const struct scope *scope, uint64_t address, unsigned symbol_style,
-			struct buffer *out)
+/* A code address as the tracer shows it: its function, or else the number. */
+static void print_code_address(const struct scope *scope, uint64_t address, unsigned symbol_style,
+			       struct buffer *out)
 {
 	if (!address) {
 		buffer_add_char(out, '0');

@@ -40,6 +40,3 @@ void style_offer_to_plugins(struct style *style, struct traceevent *plugins, boo
 /* The text of trace_printk(), from its format and the arguments that vbin_printf() packed. */
 void print_packed(const char *format, struct bytes arguments, struct scope *scope,
 		  struct buffer *out);
-/* A code address as the tracer shows it: its function, or else the number. */
-void print_code_address(const struct scope *scope, uint64_t address, unsigned symbol_style,
-			struct buffer *out);

@@ -83,7 +83,8 @@ struct source *live_source(struct live *live)
 	return live->source;
 }
 
-void live_stop(struct live *live)
+/* Ends the recording as SIGTERM would. Its last events are still to be read. */
+static void live_stop(struct live *live)
 {
 	if (!live->has_ended)
 		signals_request_stop();

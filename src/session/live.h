@@ -15,8 +15,6 @@ struct live *live_start(const struct recording_settings *settings, struct record
  * event comes. NULL if the set-up failed; live_finish() then says why.
  */
 struct source *live_source(struct live *live);
-/* Ends the recording as SIGTERM would. Its last events are still to be read. */
-void live_stop(struct live *live);
 /*
  * Stops the recording if it still runs, and waits until the kernel is restored. `result` is the
  * reader's: a failure of its own stands, unless the recording failed. Returns the command's status,

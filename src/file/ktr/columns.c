@@ -30,7 +30,8 @@ void find_spans(const struct rows *rows)
 	}
 }
 
-char *stretches_extend(struct stretches *out, size_t size)
+/* Starts a stretch of `size` bytes for the caller to fill. NULL when out of memory. */
+static char *stretches_extend(struct stretches *out, size_t size)
 {
 	out->bytes.failed |= !array_add(&out->cuts, out->bytes.size);
 	return buffer_extend(&out->bytes, size);

@@ -39,9 +39,6 @@ struct stretches {
 	struct ids cuts;
 };
 
-/* Starts a stretch of `size` bytes for the caller to fill. NULL when out of memory. */
-char *stretches_extend(struct stretches *out, size_t size);
-
 /* The order of a block's records, and room for what is worked out from it. */
 struct block_order {
 	size_t count;

@@ -16,7 +16,7 @@
 /* The file is "/lib/modules/6.1.0/kernel/dm-mod.ko.xz", or else "[dm_mod]". */
 static struct kernel_module module_of(const struct mapped_file *file)
 {
-	struct kernel_module module = {file->start, file->end};
+	struct kernel_module module = {file->start};
 	struct bytes name = bytes_of(basename(file->path));
 
 	scan_literal(&name, "[");

@@ -4,7 +4,7 @@
 #include "file/perf/header.h"
 
 struct kernel_module {
-	uint64_t start, end;
+	uint64_t start;
 	char name[64];
 };
 

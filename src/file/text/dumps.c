@@ -19,7 +19,7 @@ static int make_gap(struct parser *parser)
 }
 
 /* Outside a dump it matters only if events follow, and not the heading that would precede them. */
-int dump_note_loss(struct parser *parser, struct bytes line)
+static int dump_note_loss(struct parser *parser, struct bytes line)
 {
 	struct dump_state *dump = &parser->dump;
 

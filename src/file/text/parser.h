@@ -214,5 +214,4 @@ enum verdict notes_read(struct parser *parser, struct bytes line);
 /* dumps.c. Those that give no verdict return 0 or -1. */
 enum verdict dump_read(struct parser *parser, struct bytes line);
 int dump_note_prefix(struct parser *parser, const struct log_prefix *prefix, struct bytes line);
-int dump_note_loss(struct parser *parser, struct bytes line);
 int dump_note_event(struct parser *parser);

@@ -50,8 +50,8 @@ static void emit_open_run(const struct timeline *timeline, const struct ktr_task
 		 schedule->since, false);
 }
 
-void emit_open_intervals(const struct timeline *timeline, const struct ktr_task *task,
-			 bool is_whole)
+static void emit_open_intervals(const struct timeline *timeline, const struct ktr_task *task,
+				bool is_whole)
 {
 	const struct schedule *schedule = task->thread->schedule;
 

@@ -145,6 +145,4 @@ static ALWAYS_INLINE void emit_spans(const struct timeline *timeline, struct ktr
 }
 
 /* A task's phase ends without the switch that would end it. */
-void emit_open_intervals(const struct timeline *timeline, const struct ktr_task *task,
-			 bool is_whole);
 void emit_open_phase(const struct timeline *timeline, struct ktr_task *task, bool is_whole);

@@ -139,11 +139,6 @@ const char *elf_file_path(const struct elf_file *file)
 	return file->path;
 }
 
-int elf_file_fd(const struct elf_file *file)
-{
-	return file->main.fd;
-}
-
 const GElf_Ehdr *elf_file_header(const struct elf_file *file)
 {
 	return &file->header;

@@ -54,7 +54,6 @@ struct elf_symbols {
 
 /* Everything that these return lasts as long as the file. */
 const char *elf_file_path(const struct elf_file *file); /* without the root */
-int elf_file_fd(const struct elf_file *file);
 const GElf_Ehdr *elf_file_header(const struct elf_file *file);
 Elf *elf_file_elf(const struct elf_file *file);
 /* In a sandbox whose job has lend_elf_file(): debug files are then borrowed from the parent. */

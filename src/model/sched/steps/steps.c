@@ -15,7 +15,7 @@ struct busy_cpu {
 	uint64_t count;
 };
 
-struct strand *strand_of(struct writer *writer, const struct ktr_task *task)
+static struct strand *strand_of(struct writer *writer, const struct ktr_task *task)
 {
 	struct arena *arena = writer->steps.model->arena;
 

@@ -68,7 +68,6 @@ static inline bool is_bystander(const struct writer *writer, const struct strand
 
 /* steps.c */
 
-struct strand *strand_of(struct writer *writer, const struct ktr_task *task);
 /* NULL for a task that the timeline does not follow, or that has retired. */
 struct strand *living_strand(struct writer *writer, const struct ktr_task *task);
 bool is_in_window(const struct writer *writer);
