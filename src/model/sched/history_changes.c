@@ -1,6 +1,6 @@
 /* What the timeline's changes add to the history of a task, just before they are made. */
 #include "model/sched/history_state.h"
-#include "model/sched/packets.h"
+#include "model/sched/senders.h"
 
 /* An interrupt wakes those who wait for a request at once. */
 #define WAKEUP_AFTER_IO_NS NS_PER_MS

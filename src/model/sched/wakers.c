@@ -1,7 +1,7 @@
 /* Who or what a wakeup is the doing of, and where that was. */
 #include "base/patterns.h"
 #include "model/irqs.h"
-#include "model/sched/packets.h"
+#include "model/sched/senders.h"
 #include "model/sched/timeline_state.h"
 #include "model/stacks/stacks.h"
 

@@ -1,5 +1,5 @@
 /* Follows threads from a wakeup to their turn, through the run queues that they are moved to. */
-#include "model/sched/packets.h"
+#include "model/sched/senders.h"
 #include "model/sched/timeline_output.h"
 
 struct waking {

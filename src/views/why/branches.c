@@ -1,5 +1,5 @@
 /* The tree of causes: stretches that are alike are summed up in one branch. */
-#include "model/sched/packets.h"
+#include "model/sched/senders.h"
 #include "views/why/walk.h"
 
 /* Beyond this many, small branches with many siblings are told apart by their cause alone. */

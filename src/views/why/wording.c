@@ -6,12 +6,6 @@
 
 #define NICE_ZERO 120
 
-const char *words_for_task(struct ktr_run *run, const struct ktr_task *task)
-{
-	return ktr_format(run, "%s%s", task_is_own(task, run->model->meta) ? "ktr's own " : "",
-			  ktr_show_task(run, task));
-}
-
 static const struct {
 	const char *name, *words;
 } causes[CAUSES] = {

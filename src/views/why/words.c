@@ -97,6 +97,12 @@ static const char *name_code(struct ktr_run *run, const struct ktr_function *fun
 			 : "";
 }
 
+const char *words_for_task(struct ktr_run *run, const struct ktr_task *task)
+{
+	return ktr_format(run, "%s%s", task_is_own(task, run->model->meta) ? "ktr's own " : "",
+			  ktr_show_task(run, task));
+}
+
 const char *words_for_sleep(struct grove *grove, const struct activity *is)
 {
 	const struct reading *reading = read_stack(grove, is->stack);

@@ -2,7 +2,7 @@
  * Loopback and veth hand the sender's own buffer to netif_rx(), so its address ties the sending
  * to the softirq that delivers it, on whichever CPU and task that runs.
  */
-#include "model/sched/packets.h"
+#include "model/sched/senders.h"
 
 #include <xxhash.h>
 
