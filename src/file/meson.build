@@ -6,6 +6,7 @@ sources += files(
   'last_boot_sink.c',
   'meta.c',
   'meta_codec.c',
+  'meta_codec_symbols.c',
   'meta_object.c',
   'meta_process.c',
   'open.c',
