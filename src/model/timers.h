@@ -1,4 +1,4 @@
-/* What the spans `timer` and `timerlat` know beyond their ends. */
+/* What the files of the spans `timer` and `timerlat` share. */
 #pragma once
 
 #include "model/spans.h"
