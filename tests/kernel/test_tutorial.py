@@ -27,7 +27,8 @@ def follow(guest, title):
         for_root = re.fullmatch(r"(?:sudo|ssh root@board) (.*)", command)
         if for_root:
             printed += guest.sh(f"{for_root[1]} && chmod -R a+rX .").out
-        else:
+        # whatif may refuse a recording that was held up, so test_docs.py runs it on a fixture.
+        elif not command.startswith("ktr whatif"):
             # Where the emulator is held up, any wakeup can be the slowest.
             command += " --top 99" * command.startswith("ktr why wakeup")
             printed += run("sh", "-c", command, cwd=guest.folder,

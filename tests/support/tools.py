@@ -72,11 +72,11 @@ def flags_of(command):
     return [spelling for pair in pairs for spelling in pair if spelling]
 
 
-def on_terminal(*words):
+def on_terminal(*words, cwd=None):
     """The lines that ktr shows on a terminal of 80 columns."""
     ours, theirs = os.openpty()
     termios.tcsetwinsize(theirs, (24, 80))
-    process = subprocess.Popen([KTR, *words], stdout=theirs,
+    process = subprocess.Popen([KTR, *words], stdout=theirs, cwd=cwd,
                                env={**os.environ, "PAGER": "", "TERM": "xterm", "NO_COLOR": "1"})
     os.close(theirs)
     screen = b""
