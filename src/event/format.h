@@ -52,6 +52,20 @@ void format_free(struct format *format);
 /* Looks among the event's own fields, then the common ones. NULL if absent or `format` is NULL. */
 const struct field *format_field(const struct format *format, const char *name);
 
+/*
+ * What common_flags says of where an event happened. At a uprobe, Linux 6.12 counts its preemption
+ * depth down from 0, which sets that and every flag.
+ */
+static inline uint32_t flags_of_record(const struct format *format, const struct record *record)
+{
+	uint32_t flags = field_number(format->flags, record);
+
+	return unlikely(flags & FLAG_NMI) &&
+			       field_number(format->preempt_count, record) == UINT8_MAX
+		       ? 0
+		       : flags;
+}
+
 /* Parses the "field:" lines of any such text, header_page's too. False when out of memory. */
 bool fields_parse(struct fields *fields, struct bytes text, struct abi abi);
 const struct field *fields_find(const struct fields *fields, const char *name);

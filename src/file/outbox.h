@@ -1,4 +1,5 @@
-/* The events of the system `ktr`, and their way to the sink. docs/stacks.md has their layout. */
+/* The events of the system `ktr`, and their way to the sink. docs/file-format.md has their layout.
+ */
 #pragma once
 
 #include "event/naming.h"

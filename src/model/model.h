@@ -208,12 +208,12 @@ static inline uint64_t number_in(const struct ktr_event *event, const struct fie
 /* Which of FLAGS_CONTEXT the event has: 0 unless it happened in an interrupt. */
 static inline uint32_t context_of(const struct ktr_event *event)
 {
-	return number_in(event, event->item.format->flags) & FLAGS_CONTEXT;
+	return flags_of_record(event->item.format, &event->item.record) & FLAGS_CONTEXT;
 }
 
 static inline bool has_irqs_off(const struct ktr_event *event)
 {
-	return number_in(event, event->item.format->flags) & FLAG_IRQS_OFF;
+	return flags_of_record(event->item.format, &event->item.record) & FLAG_IRQS_OFF;
 }
 
 /* Any field as an interned text; an address of a kernel function as its name. */

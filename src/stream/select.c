@@ -200,7 +200,7 @@ bool selects_record(const struct selector *selector, const struct item *item)
 	if (!selector->kinds)
 		return true;
 	if (!selector->kinds[item->record.kind] ||
-	    (hidden && field_number(item->format->flags, &item->record) & hidden))
+	    (hidden && flags_of_record(item->format, &item->record) & hidden))
 		return false;
 	return (!selector->filters.count || passes_any(&selector->filters, item)) &&
 	       !passes_any(&selector->exclusions, item);

@@ -7,7 +7,7 @@ import pytest
 
 from support.datfile import DatFile, Ping
 from support.story import START
-from support.tools import events, ktr, run
+from support.tools import FIXTURES, events, ktr, run
 from support.trace_cmd_examples import ON_A_FILE, ON_THE_KERNEL, ONLY_ADVISED, arguments
 
 HARD, SOFT, NMI = 0x08, 0x10, 0x40
@@ -129,6 +129,14 @@ def test_interrupts_stand_out_in_the_graph(interrupted):
         "}"]
     assert [call["context"] for call in interrupted.tables("--graph")["calls"]] == [
         None, *["hardirq"] * 4, "softirq", None]
+
+
+def test_a_uprobe_with_every_flag_set_is_in_no_interrupt():
+    trace = FIXTURES / "ktr/uprobes.ktr"
+    assert "DNZff" in ktr("report", trace, "-l").out
+    whole = ktr("report", trace, "--graph").out
+    assert "add(" in whole and "nmi" not in whole
+    assert ktr("report", trace, "--graph", "-I", "-S").out == whole
 
 
 def test_the_graph_without_interrupts(interrupted):

@@ -137,4 +137,4 @@ def test_a_work_item_is_an_incident(guest):
     guest.sh("ktr record -a --when 'work_delay:refresh_vm_stats > 1ns' --keep 1 -o slow.ktr "
              "bash -c 'echo 1 >/proc/sys/vm/stat_refresh'")
     [incident] = guest.folder.glob("slow-*.ktr")
-    assert "refresh_vm_stats in kworker/" in ktr("why", incident).out
+    assert "refresh_vm_stats before it ran in kworker/" in ktr("why", incident).out

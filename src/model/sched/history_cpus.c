@@ -9,8 +9,8 @@ static bool shows_switch_due(const struct history *history, const struct ktr_eve
 {
 	const struct format *format = event->item.format;
 
-	return number_in(event, format->flags) & FLAG_NEED_RESCHED || format == history->switches ||
-	       map_get(history->reschedules, format->id);
+	return flags_of_record(format, &event->item.record) & FLAG_NEED_RESCHED ||
+	       format == history->switches || map_get(history->reschedules, format->id);
 }
 
 /* The stack at a switch comes after it. It tells where the wait for that switch ended. */
