@@ -1,6 +1,17 @@
 #include "base/escape.h"
 
+#include <wchar.h>
+
 #define CHUNK 16
+
+static uint32_t code_of(const uint8_t *at, size_t length)
+{
+	uint32_t code = at[0] & (0x7f >> length);
+
+	for (size_t i = 1; i < length; i++)
+		code = code << 6 | (at[i] & 0x3f);
+	return code;
+}
 
 size_t utf8_length(struct bytes text)
 {
@@ -17,13 +28,10 @@ size_t utf8_length(struct bytes text)
 
 	if (!length || length > text.size)
 		return 0;
-	uint32_t code = at[0] & (0x7f >> length);
-
-	for (size_t i = 1; i < length; i++) {
+	for (size_t i = 1; i < length; i++)
 		if ((at[i] & 0xc0) != 0x80)
 			return 0;
-		code = code << 6 | (at[i] & 0x3f);
-	}
+	uint32_t code = code_of(at, length);
 	bool is_surrogate = code >= 0xd800 && code <= 0xdfff;
 
 	return code < smallest[length] || code > 0x10ffff || is_surrogate ? 0 : length;
@@ -33,8 +41,14 @@ size_t utf8_width(struct bytes text)
 {
 	size_t width = 0;
 
-	for (size_t i = 0; i < text.size; i++)
-		width += ((uint8_t)text.data[i] & 0xc0) != 0x80;
+	for (size_t i = 0; i < text.size;) {
+		const uint8_t *at = (const uint8_t *)text.data + i;
+		size_t length = utf8_length((struct bytes){text.data + i, text.size - i});
+		int columns = length > 1 ? wcwidth((wchar_t)code_of(at, length)) : 1;
+
+		width += columns < 0 ? 1 : columns;
+		i += length ?: 1;
+	}
 	return width;
 }
 

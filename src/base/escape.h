@@ -5,7 +5,7 @@
 
 /* The length of the valid UTF-8 character that starts `text`, or 0. */
 size_t utf8_length(struct bytes text);
-/* The columns that valid UTF-8 takes, at one a character. */
+/* The columns that valid UTF-8 takes. Only a UTF-8 locale has characters of none or two. */
 size_t utf8_width(struct bytes text);
 
 /* Control characters other than tab, and invalid UTF-8, become \n or \xNN. */

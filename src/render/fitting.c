@@ -8,28 +8,45 @@
 #define DEEPEST_TEMPLATE 3
 #define ELLIPSIS "…"
 
-size_t bytes_of_characters(struct bytes text, size_t characters)
+size_t bytes_of_columns(struct bytes text, size_t columns)
 {
 	size_t size = 0;
 
-	for (; characters && size < text.size; characters--)
-		size += MAX(utf8_length((struct bytes){text.data + size, text.size - size}), 1);
+	for (size_t used = 0; columns && size < text.size;) {
+		size_t length =
+			utf8_length((struct bytes){text.data + size, text.size - size}) ?: 1;
+
+		used += utf8_width((struct bytes){text.data + size, length});
+		if (used > columns && size)
+			break;
+		size += length;
+	}
 	return size;
+}
+
+void add_from_column(struct buffer *out, struct bytes text, size_t column)
+{
+	size_t size = bytes_of_columns(text, column);
+
+	if (size < text.size && utf8_width((struct bytes){text.data, size}) < column)
+		size += utf8_length((struct bytes){text.data + size, text.size - size});
+	buffer_repeat(out, ' ', utf8_width((struct bytes){text.data, size}) > column);
+	buffer_add(out, text.data + size, text.size - size);
 }
 
 void add_shortened(struct buffer *out, struct bytes text, size_t width)
 {
-	size_t length = utf8_width(text), tail = width / 2;
+	size_t length = utf8_width(text);
 
 	if (length <= width) {
 		buffer_add(out, text.data, text.size);
 		return;
 	}
-	size_t tail_at = bytes_of_characters(text, length - tail);
+	struct bytes head = {text.data, bytes_of_columns(text, width - width / 2 - 1)};
 
-	buffer_add(out, text.data, bytes_of_characters(text, width - tail - 1));
+	buffer_add(out, head.data, head.size);
 	buffer_add_text(out, ELLIPSIS);
-	buffer_add(out, text.data + tail_at, text.size - tail_at);
+	add_from_column(out, text, length + utf8_width(head) + 1 - width);
 }
 
 /* The length of the bracketed text that starts with the '<' at `text`, or 0 if it never ends. */
@@ -119,7 +136,7 @@ void add_wrapped(struct outlet *outlet, const char *text)
 
 		/* A name longer than a line is broken only where a terminal would do so. */
 		if (!space && outlet->width)
-			length = bytes_of_characters(rest, room);
+			length = bytes_of_columns(rest, room);
 		escape_for_terminal(&outlet->text, (struct bytes){rest.data, length});
 		rest = (struct bytes){rest.data + length + !!space, rest.size - length - !!space};
 		buffer_add_text(&outlet->text, rest.size ? "\n" : "");

@@ -10,7 +10,10 @@ static inline size_t outlet_room(const struct outlet *outlet)
 	return outlet->width ? outlet->width : WIDTH_WITHOUT_TERMINAL;
 }
 
-size_t bytes_of_characters(struct bytes text, size_t characters);
+/* How much of a text fits in so many columns. A first character always does, unless they are 0. */
+size_t bytes_of_columns(struct bytes text, size_t columns);
+/* Half a character of double width becomes a space. */
+void add_from_column(struct buffer *out, struct bytes text, size_t column);
 /* `text` has been escaped. It loses its middle, as both ends of a long name tell more. */
 void add_shortened(struct buffer *out, struct bytes text, size_t width);
 /* Turns template arguments into "<…>", the innermost first, until it fits or none is left. */

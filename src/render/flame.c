@@ -63,7 +63,7 @@ static void add_clipped(struct drawing *drawing, const char *name, size_t letter
 
 	escape_for_terminal(text, bytes_of(name));
 	if (utf8_width(buffer_bytes(text)) > letters) {
-		text->size = bytes_of_characters(buffer_bytes(text), letters - 1);
+		text->size = bytes_of_columns(buffer_bytes(text), letters - 1);
 		buffer_add_text(text, "…");
 	}
 	flush_text(drawing);

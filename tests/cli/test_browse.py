@@ -333,6 +333,23 @@ def test_hostile_names_stay_text_and_the_command_still_works(tmp_path):
         assert browser.state("pane_title") != "t"
 
 
+def test_characters_of_double_width_keep_the_columns_in_line(story, tmp_path):
+    def ends(lines):
+        """The column at which each row's first duration ends."""
+        return [len(text) + len(re.findall("[一-鿿]", text))
+                for text in column(lines, r"^(.*?\d\.00 ms)")]
+
+    for i, name in enumerate(["plain", "日本語", "a" + "漢" * 40, "漢" * 40]):
+        story.mark(10 * i * MS, 1, f"B|1|{name}")
+        story.mark((11 * i + 1) * MS, 1, "E")
+    with Browser(tmp_path, f"{story.saved().name} --hist mark", 81) as browser:
+        found = ends(browser.shows("日本語", "漢…"))
+        assert len(found) == 4 and len(set(found)) == 1
+        browser.press("l")
+        found = ends(browser.until(lambda lines: "plain" not in "".join(lines)))
+        assert len(found) == 4 and len(set(found)) == 1
+
+
 def test_any_size_of_terminal(waits, tmp_path):
     with Browser(tmp_path, f"{waits.name} --sched", 40, 10) as browser:
         assert "MAX" not in "\n".join(browser.shows("[tasks]"))

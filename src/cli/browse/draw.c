@@ -39,7 +39,7 @@ static void draw_command(const struct page *page, struct area *area)
 	add_shortened(&shown, buffer_bytes(&text),
 		      width * MIN(1 + area_height(area) / 8, MOST_COMMAND_LINES));
 	for (struct bytes rest = buffer_bytes(&shown); rest.size;) {
-		size_t size = bytes_of_characters(rest, width);
+		size_t size = bytes_of_columns(rest, width);
 
 		area_add(area, LINE_PLAIN, (struct bytes){rest.data, size});
 		rest = (struct bytes){rest.data + size, rest.size - size};

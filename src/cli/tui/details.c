@@ -76,7 +76,7 @@ static void add_field(struct textbox *box, const char *name, struct bytes value,
 
 	escape_for_terminal(&text, bytes_of(name));
 	do {
-		size_t size = bytes_of_characters(value, room);
+		size_t size = bytes_of_columns(value, room);
 
 		buffer_repeat(&text, ' ', name_width + 2 - MIN(text.size, name_width));
 		buffer_add(&text, value.data, size);

@@ -229,10 +229,9 @@ static void draw_marked(const struct outline *outline, struct area *area, enum l
 			const char *mark, struct bytes text)
 {
 	CLEANUP(buffer_free) struct buffer line = {0};
-	size_t skipped = bytes_of_characters(text, outline->shift);
 
 	buffer_add_text(&line, outline->is_tree ? mark : "");
-	buffer_add(&line, text.data + skipped, text.size - skipped);
+	add_from_column(&line, text, outline->shift);
 	area_add(area, style, buffer_bytes(&line));
 }
 

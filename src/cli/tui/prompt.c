@@ -111,12 +111,12 @@ void prompt_draw(const struct prompt *prompt, struct canvas *canvas)
 	size_t label = strlen(prompt->label),
 	       before = utf8_width((struct bytes){text.data, prompt->at});
 	size_t hidden = MIN(label + before + 1 - MIN(label + before + 1, canvas->width), before);
-	size_t skipped = bytes_of_characters(text, hidden);
+	size_t skipped = bytes_of_columns(text, hidden);
 
 	buffer_add_text(&line, prompt->label);
 	escape_for_terminal(&line, (struct bytes){text.data + skipped, text.size - skipped});
 	canvas->draw(canvas->height - 1, LINE_PLAIN, buffer_bytes(&line));
-	canvas->caret = label + before - hidden;
+	canvas->caret = label + before - utf8_width((struct bytes){text.data, skipped});
 }
 
 void prompt_free(struct prompt *prompt)
