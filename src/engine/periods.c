@@ -66,6 +66,7 @@ static void empty_all_sums(struct analysis *analysis)
 
 		sums->scale.unpaired = sums->scale.idle_ns = sums->scale.negative = 0;
 		sums->scale.unsampled_ns = sums->scale.own = 0;
+		sums->scale.others_ns = sums->scale.estimated_ns = 0;
 		sums->first = sums->last = NULL;
 		sums->total = sums->stackless = sums->cut = 0;
 		sums->by_hash = arena_map(&analysis->arena);

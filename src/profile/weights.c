@@ -32,7 +32,7 @@ void weigh_samples(struct scale *scale)
 struct off_cpu {
 	struct scale *scale;
 	const struct ktr_stack *runnable;
-	bool has_wakers;
+	bool has_wakers, has_stacks;
 	struct map *is_kernels; /* by the address of a stack, or of a name */
 };
 
@@ -70,6 +70,16 @@ static bool is_of_kernel_thread(const struct off_cpu *off_cpu, const struct ktr_
 	return known->answer;
 }
 
+/* Of the whole machine, that is a task which has slept since before the trace, as daemons do. */
+static bool is_of_bystander(const struct off_cpu *off_cpu, const struct ktr_interval *sleep)
+{
+	const struct model *model = off_cpu->scale->model;
+
+	if (model_has_pid_filter(model))
+		return timeline_sees_all(model) && !model_covers(model, sleep->task);
+	return off_cpu->has_stacks && *sleep->sleep_state == '?';
+}
+
 /* Sleeps that would drown the programs' time are only summed up, there. NULL for the others. */
 static uint64_t *sum_if_left_out(const struct off_cpu *off_cpu, const struct ktr_interval *sleep)
 {
@@ -84,10 +94,7 @@ static uint64_t *sum_if_left_out(const struct off_cpu *off_cpu, const struct ktr
 		return NULL;
 	if (is_of_kernel_thread(off_cpu, sleep))
 		return &scale->idle_ns;
-	return !sleep->stack && model_has_pid_filter(model) && timeline_sees_all(model) &&
-			       !model_covers(model, sleep->task)
-		       ? &scale->others_ns
-		       : NULL;
+	return !sleep->stack && is_of_bystander(off_cpu, sleep) ? &scale->others_ns : NULL;
 }
 
 static void on_interval(void *context, const struct ktr_interval *interval)
@@ -127,8 +134,10 @@ void weigh_time_off_cpu(struct scale *scale, bool with_wakers)
 {
 	struct off_cpu *off_cpu = arena_new(scale->model->arena, struct off_cpu);
 
-	*off_cpu = (struct off_cpu){scale, stack_of_remark(scale->model, "[waiting for a CPU]"),
-				    with_wakers, arena_map(scale->model->arena)};
+	*off_cpu = (struct off_cpu){
+		scale, stack_of_remark(scale->model, "[waiting for a CPU]"), with_wakers,
+		trace_has(scale->model, "ktr:stack,ktr:sample,ftrace:kernel_stack", false),
+		arena_map(scale->model->arena)};
 	stacks_start(scale->model);
 	if (with_wakers)
 		timeline_keep_waker_stacks(scale->model);

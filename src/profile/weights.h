@@ -18,7 +18,7 @@ struct scale {
 	void *flush_context;
 	uint64_t unpaired;     /* spans and intervals left out for want of an end */
 	uint64_t idle_ns;      /* left out: kernel threads that had no work */
-	uint64_t others_ns;    /* left out: sleeps of tasks that were not recorded as such */
+	uint64_t others_ns;    /* left out: sleeps of bystanders, which have no stack */
 	uint64_t own;          /* left out: the weight of ktr's own tasks */
 	uint64_t negative;     /* events left out for a value below zero */
 	uint64_t estimated_ns; /* off the CPU, under a stack that is an estimate */
