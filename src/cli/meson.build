@@ -20,6 +20,7 @@ sources += files(
   'views.c',
   'whatif.c',
   'why.c',
+  'words.c',
 )
 subdir('browse')
 subdir('complete')

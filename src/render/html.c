@@ -168,6 +168,21 @@ static void add_whatif(struct page *page)
 	buffer_add_char(&page->json, '}');
 }
 
+static void add_options(struct page *page)
+{
+	struct buffer *out = &page->json;
+
+	json_open(out, "options", '[');
+	array_each (option, &page->report->options) {
+		json_open(out, NULL, '[');
+		json_text(out, NULL, option->name);
+		for (size_t i = 0; i < option->count; i++)
+			json_text(out, NULL, option->words[i]);
+		buffer_add_char(out, ']');
+	}
+	buffer_add_char(out, ']');
+}
+
 static int gather(struct page *page)
 {
 	const struct report *report = page->report;
@@ -183,6 +198,7 @@ static int gather(struct page *page)
 	for (char *const *word = report->words; *word; word++)
 		json_text(out, NULL, *word);
 	buffer_add_char(out, ']');
+	add_options(page);
 	json_unsigned(out, "originSeconds", origin / NS_PER_S);
 	json_unsigned(out, "originRest", origin % NS_PER_S);
 	json_trace_info(out, "trace", report->info);

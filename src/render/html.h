@@ -15,6 +15,13 @@ struct explanation {
 	const struct results *results;
 };
 
+/* An option of the export, which the commands that the page offers must repeat. */
+struct report_option {
+	const char *name;
+	char *const *words;
+	size_t count;
+};
+
 struct report {
 	const char *file;   /* the trace's name */
 	char *const *words; /* the command line that asked for the report; ends with NULL */
@@ -28,6 +35,7 @@ struct report {
 	const struct results *whatif; /* its candidates; may be NULL */
 	const char *whatif_span;      /* that those are about, or NULL for the command */
 	const char *whatif_refusal;   /* why there are none, or NULL */
+	ARRAY(struct report_option) options;
 };
 
 /* Each part has a budget, and says what it left out, so that the file stays under 20 MB. */

@@ -156,6 +156,8 @@ static void add_track(struct writer *writer, const struct overview_track *summed
 	json_unsigned(out, "cpu", track->cpu);
 	json_signed(out, "pid", track->pid);
 	json_signed(out, "task", track_is_of_thread(track) ? (int64_t)track->task : -1);
+	if (track->is_own)
+		json_bool(out, "isOwn", true);
 	if (!writer->has_details)
 		json_bool(out, "lacksDetails", true);
 	json_open(out, "lanes", '[');

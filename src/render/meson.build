@@ -33,7 +33,7 @@ embedded = {
   'html_script': ['flame/search.js', 'html/data.js', 'html/address.js', 'html/dom.js',
     'html/tables.js', 'html/histograms.js', 'html/flame.js', 'html/narrowing.js', 'html/profile.js',
     'html/lanes.js', 'html/groups.js', 'html/selection.js', 'html/details.js', 'html/timeline.js',
-    'html/steering.js', 'html/why.js', 'html/summary.js', 'html/main.js'],
+    'html/steering.js', 'html/analyses.js', 'html/why.js', 'html/summary.js', 'html/main.js'],
   'html_style': ['html/report.css'],
 }
 foreach symbol, parts : embedded

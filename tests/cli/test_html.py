@@ -1,6 +1,7 @@
 """The HTML report, used in headless Chromium and Firefox as a reader would."""
 import json
 import lzma
+import os
 import re
 import shlex
 
@@ -9,7 +10,7 @@ import pytest
 from support.browser import Browser
 from support.firefox import Firefox
 from support.story import DISK, HARDIRQ, PREEMPTED, SLEEPING
-from support.tools import FIXTURES, ktr, tables
+from support.tools import FIXTURES, KTR, ktr, run, tables
 
 HOSTILE = FIXTURES / "hostile/names.ktr"
 US, MS = 1000, 1000_000
@@ -278,6 +279,10 @@ def test_a_long_trace_is_summed_up_and_its_outlier_stays_exact(show, tmp_path):
     assert [row[1:4] for row in rows(browser, "[data-table=slices] tbody")][0] == [
         "slow", "1", "904 µs"]
     assert "summed up here" in browser.texts(".panel footer")[0]
+    browser.open(tmp_path / "report.html", fragment=f"#histograms?range={1000 * MS}_{2000 * MS}")
+    assert rows(browser, "[data-table=longest_mark] tbody")[0][0] == "904 µs"
+    assert not browser.texts("[data-table=selected_mark]")
+    assert "has summed up" in browser.texts(".selected footer")[-1]
 
 
 def test_names_that_swell_when_escaped_keep_the_file_under_20_mb(tmp_path):
@@ -513,6 +518,54 @@ def test_dates_agree_with_a_report_of_that_selection(weight, tmp_path):
         assert within == pytest.approx(folded("--from", "+1s", "--to", "+2700ms"), abs=100)
 
 
+@pytest.mark.parametrize("name, span", [
+    ("uprobes", "call"), ("sched", "runqueue"), ("sched", "wakeup"), ("sched", "offcpu"),
+    ("syscalls", "syscall"), ("stacks", "lock")])
+def test_a_range_has_the_spans_of_its_command(name, span, show, tmp_path):
+    trace = FIXTURES / f"ktr/{name}.ktr"
+    ktr("export", trace, "-o", tmp_path / "whole.html")
+    origin = data_of(tmp_path / "whole.html")["trace"]["start_ns"]
+    whole = tables(trace, "--hist", span)
+    low, *_, high = sorted(row["start_ns"] - origin for row in whole["worst"])[1:-1]
+    browser = show(trace, page=f"histograms?spans={span}&range={low}_{high}")
+    words = shlex.split(browser.texts(".whole code")[0])[2:]
+    words += ["--by", "pid"] if name == "sched" else []
+    report = [row for row in tables(*words)["spans"] if row["count"]]
+    figures = browser.run("""(spans => [...new Set(spans.map(nameOfSpan))].map(name =>
+        figuresOf(spans.filter(span => nameOfSpan(span) === name))))(spansWithin(asked("spans"),
+        data.timeline.tracks.filter(track => isTrackOf(asked("spans"), track)),
+        chosenSelection()).spots)""")
+    assert sorted([*row[:3], row[-1]] for row in figures) == sorted(
+        [row[key] for key in ("count", "total_ns", "min_ns", "max_ns")] for row in report)
+    assert 0 < sum(row[0] for row in figures) < sum(row["count"] for row in whole["spans"])
+
+
+def test_an_analysis_shows_the_selection_above_the_whole_trace(story, show):
+    browser = show(tell_calls(story), page=f"functions?range={5 * MS}_{75 * MS}")
+    assert [row[:4] + row[-1:] for row in rows(browser, "[data-table=selected_call] tbody")] == [
+        ["even", "2", "60.0 ms", "25.0 ms", "60.0 ms"], ["odd", "1"] + ["40.0 ms"] * 3,
+        ["leaf", "2", "6.00 ms", "1.00 ms", "5.00 ms"]]
+    assert "function_graph" in browser.texts(".selected footer")[0]
+    assert browser.texts("[data-table=functions] h2")[0].startswith("Whole trace: ")
+    browser.click("[data-table=longest_call] tbody a", "1.071000")
+    assert facts(browser)["Duration"] == "1.00 ms"
+
+
+def test_offered_commands_keep_what_the_export_selected(story, show):
+    story.names.update({1: "it's\n\\x85\x85", 2: "other"})
+    story.switch(0, 0, 0, 1)
+    story.call("mine", 1, MS)
+    story.call("mine", 2 * MS + 700, 2 * MS + 900)
+    story.call("theirs", 2 * MS + 750, 3 * MS, pid=2, cpu=1)
+    story.call("mine", 4 * MS, 5 * MS)
+    browser = show(story.saved(), "--comm", "it's\n?x85\x85", "--from=+1us",
+                   page=f"functions?range={2 * MS + 700}_{2 * MS + 900}")
+    offered = browser.texts(".whole code")[0].replace("ktr", str(KTR), 1) + " --format json"
+    answer = json.loads(run("bash", "-c", offered, env={**os.environ, "LC_ALL": "C.UTF-8"}).out)
+    assert [(row["name"], row["total_ns"]) for row in answer["tables"]["functions"]] == [
+        ("mine", 200)]
+
+
 def test_many_dates_are_merged_and_keep_their_sum_at_scale(show, tmp_path):
     count = 200_000
     (tmp_path / "long.txt").write_text("# tracer: function_graph\n" + "".join(
@@ -540,6 +593,25 @@ def test_kernel_threads_without_work_are_left_out(story):
     assert "Left out: 15.0 ms that kernel threads" in exported.err
     assert "ksoftirqd/0" in ktr("export", story.path, "--format=folded", "-o-", "--weight",
                                 "offcpu", "--pid", 2).out
+
+
+def test_sleeps_from_before_the_trace_are_left_out_and_the_page_says_so(story, show):
+    story.names.update({1: "app", 2: "daemon"})
+    story.switch(0, 0, 0, 1)
+    story.switch(MS, 1, SLEEPING, 0)
+    story.stack(MS + 1, 1, "sched_switch", ["nap"])
+    story.wake(9 * MS, 0, 2)
+    story.switch(9 * MS, 0, 0, 2)
+    story.switch(10 * MS, 2, PREEMPTED, 0)
+    words = "export", story.saved(), "--format=folded", "-o-", "--weight", "offcpu"
+    exported = ktr(*words)
+    assert exported.out.split()[1:] == [str(9 * MS)] and exported.out.startswith("app;nap")
+    assert "Left out: 9.00 ms that tasks slept" in exported.err
+    assert f"daemon;[no stack] {9 * MS}" in ktr(*words, "--comm", "*").out
+    for comm, is_lacking in ("app", False), ("daemon", True):
+        browser = show(story.path, page="sched?weight=offcpu")
+        browser.click("[data-table=tasks] a", comm)
+        assert ("This lacks time" in browser.texts(".panel")[0]) == is_lacking
 
 
 def test_the_first_screen_has_contention_and_no_join(show):

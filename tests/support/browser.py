@@ -92,9 +92,10 @@ class Page:
                 yield self.texts("main")[0]
 
     def back(self):
+        """Timers fire in order, so the report's late rewrite of its address is over by then."""
         self.run("""new Promise(done => {
             addEventListener("popstate", () => done(), {once: true});
-            history.back(); })""")
+            setTimeout(() => history.back(), 100); })""")
         self.settle()
 
 

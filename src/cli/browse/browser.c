@@ -94,13 +94,26 @@ static void follow_lead(struct browser *browser, int key)
 	}
 }
 
+static int check_command(const struct words *words, struct error *err)
+{
+	const struct command *command =
+		words->list.count < 2 ? NULL : command_named(words->list.items[1]);
+
+	if (command != &report_command && command != &why_command && command != &whatif_command)
+		return fail(err, "Only ktr report, ktr why and ktr whatif can be shown here");
+	if (words_value(words, "format"))
+		return fail(err, "--format is for a shell; q quits, and prints the command");
+	return 0;
+}
+
 /* A line that cannot be run stays, to be corrected. */
 static void run_typed(struct browser *browser)
 {
 	CLEANUP(words_free) struct words words = {0};
 	struct pane *pane = page_front(browser_page(browser));
 
-	if (words_parse(&words, buffer_text(&browser->command.text), &browser->complaint)) {
+	if (words_parse(&words, buffer_text(&browser->command.text), &browser->complaint) ||
+	    check_command(&words, &browser->complaint)) {
 		browser->command.label = ":";
 		return;
 	}

@@ -6,8 +6,8 @@
 
 #include <sys/types.h>
 
-#include "cli/browse/words.h"
 #include "cli/relay.h"
+#include "cli/words.h"
 
 struct child {
 	pid_t pid; /* 0 unless it runs */

@@ -9,5 +9,4 @@ sources += files(
   'page.c',
   'subject.c',
   'summary.c',
-  'words.c',
 )

@@ -1,6 +1,7 @@
 /* The HTML report: every view that applies, flame graphs, a timeline and the worst cases. */
 #include "cli/export/export.h"
 
+#include "cli/words.h"
 #include "engine/registry.h"
 #include "model/descriptors/descriptors.h"
 #include "render/html.h"
@@ -170,6 +171,24 @@ static void answers_free(struct answers *answers)
 	stream_close(&answers->whatif_stream);
 }
 
+static int render_with_options(struct export_job *job, struct report report, struct error *err)
+{
+	CLEANUP(words_free) struct words words = {0};
+	CLEANUP(strings_free) struct strings names = {0};
+
+	words_add_arguments(&words, job->words);
+	for (struct option_words option = {0}; !words.failed && words_next(&words, &option);)
+		words.failed = !strings_add(&names, option.name) ||
+			       !array_add(&report.options,
+					  (struct report_option){names.items[names.count - 1],
+								 &words.list.items[option.first],
+								 option.count});
+	int result = words.failed ? fail_memory(err) : render_html(&job->outlet, &report, err);
+
+	array_free(&report.options);
+	return result;
+}
+
 static int show_report(struct export_job *job, const struct analysis *analysis,
 		       const struct overview *overview, struct error *err)
 {
@@ -188,15 +207,15 @@ static int show_report(struct export_job *job, const struct analysis *analysis,
 	explain_worst(job, analysis, &answers);
 	rank_candidates(job, analysis, &answers);
 	job->count = 1;
-	return render_html(
-		&job->outlet,
-		&(struct report){job->input_name, job->words, &info, &analysis->results, overview,
-				 trees, tree_count, answers.given, answers.count,
-				 answers.has_candidates ? &answers.whatif.analysis.results : NULL,
-				 answers.whatif.span,
-				 *answers.refusal.message && !answers.has_candidates
-					 ? answers.refusal.message
-					 : NULL},
+	return render_with_options(
+		job,
+		(struct report){job->input_name, job->words, &info, &analysis->results, overview,
+				trees, tree_count, answers.given, answers.count,
+				answers.has_candidates ? &answers.whatif.analysis.results : NULL,
+				answers.whatif.span,
+				*answers.refusal.message && !answers.has_candidates
+					? answers.refusal.message
+					: NULL},
 		err);
 }
 

@@ -26,7 +26,7 @@
  * highest]. Its end may be left out. Remarks are [place, waker, other pid, stack, waker's stack,
  * details...], and a stack is its innermost frame: [name, kind, caller].
  * @typedef {{kind: string, name: string, cpu: number, pid: number, task: number,
- *	lacksDetails?: boolean, lanes: number[][][]}} Track
+ *	isOwn?: boolean, lacksDetails?: boolean, lanes: number[][][]}} Track
  * @typedef {{from: number, to: number, unknown: number, seesAll: boolean, tracks: Track[],
  *	omitted: number, remarks: any[][], frames: number[][]}} Timeline
  *
@@ -37,7 +37,10 @@
  *	buffers: {tracer: ?string, covers: ?string}[],
  *	pauses?: {cause: string, count: number, duration_ns: number}[],
  *	per_cpu: {buffer: string, lost: number}[]}} Trace
- * @typedef {{file: string, words: string[], originSeconds: number, originRest: number,
+ *
+ * An option of the export is [its long name, its words...].
+ * @typedef {{file: string, words: string[], options: string[][],
+ *	originSeconds: number, originRest: number,
  *	trace: Trace, sections: Section[], warnings: string[], profiles: Profile[], timeline: Timeline,
  *	explanations: Explanation[], whatif: {span: ?string, refusal: ?string, sections: Section[]},
  *	paints: {meaning: ?string, from: number[], to: number[]}[], names: string[]}} Data
@@ -63,6 +66,18 @@ function visible(text) {
 }
 
 const names = data.names.map(visible);
+
+const INPUT_OPTIONS = ["plugin", "sysroot", "vmlinux"];
+const SELECTING_OPTIONS = ["event", "filter", "v", "no-hardirq", "no-softirq", "pid", "tgid",
+	"comm", "cpu", "from", "to"];
+
+/**
+ * As they were given to the export.
+ * @param {...string} wanted their names
+ */
+function optionsOf(...wanted) {
+	return data.options.filter(([name]) => wanted.includes(name)).flatMap(one => one.slice(1));
+}
 
 /** @param {number} count */
 function showCount(count) {

@@ -81,10 +81,11 @@ function whyCommand(lane, spot) {
 	if (spot.start === spot.end || !groups.some(statesOf))
 		return false;
 	if (span)
-		return command("why", span, data.file, "--at", showTime(spot.start, 9),
+		return command("why", span, data.file, ...optionsOf(...INPUT_OPTIONS),
+			"--at", showTime(spot.start, 9),
 			...pid ? ["--pid", pid] : kind === "interrupts" ? ["--cpu", lane.track.cpu] : []);
-	return pid > 0 && command("why", "thread", data.file, "--pid", pid,
-		"--from", showTime(spot.start, 9), "--to", showTime(spot.end, 9));
+	return pid > 0 && command("why", "thread", data.file, ...optionsOf(...INPUT_OPTIONS),
+		"--pid", pid, "--from", showTime(spot.start, 9), "--to", showTime(spot.end, 9));
 }
 
 /**

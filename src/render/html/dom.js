@@ -111,12 +111,22 @@ function spoken() {
 }
 
 /**
+ * What the page cannot show as it is, $'…' can spell.
+ * @param {string} word
+ */
+function quoted(word) {
+	if (word !== visible(word))
+		return `$'${visible(word.replace(/[\\']/g, "\\$&"))
+			.replace(/\\\\|\\x([89].)/g, (all, code) => code ? `\\u00${code}` : all)}'`;
+	return /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`;
+}
+
+/**
  * A line of ktr's that can be pasted into a shell.
  * @param {...(string | number)} words
  */
 function command(...words) {
-	return el("code", ["ktr", ...words.map(String).map(word =>
-		/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replace(/'/g, "'\\''")}'`)].join(" "));
+	return el("code", ["ktr", ...words.map(String).map(quoted)].join(" "));
 }
 
 /**

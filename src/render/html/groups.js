@@ -208,6 +208,15 @@ function spanOfTrack({kind, name}) {
 		Object.keys(TRACKS_OF_SPANS).find(one => TRACKS_OF_SPANS[one] === kind);
 }
 
+/**
+ * @param {string} kind of span
+ * @param {Track} track
+ */
+function isTrackOf(kind, track) {
+	return TRACKS_OF_SPANS[kind] ? track.kind === TRACKS_OF_SPANS[kind]
+		: track.kind === "async" && kind !== "" && spanOfTrack(track) === kind;
+}
+
 /** The ends of a call may have been moved a little, to make it nest. */
 const SAME_STRETCH = 0.9;
 
@@ -217,9 +226,7 @@ const SAME_STRETCH = 0.9;
  * @returns {Spot}
  */
 function spotOfSpan({start, end, kind = "", pid, cpu}) {
-	const fits = (/** @type {Track} */ track) => TRACKS_OF_SPANS[kind]
-		? track.kind === TRACKS_OF_SPANS[kind]
-		: track.kind === "async" && kind !== "" && spanOfTrack(track) === kind;
+	const fits = (/** @type {Track} */ track) => isTrackOf(kind, track);
 	const isOwn = (/** @type {Track} */ track) => track.task >= 0
 		? typeof pid !== "number" || track.pid === pid
 		: track.kind !== "interrupts" || typeof cpu !== "number" || track.cpu === cpu;

@@ -76,6 +76,7 @@ function distributions(section) {
 	const key = `${section.argument}.filter`, all = showCount(spans.rowCount);
 
 	return [
+		selectionTables(section),
 		spreads.length > FIRST_HISTOGRAMS && el("div.toolbar", searchBox("Filter", key),
 			el("span.dim", `The ${FIRST_HISTOGRAMS} with the most time, of ${all}`)),
 		region("div.grid.small", [key], () => {
@@ -84,7 +85,7 @@ function distributions(section) {
 			return spreads.filter(({stats}) => passes(spans.columns.map(({name}) => stats[name])))
 				.slice(0, FIRST_HISTOGRAMS).map(histogramCard);
 		}),
-		sectionPage({...section, tables: section.tables.filter((_, i) => i !== 1),
+		sectionTables({...section, tables: section.tables.filter((_, i) => i !== 1),
 			notes: section.notes.filter(note => !note.includes("--table buckets"))})];
 }
 

@@ -14,7 +14,8 @@ function tabsOf() {
 		...tab(data.profiles.length, "flame", "Flame graph", () => weightsView(profileView)),
 		...tab(groups.length, "timeline", "Timeline", timelinePage),
 		...sections.filter(({name}) => name !== "hist").flatMap(section =>
-			tab(true, section.name, section.title, () => sectionPage(section))),
+			tab(true, section.name, section.title, () =>
+				el("div.page", selectionTables(section), sectionTables(section)))),
 		...tab(histograms.length, "histograms", "Histograms", () => histogramsPage(histograms)),
 		...tab(true, "events", "Events", eventsPage),
 	];

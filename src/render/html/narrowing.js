@@ -70,6 +70,31 @@ function relationsOf(profile, nodes) {
 }
 
 /**
+ * Whether the profile has left out time of these threads, which `--pid` might have kept.
+ * @param {Profile} profile
+ * @param {Group[]} threads
+ */
+function lacksTimeOf(profile, threads) {
+	if (threads.some(({tracks}) => tracks[0].isOwn))
+		return true;
+	if (!/^(wall|offcpu|offwake)$/.test(profile.name) ||
+		!profile.notes.some(note => note.startsWith("Left out")))
+		return false;
+	/** @type {Map<number, number>} */
+	const weights = new Map();
+
+	for (const [, task, , , amount] of profile.dates)
+		weights.set(task, (weights.get(task) || 0) + amount);
+	return threads.some(thread => {
+		const states = statesOf(thread), all = {from: FIRST_TIME, to: LAST_TIME};
+		const {running = 0, runnable = 0, asleep = 0} = states ? timesOf(states, all) : {};
+
+		return (weights.get(thread.task) || 0) <
+			0.99 * (runnable + asleep + (profile.name === "wall" ? running : 0));
+	});
+}
+
+/**
  * @param {Profile} profile
  * @param {Selected} selection
  * @returns {Profile}
@@ -95,6 +120,11 @@ function narrowed(profile, selection) {
 
 	return {...profile, nodes, ...relationsOf(profile, nodes), whole: profile,
 		doubts: [
+			...lacksTimeOf(profile, selection.threads) ? ["This lacks time of the selected " +
+				"threads: the graphs leave out ktr's own threads, kernel threads without work, " +
+				"and the sleeps of bystanders."] : [],
+			...selection.hasRange && /^(wall|critical)(:|$)/.test(profile.name) ? ["Time on a " +
+				"CPU is placed by its samples, so a range's share of it is an estimate."] : [],
 			...estimated ? [`${amount(estimated)} of this is an estimate, since the page does ` +
 				"not have each moment at the ends of the range."] : [],
 			...undated >= 1 ? [`No selection has ${amount(undated)} of the whole, as the page ` +

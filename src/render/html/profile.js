@@ -96,9 +96,11 @@ function functionCard(profile, index) {
 /** @param {Profile} profile */
 function flameCard(profile) {
 	const whole = profile.nodes[0][3];
+	const doubts = (profile.doubts || []).map(one => el("footer", one));
 
 	if (!whole)
-		return card(profile.title, null, el("footer", "The selection has none of this weight."));
+		return card(profile.title, null, el("footer", "The graph has nothing in the selection."),
+			...doubts);
 	const flame = new Flame(profile), paints = new Set(flame.frames.map(paintOf));
 	const key = data.paints.flatMap(({meaning}, paint) => meaning && paints.has(paint)
 		? [/** @type {[string, string]} */ ([colourOf(paint, 0.5), meaning])] : []);
@@ -114,7 +116,7 @@ function flameCard(profile) {
 	el("span.toolbar", legend(key), matched, searchBox("Search", "search"),
 		button("", "Reset zoom", () => go({zoom: null})),
 		asked("tab") !== "flame" && link("Functions", () => weighing(profile))),
-	flame.node, flame.caption, ...(profile.doubts || []).map(doubt => el("footer", doubt)));
+	flame.node, flame.caption, ...doubts);
 }
 
 /** @param {Profile} profile */

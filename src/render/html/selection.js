@@ -13,10 +13,22 @@ function chosenSelection() {
 		isSet: hasRange || threads.length > 0};
 }
 
-/** @param {Selected} selection */
-function flagsOf({hasRange, from, to, threads}) {
-	return [...hasRange ? ["--from", showTime(from), "--to", showTime(to)] : [],
-		...threads.length ? ["--pid", threads.map(({pid}) => pid).join(",")] : []];
+/**
+ * The `ktr report` of a selection. What that leaves open stays as the export had it.
+ * @param {Selected} selection
+ * @param {...string} view
+ */
+function reportCommand({hasRange, from, to, threads}, ...view) {
+	const exactly = (/** @type {number} */ ns) =>
+		showTime(ns, (data.originRest + ns) % 1000 ? 9 : 6);
+	const replaced = [...hasRange ? ["from", "to"] : [],
+		...threads.length ? ["pid", "tgid", "comm"] : []];
+
+	return command("report", data.file, ...view,
+		...optionsOf(...INPUT_OPTIONS, "min", "depth", "root", "by", "self",
+			...SELECTING_OPTIONS.filter(name => !replaced.includes(name))),
+		...hasRange ? ["--from", exactly(from), "--to", exactly(to)] : [],
+		...threads.length ? ["--pid", threads.map(({pid}) => pid).join(",")] : []);
 }
 
 /**
@@ -105,7 +117,18 @@ function tableOf(name, title, columns, rows) {
  */
 function summedNote(selection, what) {
 	return el("footer", `Short slices are summed up here, so ${what}. This gives exact figures:`,
-		command("report", data.file, "--summary", ...flagsOf(selection)));
+		reportCommand(selection, "--summary"));
+}
+
+/** @param {Selected} selection */
+function groupsIn({threads}) {
+	return threads.length ? threads : groups;
+}
+
+/** @param {Selected} selection */
+function omittedNote({threads}) {
+	return !threads.length && data.timeline.omitted > 0 && el("footer",
+		`This lacks the ${counted(data.timeline.omitted, "track")} that the page has no room for.`);
 }
 
 /** @param {Selected} selection */
@@ -113,7 +136,7 @@ function threadsView(selection) {
 	const rows = [];
 	let summed = 0;
 
-	for (const group of selection.threads.length ? selection.threads : groups) {
+	for (const group of groupsIn(selection)) {
 		const states = statesOf(group), times = states && timesOf(states, selection);
 
 		if (times && times.running + times.runnable + times.asleep) {
@@ -122,10 +145,10 @@ function threadsView(selection) {
 			summed += times.summed;
 		}
 	}
-	return [new TableView(tableOf("threads", "Where the threads' time went",
+	return [new TableView(tableOf("threads", "Where the threads' time went in the selection",
 		["pid integer PID", "comm text COMM", "run_ns duration RUNNING",
 			"runqueue_ns duration WAITING FOR A CPU", "blocked_ns duration ASLEEP"], rows)).node,
-	summed > 0 && summedNote(selection, "these times are estimates")];
+	summed > 0 && summedNote(selection, "these times are estimates"), omittedNote(selection)];
 }
 
 /**
@@ -172,7 +195,7 @@ function slicesView(selection) {
 	/** @type {Parameters<typeof sumSlices>[2]} */
 	const sums = new Map();
 
-	for (const group of selection.threads.length ? selection.threads : groups)
+	for (const group of groupsIn(selection))
 		for (const track of group.tracks.filter(({kind}) => !/^(cpu|state|counter)$/.test(kind)))
 			sumSlices(track, selection, sums);
 	const all = [...sums.values()];
@@ -187,7 +210,8 @@ function slicesView(selection) {
 		const {longest} = all[Number(row[row.length - 1])];
 
 		return column.type === "time" && !!longest && link(text, () => revealing(longest));
-	}}).node, all.some(({longest}) => !longest) && summedNote(selection, "the names lack those")];
+	}}).node, all.some(({longest}) => !longest) && summedNote(selection, "the names lack those"),
+	omittedNote(selection)];
 }
 
 /** Below the timeline. */

@@ -109,7 +109,8 @@ function recordingCard() {
 function summaryPage() {
 	const counts = Object.entries(data.trace.event_counts);
 
-	return el("div.page", wholeTraceNote("--summary"), tiles(), groups.length > 0 && activityCard(),
+	return el("div.page", region("div.whole", SELECTION_KEYS, () => wholeTraceNote("--summary")),
+		tiles(), groups.length > 0 && activityCard(),
 		data.explanations.length > 0 && worstCasesCard(),
 		el("div.grid",
 			...data.profiles.filter(({name}) => /^(cpu|critical)$|:/.test(name))

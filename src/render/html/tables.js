@@ -72,7 +72,7 @@ class TableView {
 		this.barred = table.columns.findIndex(column => table.depths ? column.type === "duration"
 			: column.sorts && !isTextual(column) && column.type !== "integer");
 		this.node = card(
-			table.title + (this.rows === table.rows ? "" : ", of the selected threads"),
+			table.title + (this.rows === table.rows ? "" : ", for the selected threads"),
 			(this.rows.length > FIRST_ROWS || !!asked(this.keys.filter)) && !table.depths &&
 			searchBox("Filter", this.keys.filter),
 			region("div", Object.values(this.keys), () => this.content()));
@@ -172,36 +172,4 @@ class TableView {
 				table.rows.length < table.rowCount && "This page holds the first " +
 				`${showCount(table.rows.length)} of ${showCount(table.rowCount)} rows.`)];
 	}
-}
-
-/**
- * The analyses ran when the page was made, and so know nothing of a selection.
- * @param {...string} flags of `ktr report`
- */
-function wholeTraceNote(...flags) {
-	return region("div.whole", SELECTION_KEYS, () => {
-		const selection = chosenSelection();
-
-		return !selection.isSet ? [] : ["These figures are of the whole trace. The selection has ",
-			link("tables of its own", {tab: "timeline", panel: "slices", row: null, span: null}),
-			", and this gives these for it: ",
-			command("report", data.file, ...flags, ...flagsOf(selection))];
-	});
-}
-
-/** @type {Map<string, string>} */
-const SPANS_OF_SECTIONS = new Map([["functions", "call"], ["sched", "runqueue"], ["locks", "lock"],
-	["syscalls", "syscall"], ["offcpu", "offcpu"], ["irq", "irq"], ["io", "io"]]);
-
-/** @param {Section} section */
-function sectionPage({name, argument, tables, notes}) {
-	const span = name === "hist" ? argument : SPANS_OF_SECTIONS.get(name);
-
-	return el("div.page", wholeTraceNote("--run", argument ? `${name}=${argument}` : name),
-		noteList(notes), region("div.page", ["threads"], () => {
-			const pids = chosenSelection().threads.map(({pid}) => pid);
-
-			return tables.filter(table => table.rows.length).map(table =>
-				new TableView(table, {id: `${argument || name}.${table.name}`, span, pids}).node);
-		}));
 }

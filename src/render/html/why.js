@@ -74,7 +74,8 @@ const criticalPath = data.profiles.find(({name}) => /^critical(:|$)/.test(name))
 
 function whatIfPage() {
 	const {span, refusal, sections: [section]} = data.whatif;
-	const words = ["whatif", data.file, ...span ? ["--span", span] : []];
+	const words = ["whatif", data.file, ...span ? ["--span", span] : [],
+		...optionsOf(...INPUT_OPTIONS, ...SELECTING_OPTIONS)];
 	const [best] = candidates ? recordsOf(candidates) : [];
 
 	return el("div.page",

@@ -1,4 +1,4 @@
-#include "cli/browse/words.h"
+#include "cli/words.h"
 
 #include <ctype.h>
 
@@ -63,18 +63,6 @@ static const char *take_word(struct buffer *word, const char *at)
 	return quote ? NULL : at;
 }
 
-static int check_command(const struct words *words, struct error *err)
-{
-	const struct command *command =
-		words->list.count < FIRST_OPTION ? NULL : command_named(words->list.items[1]);
-
-	if (command != &report_command && command != &why_command && command != &whatif_command)
-		return fail(err, "Only ktr report, ktr why and ktr whatif can be shown here");
-	if (words_value(words, "format"))
-		return fail(err, "--format is for a shell; q quits, and prints the command");
-	return 0;
-}
-
 int words_parse(struct words *words, const char *line, struct error *err)
 {
 	CLEANUP(strings_free) struct strings typed = {0};
@@ -91,7 +79,7 @@ int words_parse(struct words *words, const char *line, struct error *err)
 	typed.items[typed.count] = NULL;
 	words_add(words, "ktr", NULL);
 	words_add_arguments(words, typed.items + (typed.count && !strcmp(typed.items[0], "ktr")));
-	return words->failed ? fail_memory(err) : check_command(words, err);
+	return words->failed ? fail_memory(err) : 0;
 }
 
 /* A name from a trace may hold what a terminal cannot show, and $'…' can spell that. */

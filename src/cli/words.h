@@ -14,7 +14,7 @@ struct words {
 void words_add(struct words *words, ...) __attribute__((sentinel));
 /* The same for an argv. It leaves "--" out, so that options may follow. */
 void words_add_arguments(struct words *words, char *const *argv);
-/* As a shell would split it, with '', "", $'' and \. Fails unless it is a command to browse. */
+/* As a shell would split it, with '', "", $'' and \. */
 int words_parse(struct words *words, const char *line, struct error *err);
 /* For a shell, and in printable characters. */
 void words_quote(const struct words *words, struct buffer *out);
