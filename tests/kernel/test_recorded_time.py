@@ -23,8 +23,10 @@ def test_getting_ready_and_winding_up_are_left_out(guest):
     trace = ktr_reader.read((guest / "trace.ktr").read_bytes())
     start, end = int(trace.properties["start_ns"]), int(trace.properties["end_ns"])
     assert sum(ts < start for ts in looks) >= FEWEST_PROCESSES
-    assert start <= trace.records[0].ts and trace.records[-1].ts <= end
-    assert info(guest / "trace.ktr")["duration_ns"] == end - start
+    assert start <= trace.records[0].ts
+    # The other CPU may have been about to write an event as tracing went off.
+    assert sum(record.ts > end for record in trace.records) <= 1
+    assert info(guest / "trace.ktr")["duration_ns"] == max(end, trace.records[-1].ts) - start
 
 
 def test_the_first_period_begins_after_getting_ready(guest):

@@ -23,7 +23,8 @@ void start(char **words);
 
 static long call(long number, const void *first, long second, long third, const void *fourth)
 {
-	__asm__ volatile("int $0x80"
+	/* A stack has the address after the trap, which so is still in this function. */
+	__asm__ volatile("int $0x80; nop"
 			 : "+a"(number)
 			 : "b"(first), "c"(second), "d"(third), "S"(fourth)
 			 : "memory");
