@@ -7,7 +7,7 @@ from support.machine import Machine
 from support.profiles import RECORDED
 from support.programs import MS, Computer, fork_and_join, requests
 from support.story import DEAD, DISK, HARDIRQ, SLEEPING, SOFTIRQ, START, Story, keyed
-from support.tools import ktr
+from support.tools import FIXTURES, ktr
 
 
 def whatif(trace, *words):
@@ -300,3 +300,10 @@ def test_mistakes_are_named(story):
     assert "setup" in ktr("whatif", trace, "--faster", "stup=2x", status=1).err
     assert "no whole span" in ktr("whatif", trace, "--span", "mark:x", status=1).err
     assert "Add --span" in ktr("whatif", trace, "--cpu", "0", status=2).err
+
+
+def test_a_measured_sleep_is_not_made_vague_by_a_stray_sample():
+    found = json.loads(ktr("whatif", FIXTURES / "manual/stock.ktr", "--faster", "print_receipt=2x",
+                           "--format", "json").out)
+    [row] = found["tables"]["prediction"]
+    assert 0.8 * row["after_ns"] < row["low_ns"] and row["high_ns"] < 1.2 * row["after_ns"]

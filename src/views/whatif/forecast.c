@@ -135,11 +135,17 @@ static double unsampled_part(const struct cast *cast)
 	return 1 - MIN((double)cast->sampled_ns / (double)MAX(cast->running_ns, 1), 1);
 }
 
-static void widen(const struct forecaster *forecaster, struct forecast *forecast, uint64_t samples)
+/* How much of a saving may be the samples' error. */
+static double vagueness_of(const struct scenario *scenario)
 {
-	double vagueness =
-		samples ? 2 / sqrt((double)samples) + unsampled_part(&forecaster->cast) : 0;
+	return !scenario->samples
+		       ? 0
+		       : (2 / sqrt((double)scenario->samples) + unsampled_part(scenario->cast)) *
+				 scenario->sampled_part;
+}
 
+static void widen(const struct forecaster *forecaster, struct forecast *forecast, double vagueness)
+{
 	for (size_t i = 0; i < MEASURES; i++) {
 		double before = forecaster->before.ns[i], after = forecast->after.ns[i];
 		double saving = fabs(before - after);
@@ -161,7 +167,7 @@ struct forecast forecast_with_bounds(const struct forecaster *forecaster, struct
 {
 	struct outcome after = forecast_likely(forecaster, scenario);
 	struct forecast forecast = {after, after, after};
-	uint64_t samples = scenario->samples;
+	double vagueness = vagueness_of(scenario);
 	struct scenario unchanged;
 
 	scenario_init(&unchanged, &forecaster->cast);
@@ -176,7 +182,7 @@ struct forecast forecast_with_bounds(const struct forecaster *forecaster, struct
 	}
 	admit(forecaster, &forecast, &unchanged, scenario, forecaster->sharing, OUTLOOK_BRIGHT);
 	scenario_free(&unchanged);
-	widen(forecaster, &forecast, samples);
+	widen(forecaster, &forecast, vagueness);
 	return forecast;
 }
 

@@ -33,7 +33,9 @@ struct scenario {
 	const struct cast *cast;
 	float *place_scales, *strand_scales, *resource_scales;
 	struct map *by_strand, *by_name; /* what the samples say of the runs without one */
-	uint64_t samples;                /* in the functions that are made faster */
+	double sampled_part; /* of the time that is taken out of those; the rest is measured sleep
+			      */
+	uint64_t samples;    /* in the functions that are made faster */
 	bool has_locks;
 };
 

@@ -148,6 +148,7 @@ static void add_sample(const struct scenario *scenario, struct map *mixes, uint6
 void scenario_settle(struct scenario *scenario)
 {
 	struct steps *steps = scenario->cast->steps;
+	double sampled_ns = 0, slept_ns = 0;
 
 	forget_mixes(scenario->cast->arena, scenario->by_strand);
 	forget_mixes(scenario->cast->arena, scenario->by_name);
@@ -155,17 +156,23 @@ void scenario_settle(struct scenario *scenario)
 	for (size_t number = 1; number < steps->strands.count; number++) {
 		const struct strand *strand = steps->strands.items[number];
 
-		for (uint64_t i = 0; i < strand->steps.count; i++) {
+		for (uint64_t i = 0, start = strand->begin; i < strand->steps.count; i++) {
 			struct step step = step_at(steps, strand, i);
+			double cut = MAX(1 - scenario->place_scales[step.place], 0);
 
+			if (step.kind == STEP_SLEEP && !step.other)
+				slept_ns += cut * (double)(step.end - MIN(start, step.end));
+			start = step.end;
 			if (step.kind != STEP_RUN || !step.sample_ns)
 				continue;
 			add_sample(scenario, scenario->by_strand, number, &step);
 			add_sample(scenario, scenario->by_name, (uintptr_t)strand->task->comm,
 				   &step);
-			scenario->samples += scenario->place_scales[step.place] < 1;
+			scenario->samples += cut > 0;
+			sampled_ns += cut * step.sample_ns;
 		}
 	}
+	scenario->sampled_part = sampled_ns / MAX(sampled_ns + slept_ns, 1);
 }
 
 /* Most short runs have no sample, so each is taken to be like all of its shape together. */

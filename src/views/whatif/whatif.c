@@ -104,7 +104,7 @@ static void predict(const struct whatif *whatif, const struct forecaster *foreca
 		title = arena_format(run->arena, "%s%s %s", title, i ? ", and" : "",
 				     add_speedup(&scenario, &whatif->speedups[i]));
 	scenario_settle(&scenario);
-	if (scenario.samples && scenario.samples < FEW_SAMPLES)
+	if (scenario.samples < FEW_SAMPLES && scenario.sampled_part >= 0.1)
 		ktr_note(run,
 			 "This rests on %s sample%s. For more, record with a higher --profile=HZ.",
 			 show_count(scenario.samples).text, plural(scenario.samples));
