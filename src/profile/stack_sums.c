@@ -417,7 +417,7 @@ void stack_sums_explain(const struct stack_sums *sums,
 	if (scale->unpaired)
 		note(context, unpaired_note(model->arena, model, scale->unpaired,
 					    sums->is_of_calls ? "call" : "wait"));
-	if (scale->idle_ns)
+	if (scale->idle_ns && !model->options.root)
 		NOTE("Left out: %s that kernel threads spent without work.",
 		     show_duration(scale->idle_ns).text);
 	if (scale->others_ns)

@@ -204,3 +204,11 @@ def test_a_window_in_which_the_command_only_waits_for_its_children():
     window = ("--from", "+200ms", "--to", "+300ms")
     rows = profile(RECORDED / "waits.ktr", "--weight", "critical", *window)
     assert sum(row["self_ns"] for row in rows.values()) == 100 * MS
+
+
+def test_a_command_has_ended_even_if_the_trace_lacks_its_last_switch(story):
+    story.switch(0, 0, 0, 1)
+    story.wake(10, 1, 2)
+    story.add(1000, 1, "sched_process_exit", pid=1)
+    assert "no end of a command" not in \
+        ktr("report", with_command(story), "--profile", "--weight", "critical").out

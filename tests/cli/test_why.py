@@ -334,3 +334,9 @@ def test_errors_name_the_next_step(story, words, status, message):
 def test_a_traced_function_is_named_once_although_its_samples_name_it_again():
     found = why(FIXTURES / "profile/library.ktr", "call")
     assert found["causes"][0]["text"] == "running in churn, in main (8 samples)"
+
+
+def test_a_contended_lock_comes_before_a_longer_join():
+    trace = FIXTURES / "manual/stock.ktr"
+    assert why(trace, "lock")["span"][0]["name"] == "stock_lock"
+    assert "thread's end" in why(trace, "lock:*")["span"][0]["summary"]

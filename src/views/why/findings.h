@@ -103,7 +103,7 @@ struct findings {
 	struct history_options trace;
 	uint64_t unpaired;
 	bool keeps_to_command; /* spans of tasks that were not recorded as such are left out */
-	bool has_left_others_out, has_left_ordinary_out, has_lost_spans;
+	bool has_left_others_out, has_left_minor_out, has_lost_spans;
 };
 
 extern const struct ktr_plugin why_survey;

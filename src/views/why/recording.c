@@ -29,6 +29,7 @@ static const struct ktr_need needs[] = {
 	{"sched:sched_pi_setprio", EVERYWHERE},
 	{"sched:sched_migrate_task", EVERYWHERE},
 	{"sched:sched_process_exec", EVERYWHERE},
+	{"sched:sched_process_exit", EVERYWHERE},
 	{"task:task_newtask", EVERYWHERE},
 	{"task:task_rename", EVERYWHERE},
 	{"irq:irq_handler_e*", EVERYWHERE},

@@ -14,7 +14,7 @@ struct survey {
 	struct findings *findings;
 	struct ktr_run *run;
 	struct ktr_tally *names;
-	bool prefers_real_time, saw_real_time;
+	bool has_minor_spans, saw_major;
 	/* A thread's interval, or an incident. */
 	bool has_thread, is_incident;
 	int32_t pid;
@@ -107,19 +107,23 @@ static void offer_if_at(struct survey *survey, const struct ktr_span *span, cons
 		offer(survey, span, span->start_ns + at->slack >= time);
 }
 
-/* An ordinary task is promised no punctual wakeup, and its timers would hide all that are. */
-static bool yields_to_real_time(struct survey *survey, const struct ktr_span *span)
+/*
+ * An ordinary task is promised no punctual wakeup, and a join is no contention. Both are long, and
+ * would hide the spans that are asked about.
+ */
+static bool yields_to_others(struct survey *survey, const struct ktr_span *span)
 {
 	struct findings *findings = survey->findings;
-	bool is_real_time = !strcmp(span->name, REAL_TIME_TIMER);
+	bool is_minor =
+		span->lock ? is_signal(span->lock) : strcmp(span->name, REAL_TIME_TIMER) != 0;
 
-	if (is_real_time && !survey->saw_real_time) {
-		findings->has_left_ordinary_out = findings->cases.count;
+	if (!is_minor && !survey->saw_major) {
+		findings->has_left_minor_out = findings->cases.count;
 		findings->cases.count = 0;
 	}
-	survey->saw_real_time |= is_real_time;
-	findings->has_left_ordinary_out |= survey->saw_real_time && !is_real_time;
-	return survey->saw_real_time && !is_real_time;
+	survey->saw_major |= !is_minor;
+	findings->has_left_minor_out |= survey->saw_major && is_minor;
+	return survey->saw_major && is_minor;
 }
 
 static void on_span(void *context, const struct ktr_span *span)
@@ -132,7 +136,7 @@ static void on_span(void *context, const struct ktr_span *span)
 	}
 	ktr_tally_span(survey->names, span->name, NULL, span);
 	survey->findings->unpaired += !span->is_paired;
-	if (!span->is_paired || (survey->prefers_real_time && yields_to_real_time(survey, span)))
+	if (!span->is_paired || (survey->has_minor_spans && yields_to_others(survey, span)))
 		return;
 	if (survey->is_incident) {
 		if (ktr_task_pid(span->task) == survey->pid &&
@@ -223,7 +227,8 @@ static void start(struct ktr_run *run, void *context)
 	} else {
 		findings->span = span;
 		findings->keeps_to_command = keeps_to_command(run->model, span);
-		survey->prefers_real_time = !strcmp(span, "timer") && !why->question.at.is_set;
+		survey->has_minor_spans = (!strcmp(span, "timer") || !strcmp(span, "lock")) &&
+					  !why->question.at.is_set;
 	}
 	if (findings->span)
 		ktr_on_span(run, findings->span, on_span);

@@ -363,10 +363,13 @@ static void note_gaps(struct ktr_run *run, const struct findings *findings)
 		ktr_note(
 			run,
 			"Only the recorded processes' spans were looked at; --comm '*' takes all.");
-	if (findings->has_left_ordinary_out)
+	if (findings->has_left_minor_out && !strcmp(findings->span, "timer"))
 		ktr_note(
 			run,
 			"Only real-time tasks' timers were looked at; timer:ordinary takes the others.");
+	else if (findings->has_left_minor_out)
+		ktr_note(run,
+			 "Joins, barriers and conditions were left out; 'lock:*' takes them too.");
 	if (findings->has_lost_spans)
 		ktr_note(run,
 			 "Spans with lost events in them were left out, and may have been longer.");

@@ -284,6 +284,14 @@ static void on_interval(void *context, const struct ktr_interval *interval)
 	}
 }
 
+static void on_exit_event(void *context, const struct ktr_event *event)
+{
+	struct strand *strand = is_in_window(context) ? living_strand(context, event->task) : NULL;
+
+	if (strand)
+		strand->state->is_exiting = true;
+}
+
 static void retire(void *context, struct ktr_task *task)
 {
 	struct writer *writer = context;
@@ -296,7 +304,8 @@ static void retire(void *context, struct ktr_task *task)
 		return;
 	if (state->samples)
 		append(writer, strand, state->sampled);
-	if (timeline_exit_time(task) <= strand->end)
+	/* The recorder learns of a command's end before its last switch. */
+	if (timeline_exit_time(task) <= strand->end || state->is_exiting)
 		strand->exit_at = state->told_parent_at && state->run_since_then <= LONGEST_EXIT_NS
 					  ? state->told_parent_at
 					  : strand->end;
@@ -358,6 +367,7 @@ struct steps *steps_start(struct model *model, const char *span)
 	arena_push(arena, &writer->steps.resources);
 	stacks_start(model);
 	timeline_listen(model, KTR_ALL_STATES, on_interval, writer);
+	model_listen(model, model_format(model, "sched:sched_process_exit"), on_exit_event, writer);
 	causes_start(writer);
 	if (samples_are_time(model))
 		model_listen(model, model_format(model, "ktr:sample"), on_sample, writer);

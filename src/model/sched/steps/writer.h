@@ -22,7 +22,7 @@ struct living {
 	uint64_t woken_at;           /* when that was */
 	const struct strand *origin; /* of a bystander: whom it works for */
 	bool was_answered;           /* by a thread that it had woken itself */
-	bool is_kernels;
+	bool is_kernels, is_exiting;
 	uint64_t softirqs_on_threads, softirqs_elsewhere; /* that woke it */
 	uint64_t told_parent_at, run_since_then;
 	uint32_t youngest; /* of its children */
