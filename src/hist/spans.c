@@ -404,17 +404,9 @@ static const struct kind {
 	{"call", add_calls},
 };
 
-static bool is_pair(const char *span)
-{
-	const char *events, *flag;
-
-	spans_describe(span, &events, &flag);
-	return !events && strstr(span, "..");
-}
-
 static const struct kind *kind_of(const char *span)
 {
-	for (size_t i = 0; i < COUNT_OF(kinds) && !is_pair(span); i++)
+	for (size_t i = 0; i < COUNT_OF(kinds) && !is_pair_spec(span); i++)
 		if (bytes_equal((struct bytes){span, strcspn(span, ":")}, kinds[i].name))
 			return &kinds[i];
 	return NULL;
@@ -422,7 +414,7 @@ static const struct kind *kind_of(const char *span)
 
 int hist_check_span(const char *span, struct error *err)
 {
-	if (kind_of(span) || is_pair(span))
+	if (kind_of(span) || is_pair_spec(span))
 		return 0;
 	return fail_usage(
 		err,

@@ -4,6 +4,8 @@
  */
 #include "model/timers.h"
 
+#include "model/spans.h"
+
 #include "model/sched/timeline_state.h"
 
 struct armed {
