@@ -4,6 +4,7 @@ guest can raise. FOLDER is on a block device. The commonest events are on only b
 trace short. With XFS_FOLDER, it also uses a disk of scsi_debug's, and an NVMe target named "text".
 """
 import ctypes
+import errno
 import fcntl
 import mmap
 import os
@@ -75,13 +76,22 @@ def scsi():
             fcntl.ioctl(disk, SG_IO, header.ljust(88, b"\0"))
 
 
+def open_new_disk(path):
+    """Its node appears a moment before it can be opened."""
+    while True:
+        try:
+            return open(os.open(path, os.O_RDWR), "r+b", buffering=0)
+        except OSError as error:
+            if error.errno not in (errno.ENOENT, errno.ENXIO):
+                raise
+        time.sleep(0.05)
+
+
 def nvme():
     with open("/dev/nvme-fabrics", "wb", buffering=0) as fabrics:
-        fabrics.write(b"transport=loop,nqn=text")
-    path = Path("/dev/nvme0n1")
-    while not path.exists():
-        time.sleep(0.05)
-    with open(path, "r+b", buffering=0) as disk:
+        # By default, the target drops a host that is held up for 5 s.
+        fabrics.write(b"transport=loop,nqn=text,keep_alive_tmo=600")
+    with open_new_disk("/dev/nvme0n1") as disk:
         os.pwrite(disk.fileno(), b"x" * 8192, 1 << 19)
         os.fsync(disk.fileno())
         os.pread(disk.fileno(), 4096, 1 << 18)
