@@ -128,7 +128,7 @@ dirty() {
 }
 
 timer() {
-	cyclictest -q -p 80 -a 0 -t 1 -i 2000 -l 100 --nsecs >latencies
+	cyclictest -q -m -p 80 -a 0 -t 1 -i 2000 -l 100 --nsecs >latencies
 }
 
 if [[ $1 == --recorded ]]; then

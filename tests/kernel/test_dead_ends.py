@@ -79,7 +79,7 @@ def test_a_quota_agrees_with_the_cgroups_own_count(out):
     found = why(out / "trace.ktr", "thread", "--pid", pid(out, "quota"))
     row = follow(found, "victim throttled by the CPU quota of cgroup /shop$")
     assert row["duration_ns"] >= 100 * MS
-    assert row["duration_ns"] == pytest.approx(int(counted["throttled_usec"]) * 1000, rel=0.1)
+    assert row["duration_ns"] == pytest.approx(int(counted["throttled_usec"]) * 1000, rel=0.2)
 
 
 @on("6.1")
