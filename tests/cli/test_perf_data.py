@@ -392,3 +392,42 @@ def test_threads_without_cpus_do_not_share_one(tmp_path):
         data.side(14, b"", ts, pid, cpu=2**32 - 1, misc=is_out << 13)
     rows = tables(data.write(tmp_path / "perf.data"), "--sched")["tasks"]
     assert {row["pid"]: row["run_ns"] for row in rows} == {7: 35, 8: 50}
+
+
+def counted_thrice(path, configs, names):
+    data = PerfData()
+    data.comm(5, "a")
+    for number, config in enumerate(configs, 1):
+        data.event(*config)
+        data.sample(100 + number, 5, 0x1000, event=number, period=10**number)
+    return data.write(path, names=names)
+
+
+def total(trace, *words):
+    return sum(row.get("self", row.get("self_ns"))
+               for row in tables(trace, "--profile", *words)["profile"])
+
+
+def test_raw_counters_of_one_pmu_stay_apart(tmp_path):
+    trace = counted_thrice(tmp_path / "raw.data", [(4, 0x3c), (4, 0xc0), (4, 0xc4)],
+                           ["cpu/event=0x3c/", "cpu/event=0xc0/", "cpu/event=0xc4/"])
+    assert (total(trace), total(trace, "--weight", "perf:cpu_event_0xc0_.period")) == (10, 100)
+
+
+def test_counters_of_one_name_stay_apart(tmp_path):
+    trace = counted_thrice(tmp_path / "twice.data", [(0, 0), (0, 1), (0, 1)],
+                           ["cycles", "instructions", "instructions:u"])
+    assert [total(trace, "--weight", f"perf:{name}.period")
+            for name in ("instructions", "instructions_3")] == [100, 1000]
+
+
+def test_inherited_mappings_count_towards_the_limit_at_scale(tmp_path):
+    data = PerfData()
+    data.event()
+    for number in range(6000):
+        data.mmap(5, "/nonexistent", start=BASE + 8192 * number, size=4096)
+    for number in range(6000):
+        data.fork(5, 10 + number, 100 + 2 * number)
+        data.sample(101 + 2 * number, 10 + number, BASE)
+    assert "more mappings than the limit" in \
+        ktr("info", data.write(tmp_path / "forks.data", packed=True), status=1).err

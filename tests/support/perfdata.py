@@ -131,12 +131,16 @@ class PerfData:
         data = zstandard.compress(data)
         return b"".join(record(81, data[at:at + 999]) for at in range(0, len(data), 999))
 
-    def write(self, path, packed=False):
+    def write(self, path, packed=False, names=()):
         ids = struct.pack(f"{len(self.attrs)}Q", *range(1, len(self.attrs) + 1))
         attrs = b"".join(attr + struct.pack("QQ", 104 + 8 * number, 8)
                          for number, attr in enumerate(self.attrs))
         body, at = self.body(packed), 104 + len(ids) + len(attrs)
         features = {2: b"".join(self.build_ids), 3: counted("elsewhere"), 6: counted("x86_64")}
+        if names:
+            features[12] = struct.pack("II", len(names), 128) + b"".join(
+                attr + struct.pack("I", 1) + counted(name) + struct.pack("Q", number)
+                for number, (attr, name) in enumerate(zip(self.attrs, names), 1))
         table, offset = b"", at + len(body) + 16 * len(features)
         for feature in features.values():
             table, offset = table + struct.pack("QQ", offset, len(feature)), offset + len(feature)

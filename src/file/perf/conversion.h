@@ -54,7 +54,7 @@ struct conversion {
 	const struct machine *machine;
 
 	struct map threads, processes;
-	uint64_t mapping_count;
+	uint64_t mapping_count; /* made, copied or stated so far: bounds memory and time */
 	ARRAY(struct perf_cpu) cpus;
 	struct map counts; /* by the hash of an id and a stream: a group member's last value */
 	const struct format *sched_switch; /* NULL if the trace has no switches */

@@ -47,11 +47,26 @@ static bool enable(struct trace_buffer *buffer, uint32_t id)
 	return ids_contain(&buffer->enabled, id) || array_add(&buffer->enabled, id);
 }
 
+/* Two that are no shares of one count must not be summed, so the later gets its number. */
+static struct counter_name distinct_name(const struct perf_header *header,
+					 const struct perf_event *event)
+{
+	bool is_taken = false;
+	size_t at = 0;
+
+	for (const struct perf_event *other; (other = header->events.items[at++]) != event;)
+		is_taken |= other->role == PERF_COUNTER &&
+			    !strcmp(other->name.text, event->name.text) &&
+			    !is_other_share(other, event);
+	return counter_event_name(is_taken ? TEXT("%.40s_%zu", event->name.text, at)
+					   : event->name.text);
+}
+
 static int declare_counter(struct conversion *conversion, struct perf_event *event,
 			   struct error *err)
 {
 	struct meta *meta = conversion->meta;
-	struct counter_name name = counter_event_name(event->name.text);
+	struct counter_name name = distinct_name(&conversion->header, event);
 	const struct format *known = catalog_find(&meta->catalog, TEXT("perf:%s", name.text));
 
 	event->role = PERF_COUNTER;

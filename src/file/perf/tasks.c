@@ -26,13 +26,12 @@ static void identify(const struct conversion *conversion, struct perf_task task,
 	at->tgid = traced_id(conversion, task.process);
 }
 
-static void drop_mappings(struct conversion *conversion, struct perf_process *process)
+static void drop_mappings(struct perf_process *process)
 {
 	struct shared_mappings *shared = take(process->shared);
 
 	if (!shared || --shared->users)
 		return;
-	conversion->mapping_count -= shared->mappings.count;
 	mappings_free(&shared->mappings);
 	free(shared);
 }
@@ -46,19 +45,13 @@ static bool add_mapping(struct conversion *conversion, struct perf_process *proc
 		if (!own ||
 		    (process->shared && !mappings_copy(&own->mappings, &process->shared->mappings)))
 			return false;
-		drop_mappings(conversion, process);
+		drop_mappings(process);
 		own->users = 1;
 		conversion->mapping_count += own->mappings.count;
 		process->shared = take(own);
 	}
-	struct mappings *mappings = &process->shared->mappings;
-
-	conversion->mapping_count -= mappings->count;
-
-	bool ok = mappings_add(mappings, mapping);
-
-	conversion->mapping_count += mappings->count;
-	return ok;
+	conversion->mapping_count++;
+	return mappings_add(&process->shared->mappings, mapping);
 }
 
 const struct mappings *mappings_in_use(struct conversion *conversion, uint32_t id,
@@ -69,9 +62,11 @@ const struct mappings *mappings_in_use(struct conversion *conversion, uint32_t i
 
 	if (!process || !process->shared)
 		return &none;
-	if (!process->is_stated)
+	if (!process->is_stated) {
+		conversion->mapping_count += process->shared->mappings.count;
 		array_each (mapping, &process->shared->mappings)
 			outbox_add_mmap(&conversion->stacks, at, mapping);
+	}
 	process->is_stated = true;
 	return &process->shared->mappings;
 }
@@ -119,7 +114,7 @@ bool convert_comm(struct conversion *conversion, struct bytes record, struct occ
 	if (!thread || !process)
 		return false;
 	if (comm.is_exec) {
-		drop_mappings(conversion, process);
+		drop_mappings(process);
 		process->is_stated = thread->has_exited = false;
 	}
 	identify(conversion, comm.task, at);
@@ -139,7 +134,7 @@ static bool inherit_mappings(struct conversion *conversion, const struct perf_fo
 
 	if (!parent || !child)
 		return false;
-	drop_mappings(conversion, child);
+	drop_mappings(child);
 	*child = *parent;
 	if (child->shared)
 		child->shared->users++;
@@ -177,7 +172,7 @@ bool convert_fork(struct conversion *conversion, struct bytes record, struct occ
 void conversion_free_tasks(struct conversion *conversion)
 {
 	map_each (slot, &conversion->processes)
-		drop_mappings(conversion, slot->value);
+		drop_mappings(slot->value);
 	map_free_values(&conversion->processes);
 	map_free_values(&conversion->threads);
 }
