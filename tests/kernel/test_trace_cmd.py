@@ -100,17 +100,17 @@ def test_show_pause_resume_and_save(guest):
         ktr show >paused; ktr resume
         known syscalls 3; mark after
         ! ktr save -o /no/such/folder/trace.ktr
-        ktr save -o first.ktr
+        ktr save
         known syscalls 4; mark last
         ktr stop""").err
     assert "and is recording" in out and "and tracing is off" in out
     for name in "shown", "paused":
         text = (guest / name).read_text()
         assert (text.count(f"{GETPPID} <-"), text.count(": before")) == (2, 1)
-    assert story(guest / "first.ktr") == [*["function"] * 2, "print", "tracing_off",
-                                          *["function"] * 6, "print"]
+    assert story(guest / "trace-1.ktr") == [*["function"] * 2, "print", "tracing_off",
+                                            *["function"] * 6, "print"]
     assert story(guest / "trace.ktr") == [*["function"] * 8, "print"]
-    first, last = info(guest / "first.ktr"), info(guest / "trace.ktr")
+    first, last = info(guest / "trace-1.ktr"), info(guest / "trace.ktr")
     assert first["end_ns"] <= last["start_ns"] and first["lost"] == last["lost"] == 0
 
 

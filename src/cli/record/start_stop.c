@@ -70,21 +70,32 @@ static const char *output_of(const struct save_settings *settings)
 }
 
 /* Reading takes the events from the kernel, so the file must be there to stay, and have a copy. */
-static int read_kernel(struct saved *saved, struct destination *destination,
-		       struct capture_totals *totals, struct error *err)
+static int make_file(struct saved *saved, struct destination *destination, struct error *err)
 {
 	destination->keeps_copy = true;
 	if (rescue_check_room(destination, saved_size(saved), err) ||
 	    destination_begin(destination, err) || destination_publish(destination, err))
 		return error_hint(err,
 				  "The kernel still has all the events: run this command again.");
-	if (saved_write(saved, destination->sink, totals, err) ||
-	    sink_finish(destination->sink, err)) {
-		destination_explain(destination, err);
-		return error_hint(
-			err, "The kernel still has what was not read: run this command again.");
-	}
 	return 0;
+}
+
+static int drain(struct saved *saved, struct destination *destination,
+		 struct capture_totals *totals, const char *next_step, struct error *err)
+{
+	if (!saved_write(saved, destination->sink, totals, err) &&
+	    !sink_finish(destination->sink, err))
+		return 0;
+	destination_explain(destination, err);
+	return error_hint(err, "The kernel still has what was not read: %s.", next_step);
+}
+
+static int read_kernel(struct saved *saved, struct destination *destination,
+		       struct capture_totals *totals, struct error *err)
+{
+	return make_file(saved, destination, err)
+		       ? -1
+		       : drain(saved, destination, totals, "run this command again", err);
 }
 
 static int save_or_rescue(struct destination *destination, const char *name, struct error *err)
@@ -163,11 +174,19 @@ static int run_save(void *data, const struct arguments *arguments, struct error 
 	if (expect_no_words("save", arguments, err) || plan_place(plan, false, err) ||
 	    destination_open(&destination, output_of(settings), err))
 		return -1;
+	/* Each file is the only copy of its events, so none may take another's place. */
+	destination.ktr.is_numbered = !settings->recording.output;
 	struct saved *saved = started_interrupt(plan, &terminal_warnings, err);
 
 	if (!saved)
 		return conclude(-1, &destination, &totals);
-	int result = read_kernel(saved, &destination, &totals, err);
+	int result = make_file(saved, &destination, err);
+
+	/* Tracing stays off, or it would overwrite the rest. */
+	if (!result && drain(saved, &destination, &totals, "'ktr stop' saves that", err)) {
+		saved_close(saved);
+		return conclude(-1, &destination, &totals);
+	}
 	int is_on = started_go_on(saved, !result, &failure);
 
 	/* Tracing goes on, however long the disk or the reader takes. */
@@ -188,7 +207,7 @@ const struct command save_command = {
 	.description =
 		"Moves the events that the kernel holds to a file. Tracing pauses meanwhile, and\n"
 		"then goes on with an empty buffer, so the next 'ktr save' or 'ktr stop' has what\n"
-		"came after this one.",
+		"came after this one. Without -o, the files are trace-1.ktr, trace-2.ktr and so on.",
 	.examples = "ktr save -o first.ktr\tKeep this incident, and wait for the next.",
 	.groups = (const struct flag_group[]){{"Options", output_flags},
 					      {NULL, placement_flags},
