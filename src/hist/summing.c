@@ -274,7 +274,7 @@ static uint64_t read_helpers(const struct design *design, struct hist_reading *r
 }
 
 static void add_warnings(const struct design *design, struct hist_reading *reading,
-			 bool has_lost_tasks)
+			 const struct hist_tasks *tasks)
 {
 	struct arena *arena = &reading->arena;
 	const char *advice = design->request->size < LARGEST_HIST_SIZE
@@ -286,7 +286,11 @@ static void add_warnings(const struct design *design, struct hist_reading *readi
 			arena, "the kernel's table overflowed, and %s event%s not counted\n%s",
 			show_count(reading->dropped).text, reading->dropped == 1 ? " is" : "s are",
 			advice);
-	if (has_lost_tasks)
+	if (tasks->has_met_reuse)
+		*arena_push(arena, &reading->warnings) =
+			"some thread ids were used again in another process, and have rows of their own\n"
+			"The kernel sums by thread id, so each such row holds both.";
+	if (tasks->has_overflowed && design->keyed_by_task)
 		*arena_push(arena, &reading->warnings) = arena_format(
 			arena,
 			"the kernel's table of tasks overflowed, so some that have ended %s\n%s",
@@ -325,7 +329,7 @@ static void read_tables(const struct summing *summing, struct hist_reading *read
 	reading->dropped += sums.dropped;
 	reading->unpaired = spans - MIN(sums.hits + sums.dropped, spans);
 	add_notes(design, reading);
-	add_warnings(design, reading, sums.tasks.has_overflowed && design->keyed_by_task);
+	add_warnings(design, reading, &sums.tasks);
 }
 
 int summing_read(struct summing *summing, struct hist_reading *reading)

@@ -1,5 +1,7 @@
 #include "hist/tasks.h"
 
+#include <sched.h>
+
 #include "capture/perf/proc.h"
 #include "capture/tasks.h"
 #include "hist/dump.h"
@@ -8,13 +10,13 @@
 #define DEATHS "sched:sched_process_exit"
 #define DEATH_KEYS "keys=pid,comm"
 #define BIRTHS "task:task_newtask"
-#define BIRTH_KEYS "keys=pid,common_pid"
-#define IS_THREAD "clone_flags & 0x10000"
+#define BIRTH_KEYS "keys=pid,common_pid,clone_flags"
 #define LONGEST_LINEAGE 4096
 
 struct task {
 	const char *name;
-	uint32_t creator; /* of a thread: another of its process; else 0 */
+	uint32_t creator;           /* of a thread: another of its process; else 0 */
+	bool has_origin, is_reused; /* by tasks of different origins */
 	bool is_ambiguous, is_chosen, is_looked_up;
 };
 
@@ -56,7 +58,7 @@ const struct map *tasks_watch(struct design *design)
 		add_ungated(design, DEATHS, DEATH_KEYS, size, "pid > 0");
 	if (!keys_have(design, KEY_TGID))
 		return first_threads;
-	add_ungated(design, BIRTHS, BIRTH_KEYS, size, IS_THREAD);
+	add_ungated(design, BIRTHS, BIRTH_KEYS, size, "pid > 0");
 	arena_require(design->arena, !has_proc(design) || list_threads(first_threads));
 	return first_threads;
 }
@@ -72,11 +74,19 @@ static void give_name(struct task *task, const char *name)
 	task->name = name;
 }
 
-static struct dump read_table(struct hist_tasks *tasks, const char *event, const char *marker,
-			      size_t second_width)
+static void give_origin(struct task *task, uint32_t creator)
 {
-	struct dump dump = dump_parse(tasks->arena, dump_fetch(tasks->arena, tasks->design, event),
-				      marker, (struct dump_key[]){{0}, {.width = second_width}}, 2);
+	task->is_reused |= task->has_origin && task->creator != creator;
+	task->has_origin = true;
+	task->creator = creator;
+}
+
+static struct dump read_table(struct hist_tasks *tasks, const char *event, const char *marker,
+			      size_t second_width, size_t key_count)
+{
+	struct dump dump =
+		dump_parse(tasks->arena, dump_fetch(tasks->arena, tasks->design, event), marker,
+			   (struct dump_key[]){{0}, {.width = second_width}, {0}}, key_count);
 
 	tasks->has_overflowed |= dump.dropped > 0;
 	return dump;
@@ -105,9 +115,9 @@ struct hist_tasks tasks_read(struct arena *arena, const struct design *design,
 	if (design->sees_strangers)
 		read_filter(&tasks);
 	if (needs_deaths(design))
-		deaths = read_table(&tasks, DEATHS, DEATH_KEYS ":", DUMP_TEXT_WIDTH);
+		deaths = read_table(&tasks, DEATHS, DEATH_KEYS ":", DUMP_TEXT_WIDTH, 2);
 	if (keys_have(design, KEY_TGID))
-		births = read_table(&tasks, BIRTHS, BIRTH_KEYS ":", 0);
+		births = read_table(&tasks, BIRTHS, BIRTH_KEYS ":", 0, 3);
 	array_each (death, &deaths.entries) {
 		struct task *task = task_of(&tasks, strtoull(death->keys[0], NULL, 10));
 
@@ -115,10 +125,12 @@ struct hist_tasks tasks_read(struct arena *arena, const struct design *design,
 		task->is_chosen = true;
 	}
 	map_each (slot, first_threads)
-		task_of(&tasks, slot->key)->creator = (uint32_t)(uintptr_t)slot->value;
+		give_origin(task_of(&tasks, slot->key), (uint32_t)(uintptr_t)slot->value);
 	array_each (birth, &births.entries)
-		task_of(&tasks, strtoull(birth->keys[0], NULL, 10))->creator =
-			(uint32_t)strtoul(birth->keys[1], NULL, 10);
+		give_origin(task_of(&tasks, strtoull(birth->keys[0], NULL, 10)),
+			    strtoull(birth->keys[2], NULL, 10) & CLONE_THREAD
+				    ? (uint32_t)strtoul(birth->keys[1], NULL, 10)
+				    : 0);
 	return tasks;
 }
 
@@ -137,8 +149,14 @@ const char *tasks_name(struct hist_tasks *tasks, uint32_t pid)
 
 uint32_t tasks_process(struct hist_tasks *tasks, uint32_t pid)
 {
-	for (int i = 0; i < LONGEST_LINEAGE && task_of(tasks, pid)->creator; i++)
-		pid = task_of(tasks, pid)->creator;
+	for (int i = 0; i < LONGEST_LINEAGE; i++) {
+		const struct task *task = task_of(tasks, pid);
+
+		tasks->has_met_reuse |= task->is_reused;
+		if (!task->creator || task->is_reused)
+			break;
+		pid = task->creator;
+	}
 	return pid;
 }
 

@@ -242,3 +242,13 @@ def test_what_a_users_own_triggers_collect_is_saved(guest):
         assert info(guest / f"{name}.ktr")["event_counts"][GETPPID] == 16
         # The first thread to end has made its calls, and the other may have.
         assert 3 <= info(guest / f"{name}.snapshot.ktr")["event_counts"][GETPPID] <= 6
+
+
+@pytest.mark.kernels("6.12")
+def test_a_process_with_a_dead_threads_id_is_not_summed_under_that_threads_process(guest):
+    done = guest.sh(f"""{HIST} syscall:getppid --by tgid bash -c '
+        last=/proc/sys/kernel/ns_last_pid
+        echo 20000 >$last; known pingpong 1
+        echo 20001 >$last; known syscalls 7; :' >by-process""")
+    found = counts(main_table(guest, "by-process"), "pid")
+    assert found == {20002: 7} and "used again in another process" in done.err
