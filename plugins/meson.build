@@ -30,6 +30,6 @@ plugin_sources = files(
   'lines.c',
   'annotate.c',
 )
+plugin_args = ['-DKTR_BUILT_IN', '-DKTR_HAS_READER=@0@'.format(get_option('reader').to_int())]
 plugins = static_library('plugins', plugin_sources, include_directories: '../include',
-                         c_args: ['-DKTR_BUILT_IN',
-                                  '-DKTR_HAS_READER=@0@'.format(get_option('reader').to_int())])
+                         c_args: plugin_args)

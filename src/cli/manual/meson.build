@@ -10,7 +10,7 @@ elif add_languages('c', native: true, required: get_option('man'))
   headers = meson.get_external_property('sys_root', '/') / 'usr/include'
   writer = executable('write-manual', 'write_manual.c', layer_sources['cli'], plugin_sources,
                       '../../engine/registry.c', native: true, include_directories: include,
-                      c_args: ['-D_GNU_SOURCE', '-DKTR_BUILT_IN', '-w', '-idirafter', headers],
+                      c_args: [plugin_args, '-D_GNU_SOURCE', '-w', '-idirafter', headers],
                       override_options: ['optimization=0', 'debug=false', 'b_sanitize=none', 'b_lto=false'],
                       link_args: ['-static', '-Wl,--unresolved-symbols=ignore-all'])
 else
