@@ -152,7 +152,7 @@ static void fill_menu(struct menu *menu)
 		add_row(menu, "incident", "why the span that ended the recording took so long", "");
 	}
 	words_add(&menu->words, "ktr", "why", "-i", browser->input->path, NULL);
-	add_selection(browser, &menu->words);
+	add_typed_selection(browser, &menu->words);
 	add_row(menu, "why SPAN", why_command.summary, " ");
 	begin_view(browser, "whatif", &menu->words);
 	add_row(menu, "whatif", whatif_command.summary, "");

@@ -62,7 +62,7 @@ struct lead {
 extern const struct lead leads[];
 
 /* Adds the selection that the user last chose. */
-void add_selection(const struct browser *browser, struct words *words);
+void add_typed_selection(const struct browser *browser, struct words *words);
 /* Starts a command on this trace, with that. */
 void begin_view(const struct browser *browser, const char *command, struct words *words);
 /* "--NAME", or "--run NAME" for a plugin that was loaded. `value` may be NULL. */

@@ -48,7 +48,7 @@ static void begin(const struct browser *browser, struct words *words, option_tes
 	words_copy(words, &browser_page(browser)->words, is_kept);
 }
 
-void add_selection(const struct browser *browser, struct words *words)
+void add_typed_selection(const struct browser *browser, struct words *words)
 {
 	struct page *const *typed = &browser->pages.items[browser->pages.count - 1];
 
@@ -60,7 +60,7 @@ void add_selection(const struct browser *browser, struct words *words)
 void begin_view(const struct browser *browser, const char *command, struct words *words)
 {
 	words_add(words, "ktr", command, browser->input->path, NULL);
-	add_selection(browser, words);
+	add_typed_selection(browser, words);
 }
 
 void add_view_flag(struct words *words, const char *name, const char *value)
