@@ -166,6 +166,11 @@ def test_trace_cmd_prints_seconds_or_ticks_as_the_clock_has_them(tmp_path, versi
     assert info(out)["clock"] == clock
 
 
+def test_the_clock_of_an_old_file_follows_its_offsets(tmp_path):
+    trace = DatFile([Ping(5, 0, 1, 0, "")], version=6, clock="x86-tsc", has_bare_clock_option=True)
+    assert info(trace.write(tmp_path / "t.dat"))["clock"] == "x86-tsc"
+
+
 def time_shift(flags, *syncs):
     """The same (time, offset, scale, fraction bits) for each of two CPUs."""
     def column(index):

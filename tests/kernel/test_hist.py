@@ -250,5 +250,5 @@ def test_a_process_with_a_dead_threads_id_is_not_summed_under_that_threads_proce
         last=/proc/sys/kernel/ns_last_pid
         echo 20000 >$last; known pingpong 1
         echo 20001 >$last; known syscalls 7; :' >by-process""")
-    found = counts(main_table(guest, "by-process"), "pid")
+    found = counts(main_table(guest, "by-process"), "tgid")
     assert found == {20002: 7} and "used again in another process" in done.err

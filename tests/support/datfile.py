@@ -58,6 +58,7 @@ class DatFile:
     printk: str = ""
     instances: dict = field(default_factory=dict)  # of version 7: each name's pings
     system: str = "test"
+    has_bare_clock_option: bool = False  # as old writers left it; trace-cmd 3.1 reads past its end
 
     def int(self, value, size):
         return (value % 256**size).to_bytes(size, self.order)
@@ -144,8 +145,9 @@ class DatFile:
 
     def v6(self, out):
         clock = self.counted(f"[{self.clock}]".encode(), 8)
+        option = b"" if self.has_bare_clock_option else string(f"[{self.clock}]")
         out += (b"".join(self.bodies()) + self.int(self.cpus, 4) + string("options  ")
-                + self.option_list([(TRACECLOCK, b""), *self.options]) + self.int(0, 2)
+                + self.option_list([(TRACECLOCK, option), *self.options]) + self.int(0, 2)
                 + string("flyrecord"))
         data, places = self.aligned_lanes(len(out) + 16 * self.cpus + len(clock))
         return out + b"".join(self.int(n, 8) for place in places for n in place) + clock + data
