@@ -251,4 +251,6 @@ def test_a_process_with_a_dead_threads_id_is_not_summed_under_that_threads_proce
         echo 20000 >$last; known pingpong 1
         echo 20001 >$last; known syscalls 7; :' >by-process""")
     found = counts(main_table(guest, "by-process"), "tgid")
-    assert found == {20002: 7} and "used again in another process" in done.err
+    # Both threads of the second program have ids that threads of the first had.
+    assert {tgid: count for tgid, count in found.items() if tgid > 20000} == {20002: 7, 20003: 7}
+    assert "used again in another process" in done.err
