@@ -246,11 +246,15 @@ def test_what_a_users_own_triggers_collect_is_saved(guest):
 
 @pytest.mark.kernels("6.12")
 def test_a_process_with_a_dead_threads_id_is_not_summed_under_that_threads_process(guest):
-    done = guest.sh(f"""{HIST} syscall:getppid --by tgid bash -c '
+    (guest / "reuse").write_text(AWAIT + f"""
         last=/proc/sys/kernel/ns_last_pid
         echo 20000 >$last; known pingpong 1
-        echo 20001 >$last; known syscalls 7; :' >by-process""")
+        # An id leaves the pid filter a grace period after its task, whoever has it by then.
+        echo 10000 >$last; await '! grep -qx "2000[1-9]" {TRACEFS}/instances/*/set_event_pid'
+        echo 20001 >$last; known syscalls 7; :""")
+    done = guest.sh(f"""echo 9000 >/proc/sys/kernel/ns_last_pid
+        {HIST} syscall:getppid --by tgid bash reuse >by-process""")
     found = counts(main_table(guest, "by-process"), "tgid")
-    # Both threads of the second program have ids that threads of the first had.
+    # The second process and its first thread have ids that threads of the first process had.
     assert {tgid: count for tgid, count in found.items() if tgid > 20000} == {20002: 7, 20003: 7}
     assert "used again in another process" in done.err
