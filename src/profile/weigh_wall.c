@@ -36,11 +36,23 @@ static struct stay *stay_of(struct wall *wall, const struct ktr_task *task, uint
 	return stay;
 }
 
+/* Not by address: the order decides how shares are rounded, and must be the same in every run. */
+static int compare_stacks(const struct ktr_stack *a, const struct ktr_stack *b)
+{
+	if (a == b || !a || !b)
+		return COMPARE(a != NULL, b != NULL);
+	int order = COMPARE(a->depth, b->depth) ?: COMPARE(a->is_cut, b->is_cut);
+
+	for (size_t i = 0; !order && i < a->depth; i++)
+		order = COMPARE(a->frames[i]->number, b->frames[i]->number);
+	return order ?: COMPARE((uintptr_t)a, (uintptr_t)b);
+}
+
 static int by_place(const void *left, const void *right)
 {
 	const struct ktr_sample *a = left, *b = right;
 
-	return COMPARE((uintptr_t)a->stack, (uintptr_t)b->stack)
+	return compare_stacks(a->stack, b->stack)
 		       ?: COMPARE((uintptr_t)a->addresses, (uintptr_t)b->addresses)
 		       ?: COMPARE((uintptr_t)a->label, (uintptr_t)b->label);
 }

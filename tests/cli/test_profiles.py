@@ -62,6 +62,11 @@ def test_wall_time_is_cpu_time_and_time_off_it():
     assert totals("cpu") + totals("offcpu") == wall
 
 
+def test_wall_time_is_rounded_the_same_in_every_run():
+    first, *others = (folded(RECORDED / "base.ktr", "--weight", "wall") for _ in range(5))
+    assert first and all(other == first for other in others)
+
+
 def test_an_event_weighs_its_count_or_a_field():
     switches = ktr("report", WAITS, "-e", "sched_switch", "-R").out
     priorities = [int(found) for found in re.findall(r"prev_prio=(\d+)", switches)]
