@@ -260,6 +260,13 @@ def test_spinning_widens_the_bounds(story):
     assert "were spinning" in found["notes"]
 
 
+def test_switches_that_the_kernel_left_out_are_not_blamed_on_the_buffer(story):
+    Computer(story, naps, cpus=1)
+    story.pings = [event for event in story.pings if not 50 * MS < event.ts - START < 300 * MS]
+    refusal = ktr("whatif", story.saved(), status=1).err
+    assert "context switches are missing" in refusal and "-b" not in refusal
+
+
 @pytest.mark.parametrize("lost_ms", [30, 200])
 def test_lost_events_widen_the_bounds_or_refuse(story, lost_ms):
     Computer(story, requests, cpus=1)
@@ -268,7 +275,8 @@ def test_lost_events_widen_the_bounds_or_refuse(story, lost_ms):
                    if not 0 < event.ts - START - 50 * MS < lost_ms * MS]
     story.lose_before((50 + lost_ms) * MS, 0)
     if lost_ms > 100:
-        assert "too much for a prediction" in ktr("whatif", story.saved(), status=1).err
+        refusal = ktr("whatif", story.saved(), status=1).err
+        assert "too much for a prediction" in refusal and "a larger -b" in refusal
         return
     found = prediction(story, "serve=2x")
     assert found["low_ns"] < whole["low_ns"] and found["high_ns"] > whole["high_ns"] + 20 * MS

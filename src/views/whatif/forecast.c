@@ -69,8 +69,10 @@ void forecaster_start(struct forecaster *forecaster, struct ktr_run *run, struct
 		ktr_fail(
 			run,
 			"the trace lacks the events of %.0f%% of the time, too much for a prediction\n"
-			"Record again with a larger -b, or choose a part with --from and --to.",
-			100 * MIN(forecaster->unknown, 1));
+			"%s, or choose a part with --from and --to.",
+			100 * MIN(forecaster->unknown, 1),
+			steps->lost_ns ? "Record again with a larger -b"
+				       : "Some context switches are missing. Record again");
 	cast_make(&forecaster->cast, steps);
 	forecaster->before = outcome_recorded(&forecaster->cast);
 	choose_sharing(forecaster);
