@@ -112,7 +112,10 @@ static size_t add_dates(struct page *page, const struct stack_tree *tree, const 
 		buffer_add_text(out, date->is_merged ? ",1]" : "]");
 	}
 	buffer_add_char(out, ']');
-	return dates.list.count;
+	size_t written = dates.list.count;
+
+	arena_drop(&page->arena, &dates.list);
+	return written;
 }
 
 static void add_function(struct page *page, const struct related_function *related)

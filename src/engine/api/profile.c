@@ -224,7 +224,10 @@ static const struct ktr_node *add_to_tree(struct ktr_profile *profile, struct st
 	return node;
 }
 
-/* Shares each entry's weight out over its dates, so that those add up to it exactly. */
+/*
+ * Shares each entry's weight out over its dates, so that those add up to it exactly. They are many,
+ * so the tree borrows the list. Doing it again, for another tree of these sums, changes nothing.
+ */
 static void date_tree(struct arena *arena, struct stack_tree *tree, const struct stack_sums *sums)
 {
 	struct sharing {
@@ -232,6 +235,8 @@ static void date_tree(struct arena *arena, struct stack_tree *tree, const struct
 		uint64_t whole, seen, given;
 	} *entries = arena_alloc(arena, sums->entry_count * sizeof(*entries));
 
+	tree->dates = sums->dates;
+	tree->dates.list.count = 0;
 	for (const struct stack_sums_entry *entry = sums->first; entry; entry = entry->next)
 		entries[entry->number].sample = &entry->sample;
 	array_each (date, &sums->dates.list)
@@ -253,8 +258,12 @@ static void date_tree(struct arena *arena, struct stack_tree *tree, const struct
 		part.owner = of->sample->task->number;
 		part.amount = MAX(so_far, of->given) - of->given;
 		of->given += part.amount;
-		*arena_push(arena, &tree->dates.list) = part;
+		struct accrual *place = &tree->dates.list.items[tree->dates.list.count++];
+
+		*date = *place;
+		*place = part;
 	}
+	arena_release(arena, entries, sums->entry_count * sizeof(*entries));
 }
 
 struct tree_notes {
