@@ -31,6 +31,8 @@ def natively(what: str, trace: Path, runs: int, function: str, *flags: str) -> N
 
 
 def run(folder: Path, runs: int, scale: float) -> None:
+    folder /= "overhead"  # other parts keep a graph.ktr too
+    folder.mkdir(exist_ok=True)
     natively("a system call event", folder / "o.ktr", runs, "kernel", "-e", CALL)
     natively("a uprobe", folder / "o.ktr", runs, "light", "--uprobe", f"{TIMED}:light")
     (folder / "measure").write_text(f"PATH={BUILD}:{TIMED.parent}:$PATH; cd $OUT\n"

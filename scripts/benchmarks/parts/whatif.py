@@ -25,9 +25,13 @@ all: {JOBS}
 
 
 def predicted(trace: Path) -> list[float]:
-    out = subprocess.run([KTR, "whatif", trace, "--faster", f"hot={FACTOR}x", "--format", "json"],
-                         capture_output=True, check=True).stdout
-    row, = json.loads(out)["tables"]["prediction"]
+    """Nothing if ktr refuses, as when the kernel has left out a context switch."""
+    done = subprocess.run([KTR, "whatif", trace, "--faster", f"hot={FACTOR}x", "--format", "json"],
+                          capture_output=True)
+    if b"too much for a prediction" in done.stderr:
+        return []
+    done.check_returncode()
+    row, = json.loads(done.stdout)["tables"]["prediction"]
     return [row[name + "_ns"] / 1e9 for name in ("before", "after", "low", "high")]
 
 
@@ -44,13 +48,19 @@ def run(folder: Path, runs: int, scale: float) -> None:
     def measure(shape: str) -> list[float]:
         trace = folder / f"whatif-{shape}.ktr"
         output_of(KTR, "record", "-o", trace, *command(shape, 1))
-        return [*predicted(trace), wall_seconds(*command(shape, FACTOR))]
+        prediction = predicted(trace)
+        return prediction and [*prediction, wall_seconds(*command(shape, FACTOR))]
 
-    hits = 0
+    hits = refusals = 0
     for shape, what in SHAPES.items():
-        rounds = [measure(shape) for _ in range(runs)]
+        rounds = list(filter(None, (measure(shape) for _ in range(runs))))
+        refusals += runs - len(rounds)
+        if not rounds:
+            show(what, "refused", "", "")
+            continue
         before, after, low, high, real = (float(statistics.median(one)) for one in zip(*rounds))
         hits += abs(after / real - 1) <= 0.1
         show(f"{what}, {before:.3f} s", f"{after:.3f} s",
              f"({low:.3f}-{high:.3f}) real {real:.3f} s", f"{after / real - 1:+.1%}")
     show("within 10%", f"{hits} of {len(SHAPES)}", "", "")
+    show("recordings refused", f"{refusals} of {runs * len(SHAPES)}", "", "")
