@@ -52,6 +52,19 @@ size_t utf8_width(struct bytes text)
 	return width;
 }
 
+locale_t utf8_locale_enter(void)
+{
+	return uselocale(newlocale(LC_CTYPE_MASK, "C.UTF-8", NULL));
+}
+
+void utf8_locale_leave(const locale_t *before)
+{
+	locale_t utf8 = uselocale(*before);
+
+	if (utf8 != *before)
+		freelocale(utf8);
+}
+
 static inline bool is_printable_chunk(const char *at)
 {
 	typedef int8_t chunk __attribute__((vector_size(CHUNK)));

@@ -1,12 +1,20 @@
 /* A name from a trace may hold any bytes. These keep it mere text in each kind of output. */
 #pragma once
 
+#include <locale.h>
+
 #include "base/buffer.h"
 
 /* The length of the valid UTF-8 character that starts `text`, or 0. */
 size_t utf8_length(struct bytes text);
 /* The columns that valid UTF-8 takes. Only a UTF-8 locale has characters of none or two. */
 size_t utf8_width(struct bytes text);
+/*
+ * Gives the calling thread such a locale for a while. Elsewhere ktr keeps the C locale, in which
+ * patterns match bytes, as the kernel's do, and are much faster.
+ */
+locale_t utf8_locale_enter(void);
+void utf8_locale_leave(const locale_t *before);
 
 /* Control characters other than tab, and invalid UTF-8, become \n or \xNN. */
 void escape_for_terminal(struct buffer *out, struct bytes text);

@@ -324,6 +324,16 @@ def test_tables_fit_80_columns(story, view):
     assert len(lines) > 2 and [line for line in lines if len(line) > 80] == []
 
 
+@pytest.mark.parametrize("columns", [60, 200])
+def test_characters_of_no_or_double_width_keep_the_columns_in_line(story, columns):
+    for i, name in enumerate(["plain", "e\u0301te\u0301", "日本語", "a" + "漢" * 40, "漢" * 40]):
+        tell_mark(story, name, 10 * i * 10**6, (11 * i + 1) * 10**6)
+    lines = on_terminal(columns, "report", story.saved(), "--hist", "mark")
+    starts = re.findall(r"(?m)^(.*?\d\.00 ms)", "\n".join(lines[:7]))
+    ends = [len(text) + len(re.findall("[一-鿿]", text)) - text.count("\u0301") for text in starts]
+    assert len(ends) == 5 and len(set(ends)) == 1
+
+
 def test_a_process_id_that_is_used_again_is_another_process(story):
     for round, name in enumerate(["first", "second", "third"], 1):
         story.names = {10: name, 10 + round: "worker"}
