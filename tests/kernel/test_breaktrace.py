@@ -4,7 +4,7 @@ import re
 import pytest
 
 from support.state import AWAIT, TRACEFS, unchanged
-from support.tools import events, info
+from support.tools import events, info, ktr
 
 # It mounts debugfs. Afterwards, a program makes calls that must not be in the file.
 BREAK = "unshare -m cyclictest -q -i 10000 -N -b 1 --tracemark; known syscalls 3"
@@ -60,6 +60,22 @@ def test_other_uses_of_the_top_level_go_on_and_stop_nothing(guest):
         known syscalls 3; ktr stop""")
     assert len(events(guest / "marks.ktr")) == 1
     assert events(guest / "trace.ktr", "--comm", "known")
+
+
+@pytest.mark.kernels("6.12")
+def test_a_users_histogram_of_marks_is_saved_without_the_trigger(guest):
+    guest.sh(f"""
+        set -e
+        ktr start -e print -b 1M
+        cd {TRACEFS}
+        grep -q 'trace(ktr_' events/ftrace/print/trigger
+        echo hist:keys=ip >>events/ftrace/print/trigger
+        for mark in 1 2 3; do echo $mark >trace_marker; done
+        cd -; ktr extract -o extracted.ktr
+        echo '!hist:keys=ip' >>{TRACEFS}/events/ftrace/print/trigger
+        ktr stop""")
+    text = ktr("report", guest / "extracted.ktr").out
+    assert re.findall(r"trigger info: hist:keys=(\w+)|Hits: (\d+)", text) == [("ip", ""), ("", "3")]
 
 
 @pytest.mark.kernels("6.12")

@@ -154,9 +154,29 @@ int collector_add_worst_case(struct collector *collector, const struct tracedir 
 }
 
 /* That of setup/breaktrace.h, which makes an event of ktr's. */
-static bool is_ktrs_own(const char *event, const char *text)
+static bool is_ktrs_own(const char *event, struct bytes histogram)
 {
-	return !strcmp(event, MARKER_EVENT) && strstr(text, ".trace(ktr_");
+	static const char action[] = ".trace(ktr_";
+
+	return !strcmp(event, MARKER_EVENT) &&
+	       memmem(histogram.data, histogram.size, action, strlen(action));
+}
+
+/* `text` has all of the event's histograms, one after the other. */
+static void add_users_histograms(struct buffer *report, const char *event, const char *text)
+{
+	size_t before = report->size;
+
+	for (const char *next; *text; text = next) {
+		next = strstr(text + 1, "# event histogram\n") ?: strchr(text, '\0');
+		if (is_ktrs_own(event, (struct bytes){text, next - text}))
+			continue;
+		if (report->size == before)
+			buffer_printf(report, "# %s\n", event);
+		buffer_add(report, text, next - text);
+	}
+	if (report->size > before)
+		buffer_add_char(report, '\n');
 }
 
 /* The list has the events that are on only for their triggers too. */
@@ -167,16 +187,11 @@ static void add_histograms_of(const struct tracedir *dir, struct buffer *report)
 
 	tracedir_read_words(dir, "set_event", &events, &ignored);
 	array_each (event, &events) {
-		size_t before = report->size;
+		CLEANUP(buffer_free) struct buffer text = {0};
 
-		buffer_printf(report, "# %s\n", *event);
-		size_t heading = report->size;
-
-		if (tracedir_read(dir, event_file(*event, "hist").path, report, &ignored) ||
-		    report->size == heading || is_ktrs_own(*event, buffer_text(report) + heading))
-			report->size = before;
-		else
-			buffer_add_char(report, '\n');
+		if (!tracedir_read(dir, event_file(*event, "hist").path, &text, &ignored))
+			add_users_histograms(report, *event, buffer_text(&text));
+		report->failed |= text.failed;
 	}
 }
 
