@@ -188,6 +188,17 @@ static bool is_same_file(int fd, const char *path, int (*examine)(const char *, 
 	       open_file.st_dev == named.st_dev && open_file.st_ino == named.st_ino;
 }
 
+/* perf record --threads writes a folder with data.0, data.1 and so on. */
+static bool is_in_its_folder(const struct input *input, const char *output)
+{
+	const char *slash = strrchr(output, '/'), *name = slash ? slash + 1 : output;
+	const char *number = starts_with(name, "data.") ? name + strlen("data.") : "";
+
+	return *number && !number[strspn(number, "0123456789")] &&
+	       is_same_file(input->source->fd, TEXT("%.*sdata", (int)(name - output), output),
+			    stat);
+}
+
 int input_protect(const struct input *input, const char *output, struct error *err)
 {
 	CLEANUP(buffer_free) struct buffer old = {0};
@@ -195,6 +206,11 @@ int input_protect(const struct input *input, const char *output, struct error *e
 	if (is_same_file(input->source->fd, strcmp(output, "-") ? output : "/dev/stdout", stat))
 		return fail_usage(err, "%s is the trace being read\nName another output with -o.",
 				  output);
+	if (is_in_its_folder(input, output))
+		return fail_usage(
+			err,
+			"%s would be a part of the trace being read\nName another output with -o.",
+			output);
 	for (unsigned number = 0; !access(number ? buffer_text(&old) : output, F_OK); number++) {
 		old.size = 0;
 		add_backup_name(&old, output, BACKUP_SUFFIXED, number);

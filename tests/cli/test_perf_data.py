@@ -207,6 +207,17 @@ def test_one_that_perf_did_not_finish_keeps_its_samples(new_perf, tmp_path):
     assert info(tmp_path / "killed", status=3)["events"] == info(new_perf / "fp.data")["events"]
 
 
+def test_an_export_leaves_the_parts_of_a_folder_alone(new_perf):
+    def parts():
+        return {path.name: path.read_bytes() for path in (new_perf / "threads.data").iterdir()}
+
+    before = parts()
+    for name in "data", "data.0", "data.77":
+        assert "being read" in new_perf.ktr("export", "threads.data", "--format", "folded",
+                                            "-o", f"threads.data/{name}", status=2).err
+    assert parts() == before
+
+
 def test_refusals_name_the_way_on(new_perf, tmp_path):
     assert "Name the folder" in new_perf.ktr("info", "threads.data/data", status=1).err
     assert "perf script" in ktr("info", "-", stdin=b"2ELIFREP" + bytes(96), status=1).err
