@@ -106,8 +106,12 @@ static int add_named(struct counting *counting, struct tracepoints *tracepoints,
 	/* Only an event's name has one of these. */
 	if (strpbrk(name, ":/_*?["))
 		return matches ? -1 : events_fail_unmatched(&tracepoints->names, name, err);
+	if (matches)
+		error_hint(&as_counter, "It may name tracepoints, but: %s", err->message);
+	else
+		error_hint(&as_counter, "Tracepoints can be counted too: see 'ktr list events'.");
 	*err = as_counter;
-	return error_hint(err, "Tracepoints can be counted too: see 'ktr list events'.");
+	return -1;
 }
 
 int counting_choose(struct counting *counting, const struct strings *names, struct error *err)

@@ -42,6 +42,14 @@ def test_top_of_the_machine_has_each_period_with_or_without_events(guest):
 
 
 @pytest.mark.kernels("6.12")
+def test_stat_says_why_a_user_cannot_name_tracepoints(guest):
+    said = guest.sh("""cp $(which ktr) /run/ktr-copy
+        ! setpriv --reuid 65534 --regid 65534 --clear-groups /run/ktr-copy stat -e sched true
+        rm /run/ktr-copy""").err
+    assert "It may name tracepoints" in said and "root" in said
+
+
+@pytest.mark.kernels("6.12")
 def test_stacks_find_their_events_beside_another_perf_session(guest):
     guest.sh("ktr stat -a -e sched_switch ktr record --offcpu known sleeps 3")
     sleeps = {name: sum(row["count"] for row in tables(guest / "trace.ktr", "--offcpu")["stacks"]
