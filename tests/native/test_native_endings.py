@@ -10,7 +10,7 @@ import time
 import pytest
 
 from support.native import await_the_end_of_tracing, is_tracing, wait_until
-from support.tools import KTR, WORKLOADS, events, info, ktr, tables
+from support.tools import KTR, WORKLOADS, events, info, ktr, run, tables
 
 STALLS = WORKLOADS / "record/stalls"
 LSEEK = "syscalls:sys_enter_lseek"
@@ -148,8 +148,14 @@ def test_a_stopped_terminal_holds_no_recording_up(trace):
 def test_calls_that_the_output_has_no_time_for_are_in_the_file_and_the_summary(verdicts, trace):
     if not verdicts["uprobes"]:
         pytest.skip("this machine's kernel has no uprobes")
-    with running(trace.parent, "uprobe", f"{STALLS}:handle_request", "-b", "256", "--", STALLS,
-                 200_000) as process:
+    # Random arguments fill the room for the output, however well the times can be packed.
+    source = ("#include <stdlib.h>\nvoid handle_request(long a, long b, long c) {}\n"
+              "int main(void) { for (int i = 0; i < 200000; i++)"
+              " handle_request(random(), random(), random()); }")
+    program = trace.parent / "noisy"
+    run("gcc", "-g", "-xc", "-", "-o", program, stdin=source.encode())
+    with running(trace.parent, "uprobe", f"{program}:handle_request", "-b", "256", "--",
+                 program) as process:
         await_the_end_of_tracing(process)
         out, said = process.communicate()
     [row] = tables(trace, "--functions")["functions"]

@@ -54,8 +54,8 @@ def test_musls_memcpy(trace, tmp_path, flags):
 def test_a_stub_of_the_plt(trace, tmp_path):
     run("gcc", "-shared", "-xc", "-", "-o", tmp_path / "libtiny.so", stdin=b"void tiny(void) {}")
     ktr("record", "-o", trace, "--profile",
-        build(tmp_path, "calls_library", "-DTINY", tmp_path / "libtiny.so"))
+        build(tmp_path, "slow_stub", tmp_path / "libtiny.so"))
     rows = profile(trace)
-    assert rows["tiny@plt"]["samples"]
-    assert not any(row["name"].startswith("calls_library+") and row["samples"] > 1
+    assert rows["tiny@plt"]["total_percent"] > 10
+    assert not any(row["name"].startswith("slow_stub+") and row["total_percent"] > 1
                    for row in rows.values())
