@@ -10,9 +10,12 @@ size_t utf8_length(struct bytes text);
 /* The columns that valid UTF-8 takes. Only a UTF-8 locale has characters of none or two. */
 size_t utf8_width(struct bytes text);
 /*
- * Gives the calling thread such a locale for a while. Elsewhere ktr keeps the C locale, in which
- * patterns match bytes, as the kernel's do, and are much faster.
+ * Gives the thread such a locale until the end of the block. Elsewhere ktr keeps the C locale, in
+ * which patterns match bytes, as the kernel's do, and are much faster.
  */
+#define USE_UTF8_LOCALE            \
+	CLEANUP(utf8_locale_leave) \
+	__attribute__((unused)) locale_t locale_before = utf8_locale_enter()
 locale_t utf8_locale_enter(void);
 void utf8_locale_leave(const locale_t *before);
 

@@ -208,7 +208,7 @@ static void add_notes(struct drawing *drawing, size_t y)
 
 uint64_t render_flame(struct outlet *outlet, const struct flame *flame)
 {
-	CLEANUP(utf8_locale_leave) locale_t before = utf8_locale_enter();
+	USE_UTF8_LOCALE;
 	struct drawing drawing = {outlet, &outlet->text, flame};
 
 	survey(&drawing);

@@ -281,7 +281,7 @@ void render_fitted_rows(struct outlet *outlet, const struct fitted_table *fitted
 
 void render_table_text(struct outlet *outlet, const struct table *table, bool is_ticks)
 {
-	CLEANUP(utf8_locale_leave) locale_t before = utf8_locale_enter();
+	USE_UTF8_LOCALE;
 	struct layout layout = layout_of(outlet, table, is_ticks);
 	size_t unshown = table->rows.count - layout.rows;
 
