@@ -216,6 +216,15 @@ def test_states_equal_ktr_s_where_events_are_missing(story, load, seed, is_told)
     assert_states_equal(load(story.saved()), story.path)
 
 
+@pytest.mark.parametrize("seed", [
+    pytest.param(5, id="a lost birth reuses a pid"), pytest.param(9, id="a lost first switch"),
+    pytest.param(12, id="a lost life"), pytest.param(24, id="a wakeup overtakes a switch"),
+    pytest.param(28, id="an end of a thread comes early")])
+def test_states_equal_ktr_s_where_losses_meet_short_lives(story, load, seed):
+    Machine(story, f"perfetto losses {seed}", 4000, spawn=8, exit=8).lose_events([0, 1], 3)
+    assert_states_equal(load(story.saved()), story.path)
+
+
 def test_a_state_of_unknown_length_has_its_own_name(story, load):
     story.switch(0, 0, 0, 1)
     story.switch(1000, 1, SLEEPING, 2)

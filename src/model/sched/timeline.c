@@ -59,21 +59,20 @@ static __attribute__((noinline)) void end_odd_run(struct timeline *timeline,
 	bool is_expected = was_seen ? schedule->cpu == event->item.cpu
 				    : is_first_sight && (!is_first || !task->parent);
 	bool follows = is_expected && (is_first || cpu->current == task);
+	bool is_known = follows && model_cpu_intact_since(model, event->item.cpu, cpu->since);
 
-	if (!is_expected && !was_seen)
+	if (!is_known && !was_seen)
 		emit_open_phase(timeline, task, false);
 	emit_run(timeline,
-		 (struct ktr_interval){
-			 task, .cpu = event->item.cpu,
-			 .is_known = follows &&
-				     model_cpu_intact_since(model, event->item.cpu, cpu->since),
-			 .open_at_start = !was_seen && is_first, .is_preemption = is_preemption,
-			 .has_migrated = was_seen && schedule->has_migrated},
+		 (struct ktr_interval){task, .cpu = event->item.cpu, .is_known = is_known,
+				       .open_at_start = !was_seen && is_first,
+				       .is_preemption = is_preemption,
+				       .has_migrated = was_seen && schedule->has_migrated},
 		 follows    ? cpu->since
 		 : was_seen ? schedule->since
 			    : model->now,
 		 false);
-	if (!follows || !model_cpu_intact_since(model, event->item.cpu, cpu->since))
+	if (!is_known)
 		schedule->unseen_until =
 			MAX(schedule->unseen_until, MAX(model_cpu_hole_end(model, event->item.cpu),
 							follows ? 0 : cpu->since));

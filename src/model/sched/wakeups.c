@@ -104,6 +104,9 @@ static void on_waking(void *context, const struct ktr_event *event)
 	if (unlikely(timeline->watchers.count))
 		tell_of_wakeup(waking, event, task);
 	if (unlikely(waking->is_birth)) {
+		/* The trace lacks the whole life of the last one with this pid. */
+		if (schedule->phase == PHASE_WOKEN)
+			emit_open_phase(timeline, task, false);
 		schedule->is_followed |= is_followed(timeline, event->task);
 		schedule->is_newborn = true;
 		schedule->phase = PHASE_UNSEEN;

@@ -176,11 +176,13 @@ static void close_bundle(struct perfetto *perfetto, struct cpu *cpu)
 /* Comes before each event. Text has only microseconds, so many events share their time. */
 static void keep_order(struct perfetto *perfetto, struct cpu *cpu, uint64_t ts, enum form form)
 {
-	if (cpu->count == EVENTS_IN_BUNDLE ||
-	    (cpu->count && ts == cpu->last_ts && form < cpu->last_form))
+	/* Behind a later event, it is not known what came last at this time. */
+	bool may_overtake =
+		ts == cpu->last_ts ? form < cpu->last_form : ts < cpu->last_ts && form != IN_FULL;
+
+	if (cpu->count == EVENTS_IN_BUNDLE || (cpu->count && may_overtake))
 		close_bundle(perfetto, cpu);
-	cpu->count++;
-	if (ts >= cpu->last_ts) {
+	if (!cpu->count++ || ts >= cpu->last_ts) {
 		cpu->last_ts = ts;
 		cpu->last_form = form;
 	}

@@ -42,6 +42,15 @@ static struct known_thread *new_thread(struct perfetto *perfetto, const struct t
 	return thread;
 }
 
+/* Perfetto would fall back on a former thread with this id that it takes to be alive. */
+static void free_tid(struct perfetto *perfetto, const struct track *track, uint64_t ts)
+{
+	if (!map_get(&perfetto->by_tid, (uint32_t)track->pid))
+		return;
+	sched_end_thread(perfetto, track->pid, ts - !!ts, track->cpu);
+	map_remove(&perfetto->processes, (uint32_t)track->pid);
+}
+
 struct known_thread *thread_of_track(struct perfetto *perfetto, const struct track *track,
 				     uint64_t ts)
 {
@@ -49,10 +58,7 @@ struct known_thread *thread_of_track(struct perfetto *perfetto, const struct tra
 
 	if (likely(thread))
 		return thread;
-	if (map_get(&perfetto->by_tid, (uint32_t)track->pid)) {
-		sched_end_thread(perfetto, track->pid, ts - !!ts, track->cpu);
-		map_remove(&perfetto->processes, (uint32_t)track->pid);
-	}
+	free_tid(perfetto, track, ts);
 	return new_thread(perfetto, track, process_of(perfetto, track->tgid, ts), ts);
 }
 
@@ -64,6 +70,7 @@ struct known_thread *thread_born(struct perfetto *perfetto, const struct track_w
 		return NULL;
 	struct known_process *process = thread_of_track(perfetto, birth->waker, birth->ts)->process;
 
+	free_tid(perfetto, child, birth->ts);
 	if (child->tgid == child->pid) {
 		int32_t parent_pid = process->pid;
 

@@ -280,9 +280,13 @@ static void note_wakeup(struct switches *switches, const struct ktr_event *event
 	const struct schedule *schedule = task->thread->schedule;
 	uint64_t now = switches->model->now;
 	bool is_asleep = schedule->phase == PHASE_ASLEEP;
+	bool is_as_last_seen =
+		schedule->phase == PHASE_RUNNING
+			? model_cpu_intact_since(switches->model, schedule->cpu, schedule->since)
+			: model_intact_since(switches->model, schedule->since);
 
 	if (change == CHANGE_WOKEN && !is_asleep && schedule->phase != PHASE_UNSEEN &&
-	    model_intact_since(switches->model, schedule->since))
+	    is_as_last_seen)
 		return;
 	if (unlikely(event->item.format != switches->wakeup_format)) {
 		switches->wakeup_format = event->item.format;
