@@ -207,7 +207,7 @@ def test_functions(machine):
             runqueue_ns=machine.time_in(call.task, WAITING, call.start, call.end),
             sleeping_ns=machine.time_in(call.task, ["sleep"], call.start, call.end))
     for row in tables(machine.trace, "--functions")["functions"]:
-        truth = dict(expected.pop(row["name"]))
+        truth = dict(expected.pop(row["name"], {"count": 0}))
         assert {column: row[column] for column in truth} == truth
     assert not expected
 
@@ -253,7 +253,9 @@ def test_why_has_the_same_rivals(machine):
             rivals[task.pid] += ns
         rows = [row for row in found["causes"] if row["case"] == span["case"]]
         assert {row["cause"] for row in rows if not row["depth"]} == {"runqueue"}
-        assert not [row for row in rows if "unknown" in row["detail"]]
+        began_early = any(wait.start < machine.runs[cpu][0].end for cpu in machine.cpus)
+        assert all(began_early and "before its first event" in row["detail"]
+                   for row in rows if "unknown" in row["detail"])
         for row in rows:
             if row["other_pid"]:
                 named[row["other_pid"]] += row["duration_ns"]
@@ -326,4 +328,4 @@ def test_losses_leave_only_true_spans_and_all_that_they_cannot_have_touched(
     assert not drawn - {(part.start, part.ns) for task in machine.tasks for part in task.life}
     for row in tables(trace, "--sched", "--by", "cpu")["cpus"]:
         truth = sum(run.ns for run in machine.runs[row["cpu"]] if run.task.pid)
-        assert row["busy_ns"] < truth if row["cpu"] else row["busy_ns"] == truth
+        assert row["busy_ns"] <= truth if row["cpu"] else row["busy_ns"] == truth

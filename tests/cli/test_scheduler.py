@@ -243,3 +243,11 @@ def test_note_of_a_wait_without_its_end_blames_a_loss_only_if_there_was_one(stor
     for view in ["--sched"], ["--tree", "--weight", "offcpu"]:
         notes = story.tables(*view)["notes"]
         assert "Left out: " in notes and ("lost events" in notes) == has_loss
+
+
+def test_a_first_run_counts_although_the_task_was_woken_twice_in_it(story):
+    story.switch(0, 0, 0, 2, cpu=1)
+    story.wake(1000, 2, 1, cpu=1)
+    story.wake(2000, 2, 1, cpu=1)
+    story.switch(9000, 1, SLEEPING, 0)
+    assert tasks(story, columns="run_ns switches")[1] == (9000, 1)

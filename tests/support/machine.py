@@ -43,6 +43,7 @@ class Task:
     open: dict = field(default_factory=lambda: defaultdict(list))
     holds: int = None
     starves_until: int = 0
+    was_woken_in_vain: bool = False
 
     def __str__(self):
         return f"{self.comm}-{self.pid}"
@@ -200,7 +201,9 @@ class Machine:
     def wake_in_vain(self, task):
         """It was about to sleep, and goes on running."""
         waker = self.on(self.random.choice(self.cpus))
-        if waker.pid and waker is not task:
+        # Twice before its first switch would look like a wait whose end is missing.
+        if waker.pid and waker is not task and not (task.was_woken_in_vain and len(task.life) == 1):
+            task.was_woken_in_vain = True
             self.waking(waker, task)
             return waker
 

@@ -54,10 +54,10 @@ static __attribute__((noinline)) void end_odd_run(struct timeline *timeline,
 	struct ktr_task *task = event->task;
 	struct schedule *schedule = task->thread->schedule;
 	bool was_seen = schedule->phase == PHASE_RUNNING, is_first = !cpu->current;
-	bool is_first_sight =
-		schedule->cpu == NO_CPU && !schedule->is_newborn && !task->has_retired;
-	bool is_expected = was_seen ? schedule->cpu == event->item.cpu
-				    : is_first_sight && (!is_first || !task->parent);
+	bool is_first_sight = schedule->cpu == NO_CPU && !task->has_retired;
+	bool is_expected =
+		was_seen ? schedule->cpu == event->item.cpu
+			 : is_first_sight && (is_first ? !task->parent : !schedule->is_newborn);
 	bool follows = is_expected && (is_first || cpu->current == task);
 	bool is_known = follows && model_cpu_intact_since(model, event->item.cpu, cpu->since);
 
