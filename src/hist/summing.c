@@ -310,7 +310,23 @@ static void add_notes(const struct design *design, struct hist_reading *reading)
 			show_count(reading->unpaired).text,
 			reading->unpaired == 1 ? " is" : "s are");
 	array_each (note, &design->notes)
-		*arena_push(arena, &reading->section.notes) = *note;
+		*arena_push(arena, &reading->section.notes) = arena_intern(arena, bytes_of(*note));
+}
+
+/* Many are the design's or the setup's, which the last reading outlives. */
+static void copy_texts(struct arena *arena, struct table *table)
+{
+	table->title = arena_intern(arena, bytes_of(table->title));
+	for (size_t i = 0; i < table->columns.count; i++) {
+		struct ktr_column *column = &table->columns.items[i];
+
+		column->name = arena_intern(arena, bytes_of(column->name));
+		column->title = arena_intern(arena, bytes_of(column->title));
+		array_each (row, &table->rows)
+			if (column->type == KTR_TEXT && !row->cells[i].is_null)
+				row->cells[i].text =
+					arena_intern(arena, bytes_of(row->cells[i].text));
+	}
 }
 
 static void read_tables(const struct summing *summing, struct hist_reading *reading)
@@ -330,6 +346,8 @@ static void read_tables(const struct summing *summing, struct hist_reading *read
 	reading->unpaired = spans - MIN(sums.hits + sums.dropped, spans);
 	add_notes(design, reading);
 	add_warnings(design, reading, &sums.tasks);
+	array_each (table, &reading->section.tables)
+		copy_texts(&reading->arena, *table);
 }
 
 int summing_read(struct summing *summing, struct hist_reading *reading)

@@ -17,7 +17,7 @@ struct hist_request {
 	bool has_own_probes; /* from flags, and not from the span */
 };
 
-/* All that has been summed up since the start. Start one with its arena's `err`. */
+/* All that has been summed up so far. Start one with its arena's `err`. It outlasts the summing. */
 struct hist_reading {
 	struct arena arena;
 	struct section section;

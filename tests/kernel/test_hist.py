@@ -8,7 +8,8 @@ import pytest
 from support.state import AWAIT, TRACEFS, tracefs_state, unchanged
 from support.tools import events, info, ktr, tables
 
-HIST = "ktr hist --format json --size 1024"
+# The last tables are shown after the rest has been freed, which glibc then overwrites.
+HIST = "env MALLOC_PERTURB_=165 ktr hist --format json --size 1024"
 GETPPID = "syscalls:sys_enter_getppid"
 OWN = 'COMM == "known"'
 # The trigger that will end a histogram is the last to be set up.
