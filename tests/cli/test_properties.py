@@ -327,5 +327,9 @@ def test_losses_leave_only_true_spans_and_all_that_they_cannot_have_touched(
              if event["ph"] == "X" and event["name"].startswith(("Runn", "Sleep", "Uninter"))}
     assert not drawn - {(part.start, part.ns) for task in machine.tasks for part in task.life}
     for row in tables(trace, "--sched", "--by", "cpu")["cpus"]:
-        truth = sum(run.ns for run in machine.runs[row["cpu"]] if run.task.pid)
-        assert row["busy_ns"] <= truth if row["cpu"] else row["busy_ns"] == truth
+        busy = [run for run in machine.runs[row["cpu"]] if run.task.pid]
+        truth = sum(run.ns for run in busy)
+        # A run that ends at the last event before a hole is whole.
+        is_touched = any(cpu == row["cpu"] and overlapping(busy, start + 1, end)
+                         for cpu, start, end in holes)
+        assert row["busy_ns"] < truth if is_touched else row["busy_ns"] == truth
